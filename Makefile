@@ -1,0 +1,35 @@
+# Each folder describes its own targets in a build.mk. See README for the main ones.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+# WERROR=1 turns warnings into errors; LTO=0 builds faster; SANITIZE=address,undefined or thread.
+LTO ?= 1
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	-Wno-unused-parameter $(if $(filter 1,$(WERROR)),-Werror)
+MODE := $(if $(filter 1,$(LTO)),-flto=auto) \
+	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Icore/include
+# Trace time is computed in doubles, and a fused multiply-add would round it unlike perf.
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(MODE) -pthread -fPIC -fvisibility=hidden \
+	-fno-semantic-interposition -ffp-contract=off $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS)
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+package_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+package_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
+
+.DELETE_ON_ERROR:
+.PHONY: all clean
+all:
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LOCAL_CFLAGS) -MMD -MP -c $< -o $@
+
+include core/build.mk plugins/build.mk compat/build.mk tests/build.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,40 @@
+/* What every other public header needs: visibility and error reports. */
+#ifndef AUXFLOW_BASE_H
+#define AUXFLOW_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define AUXFLOW_VERSION "0.1.0"
+
+#define AUXFLOW_API __attribute__((visibility("default")))
+#define AUXFLOW_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define AUXFLOW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Stated limits. A recording that passes one is refused. */
+#define AUXFLOW_MAX_CPUS 16384
+#define AUXFLOW_MAX_QUEUES 65536
+#define AUXFLOW_MAX_EVENTS 65536
+
+/*
+ * Why the tool failed, as one line without a final newline. Damage inside a trace is not a failure:
+ * that is a struct auxflow_trace_error in the output.
+ */
+struct auxflow_error {
+	char message[1024];
+};
+
+/* Fills in @error and returns -1, so that a caller can write "return auxflow_fail(...)". */
+AUXFLOW_API int auxflow_fail(struct auxflow_error *error, const char *format, ...)
+	AUXFLOW_PRINTF(2, 3);
+
+/* Puts "prefix: " in front of the message and returns -1. */
+AUXFLOW_API int auxflow_fail_in(struct auxflow_error *error, const char *prefix);
+
+AUXFLOW_API int auxflow_out_of_memory(struct auxflow_error *error);
+
+/* Prints one "auxflow: warning: " line on standard error. */
+AUXFLOW_API void auxflow_warn(const char *format, ...) AUXFLOW_PRINTF(1, 2);
+
+#endif

@@ -1,0 +1,168 @@
+/* Flow, which decoders make, and samples, which synthesizers make of it. */
+#ifndef AUXFLOW_FLOW_H
+#define AUXFLOW_FLOW_H
+
+#include <auxflow/machine.h>
+
+/* The same bits as the flags of a perf sample. */
+enum auxflow_flag {
+	AUXFLOW_FLAG_BRANCH = 1 << 0,
+	AUXFLOW_FLAG_CALL = 1 << 1,
+	AUXFLOW_FLAG_RETURN = 1 << 2,
+	AUXFLOW_FLAG_CONDITIONAL = 1 << 3,
+	AUXFLOW_FLAG_SYSCALL = 1 << 4,
+	AUXFLOW_FLAG_ASYNC = 1 << 5,
+	AUXFLOW_FLAG_INTERRUPT = 1 << 6,
+	AUXFLOW_FLAG_TX_ABORT = 1 << 7,
+	AUXFLOW_FLAG_TRACE_BEGIN = 1 << 8,
+	AUXFLOW_FLAG_TRACE_END = 1 << 9,
+	AUXFLOW_FLAG_IN_TX = 1 << 10,
+	AUXFLOW_FLAG_VM_ENTRY = 1 << 11,
+	AUXFLOW_FLAG_VM_EXIT = 1 << 12,
+	AUXFLOW_FLAG_INTERRUPTS_OFF = 1 << 13,
+	AUXFLOW_FLAG_INTERRUPTS_TOGGLE = 1 << 14,
+};
+
+/* An instruction and, if it branched, where to. */
+struct auxflow_edge {
+	uint64_t id; /* a cache key, small and never reused; 0 for an edge made for one sample */
+	uint64_t from, to;
+	uint32_t flags;
+	uint8_t cpumode;
+	uint8_t length; /* 0 if the instruction is not known */
+	uint8_t bytes[16];
+};
+
+/* What happened at a step. Several may at once. */
+enum auxflow_step_kind {
+	AUXFLOW_STEP_BRANCH = 1 << 0,	   /* a taken branch, or the trace's start or end */
+	AUXFLOW_STEP_INSTRUCTION = 1 << 1, /* the instruction period ran out */
+	AUXFLOW_STEP_CYCLES = 1 << 2,	   /* the cycle count is exact here */
+	AUXFLOW_STEP_TRANSACTION = 1 << 3,
+	/* A VM entry or exit is a WHOLE step, for call stacks, then a HALF for each machine. */
+	AUXFLOW_STEP_WHOLE = 1 << 4,
+	AUXFLOW_STEP_HALF = 1 << 5,
+	/* These have a run of their own, with a struct auxflow_detail. */
+	AUXFLOW_STEP_PTWRITE = 1 << 8,
+	AUXFLOW_STEP_MWAIT = 1 << 9,
+	AUXFLOW_STEP_POWER_ENTRY = 1 << 10,
+	AUXFLOW_STEP_EXECUTION_STOP = 1 << 11,
+	AUXFLOW_STEP_POWER_EXIT = 1 << 12,
+	AUXFLOW_STEP_FREQUENCY = 1 << 13,
+	AUXFLOW_STEP_SYNC = 1 << 14, /* a PSB packet */
+	AUXFLOW_STEP_PEBS = 1 << 15,
+	AUXFLOW_STEP_EVENT = 1 << 16,
+	AUXFLOW_STEP_INTERRUPT_FLAG = 1 << 17,
+};
+
+struct auxflow_step {
+	const struct auxflow_edge *edge;
+	uint64_t time; /* perf time in nanoseconds, or 0 */
+	/* Since the queue's previous step. See struct auxflow_needs for when they are counted. */
+	uint64_t cycles;
+	uint32_t instructions;
+	uint32_t kinds;
+};
+
+#define AUXFLOW_PEBS_BLOCKS 8
+#define AUXFLOW_PEBS_ITEMS 32
+#define AUXFLOW_MAX_EVENT_DATA 64
+
+enum auxflow_pebs_block {
+	AUXFLOW_PEBS_REGISTERS,
+	AUXFLOW_PEBS_BASIC,
+	AUXFLOW_PEBS_MEMORY,
+	AUXFLOW_PEBS_LBR0,
+	AUXFLOW_PEBS_LBR1,
+	AUXFLOW_PEBS_LBR2,
+	AUXFLOW_PEBS_XMM,
+};
+
+/* A PEBS record, by block and item number as in Intel's manual. */
+struct auxflow_pebs {
+	uint32_t present[AUXFLOW_PEBS_BLOCKS];
+	uint64_t items[AUXFLOW_PEBS_BLOCKS][AUXFLOW_PEBS_ITEMS];
+	bool is_32_bit;
+};
+
+struct auxflow_event_data {
+	uint64_t type, payload;
+};
+
+/* The payloads of a rare step. Each is set only if the step has that kind. */
+struct auxflow_detail {
+	bool has_ip; /* whether the trace named the instruction */
+	bool interrupts_on;
+	uint8_t event_type, event_vector;
+	uint32_t frequency; /* the CBR packet's payload */
+	uint64_t ptwrite, mwait, power_entry, power_exit;
+	uint64_t sync_offset;
+	const struct auxflow_event_data *event_data;
+	size_t event_data_count;
+	const struct auxflow_pebs *pebs;
+};
+
+/* Where a run was traced. */
+struct auxflow_origin {
+	struct auxflow_context context;
+	uint32_t queue;
+	/* The host thread on whose call stack the run's calls go; NULL if unknown. */
+	const struct auxflow_task *host_task;
+	uint64_t kernel_start;
+	uint64_t stretch; /* changes after each gap between the queue's buffers */
+};
+
+/* Consecutive steps of one queue and one thread. */
+struct auxflow_run {
+	const struct auxflow_origin *origin;
+	const struct auxflow_step *steps;
+	const struct auxflow_detail *detail;
+	uint32_t count;
+	uint32_t order; /* of its first step; the others follow */
+};
+
+/* Runs in output order. Borrowed: nothing in it outlives the call that it is passed to. */
+struct auxflow_flow {
+	const struct auxflow_run *runs;
+	size_t run_count;
+	size_t step_count;
+	uint32_t rare_kinds; /* the kinds of all steps that have a detail */
+};
+
+enum auxflow_sample_kind {
+	AUXFLOW_SAMPLE,
+	AUXFLOW_SAMPLE_ERROR,  /* only @extra and its error are set */
+	AUXFLOW_SAMPLE_RECORD, /* a record that the sink posted, with @context, @time and @extra */
+	AUXFLOW_SAMPLE_TEXT,   /* text that the sink posted, as the raw data of @extra */
+};
+
+/* What most samples do not have. */
+struct auxflow_extra {
+	struct auxflow_values values;	     /* for all that struct auxflow_sample lacks */
+	const struct auxflow_record *record; /* if it was read, not synthesized */
+	const struct auxflow_trace_error *error;
+};
+
+struct auxflow_sample {
+	const struct auxflow_edge *edge; /* ip, addr, flags, cpumode and instruction */
+	const struct auxflow_context *context;
+	const struct auxflow_event *event;
+	struct auxflow_extra *extra; /* may be NULL */
+	uint64_t time, period;
+	uint64_t ipc_instructions, ipc_cycles;
+	uint32_t order; /* of the step that it was made from */
+	uint32_t kind;	/* enum auxflow_sample_kind */
+	/* With call_depth: the depth of its thread's stack after the step, or -1 if it has none. */
+	int32_t depth;
+	uint32_t note; /* zero; a sink's select may leave a value here for its render */
+};
+
+/* A growing list of samples, and memory that lives as long as they do. */
+struct auxflow_samples {
+	struct auxflow_sample *items;
+	size_t count, capacity;
+	struct auxflow_arena *arena;
+	uint64_t *skip; /* how many samples --itrace=s still wants left out; NULL once it is none */
+};
+
+#endif

@@ -1,0 +1,161 @@
+/*
+ * The traced machines: threads, address spaces, images and symbols.
+ *
+ * Only struct auxflow_machines changes as records are applied, and only one thread may use it.
+ * Everything that it hands out (tasks, spaces, maps, images, symbols) never changes, lives until
+ * the image store is closed, and may be used on any thread.
+ */
+#ifndef AUXFLOW_MACHINE_H
+#define AUXFLOW_MACHINE_H
+
+#include <auxflow/record.h>
+
+struct auxflow_images;	 /* files and their symbols, loaded on first use */
+struct auxflow_image;	 /* one binary, kernel or module */
+struct auxflow_space;	 /* a set of maps, as it was at one moment */
+struct auxflow_machines; /* the host and its guests */
+struct auxflow_machine;
+
+/* Where code and symbols are sought. All zeroes is perf's default. */
+struct auxflow_image_options {
+	size_t size;
+	const char *symfs, *build_id_cache;
+	const char *vmlinux, *kallsyms;
+	const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
+	bool guest_code;
+	bool no_demangle, demangle_kernel;
+	uint32_t quirks; /* AUXFLOW_IMAGE_QUIRK_* */
+};
+
+struct auxflow_map {
+	uint64_t start, end;
+	uint64_t page_offset;
+	struct auxflow_image *image;
+};
+
+struct auxflow_symbol {
+	uint64_t start, end; /* as offsets, see auxflow_map_offset() */
+	uint8_t binding;
+};
+
+/* A thread, as it was at one moment. */
+struct auxflow_task {
+	uint64_t thread; /* the same in all moments of one thread, and in no other; never zero */
+	int32_t pid, tid;
+	int32_t cpu;  /* where it last became current, or -1 */
+	int32_t vcpu; /* the guest CPU that this host thread runs, or -1 */
+	const char *comm;
+	const struct auxflow_space *space;
+};
+
+/* Who a sample belongs to, and all that is needed to name its addresses. */
+struct auxflow_context {
+	int32_t pid, tid, cpu;
+	int32_t machine_pid, vcpu; /* machine_pid is 0 for the host */
+	bool in_guest;		   /* whether @task and @kernel are a guest's */
+	const struct auxflow_task *task;
+	const struct auxflow_space *kernel;
+};
+
+struct auxflow_location {
+	const struct auxflow_map *map;	     /* NULL if nothing is mapped there */
+	const struct auxflow_symbol *symbol; /* NULL if unknown */
+	uint64_t offset;		     /* the address itself if there is no map */
+};
+
+enum auxflow_read_result {
+	AUXFLOW_READ_FAILED = 0,   /* the file has no bytes at that offset */
+	AUXFLOW_READ_NO_FILE = -1, /* the image has no file that can be opened */
+};
+
+AUXFLOW_API struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
+						       const struct auxflow_recording *recording,
+						       struct auxflow_error *error);
+AUXFLOW_API void auxflow_images_close(struct auxflow_images *images);
+
+/* Several sets of machines may share one store. The same records give them the same space ids. */
+AUXFLOW_API struct auxflow_machines *auxflow_machines_create(struct auxflow_images *images,
+							     struct auxflow_error *error);
+AUXFLOW_API void auxflow_machines_destroy(struct auxflow_machines *machines);
+
+/* Follows one record of any type. Switches are left to decoders, which know when they happen. */
+AUXFLOW_API int auxflow_machines_apply(struct auxflow_machines *machines,
+				       const struct auxflow_record *record,
+				       struct auxflow_error *error);
+
+/* A number that changes whenever a task, a space or the set of machines does. */
+AUXFLOW_API uint64_t auxflow_machines_version(const struct auxflow_machines *machines);
+
+/* Whether guests are followed at all: a guest option was given, or guest sideband was seen. */
+AUXFLOW_API bool auxflow_machines_have_guests(const struct auxflow_machines *machines);
+
+AUXFLOW_API struct auxflow_machine *auxflow_machines_host(struct auxflow_machines *machines);
+/* The guest with exactly this pid, or NULL. */
+AUXFLOW_API struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
+							  int32_t pid);
+/* The guest with this pid, or else the default guest. NULL if that cannot be set up. */
+AUXFLOW_API struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines,
+							   int32_t pid);
+/* With guest_code: the guest thread that mirrors hypervisor process @pid, or NULL. */
+AUXFLOW_API const struct auxflow_task *
+auxflow_machines_guest_code(struct auxflow_machines *machines, int32_t pid);
+
+/*
+ * Completes @context, whose five ids are set, for a sample in @cpumode. Like perf, it creates the
+ * thread if it is new. Returns 1, 0 if perf would drop the sample for want of a machine, or -1.
+ */
+AUXFLOW_API int auxflow_machines_context(struct auxflow_machines *machines, uint8_t cpumode,
+					 struct auxflow_context *context,
+					 struct auxflow_error *error);
+
+AUXFLOW_API int32_t auxflow_machine_pid(const struct auxflow_machine *machine);
+/* The lowest kernel address. */
+AUXFLOW_API uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine);
+/* Cheap: the kernel's files are read only when an address is first looked up in it. */
+AUXFLOW_API const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machine);
+/* The run-time address of the first symbol of this name in the kernel proper, or 0. */
+AUXFLOW_API uint64_t auxflow_machine_kernel_symbol(struct auxflow_machine *machine,
+						   const char *name, bool global_only);
+
+/* NULL if there is no such thread. */
+AUXFLOW_API const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *machine,
+								 int32_t tid);
+/* Creates the thread if it is new; @pid may be -1. NULL if out of memory. */
+AUXFLOW_API const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
+							    int32_t pid, int32_t tid);
+/* -1 if unknown. */
+AUXFLOW_API int32_t auxflow_machine_current_tid(const struct auxflow_machine *machine, int32_t cpu);
+AUXFLOW_API int auxflow_machine_set_current(struct auxflow_machine *machine, int32_t cpu,
+					    int32_t pid, int32_t tid, struct auxflow_error *error);
+
+/* Never zero. Spaces with the same id hold the same code and names at the same addresses. */
+AUXFLOW_API uint64_t auxflow_space_id(const struct auxflow_space *space);
+AUXFLOW_API const struct auxflow_map *auxflow_space_find(const struct auxflow_space *space,
+							 uint64_t address);
+/*
+ * Copies up to @size bytes of code at @address in @map, as patched in @space. Like perf it reads on
+ * past the end of the map while the file has bytes. Returns their number or an auxflow_read_result.
+ */
+AUXFLOW_API int auxflow_space_read(const struct auxflow_space *space, const struct auxflow_map *map,
+				   uint64_t address, void *buffer, int size);
+
+/* The number by which perf knows @address within the map's image, and the way back. */
+AUXFLOW_API uint64_t auxflow_map_offset(const struct auxflow_map *map, uint64_t address);
+AUXFLOW_API uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset);
+
+/* The name that the recording gives it, in short ("libc.so.6", "[kernel.kallsyms]") and in full. */
+AUXFLOW_API const char *auxflow_image_short_name(struct auxflow_image *image);
+AUXFLOW_API const char *auxflow_image_name(struct auxflow_image *image);
+AUXFLOW_API bool auxflow_image_is_64_bit(struct auxflow_image *image);
+
+/* Demangled on first use. */
+AUXFLOW_API const char *auxflow_symbol_name(const struct auxflow_symbol *symbol);
+
+/* Finds @address in the space that @cpumode selects. */
+AUXFLOW_API struct auxflow_location auxflow_locate(const struct auxflow_context *context,
+						   uint8_t cpumode, uint64_t address);
+/* The same for a branch target, which may lie in another mode than its sample. */
+AUXFLOW_API struct auxflow_location auxflow_locate_target(const struct auxflow_context *context,
+							  uint8_t cpumode, uint64_t address);
+
+#endif

@@ -1,0 +1,136 @@
+/* A session reads one source, runs the plugins, and hands the samples to one sink. */
+#ifndef AUXFLOW_SESSION_H
+#define AUXFLOW_SESSION_H
+
+#include <auxflow/flow.h>
+#include <auxflow/util.h>
+
+struct auxflow_session;
+
+enum auxflow_period_unit {
+	AUXFLOW_PERIOD_INSTRUCTIONS,
+	AUXFLOW_PERIOD_TICKS,
+	AUXFLOW_PERIOD_NANOSECONDS,
+};
+
+/* The bit for a letter that follows + or - in --itrace, as in "e-o" or "d+a". */
+#define AUXFLOW_LETTER(letter) (1U << ((letter) - 'a'))
+
+/* In perf time, both ends included. Zero is an open end. */
+struct auxflow_time_range {
+	uint64_t start, end;
+};
+
+/* The meaning of --itrace, with perf's defaults already filled in. */
+struct auxflow_itrace {
+	size_t size;
+	bool instructions, cycles;	/* i, y */
+	bool branches, calls, returns;	/* b, c, r; the last two imply the first */
+	bool transactions, ptwrites;	/* x, w */
+	bool power, pebs, interrupts;	/* p, o, I */
+	bool errors, log;		/* e, d */
+	bool callchain, last_branches;	/* g, l */
+	bool add_callchain;		/* G */
+	bool add_last_branches;		/* L */
+	bool timeless, approximate_ipc; /* Z, A */
+	bool mispredict_all;		/* perf's intel-pt.mispred-all setting */
+	uint32_t quick;			/* the number of q */
+	enum auxflow_period_unit period_unit;
+	uint64_t period;
+	uint32_t callchain_size, last_branches_size;
+	uint64_t skip;
+	uint32_t error_minus, log_plus, log_minus; /* AUXFLOW_LETTER() bits */
+	uint32_t max_loops;			   /* perf's intel-pt.max-loops setting, or 0 */
+	const struct auxflow_time_range *ranges;   /* ascending */
+	size_t range_count;
+	const bool *cpus; /* AUXFLOW_MAX_CPUS entries, or NULL for all */
+};
+
+/* A context switch record, host or guest. */
+struct auxflow_switch {
+	uint64_t time;
+	int32_t cpu, pid, tid, machine_pid, vcpu;
+	int32_t other_pid, other_tid; /* the next task if @out, else the previous; -1 if unknown */
+	bool out, preempted, cpu_wide, in_guest;
+};
+
+/*
+ * Where samples end up. Any op may be NULL. All but render and write are called on the thread that
+ * runs the session. An op that returns -1 has filled in @error, and ends the run.
+ */
+struct auxflow_sink {
+	size_t size;
+	void *self;
+	bool wants_ipc;	       /* fill in ipc_instructions and ipc_cycles */
+	bool wants_call_depth; /* fill in depth */
+
+	/* An event was added to the recording's list. No batch is in flight during the call. */
+	int (*add_event)(void *self, const struct auxflow_event *event,
+			 struct auxflow_error *error);
+
+	/*
+	 * Called twice for each record, once the trace has been decoded up to its time: before the
+	 * machines follow it, and after, with @applied set. It may post the record. No batch is in
+	 * flight for a record that can change an event: ATTR, TRACING_DATA, EVENT_UPDATE, FEATURE.
+	 */
+	int (*record)(void *self, struct auxflow_session *session,
+		      const struct auxflow_record *record, bool applied,
+		      struct auxflow_error *error);
+
+	/*
+	 * Sees every batch in order, and may drop or change samples. It keeps the synthesizers on
+	 * one thread, so set it only for work that depends on earlier samples.
+	 */
+	int (*select)(void *self, struct auxflow_samples *samples, struct auxflow_error *error);
+
+	/* Turns a batch into bytes, on any thread. *@worker is that thread's, and starts as NULL.
+	 */
+	int (*render)(void *self, void **worker, const struct auxflow_samples *samples,
+		      struct auxflow_text *out, struct auxflow_error *error);
+	void (*free_worker)(void *self, void *worker);
+
+	/* Takes the rendered bytes in order, on any thread but on one at a time. */
+	int (*write)(void *self, const char *bytes, size_t size, struct auxflow_error *error);
+};
+
+struct auxflow_session_options {
+	size_t size;
+	struct auxflow_source *source; /* stays the caller's */
+	const struct auxflow_sink *sink;
+	const struct auxflow_image_options *images;
+	const struct auxflow_itrace *itrace; /* NULL leaves the AUX data undecoded */
+	uint32_t quirks;		     /* AUXFLOW_QUIRK_* */
+
+	/* None of these changes the output. */
+	uint32_t jobs; /* 0 for all CPUs that the process may use */
+	uint32_t
+		piece_size; /* bytes of trace that a worker decodes at a time; 0 to let it choose */
+	bool reference;	    /* use the plain, slow walk */
+
+	uint32_t shard, shard_count; /* render only this part, from 1; 0 for everything */
+
+	/* Called now and then with the bytes of trace decoded so far, and in all (0 if unknown). */
+	void (*progress)(void *argument, uint64_t done, uint64_t total);
+	void *progress_argument;
+};
+
+/* All that @options points to must outlive the session. */
+AUXFLOW_API struct auxflow_session *
+auxflow_session_create(const struct auxflow_session_options *options, struct auxflow_error *error);
+
+/* Reads the source to its end. If that fails, what was read before is still decoded and written. */
+AUXFLOW_API int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error);
+
+AUXFLOW_API void auxflow_session_destroy(struct auxflow_session *session);
+
+AUXFLOW_API struct auxflow_machines *auxflow_session_machines(struct auxflow_session *session);
+AUXFLOW_API struct auxflow_source *auxflow_session_source(struct auxflow_session *session);
+
+/* For a sink's record op: puts a copy of the record, or of some text, next in the output. */
+AUXFLOW_API int auxflow_session_post(struct auxflow_session *session,
+				     const struct auxflow_record *record,
+				     const struct auxflow_context *context);
+AUXFLOW_API int auxflow_session_post_text(struct auxflow_session *session, const char *text,
+					  size_t size);
+
+#endif

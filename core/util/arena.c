@@ -1,0 +1,75 @@
+#include <auxflow/util.h>
+#include <stdlib.h>
+
+enum {
+	ALIGNMENT = 16,
+	SMALLEST_BLOCK = 4 << 10,
+	LARGEST_BLOCK = 1 << 20
+};
+
+struct auxflow_arena_block {
+	struct auxflow_arena_block *previous;
+	_Alignas(ALIGNMENT) char bytes[];
+};
+
+static bool add_block(struct auxflow_arena *arena, size_t wanted)
+{
+	size_t size = arena->allocated < LARGEST_BLOCK ? arena->allocated : LARGEST_BLOCK;
+
+	if (size < SMALLEST_BLOCK)
+		size = SMALLEST_BLOCK;
+	if (size < wanted)
+		size = wanted;
+
+	struct auxflow_arena_block *block = malloc(sizeof(*block) + size);
+
+	if (!block)
+		return false;
+	block->previous = arena->blocks;
+	arena->blocks = block;
+	arena->next = block->bytes;
+	arena->end = block->bytes + size;
+	arena->allocated += size;
+	return true;
+}
+
+static void *take(struct auxflow_arena *arena, size_t size)
+{
+	if (size > SIZE_MAX / 2)
+		return NULL;
+	size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+	if ((!arena->next || (size_t)(arena->end - arena->next) < size) && !add_block(arena, size))
+		return NULL;
+	arena->next += size;
+	return arena->next - size;
+}
+
+void *auxflow_arena_alloc(struct auxflow_arena *arena, size_t size)
+{
+	void *memory = take(arena, size);
+
+	return memory ? memset(memory, 0, size) : NULL;
+}
+
+void *auxflow_arena_copy(struct auxflow_arena *arena, const void *data, size_t size)
+{
+	void *memory = take(arena, size);
+
+	return memory && size ? memcpy(memory, data, size) : memory;
+}
+
+char *auxflow_arena_string(struct auxflow_arena *arena, const char *string)
+{
+	return auxflow_arena_copy(arena, string, strlen(string) + 1);
+}
+
+void auxflow_arena_free(struct auxflow_arena *arena)
+{
+	while (arena->blocks) {
+		struct auxflow_arena_block *block = arena->blocks;
+
+		arena->blocks = block->previous;
+		free(block);
+	}
+	*arena = (struct auxflow_arena){ 0 };
+}

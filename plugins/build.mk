@@ -1,0 +1,12 @@
+# Each folder is one plugin, built against the public headers alone.
+PLUGIN_NAMES := $(notdir $(patsubst %/,%,$(wildcard plugins/*/)))
+PLUGINS := $(PLUGIN_NAMES:%=$(BUILD)/plugins/%.so)
+
+define plugin_rule
+$(BUILD)/plugins/$(1).so: $(call objects,$(call sources,plugins/$(1))) | $(LIBRARY)
+	@mkdir -p $$(@D)
+	$$(LINK) -shared $$^ -L$(BUILD) -lauxflow $$(PLUGIN_LIBS) -o $$@
+endef
+$(foreach name,$(PLUGIN_NAMES),$(eval $(call plugin_rule,$(name))))
+
+all: $(PLUGINS)
