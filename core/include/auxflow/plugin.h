@@ -1,0 +1,221 @@
+/*
+ * The plugin interface. A plugin is a shared object that links libauxflow and exports
+ * auxflow_plugin_entry(). A decoder turns AUX data into flow; a synthesizer turns flow into
+ * samples.
+ */
+#ifndef AUXFLOW_PLUGIN_H
+#define AUXFLOW_PLUGIN_H
+
+#include <auxflow/session.h>
+
+/* Structs only grow at their end, and the version rises when they do. */
+#define AUXFLOW_PLUGIN_VERSION 1
+
+/* How TSC ticks become perf time. */
+struct auxflow_clock {
+	uint64_t zero;
+	uint32_t multiplier;
+	uint16_t shift;
+};
+
+/* What the decoder knows about the trace. It fills this in before any synthesizer is created. */
+struct auxflow_trace {
+	/* The recorded event, which synthesized events take after. NULL if there is none. */
+	const struct auxflow_event *event;
+	uint32_t aux_type;
+	uint32_t kinds; /* the kinds of step that it can hold */
+	bool timeless, per_cpu, traces_kernel;
+	struct auxflow_clock clock;
+	uint32_t base_ratio;	/* the highest frequency without turbo, in bus clocks */
+	uint32_t khz_per_ratio; /* the bus clock */
+};
+
+/* What the synthesizers want. A decoder may deliver more, so they still check each step. */
+struct auxflow_needs {
+	uint32_t kinds;	       /* steps of these kinds */
+	uint32_t branch_flags; /* and the branches that have one of these flags */
+	/*
+	 * Instructions and cycles on every step. Without it cycles are zero, and only instruction
+	 * steps count instructions, since the one before.
+	 */
+	bool counts;
+	bool cycles; /* with @counts: cycles are really used, which can cost parallelism */
+};
+
+/* What create() is given. It is valid during that call only, but what it points to stays. */
+struct auxflow_setup {
+	size_t size;
+	struct auxflow_session *session;
+	const struct auxflow_itrace *itrace;
+	const struct auxflow_record *info; /* AUXTRACE_INFO; valid during the call only */
+	struct auxflow_trace *trace;
+	struct auxflow_needs *needs; /* synthesizers add to it; it is final at the first record */
+	uint32_t quirks;
+	bool wants_ipc;
+
+	/* Set by a synthesizer. */
+	bool any_worker;       /* synthesize may run on several threads at once, in any order */
+	uint64_t record_types; /* a bit for each kernel record type that process_event wants */
+};
+
+/*
+ * Any op may be NULL. Unless any_worker says otherwise, all are called on one thread, in output
+ * order. An op that returns -1 has filled in @error, and ends the run.
+ */
+struct auxflow_plugin {
+	uint32_t size;	  /* sizeof(struct auxflow_plugin) */
+	uint32_t version; /* AUXFLOW_PLUGIN_VERSION */
+	const char *name;
+	const char *summary;
+	uint32_t aux_type; /* a decoder's AUXTRACE_INFO type; 0 for a synthesizer */
+	int32_t rank;	   /* of the samples made from one step, lower ranks come first */
+
+	/* Returns 1, 0 if the plugin has nothing to do in this session, or -1. */
+	int (*create)(struct auxflow_setup *setup, void **self, struct auxflow_error *error);
+
+	/* A decoder's input. @data is borrowed, but its bytes stay until they are released. */
+	int (*queue_data)(void *self, const struct auxflow_aux_data *data,
+			  struct auxflow_error *error);
+
+	/* A kernel record, before the machines follow it. A decoder catches up to its time. */
+	int (*process_event)(void *self, const struct auxflow_record *record,
+			     struct auxflow_error *error);
+
+	/* Follows process_event for each switch, host or guest, in or out. */
+	int (*context_switch)(void *self, const struct auxflow_switch *change,
+			      struct auxflow_error *error);
+
+	int (*auxtrace_error)(void *self, const struct auxflow_trace_error *trouble,
+			      struct auxflow_error *error);
+
+	/* Adds samples to @out, in the order of their steps. */
+	int (*synthesize)(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+			  struct auxflow_error *error);
+
+	/* The recording has ended. A decoder decodes the rest; synthesizers follow when it has. */
+	int (*flush)(void *self, struct auxflow_error *error);
+
+	void (*destroy)(void *self);
+};
+
+/* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */
+AUXFLOW_API const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version);
+
+static inline uint64_t auxflow_ticks_to_time(const struct auxflow_clock *clock, uint64_t ticks)
+{
+	uint64_t low = ticks & ((UINT64_C(1) << clock->shift) - 1);
+
+	return clock->zero + (ticks >> clock->shift) * clock->multiplier +
+	       (low * clock->multiplier >> clock->shift);
+}
+
+static inline uint64_t auxflow_duration_to_ticks(const struct auxflow_clock *clock, uint64_t span)
+{
+	return (span / clock->multiplier << clock->shift) +
+	       (span % clock->multiplier << clock->shift) / clock->multiplier;
+}
+
+static inline uint64_t auxflow_time_to_ticks(const struct auxflow_clock *clock, uint64_t time)
+{
+	return auxflow_duration_to_ticks(clock, time - clock->zero);
+}
+
+/*
+ * For synthesizers.
+ */
+
+/* An event to declare. The rest of its attribute follows the traced event and --itrace. */
+struct auxflow_event_spec {
+	const char *name; /* NULL for the name that perf gives this type and config */
+	uint32_t type;
+	uint64_t config;
+	uint64_t period;
+	uint64_t sample_type; /* bits to add, such as PERF_SAMPLE_ADDR, _PERIOD or _RAW */
+	bool has_stacks;      /* the host adds the stacks that --itrace=g and l ask for */
+	const struct auxflow_field *fields;
+	size_t field_count;
+};
+
+/* During create() only. */
+AUXFLOW_API const struct auxflow_event *auxflow_declare_event(struct auxflow_session *session,
+							      const struct auxflow_event_spec *spec,
+							      struct auxflow_error *error);
+
+/* Makes room for @more samples. */
+AUXFLOW_API int auxflow_samples_reserve(struct auxflow_samples *samples, size_t more,
+					struct auxflow_error *error);
+
+/* Call before adding each sample: true means that --itrace=s leaves this one out. */
+static inline bool auxflow_samples_skip(struct auxflow_samples *samples)
+{
+	if (!samples->skip || !*samples->skip)
+		return false;
+	--*samples->skip;
+	return true;
+}
+
+/* Adds a sample of period 1 for step @index of @run. There must be room. */
+static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples *samples,
+							 const struct auxflow_event *event,
+							 const struct auxflow_run *run,
+							 uint32_t index)
+{
+	struct auxflow_sample *sample = &samples->items[samples->count++];
+
+	*sample = (struct auxflow_sample){
+		.edge = run->steps[index].edge,
+		.context = &run->origin->context,
+		.event = event,
+		.time = run->steps[index].time,
+		.period = 1,
+		.order = run->order + index,
+	};
+	return sample;
+}
+
+/* The sample's extra values, which start as zeroes. NULL if out of memory. */
+AUXFLOW_API struct auxflow_extra *auxflow_sample_extra(struct auxflow_samples *samples,
+						       struct auxflow_sample *sample);
+
+/* Gives the sample an edge of its own, to change. NULL if out of memory. */
+AUXFLOW_API struct auxflow_edge *auxflow_sample_own_edge(struct auxflow_samples *samples,
+							 struct auxflow_sample *sample);
+
+/*
+ * For decoders, on the session's thread.
+ */
+
+/* Keeps memory alive for runs in flight. release() is called on the session's thread. */
+struct auxflow_hold {
+	uint32_t references;
+	uint64_t last_batch; /* the host's; starts as zero */
+	void (*release)(struct auxflow_hold *hold);
+};
+
+/* Drops one reference, and calls release() if it was the last. */
+AUXFLOW_API void auxflow_hold_put(struct auxflow_hold *hold);
+
+/* Returns a copy that emitted runs may point to, or NULL. The caller puts its hold when done. */
+AUXFLOW_API const struct auxflow_origin *auxflow_origin_create(const struct auxflow_origin *origin,
+							       struct auxflow_hold **hold);
+
+/* Returns the shared edge that equals @edge in all but the id. It lives as long as the session. */
+AUXFLOW_API const struct auxflow_edge *auxflow_intern_edge(struct auxflow_session *session,
+							   const struct auxflow_edge *edge);
+
+/*
+ * Puts a run next in the output; its order is ignored. Its origin is from auxflow_origin_create(),
+ * and @hold keeps its steps, their edges and its detail alive.
+ */
+AUXFLOW_API int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *run,
+				 struct auxflow_hold *hold, struct auxflow_error *error);
+
+/* Puts an error next in the output, and tells the plugins. */
+AUXFLOW_API int auxflow_emit_error(struct auxflow_session *session,
+				   const struct auxflow_trace_error *trouble,
+				   struct auxflow_error *error);
+
+/* Says that @bytes more of the trace have been decoded, for progress reports and shards. */
+AUXFLOW_API void auxflow_advance(struct auxflow_session *session, uint64_t bytes);
+
+#endif
