@@ -1,0 +1,29 @@
+#include "dialect.h"
+
+#include <auxflow/session.h>
+#include <stdlib.h>
+
+/* Newest first. */
+static const struct dialect dialects[] = {
+	{
+		.name = "6.12",
+		.id_width = 7,
+	},
+	{
+		.name = "6.1",
+		.id_width = 5,
+	},
+};
+
+const struct dialect *dialect_find(const char *name, struct auxflow_error *error)
+{
+	if (!name)
+		name = getenv("AUXFLOW_DIALECT");
+	if (!name || !*name)
+		return &dialects[0];
+	for (size_t i = 0; i < AUXFLOW_COUNT(dialects); i++)
+		if (!strcmp(name, dialects[i].name))
+			return &dialects[i];
+	auxflow_fail(error, "unknown dialect '%s': choose 6.12 or 6.1", name);
+	return NULL;
+}

@@ -1,0 +1,22 @@
+/* The releases of perf whose output can be reproduced, and all that differs between them. */
+#ifndef COMPAT_DIALECT_H
+#define COMPAT_DIALECT_H
+
+#include <auxflow/base.h>
+
+/* Add a field for each difference, named for the behaviour and not for the release. */
+struct dialect {
+	const char *name;
+	uint32_t quirks;       /* AUXFLOW_QUIRK_*, for the session */
+	uint32_t image_quirks; /* AUXFLOW_IMAGE_QUIRK_* */
+
+	/* Samples in perf script. */
+	int id_width; /* of the pid and tid columns */
+
+	/* Records, headers and dumps. */
+};
+
+/* With a null @name: the one that AUXFLOW_DIALECT names, or else the newest. NULL if unknown. */
+const struct dialect *dialect_find(const char *name, struct auxflow_error *error);
+
+#endif
