@@ -127,6 +127,8 @@ struct auxflow_record {
 	const uint8_t *bytes; /* from the header on; aligned, and long enough for its type */
 	uint64_t file_offset;
 	bool from_header; /* made from a file's header, so that files and pipes look alike */
+	bool repeated;	  /* the same bytes again, as the sample of another member of its group */
+	bool ignored;	  /* only for a dump or a copy: it yields no sample and changes nothing */
 	const struct auxflow_event *event;
 	struct auxflow_values values;
 	const struct auxflow_aux_data *aux;	 /* of an AUXTRACE record or an AUX-area sample */

@@ -1,0 +1,8 @@
+/* The "inject" subcommand. */
+#ifndef COMPAT_INJECT_INJECT_H
+#define COMPAT_INJECT_INJECT_H
+
+/* argv[0] is "inject". Returns the exit status. */
+int inject_main(int argc, char **argv);
+
+#endif

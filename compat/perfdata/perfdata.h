@@ -1,0 +1,96 @@
+/* Reads perf.data, as a file, a directory or a pipe. */
+#ifndef COMPAT_PERFDATA_PERFDATA_H
+#define COMPAT_PERFDATA_PERFDATA_H
+
+#include <auxflow/record.h>
+#include <auxflow/util.h>
+
+struct dialect;
+
+/* All zeroes is the default. */
+struct perfdata_options {
+	const struct dialect *dialect; /* some event names depend on it; NULL for the default */
+	bool unordered;		       /* deliver records in file order */
+	/*
+	 * For -D and inject: also deliver what perf reads but gives to no tool (a counter sample of
+	 * which no member advanced, a sample of an unknown id), with record->ignored set.
+	 */
+	bool everything;
+};
+
+/* What turns perf time into the time of day. */
+struct perfdata_clock {
+	uint32_t clock_id;
+	uint64_t wall_time, clock_time; /* the same moment on both clocks, in nanoseconds */
+};
+
+/* "-" is standard input. Close the result with its close(). Errors start with the path. */
+struct auxflow_source *perfdata_open(const char *path, const struct perfdata_options *options,
+				     struct auxflow_error *error);
+
+/*
+ * The rest take only a source from perfdata_open(). In a pipe the answers change as ATTR, FEATURE,
+ * EVENT_UPDATE and TRACING_DATA records pass; between those, any thread may ask.
+ */
+
+/* Whether the header has, or the pipe has shown, this enum perfdata_feature. */
+bool perfdata_has_feature(const struct auxflow_source *source, unsigned feature);
+
+/* False if the recording does not say. */
+bool perfdata_sample_times(const struct auxflow_source *source, uint64_t *first, uint64_t *last);
+bool perfdata_clock(const struct auxflow_source *source, struct perfdata_clock *clock);
+
+/* The path in the CGROUP record of this id, among those delivered so far, or NULL. Any thread. */
+const char *perfdata_cgroup(const struct auxflow_source *source, uint64_t id);
+
+/* Appends the fields of a tracepoint sample as libtraceevent prints them. Any thread. */
+void perfdata_tracepoint_text(const struct auxflow_source *source,
+			      const struct auxflow_event *event, int32_t cpu, const void *raw,
+			      size_t raw_size, struct auxflow_text *out);
+
+/* The event's struct tep_event, or NULL if it is not a tracepoint with a known format. */
+struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,
+				      const struct auxflow_event *event);
+
+/* The first event of the group that @event belongs to, which may be itself. */
+const struct auxflow_event *perfdata_group_leader(const struct auxflow_source *source,
+						  const struct auxflow_event *event);
+
+/* The bit numbers of the header's optional sections. */
+enum perfdata_feature {
+	PERFDATA_TRACING_DATA = 1,
+	PERFDATA_BUILD_ID,
+	PERFDATA_HOSTNAME,
+	PERFDATA_OS_RELEASE,
+	PERFDATA_VERSION,
+	PERFDATA_ARCH,
+	PERFDATA_CPU_COUNT,
+	PERFDATA_CPU_DESCRIPTION,
+	PERFDATA_CPUID,
+	PERFDATA_TOTAL_MEMORY,
+	PERFDATA_COMMAND_LINE,
+	PERFDATA_EVENT_DESCRIPTIONS,
+	PERFDATA_CPU_TOPOLOGY,
+	PERFDATA_NUMA_TOPOLOGY,
+	PERFDATA_BRANCH_STACK,
+	PERFDATA_PMU_MAPPINGS,
+	PERFDATA_GROUPS,
+	PERFDATA_AUXTRACE,
+	PERFDATA_STAT,
+	PERFDATA_CACHES,
+	PERFDATA_SAMPLE_TIME,
+	PERFDATA_MEMORY_TOPOLOGY,
+	PERFDATA_CLOCK_RESOLUTION,
+	PERFDATA_DIRECTORY_FORMAT,
+	PERFDATA_BPF_PROGRAMS,
+	PERFDATA_BPF_TYPES,
+	PERFDATA_COMPRESSION,
+	PERFDATA_CPU_CAPABILITIES,
+	PERFDATA_CLOCK_DATA,
+	PERFDATA_HYBRID_TOPOLOGY,
+	PERFDATA_PMU_CAPABILITIES,
+	PERFDATA_KNOWN_FEATURES,
+	PERFDATA_FEATURE_BITS = 256,
+};
+
+#endif
