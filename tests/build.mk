@@ -1,17 +1,37 @@
 # Each tests/*/test_NAME.c is one Check program. It may use the insides of core and compat.
+# A folder adds its own rules in tests/*/build.mk: TEST_LIBRARY_SOURCES += code that suites link,
+# and "test-inputs: FILES" for what must exist before they run.
 TEST_SOURCES := $(sort $(wildcard tests/*/test_*.c))
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
-TEST_CFLAGS = $(CORE_CFLAGS) $(COMPAT_CFLAGS) -Itests $(call package_cflags,check)
+TEST_CFLAGS = $(CORE_CFLAGS) $(COMPAT_CFLAGS) -Itests $(call package_cflags,check) \
+	-DSOURCE_ROOT='"$(CURDIR)"' -DBUILD_ROOT='"$(abspath $(BUILD))"'
 TEST_LIBS = $(CORE_LIBS) $(COMPAT_LIBS) -lipt $(call package_libs,check)
 TEST_ARCHIVE := $(BUILD)/tests/product.a
+TEST_LIBRARY_SOURCES := $(call sources,tests/support)
+# What "make check" runs: all, or for example SUITES="user/test_truth system/%".
+SUITES ?= %
+CHOSEN_PROGRAMS = $(filter $(addprefix $(BUILD)/tests/,$(SUITES)),$(TEST_PROGRAMS))
+# A second make, on every CPU unless the caller chose a number.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+include $(sort $(wildcard tests/*/build.mk))
 
 $(BUILD)/obj/tests/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS)
 
 $(TEST_ARCHIVE): $(CORE_OBJECTS) $(filter-out %/main.o,$(COMPAT_OBJECTS)) \
-		$(call objects,$(call sources,tests/support))
+		$(call objects,$(TEST_LIBRARY_SOURCES))
 	@mkdir -p $(@D)
-	rm -f $@ && gcc-ar qcs $@ $^
+	@rm -f $@ && gcc-ar qcs $@ $^
 
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TEST_LIBS) -o $@
+
+.PHONY: check test-inputs test-programs
+test-inputs:
+test-programs: all test-inputs $(CHOSEN_PROGRAMS)
+
+check:
+	@$(MAKE) $(PARALLEL) test-programs
+	@dialect=$$(tests/support/perf-dialect) && echo "Comparing with perf in dialect $$dialect."
+	@tests/support/run-suites $(CHOSEN_PROGRAMS)

@@ -1,0 +1,1 @@
+TEST_LIBRARY_SOURCES += $(wildcard tests/recorder/datafile*.c) tests/recorder/tracer.c

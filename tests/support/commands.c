@@ -1,0 +1,203 @@
+/* Runs auxflow and perf, and compares what they print. */
+#include "support/support.h"
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A running command. Its standard error goes to a file, so that it can never block. */
+struct child {
+	pid_t pid;
+	FILE *out;
+	const char *error_path;
+	char *line;
+	size_t line_capacity;
+	ssize_t line_length;
+};
+
+static bool redirect(int descriptor, const char *path, int flags)
+{
+	int opened = open(path, flags | O_CLOEXEC, 0600);
+
+	return opened >= 0 && dup2(opened, descriptor) >= 0;
+}
+
+static void set_environment(const char *home)
+{
+	setenv("AUXFLOW", BUILD_ROOT "/auxflow", 0);
+	setenv("PERF", "perf", 0);
+	setenv("HOME", home, 1);
+	setenv("LC_ALL", "C", 1);
+	setenv("TZ", "UTC", 1);
+	setenv("DEBUGINFOD_URLS", "", 1);
+	unsetenv("AUXFLOW_DIALECT");
+}
+
+/* With no @output_path, standard output is a pipe that child.out reads. */
+static struct child start(const char *directory, const char *command, const char *output_path)
+{
+	const char *home = test_directory();
+	struct child child = { .error_path = test_format("%s.err", home) };
+	int ends[2];
+
+	ck_assert_int_eq(pipe2(ends, O_CLOEXEC), 0);
+	child.pid = fork();
+	if (!child.pid) {
+		set_environment(home);
+		signal(SIGPIPE, SIG_DFL);
+		if (redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
+		    redirect(STDERR_FILENO, child.error_path, O_WRONLY | O_CREAT) &&
+		    (output_path ? redirect(STDOUT_FILENO, output_path, O_WRONLY | O_CREAT)
+				 : dup2(ends[1], STDOUT_FILENO) >= 0) &&
+		    !chdir(directory ? directory : home))
+			execl("/bin/sh", "sh", "-c", command, NULL);
+		perror(directory);
+		_exit(127);
+	}
+	ck_assert_int_gt(child.pid, 0);
+	close(ends[1]);
+	child.out = fdopen(ends[0], "r");
+	ck_assert_ptr_nonnull(child.out);
+	return child;
+}
+
+static int finish(struct child *child)
+{
+	int status;
+
+	fclose(child->out);
+	free(child->line);
+	ck_assert_int_eq(waitpid(child->pid, &status, 0), child->pid);
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* A pipeline or a closed pipe can hide the status with which a sanitizer ends the program. */
+static char *read_errors(const struct child *child, const char *command)
+{
+	char *errors = test_read_file(child->error_path, NULL);
+
+	ck_assert_msg(!strstr(errors, "Sanitizer:") && !strstr(errors, ": runtime error: "),
+		      "%s\n%.3000s", command, errors);
+	return errors;
+}
+
+AUXFLOW_PRINTF(1, 0) static const char *format_command(const char *format, va_list arguments)
+{
+	char *text;
+
+	ck_assert_int_ge(vasprintf(&text, format, arguments), 0);
+
+	const char *command = test_format("%s", text);
+
+	free(text);
+	return command;
+}
+
+struct test_result test_run(const char *directory, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *command = format_command(format, arguments);
+	va_end(arguments);
+
+	const char *output_path = test_format("%s/out", test_directory());
+	struct child child = start(directory, command, output_path);
+	struct test_result result = { .status = finish(&child) };
+
+	result.err = read_errors(&child, command);
+	result.out = test_read_file(output_path, &result.out_size);
+	unlink(output_path);
+	return result;
+}
+
+char *test_output(const char *directory, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *command = format_command(format, arguments);
+	va_end(arguments);
+
+	struct test_result result = test_run(directory, "%s", command);
+
+	ck_assert_msg(!result.status, "status %d from: %s\n%.2000s", result.status, command,
+		      result.err);
+	return result.out;
+}
+
+struct test_result test_assert_refused(const char *directory, const char *command,
+				       const char *cause)
+{
+	struct test_result result = test_run(directory, "%s", command);
+
+	ck_assert_msg(result.status > 0 && result.status < 126 && strstr(result.err, cause),
+		      "expected a refusal naming \"%s\", got status %d from: %s\n%.2000s", cause,
+		      result.status, command, result.err);
+	return result;
+}
+
+static void read_line(struct child *child)
+{
+	child->line_length = getline(&child->line, &child->line_capacity, child->out);
+}
+
+static const char *shown_line(const struct child *child)
+{
+	return child->line_length < 0 ? "(the end)\n" : test_format("%.900s", child->line);
+}
+
+/* Returns NULL, or a description of the first difference. */
+static const char *compare_lines(struct child *expected, struct child *actual, size_t most_lines,
+				 size_t *lines)
+{
+	for (*lines = 0; !most_lines || *lines < most_lines; ++*lines) {
+		read_line(expected);
+		read_line(actual);
+		if (expected->line_length < 0 && actual->line_length < 0)
+			break;
+		if (expected->line_length != actual->line_length ||
+		    memcmp(expected->line, actual->line, expected->line_length) != 0)
+			return test_format("line %zu\n  expected: %s  actual:   %s", *lines + 1,
+					   shown_line(expected), shown_line(actual));
+	}
+	return NULL;
+}
+
+size_t test_assert_same_output(const char *directory, const char *expected_command,
+			       const char *actual_command, size_t most_lines)
+{
+	struct child expected = start(directory, expected_command, NULL);
+	struct child actual = start(directory, actual_command, NULL);
+	size_t lines;
+	const char *difference = compare_lines(&expected, &actual, most_lines, &lines);
+	int expected_status = finish(&expected), actual_status = finish(&actual);
+	const char *errors = read_errors(&actual, actual_command);
+	bool both_ended = !most_lines || lines < most_lines;
+
+	read_errors(&expected, expected_command);
+	if (!difference && both_ended &&
+	    (!expected_status != !actual_status || actual_status > 125))
+		difference = test_format("status %d, not %d\n", actual_status, expected_status);
+	ck_assert_msg(!difference, "in %s\n  expected from: %s\n  actual from:   %s\n%s%.800s",
+		      directory ? directory : ".", expected_command, actual_command, difference,
+		      errors);
+	return lines;
+}
+
+const char *test_perf_dialect(void)
+{
+	return test_output(NULL, "%s/tests/support/perf-dialect", SOURCE_ROOT);
+}
+
+size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines)
+{
+	return test_assert_same_output(directory, test_format("$PERF script %s", arguments),
+				       test_format("AUXFLOW_DIALECT=%s $AUXFLOW script %s",
+						   test_perf_dialect(), arguments),
+				       most_lines);
+}

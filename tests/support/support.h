@@ -1,0 +1,84 @@
+/*
+ * What the Check suites share. Every helper fails the running test when it cannot do its job, and
+ * whatever it returns lasts until that test ends, so tests neither check nor free.
+ */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <auxflow/base.h>
+#include <check.h>
+
+/* A program with no main() of its own defines this, directly or through TEST_SUITE. */
+Suite *test_suite(void);
+
+/* A suite of one case, with a time limit that only a hang reaches. */
+Suite *test_new_suite(const char *name, TCase **only_case);
+
+#define TEST_SUITE(name, ...)                                                                      \
+	Suite *test_suite(void)                                                                    \
+	{                                                                                          \
+		const TTest *tests[] = { __VA_ARGS__ };                                            \
+		TCase *only_case;                                                                  \
+		Suite *suite = test_new_suite(name, &only_case);                                   \
+                                                                                                   \
+		for (size_t i = 0; i < AUXFLOW_COUNT(tests); i++)                                  \
+			tcase_add_test(only_case, tests[i]);                                       \
+		return suite;                                                                      \
+	}
+
+/* Memory and text. */
+void *test_alloc(size_t size);
+char *test_format(const char *format, ...) AUXFLOW_PRINTF(1, 2);
+size_t test_count(const char *text, const char *part);
+void test_assert_contains(const char *text, const char *part);
+/* Shows the first line that differs. */
+void test_assert_same_text(const char *expected, const char *actual);
+
+/* Seeded choices. test_seed() is TEST_SEED from the environment, or a constant. */
+uint64_t test_seed(void);
+uint64_t test_random_below(uint64_t *state, uint64_t limit);
+#define TEST_PICK(state, array) ((array)[test_random_below(state, AUXFLOW_COUNT(array))])
+
+/*
+ * Files. The absolute paths of the checkout and the build folder are the macros SOURCE_ROOT and
+ * BUILD_ROOT. test_directory() is new and empty; the common main() removes it unless TEST_KEEP is
+ * set.
+ */
+const char *test_directory(void);
+void test_write_file(const char *path, const void *data, size_t size);
+/* The bytes are followed by a zero. @size may be NULL. */
+char *test_read_file(const char *path, size_t *size);
+/* The folder of a recording from tests/recorder/recordings.mk: perf.data and truth.txt. */
+const char *test_recording(const char *name);
+
+/*
+ * Commands run through sh in @directory (NULL for any) with no standard input, an empty HOME, the
+ * C locale and UTC. $AUXFLOW is the built program and $PERF the installed perf, unless the
+ * environment names others.
+ */
+struct test_result {
+	char *out, *err;
+	size_t out_size;
+	int status; /* 128 and up for a signal */
+};
+
+struct test_result test_run(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+/* The standard output of a command that must succeed. */
+char *test_output(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+/* The command must fail without a signal, and name @cause on standard error. */
+struct test_result test_assert_refused(const char *directory, const char *command,
+				       const char *cause);
+
+/*
+ * Runs both commands side by side. They must print the same first @most_lines lines (0 for all),
+ * and if they end before that, both succeed or both fail. Returns the number of lines compared.
+ */
+size_t test_assert_same_output(const char *directory, const char *expected_command,
+			       const char *actual_command, size_t most_lines);
+
+/* The dialect nearest to the installed perf: "6.1" or "6.12". */
+const char *test_perf_dialect(void);
+/* The same comparison, of "perf script ARGUMENTS" and auxflow in that perf's dialect. */
+size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines);
+
+#endif
