@@ -97,7 +97,7 @@ AUXFLOW_PRINTF(1, 0) static const char *format_command(const char *format, va_li
 	return command;
 }
 
-struct test_result test_run(const char *directory, const char *format, ...)
+struct test_outcome test_run(const char *directory, const char *format, ...)
 {
 	va_list arguments;
 
@@ -107,7 +107,7 @@ struct test_result test_run(const char *directory, const char *format, ...)
 
 	const char *output_path = test_format("%s/out", test_directory());
 	struct child child = start(directory, command, output_path);
-	struct test_result result = { .status = finish(&child) };
+	struct test_outcome result = { .status = finish(&child) };
 
 	result.err = read_errors(&child, command);
 	result.out = test_read_file(output_path, &result.out_size);
@@ -123,17 +123,17 @@ char *test_output(const char *directory, const char *format, ...)
 	const char *command = format_command(format, arguments);
 	va_end(arguments);
 
-	struct test_result result = test_run(directory, "%s", command);
+	struct test_outcome result = test_run(directory, "%s", command);
 
 	ck_assert_msg(!result.status, "status %d from: %s\n%.2000s", result.status, command,
 		      result.err);
 	return result.out;
 }
 
-struct test_result test_assert_refused(const char *directory, const char *command,
-				       const char *cause)
+struct test_outcome test_assert_refused(const char *directory, const char *command,
+					const char *cause)
 {
-	struct test_result result = test_run(directory, "%s", command);
+	struct test_outcome result = test_run(directory, "%s", command);
 
 	ck_assert_msg(result.status > 0 && result.status < 126 && strstr(result.err, cause),
 		      "expected a refusal naming \"%s\", got status %d from: %s\n%.2000s", cause,

@@ -56,18 +56,18 @@ const char *test_recording(const char *name);
  * C locale and UTC. $AUXFLOW is the built program and $PERF the installed perf, unless the
  * environment names others.
  */
-struct test_result {
+struct test_outcome {
 	char *out, *err;
 	size_t out_size;
 	int status; /* 128 and up for a signal */
 };
 
-struct test_result test_run(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+struct test_outcome test_run(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* The standard output of a command that must succeed. */
 char *test_output(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* The command must fail without a signal, and name @cause on standard error. */
-struct test_result test_assert_refused(const char *directory, const char *command,
-				       const char *cause);
+struct test_outcome test_assert_refused(const char *directory, const char *command,
+					const char *cause);
 
 /*
  * Runs both commands side by side. They must print the same first @most_lines lines (0 for all),
