@@ -1,0 +1,70 @@
+/*
+ * The Intel PT decoder: it keeps one queue per trace buffer, decodes them on the session's workers
+ * and emits their flow in perf's order. The intel-pt plugin wraps it in the plugin ops.
+ */
+#ifndef AUXFLOW_PT_H
+#define AUXFLOW_PT_H
+
+#include <auxflow/plugin.h>
+
+/* Where the recording says which thread runs on a CPU, as numbered in AUXTRACE_INFO. */
+enum auxflow_pt_switches {
+	AUXFLOW_PT_SWITCHES_NONE,
+	AUXFLOW_PT_SWITCHES_TRACEPOINT,
+	AUXFLOW_PT_SWITCHES_PER_TASK,
+	AUXFLOW_PT_SWITCHES_CPU_WIDE,
+};
+
+/* An address filter that was set while recording. */
+struct auxflow_pt_filter {
+	const char *file;     /* NULL for the kernel */
+	uint64_t start, size; /* offsets in the file, or kernel addresses */
+	bool stops;	      /* tracing stops inside it, not outside */
+};
+
+/* How the trace was recorded. */
+struct auxflow_pt_settings {
+	size_t size;
+	struct auxflow_trace trace;
+	enum auxflow_pt_switches switches;
+	const struct auxflow_event *switch_event; /* sched:sched_switch */
+	bool snapshots, aux_samples;
+	bool has_tsc, has_mtc, has_cyc, has_cyc_threshold;
+	bool has_branches, has_tnt, compresses_returns;
+	bool has_interrupt_flag;
+	bool fup_names_next_instruction; /* an erratum of Goldmont */
+	uint32_t mtc_shift;
+	uint32_t crystal_numerator, crystal_denominator;
+	const struct auxflow_pt_filter *filters;
+	size_t filter_count;
+};
+
+/*
+ * Reads an AUXTRACE_INFO record of Intel PT and the attributes of the recording's events. The
+ * filters are put in @arena.
+ */
+AUXFLOW_API int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
+					 const struct auxflow_record *info,
+					 const struct auxflow_recording *recording,
+					 struct auxflow_arena *arena, struct auxflow_error *error);
+
+struct auxflow_pt;
+
+/* What @settings points to must outlive the decoder. */
+AUXFLOW_API struct auxflow_pt *auxflow_pt_create(const struct auxflow_setup *setup,
+						 const struct auxflow_pt_settings *settings,
+						 struct auxflow_error *error);
+AUXFLOW_API void auxflow_pt_destroy(struct auxflow_pt *pt);
+
+AUXFLOW_API int auxflow_pt_queue_data(struct auxflow_pt *pt, const struct auxflow_aux_data *data,
+				      struct auxflow_error *error);
+
+/* Decodes all that comes before @record, then follows it unless it is a switch record. */
+AUXFLOW_API int auxflow_pt_catch_up(struct auxflow_pt *pt, const struct auxflow_record *record,
+				    struct auxflow_error *error);
+AUXFLOW_API int auxflow_pt_switch(struct auxflow_pt *pt, const struct auxflow_switch *change,
+				  struct auxflow_error *error);
+/* Decodes all that is left. */
+AUXFLOW_API int auxflow_pt_finish(struct auxflow_pt *pt, struct auxflow_error *error);
+
+#endif

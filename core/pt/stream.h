@@ -1,0 +1,41 @@
+/* One queue's trace: its buffers in order, with what they repeat of each other cut off. */
+#ifndef PT_STREAM_H
+#define PT_STREAM_H
+
+#include <auxflow/record.h>
+
+struct pt_segment {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t offset;    /* within the stream */
+	uint64_t reference; /* a TSC value from after its last byte */
+	uint64_t stretch;   /* non-zero if it does not continue the segment before */
+};
+
+struct pt_stream {
+	struct pt_segment *segments;
+	size_t count, capacity;
+	uint64_t size;
+	const uint8_t *last_buffer; /* the whole of the last segment's buffer */
+	size_t last_buffer_size;
+};
+
+enum pt_overlap {
+	PT_NO_OVERLAP,	     /* each buffer continues the last */
+	PT_OVERLAP_BY_BYTES, /* snapshots or samples without TSC packets */
+	PT_OVERLAP_BY_TSC,
+	PT_OVERLAP_BY_UNORDERED_TSC, /* some TSC packets are still a guest's */
+};
+
+/* @number counts the buffers of all queues. Returns 0, or -1 if out of memory. */
+int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, uint64_t reference,
+		  uint64_t number, enum pt_overlap overlap);
+void pt_stream_free(struct pt_stream *stream);
+
+/* The index of the segment that holds @offset, which is less than the stream's size. */
+size_t pt_stream_segment_at(const struct pt_stream *stream, uint64_t offset);
+
+/* The TSC packet of the PSB+ at @psb, or NULL. Its seven bytes are put in *@tsc. */
+const uint8_t *pt_psb_tsc(const uint8_t *psb, const uint8_t *end, uint64_t *tsc);
+
+#endif
