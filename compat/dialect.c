@@ -8,10 +8,20 @@ static const struct dialect dialects[] = {
 	{
 		.name = "6.12",
 		.id_width = 7,
+		.missing_itrace_letters = "",
+		.missing_fields = "",
+		.branch_speculation = true,
+		.jump_source_lines = true,
+		.walks_past_conditionals = true,
+		.one_memory_level = true,
+		.user_interrupt_events = true,
 	},
 	{
 		.name = "6.1",
 		.id_width = 5,
+		.missing_itrace_letters = "yT",
+		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",
+		.frames_as_offsets = true,
 	},
 };
 

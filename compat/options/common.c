@@ -1,0 +1,159 @@
+#include "options/common.h"
+
+#include "dialect.h"
+#include "perfdata/perfdata.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_JOBS 4096
+
+#define AT(member) offsetof(struct common_options, member)
+
+static int read_count(const char *text, int64_t most, uint32_t *count, struct auxflow_error *error)
+{
+	int64_t number;
+
+	if (!parse_decimal(text, 1, most, &number))
+		return auxflow_fail(error, "'%s' is not a number from 1 to %lld", text,
+				    (long long)most);
+	*count = (uint32_t)number;
+	return 0;
+}
+
+static int apply_jobs(void *target, const char *value, bool negated, struct auxflow_error *error)
+{
+	return read_count(value, MOST_JOBS, target, error);
+}
+
+static const struct option_spec specs[] = {
+	{ 'i', "input", OPTION_STRING, AT(input), "FILE",
+	  "the recording, or - for standard input (default: perf.data)", NULL },
+	{ 'f', "force", OPTION_FLAG, AT(force), NULL, "read a file that another user owns", NULL },
+	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL, "say more on standard error", NULL },
+	{ 0, "itrace", OPTION_OPTIONAL, AT(itrace), "LETTERS",
+	  "what to make of the trace, as in perf-intel-pt(1)", itrace_option_apply },
+	{ 0, "symfs", OPTION_STRING, AT(images.symfs), "DIR", "look for binaries under DIR", NULL },
+	{ 'k', "vmlinux", OPTION_STRING, AT(images.vmlinux), "FILE", "the kernel's image", NULL },
+	{ 0, "kallsyms", OPTION_STRING, AT(images.kallsyms), "FILE", "the kernel's symbols", NULL },
+	{ 0, "guestmount", OPTION_STRING, AT(images.guest_mount), "DIR",
+	  "holds each guest's files in a folder named by its pid", NULL },
+	{ 0, "guestvmlinux", OPTION_STRING, AT(images.guest_vmlinux), "FILE",
+	  "the guest kernel's image", NULL },
+	{ 0, "guestkallsyms", OPTION_STRING, AT(images.guest_kallsyms), "FILE",
+	  "the guest's /proc/kallsyms", NULL },
+	{ 0, "guestmodules", OPTION_STRING, AT(images.guest_modules), "FILE",
+	  "the guest's /proc/modules", NULL },
+	{ 0, "guest-code", OPTION_FLAG, AT(images.guest_code), NULL,
+	  "guests run code from their hypervisor's address space", NULL },
+	{ 0, "dialect", OPTION_STRING, AT(dialect_name), "RELEASE",
+	  "behave as perf 6.12 (default) or 6.1", NULL },
+	{ 0, "jobs", OPTION_CALL, AT(jobs), "N", "use N threads (default: one for each CPU)",
+	  apply_jobs },
+};
+
+struct option_group common_options_group(struct common_options *options)
+{
+	return (struct option_group){ specs, AUXFLOW_COUNT(specs), options };
+}
+
+static int read_variable(const char *name, int64_t most, uint32_t *count,
+			 struct auxflow_error *error)
+{
+	const char *value = getenv(name);
+
+	if (value && *value && read_count(value, most, count, error))
+		return auxflow_fail_in(error, name);
+	return 0;
+}
+
+static int read_environment(struct common_options *options, struct auxflow_error *error)
+{
+	const char *reference = getenv("AUXFLOW_REFERENCE");
+
+	options->reference = reference && *reference && strcmp(reference, "0");
+	if (!options->jobs && read_variable("AUXFLOW_JOBS", MOST_JOBS, &options->jobs, error))
+		return -1;
+	return read_variable("AUXFLOW_PIECE_SIZE", INT32_MAX, &options->piece_size, error);
+}
+
+static void follow_config(struct common_options *options)
+{
+	const char *cache = getenv("PERF_BUILDID_DIR");
+
+	perf_config_read(&options->config);
+	options->itrace.values.mispredict_all = options->config.mispredict_all;
+	options->itrace.values.max_loops = options->config.max_loops;
+	if (!cache || !*cache)
+		cache = options->config.build_id_cache;
+	/* A symfs brings its own cache. */
+	if (*cache && !options->images.symfs)
+		options->images.build_id_cache = cache;
+}
+
+static int check_readable(const char *option, const char *path, struct auxflow_error *error)
+{
+	if (path && access(path, R_OK))
+		return auxflow_fail(error, "%s: %s: %s", option, path, strerror(errno));
+	return 0;
+}
+
+static const char *default_input(void)
+{
+	struct stat status;
+
+	return !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+int common_options_finish(struct common_options *options, struct auxflow_error *error)
+{
+	options->dialect = dialect_find(options->dialect_name, error);
+	if (!options->dialect || read_environment(options, error) ||
+	    itrace_option_finish(&options->itrace, options->dialect, error) ||
+	    check_readable("--vmlinux", options->images.vmlinux, error) ||
+	    check_readable("--kallsyms", options->images.kallsyms, error))
+		return -1;
+	if (!options->input)
+		options->input = default_input();
+	options->images.size = sizeof(options->images);
+	options->images.quirks = options->dialect->image_quirks;
+	follow_config(options);
+	return 0;
+}
+
+static bool belongs_to_another_user(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") && !stat(path, &status) && status.st_uid &&
+	       status.st_uid != geteuid();
+}
+
+struct auxflow_source *common_options_open(const struct common_options *options,
+					   const struct perfdata_options *reading,
+					   struct auxflow_error *error)
+{
+	struct perfdata_options in_dialect = *reading;
+
+	if (!options->force && belongs_to_another_user(options->input)) {
+		auxflow_fail(error, "%s: owned by another user; -f reads it anyway",
+			     options->input);
+		return NULL;
+	}
+	in_dialect.dialect = options->dialect;
+	return perfdata_open(options->input, &in_dialect, error);
+}
+
+struct auxflow_session_options common_options_session(const struct common_options *options)
+{
+	return (struct auxflow_session_options){
+		.size = sizeof(struct auxflow_session_options),
+		.images = &options->images,
+		.itrace = options->itrace.disabled ? NULL : &options->itrace.values,
+		.quirks = options->dialect->quirks,
+		.jobs = options->jobs,
+		.piece_size = options->piece_size,
+		.reference = options->reference,
+	};
+}

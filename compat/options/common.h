@@ -1,0 +1,41 @@
+/* The options of every subcommand that decodes a recording. */
+#ifndef COMPAT_OPTIONS_COMMON_H
+#define COMPAT_OPTIONS_COMMON_H
+
+#include "options/config.h"
+#include "options/itrace.h"
+#include "options/parser.h"
+
+struct perfdata_options;
+
+/* Start with zeroes and set itrace.sampled. */
+struct common_options {
+	const char *input;
+	bool force, verbose;
+	struct itrace_option itrace;
+	struct auxflow_image_options images;
+	const char *dialect_name;
+	uint32_t jobs;
+
+	/* Set by common_options_finish(). */
+	const struct dialect *dialect;
+	struct perf_config config;
+	uint32_t piece_size;
+	bool reference;
+};
+
+/* -i, -f, -v, --itrace, --vmlinux, --kallsyms, --symfs, the guest options, --dialect, --jobs. */
+struct option_group common_options_group(struct common_options *options);
+
+/* After parsing: reads the environment and perf's configuration, and checks the values. */
+int common_options_finish(struct common_options *options, struct auxflow_error *error);
+
+/* Opens the input. The dialect in @reading is ignored. */
+struct auxflow_source *common_options_open(const struct common_options *options,
+					   const struct perfdata_options *reading,
+					   struct auxflow_error *error);
+
+/* All but the source and the sink. The result points into @options. */
+struct auxflow_session_options common_options_session(const struct common_options *options);
+
+#endif

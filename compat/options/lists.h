@@ -1,0 +1,36 @@
+/* Option values that are lists, parted by commas. All zeroes is a list that was not given. */
+#ifndef COMPAT_OPTIONS_LISTS_H
+#define COMPAT_OPTIONS_LISTS_H
+
+#include <auxflow/util.h>
+
+struct name_list {
+	bool given;
+	const char **names; /* sorted */
+	size_t count, capacity;
+	struct auxflow_arena arena;
+};
+
+struct number_list {
+	uint64_t *numbers;
+	size_t count, capacity;
+};
+
+/* An entry "file://PATH" stands for the lines of that file. A null @text does nothing. */
+int name_list_parse(struct name_list *list, const char *text, struct auxflow_error *error);
+bool name_list_has(const struct name_list *list, const char *name);
+void name_list_free(struct name_list *list);
+
+/* Decimal numbers. A null @text does nothing. */
+int number_list_parse(struct number_list *list, const char *text, struct auxflow_error *error);
+/* Moves to @list all names that can be read as hexadecimal numbers. */
+int number_list_take_addresses(struct number_list *list, struct name_list *names,
+			       struct auxflow_error *error);
+/* Whether @number is in the list, or less than @reach above an entry. */
+bool number_list_has(const struct number_list *list, uint64_t number, uint64_t reach);
+void number_list_free(struct number_list *list);
+
+/* Reads "0,2-5" into AUXFLOW_MAX_CPUS flags, to be freed. All must lie below @cpu_count. */
+bool *cpu_list_parse(const char *text, uint32_t cpu_count, struct auxflow_error *error);
+
+#endif
