@@ -5,16 +5,14 @@
 #include <auxflow/record.h>
 #include <auxflow/util.h>
 
+struct auxflow_context;
 struct dialect;
 
 /* All zeroes is the default. */
 struct perfdata_options {
 	const struct dialect *dialect; /* some event names depend on it; NULL for the default */
 	bool unordered;		       /* deliver records in file order */
-	/*
-	 * For -D and inject: also deliver what perf reads but gives to no tool (a counter sample of
-	 * which no member advanced, a sample of an unknown id), with record->ignored set.
-	 */
+	bool guests; /* a guest option was given, so that host samples have vcpu 0, as in perf */
 	bool everything;
 };
 
@@ -47,6 +45,12 @@ const char *perfdata_cgroup(const struct auxflow_source *source, uint64_t id);
 void perfdata_tracepoint_text(const struct auxflow_source *source,
 			      const struct auxflow_event *event, int32_t cpu, const void *raw,
 			      size_t raw_size, struct auxflow_text *out);
+
+/* The same, but kernel functions are named through @context. */
+void perfdata_tracepoint_text_in(const struct auxflow_source *source,
+				 const struct auxflow_event *event,
+				 const struct auxflow_context *context, const void *raw,
+				 size_t raw_size, struct auxflow_text *out);
 
 /* The event's struct tep_event, or NULL if it is not a tracepoint with a known format. */
 struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,

@@ -75,8 +75,8 @@ struct auxflow_counter {
 
 /*
  * The values of a sample, or the id trailer of any other record. As in perf, an absent pid, tid,
- * cpu, vcpu, id, stream_id or time has all bits set, an absent period is the attribute's, and
- * anything else that is absent is zero.
+ * cpu, vcpu, id, stream_id or time has all bits set, an absent period is the attribute's, an absent
+ * data source says "not available", and anything else that is absent is zero.
  */
 struct auxflow_values {
 	uint64_t ip, addr, time, id, stream_id, period;
@@ -125,10 +125,11 @@ struct auxflow_record {
 	uint16_t misc;
 	uint16_t size;
 	const uint8_t *bytes; /* from the header on; aligned, and long enough for its type */
+	const char *file;     /* which of a directory's files it is from, or "pipe" */
 	uint64_t file_offset;
 	bool from_header; /* made from a file's header, so that files and pipes look alike */
 	bool repeated;	  /* the same bytes again, as the sample of another member of its group */
-	bool ignored;	  /* only for a dump or a copy: it yields no sample and changes nothing */
+	bool ignored;	  /* it marks a time but yields no sample: none of its counters advanced */
 	const struct auxflow_event *event;
 	struct auxflow_values values;
 	const struct auxflow_aux_data *aux;	 /* of an AUXTRACE record or an AUX-area sample */
