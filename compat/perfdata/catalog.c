@@ -238,6 +238,13 @@ bool perfdata_has_feature(const struct auxflow_source *source, unsigned feature)
 	return feature < PERFDATA_FEATURE_BITS && catalog_of(source)->features[feature].bytes;
 }
 
+uint32_t perfdata_cpu_count(const struct auxflow_source *source)
+{
+	struct bytes counts = catalog_feature(catalog_of(source), PERFDATA_CPU_COUNT);
+
+	return bytes_u32(&counts);
+}
+
 bool perfdata_sample_times(const struct auxflow_source *source, uint64_t *first, uint64_t *last)
 {
 	struct bytes times = catalog_feature(catalog_of(source), PERFDATA_SAMPLE_TIME);
