@@ -39,6 +39,22 @@ AUXFLOW_API void *auxflow_table_remove(struct auxflow_table *table, uint64_t key
 /* Calls @free_value, unless it is NULL, on each value. */
 AUXFLOW_API void auxflow_table_free(struct auxflow_table *table, void (*free_value)(void *));
 
+/*
+ * A priority queue with the least key in items[0]. Equal keys leave in the order that perf gives
+ * its AUX queues, which shows in the output. All zeroes is empty; free(items) ends it.
+ */
+struct auxflow_heap {
+	struct auxflow_heap_item {
+		uint64_t key;
+		void *value;
+	} *items;
+	size_t count, capacity;
+};
+
+AUXFLOW_API int auxflow_heap_push(struct auxflow_heap *heap, uint64_t key, void *value);
+/* Removes items[0], which must exist, and returns its value. */
+AUXFLOW_API void *auxflow_heap_pop(struct auxflow_heap *heap);
+
 static inline uint64_t auxflow_hash(uint64_t seed, uint64_t value)
 {
 	uint64_t mixed = (seed ^ value) * 0x9e3779b97f4a7c15;
