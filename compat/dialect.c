@@ -18,6 +18,7 @@ static const struct dialect dialects[] = {
 	},
 	{
 		.name = "6.1",
+		.quirks = AUXFLOW_QUIRK_NO_PEBS_DATA_SOURCE,
 		.id_width = 5,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",

@@ -177,6 +177,23 @@ static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples 
 AUXFLOW_API struct auxflow_extra *auxflow_sample_extra(struct auxflow_samples *samples,
 						       struct auxflow_sample *sample);
 
+/*
+ * Gives the sample @size zeroed bytes of raw data, or returns NULL. As in a recorded sample, they
+ * start four bytes after a multiple of eight.
+ */
+static inline uint8_t *auxflow_sample_raw(struct auxflow_samples *samples,
+					  struct auxflow_sample *sample, size_t size)
+{
+	struct auxflow_extra *extra = auxflow_sample_extra(samples, sample);
+	uint8_t *block = extra ? auxflow_arena_alloc(samples->arena, size + 4) : NULL;
+
+	if (!block)
+		return NULL;
+	extra->values.raw = block + 4;
+	extra->values.raw_size = size;
+	return block + 4;
+}
+
 /* Gives the sample an edge of its own, to change. NULL if out of memory. */
 AUXFLOW_API struct auxflow_edge *auxflow_sample_own_edge(struct auxflow_samples *samples,
 							 struct auxflow_sample *sample);
