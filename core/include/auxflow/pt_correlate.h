@@ -1,0 +1,33 @@
+/*
+ * VM time correlation. Inside a guest, TSC packets hold the guest's clock. This pass finds the
+ * offset of each guest from the MTC packets, which always follow the host, and takes it off.
+ */
+#ifndef AUXFLOW_PT_CORRELATE_H
+#define AUXFLOW_PT_CORRELATE_H
+
+#include <auxflow/record.h>
+#include <stdio.h>
+
+struct auxflow_pt_correlation {
+	size_t size;
+	/* "[dry-run] [OFFSET[:VMCS[,VMCS]...]]...", as for perf inject. May be NULL. */
+	const char *arguments;
+	FILE *report; /* takes a line for each offset that is found, and for each doubt */
+
+	/*
+	 * Returns a copy of @data's bytes that may be changed and that lasts until the pass ends,
+	 * or NULL with @error filled in. It is not called in a dry run.
+	 */
+	uint8_t *(*writable)(void *argument, const struct auxflow_aux_data *data,
+			     struct auxflow_error *error);
+	void *argument;
+};
+
+AUXFLOW_API bool auxflow_pt_correlation_is_dry(const char *arguments);
+
+/* @source must be able to seek, and must not have been read yet. */
+AUXFLOW_API int auxflow_pt_correlate(struct auxflow_source *source,
+				     const struct auxflow_pt_correlation *job,
+				     struct auxflow_error *error);
+
+#endif
