@@ -19,6 +19,10 @@ static const struct dialect dialects[] = {
 	{
 		.name = "6.1",
 		.quirks = AUXFLOW_QUIRK_NO_PEBS_DATA_SOURCE,
+		.image_quirks = AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS |
+				AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS | AUXFLOW_IMAGE_QUIRK_PLAIN_PLT |
+				AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY |
+				AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN,
 		.id_width = 5,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",

@@ -16,6 +16,20 @@ struct auxflow_space;	 /* a set of maps, as it was at one moment */
 struct auxflow_machines; /* the host and its guests */
 struct auxflow_machine;
 
+/* Ways of older releases of perf. With none set, the behaviour is that of the newest. */
+enum auxflow_image_quirk {
+	/* A thread keeps its name and maps after its EXIT record. */
+	AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS = 1 << 0,
+	/* Demangled names have no parameters, and Rust names follow libiberty. */
+	AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS = 1 << 1,
+	/* Only .plt has stubs, named in the order of their relocations. */
+	AUXFLOW_IMAGE_QUIRK_PLAIN_PLT = 1 << 2,
+	/* A module file gives only the symbols of .text, and none of the code sections after it. */
+	AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY = 1 << 3,
+	/* In kallsyms, the last symbol of a module reaches to the first of the next. */
+	AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN = 1 << 4,
+};
+
 /* Where code and symbols are sought. All zeroes is perf's default. */
 struct auxflow_image_options {
 	size_t size;
@@ -29,7 +43,7 @@ struct auxflow_image_options {
 
 struct auxflow_map {
 	uint64_t start, end;
-	uint64_t page_offset;
+	uint64_t page_offset; /* use auxflow_map_offset(): not every map applies it */
 	struct auxflow_image *image;
 };
 
@@ -68,10 +82,39 @@ enum auxflow_read_result {
 	AUXFLOW_READ_NO_FILE = -1, /* the image has no file that can be opened */
 };
 
+struct auxflow_build_id {
+	uint8_t bytes[20];
+	uint8_t size; /* 0 if unknown */
+};
+
+enum auxflow_image_state {
+	AUXFLOW_IMAGE_FOUND,
+	AUXFLOW_IMAGE_MISSING,
+	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build */
+	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
+};
+
+/* What became of the search for an image's files. A path is NULL if there is no such file. */
+struct auxflow_image_files {
+	enum auxflow_image_state state;
+	const char *code_path, *symbol_path;
+	const char *const *tried;
+	size_t tried_count;
+};
+
+/* @recording must outlive the store. */
 AUXFLOW_API struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
 						       const struct auxflow_recording *recording,
 						       struct auxflow_error *error);
 AUXFLOW_API void auxflow_images_close(struct auxflow_images *images);
+/* Fails if memory ran out in a call that cannot say so, such as loading symbols on first use. */
+AUXFLOW_API int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *error);
+/*
+ * The image after @image, or the first if that is NULL. A kernel and its modules appear once an
+ * address has been looked up in their space.
+ */
+AUXFLOW_API struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
+						      struct auxflow_image *image);
 
 /* Several sets of machines may share one store. The same records give them the same space ids. */
 AUXFLOW_API struct auxflow_machines *auxflow_machines_create(struct auxflow_images *images,
@@ -93,7 +136,7 @@ AUXFLOW_API struct auxflow_machine *auxflow_machines_host(struct auxflow_machine
 /* The guest with exactly this pid, or NULL. */
 AUXFLOW_API struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
 							  int32_t pid);
-/* The guest with this pid, or else the default guest. NULL if that cannot be set up. */
+/* The guest with this pid, or else the default guest. Its thread 0 is its idle thread. */
 AUXFLOW_API struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines,
 							   int32_t pid);
 /* With guest_code: the guest thread that mirrors hypervisor process @pid, or NULL. */
@@ -147,6 +190,31 @@ AUXFLOW_API uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t
 AUXFLOW_API const char *auxflow_image_short_name(struct auxflow_image *image);
 AUXFLOW_API const char *auxflow_image_name(struct auxflow_image *image);
 AUXFLOW_API bool auxflow_image_is_64_bit(struct auxflow_image *image);
+/* perf's "long name": the same as the name, except for kernels, modules and the vDSO. */
+AUXFLOW_API const char *auxflow_image_long_name(struct auxflow_image *image);
+/* A kernel, a module, or code that a kernel generated. */
+AUXFLOW_API bool auxflow_image_is_kernel(struct auxflow_image *image);
+AUXFLOW_API bool auxflow_image_is_kcore(struct auxflow_image *image);
+/* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
+AUXFLOW_API bool auxflow_image_is_object_file(struct auxflow_image *image);
+/* Whether its symbols came from an ELF file or go with a kcore; brstackoff then prints addresses.
+ */
+AUXFLOW_API bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
+/* -1 for the host. */
+AUXFLOW_API int32_t auxflow_image_machine_pid(struct auxflow_image *image);
+/* The one in the recording, or else the one that loading the symbols found. */
+AUXFLOW_API struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image);
+/* Searches for both code and symbols, if that has not happened yet. */
+AUXFLOW_API struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
+
+/* The symbol after @symbol by address, or the first if that is NULL. */
+AUXFLOW_API const struct auxflow_symbol *
+auxflow_image_next_symbol(struct auxflow_image *image, const struct auxflow_symbol *symbol);
+AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image,
+								 uint64_t offset);
+/* The first symbol with this name, mangled or not. It searches the whole table. */
+AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
+								    const char *name);
 
 /* Demangled on first use. */
 AUXFLOW_API const char *auxflow_symbol_name(const struct auxflow_symbol *symbol);

@@ -1,0 +1,37 @@
+/*
+ * Source lines and inlined frames, from DWARF. All of it may be used on any thread. Answers are
+ * cached by address, and live until the image store is closed.
+ */
+#ifndef AUXFLOW_SOURCE_H
+#define AUXFLOW_SOURCE_H
+
+#include <auxflow/machine.h>
+
+/* A place in a function, which may have been inlined into the function of the next frame. */
+struct auxflow_source_frame {
+	const char *file;     /* the full path */
+	const char *function; /* as the linker knows it, so perhaps mangled; NULL if unknown */
+	uint32_t line;	      /* 0 for code that the compiler ascribes to no line */
+};
+
+struct auxflow_source_frames {
+	const struct auxflow_source_frame *frames; /* innermost first */
+	size_t count;				   /* 0 if nothing is known */
+};
+
+/* The address of @offset in the image's own terms, as objdump and addr2line give it. */
+AUXFLOW_API uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset);
+
+AUXFLOW_API struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
+							       uint64_t offset);
+
+/* The frame that perf shows for srcline and for srccode, or NULL. It gives no function. */
+AUXFLOW_API const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
+								   uint64_t offset);
+
+/* The text of a line, without its newline. NULL if the file or the line is missing. */
+AUXFLOW_API const char *auxflow_source_text(const struct auxflow_map *map,
+					    const struct auxflow_source_frame *frame,
+					    size_t *length);
+
+#endif

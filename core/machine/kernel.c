@@ -1,0 +1,251 @@
+/* Chooses among a kernel's files, in perf's order, and puts its maps together. */
+#include "machine/loader.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct kernel *kernel_intern(struct auxflow_images *store, const struct kernel_plan *plan)
+{
+	pthread_mutex_lock(&store->lock);
+
+	struct kernel *kernel = auxflow_table_get(&store->kernels, plan->hash);
+
+	if (!kernel && (kernel = auxflow_arena_alloc(&store->arena, sizeof(*kernel)))) {
+		kernel->store = store;
+		kernel->plan = *plan;
+		if (auxflow_table_put(&store->kernels, plan->hash, kernel))
+			kernel = NULL;
+	}
+	pthread_mutex_unlock(&store->lock);
+	return images_note(store, kernel);
+}
+
+static struct auxflow_image *realise(struct kernel_loader *loader, struct auxflow_image *outline)
+{
+	const struct image_identity *model = &outline->identity;
+	struct image_identity identity = { model->kind,	      model->machine_pid,
+					   model->name,	      model->short_name,
+					   model->long_name,  image_known_build_id(outline),
+					   loader->plan->hash };
+
+	return images_intern(loader->store, &identity, false);
+}
+
+struct auxflow_image *loader_new_image(struct kernel_loader *loader, const char *name)
+{
+	struct image_identity identity = { .kind = IMAGE_KERNEL,
+					   .machine_pid = loader->plan->machine_pid,
+					   .name = name,
+					   .short_name = name,
+					   .long_name = name,
+					   .variant = ~loader->plan->hash };
+
+	return images_intern(loader->store, &identity, false);
+}
+
+void loader_rename(struct kernel_loader *loader, struct auxflow_image *image, const char *long_name)
+{
+	const char *copy = auxflow_arena_string(loader->editor.arena, long_name);
+
+	if (images_note(loader->store, (void *)copy))
+		image->identity.long_name = copy;
+}
+
+static uint64_t name_key(const char *name)
+{
+	return auxflow_hash_bytes(0, name, strlen(name));
+}
+
+struct range *loader_module(const struct kernel_loader *loader, const char *name)
+{
+	return auxflow_table_get(&loader->modules_by_name, name_key(name));
+}
+
+/* Parts are listed newest first, and an older one only gets the room that is left below. */
+static void add_module(struct kernel_loader *loader, const struct kernel_part *part)
+{
+	struct range range = { .map = { part->start, part->end, 0,
+					realise(loader, part->outline) } };
+	const struct range *above = ranges_from(&loader->modules, part->start);
+
+	if (!range.map.image || (above && above->map.start == part->start))
+		return;
+	if (above && above->map.start > part->start && above->map.start < part->end)
+		range.map.end = above->map.start;
+	ranges_put(&loader->editor, &loader->modules, &range);
+
+	struct range *copy = auxflow_arena_copy(loader->editor.arena, &range, sizeof(range));
+
+	if (!copy || auxflow_table_put(&loader->modules_by_name,
+				       name_key(range.map.image->identity.short_name), copy))
+		loader->store->out_of_memory = true;
+}
+
+static bool is_running_kernel(const struct auxflow_build_id *id)
+{
+	struct auxflow_text notes = { 0 };
+	bool found = file_read_text("/sys/kernel/notes", &notes) &&
+		     memmem(notes.data, notes.length, id->bytes, id->size);
+
+	auxflow_text_free(&notes);
+	return found;
+}
+
+/* perf buildid-cache --kcore keeps each copy in a directory named for its date. */
+static bool use_cached_kcore(struct kernel_loader *loader, const char *hex)
+{
+	struct path directory, path;
+	struct dirent **entries = NULL;
+	bool used = false;
+
+	path_format(&directory, "%s/[kernel.kcore]/%s", loader->store->options.build_id_cache, hex);
+
+	int count = scandir(directory.text, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		path_format(&path, "%s/%s/kallsyms", directory.text, entries[i]->d_name);
+		used = used ||
+		       (entries[i]->d_name[0] != '.' && loader_kcore_fits(loader, path.text) &&
+			loader_use_kallsyms(loader, path.text, false));
+		free(entries[i]);
+	}
+	free((void *)entries);
+	return used;
+}
+
+static void search_kallsyms(struct kernel_loader *loader)
+{
+	static const char live[] = "/proc/kallsyms";
+	struct auxflow_build_id id = image_known_build_id(loader->image);
+	struct build_id_text hex = build_id_text(&id);
+	bool is_live = !id.size || is_running_kernel(&id);
+	struct path entry, path;
+
+	if (id.size &&
+	    !(is_live && access("/proc/kcore", R_OK) == 0 && loader_kcore_fits(loader, live)) &&
+	    use_cached_kcore(loader, hex.digits))
+		return;
+	if (is_live) {
+		loader_use_kallsyms(loader, live, false);
+		return;
+	}
+	path_format(&entry, "%s/[kernel.kallsyms]/%s", loader->store->options.build_id_cache,
+		    hex.digits);
+	path_format(&path, path_is_file(entry.text) ? "%s" : "%s/kallsyms", entry.text);
+	if (!loader_use_kallsyms(loader, path.text, false))
+		images_warn(loader->store, "no kallsyms or vmlinux with build id %s was found",
+			    hex.digits);
+}
+
+/* The user's kallsyms wins over a vmlinux, and that over the kallsyms kept with the recording. */
+static void use_named_files(struct kernel_loader *loader, const char *kallsyms, const char *vmlinux,
+			    const char *kept)
+{
+	if (kallsyms) {
+		if (loader_use_kallsyms(loader, kallsyms, true) && vmlinux)
+			loader_use_debug_information(loader, vmlinux);
+	} else if (vmlinux) {
+		if (loader_use_vmlinux(loader, vmlinux, true) && kept)
+			loader_use_live_code(loader, kept);
+	} else if (kept) {
+		loader_use_kallsyms(loader, kept, true);
+	}
+}
+
+static void load_host(struct kernel_loader *loader)
+{
+	const struct auxflow_image_options *options = &loader->store->options;
+	const char *directory = loader->store->recording->directory;
+	struct path kept;
+	bool is_kept =
+		directory && path_is_file(path_format(&kept, "%s/kcore_dir/kallsyms", directory));
+
+	if (options->kallsyms || options->vmlinux || is_kept)
+		use_named_files(loader, options->kallsyms, options->vmlinux,
+				is_kept ? kept.text : NULL);
+	else if (!loader_search_vmlinux(loader) && !*options->symfs)
+		search_kallsyms(loader);
+}
+
+static void load_guest(struct kernel_loader *loader)
+{
+	const struct auxflow_image_options *options = &loader->store->options;
+	int32_t pid = loader->plan->machine_pid;
+	struct path mounted;
+
+	if (loader->plan->kallsyms)
+		loader_use_kallsyms(loader, loader->plan->kallsyms, true);
+	else if (pid == DEFAULT_GUEST_PID)
+		use_named_files(loader, NULL, options->guest_vmlinux, options->guest_kallsyms);
+	else if (options->guest_mount)
+		loader_use_kallsyms(
+			loader,
+			path_format(&mounted, "%s/%d/proc/kallsyms", options->guest_mount, pid),
+			true);
+}
+
+static void add_remaining_maps(struct kernel_loader *loader)
+{
+	struct kernel_layout *layout = loader->layout;
+	const struct range *module;
+
+	if (loader->image)
+		ranges_put(&loader->editor, &layout->maps, &layout->text);
+	for (uint64_t at = 0; (module = ranges_from(&loader->modules, at)); at = module->map.end)
+		ranges_put(&loader->editor, &layout->maps, module);
+	for (const struct kernel_part *part = loader->plan->last_part; part; part = part->earlier) {
+		if (part->outline || !loader->image)
+			continue;
+
+		struct range view = { .map = {
+					      part->start, part->end,
+					      auxflow_map_offset(&layout->text.map, part->original),
+					      loader->image } };
+
+		ranges_put(&loader->editor, &layout->maps, &view);
+	}
+}
+
+static void lay_out(struct kernel_loader *loader)
+{
+	const struct kernel_plan *plan = loader->plan;
+	const struct range *module;
+
+	for (const struct kernel_part *part = plan->last_part; part; part = part->earlier)
+		if (part->outline)
+			add_module(loader, part);
+	loader->image = plan->outline ? realise(loader, plan->outline) : NULL;
+	loader->layout->text = (struct range){ .map = { plan->start, plan->end, 0, loader->image },
+					       .is_identity = true };
+	if (loader->image && plan->machine_pid == HOST_PID)
+		load_host(loader);
+	else if (loader->image)
+		load_guest(loader);
+	if (!loader->image || !loader->image->is_kcore) {
+		add_remaining_maps(loader);
+		return;
+	}
+	/* A kcore holds the modules too, so nobody is to miss their files. */
+	for (uint64_t at = 0; (module = ranges_from(&loader->modules, at)); at = module->map.end)
+		module->map.image->is_outline = true;
+}
+
+void kernel_load(struct kernel *kernel)
+{
+	struct auxflow_images *store = kernel->store;
+	struct kernel_loader loader = {
+		.store = store,
+		.plan = &kernel->plan,
+		.layout = &kernel->layout,
+		.editor = { &store->kernel_arena, 0, &store->out_of_memory },
+	};
+
+	pthread_mutex_lock(&store->kernel_lock);
+	if (!kernel->is_loaded) {
+		lay_out(&loader);
+		kernel->is_loaded = true;
+	}
+	pthread_mutex_unlock(&store->kernel_lock);
+	auxflow_table_free(&loader.modules_by_name, NULL);
+}

@@ -1,0 +1,51 @@
+/* A kernel as the recording describes it, and as its files then turn out to lay it out. */
+#ifndef MACHINE_KERNEL_H
+#define MACHINE_KERNEL_H
+
+#include "machine/ranges.h"
+#include "symbols/image.h"
+
+/* A module, or with no outline a second view of the kernel's entry code. */
+struct kernel_part {
+	const struct kernel_part *earlier;
+	struct auxflow_image *outline;
+	uint64_t start, end;
+	uint64_t original; /* the address that a second view shows */
+};
+
+struct kernel_plan {
+	uint64_t hash;
+	int32_t machine_pid;
+	struct auxflow_image *outline; /* NULL until the kernel's own map is recorded */
+	uint64_t start, end;
+	const char *anchor; /* a symbol, or NULL, and where it was at run time */
+	uint64_t anchor_address;
+	const char *kallsyms; /* saved with a guest's sideband, or NULL */
+	const struct kernel_part *last_part;
+};
+
+struct kernel_layout {
+	struct ranges maps;
+	struct range text;	 /* the kernel proper; it has no image if there is none */
+	struct ranges live_code; /* a kcore that stands in for the code of a vmlinux */
+};
+
+struct kernel {
+	struct auxflow_images *store;
+	struct kernel_plan plan;
+	atomic_bool is_loaded;
+	struct kernel_layout layout;
+};
+
+/* The store's one kernel with this plan. NULL if out of memory. */
+struct kernel *kernel_intern(struct auxflow_images *store, const struct kernel_plan *plan);
+void kernel_load(struct kernel *kernel);
+
+static inline const struct kernel_layout *kernel_layout(struct kernel *kernel)
+{
+	if (!atomic_load_explicit(&kernel->is_loaded, memory_order_acquire))
+		kernel_load(kernel);
+	return &kernel->layout;
+}
+
+#endif

@@ -1,0 +1,104 @@
+/* The changing state from which snapshots are taken. One thread uses it. */
+#ifndef MACHINE_MACHINE_H
+#define MACHINE_MACHINE_H
+
+#include "machine/space.h"
+
+/* The maps that the threads of a process share. */
+struct process {
+	struct ranges maps;
+	const struct auxflow_space *space; /* NULL if @maps changed since it was taken */
+};
+
+struct thread {
+	struct auxflow_task now; /* its space is filled in when a snapshot is taken */
+	const struct auxflow_task *task;
+	struct process *process;
+	int32_t first_pid; /* names its perf-PID.map */
+	bool has_comm;
+};
+
+struct auxflow_machine {
+	struct auxflow_machines *machines;
+	int32_t pid;
+	struct auxflow_table threads; /* by tid */
+	int32_t *current_tids;
+	size_t cpu_count;
+
+	struct auxflow_table files;   /* struct known_file, by a hash of the path */
+	struct auxflow_table modules; /* outlines, by a hash of the short name */
+	struct auxflow_image *kernel_outline;
+
+	struct kernel_plan plan;
+	struct auxflow_space kernel_now; /* its id and kernel are filled in for a snapshot */
+	const struct auxflow_space *kernel_space; /* NULL if there were changes since */
+};
+
+struct auxflow_machines {
+	struct auxflow_images *store;
+	struct range_editor editor; /* its arena outlives the machines */
+	struct auxflow_machine *host;
+	struct auxflow_table by_pid;
+	struct auxflow_table tasks; /* the last snapshot of each thread on each CPU */
+	uint64_t version, thread_count;
+	bool follows_guests;
+};
+
+/* An MMAP or MMAP2 record. */
+struct map_record {
+	int32_t pid, tid;
+	uint64_t start, size, page_offset;
+	const char *path;
+	uint64_t inode; /* a hash of device and inode, or 0 */
+	struct auxflow_build_id build_id;
+	bool is_executable, is_huge;
+};
+
+static inline uint64_t hash_string(const char *string)
+{
+	return auxflow_hash_bytes(0, string, strlen(string));
+}
+
+/*
+ * Functions here that run out of memory note it in the store, and return NULL or do nothing.
+ * auxflow_machines_apply() reports it.
+ */
+
+/* machines.c */
+void *machines_copy(struct auxflow_machines *machines, const void *data, size_t size);
+const char *machines_string(struct auxflow_machines *machines, const char *string);
+bool machines_put(struct auxflow_machines *machines, struct auxflow_table *table, uint64_t key,
+		  void *value);
+/* Creates the guest if it is new. NULL if the guest mount has no directory for it. */
+struct auxflow_machine *machines_require(struct auxflow_machines *machines, int32_t pid);
+/* The machine that a record or sample belongs to. @pid counts only in a guest's mode. */
+struct auxflow_machine *machines_select(struct auxflow_machines *machines, uint8_t cpumode,
+					int32_t pid);
+
+/* threads.c */
+struct thread *machine_thread(struct auxflow_machine *machine, int32_t pid, int32_t tid);
+void machine_name_thread(struct auxflow_machine *machine, int32_t pid, int32_t tid,
+			 const char *comm);
+void machine_name_guest_thread(struct auxflow_machine *machine, int32_t tid);
+void machine_fork(struct auxflow_machine *machine, const int32_t child[2], const int32_t parent[2],
+		  bool inherits_maps);
+void machine_exit(struct auxflow_machine *machine, int32_t tid);
+const struct auxflow_task *machine_mirror_hypervisor(struct auxflow_machine *guest, int32_t pid);
+
+/* user_maps.c */
+void machine_map_user(struct auxflow_machine *machine, const struct map_record *record);
+void machine_identify_file(struct auxflow_machine *machine, const char *path,
+			   const struct auxflow_build_id *id);
+
+/* kernel_maps.c */
+void machine_map_kernel(struct auxflow_machine *machine, const struct map_record *record);
+void machine_identify_kernel_file(struct auxflow_machine *machine, const char *path,
+				  const struct auxflow_build_id *id);
+void machine_expect_sideband(struct auxflow_machine *guest);
+void machine_add_generated_code(struct auxflow_machine *machine, struct auxflow_map place,
+				const char *name, bool is_out_of_line, bool existed_at_start);
+void machine_remove_generated_code(struct auxflow_machine *machine, uint64_t address);
+void machine_poke(struct auxflow_machine *machine, uint64_t address, const void *bytes,
+		  size_t size);
+
+#endif

@@ -1,0 +1,13 @@
+#ifndef SYMBOLS_DEMANGLE_H
+#define SYMBOLS_DEMANGLE_H
+
+enum demangling {
+	DEMANGLE_NOTHING,
+	DEMANGLE_NAMES,
+	DEMANGLE_SIGNATURES,
+};
+
+/* C++, Rust, OCaml or Java. Returns a string to be freed, or NULL if @name stays as it is. */
+char *demangle_symbol(const char *name, enum demangling style);
+
+#endif

@@ -1,0 +1,171 @@
+#include "symbols/elf_file.h"
+
+#include "symbols/file.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static Elf *release_descriptor(Elf *elf, int descriptor)
+{
+	GElf_Ehdr header;
+
+	if (elf && gelf_getehdr(elf, &header)) {
+		/* A file that could not be mapped, such as a live kcore, is too large to read
+		 * whole. */
+		size_t count;
+
+		if (elf_getphdrnum(elf, &count) == 0 && count)
+			gelf_getphdr(elf, 0, &(GElf_Phdr){ 0 });
+		elf_cntl(elf, ELF_C_FDDONE);
+	} else {
+		elf_end(elf);
+		elf = NULL;
+	}
+	close(descriptor);
+	return elf;
+}
+
+Elf *elf_file_open(const char *path)
+{
+	int descriptor = file_open(path);
+
+	if (descriptor < 0)
+		return NULL;
+	return release_descriptor(elf_begin(descriptor, ELF_C_READ_MMAP, NULL), descriptor);
+}
+
+Elf *elf_file_open_compressed(const char *path)
+{
+	int descriptor = file_open(path);
+
+	return descriptor < 0 ? NULL : release_descriptor(dwelf_elf_begin(descriptor), descriptor);
+}
+
+uint16_t elf_file_machine(Elf *elf)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+}
+
+struct auxflow_build_id elf_file_build_id(Elf *elf)
+{
+	struct auxflow_build_id id = { 0 };
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+	if (size > 0) {
+		id.size = (size_t)size < sizeof(id.bytes) ? (uint8_t)size : sizeof(id.bytes);
+		memcpy(id.bytes, bytes, id.size);
+	}
+	return id;
+}
+
+const char *elf_file_debug_link(Elf *elf)
+{
+	struct elf_section link = elf_file_section(elf, ".gnu_debuglink");
+	Elf_Data *data = elf_getdata(link.handle, NULL);
+
+	return data && data->d_buf && memchr(data->d_buf, 0, data->d_size) ? data->d_buf : NULL;
+}
+
+struct elf_section elf_file_section_at(Elf *elf, size_t index)
+{
+	struct elf_section section = { .handle = elf_getscn(elf, index) };
+	size_t names;
+
+	if (!gelf_getshdr(section.handle, &section.header))
+		return (struct elf_section){ .name = "" };
+	if (elf_getshdrstrndx(elf, &names) == 0)
+		section.name = elf_strptr(elf, names, section.header.sh_name);
+	if (!section.name)
+		section.name = "";
+	return section;
+}
+
+struct elf_section elf_file_section(Elf *elf, const char *name)
+{
+	for (size_t index = 1;; index++) {
+		struct elf_section section = elf_file_section_at(elf, index);
+
+		if (!section.handle || strcmp(section.name, name) == 0)
+			return section;
+	}
+}
+
+static struct elf_section typed_section(Elf *elf, const char *name, uint32_t type)
+{
+	struct elf_section section = elf_file_section(elf, name);
+
+	return section.header.sh_type == type ? section : (struct elf_section){ .name = "" };
+}
+
+struct elf_section elf_file_symtab(Elf *elf)
+{
+	return typed_section(elf, ".symtab", SHT_SYMTAB);
+}
+
+struct elf_section elf_file_dynsym(Elf *elf)
+{
+	return typed_section(elf, ".dynsym", SHT_DYNSYM);
+}
+
+struct elf_symbols elf_file_symbols(Elf *elf, struct elf_section section)
+{
+	Elf_Data *entries = elf_getdata(section.handle, NULL);
+	Elf_Data *names = elf_getdata(elf_getscn(elf, section.header.sh_link), NULL);
+	size_t entry_size = gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT);
+
+	if (!entries || entries->d_type != ELF_T_SYM || !entry_size || !names || !names->d_buf)
+		return (struct elf_symbols){ 0 };
+
+	const char *last_end = memrchr(names->d_buf, 0, names->d_size);
+
+	return (struct elf_symbols){
+		.entries = entries,
+		.count = entries->d_size / entry_size,
+		.names = names->d_buf,
+		.names_size = last_end ? (size_t)(last_end - (const char *)names->d_buf) : 0,
+	};
+}
+
+const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *entry)
+{
+	if (index >= symbols->count || !gelf_getsym(symbols->entries, (int)index, entry))
+		*entry = (GElf_Sym){ 0 };
+	return entry->st_name && entry->st_name < symbols->names_size
+		       ? symbols->names + entry->st_name
+		       : "";
+}
+
+bool elf_file_segment(Elf *elf, uint64_t address, GElf_Phdr *segment)
+{
+	for (int i = 0; gelf_getphdr(elf, i, segment); i++) {
+		uint64_t distance = address - segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && address >= segment->p_vaddr &&
+		    (distance < segment->p_memsz || distance < segment->p_filesz))
+			return true;
+	}
+	return false;
+}
+
+bool build_id_accepts(const struct auxflow_build_id *recorded, const struct auxflow_build_id *found)
+{
+	/* Old recordings pad a short id with zeroes and do not give its size. */
+	bool size_fits = recorded->size == found->size ||
+			 (recorded->size == sizeof(recorded->bytes) && found->size);
+
+	return !recorded->size ||
+	       (size_fits && memcmp(recorded->bytes, found->bytes, sizeof(found->bytes)) == 0);
+}
+
+struct build_id_text build_id_text(const struct auxflow_build_id *id)
+{
+	struct build_id_text text = { 0 };
+
+	for (size_t i = 0; i < id->size; i++)
+		snprintf(text.digits + 2 * i, 3, "%02x", id->bytes[i]);
+	return text;
+}

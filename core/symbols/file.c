@@ -1,0 +1,135 @@
+#include "symbols/file.h"
+
+#include <auxflow/machine.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	READ_SIZE = 64 << 10,
+	LONGEST_TEXT = 1 << 30,
+};
+
+const char *path_format(struct path *path, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if ((size_t)vsnprintf(path->text, sizeof(path->text), format, arguments) >=
+	    sizeof(path->text))
+		path->text[0] = '\0';
+	va_end(arguments);
+	return path->text;
+}
+
+const char *path_last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+bool path_is_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+int file_open(const char *path)
+{
+	/* Merely opening a device can act on it. O_NONBLOCK covers a swap after the test. */
+	return path_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+}
+
+bool code_file_open(struct code_file *file, const char *path)
+{
+	int descriptor = file_open(path);
+	struct stat status;
+
+	if (descriptor < 0)
+		return false;
+	file->size = fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
+
+	void *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+
+	if (bytes == MAP_FAILED) {
+		file->form = CODE_FILE_DESCRIPTOR;
+		file->descriptor = descriptor;
+	} else {
+		file->form = CODE_FILE_MAPPED;
+		file->bytes = bytes;
+		close(descriptor);
+	}
+	return true;
+}
+
+int code_file_read(const struct code_file *file, uint64_t offset, void *buffer, int size)
+{
+	if (file->form == CODE_FILE_CLOSED)
+		return AUXFLOW_READ_NO_FILE;
+	if (offset >= file->size || size <= 0)
+		return AUXFLOW_READ_FAILED;
+	if ((uint64_t)size > file->size - offset)
+		size = (int)(file->size - offset);
+	if (file->form != CODE_FILE_DESCRIPTOR) {
+		memcpy(buffer, file->bytes + offset, (size_t)size);
+		return size;
+	}
+
+	ssize_t count = pread(file->descriptor, buffer, (size_t)size, (off_t)offset);
+
+	return count > 0 ? (int)count : AUXFLOW_READ_FAILED;
+}
+
+void code_file_close(struct code_file *file)
+{
+	if (file->form == CODE_FILE_MAPPED)
+		munmap((void *)file->bytes, file->size);
+	else if (file->form == CODE_FILE_DESCRIPTOR)
+		close(file->descriptor);
+	*file = (struct code_file){ 0 };
+}
+
+bool file_read_text(const char *path, struct auxflow_text *text)
+{
+	int descriptor = file_open(path);
+	ssize_t count = -1;
+
+	if (descriptor < 0)
+		return false;
+	/* Files in /proc do not know their size. */
+	while (count && text->length < LONGEST_TEXT && auxflow_text_reserve(text, READ_SIZE)) {
+		count = read(descriptor, text->data + text->length, READ_SIZE);
+		if (count > 0)
+			text->length += (size_t)count;
+		else if (count < 0 && errno != EINTR)
+			break;
+	}
+	close(descriptor);
+	if (count == 0)
+		text->data[text->length] = '\0';
+	return count == 0;
+}
+
+char *file_next_line(char **rest, char *end)
+{
+	char *line = *rest;
+
+	if (line >= end)
+		return NULL;
+
+	char *stop = memchr(line, '\n', (size_t)(end - line));
+
+	if (!stop)
+		stop = end;
+	*rest = stop + (stop < end);
+	while (stop > line && stop[-1] == '\r')
+		stop--;
+	*stop = '\0';
+	return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+}

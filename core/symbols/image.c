@@ -1,0 +1,153 @@
+/* What can be asked of an image. */
+#include "symbols/image.h"
+
+void image_search_once(struct auxflow_image *image, atomic_bool *done,
+		       void (*search)(struct auxflow_image *image))
+{
+	pthread_mutex_lock(&image->lock);
+	if (!*done) {
+		search(image);
+		*done = true;
+	}
+	pthread_mutex_unlock(&image->lock);
+}
+
+enum demangling image_demangling(const struct auxflow_image *image)
+{
+	const struct auxflow_image_options *options = &image->store->options;
+
+	if (image->identity.kind >= IMAGE_KERNEL ? !options->demangle_kernel : options->no_demangle)
+		return DEMANGLE_NOTHING;
+	return images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS)
+		       ? DEMANGLE_NAMES
+		       : DEMANGLE_SIGNATURES;
+}
+
+const char *auxflow_image_short_name(struct auxflow_image *image)
+{
+	return image->identity.short_name;
+}
+
+const char *auxflow_image_name(struct auxflow_image *image)
+{
+	return image->identity.name;
+}
+
+const char *auxflow_image_long_name(struct auxflow_image *image)
+{
+	return image->identity.long_name;
+}
+
+bool auxflow_image_is_64_bit(struct auxflow_image *image)
+{
+	image_code(image);
+	return !image->is_32_bit;
+}
+
+bool auxflow_image_is_kernel(struct auxflow_image *image)
+{
+	return image->identity.kind >= IMAGE_KERNEL;
+}
+
+bool auxflow_image_is_kcore(struct auxflow_image *image)
+{
+	return image->is_kcore;
+}
+
+bool auxflow_image_is_object_file(struct auxflow_image *image)
+{
+	return !image->is_kallsyms_only && image->identity.kind != IMAGE_TRAMPOLINE &&
+	       image->identity.kind != IMAGE_BPF_TRAMPOLINE;
+}
+
+bool auxflow_image_adjusts_symbols(struct auxflow_image *image)
+{
+	return image_symbols(image)->files.symbols || image->is_kcore;
+}
+
+int32_t auxflow_image_machine_pid(struct auxflow_image *image)
+{
+	return image->identity.machine_pid;
+}
+
+struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image)
+{
+	struct auxflow_build_id id = image_known_build_id(image);
+
+	if (id.size)
+		return id;
+	image_symbols(image);
+	return image_known_build_id(image);
+}
+
+static bool code_is_from_other_build(struct auxflow_image *image)
+{
+	struct auxflow_build_id recorded = image_known_build_id(image), found = { 0 };
+
+	if (image->is_kcore || image->unpacked || !image->code_path)
+		return false;
+
+	Elf *elf = elf_file_open(image->code_path);
+
+	if (elf)
+		found = elf_file_build_id(elf);
+	elf_end(elf);
+	return !build_id_accepts(&recorded, &found);
+}
+
+static enum auxflow_image_state state_of(struct auxflow_image *image)
+{
+	enum image_kind kind = image->identity.kind;
+
+	if (kind == IMAGE_ANONYMOUS || kind == IMAGE_JIT || kind > IMAGE_MODULE)
+		return AUXFLOW_IMAGE_NOT_A_FILE;
+	if (image->code.form == CODE_FILE_CLOSED)
+		return image->symbols.met_wrong_build ? AUXFLOW_IMAGE_WRONG_BUILD_ID
+						      : AUXFLOW_IMAGE_MISSING;
+	return code_is_from_other_build(image) ? AUXFLOW_IMAGE_WRONG_BUILD_ID : AUXFLOW_IMAGE_FOUND;
+}
+
+struct auxflow_image_files auxflow_image_files(struct auxflow_image *image)
+{
+	image_code(image);
+	image_symbols(image);
+	return (struct auxflow_image_files){
+		.state = state_of(image),
+		.code_path = image->code_path,
+		.symbol_path = image->symbols.path,
+		.tried = image->tried,
+		.tried_count = image->tried_count,
+	};
+}
+
+static const struct auxflow_symbol *range_of(const struct symbol *symbol)
+{
+	return symbol ? &symbol->range : NULL;
+}
+
+const struct auxflow_symbol *auxflow_image_next_symbol(struct auxflow_image *image,
+						       const struct auxflow_symbol *symbol)
+{
+	return range_of(symbol ? symbol_tree_next((const struct symbol *)symbol)
+			       : symbol_tree_first(image_symbols(image)->table.root));
+}
+
+const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image, uint64_t offset)
+{
+	return range_of(symbol_tree_find(image_symbols(image)->table.root, offset));
+}
+
+const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
+							const char *name)
+{
+	const struct symbol *first = symbol_tree_first(image_symbols(image)->table.root), *symbol;
+
+	/* Stored names come first, since trying them demangles nothing. */
+	for (symbol = first; symbol; symbol = symbol_tree_next(symbol))
+		if (!symbol->is_stub && strcmp(symbol->stored_name, name) == 0)
+			return &symbol->range;
+	for (symbol = first; symbol; symbol = symbol_tree_next(symbol))
+		if (strcmp(auxflow_symbol_name(&symbol->range), name) == 0)
+			break;
+	return range_of(symbol);
+}

@@ -1,0 +1,144 @@
+/* Images, and the store that owns them. */
+#ifndef SYMBOLS_IMAGE_H
+#define SYMBOLS_IMAGE_H
+
+#include "symbols/elf_symbols.h"
+#include "symbols/file.h"
+#include "symbols/lists.h"
+
+#include <stdatomic.h>
+
+#define HOST_PID (-1)
+#define DEFAULT_GUEST_PID 0
+
+enum image_kind {
+	IMAGE_BINARY,
+	IMAGE_VDSO,
+	IMAGE_OWN_VDSO,	 /* the recording has no build id for it, so ours stands in */
+	IMAGE_ANONYMOUS, /* memory that cannot be executed */
+	IMAGE_JIT,	 /* memory that can, named by a perf-PID.map */
+	IMAGE_KERNEL,	 /* from here on they are the kernel's */
+	IMAGE_MODULE,
+	IMAGE_BPF_PROGRAM,
+	IMAGE_BPF_TRAMPOLINE,
+	IMAGE_TRAMPOLINE, /* zeroes until text is poked into it */
+};
+
+/* All that tells one image from another. */
+struct image_identity {
+	enum image_kind kind;
+	int32_t machine_pid;
+	const char *name, *short_name, *long_name;
+	struct auxflow_build_id build_id;
+	uint64_t variant; /* tells apart what the rest does not, such as a replaced file */
+};
+
+/* Set before the first use, or under the image's lock while the symbols load. */
+struct image_symbols {
+	struct symbol_table table;
+	struct elf_pair files;
+	struct list_file list;
+	const char *path;
+	uint64_t text_offset; /* of a module's code in its file */
+	uint64_t link_bias;   /* from an offset in a binary to its link-time address */
+	bool met_wrong_build;
+};
+
+struct auxflow_image {
+	struct auxflow_images *store;
+	struct image_identity identity; /* its build id is guarded by the store's lock */
+	uint64_t hash;
+	bool is_outline; /* only a description, from which a loaded kernel makes its own image */
+	struct auxflow_image *next;
+
+	pthread_mutex_t lock;
+	atomic_bool code_sought, symbols_sought;
+	struct auxflow_arena arena;
+	const char **tried;
+	size_t tried_count, tried_capacity;
+
+	struct code_file code;
+	Elf *unpacked; /* owns the bytes of a compressed module */
+	const char *code_path;
+	bool is_32_bit, is_kcore, is_kallsyms_only;
+
+	struct image_symbols symbols;
+
+	/* A kernel's debug information, and how far the kernel ran from its link address. */
+	const char *vmlinux_path;
+	uint64_t relocation;
+
+	/* Belongs to core/source. */
+	struct image_lines *_Atomic lines;
+	void (*free_lines)(struct image_lines *lines);
+};
+
+struct auxflow_images {
+	struct auxflow_image_options options; /* symfs is never NULL, and is empty for the root */
+	const struct auxflow_recording *recording;
+	atomic_bool out_of_memory;
+
+	pthread_mutex_t lock; /* guards what follows; no other lock is taken under it */
+	struct auxflow_arena arena;
+	struct auxflow_table by_hash, kernels, warnings;
+	struct auxflow_image *first, **last_link;
+	struct lent_arena *lent;
+
+	pthread_mutex_t kernel_lock; /* held while a kernel is loaded */
+	struct auxflow_arena kernel_arena;
+};
+
+static inline bool images_have_quirk(const struct auxflow_images *store, uint32_t quirk)
+{
+	return store->options.quirks & quirk;
+}
+
+/* Returns @memory, after noting a null one for auxflow_images_check(). */
+void *images_note(struct auxflow_images *store, void *memory);
+/* An arena for one thread's use, which lives until the store is closed. */
+struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
+/* Prints each different warning once. */
+void images_warn(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+
+/* The one image with this identity, whose strings are copied. NULL if out of memory. */
+struct auxflow_image *images_intern(struct auxflow_images *store,
+				    const struct image_identity *identity, bool is_outline);
+
+/* For an id that comes after the image's first map, as in a pipe. A known id stays. */
+void image_adopt_build_id(struct auxflow_image *image, const struct auxflow_build_id *id);
+struct auxflow_build_id image_known_build_id(struct auxflow_image *image);
+
+enum demangling image_demangling(const struct auxflow_image *image);
+
+/* These need the image's lock, or an image that is not yet in use. */
+const char *image_note_attempt(struct auxflow_image *image, const char *path);
+bool image_open_code(struct auxflow_image *image, const char *path);
+/* Opens @path if it is an ELF file of the image's build. */
+Elf *image_open_elf(struct auxflow_image *image, const char *path);
+void image_search_code(struct auxflow_image *image);
+void image_search_symbols(struct auxflow_image *image);
+
+/* @path below the symfs. */
+const char *images_rooted_path(const struct auxflow_images *store, struct path *result,
+			       const char *path);
+/* The image's @member ("elf", "debug") in the build-id cache. Empty if it has no build id. */
+const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member);
+
+void image_search_once(struct auxflow_image *image, atomic_bool *done,
+		       void (*search)(struct auxflow_image *image));
+
+static inline const struct code_file *image_code(struct auxflow_image *image)
+{
+	if (!atomic_load_explicit(&image->code_sought, memory_order_acquire))
+		image_search_once(image, &image->code_sought, image_search_code);
+	return &image->code;
+}
+
+static inline const struct image_symbols *image_symbols(struct auxflow_image *image)
+{
+	if (!atomic_load_explicit(&image->symbols_sought, memory_order_acquire))
+		image_search_once(image, &image->symbols_sought, image_search_symbols);
+	return &image->symbols;
+}
+
+#endif

@@ -1,0 +1,363 @@
+/* Where the code and the symbols of a binary or a module are sought, in perf's order. */
+#include "symbols/image.h"
+
+#include <sys/auxv.h>
+
+const char *images_rooted_path(const struct auxflow_images *store, struct path *result,
+			       const char *path)
+{
+	const char *symfs = store->options.symfs;
+
+	return path_format(result, "%s%s%s", symfs, *symfs && *path != '/' ? "/" : "", path);
+}
+
+const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member)
+{
+	struct auxflow_build_id id = image_known_build_id(image);
+	struct build_id_text hex = build_id_text(&id);
+	struct path entry;
+
+	if (!id.size)
+		return "";
+	path_format(&entry, "%s/.build-id/%.2s/%s", image->store->options.build_id_cache,
+		    hex.digits, hex.digits + 2);
+	/* In old caches the entry is the file itself. */
+	if (path_is_file(entry.text))
+		return path_format(result, "%s", entry.text);
+	return path_format(result, "%s/%s", entry.text,
+			   image->identity.kind == IMAGE_VDSO ? "vdso" : member);
+}
+
+/* Returns a lasting copy of @path, or NULL. */
+const char *image_note_attempt(struct auxflow_image *image, const char *path)
+{
+	for (size_t i = 0; i < image->tried_count; i++)
+		if (strcmp(image->tried[i], path) == 0)
+			return image->tried[i];
+
+	const char *copy = auxflow_arena_string(&image->arena, path);
+
+	if (!copy || auxflow_grow((void *)&image->tried, &image->tried_capacity,
+				  image->tried_count + 1, sizeof(*image->tried)))
+		return images_note(image->store, NULL);
+	image->tried[image->tried_count++] = copy;
+	return copy;
+}
+
+static void borrow_code(struct auxflow_image *image, const void *bytes, size_t size)
+{
+	image->code =
+		(struct code_file){ .form = CODE_FILE_BORROWED, .bytes = bytes, .size = size };
+}
+
+static void unpack_module(struct auxflow_image *image, const char *path)
+{
+	size_t size = 0;
+
+	image->unpacked = elf_file_open_compressed(path);
+
+	const char *bytes = elf_rawfile(image->unpacked, &size);
+
+	if (bytes) {
+		code_file_close(&image->code);
+		borrow_code(image, bytes, size);
+	}
+}
+
+/* The class in the file's ELF header, or ELFCLASSNONE. */
+static int code_class(const struct code_file *code)
+{
+	uint8_t start[EI_CLASS + 1] = { 0 };
+
+	code_file_read(code, 0, start, sizeof(start));
+	return memcmp(start, ELFMAG, SELFMAG) == 0 ? start[EI_CLASS] : ELFCLASSNONE;
+}
+
+bool image_open_code(struct auxflow_image *image, const char *path)
+{
+	path = *path ? image_note_attempt(image, path) : NULL;
+	if (!path || !code_file_open(&image->code, path))
+		return false;
+	if (image->identity.kind == IMAGE_MODULE && code_class(&image->code) == ELFCLASSNONE)
+		unpack_module(image, path);
+	image->code_path = path;
+	image->is_32_bit = code_class(&image->code) == ELFCLASS32;
+	return true;
+}
+
+/* perf copies its own vDSO to /tmp, and with a symfs then looks for the copy in the wrong place. */
+static const void *own_vdso(const struct auxflow_image *image, size_t *size)
+{
+	const GElf_Ehdr *header = (const GElf_Ehdr *)getauxval(AT_SYSINFO_EHDR); /* NOLINT */
+
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || *image->store->options.symfs)
+		return NULL;
+	*size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	return header;
+}
+
+/* Like perf, this takes the code of another build if that is what lies at the path. */
+void image_search_code(struct auxflow_image *image)
+{
+	struct path path;
+	size_t size;
+
+	if (image->identity.kind == IMAGE_OWN_VDSO) {
+		const void *vdso = own_vdso(image, &size);
+
+		if (vdso)
+			borrow_code(image, vdso, size);
+	} else if (image->identity.kind <= IMAGE_MODULE &&
+		   !image_open_code(image, image_cache_path(image, &path, "elf"))) {
+		image_open_code(image,
+				images_rooted_path(image->store, &path, image->identity.long_name));
+	}
+}
+
+Elf *image_open_elf(struct auxflow_image *image, const char *path)
+{
+	if (!*path || !image_note_attempt(image, path))
+		return NULL;
+
+	Elf *elf = image->identity.kind == IMAGE_MODULE ? elf_file_open_compressed(path)
+							: elf_file_open(path);
+
+	if (!elf)
+		return NULL;
+
+	struct auxflow_build_id recorded = image_known_build_id(image);
+	struct auxflow_build_id found = elf_file_build_id(elf);
+
+	if (build_id_accepts(&recorded, &found))
+		return elf;
+	image->symbols.met_wrong_build = true;
+	elf_end(elf);
+	return NULL;
+}
+
+/* Keeps the first file with a full symbol table, and the first that is fit to run. */
+static void consider(struct auxflow_image *image, const char *path)
+{
+	struct elf_pair *files = &image->symbols.files;
+	Elf *elf = files->symbols && files->runtime ? NULL : image_open_elf(image, path);
+
+	if (!elf)
+		return;
+	if (!files->symbols && elf_file_symtab(elf).handle)
+		files->symbols = elf;
+	if (!files->runtime && elf_file_dynsym(elf).handle)
+		files->runtime = elf;
+	if (elf == files->symbols || (elf == files->runtime && !files->symbols))
+		image->symbols.path = image_note_attempt(image, path);
+	else if (elf != files->runtime)
+		elf_end(elf);
+}
+
+/* Only the first of these places that has a file is considered. */
+static void consider_debug_link(struct auxflow_image *image, const char *binary, const char *link)
+{
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { "/usr/lib/debug", "" } };
+	int directory_length = (int)(path_last_part(binary) - binary);
+	struct path path;
+
+	path_format(&path, "%s", link);
+	for (size_t i = 0; i < AUXFLOW_COUNT(places) && !path_is_file(path.text); i++)
+		path_format(&path, "%s%.*s%s%s", places[i][0], directory_length, binary,
+			    places[i][1], link);
+	consider(image, path.text);
+}
+
+static void consider_cache(struct auxflow_image *image)
+{
+	struct path path;
+
+	consider(image, image_cache_path(image, &path, "elf"));
+	consider(image, image_cache_path(image, &path, "debug"));
+}
+
+static void consider_distributions(struct auxflow_image *image, const char *binary)
+{
+	const char *symfs = image->store->options.symfs, *name = image->identity.long_name;
+	struct auxflow_build_id id = image_known_build_id(image);
+	struct build_id_text hex = build_id_text(&id);
+	const char *file = path_last_part(binary);
+	struct path path;
+
+	consider(image, path_format(&path, "%s/usr/lib/debug%s.debug", symfs, name));
+	consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name));
+	if (id.size)
+		consider(image, path_format(&path, "%s/usr/lib/debug/.build-id/%.2s/%s.debug",
+					    symfs, hex.digits, hex.digits + 2));
+	consider(image, binary);
+	consider(image, path_format(&path, "%.*s.debug/%s", (int)(file - binary), binary, file));
+	if (strncmp(name, "/usr/lib/", 9) == 0)
+		consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name + 4));
+}
+
+static void find_symbol_files(struct auxflow_image *image)
+{
+	struct elf_pair *files = &image->symbols.files;
+	bool is_module = image->identity.kind == IMAGE_MODULE;
+	struct path binary;
+	Elf *elf =
+		elf_file_open(images_rooted_path(image->store, &binary, image->identity.long_name));
+	const char *link = elf && !is_module ? elf_file_debug_link(elf) : NULL;
+
+	/* perf tests for the file outside the symfs, and then reads it inside. */
+	if (elf && path_is_file(image->identity.long_name)) {
+		struct auxflow_build_id id = elf_file_build_id(elf);
+
+		image_adopt_build_id(image, &id);
+	}
+	if (link)
+		consider_debug_link(image, binary.text, link);
+	elf_end(elf);
+	consider_cache(image);
+	if (is_module)
+		consider(image, binary.text);
+	else
+		consider_distributions(image, binary.text);
+	if (!files->symbols)
+		files->symbols = files->runtime;
+	if (!files->runtime)
+		files->runtime = files->symbols;
+}
+
+static void load_binary(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+
+	if (!symbols->files.symbols)
+		return;
+
+	GElf_Shdr text = elf_file_section(symbols->files.runtime, ".text").header;
+
+	symbols->link_bias = text.sh_addr - text.sh_offset;
+	symbols->table.demangling = image_demangling(image);
+	if (elf_symbols_load_user(&symbols->table, symbols->files))
+		elf_symbols_add_stubs(
+			&symbols->table, symbols->files.runtime,
+			images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_PLAIN_PLT));
+}
+
+static void open_own_vdso(struct auxflow_image *image)
+{
+	size_t size;
+	const void *vdso = own_vdso(image, &size);
+	/* libelf wants memory that it may write to. */
+	char *copy = vdso ? images_note(image->store, auxflow_arena_copy(&image->arena, vdso, size))
+			  : NULL;
+
+	if (copy)
+		image->symbols.files.runtime = image->symbols.files.symbols =
+			elf_memory(copy, size);
+}
+
+static bool is_code(const GElf_Shdr *section)
+{
+	return section->sh_flags & SHF_ALLOC && section->sh_flags & SHF_EXECINSTR;
+}
+
+/* The end of the code sections that lie in the file just as the kernel lays them out in memory. */
+static uint64_t end_of_resident_code(Elf *elf)
+{
+	struct elf_section section;
+	uint64_t end = 0;
+
+	for (size_t i = 1; (section = elf_file_section_at(elf, i)).handle; i++) {
+		uint64_t gap = section.header.sh_offset - end;
+
+		if (!is_code(&section.header))
+			continue;
+		if (strncmp(section.name, ".init", 5) == 0 ||
+		    strncmp(section.name, ".exit", 5) == 0 ||
+		    (end && gap && gap >= section.header.sh_addralign))
+			break;
+		end = section.header.sh_offset + section.header.sh_size;
+	}
+	return end;
+}
+
+struct module_loader {
+	struct image_symbols *symbols;
+	uint64_t code_end;
+};
+
+static struct symbol_table *route_module_section(void *argument, const struct elf_section *section)
+{
+	struct module_loader *loader = argument;
+
+	if (strcmp(section->name, ".text") == 0)
+		loader->symbols->text_offset = section->header.sh_offset;
+	else if (!is_code(&section->header) || section->header.sh_offset > loader->code_end)
+		return NULL;
+	return &loader->symbols->table;
+}
+
+static void load_module(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+	struct module_loader loader = { .symbols = symbols };
+
+	if (!symbols->files.symbols || !elf_file_symtab(symbols->files.symbols).handle)
+		return;
+	if (!images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY))
+		loader.code_end = end_of_resident_code(symbols->files.runtime);
+	/* The file's symbols replace those that kallsyms gave. */
+	symbols->table.root = NULL;
+	symbols->table.demangling = image_demangling(image);
+	elf_symbols_load_kernel(&symbols->table, symbols->files, route_module_section, &loader);
+}
+
+/* The map is written by the program itself, so it is never below the symfs. */
+static void load_jit_map(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+	const char *path = image_note_attempt(image, image->identity.long_name);
+	struct list_entry entry;
+
+	if (!path || !list_open(&symbols->list, path, &image->store->out_of_memory))
+		return;
+	symbols->path = path;
+	while (list_next_jit_symbol(&symbols->list, &entry))
+		symbol_table_add(&symbols->table,
+				 (struct auxflow_symbol){ entry.address, entry.address + entry.size,
+							  STB_GLOBAL },
+				 entry.name);
+}
+
+void image_search_symbols(struct auxflow_image *image)
+{
+	switch (image->identity.kind) {
+	case IMAGE_BINARY:
+	case IMAGE_VDSO:
+		find_symbol_files(image);
+		load_binary(image);
+		break;
+	case IMAGE_OWN_VDSO:
+		open_own_vdso(image);
+		load_binary(image);
+		break;
+	case IMAGE_MODULE:
+		find_symbol_files(image);
+		load_module(image);
+		break;
+	case IMAGE_JIT:
+		load_jit_map(image);
+		break;
+	case IMAGE_BPF_PROGRAM:
+	case IMAGE_BPF_TRAMPOLINE:
+	case IMAGE_TRAMPOLINE:
+		/* Generated code is one symbol, and its variant is its size. */
+		symbol_table_add(
+			&image->symbols.table,
+			(struct auxflow_symbol){ .end = (uint32_t)image->identity.variant },
+			image->identity.name);
+		break;
+	case IMAGE_KERNEL:
+	case IMAGE_ANONYMOUS:
+		break;
+	}
+}

@@ -1,0 +1,235 @@
+/* The image store, which several sets of machines and all worker threads share. */
+#include "symbols/image.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct lent_arena {
+	struct auxflow_arena arena;
+	struct lent_arena *next;
+};
+
+void *images_note(struct auxflow_images *store, void *memory)
+{
+	if (!memory)
+		store->out_of_memory = true;
+	return memory;
+}
+
+int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *error)
+{
+	return images->out_of_memory ? auxflow_out_of_memory(error) : 0;
+}
+
+static void keep(struct auxflow_images *store, const char **string)
+{
+	if (*string)
+		*string = images_note(store, auxflow_arena_string(&store->arena, *string));
+}
+
+static bool is_root(const char *directory)
+{
+	struct path resolved;
+
+	return realpath(directory, resolved.text) && strcmp(resolved.text, "/") == 0;
+}
+
+static void adopt_options(struct auxflow_images *store, const struct auxflow_image_options *given)
+{
+	struct auxflow_image_options *options = &store->options;
+	const char *home = getenv("HOME");
+	struct path cache;
+
+	if (given)
+		memcpy(options, given,
+		       given->size && given->size < sizeof(*given) ? given->size : sizeof(*given));
+	if (options->symfs && !options->build_id_cache)
+		home = options->symfs;
+	if (!options->build_id_cache)
+		options->build_id_cache = path_format(&cache, "%s/.debug", home ? home : ".");
+	if (!options->symfs || is_root(options->symfs))
+		options->symfs = "";
+
+	const char **strings[] = { &options->symfs,	     &options->build_id_cache,
+				   &options->vmlinux,	     &options->kallsyms,
+				   &options->guest_mount,    &options->guest_vmlinux,
+				   &options->guest_kallsyms, &options->guest_modules };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(strings); i++)
+		keep(store, strings[i]);
+}
+
+struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
+					   const struct auxflow_recording *recording,
+					   struct auxflow_error *error)
+{
+	static const struct auxflow_recording unknown_recording;
+	struct auxflow_images *store = calloc(1, sizeof(*store));
+
+	if (!store) {
+		auxflow_out_of_memory(error);
+		return NULL;
+	}
+	elf_version(EV_CURRENT);
+	pthread_mutex_init(&store->lock, NULL);
+	pthread_mutex_init(&store->kernel_lock, NULL);
+	store->recording = recording ? recording : &unknown_recording;
+	store->last_link = &store->first;
+	adopt_options(store, options);
+	if (auxflow_images_check(store, error)) {
+		auxflow_images_close(store);
+		return NULL;
+	}
+	return store;
+}
+
+static void close_image(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+
+	if (image->lines)
+		image->free_lines(image->lines);
+	if (symbols->files.runtime != symbols->files.symbols)
+		elf_end(symbols->files.runtime);
+	elf_end(symbols->files.symbols);
+	list_close(&symbols->list);
+	symbol_table_free(&symbols->table);
+	code_file_close(&image->code);
+	elf_end(image->unpacked);
+	free((void *)image->tried);
+	auxflow_arena_free(&image->arena);
+	pthread_mutex_destroy(&image->lock);
+}
+
+void auxflow_images_close(struct auxflow_images *images)
+{
+	if (!images)
+		return;
+	for (struct auxflow_image *image = images->first; image; image = image->next)
+		close_image(image);
+	for (struct lent_arena *lent = images->lent; lent; lent = lent->next)
+		auxflow_arena_free(&lent->arena);
+	auxflow_table_free(&images->by_hash, NULL);
+	auxflow_table_free(&images->kernels, NULL);
+	auxflow_table_free(&images->warnings, NULL);
+	auxflow_arena_free(&images->kernel_arena);
+	auxflow_arena_free(&images->arena);
+	pthread_mutex_destroy(&images->kernel_lock);
+	pthread_mutex_destroy(&images->lock);
+	free(images);
+}
+
+struct auxflow_arena *images_lend_arena(struct auxflow_images *store)
+{
+	pthread_mutex_lock(&store->lock);
+
+	struct lent_arena *lent = auxflow_arena_alloc(&store->arena, sizeof(*lent));
+
+	if (lent) {
+		lent->next = store->lent;
+		store->lent = lent;
+	}
+	pthread_mutex_unlock(&store->lock);
+	return lent ? &lent->arena : NULL;
+}
+
+void images_warn(struct auxflow_images *store, const char *format, ...)
+{
+	struct auxflow_error warning;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(warning.message, sizeof(warning.message), format, arguments);
+	va_end(arguments);
+
+	uint64_t key = auxflow_hash_bytes(0, warning.message, strlen(warning.message));
+
+	pthread_mutex_lock(&store->lock);
+	if (!auxflow_table_get(&store->warnings, key)) {
+		auxflow_warn("%s", warning.message);
+		if (auxflow_table_put(&store->warnings, key, store))
+			store->out_of_memory = true;
+	}
+	pthread_mutex_unlock(&store->lock);
+}
+
+static uint64_t hash_identity(const struct image_identity *identity)
+{
+	const char *names[] = { identity->name, identity->short_name, identity->long_name };
+	uint64_t hash = auxflow_hash(identity->kind, (uint32_t)identity->machine_pid);
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
+		hash = auxflow_hash_bytes(hash, names[i], strlen(names[i]));
+	hash = auxflow_hash_bytes(hash, identity->build_id.bytes, identity->build_id.size);
+	return auxflow_hash(hash, identity->variant);
+}
+
+static struct auxflow_image *add_image(struct auxflow_images *store,
+				       const struct image_identity *identity, uint64_t hash)
+{
+	struct auxflow_image *image = auxflow_arena_alloc(&store->arena, sizeof(*image));
+
+	if (!image)
+		return NULL;
+	image->store = store;
+	image->hash = hash;
+	image->identity = *identity;
+	keep(store, &image->identity.name);
+	keep(store, &image->identity.short_name);
+	keep(store, &image->identity.long_name);
+	if (store->out_of_memory || auxflow_table_put(&store->by_hash, hash, image))
+		return NULL;
+	pthread_mutex_init(&image->lock, NULL);
+	symbol_table_init(&image->symbols.table, &store->out_of_memory);
+	*store->last_link = image;
+	store->last_link = &image->next;
+	return image;
+}
+
+struct auxflow_image *images_intern(struct auxflow_images *store,
+				    const struct image_identity *identity, bool is_outline)
+{
+	uint64_t hash = hash_identity(identity) + is_outline;
+
+	pthread_mutex_lock(&store->lock);
+
+	struct auxflow_image *image = auxflow_table_get(&store->by_hash, hash);
+
+	if (!image && (image = add_image(store, identity, hash)))
+		image->is_outline = is_outline;
+	pthread_mutex_unlock(&store->lock);
+	return images_note(store, image);
+}
+
+struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
+					  struct auxflow_image *image)
+{
+	/* A kernel's images are not whole while it loads. */
+	pthread_mutex_lock(&images->kernel_lock);
+	pthread_mutex_lock(&images->lock);
+	image = image ? image->next : images->first;
+	while (image && image->is_outline)
+		image = image->next;
+	pthread_mutex_unlock(&images->lock);
+	pthread_mutex_unlock(&images->kernel_lock);
+	return image;
+}
+
+void image_adopt_build_id(struct auxflow_image *image, const struct auxflow_build_id *id)
+{
+	pthread_mutex_lock(&image->store->lock);
+	if (!image->identity.build_id.size)
+		image->identity.build_id = *id;
+	pthread_mutex_unlock(&image->store->lock);
+}
+
+struct auxflow_build_id image_known_build_id(struct auxflow_image *image)
+{
+	pthread_mutex_lock(&image->store->lock);
+
+	struct auxflow_build_id id = image->identity.build_id;
+
+	pthread_mutex_unlock(&image->store->lock);
+	return id;
+}
