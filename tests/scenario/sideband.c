@@ -1,0 +1,271 @@
+/* The records that kernels write beside the trace, and where those of a guest end up. */
+#include "recorder/must.h"
+#include "world.h"
+
+/* A record about to be written. It has no file if nobody records this system's sideband. */
+struct sender {
+	struct datafile *file;
+	struct datafile_stamp stamp;
+	uint16_t kernel_mode, user_mode;
+};
+
+struct datafile_stamp host_stamp(const struct cpu *cpu, enum event event)
+{
+	const struct task *task = cpu->host->task;
+
+	return (struct datafile_stamp){ event_id(event, cpu->number), tracer_nanoseconds(cpu->time),
+					task->process->pid,	      task->tid,
+					(int32_t)cpu->number,	      PERF_RECORD_MISC_KERNEL };
+}
+
+/* With no @cpu the record is one of those that describe the start, and has no time. */
+static struct sender sender_for(struct world *world, struct core *core, const struct cpu *cpu,
+				const struct task *task)
+{
+	struct os *os = core->os;
+	struct sender sender = {
+		.file = &os->file,
+		.stamp = { event_id(EVENT_SIDEBAND, core->number),
+			   cpu ? tracer_nanoseconds(cpu->time + os->tsc_offset) : 0,
+			   task->process->pid, task->tid, (int32_t)core->number, 0 },
+		.kernel_mode = PERF_RECORD_MISC_KERNEL,
+		.user_mode = PERF_RECORD_MISC_USER,
+	};
+
+	if (!os->machine_pid || has(world, TRAIT(GUEST_RAW)))
+		return sender;
+	sender.file =
+		has(world, TRAIT(GUEST_SIDEBAND)) && !os->forgotten ? &world->host.file : NULL;
+	sender.stamp.id = event_id(EVENT_GUEST + (os - world->guests), core->number);
+	sender.stamp.cpu = cpu ? (int32_t)cpu->number : 0;
+	sender.stamp.misc = sender.kernel_mode = PERF_RECORD_MISC_GUEST_KERNEL;
+	sender.user_mode = PERF_RECORD_MISC_GUEST_USER;
+	return sender;
+}
+
+static struct sender current_sender(struct cpu *cpu)
+{
+	struct sender sender = sender_for(cpu->world, cpu->core, cpu, cpu->core->task);
+
+	if (!cpu->core->task->process->traced)
+		sender.file = NULL;
+	return sender;
+}
+
+static void write_maps(struct sender sender, const struct process *process)
+{
+	sender.stamp.misc = sender.user_mode;
+	for (int i = 0; i < MAP_COUNT; i++) {
+		const struct mapping *mapping = &process->maps[i];
+		bool flawed = i == MAP_PLUGIN;
+
+		if (!mapping->image || (flawed && process->flaw == FLAW_UNMAPPED))
+			continue;
+		datafile_mmap2(sender.file, &sender.stamp,
+			       &(struct datafile_map){ process->pid, process->pid, mapping->address,
+						       mapped_size(mapping->image), PAGE,
+						       flawed && process->flaw == FLAW_ANONYMOUS
+							       ? "//anon"
+							       : mapping->image->path });
+	}
+}
+
+static void describe_kernel(struct sender sender, const struct os *os, int32_t pid,
+			    const char *name)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%s_text", name);
+	sender.stamp.misc = sender.kernel_mode;
+	datafile_mmap(sender.file, &sender.stamp,
+		      &(struct datafile_map){ pid, 0, os->kernel.address,
+					      os->kernel.image->text.length, os->kernel.address,
+					      text });
+	datafile_build_id(
+		sender.file,
+		sender.kernel_mode == PERF_RECORD_MISC_KERNEL || pid >= 0 ? pid : os->machine_pid,
+		sender.kernel_mode, name, os->kernel.image->build_id,
+		sizeof(os->kernel.image->build_id));
+	if (os->module.image)
+		datafile_mmap(sender.file, &sender.stamp,
+			      &(struct datafile_map){ pid, 0, os->module.address,
+						      mapped_size(os->module.image), 0,
+						      os->module.image->path });
+}
+
+/* Without sideband, perf record notes where a guest's kernel is if it was told of one. */
+static void describe_silent_guest(struct world *world, struct sender sender, const struct os *guest)
+{
+	char name[48];
+
+	sender.file = &world->host.file;
+	sender.stamp = (struct datafile_stamp){ .id = event_id(EVENT_SIDEBAND, 0) };
+	if (guest->forgotten || !guest->kernel.image)
+		return;
+	snprintf(name, sizeof(name), "[guest.kernel.kallsyms.%d]", guest->machine_pid);
+	if (has(world, TRAIT(GUEST_MOUNT)))
+		describe_kernel(sender, guest, guest->machine_pid, name);
+	else if (has(world, TRAIT(GUEST_KALLSYMS) | TRAIT(GUEST_VMLINUX)))
+		describe_kernel(sender, guest, 0, "[guest.kernel.kallsyms]");
+}
+
+static void describe_task(struct sender sender, const struct task *task)
+{
+	const struct process *process = task->process;
+	struct datafile_stamp parent = sender.stamp;
+
+	parent.tid = process->pid;
+	if (task->tid != process->pid)
+		datafile_fork(sender.file, &parent, process->pid, task->tid);
+	datafile_comm(sender.file, &sender.stamp, task->comm);
+	if (task->tid == process->pid)
+		write_maps(sender, process);
+}
+
+static void describe_files(struct world *world, struct sender sender, const struct os *os)
+{
+	int32_t pid = sender.user_mode == PERF_RECORD_MISC_USER ? -1 : os->machine_pid;
+
+	for (uint32_t i = 0; i < world->image_count; i++) {
+		const struct image *image = world->images[i];
+
+		if (image->machine_pid == os->machine_pid && !is_kernel(image) &&
+		    !is_module(image) && !image->is_plugin)
+			datafile_build_id(sender.file, pid, sender.user_mode, image->path,
+					  image->build_id, sizeof(image->build_id));
+	}
+}
+
+/* A guest's tasks are known only from its "in" records, so each vCPU starts with one. */
+static void describe_vcpus(struct world *world, struct os *guest)
+{
+	struct cpu early = { .time = world->start - 1000 };
+
+	for (int i = 0; i < VCPUS - has(world, TRAIT(NO_THREAD)); i++) {
+		struct core *vcpu = &guest->cores[i];
+		struct sender sender = sender_for(world, vcpu, &early, vcpu->task);
+
+		datafile_switch(sender.file, &sender.stamp, 0, 0);
+	}
+}
+
+void describe_system(struct world *world, struct os *os)
+{
+	struct sender sender = sender_for(world, os->cores, NULL, os->tasks[0]);
+
+	if (!sender.file) {
+		describe_silent_guest(world, sender, os);
+		return;
+	}
+	describe_kernel(sender, os, -1, "[kernel.kallsyms]");
+	describe_files(world, sender, os);
+	for (uint32_t i = 0; i < os->task_count; i++)
+		describe_task(sender_for(world, os->cores, NULL, os->tasks[i]), os->tasks[i]);
+	if (sender.file == &os->file && os->machine_pid)
+		datafile_user_record(sender.file, AUXFLOW_RECORD_FINISHED_INIT, NULL, 0);
+	if (os->machine_pid)
+		describe_vcpus(world, os);
+}
+
+void record_trace_start(struct cpu *cpu)
+{
+	struct world *world = cpu->world;
+	struct datafile_stamp stamp = host_stamp(cpu, EVENT_TRACE);
+	bool is_anonymous = has(world, TRAIT(NO_THREAD)) && !world->settings.guests &&
+			    cpu->number == world->settings.cpus - 1;
+
+	if (cpu->started)
+		return;
+	cpu->started = true;
+	stamp.time -= 10;
+	if (!is_anonymous)
+		datafile_itrace_start(&world->host.file, &stamp);
+	for (uint64_t counter = 0; counter < 2 && has(world, TRAIT(PEBS)); counter++) {
+		stamp.id = event_id(EVENT_PEBS_BRANCHES + counter, cpu->number);
+		datafile_record(&world->host.file, &stamp, PERF_RECORD_AUX_OUTPUT_HW_ID, &counter,
+				sizeof(counter));
+	}
+}
+
+void record_switch(struct cpu *cpu, struct core *core, bool out)
+{
+	struct world *world = cpu->world;
+	const struct task *task = out ? core->previous : core->next;
+	const struct task *other = out ? core->next : core->previous;
+	struct sender sender = sender_for(world, core, cpu, task);
+	bool is_host = !core->os->machine_pid;
+
+	if (!sender.file || (is_host && has(world, TRAIT(BTS) | (out ? 0 : TRAIT(NO_IN)))))
+		return;
+	if (out)
+		sender.stamp.misc |= PERF_RECORD_MISC_SWITCH_OUT;
+	if (out && !task->sleeping && !task->dead)
+		sender.stamp.misc |= PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	if (is_host && has(world, TRAIT(TRACEPOINT))) {
+		if (out)
+			record_switch_sample(cpu);
+	} else if (is_host && has(world, TRAIT(PER_TASK))) {
+		if (task->process->traced)
+			datafile_record(sender.file, &sender.stamp, PERF_RECORD_SWITCH, NULL, 0);
+	} else {
+		datafile_switch(sender.file, &sender.stamp, other->process->pid, other->tid);
+	}
+}
+
+void record_fork(struct cpu *cpu, const struct task *child)
+{
+	struct sender sender = current_sender(cpu);
+
+	if (sender.file)
+		datafile_fork(sender.file, &sender.stamp, child->process->pid, child->tid);
+}
+
+void record_exec(struct cpu *cpu)
+{
+	struct sender sender = current_sender(cpu);
+
+	if (!sender.file)
+		return;
+	sender.stamp.misc |= PERF_RECORD_MISC_COMM_EXEC;
+	datafile_comm(sender.file, &sender.stamp, cpu->core->task->comm);
+	write_maps(sender, cpu->core->task->process);
+}
+
+void record_exit(struct cpu *cpu, const struct task *task)
+{
+	struct sender sender = sender_for(cpu->world, cpu->core, cpu, task);
+
+	if (sender.file)
+		datafile_exit(sender.file, &sender.stamp, task->process->parent);
+}
+
+void record_text_poke(struct cpu *cpu, uint64_t address, const void *old, size_t old_size,
+		      const void *new, size_t new_size)
+{
+	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
+	struct auxflow_text body = { 0 };
+
+	datafile_put64(&body, address);
+	datafile_put32(&body, old_size | new_size << 16);
+	must_append(&body, old, old_size);
+	must_append(&body, new, new_size);
+	datafile_record(&cpu->world->host.file, &stamp, PERF_RECORD_TEXT_POKE, body.data,
+			body.length);
+	auxflow_text_free(&body);
+}
+
+void record_trampoline(struct cpu *cpu, bool removed)
+{
+	const struct mapping *trampoline = &cpu->world->trampoline;
+	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
+	struct auxflow_text body = { 0 };
+
+	datafile_put64(&body, trampoline->address);
+	datafile_put32(&body, trampoline->image->text.length);
+	datafile_put32(&body, PERF_RECORD_KSYMBOL_TYPE_OOL |
+				      (removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER << 16 : 0));
+	datafile_put_name(&body, trampoline->image->path);
+	datafile_record(&cpu->world->host.file, &stamp, PERF_RECORD_KSYMBOL, body.data,
+			body.length);
+	auxflow_text_free(&body);
+}
