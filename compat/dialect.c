@@ -22,7 +22,8 @@ static const struct dialect dialects[] = {
 		.image_quirks = AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS |
 				AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS | AUXFLOW_IMAGE_QUIRK_PLAIN_PLT |
 				AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY |
-				AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN,
+				AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN |
+				AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES,
 		.id_width = 5,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",

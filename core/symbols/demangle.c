@@ -112,21 +112,24 @@ static const char *java_class(struct auxflow_text *text, const char *rest)
 	return end + 1;
 }
 
-static const char *java_type(struct auxflow_text *text, const char *rest)
+/* perf shows the brackets of an array of objects after the next primitive type, if at all. */
+static const char *java_type(struct auxflow_text *text, const char *rest, size_t *dimensions)
 {
 	static const char letters[] = "BCDFIJSZV";
 	static const char *const names[] = { "byte", "char",  "double",	 "float", "int",
 					     "long", "short", "boolean", "void" };
-	size_t dimensions = strspn(rest, "[");
-	const char *letter = rest[dimensions] ? strchr(letters, rest[dimensions]) : NULL;
 
-	rest += dimensions;
-	if (letter)
-		auxflow_text_string(text, names[letter - letters]);
-	rest = letter ? rest + 1 : java_class(text, rest);
-	while (dimensions--)
+	*dimensions += strspn(rest, "[");
+	rest += strspn(rest, "[");
+
+	const char *letter = *rest ? strchr(letters, *rest) : NULL;
+
+	if (!letter)
+		return java_class(text, rest);
+	auxflow_text_string(text, names[letter - letters]);
+	for (; *dimensions; --*dimensions)
 		auxflow_text_string(text, "[]");
-	return rest;
+	return rest + 1;
 }
 
 /* A class, a method and its descriptor, as a JVM's agent names them. The result type is dropped. */
@@ -135,14 +138,17 @@ static char *from_java(const char *name)
 	struct auxflow_text text = { 0 };
 	const char *method = strchr(name, ')') ? java_class(&text, name) : NULL;
 	const char *rest = method ? strchr(method, '(') : NULL;
+	size_t dimensions = 0;
 
 	if (!rest)
 		return finish(&text, false);
-	auxflow_text_string(&text, ".");
+	/* perf writes a constructor as "Class<init>". */
+	if (isalpha((unsigned char)*method))
+		auxflow_text_string(&text, ".");
 	auxflow_text_append(&text, method, (size_t)(++rest - method));
 	for (const char *separator = ""; rest && *rest != ')'; separator = ", ") {
 		auxflow_text_string(&text, separator);
-		rest = java_type(&text, rest);
+		rest = java_type(&text, rest, &dimensions);
 	}
 	auxflow_text_string(&text, ")");
 	return finish(&text, rest);

@@ -153,19 +153,35 @@ static void consider(struct auxflow_image *image, const char *path)
 		elf_end(elf);
 }
 
-/* Only the first of these places that has a file is considered. */
-static void consider_debug_link(struct auxflow_image *image, const char *binary, const char *link)
+const char *build_id_debug_path(struct path *result, const char *root,
+				const struct build_id_text *hex)
+{
+	return path_format(result, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex->digits,
+			   hex->digits + 2);
+}
+
+bool debug_link_path(struct path *result, size_t index, const char *binary, const char *link)
 {
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
 						 { "/usr/lib/debug", "" } };
-	int directory_length = (int)(path_last_part(binary) - binary);
+
+	if (index >= AUXFLOW_COUNT(places))
+		return false;
+	path_format(result, "%s%.*s%s%s", places[index][0], (int)(path_last_part(binary) - binary),
+		    binary, places[index][1], link);
+	return true;
+}
+
+/* Only the first place that has a file is considered, beginning with the current directory. */
+static void consider_debug_link(struct auxflow_image *image, const char *binary, const char *link)
+{
 	struct path path;
+	size_t place = 0;
 
 	path_format(&path, "%s", link);
-	for (size_t i = 0; i < AUXFLOW_COUNT(places) && !path_is_file(path.text); i++)
-		path_format(&path, "%s%.*s%s%s", places[i][0], directory_length, binary,
-			    places[i][1], link);
+	while (!path_is_file(path.text) && debug_link_path(&path, place, binary, link))
+		place++;
 	consider(image, path.text);
 }
 
@@ -188,8 +204,7 @@ static void consider_distributions(struct auxflow_image *image, const char *bina
 	consider(image, path_format(&path, "%s/usr/lib/debug%s.debug", symfs, name));
 	consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name));
 	if (id.size)
-		consider(image, path_format(&path, "%s/usr/lib/debug/.build-id/%.2s/%s.debug",
-					    symfs, hex.digits, hex.digits + 2));
+		consider(image, build_id_debug_path(&path, symfs, &hex));
 	consider(image, binary);
 	consider(image, path_format(&path, "%.*s.debug/%s", (int)(file - binary), binary, file));
 	if (strncmp(name, "/usr/lib/", 9) == 0)

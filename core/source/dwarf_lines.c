@@ -1,0 +1,256 @@
+#include "source/dwarf_lines.h"
+
+#include "symbols/elf_file.h"
+#include "symbols/file.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct unit_range {
+	uint64_t start, end;
+	uint64_t reach; /* the highest end of this range and those before it */
+	Dwarf_Die unit;
+	size_t order;
+};
+
+/* The caller has chosen the file, and libdw's own search might go to the network. */
+static int find_no_other_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+			      const char *file, const char *link, GElf_Word checksum, char **found)
+{
+	return -1;
+}
+
+/* libdwfl rather than libdw alone, because a module's DWARF must be relocated. */
+static Dwarf *begin(struct dwarf_lines *lines, const char *path)
+{
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_no_other_file,
+						  .section_address = dwfl_offline_section_address };
+	int descriptor = file_open(path);
+	Dwarf_Addr bias;
+	GElf_Ehdr header;
+
+	if (descriptor < 0)
+		return NULL;
+	lines->session = dwfl_begin(&callbacks);
+
+	Dwfl_Module *module = dwfl_report_offline(lines->session, "", path, descriptor);
+
+	if (!module) {
+		close(descriptor);
+		return NULL;
+	}
+	dwfl_report_end(lines->session, NULL, NULL);
+
+	Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
+	Elf *elf = dwarf_getelf(dwarf);
+
+	if (gelf_getehdr(elf, &header) && header.e_type == ET_REL)
+		lines->shift = elf_file_section(elf, ".text").header.sh_addr;
+	return dwarf;
+}
+
+static void add_ranges(struct dwarf_lines *lines, Dwarf_Die *unit)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+		/* The linker moves the code that it discards to address zero. */
+		if (start >= end || !start)
+			continue;
+		if (auxflow_grow(&lines->ranges, &lines->range_capacity, lines->range_count + 1,
+				 sizeof(*lines->ranges))) {
+			lines->out_of_memory = true;
+			return;
+		}
+		lines->ranges[lines->range_count] =
+			(struct unit_range){ start, end, end, *unit, lines->range_count };
+		lines->range_count++;
+	}
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct unit_range *a = left, *b = right;
+
+	return a->start < b->start ? -1 : a->start > b->start;
+}
+
+bool dwarf_lines_open(struct dwarf_lines *lines, const char *path)
+{
+	Dwarf *dwarf = begin(lines, path);
+	Dwarf_CU *position = NULL;
+	Dwarf_Die unit;
+
+	/* libdw's own index is .debug_aranges, which some compilers leave out. */
+	while (dwarf && dwarf_get_units(dwarf, position, &position, NULL, NULL, &unit, NULL) == 0)
+		add_ranges(lines, &unit);
+	if (!lines->range_count) {
+		dwarf_lines_close(lines);
+		return false;
+	}
+	qsort(lines->ranges, lines->range_count, sizeof(*lines->ranges), by_start);
+	for (size_t i = 1; i < lines->range_count; i++)
+		if (lines->ranges[i].reach < lines->ranges[i - 1].reach)
+			lines->ranges[i].reach = lines->ranges[i - 1].reach;
+	return true;
+}
+
+void dwarf_lines_close(struct dwarf_lines *lines)
+{
+	dwfl_end(lines->session);
+	free(lines->ranges);
+	auxflow_table_free(&lines->paths, free);
+	*lines = (struct dwarf_lines){ .out_of_memory = lines->out_of_memory };
+}
+
+/* Several units claim an inline function of C++. The linker kept the code of the first. */
+static Dwarf_Die *unit_at(const struct dwarf_lines *lines, uint64_t address)
+{
+	struct unit_range *first = NULL;
+	size_t low = 0, high = lines->range_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (lines->ranges[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (low-- && lines->ranges[low].reach > address)
+		if (lines->ranges[low].end > address &&
+		    (!first || lines->ranges[low].order < first->order))
+			first = &lines->ranges[low];
+	return first ? &first->unit : NULL;
+}
+
+static const char *string_of(Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static uint64_t number_of(Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
+}
+
+static const char *full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
+{
+	const char *directory = string_of(unit, DW_AT_comp_dir);
+	Dwarf_Half version = 0;
+	struct path joined;
+
+	if (!name || *name == '/' || !directory)
+		return name;
+	/* Before version 5, libdw has already put the unit's own directory in front of its files.
+	 */
+	dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+	if (version < 5 && strncmp(name, directory, strlen(directory)) == 0 &&
+	    name + strlen(directory) + 1 == path_last_part(name))
+		return name;
+
+	char *path = auxflow_table_get(&lines->paths, (uintptr_t)name);
+
+	if (path)
+		return path;
+	path = strdup(path_format(&joined, "%s/%s", directory, name));
+	if (path && auxflow_table_put(&lines->paths, (uintptr_t)name, path) == 0)
+		return path;
+	free(path);
+	lines->out_of_memory = true;
+	return name;
+}
+
+bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
+		      struct auxflow_source_frame *frame)
+{
+	Dwarf_Die *unit = unit_at(lines, address + lines->shift);
+	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address + lines->shift) : NULL;
+	int line;
+
+	if (!row || dwarf_lineno(row, &line) != 0)
+		return false;
+	frame->file = full_path(lines, unit, dwarf_linesrc(row, NULL, NULL));
+	frame->line = (uint32_t)line;
+	return frame->file;
+}
+
+/* The functions around an address, outermost first. */
+struct nest {
+	uint64_t address;
+	Dwarf_Die functions[DEEPEST_INLINING];
+	size_t count;
+};
+
+static bool may_define_functions(Dwarf_Die *entry)
+{
+	int tag = dwarf_tag(entry);
+
+	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
+	       tag == DW_TAG_structure_type || tag == DW_TAG_subprogram ||
+	       tag == DW_TAG_lexical_block;
+}
+
+/* dwarf_getscopes() would not look inside namespaces, where clang and rustc define functions. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
+static bool descend(struct nest *nest, Dwarf_Die *scope, size_t depth)
+{
+	Dwarf_Die child;
+
+	if (depth == DEEPEST_INLINING)
+		return false;
+	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (dwarf_haspc(&child, nest->address) <= 0)
+			continue;
+		if (dwarf_tag(&child) == DW_TAG_subprogram ||
+		    dwarf_tag(&child) == DW_TAG_inlined_subroutine)
+			nest->functions[nest->count++] = child;
+		descend(nest, &child, depth + 1);
+		return true;
+	}
+	for (int end = dwarf_child(scope, &child); !end && !nest->count;
+	     end = dwarf_siblingof(&child, &child))
+		if (may_define_functions(&child) && descend(nest, &child, depth + 1))
+			return true;
+	return false;
+}
+
+static struct auxflow_source_frame call_site(struct dwarf_lines *lines, Dwarf_Die *unit,
+					     Dwarf_Die *inlined)
+{
+	Dwarf_Files *files;
+	const char *name =
+		dwarf_getsrcfiles(unit, &files, NULL) == 0
+			? dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL)
+			: NULL;
+
+	return (struct auxflow_source_frame){
+		.file = name ? full_path(lines, unit, name) : "??",
+		.line = (uint32_t)number_of(inlined, DW_AT_call_line),
+	};
+}
+
+size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
+			  struct auxflow_source_frame *frames)
+{
+	struct nest nest = { .address = address + lines->shift };
+	Dwarf_Die *unit = unit_at(lines, nest.address);
+
+	if (!unit || !descend(&nest, unit, 0) || !nest.count)
+		return 1;
+	for (size_t i = 0; i < nest.count; i++) {
+		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];
+		const char *linked = string_of(function, DW_AT_linkage_name);
+
+		if (i)
+			frames[i] = call_site(lines, unit, function + 1);
+		frames[i].function = linked ? linked : string_of(function, DW_AT_name);
+	}
+	return nest.count;
+}

@@ -1,0 +1,36 @@
+/* The DWARF of one file. One thread uses it at a time. */
+#ifndef SOURCE_DWARF_LINES_H
+#define SOURCE_DWARF_LINES_H
+
+#include <auxflow/source.h>
+#include <auxflow/util.h>
+#include <elfutils/libdwfl.h>
+
+#define DEEPEST_INLINING 256
+
+/* All zeroes is a file without DWARF. */
+struct dwarf_lines {
+	Dwfl *session;
+	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
+	struct unit_range *ranges;
+	size_t range_count, range_capacity;
+	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
+	bool out_of_memory;
+};
+
+/* False, with @lines still empty, unless the file describes some code. */
+bool dwarf_lines_open(struct dwarf_lines *lines, const char *path);
+void dwarf_lines_close(struct dwarf_lines *lines);
+
+/* Sets the file and the line, if the address has them. Strings last until the file is closed. */
+bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
+		      struct auxflow_source_frame *frame);
+
+/*
+ * Given the innermost frame's file and line in @frames[0], adds its function and the frames that
+ * it was inlined into. There must be room for DEEPEST_INLINING. Returns their number.
+ */
+size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
+			  struct auxflow_source_frame *frames);
+
+#endif

@@ -1,0 +1,256 @@
+/* Finds an image's debug information, and remembers its answers. */
+#include "source/dwarf_lines.h"
+#include "source/origins.h"
+#include "symbols/image.h"
+
+#include <stdlib.h>
+
+struct answer {
+	struct auxflow_source_frame line; /* without a file if there is none */
+	struct auxflow_source_frames frames;
+};
+
+struct source_file {
+	struct auxflow_text text;
+	size_t *line_starts; /* and where one more line would start */
+	size_t line_count, capacity;
+};
+
+struct image_lines {
+	pthread_mutex_t lock;
+	struct dwarf_lines dwarf;
+	Elf *elf;
+	struct origins origins;
+	struct auxflow_arena arena;
+	struct auxflow_table answers, files;
+};
+
+uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset)
+{
+	const struct image_symbols *symbols = image_symbols(map->image);
+
+	if (map->image->identity.kind == IMAGE_KERNEL)
+		return auxflow_map_address(map, offset) - map->image->relocation;
+	return offset + symbols->link_bias - symbols->text_offset;
+}
+
+/* The ELF file that stands for the image, or NULL. */
+static const char *described_file(struct auxflow_image *image)
+{
+	const struct image_symbols *symbols = image_symbols(image);
+
+	if (image->identity.kind == IMAGE_KERNEL)
+		return image->vmlinux_path;
+	if (!symbols->files.symbols ||
+	    (image->identity.kind == IMAGE_VDSO && !elf_file_symtab(symbols->files.symbols).handle))
+		return NULL;
+	return symbols->path;
+}
+
+static bool try_debug_file(struct image_lines *lines, const char *path)
+{
+	struct auxflow_build_id wanted = elf_file_build_id(lines->elf), found = { 0 };
+	Elf *elf = elf_file_open(path);
+
+	if (elf)
+		found = elf_file_build_id(elf);
+	elf_end(elf);
+	return elf && build_id_accepts(&wanted, &found) && dwarf_lines_open(&lines->dwarf, path);
+}
+
+/* The file with the symbols may have no DWARF, and the system may have it outside the symfs. */
+static void find_dwarf(struct auxflow_image *image, struct image_lines *lines, const char *file)
+{
+	const char *roots[] = { image->store->options.symfs, "" };
+	struct auxflow_build_id id = elf_file_build_id(lines->elf);
+	struct build_id_text hex = build_id_text(&id);
+	const char *link = elf_file_debug_link(lines->elf);
+	struct path path;
+
+	if (dwarf_lines_open(&lines->dwarf, file) ||
+	    try_debug_file(lines, image_cache_path(image, &path, "debug")))
+		return;
+	for (size_t i = 0; id.size && i < AUXFLOW_COUNT(roots); i++)
+		if (try_debug_file(lines, build_id_debug_path(&path, roots[i], &hex)))
+			return;
+	for (size_t i = 0; link && debug_link_path(&path, i, file, link); i++)
+		if (try_debug_file(lines, path.text))
+			return;
+}
+
+static void free_source_file(void *value)
+{
+	struct source_file *file = value;
+
+	auxflow_text_free(&file->text);
+	free(file->line_starts);
+}
+
+static void free_lines(struct image_lines *lines)
+{
+	auxflow_table_free(&lines->files, free_source_file);
+	auxflow_table_free(&lines->answers, NULL);
+	auxflow_arena_free(&lines->arena);
+	origins_free(&lines->origins);
+	dwarf_lines_close(&lines->dwarf);
+	elf_end(lines->elf);
+	pthread_mutex_destroy(&lines->lock);
+	free(lines);
+}
+
+static struct image_lines *open_lines(struct auxflow_image *image, const char *file)
+{
+	struct image_lines *lines = images_note(image->store, calloc(1, sizeof(*lines)));
+
+	if (!lines)
+		return NULL;
+	pthread_mutex_init(&lines->lock, NULL);
+	lines->elf = file ? elf_file_open_compressed(file) : NULL;
+	if (lines->elf)
+		find_dwarf(image, lines, file);
+	image->free_lines = free_lines;
+	return lines;
+}
+
+/* Returns them locked, or NULL if out of memory. */
+static struct image_lines *lock_lines(struct auxflow_image *image)
+{
+	if (!image->lines) {
+		const char *file = described_file(image);
+
+		pthread_mutex_lock(&image->lock);
+		if (!image->lines)
+			image->lines = open_lines(image, file);
+		pthread_mutex_unlock(&image->lock);
+	}
+
+	struct image_lines *lines = image->lines;
+
+	if (lines)
+		pthread_mutex_lock(&lines->lock);
+	return lines;
+}
+
+static void unlock_lines(struct auxflow_image *image, struct image_lines *lines)
+{
+	if (lines->dwarf.out_of_memory)
+		image->store->out_of_memory = true;
+	pthread_mutex_unlock(&lines->lock);
+}
+
+/* Returns zeroed memory that @table now holds under @key, or NULL. */
+static void *remember(struct auxflow_image *image, struct auxflow_table *table, uint64_t key,
+		      size_t size)
+{
+	void *value = auxflow_arena_alloc(&image->lines->arena, size);
+
+	return images_note(image->store,
+			   value && !auxflow_table_put(table, key, value) ? value : NULL);
+}
+
+static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
+{
+	struct image_lines *lines = image->lines;
+	struct answer *answer = auxflow_table_get(&lines->answers, address);
+
+	if (answer)
+		return answer;
+	answer = remember(image, &lines->answers, address, sizeof(*answer));
+	if (!answer || !lines->elf || dwarf_lines_find(&lines->dwarf, address, &answer->line))
+		return answer;
+	if (!lines->origins.entries &&
+	    origins_load(&lines->origins, lines->elf,
+			 images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES)))
+		image->store->out_of_memory = true;
+	answer->line =
+		(struct auxflow_source_frame){ .file = origins_find(&lines->origins, address) };
+	return answer;
+}
+
+const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
+						       uint64_t offset)
+{
+	uint64_t address = auxflow_source_address(map, offset);
+	struct image_lines *lines = lock_lines(map->image);
+
+	if (!lines)
+		return NULL;
+
+	const struct answer *answer = answer_for(map->image, address);
+
+	unlock_lines(map->image, lines);
+	return answer && answer->line.file ? &answer->line : NULL;
+}
+
+static void unfold(struct auxflow_image *image, struct answer *answer, uint64_t address)
+{
+	struct auxflow_source_frame frames[DEEPEST_INLINING] = { answer->line };
+	size_t count = dwarf_lines_unfold(&image->lines->dwarf, address, frames);
+
+	answer->frames.frames =
+		images_note(image->store, auxflow_arena_copy(&image->lines->arena, frames,
+							     count * sizeof(*frames)));
+	answer->frames.count = answer->frames.frames ? count : 0;
+}
+
+struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map, uint64_t offset)
+{
+	uint64_t address = auxflow_source_address(map, offset);
+	struct image_lines *lines = lock_lines(map->image);
+	struct auxflow_source_frames frames = { 0 };
+
+	if (!lines)
+		return frames;
+
+	struct answer *answer = answer_for(map->image, address);
+
+	if (answer && answer->line.file) {
+		if (!answer->frames.count)
+			unfold(map->image, answer, address);
+		frames = answer->frames;
+	}
+	unlock_lines(map->image, lines);
+	return frames;
+}
+
+/* Returns false if out of memory. */
+static bool read_source_file(struct source_file *file, const char *path)
+{
+	if (!file_read_text(path, &file->text))
+		return !file->text.failed;
+	for (size_t at = 0;; file->line_count++) {
+		if (auxflow_grow(&file->line_starts, &file->capacity, file->line_count + 1,
+				 sizeof(*file->line_starts))) {
+			file->line_count = 0;
+			return false;
+		}
+		file->line_starts[file->line_count] = at;
+		if (at >= file->text.length)
+			return true;
+
+		const char *end = memchr(file->text.data + at, '\n', file->text.length - at);
+
+		at = (end ? (size_t)(end - file->text.data) : file->text.length) + 1;
+	}
+}
+
+const char *auxflow_source_text(const struct auxflow_map *map,
+				const struct auxflow_source_frame *frame, size_t *length)
+{
+	uint64_t key = auxflow_hash_bytes(0, frame->file, strlen(frame->file));
+	struct image_lines *lines = lock_lines(map->image);
+
+	if (!lines)
+		return NULL;
+
+	struct source_file *file = auxflow_table_get(&lines->files, key);
+
+	if (!file && (file = remember(map->image, &lines->files, key, sizeof(*file))) &&
+	    !read_source_file(file, frame->file))
+		map->image->store->out_of_memory = true;
+	unlock_lines(map->image, lines);
+	if (!file || !frame->line || frame->line > file->line_count)
+		return NULL;
+	*length = file->line_starts[frame->line] - file->line_starts[frame->line - 1] - 1;
+	return file->text.data + file->line_starts[frame->line - 1];
+}
