@@ -18,7 +18,6 @@ static const struct dialect dialects[] = {
 	},
 	{
 		.name = "6.1",
-		.quirks = AUXFLOW_QUIRK_NO_PEBS_DATA_SOURCE,
 		.image_quirks = AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS |
 				AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS | AUXFLOW_IMAGE_QUIRK_PLAIN_PLT |
 				AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY |

@@ -19,7 +19,6 @@ struct pebs {
 	struct owner first;	       /* takes the records that no counter claims */
 	bool several_events, warned;
 	bool stacks_from_trace;
-	bool has_data_source;
 };
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
@@ -28,7 +27,6 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.source = auxflow_session_source(setup->session),
 		.trace = setup->trace,
 		.stacks_from_trace = setup->itrace->last_branches,
-		.has_data_source = !(setup->quirks & AUXFLOW_QUIRK_NO_PEBS_DATA_SOURCE),
 	};
 	const struct auxflow_recording *recording = pebs.source->recording;
 
@@ -122,7 +120,7 @@ static int fill_values(const struct pebs *pebs, const struct auxflow_pebs *recor
 
 	if (pebs_fill_values(record, attr, arena, values))
 		return -1;
-	if ((attr->sample_type & PERF_SAMPLE_DATA_SRC) && pebs->has_data_source)
+	if (attr->sample_type & PERF_SAMPLE_DATA_SRC)
 		values->data_source =
 			pebs_data_source(record, attr, pebs->source->recording->cpuid);
 	if ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) && !values->branches &&

@@ -93,11 +93,6 @@ struct auxflow_sink {
 	int (*write)(void *self, const char *bytes, size_t size, struct auxflow_error *error);
 };
 
-/* Ways of older perfs that decoders and synthesizers can follow. */
-enum auxflow_quirk {
-	AUXFLOW_QUIRK_NO_PEBS_DATA_SOURCE = 1 << 0, /* it is left zero */
-};
-
 struct auxflow_session_options {
 	size_t size;
 	struct auxflow_source *source; /* stays the caller's */
