@@ -8,6 +8,9 @@ static const struct dialect dialects[] = {
 	{
 		.name = "6.12",
 		.id_width = 7,
+		.explains_attributes = true,
+		.filtered_losses = true,
+		.unknown_memory_level = true,
 		.missing_itrace_letters = "",
 		.missing_fields = "",
 		.branch_speculation = true,
@@ -24,6 +27,7 @@ static const struct dialect dialects[] = {
 				AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN |
 				AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES,
 		.id_width = 5,
+		.bpf_features = true,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",
 		.frames_as_offsets = true,

@@ -22,6 +22,10 @@ struct dialect {
 	bool user_interrupt_events;   /* Event Trace's UINTR and UIRET have names */
 
 	/* Records, headers and dumps. */
+	bool explains_attributes;  /* --header names an event's type and config */
+	bool bpf_features;	   /* --header knows BPF programs: the reference build has libbpf */
+	bool filtered_losses;	   /* -D marks samples that a BPF filter dropped */
+	bool unknown_memory_level; /* an absent data source has a level number, "not available" */
 };
 
 /* With a null @name: the one that AUXFLOW_DIALECT names, or else the newest. NULL if unknown. */

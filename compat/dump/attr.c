@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define AT(member) offsetof(struct perf_event_attr, member), sizeof(((struct perf_event_attr *)0)->member)
+#define AT(member)                                                                                 \
+	offsetof(struct perf_event_attr, member), sizeof(((struct perf_event_attr *)0)->member)
 
 enum {
 	FLAGS_OFFSET = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t),
@@ -19,35 +20,91 @@ struct bit_name {
 
 /* In perf's order, which leaves out TRANSACTION. */
 static const struct bit_name sample_bits[] = {
-	{ 0, "IP" }, { 1, "TID" }, { 2, "TIME" }, { 3, "ADDR" }, { 4, "READ" }, { 5, "CALLCHAIN" },
-	{ 6, "ID" }, { 7, "CPU" }, { 8, "PERIOD" }, { 9, "STREAM_ID" }, { 10, "RAW" },
-	{ 11, "BRANCH_STACK" }, { 12, "REGS_USER" }, { 13, "STACK_USER" }, { 16, "IDENTIFIER" },
-	{ 18, "REGS_INTR" }, { 15, "DATA_SRC" }, { 14, "WEIGHT" }, { 19, "PHYS_ADDR" }, { 20, "AUX" },
-	{ 21, "CGROUP" }, { 22, "DATA_PAGE_SIZE" }, { 23, "CODE_PAGE_SIZE" }, { 24, "WEIGHT_STRUCT" },
+	{ 0, "IP" },
+	{ 1, "TID" },
+	{ 2, "TIME" },
+	{ 3, "ADDR" },
+	{ 4, "READ" },
+	{ 5, "CALLCHAIN" },
+	{ 6, "ID" },
+	{ 7, "CPU" },
+	{ 8, "PERIOD" },
+	{ 9, "STREAM_ID" },
+	{ 10, "RAW" },
+	{ 11, "BRANCH_STACK" },
+	{ 12, "REGS_USER" },
+	{ 13, "STACK_USER" },
+	{ 16, "IDENTIFIER" },
+	{ 18, "REGS_INTR" },
+	{ 15, "DATA_SRC" },
+	{ 14, "WEIGHT" },
+	{ 19, "PHYS_ADDR" },
+	{ 20, "AUX" },
+	{ 21, "CGROUP" },
+	{ 22, "DATA_PAGE_SIZE" },
+	{ 23, "CODE_PAGE_SIZE" },
+	{ 24, "WEIGHT_STRUCT" },
 	{ 0, NULL },
 };
 
 static const struct bit_name read_bits[] = {
-	{ 0, "TOTAL_TIME_ENABLED" }, { 1, "TOTAL_TIME_RUNNING" }, { 2, "ID" }, { 3, "GROUP" },
-	{ 4, "LOST" }, { 0, NULL },
+	{ 0, "TOTAL_TIME_ENABLED" },
+	{ 1, "TOTAL_TIME_RUNNING" },
+	{ 2, "ID" },
+	{ 3, "GROUP" },
+	{ 4, "LOST" },
+	{ 0, NULL },
 };
 
 static const struct bit_name branch_bits[] = {
-	{ 0, "USER" }, { 1, "KERNEL" }, { 2, "HV" }, { 3, "ANY" }, { 4, "ANY_CALL" },
-	{ 5, "ANY_RETURN" }, { 6, "IND_CALL" }, { 7, "ABORT_TX" }, { 8, "IN_TX" }, { 9, "NO_TX" },
-	{ 10, "COND" }, { 11, "CALL_STACK" }, { 12, "IND_JUMP" }, { 13, "CALL" }, { 14, "NO_FLAGS" },
-	{ 15, "NO_CYCLES" }, { 16, "TYPE_SAVE" }, { 17, "HW_INDEX" }, { 18, "PRIV_SAVE" },
-	{ 19, "COUNTERS" }, { 0, NULL },
+	{ 0, "USER" },	     { 1, "KERNEL" },	  { 2, "HV" },	       { 3, "ANY" },
+	{ 4, "ANY_CALL" },   { 5, "ANY_RETURN" }, { 6, "IND_CALL" },   { 7, "ABORT_TX" },
+	{ 8, "IN_TX" },	     { 9, "NO_TX" },	  { 10, "COND" },      { 11, "CALL_STACK" },
+	{ 12, "IND_JUMP" },  { 13, "CALL" },	  { 14, "NO_FLAGS" },  { 15, "NO_CYCLES" },
+	{ 16, "TYPE_SAVE" }, { 17, "HW_INDEX" },  { 18, "PRIV_SAVE" }, { 19, "COUNTERS" },
+	{ 0, NULL },
 };
 
 /* By bit; precise_ip has two. */
 static const char *const flag_names[] = {
-	"disabled", "inherit", "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv",
-	"exclude_idle", "mmap", "comm", "freq", "inherit_stat", "enable_on_exec", "task", "watermark",
-	"precise_ip", NULL, "mmap_data", "sample_id_all", "exclude_host", "exclude_guest",
-	"exclude_callchain_kernel", "exclude_callchain_user", "mmap2", "comm_exec", "use_clockid",
-	"context_switch", "write_backward", "namespaces", "ksymbol", "bpf_event", "aux_output",
-	"cgroup", "text_poke", "build_id", "inherit_thread", "remove_on_exec", "sigtrap",
+	"disabled",
+	"inherit",
+	"pinned",
+	"exclusive",
+	"exclude_user",
+	"exclude_kernel",
+	"exclude_hv",
+	"exclude_idle",
+	"mmap",
+	"comm",
+	"freq",
+	"inherit_stat",
+	"enable_on_exec",
+	"task",
+	"watermark",
+	"precise_ip",
+	NULL,
+	"mmap_data",
+	"sample_id_all",
+	"exclude_host",
+	"exclude_guest",
+	"exclude_callchain_kernel",
+	"exclude_callchain_user",
+	"mmap2",
+	"comm_exec",
+	"use_clockid",
+	"context_switch",
+	"write_backward",
+	"namespaces",
+	"ksymbol",
+	"bpf_event",
+	"aux_output",
+	"cgroup",
+	"text_poke",
+	"build_id",
+	"inherit_thread",
+	"remove_on_exec",
+	"sigtrap",
 };
 
 struct member {
@@ -79,18 +136,26 @@ static const struct member members_after_flags[] = {
 	{ "sig_data", AT(sig_data), false, NULL },
 };
 
-static const char *const type_names[] = { "HARDWARE", "SOFTWARE", "TRACEPOINT", "HW_CACHE", "RAW", "BREAKPOINT" };
+static const char *const type_names[] = { "HARDWARE", "SOFTWARE", "TRACEPOINT",
+					  "HW_CACHE", "RAW",	  "BREAKPOINT" };
 
 static const char *const hardware_names[] = {
-	"CPU_CYCLES", "INSTRUCTIONS", "CACHE_REFERENCES", "CACHE_MISSES", "BRANCH_INSTRUCTIONS",
-	"BRANCH_MISSES", "BUS_CYCLES", "STALLED_CYCLES_FRONTEND", "STALLED_CYCLES_BACKEND",
+	"CPU_CYCLES",
+	"INSTRUCTIONS",
+	"CACHE_REFERENCES",
+	"CACHE_MISSES",
+	"BRANCH_INSTRUCTIONS",
+	"BRANCH_MISSES",
+	"BUS_CYCLES",
+	"STALLED_CYCLES_FRONTEND",
+	"STALLED_CYCLES_BACKEND",
 	"REF_CPU_CYCLES",
 };
 
 static const char *const software_names[] = {
-	"CPU_CLOCK", "TASK_CLOCK", "PAGE_FAULTS", "CONTEXT_SWITCHES", "CPU_MIGRATIONS",
-	"PAGE_FAULTS_MIN", "PAGE_FAULTS_MAJ", "ALIGNMENT_FAULTS", "EMULATION_FAULTS", "DUMMY",
-	"BPF_OUTPUT", "CGROUP_SWITCHES",
+	"CPU_CLOCK",	    "TASK_CLOCK",      "PAGE_FAULTS",	  "CONTEXT_SWITCHES",
+	"CPU_MIGRATIONS",   "PAGE_FAULTS_MIN", "PAGE_FAULTS_MAJ", "ALIGNMENT_FAULTS",
+	"EMULATION_FAULTS", "DUMMY",	       "BPF_OUTPUT",	  "CGROUP_SWITCHES",
 };
 
 static uint64_t number_at(const struct perf_event_attr *attr, size_t offset, size_t size)
@@ -199,7 +264,8 @@ static void explain_cache(struct auxflow_text *out, uint64_t config)
 		auxflow_text_printf(out,
 				    " (PERF_COUNT_HW_CACHE_RESULT_%s | PERF_COUNT_HW_CACHE_OP_%s | "
 				    "PERF_COUNT_HW_CACHE_%s)",
-				    result ? "MISS" : "ACCESS", operations[operation], caches[cache]);
+				    result ? "MISS" : "ACCESS", operations[operation],
+				    caches[cache]);
 }
 
 static void explain_config(struct auxflow_text *out, uint32_t type, uint64_t config)

@@ -99,7 +99,8 @@ static void print_program(struct auxflow_text *out, const struct program *progra
 	if (count != program->info.nr_prog_tags || count != program->info.nr_jited_func_lens ||
 	    count > program->data.left / sizeof(uint64_t))
 		return;
-	auxflow_text_printf(out, "# bpf_prog_info %u:%s", program->info.id, count == 1 ? " " : "\n");
+	auxflow_text_printf(out, "# bpf_prog_info %u:%s", program->info.id,
+			    count == 1 ? " " : "\n");
 	for (uint32_t i = 0; i < count; i++) {
 		if (count > 1)
 			auxflow_text_printf(out, "# \tsub_prog %u: ", i);

@@ -28,12 +28,20 @@ void dump_header_record(struct auxflow_text *out, const struct dialect *dialect,
 			const struct auxflow_source *source, const struct auxflow_record *record,
 			bool full);
 
-/* The state of -D. Open the source with the option "everything". */
+/* The state of -D. */
 struct dump;
 
-/* @decoding is false with --no-itrace. NULL if out of memory. */
-struct dump *dump_create(const struct dialect *dialect, struct auxflow_source *source,
-			 bool decoding);
+/* What it points to must outlive the dump. */
+struct dump_options {
+	const struct dialect *dialect;
+	struct auxflow_source *source;	     /* from perfdata_open() */
+	const struct auxflow_itrace *filter; /* only its time ranges and CPUs are read */
+	bool decoding;			     /* false with --no-itrace */
+	bool shows_losses, shows_rounds;     /* --show-lost-events, --show-round-events */
+};
+
+/* NULL if out of memory. */
+struct dump *dump_create(const struct dump_options *options);
 void dump_destroy(struct dump *dump);
 
 /*

@@ -31,7 +31,8 @@ void dump_cpu_topology(struct feature_dump *dump)
 	uint32_t cpu_count = bytes_u32(&counts);
 	struct bytes rest = dump->content;
 	struct bytes sockets = take_strings(&rest), threads = take_strings(&rest), places = rest;
-	bool has_places = bytes_take(&rest, (uint64_t)cpu_count * 2 * sizeof(uint32_t)) && places.left;
+	bool has_places =
+		bytes_take(&rest, (uint64_t)cpu_count * 2 * sizeof(uint32_t)) && places.left;
 	struct bytes dies = take_strings(&rest), die_count = dies;
 	bool has_dies = bytes_u32(&die_count) != 0;
 
@@ -39,9 +40,11 @@ void dump_cpu_topology(struct feature_dump *dump)
 	print_siblings(dump->out, "dies", dies);
 	print_siblings(dump->out, "threads", threads);
 	if (!has_places)
-		auxflow_text_string(dump->out, "# Core ID and Socket ID information is not available\n");
+		auxflow_text_string(dump->out,
+				    "# Core ID and Socket ID information is not available\n");
 	for (uint32_t cpu = 0; has_places && cpu < cpu_count; cpu++) {
-		auxflow_text_printf(dump->out, "# CPU %u: Core ID %d, ", cpu, (int)bytes_u32(&places));
+		auxflow_text_printf(dump->out, "# CPU %u: Core ID %d, ", cpu,
+				    (int)bytes_u32(&places));
 		if (has_dies)
 			auxflow_text_printf(dump->out, "Die ID %d, ", (int)bytes_u32(&rest));
 		auxflow_text_printf(dump->out, "Socket ID %d\n", (int)bytes_u32(&places));
@@ -79,7 +82,8 @@ static void print_memory_node(struct auxflow_text *out, struct bytes *list, uint
 	dump_size(out, count * block_size);
 	auxflow_text_string(out, "]: ");
 	auxflow_text_append(out, blocks.data,
-			    blocks.length < LONGEST_BLOCK_LIST ? blocks.length : LONGEST_BLOCK_LIST);
+			    blocks.length < LONGEST_BLOCK_LIST ? blocks.length
+							       : LONGEST_BLOCK_LIST);
 	auxflow_text_string(out, "\n");
 	out->failed |= blocks.failed;
 	auxflow_text_free(&blocks);
@@ -93,8 +97,9 @@ void dump_memory_topology(struct feature_dump *dump)
 
 	uint64_t block_size = bytes_u64(list), count = bytes_u64(list);
 
-	auxflow_text_printf(dump->out, "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 "):\n",
-			    count, block_size);
+	auxflow_text_printf(dump->out,
+			    "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 "):\n", count,
+			    block_size);
 	for (; count && !list->failed; count--)
 		print_memory_node(dump->out, list, block_size);
 }
@@ -138,7 +143,8 @@ void dump_pmu_mappings(struct feature_dump *dump)
 	for (uint32_t i = 0; i < count && !list->failed; i++) {
 		uint32_t type = bytes_u32(list);
 
-		auxflow_text_printf(dump->out, "%s%s = %u", i ? ", " : "", bytes_string(list), type);
+		auxflow_text_printf(dump->out, "%s%s = %u", i ? ", " : "", bytes_string(list),
+				    type);
 	}
 	auxflow_text_string(dump->out, "\n");
 }
@@ -200,13 +206,15 @@ void dump_pmu_capabilities(struct feature_dump *dump)
 		struct bytes capabilities = *list;
 
 		/* The PMU's name comes last. */
-		for (uint64_t strings = 2 * (uint64_t)bytes_u32(list); strings && !list->failed; strings--)
+		for (uint64_t strings = 2 * (uint64_t)bytes_u32(list); strings && !list->failed;
+		     strings--)
 			bytes_string(list);
 		print_capabilities(dump->out, bytes_string(list), capabilities);
 	}
 	if (dump->dialect->explains_attributes && has_pmu(dump->catalog, "ibs_op") &&
 	    dump_cpu_capability(dump->catalog, "max_precise", -1) == 0)
-		auxflow_text_string(dump->out, "# AMD systems uses ibs_op// PMU for some precise events, "
-					       "e.g.: cycles:p, see the 'perf list' man page for "
-					       "further details.\n");
+		auxflow_text_string(dump->out,
+				    "# AMD systems uses ibs_op// PMU for some precise events, "
+				    "e.g.: cycles:p, see the 'perf list' man page for "
+				    "further details.\n");
 }

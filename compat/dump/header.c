@@ -18,7 +18,8 @@ static void print_cpu_count(struct feature_dump *dump)
 
 static void print_total_memory(struct feature_dump *dump)
 {
-	auxflow_text_printf(dump->out, "# total memory : %" PRIu64 " kB\n", bytes_u64(&dump->content));
+	auxflow_text_printf(dump->out, "# total memory : %" PRIu64 " kB\n",
+			    bytes_u64(&dump->content));
 }
 
 static void print_command_line(struct feature_dump *dump)
@@ -46,7 +47,8 @@ static void print_events(struct feature_dump *dump)
 	while (count-- && catalog_take_description(list, attr_size, &event) && event.attr.size) {
 		auxflow_text_printf(dump->out, "# event : name = %s, ", event.name);
 		for (const char *before = ", id = {"; event.ids.left; before = ",") {
-			auxflow_text_printf(dump->out, "%s %" PRIu64, before, bytes_u64(&event.ids));
+			auxflow_text_printf(dump->out, "%s %" PRIu64, before,
+					    bytes_u64(&event.ids));
 			auxflow_text_string(dump->out, event.ids.left ? "" : " }");
 		}
 		dump_attr(dump->out, dump->dialect, &event.attr);
@@ -105,8 +107,10 @@ static void print_clock_resolution(struct feature_dump *dump)
 static const char *clock_name(uint32_t id)
 {
 	static const char *const names[] = {
-		[CLOCK_REALTIME] = "realtime", [CLOCK_MONOTONIC] = "monotonic",
-		[CLOCK_MONOTONIC_RAW] = "monotonic_raw", [CLOCK_BOOTTIME] = "boottime",
+		[CLOCK_REALTIME] = "realtime",
+		[CLOCK_MONOTONIC] = "monotonic",
+		[CLOCK_MONOTONIC_RAW] = "monotonic_raw",
+		[CLOCK_BOOTTIME] = "boottime",
 		[CLOCK_TAI] = "tai",
 	};
 
@@ -174,10 +178,12 @@ static const struct feature {
 	[PERFDATA_EVENT_DESCRIPTIONS] = { "EVENT_DESC", .print = print_events },
 	[PERFDATA_CPU_TOPOLOGY] = { "CPU_TOPOLOGY", dump_cpu_topology, .is_long = true },
 	[PERFDATA_NUMA_TOPOLOGY] = { "NUMA_TOPOLOGY", dump_numa_topology, .is_long = true },
-	[PERFDATA_BRANCH_STACK] = { "BRANCH_STACK", .sentence = "contains samples with branch stack" },
+	[PERFDATA_BRANCH_STACK] = { "BRANCH_STACK",
+				    .sentence = "contains samples with branch stack" },
 	[PERFDATA_PMU_MAPPINGS] = { "PMU_MAPPINGS", .print = dump_pmu_mappings },
 	[PERFDATA_GROUPS] = { "GROUP_DESC", .print = print_groups },
-	[PERFDATA_AUXTRACE] = { "AUXTRACE", .sentence = "contains AUX area data (e.g. instruction trace)" },
+	[PERFDATA_AUXTRACE] = { "AUXTRACE",
+				.sentence = "contains AUX area data (e.g. instruction trace)" },
 	[PERFDATA_STAT] = { "STAT", .sentence = "contains stat data" },
 	[PERFDATA_CACHES] = { "CACHE", dump_caches, .is_long = true },
 	[PERFDATA_SAMPLE_TIME] = { "SAMPLE_TIME", .print = print_sample_times },
@@ -211,7 +217,8 @@ static void print_feature(struct auxflow_text *out, const struct dialect *dialec
 	else if (feature->print)
 		feature->print(&dump);
 	else if (feature->label)
-		auxflow_text_printf(out, "# %s : %s\n", feature->label, bytes_string(&dump.content));
+		auxflow_text_printf(out, "# %s : %s\n", feature->label,
+				    bytes_string(&dump.content));
 	else if (feature->sentence)
 		auxflow_text_printf(out, "# %s\n", feature->sentence);
 }
@@ -226,7 +233,8 @@ static void print_file_features(struct auxflow_text *out, const struct dialect *
 	for (unsigned number = 1; number < PERFDATA_KNOWN_FEATURES; number++)
 		if (!catalog->features[number].bytes)
 			auxflow_text_printf(out, "%s ",
-					    is_known(dialect, number) ? features[number].name : "(null)");
+					    is_known(dialect, number) ? features[number].name
+								      : "(null)");
 	auxflow_text_string(out, "\n");
 }
 

@@ -17,8 +17,9 @@ struct dump {
 	struct auxflow_counter counters[SAMPLE_MAX_COUNTERS];
 };
 
-struct dump *dump_create(const struct dump_options *options, struct auxflow_source *source)
+struct dump *dump_create(const struct dump_options *options)
 {
+	const struct auxflow_source *source = options->source;
 	struct dump *dump = calloc(1, sizeof(*dump));
 
 	if (!dump)
@@ -59,7 +60,9 @@ static void print_bytes(struct auxflow_text *out, const uint8_t *bytes, size_t s
 		char letters[BYTES_PER_LINE + 1] = { 0 };
 
 		for (size_t i = 0; i < count; i++)
-			letters[i] = (char)(bytes[at + i] >= ' ' && bytes[at + i] <= '~' ? bytes[at + i] : '.');
+			letters[i] =
+				(char)(bytes[at + i] >= ' ' && bytes[at + i] <= '~' ? bytes[at + i]
+										    : '.');
 		auxflow_text_printf(out, ".  %04zx: ", at);
 		dump_hex(out, bytes + at, count, BYTES_PER_LINE);
 		auxflow_text_printf(out, "  %-*s\n", BYTES_PER_LINE, letters);
@@ -83,15 +86,17 @@ static void print_cpu_and_time(struct dump *dump, const struct auxflow_record *r
 	for (size_t i = 0; i < known; i++)
 		type |= recording->events[i]->attr->sample_type;
 	if (type & PERF_SAMPLE_CPU)
-		auxflow_text_printf(&dump->text, "%u ", has_values ? (unsigned)record->values.cpu : 0);
+		auxflow_text_printf(&dump->text, "%u ",
+				    has_values ? (unsigned)record->values.cpu : 0);
 	if (type & PERF_SAMPLE_TIME)
-		auxflow_text_printf(&dump->text, "%" PRIu64 " ", has_values ? record->values.time : 0);
+		auxflow_text_printf(&dump->text, "%" PRIu64 " ",
+				    has_values ? record->values.time : 0);
 }
 
 static void print_frame(struct dump *dump, const struct auxflow_record *record)
 {
-	auxflow_text_printf(&dump->text, "\n%#" PRIx64 "@%s [%#x]: event: %u\n", record->file_offset,
-			    record->file, record->size, record->type);
+	auxflow_text_printf(&dump->text, "\n%#" PRIx64 "@%s [%#x]: event: %u\n",
+			    record->file_offset, record->file, record->size, record->type);
 	print_bytes(&dump->text, record->bytes, record->size);
 	print_cpu_and_time(dump, record);
 	auxflow_text_printf(&dump->text, "%#" PRIx64 " [%#x]: PERF_RECORD_%s", record->file_offset,
@@ -104,15 +109,18 @@ static void print_stored_sample(struct dump *dump, const struct auxflow_record *
 	struct auxflow_record stored = *record;
 
 	if (record->values.counters) {
-		const struct catalog_event *event = catalog_sample_event(dump->options.source, record);
+		const struct catalog_event *event =
+			catalog_sample_event(dump->options.source, record);
 
 		stored.event = &event->public;
-		sample_parse(&event->layout, (const void *)record->bytes, &stored.values, dump->counters);
+		sample_parse(&event->layout, (const void *)record->bytes, &stored.values,
+			     dump->counters);
 	}
 	dump_sample(&dump->text, dump->options.dialect, dump->catalog, &stored);
 }
 
-static bool is_filtered_out(const struct auxflow_itrace *filter, const struct auxflow_values *values)
+static bool is_filtered_out(const struct auxflow_itrace *filter,
+			    const struct auxflow_values *values)
 {
 	bool in_time = !filter->range_count || !values->time;
 
@@ -151,8 +159,9 @@ static int print_owner(struct dump *dump, struct auxflow_session *session,
 		       values->cpumode == PERF_RECORD_MISC_USER;
 	const char *nowhere = in_host || context.in_guest ? "<not found>" : "[hypervisor]";
 
-	auxflow_text_printf(&dump->text, " ... thread: %s:%d\n ...... dso: %s\n", context.task->comm,
-			    context.task->tid, map ? auxflow_image_long_name(map->image) : nowhere);
+	auxflow_text_printf(&dump->text, " ... thread: %s:%d\n ...... dso: %s\n",
+			    context.task->comm, context.task->tid,
+			    map ? auxflow_image_long_name(map->image) : nowhere);
 	return 0;
 }
 
@@ -170,8 +179,8 @@ static void print_stale_parent(struct dump *dump, struct auxflow_machine *machin
 static void print_losses(struct dump *dump, const struct auxflow_record *record)
 {
 	const uint64_t *words = ((const struct words_record *)record->bytes)->words;
-	bool by_filter = dump->options.dialect->filtered_losses &&
-			 record->misc & FORMAT_MISC_LOST_BY_FILTER;
+	bool by_filter =
+		dump->options.dialect->filtered_losses && record->misc & FORMAT_MISC_LOST_BY_FILTER;
 
 	if (record->type == PERF_RECORD_LOST_SAMPLES)
 		auxflow_text_printf(&dump->text, ": id:%" PRIu64 ": lost samples :%" PRIu64 "%s\n",
@@ -206,7 +215,9 @@ static void print_kernel_record(struct dump *dump, struct auxflow_session *sessi
 static int print_trace(struct dump *dump, struct auxflow_session *session,
 		       const struct auxflow_aux_data *aux, struct auxflow_error *error)
 {
-	struct trace_dump trace = { .aux_type = dump->aux_type, .bytes = aux->bytes, .size = aux->size };
+	struct trace_dump trace = { .aux_type = dump->aux_type,
+				    .bytes = aux->bytes,
+				    .size = aux->size };
 	size_t start = dump->text.length;
 
 	auxflow_text_string(&dump->text, aux->from_sample ? "\n" : ".\n");
@@ -216,7 +227,8 @@ static int print_trace(struct dump *dump, struct auxflow_session *session,
 	}
 	while (trace.offset < trace.size) {
 		dump_trace_line(&dump->text, &trace);
-		if ((dump->text.length >= POST_SIZE || dump->text.failed) && post(dump, session, error) < 0)
+		if ((dump->text.length >= POST_SIZE || dump->text.failed) &&
+		    post(dump, session, error) < 0)
 			return -1;
 	}
 	return 0;

@@ -73,12 +73,11 @@ static void print_aux(struct auxflow_text *out, const struct words_record *aux)
 {
 	uint64_t flags = aux->words[2];
 
-	auxflow_text_printf(out,
-			    " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]\n",
-			    aux->words[0], aux->words[1], flags,
-			    flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
-			    flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "",
-			    flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
+	auxflow_text_printf(
+		out, " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]\n",
+		aux->words[0], aux->words[1], flags, flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
+		flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "",
+		flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
 }
 
 static void print_switch(struct auxflow_text *out, const struct auxflow_record *record)
@@ -118,9 +117,10 @@ static void print_text_poke(struct auxflow_text *out, const struct text_poke_rec
 	struct auxflow_location location = { 0 };
 
 	if (context && context->kernel)
-		location = auxflow_locate(
-			context, context->in_guest ? PERF_RECORD_MISC_GUEST_KERNEL : PERF_RECORD_MISC_KERNEL,
-			poke->address);
+		location = auxflow_locate(context,
+					  context->in_guest ? PERF_RECORD_MISC_GUEST_KERNEL
+							    : PERF_RECORD_MISC_KERNEL,
+					  poke->address);
 	auxflow_text_printf(out, " %" PRIx64 " ", poke->address);
 	if (location.symbol)
 		auxflow_text_printf(out, "%s+0x%" PRIx64, auxflow_symbol_name(location.symbol),
@@ -199,7 +199,8 @@ void dump_record(struct auxflow_text *out, const struct dialect *dialect,
 void dump_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trouble)
 {
 	auxflow_text_printf(out, " %s error type %u time %" PRIu64,
-			    trouble->type == INSTRUCTION_TRACE_ERROR ? "instruction trace" : "unknown AUX",
+			    trouble->type == INSTRUCTION_TRACE_ERROR ? "instruction trace"
+								     : "unknown AUX",
 			    trouble->type, trouble->time / NANOSECONDS);
 	if (trouble->time)
 		auxflow_text_printf(out, ".%09" PRIu64, trouble->time % NANOSECONDS);

@@ -1,6 +1,6 @@
 /* What -D prints for a sample. */
+#include "names.h"
 #include "parts.h"
-#include "script/names.h"
 
 enum branch_flag {
 	BRANCH_MISPREDICTED = 1 << 0,
@@ -45,15 +45,14 @@ static void print_branch(struct auxflow_text *out, const struct dialect *dialect
 {
 	uint64_t flags = branch->flags;
 
-	auxflow_text_printf(out, "..... %2zu: %016" PRIx64 " -> %016" PRIx64 " %u cycles %c%c%c%c %x %s",
-			    index, branch->from, branch->to,
-			    (uint16_t)(flags >> BRANCH_CYCLES_SHIFT),
-			    flags & BRANCH_MISPREDICTED ? 'M' : ' ',
-			    flags & BRANCH_PREDICTED ? 'P' : ' ', flags & BRANCH_ABORT ? 'A' : ' ',
-			    flags & BRANCH_IN_TRANSACTION ? 'T' : ' ',
-			    (unsigned)(flags >> BRANCH_RESERVED_SHIFT), branch_type_name(flags));
+	auxflow_text_printf(
+		out, "..... %2zu: %016" PRIx64 " -> %016" PRIx64 " %u cycles %c%c%c%c %x %s", index,
+		branch->from, branch->to, (uint16_t)(flags >> BRANCH_CYCLES_SHIFT),
+		flags & BRANCH_MISPREDICTED ? 'M' : ' ', flags & BRANCH_PREDICTED ? 'P' : ' ',
+		flags & BRANCH_ABORT ? 'A' : ' ', flags & BRANCH_IN_TRANSACTION ? 'T' : ' ',
+		(unsigned)(flags >> BRANCH_RESERVED_SHIFT), branch_type_name(flags));
 	if (dialect->branch_speculation)
-		auxflow_text_printf(out, " %s", branch_speculation_name(flags, ""));
+		auxflow_text_printf(out, " %s", branch_speculation_name(flags));
 	auxflow_text_string(out, "\n");
 }
 
@@ -81,7 +80,8 @@ static void print_stacks(struct auxflow_text *out, const struct dialect *dialect
 			print_address(out, i, values->callchain[i]);
 	}
 	if (values->branches && holds_calls) {
-		auxflow_text_printf(out, "... branch callstack: nr:%zu\n", values->branch_count + 1);
+		auxflow_text_printf(out, "... branch callstack: nr:%zu\n",
+				    values->branch_count + 1);
 		print_call_stack(out, 0, values);
 	} else if (values->branches) {
 		auxflow_text_printf(out, "... branch stack: nr:%zu\n", values->branch_count);
@@ -125,7 +125,8 @@ static void print_memory(struct auxflow_text *out, uint64_t type,
 	if (type & PERF_SAMPLE_DATA_SRC)
 		auxflow_text_printf(out, " . data_src: 0x%" PRIx64 "\n", values->data_source);
 	if (type & PERF_SAMPLE_PHYS_ADDR)
-		auxflow_text_printf(out, " .. phys_addr: 0x%" PRIx64 "\n", values->physical_address);
+		auxflow_text_printf(out, " .. phys_addr: 0x%" PRIx64 "\n",
+				    values->physical_address);
 	if (type & PERF_SAMPLE_DATA_PAGE_SIZE)
 		print_page_size(out, "data", values->data_page_size);
 	if (type & PERF_SAMPLE_CODE_PAGE_SIZE)
@@ -139,9 +140,11 @@ static void print_counters(struct auxflow_text *out, uint64_t format,
 {
 	auxflow_text_string(out, "... sample_read:\n");
 	if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
-		auxflow_text_printf(out, "...... time enabled %016" PRIx64 "\n", values->time_enabled);
+		auxflow_text_printf(out, "...... time enabled %016" PRIx64 "\n",
+				    values->time_enabled);
 	if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
-		auxflow_text_printf(out, "...... time running %016" PRIx64 "\n", values->time_running);
+		auxflow_text_printf(out, "...... time running %016" PRIx64 "\n",
+				    values->time_running);
 	if (format & PERF_FORMAT_GROUP)
 		auxflow_text_printf(out, ".... group nr %zu\n", values->counter_count);
 	for (size_t i = 0; i < values->counter_count; i++) {
@@ -170,9 +173,9 @@ void dump_sample(struct auxflow_text *out, const struct dialect *dialect,
 	print_registers(out, "user", catalog->recording.arch, &values->user_registers);
 	print_registers(out, "intr", catalog->recording.arch, &values->interrupt_registers);
 	if (values->user_stack)
-		auxflow_text_printf(out, "... ustack: size %zu, offset 0x%zx\n",
-				    values->user_stack_size,
-				    (size_t)(values->user_stack - record->bytes) - sizeof(uint64_t));
+		auxflow_text_printf(
+			out, "... ustack: size %zu, offset 0x%zx\n", values->user_stack_size,
+			(size_t)(values->user_stack - record->bytes) - sizeof(uint64_t));
 	print_memory(out, attr->sample_type, values);
 	if (values->counters)
 		print_counters(out, attr->read_format, values);
@@ -200,7 +203,8 @@ void dump_read(struct auxflow_text *out, const struct auxflow_record *record)
 		uint64_t value = bytes_u64(&values);
 
 		if (record->event->attr->read_format & lines[i].bit)
-			auxflow_text_printf(out, "... %-12s : %" PRIu64 "\n", lines[i].label, value);
+			auxflow_text_printf(out, "... %-12s : %" PRIu64 "\n", lines[i].label,
+					    value);
 	}
 	auxflow_text_string(out, ": unhandled!\n");
 }

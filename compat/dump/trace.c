@@ -27,8 +27,11 @@ struct setting {
 
 /* The misspelling is perf's, and scripts match it. */
 #define CLOCK_SETTINGS                                                                             \
-	{ "PMU Type", 'd' }, { "Time Shift", 'u' }, { "Time Muliplier", 'u' }, { "Time Zero", 'u' }, \
-	{ "Cap Time Zero", 'd' }
+	{ "PMU Type", 'd' }, { "Time Shift", 'u' }, { "Time Muliplier", 'u' },                     \
+		{ "Time Zero", 'u' },                                                              \
+	{                                                                                          \
+		"Cap Time Zero", 'd'                                                               \
+	}
 
 static const struct setting bts_settings[] = { CLOCK_SETTINGS, { "Snapshot mode", 'd' } };
 
@@ -96,7 +99,8 @@ void dump_trace_info(struct auxflow_text *out, const struct aux_info_record *inf
 		print_pt_settings(out, info->words, count);
 	else if (info->type == AUX_INTEL_BTS)
 		print_settings(out, bts_settings, BTS_LABEL_WIDTH, info->words,
-			       count < AUXFLOW_COUNT(bts_settings) ? count : AUXFLOW_COUNT(bts_settings));
+			       count < AUXFLOW_COUNT(bts_settings) ? count
+								   : AUXFLOW_COUNT(bts_settings));
 }
 
 enum operand {
@@ -145,9 +149,9 @@ static bool print_power_packet(struct auxflow_text *out, const struct auxflow_pt
 		auxflow_text_printf(out, "PWRE 0x%" PRIx64 " HW:%u CState:%u Sub-CState:%u", value,
 				    bits(value, 7, 1), bits(value, 12, 4), bits(value, 8, 4));
 	else if (packet->type == AUXFLOW_PT_PWRX)
-		auxflow_text_printf(out,
-				    "PWRX 0x%" PRIx64 " Last CState:%u Deepest CState:%u Wake Reason 0x%x",
-				    value, bits(value, 4, 4), bits(value, 0, 4), bits(value, 8, 4));
+		auxflow_text_printf(
+			out, "PWRX 0x%" PRIx64 " Last CState:%u Deepest CState:%u Wake Reason 0x%x",
+			value, bits(value, 4, 4), bits(value, 0, 4), bits(value, 8, 4));
 	else
 		return false;
 	return true;
@@ -160,7 +164,8 @@ static bool print_event_packet(struct auxflow_text *out, const struct auxflow_pt
 	if (packet->type == AUXFLOW_PT_PTWRITE)
 		auxflow_text_printf(out, "PTWRITE 0x%" PRIx64 " IP:%d", value, packet->has_fup);
 	else if (packet->type == AUXFLOW_PT_BBP)
-		auxflow_text_printf(out, "BBP SZ %d-byte Type 0x%" PRIx64, packet->count ? 4 : 8, value);
+		auxflow_text_printf(out, "BBP SZ %d-byte Type 0x%" PRIx64, packet->count ? 4 : 8,
+				    value);
 	else if (packet->type == AUXFLOW_PT_BIP)
 		auxflow_text_printf(out, "BIP ID 0x%02x Value 0x%" PRIx64, packet->count, value);
 	else if (packet->type == AUXFLOW_PT_BEP)
@@ -169,7 +174,8 @@ static bool print_event_packet(struct auxflow_text *out, const struct auxflow_pt
 		auxflow_text_printf(out, "CFE IP:%d Type 0x%02x Vector 0x%" PRIx64, packet->has_fup,
 				    packet->count, value);
 	else if (packet->type == AUXFLOW_PT_EVD)
-		auxflow_text_printf(out, "EVD Type 0x%02x Payload 0x%" PRIx64, packet->count, value);
+		auxflow_text_printf(out, "EVD Type 0x%02x Payload 0x%" PRIx64, packet->count,
+				    value);
 	else if (packet->type == AUXFLOW_PT_TRIG)
 		auxflow_text_printf(out, "TRIG 0x%" PRIx64 " IP:%d", value, packet->has_fup);
 	else
@@ -184,12 +190,14 @@ static bool print_state_packet(struct auxflow_text *out, const struct auxflow_pt
 	if (packet->type == AUXFLOW_PT_TMA)
 		auxflow_text_printf(out, "TMA CTC 0x%" PRIx64 " FC 0x%x", value, packet->count);
 	else if (packet->type == AUXFLOW_PT_MODE_EXEC)
-		auxflow_text_printf(out, "MODE.Exec IF:%u %" PRIu64, bits(packet->count, 2, 1), value);
+		auxflow_text_printf(out, "MODE.Exec IF:%u %" PRIu64, bits(packet->count, 2, 1),
+				    value);
 	else if (packet->type == AUXFLOW_PT_MODE_TSX)
 		auxflow_text_printf(out, "MODE.TSX TXAbort:%u InTX:%u", bits(value, 1, 1),
 				    bits(value, 0, 1));
 	else if (packet->type == AUXFLOW_PT_PIP)
-		auxflow_text_printf(out, "PIP 0x%" PRIx64 " (NR=%u)", value >> 1, bits(value, 0, 1));
+		auxflow_text_printf(out, "PIP 0x%" PRIx64 " (NR=%u)", value >> 1,
+				    bits(value, 0, 1));
 	else
 		return false;
 	return true;
@@ -208,7 +216,8 @@ static void print_packet(struct auxflow_text *out, const struct auxflow_pt_packe
 {
 	if (packet->type == AUXFLOW_PT_TNT) {
 		print_taken_bits(out, packet);
-	} else if (packet->type < AUXFLOW_COUNT(simple_packets) && simple_packets[packet->type].name) {
+	} else if (packet->type < AUXFLOW_COUNT(simple_packets) &&
+		   simple_packets[packet->type].name) {
 		enum operand operand = simple_packets[packet->type].operand;
 
 		auxflow_text_string(out, simple_packets[packet->type].name);
@@ -264,7 +273,8 @@ bool dump_trace_title(struct auxflow_text *out, const struct trace_dump *trace)
 	if (trace->aux_type != AUX_INTEL_PT && trace->aux_type != AUX_INTEL_BTS)
 		return false;
 	auxflow_text_printf(out, ". ... Intel %s data: size %zu bytes\n",
-			    trace->aux_type == AUX_INTEL_PT ? "Processor Trace" : "BTS", trace->size);
+			    trace->aux_type == AUX_INTEL_PT ? "Processor Trace" : "BTS",
+			    trace->size);
 	return true;
 }
 

@@ -97,9 +97,10 @@ static void print_id_index(struct auxflow_text *out, const struct id_index_recor
 	for (size_t i = 0; i < index->count; i++) {
 		const struct id_place *place = &index->entries[i];
 
-		auxflow_text_printf(
-			out, " ... id: %" PRIu64 "  idx: %" PRIu64 "  cpu: %" PRId64 "  tid: %" PRId64,
-			place->id, place->queue, place->cpu, place->tid);
+		auxflow_text_printf(out,
+				    " ... id: %" PRIu64 "  idx: %" PRIu64 "  cpu: %" PRId64
+				    "  tid: %" PRId64,
+				    place->id, place->queue, place->cpu, place->tid);
 		if (guests)
 			auxflow_text_printf(out, "  machine_pid: %" PRId64 "  vcpu: %" PRIu64,
 					    guests[i].machine_pid, (uint64_t)guests[i].vcpu);

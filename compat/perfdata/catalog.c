@@ -256,7 +256,12 @@ bool perfdata_sample_times(const struct auxflow_source *source, uint64_t *first,
 
 bool perfdata_clock(const struct auxflow_source *source, struct perfdata_clock *clock)
 {
-	struct bytes data = catalog_feature(catalog_of(source), PERFDATA_CLOCK_DATA);
+	return catalog_clock(catalog_of(source), clock);
+}
+
+bool catalog_clock(const struct catalog *catalog, struct perfdata_clock *clock)
+{
+	struct bytes data = catalog_feature(catalog, PERFDATA_CLOCK_DATA);
 	uint32_t version = bytes_u32(&data);
 
 	clock->clock_id = bytes_u32(&data);

@@ -34,7 +34,7 @@ struct catalog {
 	struct mapping *files;
 	size_t file_count, file_capacity;
 	int descriptor; /* of a true pipe, or -1 */
-	bool swapped;
+	bool swapped, has_old_magic;
 	struct file_header header;
 	struct file_section records; /* as much of the data section as is there */
 	int64_t modified;
@@ -78,6 +78,10 @@ static inline struct bytes catalog_feature(const struct catalog *catalog, unsign
 }
 
 const struct catalog *catalog_of(const struct auxflow_source *source);
+/* The event that wrote a sample which @source has just delivered, whoever it was delivered as. */
+const struct catalog_event *catalog_sample_event(const struct auxflow_source *source,
+						 const struct auxflow_record *record);
+bool catalog_clock(const struct catalog *catalog, struct perfdata_clock *clock);
 
 /* One entry of the feature that describes the events. */
 struct event_description {

@@ -11,6 +11,7 @@
 
 /* Bits that the installed kernel headers may be too old for. */
 #define FORMAT_BRANCH_COUNTERS (UINT64_C(1) << 19)
+#define FORMAT_MISC_LOST_BY_FILTER (1U << 15)
 #define FORMAT_SAMPLE_BITS 25
 
 struct file_section {

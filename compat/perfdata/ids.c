@@ -91,3 +91,9 @@ bool reader_next_member(struct reader *reader, struct auxflow_record *record)
 	}
 	return false;
 }
+
+const struct catalog_event *catalog_sample_event(const struct auxflow_source *source,
+						 const struct auxflow_record *record)
+{
+	return reader_event_of((const struct reader *)source, (const void *)record->bytes, false);
+}

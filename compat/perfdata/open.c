@@ -97,6 +97,7 @@ static int identify(struct catalog *catalog, const uint8_t *start, size_t size,
 		return auxflow_fail(error, "not a perf.data file");
 	if (bytes.failed)
 		return auxflow_fail(error, "cut short inside its header");
+	catalog->has_old_magic = is_old;
 	catalog->swapped = is_old ? header_size > UINT32_MAX : magic != FORMAT_MAGIC;
 	if (catalog->swapped)
 		header_size = __builtin_bswap64(header_size);

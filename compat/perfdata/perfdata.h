@@ -10,10 +10,9 @@ struct dialect;
 
 /* All zeroes is the default. */
 struct perfdata_options {
-	const struct dialect *dialect; /* some event names depend on it; NULL for the default */
+	const struct dialect *dialect; /* NULL for the newest */
 	bool unordered;		       /* deliver records in file order */
 	bool guests; /* a guest option was given, so that host samples have vcpu 0, as in perf */
-	bool everything;
 };
 
 /* What turns perf time into the time of day. */
@@ -44,16 +43,14 @@ bool perfdata_clock(const struct auxflow_source *source, struct perfdata_clock *
 /* The path in the CGROUP record of this id, among those delivered so far, or NULL. Any thread. */
 const char *perfdata_cgroup(const struct auxflow_source *source, uint64_t id);
 
-/* Appends the fields of a tracepoint sample as libtraceevent prints them. Any thread. */
+/*
+ * Appends the fields of a tracepoint sample as libtraceevent prints them. @context gives the CPU
+ * and names kernel functions. Any thread.
+ */
 void perfdata_tracepoint_text(const struct auxflow_source *source,
-			      const struct auxflow_event *event, int32_t cpu, const void *raw,
+			      const struct auxflow_event *event,
+			      const struct auxflow_context *context, const void *raw,
 			      size_t raw_size, struct auxflow_text *out);
-
-/* The same, but kernel functions are named through @context. */
-void perfdata_tracepoint_text_in(const struct auxflow_source *source,
-				 const struct auxflow_event *event,
-				 const struct auxflow_context *context, const void *raw,
-				 size_t raw_size, struct auxflow_text *out);
 
 /* The event's struct tep_event, or NULL if it is not a tracepoint with a known format. */
 struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,

@@ -1,6 +1,8 @@
 /* The source that perfdata_open() returns: records in the order in which perf delivers them. */
 #include "reader.h"
 
+#include "dialect.h"
+
 #include <stdlib.h>
 
 enum {
@@ -237,6 +239,8 @@ static int start_reading(struct reader *reader, struct auxflow_error *error)
 	const struct catalog *catalog = reader->catalog;
 
 	reader->is_ordered = !catalog->options.unordered;
+	reader->lacks_memory_level =
+		catalog->options.dialect && !catalog->options.dialect->unknown_memory_level;
 	reader->has_guests = catalog->options.guests;
 	if (catalog->recording.is_pipe)
 		return open_inputs(reader, error);

@@ -31,7 +31,7 @@ struct reader {
 
 	struct auxflow_arena arena;
 	struct auxflow_table ids;
-	bool has_guests;
+	bool has_guests, lacks_memory_level;
 
 	/* What the current record points to. */
 	void *copy;

@@ -125,6 +125,8 @@ int reader_read_kernel_record(struct reader *reader, struct auxflow_record *reco
 	if (!sample_parse(&event->layout, header, &record->values, reader->counters))
 		return reader_fail_at(reader, record->file_offset,
 				      "a sample is too short for its event's fields", error);
+	if (reader->lacks_memory_level && !(event->layout.attr->sample_type & PERF_SAMPLE_DATA_SRC))
+		record->values.data_source &= ~PERF_MEM_S(LVLNUM, NA);
 	if (reader->has_guests)
 		find_machine(reader, &record->values);
 	if (header->type == PERF_RECORD_CGROUP && reader->is_first)

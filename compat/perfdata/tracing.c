@@ -214,10 +214,10 @@ static bool fields_fit(const struct auxflow_event *event, size_t raw_size)
 	return raw_size >= sizeof(uint64_t);
 }
 
-void perfdata_tracepoint_text_in(const struct auxflow_source *source,
-				 const struct auxflow_event *event,
-				 const struct auxflow_context *context, const void *raw,
-				 size_t raw_size, struct auxflow_text *out)
+void perfdata_tracepoint_text(const struct auxflow_source *source,
+			      const struct auxflow_event *event,
+			      const struct auxflow_context *context, const void *raw,
+			      size_t raw_size, struct auxflow_text *out)
 {
 	struct tep_event *format = perfdata_tracepoint(source, event);
 	struct tracing *tracing = catalog_of(source)->tracing;
@@ -240,13 +240,4 @@ void perfdata_tracepoint_text_in(const struct auxflow_source *source,
 	else
 		out->failed = true;
 	trace_seq_destroy(&text);
-}
-
-void perfdata_tracepoint_text(const struct auxflow_source *source,
-			      const struct auxflow_event *event, int32_t cpu, const void *raw,
-			      size_t raw_size, struct auxflow_text *out)
-{
-	struct auxflow_context context = { .cpu = cpu };
-
-	perfdata_tracepoint_text_in(source, event, &context, raw, raw_size, out);
 }
