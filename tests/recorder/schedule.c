@@ -209,18 +209,22 @@ static void kernel_step(struct simulation *simulation, struct lane *lane)
 	struct thread *thread = lane->thread;
 	const struct log_note *note = log_peek(simulation->log, &thread->cursor);
 
-	if (thread->block || (note && note->type == LOG_BLOCK))
+	if (thread->block || (note && note->type == LOG_BLOCK)) {
 		replay_resume(simulation, lane);
-	else if (note)
+		/* A tick that fell in the kernel is spent, or a slow kernel would starve the
+		 * thread. */
+		if (lane->tracer.clock.cycles >= lane->next_tick)
+			set_timer(simulation, lane);
+	} else if (note) {
 		follow_note(simulation, lane, note);
-	else
+	} else {
 		end_thread(simulation, lane);
+	}
 }
 
 static void tick(struct simulation *simulation, struct lane *lane)
 {
 	replay_interrupt(simulation, lane);
-	set_timer(simulation, lane);
 	if (simulation->settings.frequency_changes) {
 		tracer_run(&lane->tracer, random_below(simulation, 1000));
 		tracer_frequency(
