@@ -148,6 +148,8 @@ void add_sampled_events(struct world *world)
 		attr = sampled_attr(world, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES,
 				    PERF_SAMPLE_AUX);
 		attr.aux_sample_size = AUX_SAMPLE_BYTES;
+		/* perf record leaves an index of AUX data, though an empty one. */
+		datafile_put64(&world->host.file.features[DATAFILE_AUX_INDEX], 0);
 		add_event(world, EVENT_AUX_SAMPLE, "branch-misses:u", &attr);
 	}
 	if (has(world, TRAIT(PEBS)))

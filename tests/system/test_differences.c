@@ -1,0 +1,132 @@
+/* Where auxflow differs from perf on purpose: see Documentation/differences.md. */
+#include "system.h"
+
+START_TEST(a_vm_exit_has_a_name)
+{
+	const char *folder = scenario_folder("guest-mount");
+	const char *printed = decode(folder, "--itrace=c -F flags");
+
+	ck_assert_uint_gt(count_in_truth(folder, "vmexit"), 0);
+	ck_assert_uint_ge(test_count(printed, "vmexit"), count_in_truth(folder, "vmexit"));
+	ck_assert_uint_ge(test_count(printed, "vmentry"), count_in_truth(folder, "vmentry"));
+	ck_assert_uint_eq(test_count(printed, "bcyh "), 0);
+}
+
+static void assert_survives(const char *name, const char *fault)
+{
+	const char *folder = scenario_folder(name);
+	struct score score = score_branches(folder, AUXFLOW, "");
+
+	ck_assert_uint_eq(count_in_truth(folder, fault), 1);
+	ck_assert_uint_ge(score.found, score.truth * 95 / 100);
+	ck_assert_uint_le(score.wrong_user, score.truth / 20);
+}
+
+START_TEST(trace_after_a_lost_switch_record_is_decoded)
+{
+	assert_survives("switch-lost-out", "+fault:lost-out");
+}
+
+START_TEST(trace_after_an_early_switch_record_is_decoded)
+{
+	assert_survives("switch-early-in", "+fault:early-in");
+}
+
+START_TEST(a_guest_without_sideband_does_not_borrow_anothers_ids)
+{
+	const char *folder = scenario_folder("guest-forgotten");
+	const char *known = test_output(folder, "ls guestmount | tr -d '\\n'");
+	struct score score = score_branches(folder, AUXFLOW, "");
+	const char *errors = decode(folder, "--itrace=e");
+
+	ck_assert_uint_gt(score.in_guest, 0);
+	ck_assert_uint_eq(score.wrong_guest, 0);
+	ck_assert_uint_gt(score.errors, 0);
+	ck_assert_uint_eq(test_count(errors, test_format("pid %s ", known)), 0);
+	ck_assert_uint_eq(test_count(errors, "pid -1 ") + test_count(errors, "pid 0 "), 0);
+}
+
+START_TEST(the_last_record_of_a_bts_buffer_is_decoded)
+{
+	const char *folder = scenario_folder("bts");
+	struct score score = score_branches(folder, AUXFLOW, "");
+
+	ck_assert_uint_eq(score.found, score.truth);
+	ck_assert_uint_eq(score.invented + score.errors + score.wrong_user, 0);
+}
+
+START_TEST(bts_is_otherwise_printed_as_perf_does)
+{
+	const char *folder = scenario_folder("bts");
+	const char *arguments = "--itrace=be -F+flags";
+
+	test_output(folder, "%s > perf.txt", script_command(folder, PERF, arguments));
+	test_output(folder, "export AUXFLOW_DIALECT=%s; %s > auxflow.txt", test_perf_dialect(),
+		    script_command(folder, AUXFLOW, arguments));
+	ck_assert_str_eq(test_output(folder, "test -s perf.txt && diff perf.txt auxflow.txt"
+					     " | sed -n '/^</p'"),
+			 "");
+}
+
+/* The last IP before the PSB has high bits set, which the FUP's 32 bits must not inherit. */
+START_TEST(a_compressed_fup_in_psb_is_expanded_against_zero)
+{
+	/* 0: call *%rax; 2: jnz 0; 4: syscall; 6: ret */
+	static const char code[] = "\xff\xd0\x75\xfc\x0f\x05\xc3";
+	struct handmade made;
+	struct tracer *tracer = &made.tracer;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	tracer_enable(tracer, LOW_CODE);
+	tracer_call(tracer, LOW_CODE + 2);
+	tracer_indirect(tracer, HIGH_CODE + 6);
+	tracer_return(tracer, LOW_CODE + 2);
+	tracer_packet(tracer, (struct pt_packet){ .type = ppt_psb });
+	tracer->last_ip = 0;
+	tracer_ip(tracer, ppt_fup, LOW_CODE + 2);
+	tracer_packet(tracer, (struct pt_packet){ .type = ppt_psbend });
+	tracer_conditional(tracer, false);
+	tracer_disable(tracer, 0);
+	ck_assert_str_eq(decode(handmade_end(&made), EDGES),
+			 " 0 => 400000 400000 => 7f1234560006 7f1234560006 => 400002 400004 => 0 ");
+}
+
+START_TEST(a_pipe_mode_file_can_be_given_by_name)
+{
+	const char *folder = scenario_folder("pipe");
+	const char *piped = decode(folder, "--itrace=be");
+
+	ck_assert_uint_eq(test_count(piped, "\n"), score_branches(folder, AUXFLOW, "").truth);
+	test_assert_same_text(
+		piped, test_output(folder, AUXFLOW " script -i perf.data $(cat args) --itrace=be"));
+}
+
+START_TEST(source_lines_do_not_need_the_binary)
+{
+	const char *folder = scenario_folder("cycles");
+
+	test_output(folder, "rm -r usr vmlinux");
+	ck_assert_uint_eq(test_count(test_output(folder, AUXFLOW " script --symfs=. --no-itrace"
+								 " -F event,ip,dso,srcline"),
+				     "cycles:"),
+			  count_in_truth(folder, "+cycles"));
+}
+
+START_TEST(disassembly_needs_no_other_program)
+{
+	const char *folder = scenario_folder("vmlinux");
+	const char *printed = test_output(
+		folder, "%s",
+		script_command(folder, "PATH=/nonexistent " AUXFLOW, "--insn-trace --xed"));
+
+	test_assert_contains(printed, "sysret");
+	test_assert_contains(printed, "%rsp, %rbp");
+}
+
+TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
+	   trace_after_a_lost_switch_record_is_decoded,
+	   trace_after_an_early_switch_record_is_decoded,
+	   a_guest_without_sideband_does_not_borrow_anothers_ids,
+	   the_last_record_of_a_bts_buffer_is_decoded, bts_is_otherwise_printed_as_perf_does,
+	   a_compressed_fup_in_psb_is_expanded_against_zero, a_pipe_mode_file_can_be_given_by_name,
+	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program)
