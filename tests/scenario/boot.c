@@ -144,7 +144,7 @@ static void add_idle_task(struct world *world, struct core *core)
 	core->idle = allocate(world, sizeof(*core->idle));
 	core->idle->process = allocate(world, sizeof(*core->idle->process));
 	core->idle->process->page_table = 0x2a10000;
-	core->idle->process->traced = !has(world, TRAIT(WORKLOAD));
+	core->idle->process->traced = !has(world, TRAIT(WORKLOAD) | TRAIT(PER_THREAD));
 	core->idle->stack[0].place = entry_of(&core->os->kernel, ENTRY_MAIN);
 	core->idle->stack[1].place = entry_of(&core->os->kernel, ENTRY_NEW_TASK);
 	core->idle->depth = 2;
@@ -270,7 +270,7 @@ static void start_host_programs(struct world *world)
 	start_program(world, host,
 		      (struct program){ .name = "beta", .is_32_bit = has(world, TRAIT(MODE_32)) })
 		->traced = !has(world, TRAIT(WORKLOAD));
-	if (!has(world, TRAIT(BTS)))
+	if (!has(world, TRAIT(PER_THREAD)))
 		start_program(world, host, (struct program){ .name = "shell", .role = ROLE_SHELL });
 	if (has(world, TRAIT(BAD_CODE)))
 		start_flawed_programs(world);

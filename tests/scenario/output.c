@@ -8,8 +8,10 @@ struct perf_event_attr common_attr(const struct world *world)
 {
 	uint64_t sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
 
-	if (!has(world, TRAIT(BTS)))
+	if (!has(world, TRAIT(PER_THREAD)))
 		sample_type |= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	else if (!has(world, TRAIT(BTS) | TRAIT(NO_TSC)))
+		sample_type |= PERF_SAMPLE_TIME;
 	return (struct perf_event_attr){
 		.sample_period = 1,
 		.sample_type = sample_type,
@@ -23,7 +25,7 @@ struct perf_event_attr common_attr(const struct world *world)
 
 static uint32_t queue_count(const struct world *world)
 {
-	return has(world, TRAIT(BTS)) ? world->host.task_count : world->settings.cpus;
+	return has(world, TRAIT(PER_THREAD)) ? world->host.task_count : world->settings.cpus;
 }
 
 void add_event(struct world *world, enum event event, const char *name,
@@ -41,7 +43,7 @@ static struct perf_event_attr sideband_attr(const struct world *world)
 	attr.exclude_kernel = attr.exclude_hv = attr.exclude_user = 0;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
 	attr.text_poke = has(world, TRAIT(TEXT_POKE));
-	attr.context_switch = !has(world, TRAIT(TRACEPOINT) | TRAIT(BTS));
+	attr.context_switch = !has(world, TRAIT(TRACEPOINT) | TRAIT(PER_THREAD));
 	return attr;
 }
 
@@ -104,6 +106,13 @@ static void describe_ranges(const struct world *world, struct auxflow_text *text
 	must_append(text, "", 1);
 }
 
+static unsigned int switch_mode(const struct world *world)
+{
+	if (has(world, TRAIT(PER_THREAD)))
+		return 0;
+	return has(world, TRAIT(TRACEPOINT)) ? 1 : has(world, TRAIT(PER_TASK)) ? 2 : 3;
+}
+
 static void write_trace_info(struct world *world)
 {
 	const uint64_t bts[] = { AUX_TYPE_INTEL_BTS,
@@ -124,11 +133,9 @@ static void write_trace_info(struct world *world)
 		describe_ranges(world, &filter);
 	datafile_pt_info(&world->host.file,
 			 &(struct datafile_pt_info){
-				 .per_cpu = true,
+				 .per_cpu = !has(world, TRAIT(PER_THREAD)),
 				 .snapshot = has(world, TRAIT(SNAPSHOT)),
-				 .switch_mode = has(world, TRAIT(TRACEPOINT)) ? 1
-						: has(world, TRAIT(PER_TASK)) ? 2
-									      : 3,
+				 .switch_mode = switch_mode(world),
 				 .filter = filter.data,
 				 .has_event_trace = has(world, TRAIT(EVENT_TRACE)),
 			 });
@@ -171,7 +178,7 @@ void output_open(struct world *world)
 	add_sampled_events(world);
 	add_event(world, EVENT_SIDEBAND, "dummy:HG", &sideband);
 	datafile_time_conversion(file);
-	write_id_index(file, has(world, TRAIT(BTS)) ? world->host.tasks : NULL);
+	write_id_index(file, has(world, TRAIT(PER_THREAD)) ? world->host.tasks : NULL);
 	write_trace_info(world);
 	describe_system(world, &world->host);
 	for (uint32_t i = 0; i < world->settings.guests; i++) {
@@ -235,14 +242,14 @@ static void drain_cpu(struct cpu *cpu)
 static void drain_task(struct world *world, uint32_t number)
 {
 	struct task *task = world->host.tasks[number];
-	struct auxflow_text *records = &task->branch_records;
+	struct auxflow_text *records = &task->trace;
 
 	if (records->length)
-		task->branch_bytes_written += datafile_aux(
+		task->trace_offset += datafile_aux(
 			&world->host.file,
 			&(struct auxflow_aux_data){ .bytes = (const uint8_t *)records->data,
 						    .size = records->length,
-						    .offset = task->branch_bytes_written,
+						    .offset = task->trace_offset,
 						    .reference = world->cpus[0].time,
 						    .queue = number,
 						    .cpu = -1,
@@ -252,7 +259,7 @@ static void drain_task(struct world *world, uint32_t number)
 
 void output_round(struct world *world, bool last)
 {
-	bool per_task = has(world, TRAIT(BTS));
+	bool per_task = has(world, TRAIT(PER_THREAD));
 
 	for (uint32_t i = 0; i < queue_count(world); i++) {
 		if (per_task)
@@ -260,8 +267,11 @@ void output_round(struct world *world, bool last)
 		else
 			drain_cpu(&world->cpus[i]);
 	}
-	for (uint32_t i = world->host.task_count; per_task && last && i--;)
-		record_exit(world->cpus, world->host.tasks[i]);
+	/* Without times, a thread's trace is decoded at its end. */
+	if (last && !(common_attr(world).sample_type & PERF_SAMPLE_TIME)) {
+		for (uint32_t i = world->host.task_count; i--;)
+			record_exit(world->cpus, world->host.tasks[i]);
+	}
 	datafile_finish_round(&world->host.file);
 }
 

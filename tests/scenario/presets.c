@@ -44,7 +44,10 @@ const struct scenario scenarios[] = {
 
 	{ "snapshot", .traits = T(SNAPSHOT), .branches = 15000, .psb_period = 256, .slice = 4000 },
 	{ "aux-sample", .traits = T(AUX_SAMPLE) | T(USER_ONLY), .psb_period = 160 },
-	{ "bts", .traits = T(BTS) | T(USER_ONLY) },
+	{ "bts", .traits = T(BTS) | T(PER_THREAD) | T(USER_ONLY) },
+	{ "per-thread", .traits = T(PER_THREAD) | T(CYC) },
+	{ "per-thread-guest",
+	  .traits = T(PER_THREAD) | T(NO_TSC) | T(KERNEL_ONLY) | T(GUEST_KALLSYMS), .guests = 1 },
 	{ "cycles", .traits = T(CYCLES) },
 	{ "counters", .traits = T(COUNTERS) },
 	{ "counters-lost", .traits = T(COUNTERS_LOST) },

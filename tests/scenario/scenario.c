@@ -11,14 +11,16 @@ void note_branch(struct cpu *cpu, const struct core *core, const char *kind, uin
 {
 	struct world *world = cpu->world;
 	int32_t machine_pid = core->os->machine_pid;
+	bool per_thread = has(world, TRAIT(PER_THREAD));
+	const struct task *task = per_thread ? cpu->host->task : core->task;
 
 	world->branches += kind[0] != '+';
 	if (!world->truth)
 		return;
 	fprintf(world->truth, "%d %" PRIu64 " %d %d %d %d %s %" PRIx64 " %" PRIx64 "\n",
-		has(world, TRAIT(BTS)) ? -1 : (int)cpu->number, tracer_nanoseconds(cpu->time),
-		core->task->process->pid, core->task->tid, machine_pid,
-		machine_pid ? (int)core->number : -1, kind, from, to);
+		per_thread ? -1 : (int)cpu->number, tracer_nanoseconds(cpu->time),
+		task->process->pid, task->tid, machine_pid, machine_pid ? (int)core->number : -1,
+		kind, from, to);
 }
 
 void note(struct cpu *cpu, const char *kind, uint64_t first, uint64_t second)

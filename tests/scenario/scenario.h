@@ -51,7 +51,8 @@
 	/* Other ways to record. */                                                                \
 	X(SNAPSHOT, "snapshot")                                                                    \
 	X(AUX_SAMPLE, "aux-sample")                                                                \
-	X(BTS, "bts")                                                                              \
+	X(PER_THREAD, "per-thread")                                                                \
+	X(BTS, "bts") /* needs the one above */                                                    \
 	X(PIPE, "pipe")                                                                            \
 	X(CYCLES, "cycles")                                                                        \
 	X(COUNTERS, "counters")                                                                    \

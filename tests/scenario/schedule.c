@@ -41,7 +41,7 @@ static enum switch_style choose_style(struct cpu *cpu)
 
 	if (in_guest(cpu) || has(world, TRAIT(TRACEPOINT)))
 		return SWITCH_EARLY;
-	if (has(world, TRAIT(WORKLOAD) | TRAIT(TRACE_STOP)))
+	if (has(world, TRAIT(WORKLOAD) | TRAIT(PER_THREAD) | TRAIT(TRACE_STOP)))
 		return SWITCH_GAP;
 	return draw_below(&world->random, SWITCH_STYLES);
 }

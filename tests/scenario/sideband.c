@@ -174,7 +174,7 @@ void record_trace_start(struct cpu *cpu)
 	bool is_anonymous = has(world, TRAIT(NO_THREAD)) && !world->settings.guests &&
 			    cpu->number == world->settings.cpus - 1;
 
-	if (cpu->started)
+	if (cpu->started || has(world, TRAIT(PER_THREAD)))
 		return;
 	cpu->started = true;
 	stamp.time -= 10;
@@ -195,7 +195,7 @@ void record_switch(struct cpu *cpu, struct core *core, bool out)
 	struct sender sender = sender_for(world, core, cpu, task);
 	bool is_host = !core->os->machine_pid;
 
-	if (!sender.file || (is_host && has(world, TRAIT(BTS) | (out ? 0 : TRAIT(NO_IN)))))
+	if (!sender.file || (is_host && has(world, TRAIT(PER_THREAD) | (out ? 0 : TRAIT(NO_IN)))))
 		return;
 	if (out)
 		sender.stamp.misc |= PERF_RECORD_MISC_SWITCH_OUT;

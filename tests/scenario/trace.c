@@ -115,7 +115,9 @@ void trace_enable(struct cpu *cpu)
 	record_trace_start(cpu);
 	follow_machine(cpu);
 	follow_mode(cpu);
-	tracer_psb(&cpu->tracer, 0);
+	/* Some processors already put a FUP in this PSB+. */
+	cpu->tracer.enabled = cpu->tracing && one_in(&cpu->world->random, 2);
+	tracer_psb(&cpu->tracer, current_ip(cpu));
 	if (cpu->tracing)
 		begin_tracing(cpu);
 }
@@ -130,6 +132,11 @@ void trace_disable(struct cpu *cpu)
 		tracer_interrupt(&cpu->tracer, current_ip(cpu), 0);
 	}
 	cpu->enabled = cpu->tracing = false;
+	if (has(cpu->world, TRAIT(PER_THREAD))) {
+		must_append(&cpu->host->task->trace, cpu->tracer.bytes.data,
+			    cpu->tracer.bytes.length);
+		cpu->tracer.bytes.length = 0;
+	}
 }
 
 void trace_overflow_begin(struct cpu *cpu)
@@ -276,7 +283,7 @@ static void store_branch(struct cpu *cpu, const struct step *step)
 
 	if (in_kernel(step->from) || in_kernel(step->to))
 		return;
-	must_append(&cpu->core->task->branch_records, record, sizeof(record));
+	must_append(&cpu->core->task->trace, record, sizeof(record));
 	note_branch(cpu, cpu->core, transfer_names[step->kind], step->from, step->to);
 }
 

@@ -66,8 +66,8 @@ struct task {
 	uint64_t spelled; /* the bits of an emulated PTWRITE that are still to come */
 	uint32_t bits_left;
 
-	struct auxflow_text branch_records; /* BTS */
-	uint64_t branch_bytes_written;
+	struct auxflow_text trace; /* if buffers are per thread */
+	uint64_t trace_offset;
 };
 
 /* Where a switch's "out" record falls, relative to the jump to __switch_to. */
@@ -261,7 +261,7 @@ void note_branch(struct cpu *cpu, const struct core *core, const char *kind, uin
 		 uint64_t to);
 void note(struct cpu *cpu, const char *kind, uint64_t first, uint64_t second);
 
-/* The recorded events. Each has one id for each CPU, vCPU or (with BTS) task. */
+/* The recorded events. Each has one id for each CPU, vCPU or thread. */
 enum event {
 	EVENT_TRACE,
 	EVENT_SWITCH,

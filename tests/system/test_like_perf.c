@@ -40,6 +40,8 @@ static const struct {
 	{ "trace-stop", { "--call-ret-trace" } },
 	{ "snapshot", { STACKS } },
 	{ "aux-sample", { "--itrace=i100ie" } },
+	{ "per-thread", { STACKS } },
+	{ "per-thread-guest", { "--insn-trace" } },
 	{ "cycles", { "--itrace=Ge", "--itrace=L4e -F+brstacksym" } },
 	{ "counters", { "--itrace=e" } },
 	{ "counters-lost", { "--itrace=e", "--no-itrace -D" } },

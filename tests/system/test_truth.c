@@ -8,6 +8,7 @@ enum expectation {
 	EXACT,
 	/* Nothing ties a switch to its instruction, so some of the scheduler is misattributed. */
 	LOOSE_SWITCHES,
+	/* Parts are missing, and which task runs is not always known just after one. */
 	WITH_GAPS,
 };
 
@@ -40,6 +41,8 @@ static const struct {
 	{ "32-bit", EXACT },
 	{ "filter", EXACT },
 	{ "trace-stop", EXACT },
+	{ "per-thread", EXACT },
+	{ "per-thread-guest", EXACT },
 	{ "cycles", EXACT },
 	{ "counters-lost", EXACT },
 	{ "snapshot", WITH_GAPS },
@@ -52,12 +55,12 @@ static void assert_true(const char *folder, const char *program, size_t index)
 	enum expectation expectation = cases[index].expectation;
 	size_t least = expectation == WITH_GAPS ? score.truth / 2 : score.truth;
 	size_t most_misplaced = expectation == EXACT ? 0 : score.truth / 10;
-	size_t most_invented = expectation == WITH_GAPS ? score.truth / 100 : 0;
+	size_t most_mistaken = expectation == WITH_GAPS ? score.truth / 100 : 0;
 
 	ck_assert_msg(
 		score.truth > 1000 && score.found >= least && !score.errors &&
-			score.invented <= most_invented && !score.wrong_user &&
-			!score.wrong_guest && score.wrong_kernel <= most_misplaced &&
+			score.invented + score.wrong_user <= most_mistaken && !score.wrong_guest &&
+			score.wrong_kernel <= most_misplaced &&
 			(expectation != EXACT || score.worst_time < CLOCK_NANOSECONDS),
 		"%s on %s: %zu of %zu found, %zu invented, %zu errors, wrong owner for %zu user "
 		"and %zu kernel branches, times up to %llu ns off",
