@@ -13,10 +13,12 @@ struct dialect {
 	/* Samples in perf script. */
 	int id_width; /* of the pid and tid columns */
 	const char *missing_itrace_letters;
-	const char *missing_fields; /* as for -F */
-	bool frames_as_offsets;	    /* a user address in a call chain is printed as a file offset */
-	bool branch_speculation;    /* a branch stack entry ends with how it was speculated */
-	bool jump_source_lines;	    /* brstackinsn gives a jump's srcline */
+	const char *missing_fields;    /* as for -F */
+	uint32_t source_line_failures; /* more in a row, and an image gets no srcline; 0 for any */
+	bool frames_as_offsets;	   /* a user address in a call chain is printed as a file offset */
+	bool branch_speculation;   /* a branch stack entry ends with how it was speculated */
+	bool spaced_branch_images; /* in a branch stack, a space comes before "(image)" */
+	bool jump_source_lines;	   /* brstackinsn gives a jump's srcline */
 	bool walks_past_conditionals; /* brstackinsn's last block ends only at other branches */
 	bool one_memory_level;	      /* data_src prefers the level's number to its bits */
 	bool user_interrupt_events;   /* Event Trace's UINTR and UIRET have names */

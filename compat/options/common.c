@@ -134,6 +134,7 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 					   const struct perfdata_options *reading,
 					   struct auxflow_error *error)
 {
+	const struct auxflow_image_options *images = &options->images;
 	struct perfdata_options in_dialect = *reading;
 
 	if (!options->force && belongs_to_another_user(options->input)) {
@@ -142,6 +143,8 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 		return NULL;
 	}
 	in_dialect.dialect = options->dialect;
+	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
+			    images->guest_kallsyms || images->guest_modules || images->guest_code;
 	return perfdata_open(options->input, &in_dialect, error);
 }
 

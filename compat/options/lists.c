@@ -75,7 +75,7 @@ void name_list_free(struct name_list *list)
 	*list = (struct name_list){ 0 };
 }
 
-static int add_number(struct number_list *list, uint64_t number, struct auxflow_error *error)
+static int add_number(struct number_set *list, uint64_t number, struct auxflow_error *error)
 {
 	if (auxflow_grow(&list->numbers, &list->capacity, list->count + 1, sizeof(number)))
 		return auxflow_out_of_memory(error);
@@ -83,7 +83,7 @@ static int add_number(struct number_list *list, uint64_t number, struct auxflow_
 	return 0;
 }
 
-int number_list_parse(struct number_list *list, const char *text, struct auxflow_error *error)
+int number_set_parse(struct number_set *list, const char *text, struct auxflow_error *error)
 {
 	for (const char *next = text; next;) {
 		char *end;
@@ -91,7 +91,7 @@ int number_list_parse(struct number_list *list, const char *text, struct auxflow
 
 		if (*end && *end != ',')
 			return auxflow_fail(error, "'%s' is not a list of numbers", text);
-		if (number_list_has(list, number, 0))
+		if (number_set_has(list, number, 0))
 			return auxflow_fail(error, "'%s' has a number twice", text);
 		if (add_number(list, number, error))
 			return -1;
@@ -100,8 +100,8 @@ int number_list_parse(struct number_list *list, const char *text, struct auxflow
 	return 0;
 }
 
-int number_list_take_addresses(struct number_list *list, struct name_list *names,
-			       struct auxflow_error *error)
+int number_set_take_addresses(struct number_set *list, struct name_list *names,
+			      struct auxflow_error *error)
 {
 	size_t kept = 0;
 
@@ -120,7 +120,7 @@ int number_list_take_addresses(struct number_list *list, struct name_list *names
 	return 0;
 }
 
-bool number_list_has(const struct number_list *list, uint64_t number, uint64_t reach)
+bool number_set_has(const struct number_set *list, uint64_t number, uint64_t reach)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (number == list->numbers[i] ||
@@ -129,10 +129,10 @@ bool number_list_has(const struct number_list *list, uint64_t number, uint64_t r
 	return false;
 }
 
-void number_list_free(struct number_list *list)
+void number_set_free(struct number_set *list)
 {
 	free(list->numbers);
-	*list = (struct number_list){ 0 };
+	*list = (struct number_set){ 0 };
 }
 
 static bool read_cpu(const char **text, unsigned long *cpu)

@@ -11,7 +11,7 @@ struct name_list {
 	struct auxflow_arena arena;
 };
 
-struct number_list {
+struct number_set {
 	uint64_t *numbers;
 	size_t count, capacity;
 };
@@ -22,13 +22,13 @@ bool name_list_has(const struct name_list *list, const char *name);
 void name_list_free(struct name_list *list);
 
 /* Decimal numbers. A null @text does nothing. */
-int number_list_parse(struct number_list *list, const char *text, struct auxflow_error *error);
+int number_set_parse(struct number_set *list, const char *text, struct auxflow_error *error);
 /* Moves to @list all names that can be read as hexadecimal numbers. */
-int number_list_take_addresses(struct number_list *list, struct name_list *names,
-			       struct auxflow_error *error);
+int number_set_take_addresses(struct number_set *list, struct name_list *names,
+			      struct auxflow_error *error);
 /* Whether @number is in the list, or less than @reach above an entry. */
-bool number_list_has(const struct number_list *list, uint64_t number, uint64_t reach);
-void number_list_free(struct number_list *list);
+bool number_set_has(const struct number_set *list, uint64_t number, uint64_t reach);
+void number_set_free(struct number_set *list);
 
 /* Reads "0,2-5" into AUXFLOW_MAX_CPUS flags, to be freed. All must lie below @cpu_count. */
 bool *cpu_list_parse(const char *text, uint32_t cpu_count, struct auxflow_error *error);

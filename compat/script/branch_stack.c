@@ -1,0 +1,86 @@
+/* The fields brstack, brstacksym and brstackoff. */
+#include "dump/names.h"
+#include "script/cache.h"
+#include "script/parts.h"
+
+struct branch_flags branch_flags(const struct auxflow_branch *branch)
+{
+	uint64_t bits = branch->flags;
+
+	return (struct branch_flags){
+		.mispredicted = bits & 1,
+		.predicted = bits & 2,
+		.in_transaction = bits & 4,
+		.aborted = bits & 8,
+		.cycles = bits >> 4 & 0xffff,
+	};
+}
+
+/* It takes the flags for an address, which lets the cache keep their text as well. */
+static bool format_flags(const struct line *line, uint8_t cpumode, uint64_t bits)
+{
+	const char *speculation = branch_speculation_name(bits);
+	struct branch_flags flags = branch_flags(&(struct auxflow_branch){ .flags = bits });
+
+	auxflow_text_string(line->out, flags.predicted ? "/P" : flags.mispredicted ? "/M" : "/-");
+	auxflow_text_string(line->out, flags.in_transaction ? "/X" : "/-");
+	auxflow_text_string(line->out, flags.aborted ? "/A/" : "/-/");
+	put_unsigned(line->out, flags.cycles, 0);
+	put_char(line->out, '/');
+	auxflow_text_string(line->out, branch_type_name(bits));
+	if (line->printer->dialect->branch_speculation) {
+		put_char(line->out, '/');
+		auxflow_text_string(line->out, *speculation ? speculation : "-");
+	}
+	put_char(line->out, ' ');
+	return false;
+}
+
+static bool by_symbol(const struct line *line)
+{
+	return !line_shows(line, FIELD(BRSTACK)) && line_shows(line, FIELD(BRSTACKSYM));
+}
+
+static uint64_t shown_address(const struct line *line, const struct auxflow_map *map,
+			      uint64_t address)
+{
+	if (line_shows(line, FIELD(BRSTACK)) || !map || auxflow_image_adjusts_symbols(map->image))
+		return address;
+	return address - map->start + map->page_offset;
+}
+
+static bool format_end(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+	struct auxflow_location place = { 0 };
+
+	if (!line_shows(line, FIELD(BRSTACK)) || line_shows(line, FIELD(DSO)))
+		place = auxflow_locate_target(line->sample->context, cpumode, address);
+	if (by_symbol(line)) {
+		put_symbol(line->out, &place, true);
+	} else {
+		auxflow_text_string(line->out, "0x");
+		put_hex(line->out, shown_address(line, place.map, address), 0);
+	}
+	if (line->printer->dialect->spaced_branch_images)
+		put_image(line, &place, line->layout->fields);
+	else if (line_shows(line, FIELD(DSO)))
+		put_bracketed_image(line, &place, false);
+	return false;
+}
+
+void print_branch_stack(struct line *line)
+{
+	const struct auxflow_values *values = sample_values(line->sample);
+	uint8_t cpumode = line->sample->edge->cpumode;
+
+	for (size_t i = 0; i < values->branch_count; i++) {
+		const struct auxflow_branch *branch = &values->branches[i];
+
+		if (!by_symbol(line))
+			put_char(line->out, ' ');
+		put_address(line, format_end, cpumode, branch->from);
+		put_char(line->out, '/');
+		put_address(line, format_end, cpumode, branch->to);
+		put_address(line, format_flags, 0, branch->flags);
+	}
+}

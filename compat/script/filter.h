@@ -1,0 +1,31 @@
+/* The filters that judge each sample by itself. Any thread may ask them. */
+#ifndef COMPAT_SCRIPT_FILTER_H
+#define COMPAT_SCRIPT_FILTER_H
+
+#include "options/lists.h"
+#include "options/time_ranges.h"
+#include "script/options.h"
+
+struct filter {
+	struct time_ranges times;
+	bool *cpus; /* NULL for all */
+	struct name_list comms, images, symbols;
+	struct number_set pids, tids, addresses;
+	uint64_t address_range;
+};
+
+/* @filter starts as zeroes, and is to be freed in any case. */
+int filter_init(struct filter *filter, const struct script_options *options,
+		const struct auxflow_source *source, struct auxflow_error *error);
+void filter_free(struct filter *filter);
+
+bool filter_passes_cpu(const struct filter *filter, int32_t cpu);
+/* Its CPU and its thread. */
+bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context);
+/* Where it was taken. Of @context only the spaces matter. */
+bool filter_passes_edge(const struct filter *filter, const struct auxflow_context *context,
+			const struct auxflow_edge *edge);
+/* All of the above, and its time. */
+bool filter_passes(const struct filter *filter, const struct auxflow_sample *sample);
+
+#endif

@@ -1,0 +1,64 @@
+/* Numbers and columns, without the cost of printf. */
+#ifndef COMPAT_SCRIPT_FORMAT_H
+#define COMPAT_SCRIPT_FORMAT_H
+
+#include <auxflow/util.h>
+
+#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
+
+static inline void put_char(struct auxflow_text *out, char character)
+{
+	if (auxflow_text_reserve(out, 1))
+		out->data[out->length++] = character;
+}
+
+/* Text is moved in whole chunks of this size, so there must be that much room beyond its end. */
+#define CHUNK 64
+
+static inline char *copy_chunks(char *to, const char *from, size_t length)
+{
+	size_t done = 0;
+
+	do {
+		memcpy(to + done, from + done, CHUNK);
+		done += CHUNK;
+	} while (done < length);
+	return to + length;
+}
+
+static inline void put_chunks(struct auxflow_text *out, const char *from, size_t length)
+{
+	if (auxflow_text_reserve(out, length + CHUNK)) {
+		copy_chunks(out->data + out->length, from, length);
+		out->length += length;
+	}
+}
+
+static inline void put_spaces(struct auxflow_text *out, size_t count)
+{
+	if (!auxflow_text_reserve(out, count + CHUNK))
+		return;
+	memset(out->data + out->length, ' ', CHUNK);
+	if (count > CHUNK)
+		memset(out->data + out->length, ' ', count);
+	out->length += count;
+}
+
+/* Adds spaces until what was written since @start is @width long. */
+static inline void pad_from(struct auxflow_text *out, size_t start, size_t width)
+{
+	if (out->length - start < width)
+		put_spaces(out, width - (out->length - start));
+}
+
+/* All of these align to the right, in at least @width columns. Numbers take at most 32. */
+void put_string(struct auxflow_text *out, const char *string, size_t width);
+void put_hex(struct auxflow_text *out, uint64_t value, size_t width);
+void put_unsigned(struct auxflow_text *out, uint64_t value, size_t width);
+void put_signed(struct auxflow_text *out, int32_t value, size_t width);
+void put_zero_padded(struct auxflow_text *out, int32_t value, size_t width);
+
+/* Each byte as two hexadecimal digits, with spaces between. */
+void put_bytes(struct auxflow_text *out, const uint8_t *bytes, size_t count);
+
+#endif

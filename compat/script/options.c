@@ -1,0 +1,193 @@
+#include "script/options.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_MAX_STACK 127
+
+#define AT(member) offsetof(struct script_options, member)
+#define FLAG(letter, name, member, help)                                                           \
+	{                                                                                          \
+		letter, name, OPTION_FLAG, AT(member), NULL, help, NULL                            \
+	}
+#define STRING(letter, name, member, value, help)                                                  \
+	{                                                                                          \
+		letter, name, OPTION_STRING, AT(member), value, help, NULL                         \
+	}
+
+/* The options that stand for others. Their order among -F and --itrace matters. */
+static int expand(struct script_options *options, const char *fields, const char *itrace,
+		  struct auxflow_error *error)
+{
+	options->nanoseconds = true;
+	if (fields_apply(&options->fields, fields, false, error))
+		return -1;
+	return itrace_option_apply(&options->common.itrace, itrace, false, error);
+}
+
+static int apply_insn_trace(void *target, const char *value, bool negated,
+			    struct auxflow_error *error)
+{
+	if (!value || !*value || !strcmp(value, "raw"))
+		return expand(target, "+insn,-event,-period", "i0nse", error);
+	if (!strcmp(value, "disasm"))
+		return expand(target, "+disasm,-event,-period", "i0nse", error);
+	return auxflow_fail(error, "choose raw or disasm, not '%s'", value);
+}
+
+static int apply_call_trace(void *target, const char *value, bool negated,
+			    struct auxflow_error *error)
+{
+	struct script_options *options = target;
+
+	options->padded_image_names = true;
+	return expand(options, "-ip,-addr,-event,-period,+callindent", "cewp", error);
+}
+
+static int apply_call_ret_trace(void *target, const char *value, bool negated,
+				struct auxflow_error *error)
+{
+	return expand(target, "-ip,-addr,-event,-period,+callindent,+flags", "crewp", error);
+}
+
+static int apply_shard(void *target, const char *value, bool negated, struct auxflow_error *error)
+{
+	struct script_options *options = target;
+	char *slash;
+	int64_t part = strtoll(value, &slash, 10), count;
+
+	if (*slash != '/' || !parse_decimal(slash + 1, 1, INT32_MAX, &count) || part < 1 ||
+	    part > count)
+		return auxflow_fail(error, "'%s' is not K/N with K from 1 to N", value);
+	options->shard = (uint32_t)part;
+	options->shard_count = (uint32_t)count;
+	return 0;
+}
+
+static int apply_dlarg(void *target, const char *value, bool negated, struct auxflow_error *error)
+{
+	struct extension_options *options = target;
+
+	if (auxflow_grow(&options->dlfilter_arguments, &options->dlfilter_argument_capacity,
+			 options->dlfilter_argument_count + 1, sizeof(value)))
+		return auxflow_out_of_memory(error);
+	options->dlfilter_arguments[options->dlfilter_argument_count++] = value;
+	return 0;
+}
+
+static const struct option_spec specs[] = {
+	{ 0, "shard", OPTION_CALL, 0, "K/N", "print only the K-th of N parts", apply_shard },
+
+	{ 'F', "fields", OPTION_CALL, AT(fields), "[TYPE:]LIST",
+	  "the fields to print, or +field and -field", fields_apply },
+	{ 0, "insn-trace", OPTION_OPTIONAL, 0, "raw|disasm", "print every instruction",
+	  apply_insn_trace },
+	{ 0, "call-trace", OPTION_OPTIONAL, 0, NULL, "print calls, indented", apply_call_trace },
+	{ 0, "call-ret-trace", OPTION_OPTIONAL, 0, NULL, "print calls and returns, indented",
+	  apply_call_ret_trace },
+	FLAG(0, "xed", xed, "disassemble instructions instead of printing their bytes"),
+	FLAG(0, "ns", nanoseconds, "print times to the nanosecond"),
+	FLAG(0, "reltime", relative_time, "print times since the first line"),
+	FLAG(0, "deltatime", delta_time, "print times since the previous line"),
+	FLAG('L', "Latency", latency_format, "use narrow comm and cpu columns"),
+	FLAG(0, "demangle", demangle, "demangle symbols (default)"),
+	FLAG(0, "demangle-kernel", common.images.demangle_kernel, "demangle the kernel's too"),
+	FLAG(0, "show-kernel-path", long_image_names, "name the kernel by its file"),
+	FLAG(0, "full-source-path", full_source_paths, "name source files with their folders"),
+	FLAG('G', "hide-call-graph", hide_callchains, "leave out recorded call chains"),
+	{ 0, "max-stack", OPTION_UNSIGNED, AT(max_stack), "N",
+	  "cut call chains after N frames (default: 127)", NULL },
+	STRING(0, "stop-bt", stop_symbols, "SYMBOLS", "cut call chains after these symbols"),
+	{ 0, "max-blocks", OPTION_INTEGER, AT(max_blocks), "N",
+	  "print at most N blocks for brstackinsn", NULL },
+
+	STRING(0, "time", filter.time, "RANGES", "only samples in START,STOP or 10%/2 or 10%-30%"),
+	STRING('C', "cpu", filter.cpus, "CPUS", "only samples of these CPUs"),
+	STRING('c', "comms", filter.comms, "NAMES", "only samples of threads with these names"),
+	STRING(0, "pid", filter.pids, "PIDS", "only samples of these processes"),
+	STRING(0, "tid", filter.tids, "TIDS", "only samples of these threads"),
+	STRING(0, "dsos", filter.images, "FILES", "only samples in these binaries"),
+	STRING('S', "symbols", filter.symbols, "SYMBOLS",
+	       "only samples in these symbols or at these addresses"),
+	{ 0, "addr-range", OPTION_INTEGER, AT(filter.address_range), "N",
+	  "let an address in -S stand for N bytes", NULL },
+	STRING(0, "graph-function", filter.graph_functions, "SYMBOLS",
+	       "only these functions and what they call"),
+	STRING(0, "switch-on", filter.switch_on, "EVENT", "start printing at each such event"),
+	STRING(0, "switch-off", filter.switch_off, "EVENT", "stop printing at each such event"),
+	FLAG(0, "show-on-off-events", filter.show_switching_events, "print those events as well"),
+
+	FLAG(0, "show-task-events", show.tasks, "print fork, comm and exit records"),
+	FLAG(0, "show-mmap-events", show.maps, "print mmap records"),
+	FLAG(0, "show-switch-events", show.switches, "print context switches"),
+	FLAG(0, "show-namespace-events", show.namespaces, "print namespace records"),
+	FLAG(0, "show-cgroup-events", show.cgroups, "print cgroup records"),
+	FLAG(0, "show-lost-events", show.losses, "print records of lost data"),
+	FLAG(0, "show-round-events", show.rounds, "print the ends of rounds, and do not sort"),
+	FLAG(0, "show-bpf-events", show.bpf, "print BPF and ksymbol records"),
+	FLAG(0, "show-text-poke-events", show.text_pokes, "print changes to the kernel's code"),
+	FLAG(0, "header", header, "print the recording's header first"),
+	FLAG(0, "header-only", header_only, "print nothing but the header"),
+	FLAG('I', "show-info", full_header, "print all of the header"),
+	FLAG('D', "dump-raw-trace", dump, "print every record and packet"),
+	FLAG(0, "dump-unsorted-raw-trace", unsorted_dump, "the same, in the file's order"),
+	FLAG('d', "debug-mode", check_order, "only report samples that are out of order"),
+	FLAG(0, "per-event-dump", per_event_dump, "write each event's samples to its own file"),
+
+	STRING('s', "script", extensions.script, "FILE", "give the samples to a script"),
+	STRING('g', "gen-script", extensions.generate, "LANGUAGE", "write a script to start from"),
+	FLAG('l', "list", extensions.list_scripts, "list the installed scripts"),
+	STRING(0, "dlfilter", extensions.dlfilter, "FILE", "filter samples by a shared object"),
+	{ 0, "dlarg", OPTION_CALL, AT(extensions), "WORD", "an argument for the dlfilter",
+	  apply_dlarg },
+	FLAG(0, "list-dlfilters", extensions.list_dlfilters, "list the installed dlfilters"),
+
+	FLAG('a', "all-cpus", all_cpus, "for perf: let a script record all CPUs"),
+	FLAG(0, "inline", inline_frames, "for perf: show inlined frames in DWARF call chains"),
+	FLAG(0, "stitch-lbr", stitch_lbr, "for perf: join LBR call chains"),
+	STRING(0, "addr2line", addr2line, "FILE", "for perf: the program that finds source lines"),
+};
+
+static int finish(struct script_options *options, struct auxflow_error *error)
+{
+	const struct auxflow_itrace *itrace = &options->common.itrace.values;
+
+	if (options->relative_time && options->delta_time)
+		return auxflow_fail(error, "choose --reltime or --deltatime, not both");
+	if (options->shard && options->per_event_dump)
+		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
+	if (common_options_finish(&options->common, error) ||
+	    fields_finish(&options->fields, options->common.dialect, error))
+		return -1;
+	options->common.images.no_demangle = !options->demangle;
+	options->dump |= options->unsorted_dump;
+	if ((itrace->callchain || itrace->add_callchain) &&
+	    itrace->callchain_size > options->max_stack)
+		options->max_stack = itrace->callchain_size;
+	return 0;
+}
+
+int script_options_parse(struct script_options *options, int argc, char **argv,
+			 struct auxflow_error *error)
+{
+	const struct option_group groups[] = {
+		common_options_group(&options->common),
+		{ specs, AUXFLOW_COUNT(specs), options },
+		{ 0 },
+	};
+
+	*options = (struct script_options){ .demangle = true, .max_stack = DEFAULT_MAX_STACK };
+	fields_init(&options->fields);
+
+	int operands = options_parse(groups, "auxflow script [OPTION]... [SCRIPT [ARGUMENT]...]",
+				     argc, argv, error);
+
+	if (operands <= 0)
+		return operands;
+	options->extensions.operands = argv + operands;
+	return finish(options, error) ? OPTIONS_FAILED : 1;
+}
+
+void script_options_free(struct script_options *options)
+{
+	free(options->extensions.dlfilter_arguments);
+}

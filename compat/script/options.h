@@ -1,0 +1,58 @@
+/* The command line of "script". */
+#ifndef COMPAT_SCRIPT_OPTIONS_H
+#define COMPAT_SCRIPT_OPTIONS_H
+
+#include "options/common.h"
+#include "script/fields.h"
+
+/* The --show-*-events options. */
+struct shown_records {
+	bool tasks, maps, switches, namespaces, cgroups, losses, rounds, bpf, text_pokes;
+};
+
+/* The values of the options that choose samples, as they were written. NULL if not given. */
+struct filter_options {
+	const char *time, *cpus, *comms, *pids, *tids, *images, *symbols;
+	int32_t address_range;
+	const char *graph_functions, *switch_on, *switch_off;
+	bool show_switching_events;
+};
+
+/* Scripts and dlfilters. */
+struct extension_options {
+	const char *script, *generate, *dlfilter;
+	bool list_scripts, list_dlfilters;
+	const char **dlfilter_arguments;
+	size_t dlfilter_argument_count, dlfilter_argument_capacity;
+	char **operands; /* the words after the options, up to a NULL */
+};
+
+struct script_options {
+	struct common_options common;
+	struct fields fields;
+	struct filter_options filter;
+	struct shown_records show;
+	struct extension_options extensions;
+
+	bool dump, unsorted_dump, check_order, per_event_dump;
+	bool header, header_only, full_header;
+	uint32_t shard, shard_count;
+
+	bool nanoseconds, relative_time, delta_time, latency_format;
+	bool long_image_names, padded_image_names, full_source_paths, xed;
+	bool demangle, hide_callchains, stitch_lbr;
+	const char *stop_symbols;
+	uint32_t max_stack;
+	int32_t max_blocks;
+
+	/* These bear only on work that is handed to perf. */
+	bool all_cpus, inline_frames;
+	const char *addr2line;
+};
+
+/* Returns 1, or an options_result. Free @options in any case. */
+int script_options_parse(struct script_options *options, int argc, char **argv,
+			 struct auxflow_error *error);
+void script_options_free(struct script_options *options);
+
+#endif

@@ -1,0 +1,21 @@
+/* The few jobs of perf script that are not trace decoding, and so are left to perf. */
+#ifndef COMPAT_SCRIPT_SCOPE_H
+#define COMPAT_SCRIPT_SCOPE_H
+
+#include "script/options.h"
+
+#define AUX_TYPE_INTEL_PT 1
+#define AUX_TYPE_INTEL_BTS 2
+
+/* What the command line asks for that only perf does, whatever the input; or NULL. */
+const char *foreign_command(const struct script_options *options);
+
+/* The same for printing this recording. Sets *@has_trace to whether auxflow decodes its AUX data.
+ */
+const char *foreign_job(const struct script_options *options, struct auxflow_source *source,
+			bool *has_trace);
+
+/* The type in an AUXTRACE_INFO record. */
+uint32_t aux_type_of(const struct auxflow_record *info);
+
+#endif

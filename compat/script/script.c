@@ -1,0 +1,151 @@
+#include "script/script.h"
+
+#include "dump/dump.h"
+#include "handover.h"
+#include "perfdata/perfdata.h"
+#include "script/scope.h"
+#include "script/sink.h"
+#include "script/terminal.h"
+#include <stdlib.h>
+
+struct run {
+	struct script_options options;
+	char **words; /* the command line, for perf */
+	bool may_page;
+	struct auxflow_source *source;
+	struct terminal terminal;
+	struct auxflow_error error;
+};
+
+static int print_header(struct run *run)
+{
+	struct auxflow_text text = { 0 };
+
+	dump_header(&text, run->options.common.dialect, run->source, run->options.full_header);
+
+	int result = text.failed ? auxflow_out_of_memory(&run->error)
+				 : output_write(text.data, text.length, &run->error);
+
+	auxflow_text_free(&text);
+	return result;
+}
+
+static int run_session(struct run *run, struct script_sink *sink)
+{
+	struct auxflow_itrace *itrace = &run->options.common.itrace.values;
+	struct auxflow_session_options options = common_options_session(&run->options.common);
+
+	itrace->ranges = sink->printer.filter.times.items;
+	itrace->range_count = sink->printer.filter.times.count;
+	itrace->cpus = sink->printer.filter.cpus;
+	/* -D prints the packets instead of following them. */
+	if (run->options.dump)
+		options.itrace = NULL;
+	options.source = run->source;
+	options.sink = &sink->ops;
+	options.shard = run->options.shard;
+	options.shard_count = run->options.shard_count;
+	options.progress = run->terminal.shows_progress ? terminal_show_progress : NULL;
+	options.progress_argument = &run->terminal;
+
+	struct auxflow_session *session = auxflow_session_create(&options, &run->error);
+
+	if (!session)
+		return -1;
+
+	int result = auxflow_session_run(session, &run->error);
+
+	auxflow_session_destroy(session);
+	terminal_settle(&run->terminal);
+	return result ? -1 : script_sink_finish(sink, &run->error);
+}
+
+static int print_recording(struct run *run)
+{
+	const struct script_options *options = &run->options;
+	struct script_sink sink = { 0 };
+
+	terminal_open(&run->terminal, run->may_page && !options->common.config.no_pager);
+	if ((options->header || options->header_only) && options->shard <= 1 && print_header(run))
+		return -1;
+	if (options->header_only)
+		return 0;
+
+	int result = script_sink_init(&sink, options, run->source, &run->error);
+
+	if (!result)
+		result = run_session(run, &sink);
+	script_sink_free(&sink);
+	return result;
+}
+
+static int report(const struct run *run, int status)
+{
+	fprintf(stderr, "auxflow: %s\n", run->error.message);
+	return status;
+}
+
+static int read_recording(struct run *run)
+{
+	const struct script_options *options = &run->options;
+	bool has_trace = false;
+	const char *job =
+		options->header_only ? NULL : foreign_job(options, run->source, &has_trace);
+
+	if (job && !has_trace && !run->source->recording->is_pipe)
+		return handover(run->words, job);
+	if (job)
+		auxflow_warn("%s is left out: only perf does that, and it is not run on %s", job,
+			     has_trace ? "a trace" : "a pipe");
+	if (options->addr2line)
+		auxflow_warn("--addr2line: source lines are read without another program");
+
+	int status = print_recording(run) ? report(run, EXIT_FAILURE) : EXIT_SUCCESS;
+
+	terminal_close(&run->terminal);
+	return status;
+}
+
+static bool wants_extension(const struct extension_options *extensions)
+{
+	return extensions->script || extensions->generate || extensions->dlfilter ||
+	       extensions->list_scripts || extensions->list_dlfilters || extensions->operands[0];
+}
+
+static int follow_options(struct run *run)
+{
+	const struct script_options *options = &run->options;
+	const char *job = foreign_command(options);
+	struct perfdata_options reading = {
+		.unordered = options->unsorted_dump || options->show.rounds,
+	};
+
+	if (job)
+		return handover(run->words, job);
+	if (wants_extension(&options->extensions)) {
+		auxflow_fail(&run->error, "this build has neither Python scripts nor dlfilters");
+		return report(run, EXIT_FAILURE);
+	}
+	run->source = common_options_open(&options->common, &reading, &run->error);
+	if (!run->source)
+		return report(run, EXIT_FAILURE);
+
+	int status = read_recording(run);
+
+	run->source->close(run->source);
+	return status;
+}
+
+int script_main(int argc, char **argv, bool may_page)
+{
+	struct run run = { .words = argv, .may_page = may_page };
+	int parsed = script_options_parse(&run.options, argc, argv, &run.error);
+	int status = EXIT_SUCCESS;
+
+	if (parsed == OPTIONS_FAILED)
+		status = report(&run, EXIT_USAGE);
+	else if (parsed != OPTIONS_ANSWERED)
+		status = follow_options(&run);
+	script_options_free(&run.options);
+	return status;
+}

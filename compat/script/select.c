@@ -1,0 +1,274 @@
+#include "script/select.h"
+
+#include "script/parts.h"
+#include <auxflow/plugin.h>
+#include <inttypes.h>
+
+#define INDENT 4
+
+/* The column of calls is a multiple of the first, and narrows once a name lacks the second. */
+#define CALL_WIDTH_STEP 32
+#define CALL_WIDTH_SLACK 52
+
+struct graph {
+	bool inside;
+	int32_t entry_depth;
+};
+
+/* One batch on its way through. */
+struct pass {
+	struct selector *selector;
+	struct auxflow_samples *samples;
+	const struct auxflow_context *context;
+	struct head *head;
+	bool failed;
+};
+
+static bool replaces_times(const struct script_options *options)
+{
+	return options->relative_time || options->delta_time;
+}
+
+bool selector_is_needed(const struct printer *printer)
+{
+	const struct script_options *options = printer->options;
+
+	for (size_t i = 0; i < printer->layout_count; i++) {
+		const struct layout *layout = &printer->layouts[i];
+
+		if (layout->fields & (layout->is_branch ? FIELD(CALLINDENT) : FIELD(DATA_SRC)))
+			return true;
+	}
+	return replaces_times(options) || options->check_order || options->filter.graph_functions ||
+	       options->filter.switch_on || options->filter.switch_off;
+}
+
+static int find_event(const struct printer *printer, const char *option, const char *name,
+		      const struct auxflow_event **event, struct auxflow_error *error)
+{
+	for (size_t i = 0; name && i < printer->layout_count; i++) {
+		*event = printer->layouts[i].event;
+		if ((*event)->name && !strcmp((*event)->name, name))
+			return 0;
+	}
+	return name ? auxflow_fail(error, "%s: no event '%s' was recorded", option, name) : 0;
+}
+
+int selector_init(struct selector *selector, struct printer *printer, struct auxflow_error *error)
+{
+	const struct filter_options *given = &printer->options->filter;
+
+	selector->printer = printer;
+	selector->switched_off = given->switch_on;
+	if (find_event(printer, "--switch-on", given->switch_on, &selector->switch_on, error) ||
+	    find_event(printer, "--switch-off", given->switch_off, &selector->switch_off, error))
+		return -1;
+	selector->cache = cache_create(printer, true);
+	return selector->cache ? 0 : auxflow_out_of_memory(error);
+}
+
+void selector_free(struct selector *selector)
+{
+	cache_destroy(selector->cache);
+	auxflow_text_free(&selector->scratch);
+	auxflow_table_free(&selector->graphs, NULL);
+	auxflow_arena_free(&selector->arena);
+}
+
+static bool judge_plainly(struct selector *selector, const struct auxflow_sample *sample,
+			  struct edge_facts *facts)
+{
+	struct line line = {
+		.printer = selector->printer,
+		.layout = &selector->printer->layouts[sample->event->index],
+		.sample = sample,
+		.out = &selector->scratch,
+	};
+
+	if (!filter_passes(&selector->printer->filter, sample))
+		return false;
+	selector->scratch.length = 0;
+	write_edge_facts(&line);
+	if (!selector->scratch.failed)
+		memcpy(facts, selector->scratch.data, sizeof(*facts));
+	return !selector->scratch.failed;
+}
+
+/* The filters that look at the sample alone. If it passes, this fills in @facts. */
+static inline bool passes_filters(struct pass *pass, const struct auxflow_sample *sample,
+				  struct edge_facts *facts)
+{
+	struct cache *cache = pass->selector->cache;
+
+	if (sample->context != pass->context || sample->event != pass->head->event) {
+		pass->context = sample->context;
+		pass->head = cache_head(cache, sample);
+	}
+	if (!sample->edge->id || !pass->head->layout)
+		return judge_plainly(pass->selector, sample, facts);
+	if (sample->time < pass->head->earliest || sample->time > pass->head->latest)
+		cache_fill_moment(cache, pass->head, sample);
+	if (pass->head->hidden)
+		return false;
+
+	struct edge_slot edge = cache_edge(cache, pass->head, sample);
+
+	if (edge.length != HIDDEN)
+		memcpy(facts, cache->store.data + edge.offset, sizeof(*facts));
+	return edge.length != HIDDEN;
+}
+
+static struct graph *add_graph(struct pass *pass, uint64_t thread)
+{
+	struct graph *graph = auxflow_arena_alloc(&pass->selector->arena, sizeof(*graph));
+
+	if (graph && !auxflow_table_put(&pass->selector->graphs, thread, graph))
+		return graph;
+	pass->failed = true;
+	return NULL;
+}
+
+static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)
+{
+	uint64_t thread = sample->context->task ? sample->context->task->thread : 0;
+	struct graph *graph = auxflow_table_get(&pass->selector->graphs, thread);
+	int32_t depth = sample->depth < 0 ? 0 : sample->depth;
+
+	if (graph && graph->inside)
+		return graph->inside = depth > graph->entry_depth;
+	if (!starts_graph)
+		return false;
+	graph = graph ? graph : add_graph(pass, thread);
+	if (graph)
+		*graph = (struct graph){ true, depth };
+	return true;
+}
+
+static bool is_switched_on(struct selector *selector, const struct auxflow_event *event)
+{
+	bool was_off = selector->switched_off;
+
+	if (event != (was_off ? selector->switch_on : selector->switch_off))
+		/* Without --switch-on nothing is hidden but the first event that switches off. */
+		return !was_off || !selector->switch_on;
+	selector->switched_off = !was_off;
+	return selector->printer->options->filter.show_switching_events;
+}
+
+static void check_order(struct selector *selector, uint64_t time)
+{
+	if (!time_ranges_contain(&selector->printer->filter.times, time))
+		return;
+	if (time < selector->last_time) {
+		auxflow_warn("a sample at %" PRIu64 " follows one at %" PRIu64, time,
+			     selector->last_time);
+		selector->misorder++;
+	}
+	selector->last_time = time;
+}
+
+/* The whole chain of filters, in perf's order. */
+static inline bool is_chosen(struct pass *pass, const struct auxflow_sample *sample,
+			     struct edge_facts *facts)
+{
+	const struct printer *printer = pass->selector->printer;
+
+	if (printer->options->check_order) {
+		check_order(pass->selector, sample->time);
+		return false;
+	}
+	return passes_filters(pass, sample, facts) &&
+	       (!printer->graph_functions.given ||
+		is_in_graph(pass, sample, facts->starts_graph)) &&
+	       is_switched_on(pass->selector, sample->event);
+}
+
+/* The true time stays among the extra values, if the time of day needs it. */
+static void replace_time(struct pass *pass, const struct layout *layout,
+			 struct auxflow_sample *sample)
+{
+	struct selector *selector = pass->selector;
+	uint64_t time = sample->time;
+
+	if (layout->fields & FIELD(TOD)) {
+		if (sample->extra || auxflow_sample_extra(pass->samples, sample))
+			sample->extra->values.time = time;
+		else
+			pass->failed = true;
+	}
+	sample->time = selector->time_base ? time - selector->time_base : 0;
+	if (!selector->time_base || selector->printer->options->delta_time)
+		selector->time_base = time;
+}
+
+/* Leaves the number of spaces before the name in depth, and after it in note. */
+static inline void place_call(struct selector *selector, struct auxflow_sample *sample,
+			      uint32_t name_length)
+{
+	/* A return has left the stack already, yet it belongs under its call. */
+	uint32_t returned = (sample->edge->flags & AUXFLOW_FLAG_RETURN) != 0;
+	uint32_t indent = name_length && sample->depth >= 0
+				  ? ((uint32_t)sample->depth + returned) * INDENT
+				  : 0;
+	uint32_t length = indent + name_length;
+
+	if (length > selector->call_width ||
+	    (length && length + CALL_WIDTH_SLACK < selector->call_width))
+		selector->call_width =
+			(length + INDENT + CALL_WIDTH_STEP - 1) / CALL_WIDTH_STEP * CALL_WIDTH_STEP;
+	sample->depth = (int32_t)indent;
+	sample->note = selector->call_width - length;
+}
+
+static void place_data_source(struct selector *selector, struct auxflow_sample *sample)
+{
+	selector->scratch.length = 0;
+	put_data_source(&selector->scratch, selector->printer->dialect,
+			sample_values(sample)->data_source);
+	if (selector->scratch.length > selector->data_source_width)
+		selector->data_source_width = (uint32_t)selector->scratch.length;
+	sample->note = selector->data_source_width;
+}
+
+/* Gives a sample or a record what its line takes over from the earlier lines. */
+static inline void prepare_line(struct pass *pass, struct auxflow_sample *sample,
+				const struct edge_facts *facts)
+{
+	const struct printer *printer = pass->selector->printer;
+	const struct layout *layout = &printer->layouts[sample->event->index];
+
+	if (replaces_times(printer->options) && (layout->fields & FIELD(TIME)))
+		replace_time(pass, layout, sample);
+	if (sample->kind != AUXFLOW_SAMPLE)
+		return;
+	if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
+		place_call(pass->selector, sample, facts->name_length);
+	else if (!layout->is_branch && (layout->fields & FIELD(DATA_SRC)))
+		place_data_source(pass->selector, sample);
+}
+
+int selector_run(struct selector *selector, struct auxflow_samples *samples,
+		 struct auxflow_error *error)
+{
+	struct pass pass = { .selector = selector, .samples = samples };
+	size_t kept = 0;
+
+	if (!cache_prepare(selector->cache))
+		return auxflow_out_of_memory(error);
+	for (size_t i = 0; i < samples->count; i++) {
+		struct auxflow_sample *sample = &samples->items[i];
+		struct edge_facts facts = { 0 };
+
+		if (sample->kind == AUXFLOW_SAMPLE && !is_chosen(&pass, sample, &facts))
+			continue;
+		if (sample->kind == AUXFLOW_SAMPLE ||
+		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
+			prepare_line(&pass, sample, &facts);
+		if (kept++ != i)
+			samples->items[kept - 1] = *sample;
+	}
+	samples->count = kept;
+	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
+		return auxflow_out_of_memory(error);
+	return 0;
+}

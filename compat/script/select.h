@@ -1,0 +1,35 @@
+/* The stage that sees all samples in order, for all that depends on the earlier ones. */
+#ifndef COMPAT_SCRIPT_SELECT_H
+#define COMPAT_SCRIPT_SELECT_H
+
+#include "script/cache.h"
+
+struct selector {
+	struct printer *printer;
+	struct cache *cache;
+	struct auxflow_text scratch;
+
+	/* --graph-function: by thread, the call depth at which its function was entered. */
+	struct auxflow_table graphs;
+	struct auxflow_arena arena;
+
+	const struct auxflow_event *switch_on, *switch_off;
+	bool switched_off;
+
+	uint64_t time_base;	      /* --reltime and --deltatime */
+	uint64_t last_time, misorder; /* --debug-mode */
+	uint32_t call_width, data_source_width;
+};
+
+/* Whether the options and the events so far call for this stage. */
+bool selector_is_needed(const struct printer *printer);
+
+/* @selector starts as zeroes, and is to be freed in any case. */
+int selector_init(struct selector *selector, struct printer *printer, struct auxflow_error *error);
+void selector_free(struct selector *selector);
+
+/* Drops the samples that are not to be shown, and leaves in the rest what their lines need. */
+int selector_run(struct selector *selector, struct auxflow_samples *samples,
+		 struct auxflow_error *error);
+
+#endif

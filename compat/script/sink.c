@@ -1,0 +1,254 @@
+#include "script/sink.h"
+
+#include "dump/dump.h"
+#include "script/parts.h"
+#include "script/records.h"
+#include "script/render.h"
+#include "script/scope.h"
+#include "script/terminal.h"
+#include <auxflow/plugin.h>
+#include <inttypes.h>
+
+static int render_into_files(struct script_sink *sink, const struct auxflow_samples *samples,
+			     struct auxflow_error *error)
+{
+	for (size_t i = 0; i < samples->count; i++) {
+		const struct auxflow_sample *sample = &samples->items[i];
+		bool has_file = sample->kind == AUXFLOW_SAMPLE;
+
+		sink->line.length = 0;
+		if (render_samples(sink->ordered_cache, sink->source_code, sample, 1,
+				   has_file ? &sink->line : &sink->text, error) ||
+		    (has_file &&
+		     event_files_write(&sink->files, sample->event, &sink->line, error)))
+			return -1;
+	}
+	return 0;
+}
+
+/* Replaces the samples by one that holds their text. */
+static int render_in_order(struct script_sink *sink, struct auxflow_samples *samples,
+			   struct auxflow_error *error)
+{
+	sink->text.length = 0;
+	if (sink->printer.options->per_event_dump
+		    ? render_into_files(sink, samples, error)
+		    : render_samples(sink->ordered_cache, sink->source_code, samples->items,
+				     samples->count, &sink->text, error))
+		return -1;
+	samples->count = sink->text.length ? 1 : 0;
+	if (!samples->count)
+		return 0;
+	samples->items[0] = (struct auxflow_sample){ .kind = AUXFLOW_SAMPLE_TEXT };
+
+	struct auxflow_extra *extra = auxflow_sample_extra(samples, &samples->items[0]);
+	const uint8_t *text =
+		auxflow_arena_copy(samples->arena, sink->text.data, sink->text.length);
+
+	if (!extra || !text)
+		return auxflow_out_of_memory(error);
+	extra->values.raw = text;
+	extra->values.raw_size = sink->text.length;
+	return 0;
+}
+
+static int select_samples(void *self, struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	struct script_sink *sink = self;
+
+	if (selector_run(&sink->selector, samples, error))
+		return -1;
+	return sink->ordered_cache ? render_in_order(sink, samples, error) : 0;
+}
+
+/* The select stage is serial, so it runs only if it has work. */
+static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
+{
+	struct printer *printer = &sink->printer;
+
+	printer->selects |= sink->ordered_cache || selector_is_needed(printer);
+	sink->ops.select = printer->selects ? select_samples : NULL;
+	if (printer->options->per_event_dump)
+		return event_files_update(&sink->files, printer->source->recording, error);
+	return 0;
+}
+
+static int follow_events(struct script_sink *sink, struct auxflow_error *error)
+{
+	return printer_update(&sink->printer, error) ? -1 : follow_layouts(sink, error);
+}
+
+static int add_event(void *self, const struct auxflow_event *event, struct auxflow_error *error)
+{
+	struct script_sink *sink = self;
+
+	return event->index < sink->printer.layout_count ? 0 : follow_events(sink, error);
+}
+
+/* Call chains from the trace are printed even with -G. */
+static int begin_trace(struct script_sink *sink, const struct auxflow_record *info,
+		       struct auxflow_error *error)
+{
+	struct printer *printer = &sink->printer;
+	const struct itrace_option *itrace = &printer->options->common.itrace;
+
+	if (itrace->disabled || printer->options->dump)
+		return 0;
+	if (printer->options->show.rounds)
+		return auxflow_fail(error,
+				    "--show-round-events leaves the records unsorted, so the "
+				    "trace cannot be decoded; add --no-itrace");
+	if (aux_type_of(info) != AUX_TYPE_INTEL_PT)
+		return 0;
+	printer->callchains |= itrace->values.callchain || itrace->values.add_callchain;
+	if (itrace->values.add_callchain)
+		printer->added_callchains = printer->layout_count;
+	return follow_events(sink, error);
+}
+
+static int post_header_record(struct script_sink *sink, struct auxflow_session *session,
+			      const struct auxflow_record *record, struct auxflow_error *error)
+{
+	const struct printer *printer = &sink->printer;
+
+	if (!printer->options->header && !printer->options->full_header)
+		return 0;
+	sink->line.length = 0;
+	dump_header_record(&sink->line, printer->dialect, printer->source, record,
+			   printer->options->full_header);
+	if (sink->line.failed ||
+	    (sink->line.length &&
+	     auxflow_session_post_text(session, sink->line.data, sink->line.length)))
+		return auxflow_out_of_memory(error);
+	return 0;
+}
+
+static int take_record(void *self, struct auxflow_session *session,
+		       const struct auxflow_record *record, bool applied,
+		       struct auxflow_error *error)
+{
+	struct script_sink *sink = self;
+
+	if (sink->dump && dump_raw_record(sink->dump, session, record, applied, error))
+		return -1;
+	if (record->from_header)
+		return 0;
+	switch (record->type) {
+	case AUXFLOW_RECORD_AUXTRACE_INFO:
+		return applied ? 0 : begin_trace(sink, record, error);
+	case AUXFLOW_RECORD_FEATURE:
+		if (applied)
+			return post_header_record(sink, session, record, error);
+		return follow_events(sink, error);
+	case AUXFLOW_RECORD_ATTR:
+	case AUXFLOW_RECORD_TRACING_DATA:
+	case AUXFLOW_RECORD_EVENT_UPDATE:
+		return applied ? 0 : follow_events(sink, error);
+	default:
+		return show_record(&sink->printer, session, record, applied, error);
+	}
+}
+
+static int render(void *self, void **worker, const struct auxflow_samples *samples,
+		  struct auxflow_text *out, struct auxflow_error *error)
+{
+	struct script_sink *sink = self;
+
+	if (!*worker)
+		*worker = cache_create(&sink->printer, false);
+	if (!*worker)
+		return auxflow_out_of_memory(error);
+	return render_samples(*worker, NULL, samples->items, samples->count, out, error);
+}
+
+static void free_worker(void *self, void *worker)
+{
+	cache_destroy(worker);
+}
+
+static int write_text(void *self, const char *bytes, size_t size, struct auxflow_error *error)
+{
+	return output_write(bytes, size, error);
+}
+
+static int prepare_ordered_lines(struct script_sink *sink, const struct script_options *options,
+				 struct auxflow_error *error)
+{
+	uint64_t ordered = FIELD(SRCCODE) |
+			   (options->common.dialect->source_line_failures ? FIELD(SRCLINE) : 0);
+
+	if (!options->per_event_dump && !(fields_anywhere(&options->fields) & ordered))
+		return 0;
+	sink->ordered_cache = cache_create(&sink->printer, false);
+	sink->source_code = source_code_create();
+	return sink->ordered_cache && sink->source_code ? 0 : auxflow_out_of_memory(error);
+}
+
+static int prepare_dump(struct script_sink *sink, struct auxflow_source *source,
+			struct auxflow_error *error)
+{
+	const struct script_options *options = sink->printer.options;
+
+	if (!options->dump)
+		return 0;
+	sink->dump = dump_create(&(struct dump_options){
+		.dialect = options->common.dialect,
+		.source = source,
+		.filter = &options->common.itrace.values,
+		.decoding = !options->common.itrace.disabled,
+		.shows_losses = options->show.losses,
+		.shows_rounds = options->show.rounds,
+	});
+	return sink->dump ? 0 : auxflow_out_of_memory(error);
+}
+
+int script_sink_init(struct script_sink *sink, const struct script_options *options,
+		     struct auxflow_source *source, struct auxflow_error *error)
+{
+	const struct fields *fields = &options->fields;
+
+	sink->ops = (struct auxflow_sink){
+		.size = sizeof(sink->ops),
+		.self = sink,
+		.wants_ipc = fields_anywhere(fields) & FIELD(IPC),
+		.wants_call_depth = (fields->types[PERF_TYPE_HARDWARE].shown & FIELD(CALLINDENT)) ||
+				    options->filter.graph_functions,
+		.add_event = add_event,
+		.record = take_record,
+		.render = render,
+		.free_worker = free_worker,
+		.write = write_text,
+	};
+	if (printer_init(&sink->printer, options, source, error) ||
+	    selector_init(&sink->selector, &sink->printer, error) ||
+	    prepare_ordered_lines(sink, options, error) || prepare_dump(sink, source, error))
+		return -1;
+	return follow_layouts(sink, error);
+}
+
+int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
+{
+	if (sink->printer.options->check_order)
+		fprintf(stderr, "Misordered timestamps: %" PRIu64 "\n", sink->selector.misorder);
+	sink->text.length = 0;
+	if (event_files_close(&sink->files, &sink->text, error))
+		return -1;
+	if (sink->text.failed)
+		return auxflow_out_of_memory(error);
+	return output_write(sink->text.data, sink->text.length, error);
+}
+
+void script_sink_free(struct script_sink *sink)
+{
+	struct auxflow_error ignored;
+
+	event_files_close(&sink->files, &sink->text, &ignored);
+	auxflow_text_free(&sink->text);
+	auxflow_text_free(&sink->line);
+	source_code_destroy(sink->source_code);
+	cache_destroy(sink->ordered_cache);
+	if (sink->dump)
+		dump_destroy(sink->dump);
+	selector_free(&sink->selector);
+	printer_free(&sink->printer);
+}

@@ -1,0 +1,30 @@
+/* The sink that prints as perf script does. */
+#ifndef COMPAT_SCRIPT_SINK_H
+#define COMPAT_SCRIPT_SINK_H
+
+#include "script/event_files.h"
+#include "script/select.h"
+
+struct script_sink {
+	struct auxflow_sink ops;
+	struct printer printer;
+	struct selector selector;
+	struct dump *dump; /* with -D */
+
+	/* For lines that must be made in order: those with source lines, or for several files. */
+	struct cache *ordered_cache;
+	struct source_code *source_code;
+	struct event_files files;
+	struct auxflow_text text, line;
+};
+
+/* @sink starts as zeroes, and is to be freed in any case. */
+int script_sink_init(struct script_sink *sink, const struct script_options *options,
+		     struct auxflow_source *source, struct auxflow_error *error);
+
+/* After the session has run: prints what comes last. */
+int script_sink_finish(struct script_sink *sink, struct auxflow_error *error);
+
+void script_sink_free(struct script_sink *sink);
+
+#endif

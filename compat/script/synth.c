@@ -1,0 +1,139 @@
+/* The field synth: the raw data of Intel PT's own events, in perf's layouts. */
+#include "script/parts.h"
+#include <auxflow/pt_samples.h>
+#include <inttypes.h>
+
+#define SYNTH_WIDTH 34
+#define EVENT_DATA_SIZE 16
+#define FIRST_USER_INTERRUPT_EVENT 12
+
+/* Every layout starts with a 32-bit word; most go on with 64 more bits. */
+struct synth {
+	uint32_t word;
+	uint64_t payload;
+	const struct auxflow_values *values;
+	const struct dialect *dialect;
+};
+
+static unsigned bits(uint64_t value, unsigned shift, unsigned count)
+{
+	return (unsigned)(value >> shift) & ((1U << count) - 1);
+}
+
+static void put_ptwrite(struct auxflow_text *out, const struct synth *synth)
+{
+	const uint8_t *bytes = (const uint8_t *)&synth->payload;
+
+	auxflow_text_printf(
+		out, " IP: %u payload: %#" PRIx64 " %.8s ", bits(synth->word, 0, 1), synth->payload,
+		is_padded_text(bytes, sizeof(synth->payload)) ? (const char *)bytes : "");
+}
+
+static void put_mwait(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " hints: %#x extensions: %#x ", bits(synth->payload, 0, 8),
+			    bits(synth->payload, 32, 2));
+}
+
+static void put_power_entry(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " hw: %u cstate: %u sub-cstate: %u ", bits(synth->payload, 7, 1),
+			    bits(synth->payload, 12, 4), bits(synth->payload, 8, 4));
+}
+
+static void put_execution_stop(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " IP: %u ", bits(synth->word, 0, 1));
+}
+
+static void put_power_exit(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " deepest cstate: %u last cstate: %u wake reason: %#x ",
+			    bits(synth->payload, 0, 4), bits(synth->payload, 4, 4),
+			    bits(synth->payload, 8, 4));
+}
+
+static void put_frequency(struct auxflow_text *out, const struct synth *synth)
+{
+	unsigned ratio = bits(synth->word, 0, 8), base_ratio = bits(synth->word, 16, 8);
+	uint32_t kilohertz = (uint32_t)synth->payload;
+
+	auxflow_text_printf(out, " cbr: %2u freq: %4u MHz ", ratio, (kilohertz + 500) / 1000);
+	if (base_ratio)
+		auxflow_text_printf(out, "(%3u%%) ", (1000 * ratio / base_ratio + 5) / 10);
+}
+
+static void put_sync(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " psb offs: %#" PRIx64, synth->payload);
+}
+
+static void put_event_data(struct auxflow_text *out, const uint8_t *data)
+{
+	static const char *const names[] = { "PFA", "VMXQ", "VMXR" };
+	unsigned type = bits(data[0], 0, 6);
+	uint64_t payload;
+
+	memcpy(&payload, data + sizeof(uint64_t), sizeof(payload));
+	if (type < AUXFLOW_COUNT(names))
+		auxflow_text_printf(out, " %s: %#" PRIx64, names[type], payload);
+	else
+		auxflow_text_printf(out, " EVD_%u: %#" PRIx64, type, payload);
+}
+
+static void put_event(struct auxflow_text *out, const struct synth *synth)
+{
+	static const char *const names[32] = {
+		NULL,	   "INTR",   "IRET",	    "SMI",	"RSM", "SIPI",	"INIT",
+		"VMENTRY", "VMEXIT", "VMEXIT_INTR", "SHUTDOWN", NULL,  "UINTR", "UIRET",
+	};
+	unsigned type = bits(synth->word, 0, 5);
+	size_t room = (synth->values->raw_size - sizeof(synth->word)) / EVENT_DATA_SIZE;
+
+	if (names[type] &&
+	    (type < FIRST_USER_INTERRUPT_EVENT || synth->dialect->user_interrupt_events))
+		auxflow_text_printf(out, " cfe: %s", names[type]);
+	else
+		auxflow_text_printf(out, " cfe: %u", type);
+	auxflow_text_printf(out, " IP: %u vector: %u", bits(synth->word, 7, 1),
+			    bits(synth->word, 8, 8));
+	for (size_t i = 0; i < bits(synth->word, 16, 16) && i < room; i++)
+		put_event_data(out, synth->values->raw + sizeof(synth->word) + i * EVENT_DATA_SIZE);
+}
+
+static void put_interrupt_flag(struct auxflow_text *out, const struct synth *synth)
+{
+	auxflow_text_printf(out, " IFLAG: %s %s branch", synth->word & 1 ? "0->1" : "1->0",
+			    synth->word & 2 ? "via" : "non");
+}
+
+static const struct {
+	void (*put)(struct auxflow_text *out, const struct synth *synth);
+	size_t size;
+} kinds[] = {
+	[AUXFLOW_PT_SAMPLE_PTWRITE] = { put_ptwrite, 12 },
+	[AUXFLOW_PT_SAMPLE_MWAIT] = { put_mwait, 12 },
+	[AUXFLOW_PT_SAMPLE_PWRE] = { put_power_entry, 12 },
+	[AUXFLOW_PT_SAMPLE_EXSTOP] = { put_execution_stop, 4 },
+	[AUXFLOW_PT_SAMPLE_PWRX] = { put_power_exit, 12 },
+	[AUXFLOW_PT_SAMPLE_CBR] = { put_frequency, 12 },
+	[AUXFLOW_PT_SAMPLE_PSB] = { put_sync, 12 },
+	[AUXFLOW_PT_SAMPLE_EVT] = { put_event, 4 },
+	[AUXFLOW_PT_SAMPLE_IFLAG] = { put_interrupt_flag, 12 },
+};
+
+void print_synth(struct line *line)
+{
+	struct synth synth = { .values = sample_values(line->sample),
+			       .dialect = line->printer->dialect };
+	uint64_t config = line->layout->event->attr->config;
+	size_t start = line->out->length;
+
+	if (config >= AUXFLOW_COUNT(kinds) || synth.values->raw_size < kinds[config].size)
+		return;
+	memcpy(&synth.word, synth.values->raw, sizeof(synth.word));
+	memcpy(&synth.payload, synth.values->raw + sizeof(synth.word),
+	       kinds[config].size - sizeof(synth.word));
+	kinds[config].put(line->out, &synth);
+	pad_from(line->out, start, SYNTH_WIDTH);
+}
