@@ -64,7 +64,7 @@ static uint32_t write_stack_switch(struct image *image)
 {
 	uint32_t switch_to = begin_function(
 		image, image->traits & TRAIT(NO_SYNC) ? "__switch_elsewhere" : "__switch_to");
-	uint32_t start;
+	uint32_t start, jump;
 
 	emit_plain(image, 4);
 	emit_return(image);
@@ -73,7 +73,8 @@ static uint32_t write_stack_switch(struct image *image)
 	emit_plain(image, 4);
 	emit_hook(image, HOOK_EXACT_OUT);
 	emit_plain(image, 2);
-	image->ops[emit_jump(image, switch_to)].argument = HOOK_SWITCH_STACK;
+	jump = emit_jump(image, switch_to);
+	image->ops[jump].argument = HOOK_SWITCH_STACK;
 	return start;
 }
 
@@ -128,7 +129,8 @@ static uint32_t write_patched_function(struct image *image)
 	emit_plain(image, 2);
 	image->entries[ENTRY_JUMP_LABEL] = EMIT(image, OP_PATCHED, 0, "\x0f\x1f\x44\x00\x00");
 	emit_call(image, image->functions[1].first_op);
-	image->ops[image->entries[ENTRY_JUMP_LABEL]].target = emit_plain(image, 2);
+	image->ops[image->entries[ENTRY_JUMP_LABEL]].target = image->op_count;
+	emit_plain(image, 2);
 	emit_return(image);
 	return start;
 }
