@@ -24,7 +24,12 @@ package_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
 .PHONY: all clean
 all:
 
-$(BUILD)/obj/%.o: %.c
+# One line that names the missing packages is clearer than the compiler's errors.
+$(BUILD)/packages-found:
+	@CC='$(CC)' tests/support/packages require build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LOCAL_CFLAGS) -MMD -MP -c $< -o $@
 

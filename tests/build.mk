@@ -27,11 +27,23 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TEST_LIBS) -o $@
 
-.PHONY: check test-inputs test-programs
+.PHONY: check check-threads demo test-inputs test-programs
 test-inputs:
 test-programs: all test-inputs $(CHOSEN_PROGRAMS)
 
+# The build is left to a second make, which sees the packages that the first has installed.
 check:
+	@tests/support/packages install build record check
 	@$(MAKE) $(PARALLEL) test-programs
-	@dialect=$$(tests/support/perf-dialect) && echo "Comparing with perf in dialect $$dialect."
-	@tests/support/run-suites $(CHOSEN_PROGRAMS)
+	@PERF=$$(tests/support/find-perf) && export PERF && \
+		echo "Comparing with $$PERF in dialect $$(tests/support/perf-dialect)." && \
+		tests/support/run-suites $(CHOSEN_PROGRAMS)
+
+check-threads:
+	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/threads SANITIZE=thread LTO=0 \
+		SUITES=user/test_parallel
+
+demo:
+	@tests/support/packages install build record
+	@$(MAKE) -s $(PARALLEL) all $(RECORDER) $(PROGRAMS)/calls
+	@tests/user/demo $(BUILD)

@@ -1,6 +1,6 @@
 /*
  * Watches a program natively, one ptrace step at a time, for machines whose qemu cannot load a
- * plugin. It is about a hundred times slower. Each instruction becomes a block of its own.
+ * plugin. It is hundreds of times slower. Each instruction becomes a block of its own.
  */
 #include "recorder/capture.h"
 #include "recorder/must.h"

@@ -13,6 +13,7 @@ TIDY_FLAGS += $(LANGUAGE) $(TEST_CFLAGS)
 
 .PHONY: lint lint-stamps
 lint:
+	@tests/support/packages require build check lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-stamps
 
 ifneq ($(filter lint-stamps,$(MAKECMDGOALS)),)

@@ -1,0 +1,115 @@
+"""What the benchmark measures. To add a section, write a function with @section."""
+
+from typing import Callable
+
+from measuring import Bench, ratio, row, seconds
+
+Section = Callable[[Bench], None]
+SECTIONS: dict[str, Section] = {}
+
+DECODE = "script --itrace=e"
+BRANCHES = "script --itrace=be"
+
+
+def section(function: Section) -> Section:
+    """The function's name selects it, and its docstring is the heading."""
+    SECTIONS[function.__name__] = function
+    return function
+
+
+@section
+def libipt(bench: Bench) -> None:
+    """Decoding alone, against libipt's block decoder"""
+    bench.compare(bench.workloads.usual(), DECODE, rival="libipt")
+
+
+@section
+def decode(bench: Bench) -> None:
+    """Decoding alone"""
+    bench.compare(bench.workloads.usual(), DECODE)
+
+
+@section
+def branches(bench: Bench) -> None:
+    """Every branch, printed"""
+    bench.compare(bench.workloads.usual(), BRANCHES)
+
+
+@section
+def instructions(bench: Bench) -> None:
+    """Every instruction, printed"""
+    bench.compare(bench.workloads.short(), "script --insn-trace")
+
+
+@section
+def calls(bench: Bench) -> None:
+    """Call traces"""
+    bench.compare(bench.workloads.usual(), "script --call-trace")
+
+
+@section
+def stacks(bench: Bench) -> None:
+    """Sampled call stacks"""
+    bench.compare(bench.workloads.usual(), "script --itrace=i100usg")
+
+
+@section
+def system(bench: Bench) -> None:
+    """Every branch of a host's kernel and its guests, printed"""
+    bench.compare([bench.workloads.kernel_and_guest()], BRANCHES)
+
+
+@section
+def length(bench: Bench) -> None:
+    """A trace ten times as long, every branch printed"""
+    recordings = bench.workloads.python(), bench.workloads.python(repeat=10)
+    row("", "usual s", "long s", "ratio", "usual MiB", "long MiB", "ratio")
+    for threads in sorted({1, bench.cpus}):
+        usual, long = (bench.auxflow(recording, BRANCHES, threads) for recording in recordings)
+        row(f"threads: {threads}", seconds(usual), seconds(long), ratio(long, usual),
+            f"{usual.peak_mib:.0f}", f"{long.peak_mib:.0f}",
+            f"{long.peak_mib / usual.peak_mib:.2f}x")
+
+
+@section
+def seek(bench: Bench) -> None:
+    """The middle 1% of the long trace by --time, against decoding all of it"""
+    recording = bench.workloads.python(repeat=10)
+    samples = bench.auxflow_output(recording, "script --itrace=i100us --ns -F time").split()
+    first, last = (float(sample.rstrip(":")) for sample in (samples[0], samples[-1]))
+    span = ",".join(f"{first + share * (last - first):.9f}" for share in (0.545, 0.555))
+    row("", "whole s", "slice s", "share")
+    for job in DECODE, BRANCHES:
+        whole = bench.auxflow(recording, job, bench.cpus)
+        part = bench.auxflow(recording, f"{job} --time {span}", bench.cpus)
+        row(job, seconds(whole), seconds(part), f"{part.seconds / whole.seconds:.1%}")
+
+
+@section
+def serial(bench: Bench) -> None:
+    """The serial share of CPU time for printed branches, and the speed-up that it projects"""
+    row("", "serial s", "total s", "share", "8 cores", "64 cores")
+    for recording in bench.workloads.usual():
+        stats = bench.auxflow_stats(recording, BRANCHES, max(2, bench.cpus))
+        alone, total = float(stats["serial_seconds"]), float(stats["total_seconds"])
+        share = alone / total
+        row(recording.name, f"{alone:.3f}", f"{total:.3f}", f"{share:.1%}",
+            *(f"{1 / (share + (1 - share) / cores):.1f}x" for cores in (8, 64)))
+
+
+@section
+def srcline(bench: Bench) -> None:
+    """Every instruction with its source line"""
+    bench.compare([bench.workloads.calls("calls-short", 30)], "script --insn-trace -F+srcline")
+
+
+@section
+def disasm(bench: Bench) -> None:
+    """Every instruction, disassembled (perf needs to be 6.9 or later, built with capstone)"""
+    bench.compare(bench.workloads.short()[:1], "script --insn-trace=disasm")
+
+
+@section
+def inject(bench: Bench) -> None:
+    """Samples with branch stacks, written for AutoFDO"""
+    bench.compare(bench.workloads.usual(), "inject --itrace=i100usle --strip -o injected.data")

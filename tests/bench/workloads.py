@@ -1,0 +1,91 @@
+"""The recordings that the benchmark reads. Each is made when a section first asks for it."""
+
+import random
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PYTHON_PROGRAM = """
+counts = {}
+for n in range(%d):
+    word = str(n * n %% 9973)
+    counts[word] = counts.get(word, 0) + sum(ord(letter) for letter in word)
+print(sorted(counts.items(), key=lambda item: item[1])[-1])
+"""
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    folder: Path
+    branches: int
+    instructions: int = 0
+    arguments: tuple[str, ...] = ()
+
+
+class Workloads:
+    """At size 1, the usual recordings hold about 6 million branches each."""
+
+    def __init__(self, build: Path, size: float) -> None:
+        self.build, self.size = build, size
+        self.made: dict[str, Recording] = {}
+
+    def scaled(self, amount: float) -> int:
+        return max(1, round(amount * self.size))
+
+    def folder(self, name: str) -> Path:
+        folder = self.build / "bench" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def record(self, name: str, command: list[str], *options: str) -> Recording:
+        if name not in self.made:
+            folder = self.folder(name)
+            summary = subprocess.check_output(
+                [self.build / "record", "--no-truth", *options, folder, *command], text=True,
+                env={"PATH": "/usr/bin:/bin", "PYTHONHASHSEED": "0"})
+            counts = re.findall(r"(\d+) (?:branches|instructions)", summary)
+            self.made[name] = Recording(name, folder, int(counts[0]), int(counts[1]))
+        return self.made[name]
+
+    def gzip(self, name: str = "gzip", share: float = 1) -> Recording:
+        chooser = random.Random(1)
+        words = ["".join(chooser.choices("etaoinshrdlu", k=chooser.randint(2, 9)))
+                 for _ in range(3000)]
+        text = self.folder(name) / "input.txt"
+        text.write_text(" ".join(chooser.choices(words, k=self.scaled(50_000 * share))))
+        return self.record(name, [shutil.which("gzip") or "gzip", "-c", str(text)])
+
+    def python(self, repeat: int = 1) -> Recording:
+        command = [sys.executable, "-S", "-c", PYTHON_PROGRAM % self.scaled(12_000)]
+        name = "python" if repeat == 1 else f"python-x{repeat}"
+        return self.record(name, command, f"--repeat={repeat}")
+
+    def threads(self) -> Recording:
+        command = [str(self.build / "programs/threads"), "6", str(self.scaled(3000))]
+        return self.record("threads-cyc", command, "--cpus=4", "--cyc")
+
+    def usual(self) -> list[Recording]:
+        return [self.gzip(), self.python(), self.threads()]
+
+    def calls(self, name: str, rounds: int) -> Recording:
+        """A program with line tables."""
+        return self.record(name, [str(self.build / "programs/calls"), str(self.scaled(rounds))])
+
+    def short(self) -> list[Recording]:
+        """For jobs that print every instruction."""
+        return [self.gzip("gzip-short", 0.1), self.calls("calls", 300)]
+
+    def kernel_and_guest(self) -> Recording:
+        name, branches = "kernel-and-guest", self.scaled(10_000_000)
+        if name not in self.made:
+            folder = self.folder(name)
+            subprocess.run([self.build / "tests/make-scenario", name, folder,
+                            f"branches={branches}"], check=True, stdout=subprocess.DEVNULL)
+            arguments = tuple(shlex.split((folder / "args").read_text()))
+            self.made[name] = Recording(name, folder, branches, arguments=arguments)
+        return self.made[name]

@@ -1,0 +1,250 @@
+/*
+ * Speed settings never change the bytes: any number of jobs, size of piece and set of shards prints
+ * what the reference walk does. TEST_SEED picks other cases, and TEST_CASES more of them.
+ */
+#include "user/recordings.h"
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_CASES 40
+#define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
+#define PSB_SIZE 16
+#define REFERENCE "AUXFLOW_REFERENCE=1 AUXFLOW_JOBS=1 $AUXFLOW"
+
+static const char *const modes[] = {
+	"--itrace=e",
+	"--itrace=be --ns",
+	"--itrace=bep --ns -F+flags,+addr,+pid,+ipc",
+	"--itrace=cre -F+callindent,+ipc",
+	"--itrace=bes1000",
+	"--itrace=i1ie --ns -F+ipc,-sym,-symoff,-dso",
+	"--itrace=i7ie --ns",
+	"--itrace=i1000ige",
+	"--itrace=i300te --ns -F+ipc",
+	"--itrace=i1usge --ns",
+	"--itrace=i10usbe --ns",
+	"--itrace=i500il8e -F+brstack",
+	"--itrace=y1000ie",
+	"--itrace=qbe",
+	"--itrace=qqie --ns",
+	"--itrace=be --deltatime --ns",
+	"--itrace=ce --show-switch-events --show-task-events --show-mmap-events",
+	"--itrace=A --call-trace -F+ipc",
+	"--call-ret-trace",
+};
+
+static const char *const scenarios[] = {
+	"switch-cpu-wide",
+	"switch-workload",
+	"switch-tracepoint",
+	"switch-overflow",
+	"switch-lost-out",
+	"guest-sideband",
+	"guest-mount",
+	"text-poke",
+	"tsx",
+	"ptwrite",
+	"power",
+	"event-trace",
+	"filter",
+	"snapshot",
+	"aux-sample",
+	"bad-code",
+	"bad-trace",
+	"no-tsc",
+	"bts",
+	"cycles",
+};
+
+static uint64_t random_state(int test_case, uint64_t family)
+{
+	return test_seed() << 40 | family << 36 | (uint64_t)test_case << 16;
+}
+
+static const char *random_program(uint64_t *random)
+{
+	static const unsigned jobs[] = { 1, 2, 2, 3, 4, 7, 16 };
+	static const unsigned piece_sizes[] = { 1, 17, 300, 2048, 5000, 30000, 1 << 20 };
+	unsigned job_count = TEST_PICK(random, jobs);
+
+	return test_format("AUXFLOW_JOBS=%u AUXFLOW_PIECE_SIZE=%u $AUXFLOW", job_count,
+			   TEST_PICK(random, piece_sizes));
+}
+
+/* Shards agree on where they meet even if their other settings differ. */
+static const char *sharded_command(uint64_t *random, const char *folder, const char *arguments)
+{
+	unsigned shards = 2 + test_random_below(random, 4);
+	const char *command = "true";
+
+	for (unsigned shard = 1; shard <= shards; shard++) {
+		const char *part = test_format("%s --shard %u/%u", arguments, shard, shards);
+
+		command = test_format("%s && %s", command,
+				      script_command(folder, random_program(random), part));
+	}
+	return command;
+}
+
+/* Sometimes adds a span of time that really occurs, or a CPU. */
+static const char *random_filter(uint64_t *random, const char *folder)
+{
+	if (test_random_below(random, 3))
+		return "";
+
+	unsigned first = 1 + test_random_below(random, 50);
+	const char *times = script_command(folder, REFERENCE, "--itrace=c --ns -F time");
+	const char *span =
+		test_output(folder,
+			    "%s | tr -d ' :' | sort -nu | awk '{ t[NR] = $1 } END { if (NR > 50) "
+			    "printf \"--time %%s,%%s\", t[int(NR * %u / 100) + 1], t[int(NR * %u / "
+			    "100) + 1] }'",
+			    times, first, first + 5 + (unsigned)test_random_below(random, 40));
+
+	return *span && !test_random_below(random, 4) ? "-C 1" : span;
+}
+
+/* Returns the number of lines in the reference. */
+static size_t compare_settings(uint64_t *random, const char *folder, const char *arguments)
+{
+	const char *saved = test_format("%s/reference", test_directory());
+	const char *reference = script_command(folder, REFERENCE, arguments);
+	struct test_outcome outcome = test_run(folder, "%s > %s", reference, saved);
+	const char *expected = test_format("cat %s; exit %d", saved, outcome.status);
+	const char *whole = script_command(folder, random_program(random), arguments);
+
+	/* Only a recording that lacks a field may be refused. */
+	ck_assert_msg(!outcome.status || strstr(outcome.err, "attribute"), "in %s, %s:\n%.2000s",
+		      folder, reference, outcome.err);
+
+	size_t lines = test_assert_same_output(folder, expected, whole, 0);
+
+	if (!recording_is_pipe(folder))
+		test_assert_same_output(folder, expected,
+					sharded_command(random, folder, arguments), 0);
+	test_output(NULL, "rm %s", saved);
+	return lines;
+}
+
+static void compare_random_mode(uint64_t *random, const char *folder)
+{
+	const char *mode = TEST_PICK(random, modes);
+
+	compare_settings(random, folder, test_format("%s %s", mode, random_filter(random, folder)));
+}
+
+static const char *random_recording(uint64_t *random)
+{
+	return recording_folder(test_random_below(random, recording_count()));
+}
+
+START_TEST(recorded_programs)
+{
+	uint64_t random = random_state(_i, 0);
+
+	compare_random_mode(&random, random_recording(&random));
+}
+
+START_TEST(kernels_and_guests)
+{
+	uint64_t random = random_state(_i, 1);
+	const char *folder = test_directory();
+
+	test_output(folder, "%s/tests/make-scenario %s .", BUILD_ROOT,
+		    scenarios[_i % AUXFLOW_COUNT(scenarios)]);
+	compare_random_mode(&random, folder);
+}
+
+static void damage_seam(uint64_t *random, uint8_t *psb)
+{
+	static const struct {
+		int offset;
+		size_t size;
+		const char *bytes;
+	} damages[] = {
+		{ -2, 2, "\x02\xff" },	     /* a bad packet just before */
+		{ -1, 1, "\xcd" },	     /* a TIP whose address swallows half the PSB */
+		{ -1, 1, "\x02" },	     /* half an opcode */
+		{ -2, 2, "\x02\xf3" },	     /* an overflow just before */
+		{ -2, 2, "\x02\x82" },	     /* the PSB seems to start early */
+		{ -3, 3, "\xfe\xfe\xfe" },   /* branches that never happened */
+		{ 8, 1, "\x00" },	     /* no PSB after all */
+		{ PSB_SIZE, 2, "\x02\xff" }, /* a bad packet inside PSB+ */
+		{ PSB_SIZE, 2, "\x02\x23" }, /* PSB+ with nothing in it */
+		{ PSB_SIZE, 2, "\x02\xf3" }, /* an overflow inside PSB+ */
+		{ PSB_SIZE + 3, 1, "\x00" }, /* time jumps */
+	};
+	size_t chosen = test_random_below(random, AUXFLOW_COUNT(damages));
+
+	memcpy(psb + damages[chosen].offset, damages[chosen].bytes, damages[chosen].size);
+}
+
+START_TEST(damage_at_seams)
+{
+	static const char *const recordings[] = { "calls",    "cyc",	  "threads-cyc",
+						  "timeless", "long-tnt", "overflow" };
+	uint64_t random = random_state(_i, 2);
+	const char *source = test_recording(TEST_PICK(&random, recordings));
+	const char *folder = test_directory();
+	size_t size, damaged = 0;
+	uint8_t *data = (uint8_t *)test_read_file(test_format("%s/perf.data", source), &size);
+
+	for (uint8_t *psb = data; (psb = memmem(psb, data + size - psb, PSB, PSB_SIZE));
+	     psb += PSB_SIZE) {
+		/* The bytes before a buffer's first PSB are the end of its record's header. */
+		if (memcmp(psb - 4, "\0\0\0", 4) != 0 &&
+		    (!damaged || !test_random_below(&random, 3))) {
+			damage_seam(&random, psb);
+			damaged++;
+		}
+	}
+	ck_assert_uint_gt(damaged, 0);
+	test_write_file(test_format("%s/perf.data", folder), data, size);
+	compare_random_mode(&random, folder);
+}
+
+START_TEST(megabytes_without_a_psb)
+{
+	uint64_t random = random_state(_i, 3);
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    "%s/record --no-truth --per-thread --cyc --no-return-compression "
+		    "--psb-period=3000000 "
+		    ". %s/programs/calls 900",
+		    BUILD_ROOT, BUILD_ROOT);
+	test_output(folder, "test $(wc -c < perf.data) -gt 3500000");
+	ck_assert_uint_gt(compare_settings(&random, folder, "--itrace=i10000ige --ns -F+ipc"),
+			  1000);
+}
+
+START_TEST(gnu_parallel_keeps_shards_in_order)
+{
+	const char *folder = test_recording("threads");
+	size_t lines = test_assert_same_output(
+		folder, "$AUXFLOW script --itrace=be",
+		"seq 4 | parallel -k $AUXFLOW script --itrace=be --shard {}/4", 0);
+
+	for (int shard = 1; shard <= 4; shard++) {
+		const char *part = test_output(
+			folder, "AUXFLOW_PIECE_SIZE=1 $AUXFLOW script --itrace=be --shard %d/4",
+			shard);
+
+		ck_assert_uint_gt(test_count(part, "\n"), lines / 16);
+	}
+}
+
+Suite *test_suite(void)
+{
+	const char *wanted = getenv("TEST_CASES");
+	int count = wanted ? (int)strtol(wanted, NULL, 10) : DEFAULT_CASES;
+	TCase *cases;
+	Suite *suite = test_new_suite("parallel", &cases);
+
+	tcase_add_loop_test(cases, recorded_programs, 0, count);
+	tcase_add_loop_test(cases, damage_at_seams, 0, count);
+	tcase_add_loop_test(cases, kernels_and_guests, 0, count / 2);
+	tcase_add_test(cases, megabytes_without_a_psb);
+	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
+	return suite;
+}
