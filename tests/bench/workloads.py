@@ -61,7 +61,7 @@ class Workloads:
         return self.record(name, [shutil.which("gzip") or "gzip", "-c", str(text)])
 
     def python(self, repeat: int = 1) -> Recording:
-        command = [sys.executable, "-S", "-c", PYTHON_PROGRAM % self.scaled(12_000)]
+        command = [sys.executable, "-S", "-c", PYTHON_PROGRAM % self.scaled(3000)]
         name = "python" if repeat == 1 else f"python-x{repeat}"
         return self.record(name, command, f"--repeat={repeat}")
 

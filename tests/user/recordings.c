@@ -42,7 +42,7 @@ bool recording_is_pipe(const char *folder)
 	return is_pipe;
 }
 
-const char *script_command(const char *folder, const char *program, const char *arguments)
+const char *recording_command(const char *folder, const char *program, const char *arguments)
 {
 	if (!access(test_format("%s/args", folder), R_OK))
 		arguments = test_format("$(cat args) %s", arguments);

@@ -9,6 +9,6 @@ size_t recording_count(void);
 const char *recording_folder(size_t index);
 bool recording_is_pipe(const char *folder);
 /* A shell command that runs "PROGRAM script ARGUMENTS" in the folder, on whatever it holds. */
-const char *script_command(const char *folder, const char *program, const char *arguments);
+const char *recording_command(const char *folder, const char *program, const char *arguments);
 
 #endif

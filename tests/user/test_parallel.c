@@ -81,7 +81,7 @@ static const char *sharded_command(uint64_t *random, const char *folder, const c
 		const char *part = test_format("%s --shard %u/%u", arguments, shard, shards);
 
 		command = test_format("%s && %s", command,
-				      script_command(folder, random_program(random), part));
+				      recording_command(folder, random_program(random), part));
 	}
 	return command;
 }
@@ -93,7 +93,7 @@ static const char *random_filter(uint64_t *random, const char *folder)
 		return "";
 
 	unsigned first = 1 + test_random_below(random, 50);
-	const char *times = script_command(folder, REFERENCE, "--itrace=c --ns -F time");
+	const char *times = recording_command(folder, REFERENCE, "--itrace=c --ns -F time");
 	const char *span =
 		test_output(folder,
 			    "%s | tr -d ' :' | sort -nu | awk '{ t[NR] = $1 } END { if (NR > 50) "
@@ -108,10 +108,10 @@ static const char *random_filter(uint64_t *random, const char *folder)
 static size_t compare_settings(uint64_t *random, const char *folder, const char *arguments)
 {
 	const char *saved = test_format("%s/reference", test_directory());
-	const char *reference = script_command(folder, REFERENCE, arguments);
+	const char *reference = recording_command(folder, REFERENCE, arguments);
 	struct test_outcome outcome = test_run(folder, "%s > %s", reference, saved);
 	const char *expected = test_format("cat %s; exit %d", saved, outcome.status);
-	const char *whole = script_command(folder, random_program(random), arguments);
+	const char *whole = recording_command(folder, random_program(random), arguments);
 
 	/* Only a recording that lacks a field may be refused. */
 	ck_assert_msg(!outcome.status || strstr(outcome.err, "attribute"), "in %s, %s:\n%.2000s",

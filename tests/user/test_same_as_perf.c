@@ -34,8 +34,8 @@ static size_t compare(const char *folder, const char *arguments, size_t most_lin
 {
 	const char *auxflow = test_format("AUXFLOW_DIALECT=%s $AUXFLOW", test_perf_dialect());
 
-	return test_assert_same_output(folder, script_command(folder, "$PERF", arguments),
-				       script_command(folder, auxflow, arguments), most_lines);
+	return test_assert_same_output(folder, recording_command(folder, "$PERF", arguments),
+				       recording_command(folder, auxflow, arguments), most_lines);
 }
 
 START_TEST(every_branch)

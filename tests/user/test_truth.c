@@ -7,7 +7,7 @@
 
 static void assert_true_branches(const char *folder, const char *program)
 {
-	const char *decode = script_command(folder, program, "--itrace=b -F tid,ip,addr");
+	const char *decode = recording_command(folder, program, "--itrace=b -F tid,ip,addr");
 	size_t branches = test_assert_same_output(
 		folder, "awk '$7 == \"traced\" { print $2, $4, $5 }' truth.txt" BY_THREAD,
 		test_format("%s | awk '{ print $1, $2, $4 }'" BY_THREAD, decode), 0);
@@ -24,7 +24,7 @@ static long number_from(const char *folder, const char *command)
 static void assert_true_errors(const char *folder, const char *program)
 {
 	const char *errors =
-		test_output(folder, "%s", script_command(folder, program, "--itrace=e"));
+		test_output(folder, "%s", recording_command(folder, program, "--itrace=e"));
 	long gaps = number_from(folder, "awk '$3 == \"gap\"' truth.txt | wc -l");
 
 	ck_assert_int_eq(test_count(errors, "\n"), gaps);
@@ -47,7 +47,7 @@ START_TEST(auxflow_finds_the_truth)
 START_TEST(auxflow_counts_every_instruction)
 {
 	const char *folder = recording_folder(_i);
-	const char *decode = script_command(folder, "$AUXFLOW", "--itrace=i1i -F tid");
+	const char *decode = recording_command(folder, "$AUXFLOW", "--itrace=i1i -F tid");
 	long traced =
 		number_from(folder, "awk '$7 == \"traced\" { n += $6 } END { print n }' truth.txt");
 
