@@ -259,7 +259,8 @@ int reader_read_user_record(struct reader *reader, struct input *input,
 	sample_clear(&record->values, header->misc);
 	switch (header->type) {
 	case AUXFLOW_RECORD_FINISHED_ROUND:
-		order_finish_round(&reader->order);
+		if (!reader->catalog->options.ignores_rounds)
+			order_finish_round(&reader->order);
 		return 0;
 	case AUXFLOW_RECORD_ID_INDEX:
 		return reader_apply_id_index(reader, (const void *)header, error);
