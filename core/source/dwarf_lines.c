@@ -1,5 +1,6 @@
 #include "source/dwarf_lines.h"
 
+#include "source/line_table.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
 
@@ -140,18 +141,24 @@ static uint64_t number_of(Dwarf_Die *entry, unsigned name)
 	return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
 }
 
+static unsigned version_of(Dwarf_Die *unit)
+{
+	Dwarf_Half version = 0;
+
+	dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+	return version;
+}
+
 static const char *full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
 {
 	const char *directory = string_of(unit, DW_AT_comp_dir);
-	Dwarf_Half version = 0;
 	struct path joined;
 
 	if (!name || *name == '/' || !directory)
 		return name;
 	/* Before version 5, libdw has already put the unit's own directory in front of its files.
 	 */
-	dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
-	if (version < 5 && strncmp(name, directory, strlen(directory)) == 0 &&
+	if (version_of(unit) < 5 && strncmp(name, directory, strlen(directory)) == 0 &&
 	    name + strlen(directory) + 1 == path_last_part(name))
 		return name;
 
@@ -171,14 +178,12 @@ bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
 		      struct auxflow_source_frame *frame)
 {
 	Dwarf_Die *unit = unit_at(lines, address + lines->shift);
-	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address + lines->shift) : NULL;
-	int line;
+	bool starts_in_file_0 = unit && lines->like_binutils && version_of(unit) >= 5;
 
-	if (!row || dwarf_lineno(row, &line) != 0)
+	if (!unit || !line_table_find(unit, address + lines->shift, starts_in_file_0, frame))
 		return false;
-	frame->file = full_path(lines, unit, dwarf_linesrc(row, NULL, NULL));
-	frame->line = (uint32_t)line;
-	return frame->file;
+	frame->file = full_path(lines, unit, frame->file);
+	return true;
 }
 
 /* The functions around an address, outermost first. */

@@ -15,7 +15,7 @@ struct dwarf_lines {
 	struct unit_range *ranges;
 	size_t range_count, range_capacity;
 	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
-	bool out_of_memory;
+	bool like_binutils, out_of_memory;
 };
 
 /* False, with @lines still empty, unless the file describes some code. */

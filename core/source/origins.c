@@ -43,7 +43,8 @@ static struct origin describe(const struct reader *reader, const GElf_Sym *symbo
 
 	origin.end = section.sh_addr + section.sh_size;
 	origin.rank = ~origin.rank;
-	origin.file = file && (is_local || !reader->has_several_files) ? file : "??";
+	origin.file =
+		reader->file && (is_local || !reader->has_several_files) ? reader->file : "??";
 	return origin;
 }
 

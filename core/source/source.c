@@ -108,6 +108,8 @@ static struct image_lines *open_lines(struct auxflow_image *image, const char *f
 	lines->elf = file ? elf_file_open_compressed(file) : NULL;
 	if (lines->elf)
 		find_dwarf(image, lines, file);
+	lines->dwarf.like_binutils =
+		images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES);
 	image->free_lines = free_lines;
 	return lines;
 }
@@ -159,8 +161,7 @@ static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
 	if (!answer || !lines->elf || dwarf_lines_find(&lines->dwarf, address, &answer->line))
 		return answer;
 	if (!lines->origins.entries &&
-	    origins_load(&lines->origins, lines->elf,
-			 images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES)))
+	    origins_load(&lines->origins, lines->elf, lines->dwarf.like_binutils))
 		image->store->out_of_memory = true;
 	answer->line =
 		(struct auxflow_source_frame){ .file = origins_find(&lines->origins, address) };

@@ -28,7 +28,8 @@ enum auxflow_image_quirk {
 	AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY = 1 << 3,
 	/* In kallsyms, the last symbol of a module reaches to the first of the next. */
 	AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN = 1 << 4,
-	/* Code without line information gets a file as from binutils, and not as from LLVM. */
+	/* Source files are named as by addr2line of binutils 2.40, faults included, and not by
+	 * LLVM. */
 	AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES = 1 << 5,
 };
 

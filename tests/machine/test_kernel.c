@@ -1,0 +1,480 @@
+/* Kernels, modules, generated code and guests. */
+#include "machine/bench.h"
+
+#include <auxflow/source.h>
+#include <elf.h>
+
+#define LINKED 0xffffffff81000000
+#define TEXT 0xffffffff9a000000
+#define MODULE 0xffffffffc0000000
+#define GENERATED 0xffffffffd0000000
+#define GUEST 77
+#define GUEST_KERNEL PERF_RECORD_MISC_GUEST_KERNEL
+#define GUEST_USER PERF_RECORD_MISC_GUEST_USER
+
+static const char kernel_source[] = ".text\n"
+				    ".globl _text, _stext, schedule\n"
+				    "_text: _stext: .fill 64, 1, 0x90\n"
+				    "helper: xchg %eax, %ecx; .fill 63, 1, 0x91\n"
+				    "schedule: .fill 64, 1, 0x92\n"
+				    ".section .init.text, \"ax\"\n"
+				    "start_kernel: .fill 64, 1, 0x93\n"
+				    ".size start_kernel, 64\n";
+
+static const char module_source[] = "int in_file(int x) { return x + 1; }\n"
+				    "__attribute__((section(\".text.unlikely\")))\n"
+				    "int cold(int x) { return x + 2; }\n";
+
+static const char kallsyms[] = "0000000000000000 A per_cpu\n"
+			       "ffffffff9a000000 T _text\n"
+			       "ffffffff9a000000 T _stext\n"
+			       "ffffffff9a000040 t helper\n"
+			       "ffffffff9a000060 r constant\n"
+			       "ffffffff9a000080 W weak_alias\n"
+			       "ffffffff9a000080 T schedule\n"
+			       "ffffffffc0000000 t first\t[my_mod]\n"
+			       "ffffffffc0000010 t second\t[my_mod]\n"
+			       "ffffffffc0008000 t stranger\t[unmapped]\n";
+
+static void write_kcore(const char *path)
+{
+	struct {
+		Elf64_Ehdr header;
+		Elf64_Phdr segments[2];
+		uint8_t text[0x1000], module[0x1000];
+	} kcore = {
+		.header = { .e_ident = ELFMAG "\2\1\1",
+			    .e_type = ET_CORE,
+			    .e_version = EV_CURRENT,
+			    .e_phoff = sizeof(Elf64_Ehdr),
+			    .e_phentsize = sizeof(Elf64_Phdr),
+			    .e_phnum = 2 },
+	};
+
+	kcore.segments[0] = (Elf64_Phdr){
+		PT_LOAD, PF_R | PF_X, kcore.text - (uint8_t *)&kcore, TEXT, 0, 0x1000, 0x1000, 1
+	};
+	kcore.segments[1] = kcore.segments[0];
+	kcore.segments[1].p_vaddr = MODULE;
+	kcore.segments[1].p_offset += 0x1000;
+	memset(kcore.text, 0xcc, sizeof(kcore.text));
+	memset(kcore.module, 0xdd, sizeof(kcore.module));
+	test_write_file(path, &kcore, sizeof(kcore));
+}
+
+/* Makes vmlinux and a copy of /proc, and then runs @afterwards. */
+static struct bench *open_kernel(struct auxflow_image_options options, const char *afterwards)
+{
+	options.symfs = options.symfs ? options.symfs : ".";
+
+	struct bench *bench = bench_open(NULL, options);
+
+	bench_compile(bench->folder, "kernel.s", kernel_source,
+		      "-g -nostdlib -static -Wl,--build-id,-e,_text,-Ttext=0xffffffff81000000 -o "
+		      "vmlinux && mkdir proc && "
+		      "echo 'my_mod 16384 0 - Live 0xffffffffc0000000 (OE)' > proc/modules");
+	test_write_file("proc/kallsyms", kallsyms, strlen(kallsyms));
+	write_kcore("proc/kcore");
+	test_output(bench->folder, "%s", afterwards);
+	bench_catch_warnings(bench);
+	return bench;
+}
+
+static void map_kernel(struct bench *bench, uint16_t mode, int32_t pid, const char *name)
+{
+	bench_map(bench, mode, (struct datafile_map){ pid, 0, TEXT, 0x100000, TEXT, name });
+	bench_map(bench, mode,
+		  (struct datafile_map){ pid, 0, MODULE, 0x4000, 0, "/lib/my-mod.ko.xz" });
+}
+
+static struct bench *open_host(struct auxflow_image_options options, const char *afterwards)
+{
+	struct bench *bench = open_kernel(options, afterwards);
+
+	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
+	return bench;
+}
+
+static struct auxflow_image *image_at(struct bench *bench, uint64_t address)
+{
+	return bench_locate(bench, BENCH_KERNEL, address).map->image;
+}
+
+static void finish_with_sweep(struct bench *bench, const char *arguments)
+{
+	bench_sweep(bench, BENCH_KERNEL, TEXT, 0x200, 8);
+	bench_sweep(bench, BENCH_KERNEL, TEXT + 0xf00, 0x2000, 0x80);
+	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x40, 3);
+	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x9000, 0x400);
+	ck_assert_str_eq(bench_warnings(bench), "");
+	bench_finish_like_perf(bench, arguments);
+}
+
+START_TEST(vmlinux_is_moved_to_where_it_ran)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux",
+							  .quirks = bench_perf_quirks() },
+			  "true");
+	struct auxflow_machine *host = auxflow_machines_host(bench->machines);
+	uint64_t init = bench_address(bench->folder, "vmlinux", "start_kernel") - LINKED + TEXT;
+
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x41),
+			 "helper+0x1 ([kernel.kallsyms])");
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, init),
+			 "start_kernel+0x0 ([kernel.kallsyms].init.text)");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 0x3f, 2), "9091");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, init, 1), "93");
+	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "schedule", true), TEXT + 0x80);
+	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "helper", false), TEXT + 0x40);
+	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "helper", true), 0);
+	ck_assert_str_eq(auxflow_image_long_name(image_at(bench, TEXT)), "vmlinux");
+	finish_with_sweep(bench, "--symfs . --vmlinux vmlinux");
+}
+
+START_TEST(kallsyms_alone_gives_names_but_no_code)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
+							  .quirks = bench_perf_quirks() },
+			  "rm proc/kcore; sed -i s/^ffffffff9a/ffffffff88/ proc/kallsyms");
+
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x80),
+			 "schedule+0x0 ([kernel.kallsyms])");
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 0x11), "second+0x1 ([my_mod])");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
+	ck_assert(!auxflow_image_is_object_file(image_at(bench, TEXT)));
+	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+}
+
+static bool last_symbol_of_module_is_long(uint32_t quirks)
+{
+	struct bench *bench = open_host(
+		(struct auxflow_image_options){ .kallsyms = "proc/kallsyms", .quirks = quirks },
+		"rm proc/kcore");
+	bool is_named = bench_locate(bench, BENCH_KERNEL, MODULE + 0x3000).symbol;
+
+	bench_close(bench);
+	return is_named;
+}
+
+START_TEST(only_in_old_perf_do_modules_adjoin)
+{
+	ck_assert(!last_symbol_of_module_is_long(0));
+	ck_assert(last_symbol_of_module_is_long(AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN));
+}
+
+static void assert_kcore_is_used(struct bench *bench)
+{
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x40),
+			 "helper+0x0 ([kernel.kallsyms])");
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 0x11),
+			 "second+0x1 ([kernel.kallsyms])");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, MODULE, 1), "dd");
+	ck_assert(auxflow_image_is_kcore(image_at(bench, TEXT)));
+	ck_assert_ptr_null(auxflow_images_next(bench->images, image_at(bench, TEXT)));
+}
+
+START_TEST(kcore_holds_the_kernel_and_its_modules)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
+							  .quirks = bench_perf_quirks() },
+			  "true");
+
+	assert_kcore_is_used(bench);
+	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+}
+
+START_TEST(crlf_and_blank_lines_change_nothing)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ 0 },
+			  "sed -i 's/$/\\r\\n\\r/' proc/kallsyms proc/modules; mv proc kcore_dir");
+
+	bench->recording.directory = ".";
+	assert_kcore_is_used(bench);
+	bench_close(bench);
+}
+
+START_TEST(the_cache_is_searched_by_build_id)
+{
+	static const char *const entries[][2] = {
+		{ "mkdir -p .debug/.build-id/$H/$T; mv vmlinux .debug/.build-id/$H/$T/elf", "90" },
+		{ "rm vmlinux; D=.debug/[kernel.kcore]/$H$T; mkdir -p $D; mv proc "
+		  "$D/2020",
+		  "cc" },
+		{ "rm vmlinux; install -D proc/kallsyms .debug/[kernel.kallsyms]/$H$T/kallsyms",
+		  "no file" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(entries); i++) {
+		struct bench *bench =
+			open_host((struct auxflow_image_options){ .symfs = "/",
+								  .build_id_cache = ".debug",
+								  .quirks = bench_perf_quirks() },
+				  "true");
+		const char *id =
+			bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "vmlinux");
+
+		test_output(bench->folder, "H=%.2s T=%s; %s", id, id + 2, entries[i][0]);
+		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), entries[i][1]);
+		finish_with_sweep(bench, "");
+	}
+}
+
+static void assert_live_code_and_lines(struct bench *bench)
+{
+	struct auxflow_location place = bench_locate(bench, BENCH_KERNEL, TEXT + 0x40);
+
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 0x40, 1), "cc");
+	ck_assert_uint_eq(auxflow_source_address(place.map, place.offset), LINKED + 0x40);
+	ck_assert_uint_eq(auxflow_source_line(place.map, place.offset)->line, 4);
+	bench_close(bench);
+}
+
+START_TEST(code_comes_from_kcore_and_lines_from_vmlinux)
+{
+	struct bench *bench = open_host((struct auxflow_image_options){ .vmlinux = "vmlinux" },
+					"mv proc kcore_dir");
+
+	bench->recording.directory = ".";
+	assert_live_code_and_lines(bench);
+	assert_live_code_and_lines(open_host(
+		(struct auxflow_image_options){ .vmlinux = "vmlinux", .kallsyms = "proc/kallsyms" },
+		"true"));
+}
+
+START_TEST(a_module_file_wins_over_kallsyms)
+{
+	struct bench *bench =
+		open_kernel((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
+							    .quirks = bench_perf_quirks() },
+			    "rm proc/kcore; mkdir lib");
+
+	bench_compile(
+		bench->folder, "module.c", module_source,
+		"-g -O1 -r -nostdlib -Wl,--build-id -o module && gzip < module > lib/my-mod.ko.gz");
+	bench_identify(bench, BENCH_KERNEL, "/lib/my-mod.ko.gz", "module");
+	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
+	bench_sample(bench, BENCH_KERNEL, TEXT);
+
+	struct auxflow_location place = bench_locate(bench, BENCH_KERNEL, MODULE);
+
+	ck_assert_str_eq(auxflow_symbol_name(place.symbol), "in_file");
+	ck_assert_str_eq(auxflow_image_short_name(place.map->image), "[my_mod]");
+	ck_assert_str_ne(bench_code(bench, BENCH_KERNEL, MODULE, 1), "7f");
+	ck_assert_uint_eq(auxflow_source_line(place.map, place.offset)->line, 1);
+	ck_assert_int_eq(!auxflow_image_symbol_named(place.map->image, "cold"),
+			 !!(bench_perf_quirks() & AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY));
+	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x20, 1);
+	bench_finish_like_perf(bench, "--symfs . --kallsyms proc/kallsyms");
+}
+
+static void assert_one_warning(struct bench *bench, const char *text)
+{
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
+	bench_map(bench, BENCH_KERNEL,
+		  (struct datafile_map){ -1, 0, 0x1000, 1, 0, "__entry_SYSCALL_64_trampoline" });
+	bench_locate(bench, BENCH_KERNEL, TEXT);
+	ck_assert_uint_eq(test_count(bench_warnings(bench), "\n"), 1);
+	test_assert_contains(bench_warnings(bench), text);
+	bench_close(bench);
+}
+
+START_TEST(unusable_files_get_one_warning)
+{
+	static const char *const damage[][2] = {
+		{ "sed -i 's/^[0-9a-f]*/0000/' proc/kallsyms",
+		  "proc/kallsyms: every address is zero" },
+		{ "rm proc/kallsyms", "proc/kallsyms: cannot read" },
+		{ "echo words > proc/kallsyms", "proc/kallsyms: no kernel symbols" },
+		{ "sed -i /_text/d proc/kallsyms", "proc/kallsyms: no symbol _text" },
+		{ "sed -i s/c000/c111/ proc/modules", "proc/kcore: not used" },
+	};
+	struct auxflow_image_options named = { .vmlinux = "vmlinux" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(damage); i++)
+		assert_one_warning(
+			open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms" },
+				  damage[i][0]),
+			damage[i][1]);
+	assert_one_warning(open_host(named, "rm vmlinux"), "vmlinux: no such file");
+	assert_one_warning(open_host(named, "strip vmlinux"),
+			   "vmlinux: not a kernel with a symbol table");
+
+	struct bench *bench = open_host(named, "true");
+
+	datafile_build_id(&bench->file, -1, BENCH_KERNEL, "[kernel.kallsyms]",
+			  (const uint8_t *)"AB", 2);
+	assert_one_warning(bench,
+			   "vmlinux: not the kernel that was recorded, whose build id is 4142");
+}
+
+START_TEST(user_code_needs_no_kernel_file)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .kallsyms = "absent" }, "true");
+	struct auxflow_context context = bench_context(bench, BENCH_USER, 1, 1);
+
+	ck_assert_uint_eq(auxflow_machine_kernel_start(auxflow_machines_host(bench->machines)),
+			  1ULL << 63);
+	ck_assert_ptr_null(auxflow_locate_target(&context, BENCH_USER, 0).map);
+	ck_assert_ptr_null(auxflow_locate(&context, GUEST_KERNEL, TEXT).map);
+	ck_assert_str_eq(bench_warnings(bench), "");
+	ck_assert_ptr_nonnull(auxflow_locate_target(&context, BENCH_USER, TEXT).map);
+	ck_assert_str_ne(bench_warnings(bench), "");
+	bench_close(bench);
+}
+
+static void announce(struct bench *bench, uint64_t type, uint64_t flags, const char *name)
+{
+	uint64_t body[4] = { GENERATED, 0x40 | type << 32 | flags << 48 };
+
+	memcpy(&body[2], name, strlen(name));
+	datafile_record(&bench->file, bench_stamp(bench, 0, 0, 0), PERF_RECORD_KSYMBOL, body,
+			sizeof(body));
+}
+
+static void poke(struct bench *bench, uint64_t address, uint64_t two_bytes)
+{
+	uint64_t body[] = { address, 2 | 2 << 16 | two_bytes << 48 };
+
+	datafile_record(&bench->file, bench_stamp(bench, BENCH_KERNEL, 0, 0), PERF_RECORD_TEXT_POKE,
+			body, sizeof(body));
+}
+
+START_TEST(a_poke_makes_a_new_space)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux" }, "true");
+	const struct auxflow_space *old = bench_context(bench, BENCH_KERNEL, 0, 0).kernel;
+	uint8_t byte;
+
+	poke(bench, TEXT + 1, 0x0201);
+	poke(bench, TEXT + 2, 0x0403);
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 5), "9001030490");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 3, 1), "04");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 3), "900103");
+	ck_assert_uint_ne(auxflow_space_id(old),
+			  auxflow_space_id(bench_context(bench, BENCH_KERNEL, 0, 0).kernel));
+	ck_assert_int_eq(auxflow_space_read(old, auxflow_space_find(old, TEXT), TEXT + 1, &byte, 1),
+			 1);
+	ck_assert_uint_eq(byte, 0x90);
+	bench_close(bench);
+}
+
+START_TEST(generated_code_comes_and_goes)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux",
+							  .quirks = bench_perf_quirks() },
+			  "true");
+
+	bench_sample(bench, BENCH_KERNEL, TEXT);
+	for (int round = 0; round < 2; round++) {
+		announce(bench, PERF_RECORD_KSYMBOL_TYPE_OOL, 0, "trampoline");
+		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 3), "000000");
+		poke(bench, GENERATED, 0xc390);
+		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 3), "90c300");
+		ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED + 1),
+				 "trampoline+0x1 (trampoline)");
+		announce(bench, PERF_RECORD_KSYMBOL_TYPE_OOL, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+			 "trampoline");
+		ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+				 "[unknown] ([unknown])");
+	}
+	announce(bench, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+			 "bpf_prog_1_x+0x0 (bpf_prog_1_x)");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 1), "no file");
+	bench_finish_like_perf(bench, "--symfs . --vmlinux vmlinux");
+}
+
+START_TEST(the_default_guest_takes_the_guest_options)
+{
+	const struct auxflow_image_options options[] = { { .guest_kallsyms = "proc/kallsyms" },
+							 { .guest_vmlinux = "vmlinux" } };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(options); i++) {
+		struct bench *bench = open_kernel(options[i], "true");
+
+		map_kernel(bench, GUEST_KERNEL, 0, "[guest.kernel.kallsyms]_text");
+		ck_assert_str_eq(bench_sample(bench, GUEST_KERNEL, TEXT + 0x40),
+				 "helper+0x0 ([guest.kernel.kallsyms])");
+		ck_assert_str_eq(bench_code(bench, GUEST_KERNEL, TEXT, 1), i ? "90" : "cc");
+		ck_assert_ptr_null(bench_locate(bench, BENCH_KERNEL, TEXT).map);
+		ck_assert_int_eq(
+			auxflow_machine_pid(auxflow_machines_guest(bench->machines, GUEST)), 0);
+		bench_close(bench);
+	}
+}
+
+START_TEST(a_build_id_creates_a_mounted_guest)
+{
+	struct bench *bench = open_kernel((struct auxflow_image_options){ .guest_mount = "mount" },
+					  "mkdir -p mount/77; mv proc mount/77");
+
+	for (int i = 0; i < 3; i++) {
+		bench->machine_pid = i < 2 ? GUEST + 1 : GUEST;
+		bench_identify(bench, GUEST_KERNEL, "[guest.kernel.kallsyms.77]", "vmlinux");
+	}
+	map_kernel(bench, GUEST_KERNEL, GUEST, "[guest.kernel.kallsyms.77]_text");
+	ck_assert_str_eq(bench_sample_of(bench, GUEST_KERNEL, GUEST, GUEST, MODULE),
+			 "[guest/77] first+0x0 ([guest.kernel.kallsyms.77])");
+	ck_assert_ptr_null(auxflow_machines_find(bench->machines, GUEST + 1));
+	ck_assert_uint_eq(test_count(bench_warnings(bench), "\n"), 1);
+	test_assert_contains(bench_warnings(bench), "mount/78: cannot read");
+	bench_close(bench);
+}
+
+START_TEST(an_id_index_announces_guest_sideband)
+{
+	struct bench *bench =
+		open_kernel((struct auxflow_image_options){ 0 }, "mv proc kcore_dir__77");
+	struct datafile_id id = { .id = 1, .tid = GUEST + 3, .machine_pid = GUEST, .vcpu = 2 };
+
+	bench->recording.directory = ".";
+	ck_assert(!auxflow_machines_have_guests(bench->machines));
+	datafile_id_index(&bench->file, &id, 1);
+	bench->machine_pid = GUEST;
+	map_kernel(bench, GUEST_KERNEL, -1, "[kernel.kallsyms]_text");
+	bench_map(bench, GUEST_USER, (struct datafile_map){ 5, 5, 0x1000, 0x1000, 0, "/inside" });
+	ck_assert_str_eq(bench_sample_of(bench, GUEST_KERNEL, 0, 0, TEXT + 0x40),
+			 "swapper helper+0x0 ([guest.kernel.kallsyms.77])");
+
+	struct auxflow_context context = bench_context(bench, GUEST_KERNEL, 5, 5);
+	struct auxflow_image *inside =
+		auxflow_locate_target(&context, GUEST_KERNEL, 0x1000).map->image;
+
+	ck_assert(context.in_guest && auxflow_machines_have_guests(bench->machines));
+	ck_assert_int_eq(auxflow_image_machine_pid(inside), GUEST);
+	ck_assert(!auxflow_image_is_kernel(inside));
+	ck_assert_int_eq(bench_context(bench, BENCH_USER, GUEST, GUEST + 3).task->vcpu, 2);
+	ck_assert_ptr_null(
+		auxflow_space_find(bench_context(bench, BENCH_USER, 5, 5).task->space, 0x1000));
+	bench_close(bench);
+}
+
+START_TEST(guest_code_mirrors_the_hypervisor)
+{
+	struct bench *bench =
+		bench_open(NULL, (struct auxflow_image_options){ .guest_code = true });
+
+	bench_map(bench, BENCH_USER,
+		  (struct datafile_map){ GUEST, GUEST, 0x1000, 0x1000, 0, "/monitor" });
+	ck_assert_str_eq(bench_sample_of(bench, GUEST_USER, GUEST, GUEST + 1, 0x1000),
+			 "[guest/77] [unknown] (/monitor)");
+	ck_assert_str_eq(auxflow_machines_guest_code(bench->machines, GUEST)->comm, "[guest/77]");
+	ck_assert_ptr_null(auxflow_machines_guest_code(bench->machines, GUEST + 9));
+	bench_finish_like_perf(bench, "--guest-code");
+}
+
+TEST_SUITE("kernel", vmlinux_is_moved_to_where_it_ran, kallsyms_alone_gives_names_but_no_code,
+	   only_in_old_perf_do_modules_adjoin, kcore_holds_the_kernel_and_its_modules,
+	   crlf_and_blank_lines_change_nothing, the_cache_is_searched_by_build_id,
+	   code_comes_from_kcore_and_lines_from_vmlinux, a_module_file_wins_over_kallsyms,
+	   unusable_files_get_one_warning, user_code_needs_no_kernel_file, a_poke_makes_a_new_space,
+	   generated_code_comes_and_goes, the_default_guest_takes_the_guest_options,
+	   a_build_id_creates_a_mounted_guest, an_id_index_announces_guest_sideband,
+	   guest_code_mirrors_the_hypervisor)

@@ -1,0 +1,173 @@
+/* Source lines, inlined frames and source text. */
+#include "machine/bench.h"
+
+#include <auxflow/source.h>
+
+static const char program[] = "static volatile int sink;\n"
+			      "static inline __attribute__((always_inline)) void inner(void)\n"
+			      "{\n"
+			      "	__asm__ volatile(\".globl spot; spot: nop\");\n"
+			      "}\n"
+			      "static inline __attribute__((always_inline)) void outer(void)\n"
+			      "{\n"
+			      "	sink++; inner(); sink--;\n"
+			      "}\n"
+			      "int main(void) { outer(); return sink; }";
+
+static struct bench *open_program(const char *flags, const char *afterwards, uint32_t quirks)
+{
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
+
+	bench_compile(
+		bench->folder, "program.c", program,
+		test_format("-O1 -fpie -pie -Wl,--build-id -o whole %s && cp whole program && %s",
+			    flags, afterwards));
+	bench_map_file(bench, test_format("%s/program", bench->folder));
+	return bench;
+}
+
+static struct auxflow_location locate(struct bench *bench, const char *symbol)
+{
+	return bench_locate(bench, BENCH_USER,
+			    BENCH_BASE + bench_address(bench->folder, "whole", symbol));
+}
+
+static void assert_frames(struct bench *bench)
+{
+	static const struct auxflow_source_frame expected[] = { { NULL, "inner", 4 },
+								{ NULL, "outer", 8 },
+								{ NULL, "main", 10 } };
+	struct auxflow_location spot = locate(bench, "spot");
+	struct auxflow_source_frames found = auxflow_source_frames(spot.map, spot.offset);
+
+	ck_assert_uint_eq(found.count, AUXFLOW_COUNT(expected));
+	for (size_t i = 0; i < found.count; i++) {
+		ck_assert_str_eq(found.frames[i].file, test_format("%s/program.c", bench->folder));
+		ck_assert_str_eq(found.frames[i].function, expected[i].function);
+		ck_assert_uint_eq(found.frames[i].line, expected[i].line);
+	}
+	ck_assert_ptr_eq(auxflow_source_frames(spot.map, spot.offset).frames, found.frames);
+	ck_assert_uint_eq(auxflow_source_line(spot.map, spot.offset)->line, 4);
+	bench_close(bench);
+}
+
+START_TEST(inlined_frames_come_from_every_form_of_dwarf)
+{
+	static const char *const forms[][2] = {
+		{ "-gdwarf-4", "true" },
+		{ "-gdwarf-5", "objcopy -R .debug_aranges program" },
+		{ "-gdwarf-5", "objcopy --compress-debug-sections program" },
+		{ "-g", "objcopy --only-keep-debug whole apart && objcopy -S "
+			"--add-gnu-debuglink=apart program" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(forms); i++)
+		assert_frames(open_program(forms[i][0], forms[i][1], 0));
+}
+
+START_TEST(dwarf_is_sought_beyond_the_file_with_the_symbols)
+{
+	struct bench *bench = open_program("-g", "objcopy -g program", 0);
+	const char *id = bench_identify(bench, BENCH_USER, test_format("%s/program", bench->folder),
+					"whole");
+
+	test_output(bench->folder,
+		    "F=.debug/.build-id/%.2s/%s; install -D program $F/elf && cp whole $F/debug",
+		    id, id + 2);
+	assert_frames(bench);
+}
+
+START_TEST(lines_are_as_in_perf)
+{
+	struct bench *bench = open_program("-gdwarf-4", "true", bench_perf_quirks());
+	uint64_t start = bench_address(bench->folder, "whole", "_init");
+
+	bench->with_lines = true;
+	bench_sweep(bench, BENCH_USER, BENCH_BASE + start,
+		    bench_address(bench->folder, "whole", "_fini") - start + 16, 3);
+	bench_finish_like_perf(bench, "");
+}
+
+static const char *file_without_dwarf(uint32_t quirks, const char *symbol)
+{
+	struct bench *bench = open_program("", "true", quirks);
+	struct auxflow_location place = locate(bench, symbol);
+	const struct auxflow_source_frame *line = auxflow_source_line(place.map, place.offset);
+	const char *file = line ? test_format("%s:%u", line->file, line->line) : "none";
+
+	bench_close(bench);
+	return file;
+}
+
+START_TEST(without_dwarf_the_symbol_table_names_the_file)
+{
+	ck_assert_str_eq(file_without_dwarf(0, "frame_dummy"), "crtstuff.c:0");
+	ck_assert_str_eq(file_without_dwarf(0, "main"), "none");
+	ck_assert_str_eq(file_without_dwarf(AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES, "main"), "??:0");
+}
+
+static const char *file_of_first_function(uint32_t quirks)
+{
+	static const char source[] =
+		".file 0 \"/\" \"unit.c\"\n.file 1 \"header.h\"\n.file 2 \"other.h\"\n"
+		"spot: .loc 1 7\nnop\n.loc 2 8\nnop\n.loc 1 9\nnop\n.type spot, @function\n.size "
+		"spot, 3\n";
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
+
+	bench_compile(bench->folder, "unit.s", source, "-gdwarf-5 -shared -nostdlib -o whole");
+	bench_map_file(bench, test_format("%s/whole", bench->folder));
+
+	struct auxflow_location spot = locate(bench, "spot");
+	const char *files =
+		test_format("%s %s", basename(auxflow_source_line(spot.map, spot.offset)->file),
+			    basename(auxflow_source_line(spot.map, spot.offset + 2)->file));
+
+	bench_close(bench);
+	return files;
+}
+
+START_TEST(binutils_starts_in_the_wrong_file)
+{
+	ck_assert_str_eq(file_of_first_function(0), "header.h header.h");
+	ck_assert_str_eq(file_of_first_function(AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES),
+			 "unit.c header.h");
+}
+
+static const char *text_of(struct auxflow_location place, const char *file, uint32_t line)
+{
+	struct auxflow_source_frame frame = { .file = file, .line = line };
+	size_t length;
+	const char *text = auxflow_source_text(place.map, &frame, &length);
+
+	return text ? test_format("%.*s", (int)length, text) : "none";
+}
+
+START_TEST(the_text_of_lines_is_read)
+{
+	struct bench *bench = open_program("-g", "true", 0);
+	struct auxflow_location spot = locate(bench, "spot");
+
+	ck_assert_str_eq(text_of(spot, "program.c", 1), "static volatile int sink;");
+	ck_assert_str_eq(text_of(spot, "program.c", 10),
+			 "int main(void) { outer(); return sink; }");
+	ck_assert_str_eq(text_of(spot, "program.c", 0), "none");
+	ck_assert_str_eq(text_of(spot, "program.c", 11), "none");
+	ck_assert_str_eq(text_of(spot, "absent.c", 1), "none");
+	bench_close(bench);
+}
+
+START_TEST(a_missing_binary_has_no_lines)
+{
+	struct bench *bench = open_program("-g", "rm program", 0);
+	struct auxflow_location spot = locate(bench, "spot");
+
+	ck_assert_ptr_null(auxflow_source_line(spot.map, spot.offset));
+	ck_assert_uint_eq(auxflow_source_frames(spot.map, spot.offset).count, 0);
+	ck_assert_uint_eq(auxflow_source_address(spot.map, spot.offset), spot.offset);
+	bench_close(bench);
+}
+
+TEST_SUITE("source", inlined_frames_come_from_every_form_of_dwarf,
+	   dwarf_is_sought_beyond_the_file_with_the_symbols, lines_are_as_in_perf,
+	   without_dwarf_the_symbol_table_names_the_file, binutils_starts_in_the_wrong_file,
+	   the_text_of_lines_is_read, a_missing_binary_has_no_lines)

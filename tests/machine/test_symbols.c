@@ -1,0 +1,353 @@
+/* The symbols of user programs, and the search for their files. */
+#include "machine/bench.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static const char program[] =
+	"#include <stdio.h>\n"
+	"static int chosen(void) { return 1; }\n"
+	"static void *choose(void) { return chosen; }\n"
+	"static int indirect(void) __attribute__((ifunc(\"choose\")));\n"
+	"int _ZN5shape4areaEi(int side) { return side * side; }\n"
+	"int main(int count, char **words) { return puts(words[0]) + indirect(); }\n";
+
+static struct bench *open_like_perf(const char *folder)
+{
+	return bench_open(folder, (struct auxflow_image_options){ .quirks = bench_perf_quirks() });
+}
+
+static const char *build_program(const char *flags)
+{
+	const char *folder = test_directory();
+
+	bench_compile(folder, "program.c", program,
+		      test_format("-o program -fpie -pie -Wl,--build-id %s", flags));
+	return folder;
+}
+
+static struct auxflow_image *mapped_image(struct bench *bench, const char *path)
+{
+	bench_map_file(bench, path);
+	return bench_locate(bench, BENCH_USER, BENCH_BASE).map->image;
+}
+
+static void assert_sweep_like_perf(const char *folder, const char *path, uint64_t samples)
+{
+	struct bench *bench = open_like_perf(folder);
+	size_t size = bench_map_file(bench, path);
+
+	bench_sweep(bench, BENCH_USER, BENCH_BASE, size, size / samples | 1);
+	bench_finish_like_perf(bench, "");
+}
+
+START_TEST(programs_are_named_as_by_perf)
+{
+	static const char *const flags[] = { "", "-s -rdynamic", "-fcf-protection -Wl,-z,ibtplt",
+					     "-no-pie -Wl,-z,now", "-no-pie -static" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(flags); i++) {
+		const char *folder = build_program(flags[i]);
+
+		assert_sweep_like_perf(folder, test_format("%s/program", folder), 6000);
+	}
+}
+
+START_TEST(the_c_library_is_named_as_by_perf)
+{
+	assert_sweep_like_perf(
+		NULL, test_output(NULL, "realpath -z $(cc -print-file-name=libc.so.6)"), 20000);
+}
+
+/* Symbols that nest, overlap, share an address or have no size, in no order. */
+START_TEST(tangled_symbols_are_named_as_by_perf)
+{
+	static const char *const bindings[] = { ".local", ".globl", ".weak" };
+	static const char *const prefixes[] = {
+		"f", "_f", "__f", "SyS_", "long_name", "_ZN1a1bEv.x"
+	};
+	static const int sizes[] = { 0, 0, 1, 4, 4, 16, 100 };
+	const char *folder = test_directory();
+	struct auxflow_text source = { 0 };
+	uint64_t random = test_seed();
+
+	auxflow_text_string(&source, ".text\nbase: .fill 4096\n");
+	for (int i = 0; i < 1500; i++) {
+		const char *name = test_format("%s%d", TEST_PICK(&random, prefixes), i);
+
+		auxflow_text_printf(&source, "%s %s\n.set %s, base + %" PRIu64 "\n",
+				    TEST_PICK(&random, bindings), name, name,
+				    test_random_below(&random, 1024) * 4);
+		auxflow_text_printf(&source, ".type %s, @function\n.size %s, %d\n", name, name,
+				    TEST_PICK(&random, sizes));
+	}
+	auxflow_text_append(&source, "", 1);
+	bench_compile(folder, "tangle.s", source.data, "-shared -nostdlib -o tangle");
+	auxflow_text_free(&source);
+	assert_sweep_like_perf(folder, test_format("%s/tangle", folder), 1000000);
+}
+
+static size_t count_stubs(const char *folder, uint32_t quirks, const char *const names[4])
+{
+	struct bench *bench =
+		bench_open(folder, (struct auxflow_image_options){ .quirks = quirks });
+	struct auxflow_image *image = mapped_image(bench, test_format("%s/program", folder));
+	size_t count = 0;
+
+	for (size_t i = 0; i < 4; i++)
+		count += auxflow_image_symbol_named(image, names[i]) != NULL;
+	bench_close(bench);
+	return count;
+}
+
+START_TEST(only_new_perf_names_every_stub)
+{
+	static const char *const names[] = { "puts@plt", ".plt", "__cxa_finalize@plt",
+					     "indirect@plt" };
+	const char *folder = build_program("");
+
+	ck_assert_uint_eq(count_stubs(folder, 0, names), 4);
+	ck_assert_uint_eq(count_stubs(build_program("-Wl,-z,ibtplt"), 0, names), 4);
+	ck_assert_uint_eq(count_stubs(folder, AUXFLOW_IMAGE_QUIRK_PLAIN_PLT, names), 1);
+}
+
+static void assert_demangled(const char *name, enum demangling style, const char *expected)
+{
+	char *result = demangle_symbol(name, style);
+
+	ck_assert_str_eq(result ? result : name, expected);
+	free(result);
+}
+
+START_TEST(names_are_demangled)
+{
+	static const char *const cases[][3] = {
+		{ "_ZN5shape4areaEi", "shape::area(int)", "shape::area" },
+		{ "f", "float", "f" },
+		{ "_ZN4core3ptr23drop$LT$a..B$C$$RF$$GT$17h0123456789abcde0E",
+		  "core::ptr::drop<a::B,&>", "core::ptr::drop<a::B,&>" },
+		{ "_ZN1a13_$u7b$x$u7d$y17h0123456789abcde0E", "a::_$u7b$x$u7d$y::h0123456789abcde0",
+		  "a::{x}y" },
+		{ "_RNvC5crate4main", "_RNvC5crate4main", "crate::main" },
+		{ "camlStdlib__map$3e_12", "Stdlib.map>_12", "Stdlib.map>_12" },
+		{ "Ljava/lang/String;at(I[[BLa/B;)C", "java.lang.String.at(int, byte[][], a.B)",
+		  "java.lang.String.at(int, byte[][], a.B)" },
+		{ "La/B;<init>()V", "a.B<init>()", "a.B<init>()" },
+		{ "Lbroken;(Q)", "Lbroken;(Q)", "Lbroken;(Q)" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		assert_demangled(cases[i][0], DEMANGLE_NOTHING, cases[i][0]);
+		assert_demangled(cases[i][0], DEMANGLE_SIGNATURES, cases[i][1]);
+		assert_demangled(cases[i][0], DEMANGLE_NAMES, cases[i][2]);
+	}
+}
+
+START_TEST(debug_files_are_found_in_every_place)
+{
+	static const char *const places[] = {
+		"usr/lib/program.dbg",		 "usr/lib/.debug/program.dbg",
+		".debug/.build-id/$ID/debug",	 "usr/lib/debug/usr/lib/program.debug",
+		"usr/lib/debug/usr/lib/program", "usr/lib/debug/.build-id/$ID.debug",
+		"usr/lib/.debug/program",	 "usr/lib/debug/lib/program",
+	};
+	const char *built = build_program("");
+
+	test_output(built, "objcopy --only-keep-debug program program.dbg && "
+			   "objcopy -S --add-gnu-debuglink=program.dbg program stripped");
+	for (size_t i = 0; i < AUXFLOW_COUNT(places); i++) {
+		struct bench *bench =
+			bench_open(NULL, (struct auxflow_image_options){
+						 .symfs = ".", .quirks = bench_perf_quirks() });
+		const char *id = bench_identify(bench, BENCH_USER, "/usr/lib/program",
+						test_format("%s/program", built));
+
+		test_output(bench->folder,
+			    "ID=%.2s/%s; install -D %s/stripped usr/lib/program && "
+			    "install -D %s/program.dbg %s",
+			    id, id + 2, built, built, places[i]);
+		bench_map_file(bench, "/usr/lib/program");
+		ck_assert_str_eq(
+			bench_sample(bench, BENCH_USER,
+				     BENCH_BASE + bench_address(built, "program", "chosen")),
+			"chosen+0x0 (/usr/lib/program)");
+		bench_finish_like_perf(bench, "--symfs .");
+	}
+}
+
+START_TEST(the_cache_wins_over_a_replaced_file)
+{
+	const char *folder = build_program("");
+	struct bench *bench = open_like_perf(folder);
+	const char *path = test_format("%s/replaced", folder);
+	const char *id = bench_identify(bench, BENCH_USER, path, "program");
+
+	test_output(folder, "echo new > replaced; install -D program .debug/.build-id/%.2s/%s/elf",
+		    id, id + 2);
+
+	struct auxflow_image *image = mapped_image(bench, path);
+	struct auxflow_image_files files = auxflow_image_files(image);
+
+	ck_assert_int_eq(files.state, AUXFLOW_IMAGE_FOUND);
+	test_assert_contains(files.code_path, "/.debug/.build-id/");
+	ck_assert_str_eq(files.symbol_path, files.code_path);
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 4), "7f454c46");
+	ck_assert(auxflow_image_adjusts_symbols(image) && auxflow_image_is_64_bit(image));
+	ck_assert_ptr_eq(auxflow_image_symbol_named(image, "_ZN5shape4areaEi"),
+			 auxflow_image_symbol_at(
+				 image, bench_address(folder, "program", "_ZN5shape4areaEi")));
+	ck_assert_ptr_eq(auxflow_images_next(bench->images, NULL), image);
+	ck_assert_ptr_null(auxflow_images_next(bench->images, image));
+	bench_close(bench);
+}
+
+START_TEST(another_build_gives_code_but_no_symbols)
+{
+	const char *folder = build_program(""), *path = test_format("%s/program", folder);
+	struct bench *bench = open_like_perf(folder);
+
+	/* In a pipe, the build id comes after the map. */
+	bench_map_file(bench, path);
+	bench_context(bench, BENCH_USER, 0, 0);
+	datafile_build_id(&bench->file, -1, BENCH_USER, path, (const uint8_t *)"other", 5);
+
+	struct auxflow_image *image = bench_locate(bench, BENCH_USER, BENCH_BASE).map->image;
+
+	ck_assert_ptr_null(auxflow_image_next_symbol(image, NULL));
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
+	ck_assert_int_eq(auxflow_image_files(image).state, AUXFLOW_IMAGE_WRONG_BUILD_ID);
+	ck_assert_mem_eq(auxflow_image_build_id(image).bytes, "other", 5);
+	bench_close(bench);
+}
+
+START_TEST(a_map_may_carry_its_build_id)
+{
+	struct bench *bench =
+		bench_open(NULL, (struct auxflow_image_options){ .build_id_cache = "cache" });
+	uint64_t body[] = {
+		BENCH_PID * 0x100000001, BENCH_BASE, 4096, 0, 0xcdab00000002, 0, 0, 5, '/'
+	};
+
+	test_output(bench->folder,
+		    "mkdir -p cache/.build-id/ab && printf '\\177ELF\\1' > cache/.build-id/ab/cd");
+	datafile_record(&bench->file,
+			bench_stamp(bench, BENCH_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, BENCH_PID,
+				    BENCH_PID),
+			PERF_RECORD_MMAP2, body, sizeof(body));
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 3, 16), "4601");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 5, 16), "failed");
+	ck_assert(!auxflow_image_is_64_bit(bench_locate(bench, BENCH_USER, BENCH_BASE).map->image));
+	bench_close(bench);
+}
+
+START_TEST(only_regular_files_are_opened)
+{
+	static const char *const names[] = { "/absent", "/fifo", "/folder" };
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+
+	test_output(bench->folder, "mkfifo fifo && mkdir folder && touch empty");
+	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
+		struct auxflow_image_files files =
+			auxflow_image_files(mapped_image(bench, names[i]));
+		size_t mentions = 0;
+
+		for (size_t k = 0; k < files.tried_count; k++)
+			mentions += strcmp(files.tried[k] + 1, names[i]) == 0;
+		ck_assert_uint_eq(mentions, 1);
+		ck_assert_int_eq(files.state, AUXFLOW_IMAGE_MISSING);
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
+	}
+	bench_map_file(bench, "/empty");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "failed");
+	bench_close(bench);
+}
+
+START_TEST(damaged_files_are_harmless)
+{
+	const char *folder = build_program("-Wl,-z,noseparate-code,-z,norelro");
+	uint64_t random = test_seed();
+
+	for (int round = 0; round < 300; round++) {
+		struct bench *bench = bench_open(
+			folder, (struct auxflow_image_options){ .quirks = round % 2 ? ~0U : 0 });
+		size_t size;
+		char *bytes = test_read_file("program", &size);
+
+		for (int i = 0; i < 60; i++)
+			bytes[64 + test_random_below(&random, size - 64)] =
+				(char)test_random_below(&random, 256);
+		test_write_file("damaged", bytes, size);
+
+		struct auxflow_image *image =
+			mapped_image(bench, test_format("%s/damaged", folder));
+
+		ck_assert_ptr_null(auxflow_image_symbol_named(image, "no such symbol"));
+		bench_close(bench);
+	}
+}
+
+START_TEST(our_vdso_stands_in)
+{
+	struct bench *bench = open_like_perf(NULL);
+	struct auxflow_image *image = mapped_image(bench, "[vdso]");
+
+	ck_assert_int_eq(auxflow_image_next_symbol(image, NULL) != NULL,
+			 getauxval(AT_SYSINFO_EHDR) != 0);
+	if (getauxval(AT_SYSINFO_EHDR))
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
+	if (getauxval(AT_SYSINFO_EHDR))
+		bench_sweep(bench, BENCH_USER, BENCH_BASE, 4096, 7);
+	bench_finish_like_perf(bench, "");
+}
+
+START_TEST(a_32_bit_process_has_its_own_vdso)
+{
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+
+	test_output(bench->folder,
+		    "printf '\\177ELF\\1' > small && install -D small .debug/.build-id/33/32/vdso");
+	datafile_build_id(&bench->file, -1, BENCH_USER, "[vdso32]", (const uint8_t *)"32", 2);
+	bench_map(bench, BENCH_USER,
+		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "/small" });
+	ck_assert_str_eq(auxflow_image_name(mapped_image(bench, "[vdso]")), "[vdso32]");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 4, 1), "01");
+	bench_close(bench);
+}
+
+START_TEST(jit_code_is_named_by_its_map_file)
+{
+	static const char list[] =
+		"\xef\xbb\xbf"
+		"1000 20 Script.run (a.js:1)\r\n\r\nnonsense\n0x1100 0x8 last one";
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	const char *path = test_format("/tmp/perf-%d.map", getpid());
+	int32_t pid = getpid();
+
+	test_write_file(path, list, sizeof(list) - 1);
+	bench_map(bench, BENCH_USER,
+		  (struct datafile_map){ pid, pid, 0x1000, 0x1000, 0x7000, "//anon" });
+
+	struct auxflow_context context = bench_context(bench, BENCH_USER, pid, pid);
+	struct auxflow_location place = auxflow_locate(&context, BENCH_USER, 0x101f);
+
+	unlink(path);
+	ck_assert_str_eq(auxflow_symbol_name(place.symbol), "Script.run (a.js:1)");
+	ck_assert_str_eq(auxflow_image_name(place.map->image), path);
+	ck_assert_str_eq(auxflow_image_short_name(place.map->image),
+			 test_format("[JIT] tid %d", pid));
+	ck_assert_int_eq(auxflow_image_files(place.map->image).state, AUXFLOW_IMAGE_NOT_A_FILE);
+	ck_assert_ptr_null(auxflow_locate(&context, BENCH_USER, 0x1020).symbol);
+	test_assert_contains(bench_sample_of(bench, BENCH_USER, pid, pid, 0x1107),
+			     " last one+0x7 ");
+	bench_close(bench);
+}
+
+TEST_SUITE("symbols", programs_are_named_as_by_perf, the_c_library_is_named_as_by_perf,
+	   tangled_symbols_are_named_as_by_perf, only_new_perf_names_every_stub,
+	   names_are_demangled, debug_files_are_found_in_every_place,
+	   the_cache_wins_over_a_replaced_file, another_build_gives_code_but_no_symbols,
+	   a_map_may_carry_its_build_id, only_regular_files_are_opened, damaged_files_are_harmless,
+	   our_vdso_stands_in, a_32_bit_process_has_its_own_vdso, jit_code_is_named_by_its_map_file)
