@@ -73,7 +73,7 @@ def length(bench: Bench) -> None:
 
 @section
 def seek(bench: Bench) -> None:
-    """The middle 1% of the long trace by --time, against decoding all of it"""
+    """1% of the long trace by --time, against decoding all of it"""
     recording = bench.workloads.python(repeat=10)
     samples = bench.auxflow_output(recording, "script --itrace=i100us --ns -F time").split()
     first, last = (float(sample.rstrip(":")) for sample in (samples[0], samples[-1]))

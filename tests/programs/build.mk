@@ -18,3 +18,8 @@ $(PROGRAMS)/retpolines: tests/programs/calls.c
 $(PROGRAMS)/first.so $(PROGRAMS)/second.so: tests/programs/library.c
 	@mkdir -p $(@D)
 	gcc $(PROGRAM_FLAGS) -shared -fPIC $(if $(findstring second,$(@F)),-DSECOND) $< -o $@
+
+# No dynamic linking, which is most of a short run.
+$(PROGRAMS)/static-calls: tests/programs/calls.c
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -static $< -o $@

@@ -1,6 +1,7 @@
 #include "recorder/log.h"
 #include <err.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ struct log *log_map(const char *path)
 void *log_allocate(struct log *log, size_t size)
 {
 	uint32_t units = (size + LOG_UNIT - 1) / LOG_UNIT;
-	uint32_t end = log->used_units += units;
+	uint32_t end = atomic_fetch_add(&log->used_units, units) + units;
 
 	if (end > LOG_SIZE / LOG_UNIT)
 		errx(EXIT_FAILURE, "the program runs too long for the recorder's log");
