@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak inject_main
 
 static const char help[] =
 	"Usage: auxflow [--no-pager] [--buildid-dir DIR] COMMAND [ARGUMENT]...\n"
@@ -64,7 +63,7 @@ static int dispatch(int argc, char **argv)
 	if (is(*command, "script"))
 		return script_main(count, command, may_page);
 	if (is(*command, "inject"))
-		return inject_main ? inject_main(count, command) : EXIT_FAILURE;
+		return inject_main(count, command);
 	if (count == 1 &&
 	    (is(*command, "--version") || is(*command, "-v") || is(*command, "version")))
 		return print_version(argv[0]);

@@ -30,7 +30,7 @@ static uint8_t *writable(void *argument, const struct auxflow_aux_data *data,
 	return NULL;
 }
 
-static int make_copy(struct rewrite *rewrite, struct output *output, struct auxflow_error *error)
+static int make_copy(struct rewrite *rewrite, struct outfile *output, struct auxflow_error *error)
 {
 	struct mapping *original = rewrite->original;
 	struct stat status;
@@ -38,7 +38,7 @@ static int make_copy(struct rewrite *rewrite, struct output *output, struct auxf
 	for (size_t done = 0; done < original->size; done += COPY_SIZE) {
 		size_t size = original->size - done < COPY_SIZE ? original->size - done : COPY_SIZE;
 
-		if (output_write(output, original->bytes + done, size, error) < 0)
+		if (outfile_write(output, original->bytes + done, size, error) < 0)
 			return -1;
 		mapping_note_use(original, size);
 	}
@@ -61,8 +61,8 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 			const char *path, struct auxflow_error *error)
 {
 	struct rewrite *rewrite = job->argument;
-	struct output output;
-	int result = output_open(&output, path, error);
+	struct outfile output;
+	int result = outfile_open(&output, path, error);
 
 	if (result == 0)
 		result = make_copy(rewrite, &output, error);
@@ -71,8 +71,8 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 		munmap(rewrite->copy, rewrite->original->size);
 	}
 	if (result == 0)
-		result = output_replace(&output, error);
-	output_close(&output);
+		result = outfile_replace(&output, error);
+	outfile_close(&output);
 	return result;
 }
 

@@ -35,7 +35,7 @@ struct inject_options {
 	struct guest_option guest;
 
 	/* Jobs that the real perf does. */
-	bool build_ids, sched_stat, jit, ignore_vmlinux;
+	bool build_ids, sched_stat, jit;
 	const char *known_build_ids;
 };
 
@@ -99,7 +99,8 @@ static const struct option_spec specs[] = {
 	  NULL },
 	{ 's', "sched-stat", OPTION_FLAG, AT(sched_stat), NULL, "handed to perf", NULL },
 	{ 'j', "jit", OPTION_FLAG, AT(jit), NULL, "handed to perf", NULL },
-	{ 0, "ignore-vmlinux", OPTION_FLAG, AT(ignore_vmlinux), NULL, "handed to perf", NULL },
+	{ 0, "ignore-vmlinux", OPTION_FLAG, AT(common.images.ignore_vmlinux), NULL,
+	  "read the kernel only through kallsyms and kcore", NULL },
 };
 
 static const char *job_for_perf(const struct inject_options *options)
@@ -108,9 +109,7 @@ static const char *job_for_perf(const struct inject_options *options)
 		return "merging jitdump files";
 	if (options->build_ids || options->known_build_ids)
 		return "injecting build ids";
-	if (options->sched_stat)
-		return "merging scheduler statistics";
-	return options->ignore_vmlinux ? "--ignore-vmlinux" : NULL;
+	return options->sched_stat ? "merging scheduler statistics" : NULL;
 }
 
 static int check_correlation(const struct inject_options *options, struct auxflow_error *error)

@@ -24,12 +24,12 @@ int writer_open(struct writer *writer, const struct writer_options *options,
 		return auxflow_fail(error,
 				    "%s: a recording of the other byte order cannot be rewritten",
 				    catalog->recording.path);
-	if (output_open(&writer->output, options->path, error) < 0)
+	if (outfile_open(&writer->output, options->path, error) < 0)
 		return -1;
 	if (writer->output.is_stream)
-		return output_write(&writer->output, pipe_header, sizeof(pipe_header), error);
+		return outfile_write(&writer->output, pipe_header, sizeof(pipe_header), error);
 	writer->data_offset = round_up_to(catalog->records.offset + ROOM_FOR_NEW_EVENTS, PAGE);
-	return output_seek(&writer->output, writer->data_offset, error);
+	return outfile_seek(&writer->output, writer->data_offset, error);
 }
 
 void writer_announce(struct writer *writer, struct auxflow_text *out)
@@ -100,7 +100,7 @@ struct sample_layout writer_layout(const struct writer *writer, const struct aux
 int writer_write(struct writer *writer, const void *bytes, size_t size, struct auxflow_error *error)
 {
 	writer->data_size += size;
-	return output_write(&writer->output, bytes, size, error);
+	return outfile_write(&writer->output, bytes, size, error);
 }
 
 int writer_write_trace(struct writer *writer, const struct auxflow_record *record,
@@ -117,8 +117,8 @@ int writer_add_folder(struct writer *writer, const char *recording, const char *
 		      const char *name, struct auxflow_error *error)
 {
 	size_t size = strlen(recording) + strlen(from) + sizeof("/");
-	struct output_folder folder = { auxflow_arena_alloc(&writer->arena, size),
-					auxflow_arena_string(&writer->arena, name) };
+	struct outfile_folder folder = { auxflow_arena_alloc(&writer->arena, size),
+					 auxflow_arena_string(&writer->arena, name) };
 
 	if (!folder.from || !folder.name ||
 	    auxflow_grow(&writer->folders, &writer->folder_capacity, writer->folder_count + 1,
@@ -141,12 +141,12 @@ int writer_finish(struct writer *writer, struct auxflow_error *error)
 		return -1;
 	if (writer_write_header(writer, error) < 0)
 		return -1;
-	return output_publish(&writer->output, writer->folders, writer->folder_count, error);
+	return outfile_publish(&writer->output, writer->folders, writer->folder_count, error);
 }
 
 void writer_close(struct writer *writer)
 {
-	output_close(&writer->output);
+	outfile_close(&writer->output);
 	auxflow_text_free(&writer->build_ids);
 	auxflow_text_free(&writer->aux_index);
 	auxflow_arena_free(&writer->arena);

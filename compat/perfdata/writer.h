@@ -7,7 +7,7 @@
 #define COMPAT_PERFDATA_WRITER_H
 
 #include "catalog.h"
-#include "output.h"
+#include "outfile.h"
 
 struct writer_options {
 	const char *path;		     /* "-" is standard output */
@@ -18,13 +18,13 @@ struct writer_options {
 struct writer {
 	struct writer_options options;
 	const struct catalog *catalog;
-	struct output output;
+	struct outfile output;
 	uint64_t data_offset, data_size;
 	size_t announced_events;
 	bool has_announced_header;
 	struct auxflow_text build_ids, aux_index;
 	struct auxflow_arena arena;
-	struct output_folder *folders;
+	struct outfile_folder *folders;
 	size_t folder_count, folder_capacity;
 };
 

@@ -160,11 +160,11 @@ static void load_host(struct kernel_loader *loader)
 	struct path kept;
 	bool is_kept =
 		directory && path_is_file(path_format(&kept, "%s/kcore_dir/kallsyms", directory));
+	const char *vmlinux = options->ignore_vmlinux ? NULL : options->vmlinux;
 
-	if (options->kallsyms || options->vmlinux || is_kept)
-		use_named_files(loader, options->kallsyms, options->vmlinux,
-				is_kept ? kept.text : NULL);
-	else if (!loader_search_vmlinux(loader) && !*options->symfs)
+	if (options->kallsyms || vmlinux || is_kept)
+		use_named_files(loader, options->kallsyms, vmlinux, is_kept ? kept.text : NULL);
+	else if ((options->ignore_vmlinux || !loader_search_vmlinux(loader)) && !*options->symfs)
 		search_kallsyms(loader);
 }
 

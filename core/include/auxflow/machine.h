@@ -40,6 +40,7 @@ struct auxflow_image_options {
 	const char *vmlinux, *kallsyms;
 	const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
 	bool guest_code;
+	bool ignore_vmlinux; /* the host's, whether it is named or found */
 	bool no_demangle, demangle_kernel;
 	uint32_t quirks; /* AUXFLOW_IMAGE_QUIRK_* */
 };

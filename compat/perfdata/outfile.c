@@ -1,4 +1,4 @@
-#include "output.h"
+#include "outfile.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -39,7 +39,7 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-static int create_named(struct output *output)
+static int create_named(struct outfile *output)
 {
 	char name[PATH_MAX];
 
@@ -49,7 +49,7 @@ static int create_named(struct output *output)
 }
 
 /* A file without a name vanishes however the program ends. It gets one through /proc. */
-static int create_unfinished(struct output *output)
+static int create_unfinished(struct outfile *output)
 {
 	char folder[PATH_MAX];
 	int descriptor = -1;
@@ -66,12 +66,12 @@ static bool is_recording(const char *folder)
 	return join(data, folder, "/data", "") && access(data, F_OK) == 0;
 }
 
-int output_open(struct output *output, const char *path, struct auxflow_error *error)
+int outfile_open(struct outfile *output, const char *path, struct auxflow_error *error)
 {
 	struct stat status = { .st_mode = S_IFREG };
 	bool is_standard = strcmp(path, "-") == 0;
 
-	*output = (struct output){ .path = path, .descriptor = -1 };
+	*output = (struct outfile){ .path = path, .descriptor = -1 };
 	if (!is_standard && stat(path, &status) < 0 && errno != ENOENT)
 		return fail_at(path, "create it", error);
 	if (S_ISDIR(status.st_mode) && !is_recording(path))
@@ -86,7 +86,8 @@ int output_open(struct output *output, const char *path, struct auxflow_error *e
 	return output->descriptor < 0 ? fail_at(path, "create it", error) : 0;
 }
 
-int output_write(struct output *output, const void *bytes, size_t size, struct auxflow_error *error)
+int outfile_write(struct outfile *output, const void *bytes, size_t size,
+		  struct auxflow_error *error)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t count = write(output->descriptor, (const char *)bytes + done, size - done);
@@ -98,7 +99,7 @@ int output_write(struct output *output, const void *bytes, size_t size, struct a
 	return 0;
 }
 
-int output_seek(struct output *output, uint64_t offset, struct auxflow_error *error)
+int outfile_seek(struct outfile *output, uint64_t offset, struct auxflow_error *error)
 {
 	if (lseek(output->descriptor, (off_t)offset, SEEK_SET) < 0)
 		return fail_at(output->path, "write it", error);
@@ -129,7 +130,7 @@ static int remove_recording(const char *path)
 	return rmdir(path);
 }
 
-static int give_name(struct output *output, const char *name)
+static int give_name(struct outfile *output, const char *name)
 {
 	char self[64];
 
@@ -156,7 +157,7 @@ static int copy_file(const char *from, const char *to)
 	return (int)count;
 }
 
-static int copy_folder(const struct output_folder *folder, const char *recording,
+static int copy_folder(const struct outfile_folder *folder, const char *recording,
 		       struct auxflow_error *error)
 {
 	static const char *const members[] = { "kcore", "kallsyms", "modules" };
@@ -185,7 +186,7 @@ static int keep_as_old(const char *path, struct auxflow_error *error)
 }
 
 /* Everything is put together in a new folder beside the path, and then renamed at once. */
-static int put_in_place(struct output *output, const struct output_folder *folders,
+static int put_in_place(struct outfile *output, const struct outfile_folder *folders,
 			size_t folder_count, bool keeps_old, struct auxflow_error *error)
 {
 	char stage[PATH_MAX], data[PATH_MAX];
@@ -205,7 +206,7 @@ static int put_in_place(struct output *output, const struct output_folder *folde
 	return result;
 }
 
-int output_replace(struct output *output, struct auxflow_error *error)
+int outfile_replace(struct outfile *output, struct auxflow_error *error)
 {
 	/* The old contents go for good, so the new ones must be on the disk first. */
 	if (fsync(output->descriptor) < 0)
@@ -213,13 +214,13 @@ int output_replace(struct output *output, struct auxflow_error *error)
 	return put_in_place(output, NULL, 0, false, error);
 }
 
-int output_publish(struct output *output, const struct output_folder *folders, size_t folder_count,
-		   struct auxflow_error *error)
+int outfile_publish(struct outfile *output, const struct outfile_folder *folders,
+		    size_t folder_count, struct auxflow_error *error)
 {
 	return output->is_stream ? 0 : put_in_place(output, folders, folder_count, true, error);
 }
 
-void output_close(struct output *output)
+void outfile_close(struct outfile *output)
 {
 	if (output->descriptor >= 0) {
 		close(output->descriptor);
