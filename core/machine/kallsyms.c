@@ -126,7 +126,8 @@ static struct range map_kcore(struct kernel_loader *loader, struct auxflow_image
 			continue;
 		if (!image->is_kcore && !image_open_code(image, path))
 			break;
-		image->is_kcore = image->code_sought = true;
+		image->is_kcore = true;
+		image->code_sought = true;
 		ranges_put(&loader->editor, maps, &range);
 		if (!holds_text || (is_around && size <= chosen.map.end - chosen.map.start))
 			chosen = range;
@@ -294,7 +295,8 @@ static void deal_out(struct kernel_loader *loader, struct symbol_table *all,
 	}
 	deal_to_modules(loader, symbol_tree_first(all->root),
 			loader->plan->anchor ? loader->plan->anchor_address - marks->anchor : 0);
-	image->is_kallsyms_only = image->code_sought = true;
+	image->is_kallsyms_only = true;
+	image->code_sought = true;
 	if (loader->plan->machine_pid == HOST_PID)
 		loader_rename(loader, image, "[kernel.kallsyms]");
 }

@@ -47,7 +47,7 @@ struct auxflow_heap {
 	struct auxflow_heap_item {
 		uint64_t key;
 		void *value;
-	} *items;
+	} * items;
 	size_t count, capacity;
 };
 
