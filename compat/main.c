@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-
 static const char help[] =
 	"Usage: auxflow [--no-pager] [--buildid-dir DIR] COMMAND [ARGUMENT]...\n"
 	"\n"

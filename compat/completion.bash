@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Bash completion for auxflow. Source this file, or install it as
+# /usr/share/bash-completion/completions/auxflow.
+
+_auxflow_offer() {
+	mapfile -t COMPREPLY < <(compgen -P "${3-}" -W "$1" -- "$2")
+}
+
+# Completes the last field of a list such as "+ipc,-ds".
+_auxflow_fields() {
+	local fields="comm tid pid time cpu event trace ip sym dso dsoff addr symoff srcline period
+		iregs uregs brstack brstacksym data_src weight bpf-output callindent insn disasm
+		insnlen brstackinsn brstackoff synth phys_addr metric misc srccode ipc tod
+		data_page_size code_page_size ins_lat brstackinsnlen machine_pid vcpu cgroup
+		retire_lat brstackdisasm brcntr flags"
+	local last=${1##*,}
+
+	last=${last#[+-]}
+	_auxflow_offer "$fields" "$last" "${1%"$last"}"
+}
+
+_auxflow() {
+	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
+	local command=${COMP_WORDS[1]}
+
+	# Bash makes "=" a word of its own.
+	if [[ $word == = ]]; then
+		word=
+	elif [[ $option == = ]]; then
+		option=${COMP_WORDS[COMP_CWORD - 2]}
+	fi
+
+	COMPREPLY=()
+	if ((COMP_CWORD == 1)); then
+		_auxflow_offer "script inject record report --help --version" "$word"
+	elif [[ $command != script && $command != inject ]]; then
+		return
+	elif [[ $option == -F || $option == --fields ]]; then
+		_auxflow_fields "$word"
+	elif [[ $option == --dialect ]]; then
+		_auxflow_offer "6.12 6.1" "$word"
+	elif [[ $word == -* ]]; then
+		_auxflow_offer "$("$1" "$command" --list-opts 2>/dev/null)" "$word"
+	fi
+}
+
+complete -o default -F _auxflow auxflow
