@@ -1,27 +1,8 @@
 /* The header features that list BPF programs, which are named through their BTF type data. */
 #include "parts.h"
+#include "perfdata/bpf_programs.h"
 
-#include <linux/bpf.h>
 #include <linux/btf.h>
-
-struct program {
-	struct bpf_prog_info info; /* its pointers are offsets into @data */
-	struct bytes data, types;
-};
-
-static struct bytes take_part(struct bytes *bytes, uint64_t size)
-{
-	struct bytes part = { .at = bytes_take(bytes, size), .swapped = bytes->swapped };
-
-	part.left = part.at ? size : 0;
-	return part;
-}
-
-static struct bytes skip(struct bytes bytes, uint64_t offset)
-{
-	bytes_take(&bytes, offset);
-	return bytes;
-}
 
 static struct bytes find_types(const struct catalog *catalog, uint32_t wanted)
 {
@@ -29,7 +10,7 @@ static struct bytes find_types(const struct catalog *catalog, uint32_t wanted)
 
 	for (uint32_t left = bytes_u32(&list); wanted && left && !list.failed; left--) {
 		uint32_t id = bytes_u32(&list);
-		struct bytes types = take_part(&list, bytes_u32(&list));
+		struct bytes types = bytes_part(&list, bytes_u32(&list));
 
 		if (id == wanted)
 			return types;
@@ -56,34 +37,38 @@ static uint64_t extra_size(uint32_t info)
 
 static const char *type_name(struct bytes types, uint32_t id)
 {
-	struct bytes header = skip(types, offsetof(struct btf_header, hdr_len));
-	struct bytes body = skip(types, bytes_u32(&header));
-	struct bytes list = skip(body, bytes_u32(&header));
+	struct bytes header = bytes_skip(types, offsetof(struct btf_header, hdr_len));
+	struct bytes body = bytes_skip(types, bytes_u32(&header));
+	struct bytes list = bytes_skip(body, bytes_u32(&header));
 
 	bytes_u32(&header);
 
-	struct bytes strings = skip(body, bytes_u32(&header));
+	struct bytes strings = bytes_skip(body, bytes_u32(&header));
 
 	for (; id > 1 && !list.failed; id--) {
 		bytes_u32(&list);
 		bytes_take(&list, sizeof(uint32_t) + extra_size(bytes_u32(&list)));
 	}
-	strings = skip(strings, bytes_u32(&list));
+	strings = bytes_skip(strings, bytes_u32(&list));
 	return bytes_terminated_string(&strings);
 }
 
-static void print_function(struct auxflow_text *out, const struct program *program, uint64_t index)
+static void print_function(struct auxflow_text *out, const struct stored_bpf_program *program,
+			   struct bytes types, uint64_t index)
 {
 	const struct bpf_prog_info *info = &program->info;
-	struct bytes tag = skip(program->data, info->prog_tags + index * BPF_TAG_SIZE);
-	struct bytes address = skip(program->data, info->jited_ksyms + index * sizeof(uint64_t));
-	struct bytes size = skip(program->data, info->jited_func_lens + index * sizeof(uint32_t));
-	struct bytes type = skip(program->data, info->func_info + index * info->func_info_rec_size +
-							offsetof(struct bpf_func_info, type_id));
+	struct bytes tag = bytes_skip(program->data, info->prog_tags + index * BPF_TAG_SIZE);
+	struct bytes address =
+		bytes_skip(program->data, info->jited_ksyms + index * sizeof(uint64_t));
+	struct bytes size =
+		bytes_skip(program->data, info->jited_func_lens + index * sizeof(uint32_t));
+	struct bytes type =
+		bytes_skip(program->data, info->func_info + index * info->func_info_rec_size +
+						  offsetof(struct bpf_func_info, type_id));
 
 	auxflow_text_printf(out, "bpf_prog_%016" PRIx64, __builtin_bswap64(bytes_u64(&tag)));
-	if (program->types.at)
-		auxflow_text_printf(out, "_%s", type_name(program->types, bytes_u32(&type)));
+	if (types.at)
+		auxflow_text_printf(out, "_%s", type_name(types, bytes_u32(&type)));
 	else if (info->nr_jited_ksyms > 1)
 		auxflow_text_string(out, "_F");
 	else if (info->name[0])
@@ -92,7 +77,8 @@ static void print_function(struct auxflow_text *out, const struct program *progr
 			    bytes_u32(&size));
 }
 
-static void print_program(struct auxflow_text *out, const struct program *program)
+static void print_program(struct auxflow_text *out, const struct stored_bpf_program *program,
+			  struct bytes types)
 {
 	uint32_t count = program->info.nr_jited_ksyms;
 
@@ -104,7 +90,7 @@ static void print_program(struct auxflow_text *out, const struct program *progra
 	for (uint32_t i = 0; i < count; i++) {
 		if (count > 1)
 			auxflow_text_printf(out, "# \tsub_prog %u: ", i);
-		print_function(out, program, i);
+		print_function(out, program, types, i);
 	}
 }
 
@@ -114,20 +100,11 @@ void dump_bpf_programs(struct feature_dump *dump)
 
 	/* As in perf, they are not read in the other byte order. */
 	for (uint32_t left = list->swapped ? 0 : bytes_u32(list); left; left--) {
-		struct program program = { 0 };
-		uint32_t info_size = bytes_u32(list), data_size = bytes_u32(list);
+		struct stored_bpf_program program;
 
-		bytes_u64(list);
-
-		const uint8_t *info = bytes_take(list, info_size);
-
-		program.data = take_part(list, data_size);
-		if (!info || list->failed)
+		if (!bpf_take_program(list, &program))
 			return;
-		memcpy(&program.info, info,
-		       info_size < sizeof(program.info) ? info_size : sizeof(program.info));
-		program.types = find_types(dump->catalog, program.info.btf_id);
-		print_program(dump->out, &program);
+		print_program(dump->out, &program, find_types(dump->catalog, program.info.btf_id));
 	}
 }
 

@@ -22,6 +22,21 @@ static inline const uint8_t *bytes_take(struct bytes *bytes, uint64_t size)
 	return bytes->at - size;
 }
 
+/* The next @size bytes, to be read on their own. */
+static inline struct bytes bytes_part(struct bytes *bytes, uint64_t size)
+{
+	struct bytes part = { .at = bytes_take(bytes, size), .swapped = bytes->swapped };
+
+	part.left = part.at ? size : 0;
+	return part;
+}
+
+static inline struct bytes bytes_skip(struct bytes bytes, uint64_t offset)
+{
+	bytes_take(&bytes, offset);
+	return bytes;
+}
+
 /* A number of @size bytes, at most 8. */
 static inline uint64_t bytes_number(struct bytes *bytes, size_t size)
 {

@@ -1,4 +1,5 @@
 #include "catalog.h"
+#include "bpf_programs.h"
 
 #include "names.h"
 #include "swap.h"
@@ -223,6 +224,8 @@ int catalog_set_feature(struct catalog *catalog, unsigned feature, const uint8_t
 	case PERFDATA_CPUID:
 		catalog->recording.cpuid = read_string(content);
 		return 0;
+	case PERFDATA_BPF_PROGRAMS:
+		return bpf_list_functions(catalog, content, error);
 	case PERFDATA_GROUPS:
 		read_groups(catalog, content);
 		return 0;

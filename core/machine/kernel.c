@@ -24,10 +24,13 @@ struct kernel *kernel_intern(struct auxflow_images *store, const struct kernel_p
 static struct auxflow_image *realise(struct kernel_loader *loader, struct auxflow_image *outline)
 {
 	const struct image_identity *model = &outline->identity;
-	struct image_identity identity = { model->kind,	      model->machine_pid,
-					   model->name,	      model->short_name,
-					   model->long_name,  image_known_build_id(outline),
-					   loader->plan->hash };
+	struct image_identity identity = { model->kind,
+					   model->machine_pid,
+					   model->name,
+					   model->short_name,
+					   model->long_name,
+					   image_known_build_id(outline),
+					   .variant = loader->plan->hash };
 
 	return images_intern(loader->store, &identity, false);
 }

@@ -193,10 +193,23 @@ static enum image_kind generated_kind(const char *name, bool is_out_of_line)
 	return is_out_of_line ? IMAGE_TRAMPOLINE : IMAGE_BPF_PROGRAM;
 }
 
+static void map_generated_code(struct auxflow_machine *machine, struct range range,
+			       const struct image_identity *identity)
+{
+	struct range_editor *editor = &machine->machines->editor;
+
+	range.map.image = images_intern(machine->machines->store, identity, false);
+	if (!range.map.image)
+		return;
+	range.content = range.map.image->hash;
+	ranges_put(editor, &machine->kernel_now.maps, &range);
+	ranges_clear(editor, &machine->kernel_now.pokes, range.map.start, range.map.end);
+	note_change(machine);
+}
+
 void machine_add_generated_code(struct auxflow_machine *machine, struct auxflow_map place,
 				const char *name, bool is_out_of_line, bool existed_at_start)
 {
-	struct range_editor *editor = &machine->machines->editor;
 	struct image_identity identity = { .kind = generated_kind(name, is_out_of_line),
 					   .machine_pid = machine->pid,
 					   .name = name,
@@ -209,15 +222,42 @@ void machine_add_generated_code(struct auxflow_machine *machine, struct auxflow_
 			       .hides_kcore =
 				       existed_at_start && strncmp(name, "bpf_prog_", 9) == 0 };
 
-	if (ranges_find(&machine->kernel_now.maps, place.start))
+	if (!ranges_find(&machine->kernel_now.maps, place.start))
+		map_generated_code(machine, range, &identity);
+}
+
+/* Gives its code to a function that a KSYMBOL record has announced. */
+static void fill_bpf_function(struct auxflow_machine *machine,
+			      const struct auxflow_bpf_function *function)
+{
+	const struct range *announced = ranges_find(&machine->kernel_now.maps, function->address);
+
+	if (!announced || announced->map.image->identity.kind != IMAGE_BPF_PROGRAM)
 		return;
-	range.map.image = images_intern(machine->machines->store, &identity, false);
-	if (!range.map.image)
-		return;
-	range.content = range.map.image->hash;
-	ranges_put(editor, &machine->kernel_now.maps, &range);
-	ranges_clear(editor, &machine->kernel_now.pokes, place.start, place.end);
-	note_change(machine);
+
+	struct range range = *announced;
+	struct image_identity identity = range.map.image->identity;
+
+	identity.function = function;
+	map_generated_code(machine, range, &identity);
+}
+
+void machine_load_bpf_program(struct auxflow_machine *machine, uint32_t program)
+{
+	const struct auxflow_recording *recording = machine->machines->store->recording;
+	size_t first = 0, end = recording->bpf_function_count;
+
+	while (first < end) {
+		size_t middle = first + (end - first) / 2;
+
+		if (recording->bpf_functions[middle].program < program)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	while (first < recording->bpf_function_count &&
+	       recording->bpf_functions[first].program == program)
+		fill_bpf_function(machine, &recording->bpf_functions[first++]);
 }
 
 void machine_remove_generated_code(struct auxflow_machine *machine, uint64_t address)

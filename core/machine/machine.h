@@ -97,6 +97,7 @@ void machine_identify_kernel_file(struct auxflow_machine *machine, const char *p
 void machine_expect_sideband(struct auxflow_machine *guest);
 void machine_add_generated_code(struct auxflow_machine *machine, struct auxflow_map place,
 				const char *name, bool is_out_of_line, bool existed_at_start);
+void machine_load_bpf_program(struct auxflow_machine *machine, uint32_t program);
 void machine_remove_generated_code(struct auxflow_machine *machine, uint64_t address);
 void machine_poke(struct auxflow_machine *machine, uint64_t address, const void *bytes,
 		  size_t size);

@@ -152,6 +152,18 @@ static void apply_kernel_symbol(struct auxflow_machine *machine,
 		record->values.time == 0 || record->values.time == UINT64_MAX);
 }
 
+static void apply_bpf_event(struct auxflow_machine *machine, const struct auxflow_record *record)
+{
+	struct {
+		uint16_t type, flags;
+		uint32_t program;
+	} body;
+
+	read_field(record, BODY, &body, sizeof(body));
+	if (body.type == PERF_BPF_EVENT_PROG_LOAD)
+		machine_load_bpf_program(machine, body.program);
+}
+
 static void apply_poke(struct auxflow_machine *machine, const struct auxflow_record *record)
 {
 	uint64_t address;
@@ -255,6 +267,7 @@ int auxflow_machines_apply(struct auxflow_machines *machines, const struct auxfl
 		[PERF_RECORD_FORK] = apply_task,
 		[PERF_RECORD_EXIT] = apply_task,
 		[PERF_RECORD_KSYMBOL] = apply_kernel_symbol,
+		[PERF_RECORD_BPF_EVENT] = apply_bpf_event,
 		[PERF_RECORD_TEXT_POKE] = apply_poke,
 	};
 

@@ -32,7 +32,13 @@ Elf *elf_file_open(const char *path)
 
 	if (descriptor < 0)
 		return NULL;
-	return release_descriptor(elf_begin(descriptor, ELF_C_READ_MMAP, NULL), descriptor);
+
+	bool is_small = file_size(descriptor) < SMALLEST_MAPPED_FILE;
+	Elf *elf = elf_begin(descriptor, is_small ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+
+	if (elf && is_small)
+		elf_cntl(elf, ELF_C_FDREAD);
+	return release_descriptor(elf, descriptor);
 }
 
 Elf *elf_file_open_compressed(const char *path)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,24 +47,44 @@ int file_open(const char *path)
 	return path_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
 }
 
+uint64_t file_size(int descriptor)
+{
+	struct stat status;
+
+	return fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static bool take_into_memory(struct code_file *file, int descriptor)
+{
+	if (file->size >= SMALLEST_MAPPED_FILE) {
+		file->bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+		file->form = CODE_FILE_MAPPED;
+		return file->bytes != MAP_FAILED;
+	}
+
+	uint8_t *copy = malloc(file->size + 1);
+
+	if (!copy || pread(descriptor, copy, file->size, 0) != (ssize_t)file->size) {
+		free(copy);
+		return false;
+	}
+	file->bytes = copy;
+	file->form = CODE_FILE_COPIED;
+	return true;
+}
+
 bool code_file_open(struct code_file *file, const char *path)
 {
 	int descriptor = file_open(path);
-	struct stat status;
 
 	if (descriptor < 0)
 		return false;
-	file->size = fstat(descriptor, &status) == 0 ? (uint64_t)status.st_size : 0;
-
-	void *bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-
-	if (bytes == MAP_FAILED) {
+	file->size = file_size(descriptor);
+	if (take_into_memory(file, descriptor)) {
+		close(descriptor);
+	} else {
 		file->form = CODE_FILE_DESCRIPTOR;
 		file->descriptor = descriptor;
-	} else {
-		file->form = CODE_FILE_MAPPED;
-		file->bytes = bytes;
-		close(descriptor);
 	}
 	return true;
 }
@@ -90,6 +111,8 @@ void code_file_close(struct code_file *file)
 {
 	if (file->form == CODE_FILE_MAPPED)
 		munmap((void *)file->bytes, file->size);
+	else if (file->form == CODE_FILE_COPIED)
+		free((void *)file->bytes);
 	else if (file->form == CODE_FILE_DESCRIPTOR)
 		close(file->descriptor);
 	*file = (struct code_file){ 0 };

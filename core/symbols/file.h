@@ -18,11 +18,18 @@ bool path_is_file(const char *path);
 /* Returns a descriptor, or -1. */
 int file_open(const char *path);
 
+/* A process has only so many mappings, and a JIT compiler can leave 100,000 tiny images. */
+#define SMALLEST_MAPPED_FILE (16 << 10)
+
+/* 0 if unknown. */
+uint64_t file_size(int descriptor);
+
 /* Bytes that can be read at any offset, on any thread. All zeroes is a file that is not open. */
 struct code_file {
 	enum {
 		CODE_FILE_CLOSED,
 		CODE_FILE_MAPPED,
+		CODE_FILE_COPIED,
 		CODE_FILE_BORROWED,
 		CODE_FILE_DESCRIPTOR, /* for what cannot be mapped, such as a live kcore */
 	} form;

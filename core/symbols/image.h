@@ -31,6 +31,7 @@ struct image_identity {
 	const char *name, *short_name, *long_name;
 	struct auxflow_build_id build_id;
 	uint64_t variant; /* tells apart what the rest does not, such as a replaced file */
+	const struct auxflow_bpf_function *function; /* if the recording holds the code */
 };
 
 /* Set before the first use, or under the image's lock while the symbols load. */

@@ -102,7 +102,9 @@ void image_search_code(struct auxflow_image *image)
 	struct path path;
 	size_t size;
 
-	if (image->identity.kind == IMAGE_OWN_VDSO) {
+	if (image->identity.function) {
+		borrow_code(image, image->identity.function->code, image->identity.function->size);
+	} else if (image->identity.kind == IMAGE_OWN_VDSO) {
 		const void *vdso = own_vdso(image, &size);
 
 		if (vdso)

@@ -162,6 +162,7 @@ static uint64_t hash_identity(const struct image_identity *identity)
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
 		hash = auxflow_hash_bytes(hash, names[i], strlen(names[i]));
 	hash = auxflow_hash_bytes(hash, identity->build_id.bytes, identity->build_id.size);
+	hash = auxflow_hash(hash, identity->function ? identity->function->program + 1ULL : 0);
 	return auxflow_hash(hash, identity->variant);
 }
 

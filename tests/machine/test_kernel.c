@@ -1,5 +1,6 @@
 /* Kernels, modules, generated code and guests. */
 #include "machine/bench.h"
+#include "perfdata/bpf_programs.h"
 
 #include <auxflow/source.h>
 #include <elf.h>
@@ -391,6 +392,54 @@ START_TEST(generated_code_comes_and_goes)
 	bench_finish_like_perf(bench, "--symfs . --vmlinux vmlinux");
 }
 
+/* Two functions of two bytes each; the second is the one at GENERATED. */
+static void store_bpf_program(struct bench *bench, uint32_t id)
+{
+	struct auxflow_text *feature = &bench->file.features[PERFDATA_BPF_PROGRAMS];
+	const uint64_t data[] = { GENERATED - 0x100, GENERATED, 2 | 2ULL << 32, 0xc355c390 };
+	struct bpf_prog_info info = { .id = id,
+				      .jited_prog_len = 4,
+				      .jited_prog_insns = 24,
+				      .nr_jited_ksyms = 2,
+				      .nr_jited_func_lens = 2,
+				      .jited_func_lens = 16 };
+
+	datafile_put32(feature, 1);
+	datafile_put32(feature, sizeof(info));
+	datafile_put32(feature, sizeof(data));
+	datafile_put64(feature, 0);
+	auxflow_text_append(feature, &info, sizeof(info));
+	auxflow_text_append(feature, data, sizeof(data));
+}
+
+START_TEST(bpf_code_comes_from_the_header)
+{
+	struct bench *bench = open_host((struct auxflow_image_options){ 0 }, "true");
+	struct auxflow_error error;
+
+	store_bpf_program(bench, 7);
+	datafile_save(&bench->file, "perf.data", DATAFILE_FILE);
+
+	struct auxflow_source *source =
+		perfdata_open("perf.data", &(struct perfdata_options){ 0 }, &error);
+
+	ck_assert_ptr_nonnull(source);
+	bench->recording = *source->recording;
+	announce(bench, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
+	for (uint64_t id = 6; id <= 7; id++) {
+		uint64_t body[2] = { PERF_BPF_EVENT_PROG_LOAD | id << 32 };
+
+		datafile_record(&bench->file, bench_stamp(bench, 0, 0, 0), PERF_RECORD_BPF_EVENT,
+				body, sizeof(body));
+		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 8),
+				 id == 7 ? "55c3" : "no file");
+	}
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+			 "bpf_prog_1_x+0x0 (bpf_prog_1_x)");
+	bench_close(bench);
+	source->close(source);
+}
+
 START_TEST(the_default_guest_takes_the_guest_options)
 {
 	const struct auxflow_image_options options[] = { { .guest_kallsyms = "proc/kallsyms" },
@@ -475,6 +524,6 @@ TEST_SUITE("kernel", vmlinux_is_moved_to_where_it_ran, kallsyms_alone_gives_name
 	   crlf_and_blank_lines_change_nothing, the_cache_is_searched_by_build_id,
 	   code_comes_from_kcore_and_lines_from_vmlinux, a_module_file_wins_over_kallsyms,
 	   unusable_files_get_one_warning, user_code_needs_no_kernel_file, a_poke_makes_a_new_space,
-	   generated_code_comes_and_goes, the_default_guest_takes_the_guest_options,
-	   a_build_id_creates_a_mounted_guest, an_id_index_announces_guest_sideband,
-	   guest_code_mirrors_the_hypervisor)
+	   generated_code_comes_and_goes, bpf_code_comes_from_the_header,
+	   the_default_guest_takes_the_guest_options, a_build_id_creates_a_mounted_guest,
+	   an_id_index_announces_guest_sideband, guest_code_mirrors_the_hypervisor)

@@ -2,6 +2,7 @@
 #include "machine/bench.h"
 
 #include <auxflow/source.h>
+#include <pthread.h>
 
 static const char program[] = "static volatile int sink;\n"
 			      "static inline __attribute__((always_inline)) void inner(void)\n"
@@ -156,6 +157,49 @@ START_TEST(the_text_of_lines_is_read)
 	bench_close(bench);
 }
 
+struct visitor {
+	pthread_t thread;
+	struct auxflow_context context;
+	uint64_t address;
+	const char *name;
+	const struct auxflow_source_frame *frames;
+	uint8_t code;
+};
+
+static void *visit(void *argument)
+{
+	struct visitor *visitor = argument;
+	struct auxflow_location place =
+		auxflow_locate(&visitor->context, BENCH_USER, visitor->address);
+
+	auxflow_space_read(visitor->context.task->space, place.map, visitor->address,
+			   &visitor->code, 1);
+	visitor->name = auxflow_symbol_name(place.symbol);
+	visitor->frames = auxflow_source_frames(place.map, place.offset).frames;
+	return NULL;
+}
+
+START_TEST(threads_that_come_first_together_get_one_answer)
+{
+	struct bench *bench = open_program("-g", "true", 0);
+	struct visitor model = { .context = bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID),
+				 .address = BENCH_BASE +
+					    bench_address(bench->folder, "whole", "spot") };
+	struct visitor visitors[8];
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(visitors); i++) {
+		visitors[i] = model;
+		ck_assert_int_eq(pthread_create(&visitors[i].thread, NULL, visit, &visitors[i]), 0);
+	}
+	for (size_t i = 0; i < AUXFLOW_COUNT(visitors); i++) {
+		pthread_join(visitors[i].thread, NULL);
+		ck_assert_uint_eq(visitors[i].code, 0x90);
+		ck_assert_ptr_eq(visitors[i].name, visitors[0].name);
+		ck_assert_ptr_eq(visitors[i].frames, visitors[0].frames);
+	}
+	assert_frames(bench);
+}
+
 START_TEST(a_missing_binary_has_no_lines)
 {
 	struct bench *bench = open_program("-g", "rm program", 0);
@@ -170,4 +214,5 @@ START_TEST(a_missing_binary_has_no_lines)
 TEST_SUITE("source", inlined_frames_come_from_every_form_of_dwarf,
 	   dwarf_is_sought_beyond_the_file_with_the_symbols, lines_are_as_in_perf,
 	   without_dwarf_the_symbol_table_names_the_file, binutils_starts_in_the_wrong_file,
-	   the_text_of_lines_is_read, a_missing_binary_has_no_lines)
+	   the_text_of_lines_is_read, threads_that_come_first_together_get_one_answer,
+	   a_missing_binary_has_no_lines)

@@ -136,6 +136,13 @@ struct auxflow_record {
 	const struct auxflow_trace_error *error; /* of an AUXTRACE_ERROR record */
 };
 
+/* The machine code of one function of a BPF program. */
+struct auxflow_bpf_function {
+	uint32_t program, size;
+	uint64_t address;
+	const uint8_t *code;
+};
+
 /* What the header says. In a pipe it fills in as records pass. Unknown strings are NULL. */
 struct auxflow_recording {
 	const char *path;
@@ -144,6 +151,8 @@ struct auxflow_recording {
 	bool is_pipe;
 	const struct auxflow_event *const *events;
 	size_t event_count;
+	const struct auxflow_bpf_function *bpf_functions; /* sorted by program */
+	size_t bpf_function_count;
 };
 
 /* Where a sample id was opened, according to the ID_INDEX records so far. */
