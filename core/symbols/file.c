@@ -146,13 +146,9 @@ char *file_next_line(char **rest, char *end)
 	if (line >= end)
 		return NULL;
 
-	char *stop = memchr(line, '\n', (size_t)(end - line));
+	char *stop = line + strcspn(line, "\r\n");
 
-	if (!stop)
-		stop = end;
 	*rest = stop + (stop < end);
-	while (stop > line && stop[-1] == '\r')
-		stop--;
 	*stop = '\0';
 	return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
 }

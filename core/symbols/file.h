@@ -47,8 +47,8 @@ void code_file_close(struct code_file *file);
 bool file_read_text(const char *path, struct auxflow_text *text);
 
 /*
- * Cuts the next line from the text at *@rest, in place and without its LF or CRLF. A byte order
- * mark is skipped. NULL at @end.
+ * Cuts the next line from the text at *@rest, in place. Both CR and LF end one, so CRLF adds an
+ * empty line. A byte order mark is skipped. NULL at @end, where there must be a null byte.
  */
 char *file_next_line(char **rest, char *end);
 

@@ -44,6 +44,9 @@ static bool parse_kernel_symbol(char *line, struct list_entry *entry)
 		return false;
 	entry->type = type[0];
 	entry->name = type + 2;
+	for (char *end = strchr(entry->name, '\0');
+	     end > entry->name && isblank((unsigned char)end[-1]);)
+		*--end = '\0';
 	return true;
 }
 

@@ -191,7 +191,7 @@ START_TEST(crlf_and_blank_lines_change_nothing)
 {
 	struct bench *bench =
 		open_host((struct auxflow_image_options){ 0 },
-			  "sed -i 's/$/\\r\\n\\r/' proc/kallsyms proc/modules; mv proc kcore_dir");
+			  "sed -i 's/$/ \\r\\n\\r/' proc/kallsyms proc/modules; mv proc kcore_dir");
 
 	bench->recording.directory = ".";
 	assert_kcore_is_used(bench);
