@@ -155,7 +155,7 @@ static void find_digits(struct head *head, size_t end, bool nanoseconds)
 	head->digits_at = end - sizeof(head->digits);
 	memcpy(&head->digits, head->text.data + head->digits_at, sizeof(head->digits));
 	head->epoch = head->time - passed;
-	head->digit_rate = nanoseconds ? UINT64_C(1) << 38 : (UINT64_C(1) << 38) / 1000 + 1;
+	head->nanoseconds = nanoseconds;
 	head->zero_text = head->digits ^ head_digits(head, head->time);
 	head->earliest = head->epoch;
 	head->latest = head->epoch > UINT64_MAX - span ? head->time : head->epoch + span - 1;

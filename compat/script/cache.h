@@ -31,9 +31,9 @@ struct head {
 	uint64_t earliest, latest;
 	uint64_t time, digits; /* those characters, for that time */
 	size_t digits_at;
-	uint64_t epoch;	     /* the time at which the digits among them are all zero */
-	uint64_t zero_text;  /* what they read then */
-	uint64_t digit_rate; /* times 2^-38: their value per nanosecond */
+	uint64_t epoch;	    /* the time at which the digits among them are all zero */
+	uint64_t zero_text; /* what they read then */
+	bool nanoseconds;
 };
 
 /* Text in the store: the first run of edge parts, and each further one after its length. */
@@ -87,7 +87,7 @@ static inline bool same_context(const struct auxflow_context *a, const struct au
 }
 
 /* Valid until the next call. */
-static inline struct head *cache_head(struct cache *cache, const struct auxflow_sample *sample)
+HOT struct head *cache_head(struct cache *cache, const struct auxflow_sample *sample)
 {
 	const struct auxflow_context *context = sample->context;
 	uint32_t lane = (uint32_t)(context->cpu < 0 ? context->tid : context->cpu);
@@ -112,12 +112,13 @@ static inline uint64_t eight_digits(uint64_t value)
 
 static inline uint64_t head_digits(const struct head *head, uint64_t time)
 {
-	return eight_digits((uint32_t)((time - head->epoch) * head->digit_rate >> 38));
+	uint32_t passed = (uint32_t)(time - head->epoch);
+
+	return eight_digits(head->nanoseconds ? passed : passed / 1000);
 }
 
 /* Brings @head to the sample's time and period. */
-static inline void cache_moment(struct cache *cache, struct head *head,
-				const struct auxflow_sample *sample)
+HOT void cache_moment(struct cache *cache, struct head *head, const struct auxflow_sample *sample)
 {
 	uint64_t time = sample->time;
 	uint64_t other_period = (sample->period ^ head->period) & head->period_mask;
@@ -132,15 +133,24 @@ static inline void cache_moment(struct cache *cache, struct head *head,
 	head->digits = head->zero_text ^ head_digits(head, time);
 }
 
+static inline bool stays_in_kernel(const struct auxflow_edge *edge)
+{
+	/* A target of zero is none at all. */
+	return (edge->cpumode == PERF_RECORD_MISC_KERNEL ||
+		edge->cpumode == PERF_RECORD_MISC_GUEST_KERNEL) &&
+	       (edge->to - 1) >> 63;
+}
+
 /* The edge must have an id. */
-static inline struct edge_slot cache_edge(struct cache *cache, const struct head *head,
-					  const struct auxflow_sample *sample)
+HOT struct edge_slot cache_edge(struct cache *cache, const struct head *head,
+				const struct auxflow_sample *sample)
 {
 	const struct auxflow_edge *edge = sample->edge;
-	uint32_t kernel_modes = 1U << PERF_RECORD_MISC_KERNEL | 1U << PERF_RECORD_MISC_GUEST_KERNEL;
-	/* A target of zero is none at all. */
-	uint64_t stays_in_kernel = kernel_modes >> (edge->cpumode & 31) & (edge->to - 1) >> 63;
-	uint64_t tag = head->scenes[stays_in_kernel] + edge->id;
+	uint64_t tag = head->scenes[0] + edge->id;
+
+	if (__builtin_expect(stays_in_kernel(edge), false))
+		tag = head->scenes[1] + edge->id;
+
 	const struct edge_slot *slot = &cache->edges[tag % EDGE_SLOTS];
 
 	if (slot->tag != tag)

@@ -12,21 +12,34 @@ static inline void put_char(struct auxflow_text *out, char character)
 		out->data[out->length++] = character;
 }
 
-/* Text is moved in whole chunks of this size, so there must be that much room beyond its end. */
-#define CHUNK 64
+/*
+ * Text is moved in whole chunks, so there must be this much room beyond its end. A chunk is long
+ * because a copy loop whose count varies costs more in mispredictions than the bytes do.
+ */
+#define CHUNK 128
 
-static inline char *copy_chunks(char *to, const char *from, size_t length)
+/* One move with AVX2, and two without. */
+typedef char text_block __attribute__((vector_size(32), aligned(1), may_alias));
+
+#define HOT static inline __attribute__((always_inline))
+
+HOT void copy_chunks(char *to, const char *from, size_t length)
 {
 	size_t done = 0;
 
 	do {
-		memcpy(to + done, from + done, CHUNK);
+		text_block *target = (text_block *)(to + done);
+		const text_block *source = (const text_block *)(from + done);
+
+		target[0] = source[0];
+		target[1] = source[1];
+		target[2] = source[2];
+		target[3] = source[3];
 		done += CHUNK;
 	} while (done < length);
-	return to + length;
 }
 
-static inline void put_chunks(struct auxflow_text *out, const char *from, size_t length)
+HOT void put_chunks(struct auxflow_text *out, const char *from, size_t length)
 {
 	if (auxflow_text_reserve(out, length + CHUNK)) {
 		copy_chunks(out->data + out->length, from, length);
@@ -38,8 +51,8 @@ static inline void put_spaces(struct auxflow_text *out, size_t count)
 {
 	if (!auxflow_text_reserve(out, count + CHUNK))
 		return;
-	memset(out->data + out->length, ' ', CHUNK);
-	if (count > CHUNK)
+	memset(out->data + out->length, ' ', CHUNK / 2);
+	if (count > CHUNK / 2)
 		memset(out->data + out->length, ' ', count);
 	out->length += count;
 }

@@ -41,8 +41,19 @@ static void render_plainly(struct line line, const struct auxflow_sample *sample
 	}
 }
 
+/* The shortest parts are called by name, so that the linker can inline them. */
+HOT void run_step(struct line *line, part_printer *step)
+{
+	if (step == print_call_indent)
+		print_call_indent(line);
+	else if (step == print_call_padding)
+		print_call_padding(line);
+	else if (step != print_ipc || line->sample->ipc_cycles)
+		step(line);
+}
+
 /* Prints all after the first run of edge parts. The second one is stored at @offset. */
-static void finish_line(struct line *line, const struct plan *plan, size_t offset)
+HOT void finish_line(struct line *line, const struct plan *plan, size_t offset)
 {
 	const struct auxflow_text *store = &line->cache->store;
 
@@ -50,7 +61,7 @@ static void finish_line(struct line *line, const struct plan *plan, size_t offse
 		uint32_t length;
 
 		if (plan->steps[i]) {
-			plan->steps[i](line);
+			run_step(line, plan->steps[i]);
 			continue;
 		}
 		memcpy(&length, store->data + offset, sizeof(length));
@@ -60,8 +71,8 @@ static void finish_line(struct line *line, const struct plan *plan, size_t offse
 	}
 }
 
-static inline void render_cached(struct cache *cache, struct line *line, struct head *head,
-				 const struct auxflow_sample *sample)
+HOT void render_cached(struct cache *cache, struct line *line, struct head *head,
+		       const struct auxflow_sample *sample, bool has_steps)
 {
 	struct auxflow_text *out = line->out;
 
@@ -70,24 +81,74 @@ static inline void render_cached(struct cache *cache, struct line *line, struct 
 		return;
 
 	struct edge_slot edge = cache_edge(cache, head, sample);
-	size_t head_length = head->text.length;
+	size_t head_length = head->text.length, digits_at = head->digits_at;
 
 	if (edge.length == HIDDEN || !auxflow_text_reserve(out, head_length + edge.length + CHUNK))
 		return;
 
 	char *start = out->data + out->length;
 	const char *body = cache->store.data + edge.offset;
+	uint64_t digits = head->digits;
 
 	out->length += head_length + edge.length;
 	copy_chunks(start, head->text.data, head_length);
-	memcpy(start + head->digits_at, &head->digits, sizeof(head->digits));
+	memcpy(start + digits_at, &digits, sizeof(digits));
 	copy_chunks(start + head_length, body, edge.length);
-	if (head->plan->step_count) {
-		line->layout = head->layout;
+	if (has_steps) {
 		line->sample = sample;
-		line->scene = head->scenes[0];
 		finish_line(line, head->plan, edge.offset + edge.length);
 	}
+}
+
+HOT bool is_cacheable(const struct auxflow_sample *sample)
+{
+	return sample->kind == AUXFLOW_SAMPLE && sample->edge->id;
+}
+
+/* Renders samples for as long as they share @head. Returns the first that does not. */
+HOT const struct auxflow_sample *render_run(struct line *line, struct head *head,
+					    const struct auxflow_sample *sample,
+					    const struct auxflow_sample *end, bool has_steps)
+{
+	const struct auxflow_context *context = sample->context;
+	const struct auxflow_event *event = sample->event;
+	struct cache *cache = line->cache;
+
+	line->layout = head->layout;
+	line->scene = head->scenes[0];
+	do
+		render_cached(cache, line, head, sample++, has_steps);
+	while (sample < end && sample->context == context && sample->event == event &&
+	       is_cacheable(sample));
+	return sample;
+}
+
+HOT void render_all(struct line line, const struct auxflow_sample *sample, size_t count)
+{
+	for (const struct auxflow_sample *end = sample + count; sample < end;) {
+		struct head *head = is_cacheable(sample) ? cache_head(line.cache, sample) : NULL;
+
+		if (!head || !head->layout)
+			render_plainly(line, sample++);
+		else if (head->plan->step_count)
+			sample = render_run(&line, head, sample, end, true);
+		else
+			sample = render_run(&line, head, sample, end, false);
+	}
+}
+
+#ifdef __x86_64__
+#define WIDE_MOVES __attribute__((target("avx2")))
+#define HAS_WIDE_MOVES __builtin_cpu_supports("avx2")
+#else
+#define WIDE_MOVES
+#define HAS_WIDE_MOVES false
+#endif
+
+WIDE_MOVES static void render_all_widely(struct line line, const struct auxflow_sample *samples,
+					 size_t count)
+{
+	render_all(line, samples, count);
 }
 
 int render_samples(struct cache *cache, struct source_code *source_code,
@@ -97,22 +158,12 @@ int render_samples(struct cache *cache, struct source_code *source_code,
 	struct line line = {
 		.printer = cache->printer, .out = out, .source_code = source_code, .cache = cache
 	};
-	const struct auxflow_context *context = NULL;
-	struct head *head = NULL;
 
 	if (!cache_prepare(cache))
 		return auxflow_out_of_memory(error);
-	for (const struct auxflow_sample *sample = samples; sample < samples + count; sample++) {
-		bool cacheable = sample->kind == AUXFLOW_SAMPLE && sample->edge->id;
-
-		if (cacheable && (sample->context != context || sample->event != head->event)) {
-			context = sample->context;
-			head = cache_head(cache, sample);
-		}
-		if (cacheable && head->layout)
-			render_cached(cache, &line, head, sample);
-		else
-			render_plainly(line, sample);
-	}
+	if (HAS_WIDE_MOVES)
+		render_all_widely(line, samples, count);
+	else
+		render_all(line, samples, count);
 	return out->failed || cache->store.failed ? auxflow_out_of_memory(error) : 0;
 }

@@ -21,6 +21,7 @@ struct pass {
 	struct auxflow_samples *samples;
 	const struct auxflow_context *context;
 	struct head *head;
+	bool checks_order, follows_graphs, replaces_times;
 	bool failed;
 };
 
@@ -95,8 +96,8 @@ static bool judge_plainly(struct selector *selector, const struct auxflow_sample
 }
 
 /* The filters that look at the sample alone. If it passes, this fills in @facts. */
-static inline bool passes_filters(struct pass *pass, const struct auxflow_sample *sample,
-				  struct edge_facts *facts)
+HOT bool passes_filters(struct pass *pass, const struct auxflow_sample *sample,
+			struct edge_facts *facts)
 {
 	struct cache *cache = pass->selector->cache;
 
@@ -144,7 +145,7 @@ static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, 
 	return true;
 }
 
-static bool is_switched_on(struct selector *selector, const struct auxflow_event *event)
+HOT bool is_switched_on(struct selector *selector, const struct auxflow_event *event)
 {
 	bool was_off = selector->switched_off;
 
@@ -168,18 +169,14 @@ static void check_order(struct selector *selector, uint64_t time)
 }
 
 /* The whole chain of filters, in perf's order. */
-static inline bool is_chosen(struct pass *pass, const struct auxflow_sample *sample,
-			     struct edge_facts *facts)
+HOT bool is_chosen(struct pass *pass, const struct auxflow_sample *sample, struct edge_facts *facts)
 {
-	const struct printer *printer = pass->selector->printer;
-
-	if (printer->options->check_order) {
+	if (pass->checks_order) {
 		check_order(pass->selector, sample->time);
 		return false;
 	}
 	return passes_filters(pass, sample, facts) &&
-	       (!printer->graph_functions.given ||
-		is_in_graph(pass, sample, facts->starts_graph)) &&
+	       (!pass->follows_graphs || is_in_graph(pass, sample, facts->starts_graph)) &&
 	       is_switched_on(pass->selector, sample->event);
 }
 
@@ -202,8 +199,7 @@ static void replace_time(struct pass *pass, const struct layout *layout,
 }
 
 /* Leaves the number of spaces before the name in depth, and after it in note. */
-static inline void place_call(struct selector *selector, struct auxflow_sample *sample,
-			      uint32_t name_length)
+HOT void place_call(struct selector *selector, struct auxflow_sample *sample, uint32_t name_length)
 {
 	/* A return has left the stack already, yet it belongs under its call. */
 	uint32_t returned = (sample->edge->flags & AUXFLOW_FLAG_RETURN) != 0;
@@ -231,13 +227,13 @@ static void place_data_source(struct selector *selector, struct auxflow_sample *
 }
 
 /* Gives a sample or a record what its line takes over from the earlier lines. */
-static inline void prepare_line(struct pass *pass, struct auxflow_sample *sample,
-				const struct edge_facts *facts)
+HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample,
+		      const struct edge_facts *facts)
 {
 	const struct printer *printer = pass->selector->printer;
 	const struct layout *layout = &printer->layouts[sample->event->index];
 
-	if (replaces_times(printer->options) && (layout->fields & FIELD(TIME)))
+	if (pass->replaces_times && (layout->fields & FIELD(TIME)))
 		replace_time(pass, layout, sample);
 	if (sample->kind != AUXFLOW_SAMPLE)
 		return;
@@ -250,13 +246,19 @@ static inline void prepare_line(struct pass *pass, struct auxflow_sample *sample
 int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		 struct auxflow_error *error)
 {
-	struct pass pass = { .selector = selector, .samples = samples };
-	size_t kept = 0;
+	const struct script_options *options = selector->printer->options;
+	struct pass pass = {
+		.selector = selector,
+		.samples = samples,
+		.checks_order = options->check_order,
+		.follows_graphs = options->filter.graph_functions,
+		.replaces_times = replaces_times(options),
+	};
+	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
 
 	if (!cache_prepare(selector->cache))
 		return auxflow_out_of_memory(error);
-	for (size_t i = 0; i < samples->count; i++) {
-		struct auxflow_sample *sample = &samples->items[i];
+	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
 		struct edge_facts facts = { 0 };
 
 		if (sample->kind == AUXFLOW_SAMPLE && !is_chosen(&pass, sample, &facts))
@@ -264,10 +266,11 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		if (sample->kind == AUXFLOW_SAMPLE ||
 		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
 			prepare_line(&pass, sample, &facts);
-		if (kept++ != i)
-			samples->items[kept - 1] = *sample;
+		if (kept != sample)
+			*kept = *sample;
+		kept++;
 	}
-	samples->count = kept;
+	samples->count = (size_t)(kept - samples->items);
 	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
 		return auxflow_out_of_memory(error);
 	return 0;
