@@ -192,12 +192,6 @@ int writer_write_header(struct writer *writer, struct auxflow_error *error)
 	return result;
 }
 
-static void end_aligned(struct auxflow_text *out, size_t start)
-{
-	auxflow_text_repeat(out, 0, (start - out->length) % WORD);
-	encode_end(out, start);
-}
-
 void writer_announce_event(const struct writer *writer, const struct auxflow_event *event,
 			   struct auxflow_text *out)
 {
@@ -217,7 +211,10 @@ void writer_announce_event(const struct writer *writer, const struct auxflow_eve
 	encode_end(out, start);
 }
 
-/* One that is too large for a record is left out, as in perf. */
+/*
+ * One that is too large for a record is left out, as in perf. None is padded, since its size is
+ * what tells the layouts of CPU_TOPOLOGY apart.
+ */
 void writer_announce_features(const struct writer *writer, struct auxflow_text *out)
 {
 	for (unsigned feature = PERFDATA_HOSTNAME; feature <= PERFDATA_KNOWN_FEATURES; feature++) {
@@ -225,7 +222,7 @@ void writer_announce_features(const struct writer *writer, struct auxflow_text *
 
 		encode_u64(out, feature);
 		if (feature == PERFDATA_KNOWN_FEATURES || put_feature(writer, feature, out))
-			end_aligned(out, start);
+			encode_end(out, start);
 		else
 			out->length = start;
 	}
@@ -242,7 +239,8 @@ void writer_announce_formats(const struct writer *writer, struct auxflow_text *o
 	size_t start = encode_begin(out, AUXFLOW_RECORD_TRACING_DATA, 0);
 
 	encode_u32(out, (uint32_t)size);
-	end_aligned(out, start);
+	encode_u32(out, 0);
+	encode_end(out, start);
 	auxflow_text_append(out, formats->bytes, formats->size);
 	auxflow_text_repeat(out, 0, size - formats->size);
 }
