@@ -9,6 +9,7 @@ static const struct dialect dialects[] = {
 		.name = "6.12",
 		.id_width = 7,
 		.explains_attributes = true,
+		.retire_latency = true,
 		.filtered_losses = true,
 		.unknown_memory_level = true,
 		.missing_itrace_letters = "",

@@ -25,7 +25,8 @@ struct dialect {
 
 	/* Records, headers and dumps. */
 	bool explains_attributes;  /* --header names an event's type and config */
-	bool bpf_features;	   /* --header knows BPF programs: the reference build has libbpf */
+	bool bpf_features;	   /* --header and -D describe BPF programs, as with libbpf */
+	bool retire_latency;	   /* -D reads the third part of a weight */
 	bool filtered_losses;	   /* -D marks samples that a BPF filter dropped */
 	bool unknown_memory_level; /* an absent data source has a level number, "not available" */
 };

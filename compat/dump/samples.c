@@ -114,12 +114,13 @@ static void print_page_size(struct auxflow_text *out, const char *kind, uint64_t
 	auxflow_text_string(out, "\n");
 }
 
-static void print_memory(struct auxflow_text *out, uint64_t type,
+static void print_memory(struct auxflow_text *out, const struct dialect *dialect, uint64_t type,
 			 const struct auxflow_values *values)
 {
 	if (type & PERF_SAMPLE_WEIGHT_STRUCT)
 		auxflow_text_printf(out, "... weight: %" PRIu64 ",0x%x,0x%x\n", values->weight,
-				    values->instruction_latency, values->retire_latency);
+				    values->instruction_latency,
+				    dialect->retire_latency ? values->retire_latency : 0);
 	else if (type & PERF_SAMPLE_WEIGHT)
 		auxflow_text_printf(out, "... weight: %" PRIu64 "\n", values->weight);
 	if (type & PERF_SAMPLE_DATA_SRC)
@@ -176,7 +177,7 @@ void dump_sample(struct auxflow_text *out, const struct dialect *dialect,
 		auxflow_text_printf(
 			out, "... ustack: size %zu, offset 0x%zx\n", values->user_stack_size,
 			(size_t)(values->user_stack - record->bytes) - sizeof(uint64_t));
-	print_memory(out, attr->sample_type, values);
+	print_memory(out, dialect, attr->sample_type, values);
 	if (values->counters)
 		print_counters(out, attr->read_format, values);
 }

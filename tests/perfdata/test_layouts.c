@@ -142,14 +142,15 @@ static const char *handmade(bool big_endian, uint32_t attr_size, bool is_pipe)
 static void expect_handmade(const char *path)
 {
 	ck_assert_str_eq(
-		test_output(
-			NULL,
-			"$AUXFLOW script -i %s -G -F comm,pid,tid,time,event,ip,dso,brstack --ns "
-			"--show-mmap-events | tr -s ' '",
-			path),
+		test_output(NULL,
+			    "$AUXFLOW script --dialect 6.12 -i %s -G -F "
+			    "comm,pid,tid,time,event,ip,dso,brstack --ns "
+			    "--show-mmap-events | tr -s ' '",
+			    path),
 		" old 7/8 0.000000005: PERF_RECORD_MMAP2 7/8: [0x1000(0x1000) @ 0 08:01 99 0]: "
 		"r-xp /x\n"
-		" old 7/8 0.000000006: cycles:uhpp: 1234 (/x) 0x1100(/x)/0x1200(/x)/M/-/-/3//- \n");
+		" old 7/8 0.000000006: cycles:uhpp: 1234 (/x) 0x1100 (/x)/0x1200 (/x)/M/-/-/3//- "
+		"\n");
 }
 
 START_TEST(attributes_of_any_size_are_read)
