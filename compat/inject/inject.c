@@ -14,9 +14,6 @@
 
 #define KERNEL_FOLDER "kcore_dir"
 
-/* What perf gives when a job fails. */
-#define EXIT_INJECT_FAILED 255
-
 struct correlation_option {
 	bool given;
 	const char *arguments;
@@ -262,5 +259,5 @@ int inject_main(int argc, char **argv)
 	else if (operand > 0 && run(&options, &error) == 0)
 		return 0;
 	fprintf(stderr, "auxflow: %s\n", error.message);
-	return operand == argc ? EXIT_INJECT_FAILED : EXIT_USAGE;
+	return operand == argc ? EXIT_FAILURE : EXIT_USAGE;
 }

@@ -244,7 +244,7 @@ static void add_bpf_program(struct datafile *file)
 				      .func_info_rec_size = 8,
 				      .nr_func_info = 2 };
 
-	set_feature(file, PERFDATA_BPF_PROGRAMS, test_format("w1 w%zu w56 q0x11c", sizeof(info)));
+	set_feature(file, PERFDATA_BPF_PROGRAMS, test_format("w1 w%zu w56 q0x138", sizeof(info)));
 	auxflow_text_append(&file->features[PERFDATA_BPF_PROGRAMS], &info, sizeof(info));
 	set_feature(file, PERFDATA_BPF_PROGRAMS,
 		    "q0x1000 q0x2000 q0x1234 q0x5678 w10 w20 w0 w2 w0 w2");

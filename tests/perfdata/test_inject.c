@@ -45,13 +45,14 @@ START_TEST(pipes_work_at_both_ends)
 		test_format("$AUXFLOW inject --dialect %s --itrace=i1000i", test_perf_dialect());
 
 	ck_assert_uint_gt(test_assert_same_output(
-				  folder, "cat perf.data | $PERF inject --itrace=i1000i | " PRINT,
-				  test_format("cat perf.data | %s | " PRINT, ours), 0),
+				  folder,
+				  "cat perf.data | $PERF inject --itrace=i1000i | " PRINT " -i -",
+				  test_format("cat perf.data | %s | " PRINT " -i -", ours), 0),
 			  10);
 	test_output(folder, "cat perf.data | %s -o file.data", ours);
-	test_assert_same_output(folder, test_format("cat perf.data | %s | " PRINT, ours),
+	test_assert_same_output(folder, test_format("cat perf.data | %s | " PRINT " -i -", ours),
 				PRINT " -i file.data", 0);
-	test_assert_same_output(folder, "$AUXFLOW inject -i file.data | " PRINT,
+	test_assert_same_output(folder, "$AUXFLOW inject -i file.data | " PRINT " -i -",
 				PRINT " -i file.data", 0);
 }
 

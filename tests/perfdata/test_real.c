@@ -46,7 +46,7 @@ START_TEST(a_pipe_prints_as_in_perf_and_can_be_named)
 	if (folder)
 		ck_assert_uint_gt(
 			test_assert_same_output(
-				folder, "cat perf.data | $PERF script " SHOW,
+				folder, "cat perf.data | $PERF script -i - " SHOW,
 				test_format("$AUXFLOW script --dialect %s -i perf.data " SHOW,
 					    test_perf_dialect()),
 				0),
