@@ -117,7 +117,8 @@ struct catalog_event *catalog_add_event(struct catalog *catalog, const struct au
 	}
 	event->public.index = (uint32_t)catalog->recording.event_count;
 	catalog->events[catalog->recording.event_count++] = event;
-	catalog->recorded_count += !model->synthesized;
+	if (!model->synthesized)
+		catalog->recorded_count++;
 	return event;
 }
 

@@ -12,6 +12,8 @@
 enum {
 	/* Room for the largest record, and for as much again. */
 	WINDOW_SIZE = 128 << 10,
+	/* From one record, which holds at most 64 KiB. Real ones shrink by a factor near 10. */
+	MOST_INFLATED_MIB = 128,
 	HEADER_SIZE = sizeof(struct perf_event_header),
 	/* No kernel and no perf comes near it: a higher type is not a record at all. */
 	HIGHEST_TYPE = 255,
@@ -152,6 +154,7 @@ static int start_inflating(struct input *input, const struct raw_record *record,
 	memcpy(input->packed.bytes, packed, size);
 	input->packed.end = size;
 	input->packed_offset = record->offset;
+	input->inflated_size = 0;
 	input->may_inflate_more = true;
 	return 0;
 }
@@ -170,6 +173,12 @@ static int inflate_more(struct input *input, struct auxflow_error *error)
 		return auxflow_fail(error, "damaged at offset %#" PRIx64 ": cannot inflate: %s",
 				    input->packed_offset + input->origin,
 				    ZSTD_getErrorName(result));
+	input->inflated_size += to.pos - input->inflated.end;
+	if (input->inflated_size > (uint64_t)MOST_INFLATED_MIB << 20)
+		return auxflow_fail(error,
+				    "the record at offset %#" PRIx64
+				    " inflates to more than the limit of %d MiB",
+				    input->packed_offset + input->origin, MOST_INFLATED_MIB);
 	input->packed.start = from.pos;
 	input->inflated.end = to.pos;
 	input->may_inflate_more = from.pos < from.size || to.pos == to.size;

@@ -22,7 +22,7 @@ struct input {
 
 	struct ZSTD_DCtx_s *zstd;
 	struct window packed, inflated;
-	uint64_t packed_offset;
+	uint64_t packed_offset, inflated_size; /* of the latest compressed record */
 	bool may_inflate_more;
 };
 

@@ -1,6 +1,9 @@
 /* inject: the installed perf must print the same from its output as from its own. */
 #include "fixture.h"
+#include "options/parser.h"
 #include "scenario/scenario.h"
+
+#include <stdlib.h>
 
 #define PRINT "$PERF script --ns --show-task-events --show-mmap-events --show-switch-events"
 
@@ -142,10 +145,13 @@ START_TEST(senseless_commands_are_refused)
 	};
 	const char *folder = with_recording("calls");
 
-	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++)
-		test_assert_refused(folder,
-				    test_format("$AUXFLOW inject -i perf.data %s", cases[i][0]),
-				    cases[i][1]);
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		struct test_outcome outcome =
+			test_run(folder, "$AUXFLOW inject -i perf.data %s", cases[i][0]);
+
+		ck_assert(outcome.status == EXIT_FAILURE || outcome.status == EXIT_USAGE);
+		test_assert_contains(outcome.err, cases[i][1]);
+	}
 }
 
 START_TEST(other_jobs_go_to_perf)

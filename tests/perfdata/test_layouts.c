@@ -62,6 +62,20 @@ START_TEST(both_forms_of_compression_are_read)
 			     "s4999 ! ");
 }
 
+START_TEST(a_record_that_inflates_without_end_is_refused)
+{
+	static char record[UINT16_MAX] = { 85, 0, 0, 0, 0, 0, -1, -1 }, packed[65000];
+	struct datafile file = fixture_start(0);
+	size_t size = 0;
+
+	for (int i = 0; i < 2100; i++)
+		size += ZSTD_compress(packed + size, sizeof(packed) - size, record, sizeof(record),
+				      1);
+	put_compressed(&file, AUXFLOW_RECORD_COMPRESSED, packed, size);
+	test_assert_contains(fixture_summary(fixture_save(&file, DATAFILE_FILE), NULL),
+			     "limit of 128 MiB");
+}
+
 START_TEST(the_files_of_a_directory_are_merged)
 {
 	struct datafile file = fixture_start(0), thread = fixture_start(0);
@@ -277,10 +291,10 @@ START_TEST(no_changed_byte_crashes_the_reader)
 	ck_assert(refused > 50 && refused < 1950);
 }
 
-TEST_SUITE("perf.data layouts", both_forms_of_compression_are_read,
-	   the_files_of_a_directory_are_merged, unknown_records_and_features_are_stepped_over,
-	   attributes_of_any_size_are_read, the_other_byte_order_is_read,
-	   what_is_no_recording_is_named_with_the_cause,
+TEST_SUITE("perf.data layouts", a_record_that_inflates_without_end_is_refused,
+	   both_forms_of_compression_are_read, the_files_of_a_directory_are_merged,
+	   unknown_records_and_features_are_stepped_over, attributes_of_any_size_are_read,
+	   the_other_byte_order_is_read, what_is_no_recording_is_named_with_the_cause,
 	   a_file_cut_anywhere_gives_what_came_before_and_an_error,
 	   an_unfinished_file_is_read_to_its_end, damaged_records_end_the_reading,
 	   no_changed_byte_crashes_the_reader)
