@@ -75,7 +75,7 @@ static const uint8_t *last_tsc(struct span *old, uint64_t *tsc)
 	return NULL;
 }
 
-static struct join join_by_tsc(struct span old, struct span new, bool ordered)
+static struct join join_by_tsc(struct span old, struct span new)
 {
 	uint64_t old_tsc, new_tsc;
 	const uint8_t *old_packet = last_tsc(&old, &old_tsc);
@@ -92,7 +92,7 @@ static struct join join_by_tsc(struct span old, struct span new, bool ordered)
 
 		if (!later && new.end - packet >= old.end - old_packet)
 			return join_at(packet + (old.end - old_packet), old);
-		if (later > 0 && ordered)
+		if (later > 0)
 			return (struct join){ psb, false };
 	}
 	return (struct join){ new.end, false };
@@ -123,7 +123,7 @@ static struct join find_join(const struct pt_stream *stream, struct span new,
 		return (struct join){ new.start ? new.start : new.end, false };
 	if (overlap == PT_OVERLAP_BY_BYTES)
 		return join_by_bytes(old, new);
-	return join_by_tsc(old, new, overlap == PT_OVERLAP_BY_TSC);
+	return join_by_tsc(old, new);
 }
 
 int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, uint64_t reference,

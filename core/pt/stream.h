@@ -24,7 +24,6 @@ enum pt_overlap {
 	PT_NO_OVERLAP,	     /* each buffer continues the last */
 	PT_OVERLAP_BY_BYTES, /* snapshots or samples without TSC packets */
 	PT_OVERLAP_BY_TSC,
-	PT_OVERLAP_BY_UNORDERED_TSC, /* some TSC packets are still a guest's */
 };
 
 /* @number counts the buffers of all queues. Returns 0, or -1 if out of memory. */

@@ -146,9 +146,9 @@ static int decode_first(struct bts *bts, struct queue *queue, struct auxflow_err
 
 	if (queue->previous && bts_drop_overlap(records_of(queue->previous), &records))
 		return auxflow_out_of_memory(error);
-	if (bts_walk(bts->walker, &queue->owner, records, error))
+	if (bts_walk(bts->walker, &queue->owner, records, error) ||
+	    auxflow_advance(bts->session, buffer->data.size, error))
 		return -1;
-	auxflow_advance(bts->session, buffer->data.size);
 	queue->first = buffer->next;
 	if (!queue->first)
 		queue->end = &queue->first;

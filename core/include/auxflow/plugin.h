@@ -36,10 +36,11 @@ struct auxflow_needs {
 	uint32_t branch_flags; /* and the branches that have one of these flags */
 	/*
 	 * Instructions and cycles on every step. Without it cycles are zero, and only instruction
-	 * steps count instructions, since the one before.
+	 * steps count instructions, since the one before. With it all synthesizers run in order.
 	 */
 	bool counts;
 	bool cycles; /* with @counts: cycles are really used, which can cost parallelism */
+	bool stacks; /* set by the host: the flow feeds its call stacks */
 };
 
 /* What create() is given. It is valid during that call only, but what it points to stays. */
@@ -232,7 +233,11 @@ AUXFLOW_API int auxflow_emit_error(struct auxflow_session *session,
 				   const struct auxflow_trace_error *trouble,
 				   struct auxflow_error *error);
 
-/* Says that @bytes more of the trace have been decoded, for progress reports and shards. */
-AUXFLOW_API void auxflow_advance(struct auxflow_session *session, uint64_t bytes);
+/*
+ * Says that @bytes more of the trace have been decoded. Shards are cut here, so call it at places
+ * that depend on the recording alone. It also returns -1 to end the run when a shard is complete.
+ */
+AUXFLOW_API int auxflow_advance(struct auxflow_session *session, uint64_t bytes,
+				struct auxflow_error *error);
 
 #endif

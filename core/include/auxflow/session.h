@@ -101,6 +101,10 @@ struct auxflow_session_options {
 	const struct auxflow_itrace *itrace; /* NULL leaves the AUX data undecoded */
 	uint32_t quirks;		     /* AUXFLOW_QUIRK_* */
 
+	/* Plugins to load besides the built-in ones: paths, or names on the plugin path. */
+	const char *const *plugins;
+	size_t plugin_count;
+
 	/* None of these changes the output. */
 	uint32_t jobs; /* 0 for all CPUs that the process may use */
 	uint32_t
@@ -113,6 +117,9 @@ struct auxflow_session_options {
 	void (*progress)(void *argument, uint64_t done, uint64_t total);
 	void *progress_argument;
 };
+
+/* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
+AUXFLOW_API bool auxflow_has_decoder(uint32_t aux_type);
 
 /* All that @options points to must outlive the session. */
 AUXFLOW_API struct auxflow_session *

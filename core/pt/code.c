@@ -1,0 +1,65 @@
+#include "pt/code.h"
+
+#include <string.h>
+
+/* What the instruction decoder likes to have in front of it. */
+#define COMFORTABLE 32
+
+static enum pt_code_trouble fill_window(struct pt_code *code, uint64_t address)
+{
+	if (!code->map || address < code->map->start || address >= code->map->end) {
+		code->map = auxflow_space_find(code->space, address);
+		if (!code->map)
+			return PT_NO_MAP;
+		code->is_64_bit = auxflow_image_is_64_bit(code->map->image);
+	} else if (code->size >= COMFORTABLE &&
+		   address - code->start <= (uint64_t)(code->size - COMFORTABLE)) {
+		return PT_CODE_OK;
+	}
+	code->start = address;
+	code->size = auxflow_space_read(code->space, code->map, address, code->window,
+					sizeof(code->window));
+	if (code->size == AUXFLOW_READ_NO_FILE)
+		return PT_NO_FILE;
+	return code->size > 0 ? PT_CODE_OK : PT_READ_FAILED;
+}
+
+enum pt_code_trouble pt_code_decode(struct pt_code *code, uint64_t address,
+				    struct auxflow_x86_instruction *instruction)
+{
+	enum pt_code_trouble trouble = fill_window(code, address);
+
+	if (trouble)
+		return trouble;
+
+	size_t at = address - code->start;
+
+	return auxflow_x86_decode(code->window + at, (size_t)code->size - at, code->is_64_bit,
+				  instruction)
+		       ? PT_CODE_OK
+		       : PT_NOT_AN_INSTRUCTION;
+}
+
+struct pt_instruction pt_code_copy(const struct pt_code *code, uint64_t address,
+				   const struct auxflow_x86_instruction *instruction)
+{
+	struct pt_instruction copy = { .flags = instruction->flags, .length = instruction->length };
+
+	memcpy(copy.bytes, code->window + (address - code->start), instruction->length);
+	return copy;
+}
+
+/* Programs that lack the instruction jump over this marker, and then spell the value. */
+bool pt_code_emulates_ptwrite(const struct pt_code *code, uint64_t address,
+			      const struct auxflow_x86_instruction *instruction)
+{
+	static const char marker[16] = { 0x0f, 0x0b, 'p', 'e', 'r', 'f', ',', 'p',
+					 't',  'w',  'r', 'i', 't', 'e', ' ', ' ' };
+	char skipped[sizeof(marker)];
+
+	return instruction->branch == AUXFLOW_X86_DIRECT &&
+	       instruction->displacement == sizeof(marker) &&
+	       auxflow_space_read(code->space, code->map, address + instruction->length, skipped,
+				  sizeof(skipped)) == sizeof(skipped) &&
+	       !memcmp(skipped, marker, sizeof(marker));
+}

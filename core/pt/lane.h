@@ -1,0 +1,118 @@
+/* The fast path's working copy of the decoder's state, and how it keeps time. */
+#ifndef PT_LANE_H
+#define PT_LANE_H
+
+#include "pt/cache.h"
+#include "pt/period.h"
+
+#define PT_INLINE static inline __attribute__((always_inline))
+#define pt_likely(condition) __builtin_expect(!!(condition), 1)
+#define pt_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* No packet that the fast path reads is longer, so it checks for the buffer's end only once. */
+#define PT_LANE_MARGIN 16
+#define PT_LANE_CALLS 256
+
+/* What changes with every block. Small enough to stay in registers. */
+struct pt_lane {
+	const uint8_t *next;
+	struct pt_block *block;
+	const struct pt_block *last; /* the block walked before */
+	struct auxflow_step *out;
+	uint64_t bits;
+	int64_t left; /* instructions, until the plain walk has to have a look */
+	bool timing;  /* a timing packet has been read, and no packet reached since */
+	bool moved;   /* there has been a state since the last mark */
+};
+
+/* What changes less often. Places in the flow are counted in instructions since the entry. */
+struct pt_road {
+	struct pt_decoder *d;
+	struct pt_values *v;
+	const uint8_t *end;
+	uint64_t horizon;
+	int64_t limit, capacity; /* the lane's place is limit - left */
+	int64_t clock_set, sample_set, counted;
+	uint64_t fresh_bits; /* the TNT packet as it was read */
+	uint64_t now;	     /* perf time */
+	uint64_t marked;     /* the queue's time before the last mark */
+	struct pt_mark *mark, *mark_end;
+	uint32_t kinds, usual_kinds; /* of the next branch, and of one that reaches no CYC */
+	uint32_t depth;
+	uint8_t packet; /* the type of the last one */
+	bool led_by_cyc;
+	struct pt_block *calls[PT_LANE_CALLS]; /* the top of the return stack */
+};
+
+PT_INLINE int64_t pt_lane_place(const struct pt_lane *lane, const struct pt_road *road)
+{
+	return road->limit - lane->left;
+}
+
+/* Sets how far the lane may go before a sample is due or the tape is full. */
+PT_INLINE void pt_lane_budget(struct pt_lane *lane, struct pt_road *road)
+{
+	const struct pt_config *config = road->d->config;
+	int64_t place = pt_lane_place(lane, road);
+	uint64_t now = road->v->clock.time + (uint64_t)(place - road->clock_set);
+	uint64_t slack = pt_period_slack(&road->v->period, config, now);
+
+	lane->left = road->capacity - place;
+	if (config->period > 1 && slack < (uint64_t)lane->left)
+		lane->left = (int64_t)slack;
+	road->limit = place + lane->left;
+}
+
+/* Returns whether the lane may go on. */
+PT_INLINE bool pt_lane_after_timing(struct pt_lane *lane, struct pt_road *road, bool time_was_set)
+{
+	lane->timing = true;
+	if (pt_likely(time_was_set)) {
+		road->clock_set = pt_lane_place(lane, road);
+		if (road->d->config->period_kind == PT_TICK_PERIOD)
+			pt_lane_budget(lane, road);
+	}
+	return road->v->clock.time < road->horizon && road->mark < road->mark_end;
+}
+
+/*
+ * A mark belongs at the next state, which is not known yet. So it is written now, and replaced or
+ * taken back if no state comes first.
+ */
+PT_INLINE void pt_lane_mark(struct pt_lane *lane, struct pt_road *road)
+{
+	struct pt_times *times = &road->v->times;
+
+	if (times->sample <= times->queue)
+		return;
+	road->marked = lane->moved ? times->queue : road->marked;
+	road->mark += lane->moved;
+	lane->moved = false;
+	times->queue = times->sample;
+	road->mark[-1] =
+		(struct pt_mark){ times->queue, (uint32_t)(lane->out - road->d->tape->steps),
+				  PT_NO_NOTE };
+}
+
+/* The kinds of a branch at which no CYC packet was reached. */
+PT_INLINE uint32_t pt_lane_kinds(const struct pt_road *road)
+{
+	bool always_exact = !road->v->cycles.counted || road->d->config->approximate_ipc;
+
+	return AUXFLOW_STEP_BRANCH | (always_exact ? AUXFLOW_STEP_CYCLES : 0);
+}
+
+PT_INLINE void pt_lane_reach_cycles(struct pt_road *road, bool is_state)
+{
+	struct pt_cycles *cycles = &road->v->cycles;
+	bool untimed = road->d->config->settings.has_cyc_threshold && !road->led_by_cyc;
+
+	cycles->reached = cycles->total;
+	if (is_state && cycles->fresh && !untimed) {
+		cycles->exact = cycles->total;
+		road->kinds |= AUXFLOW_STEP_CYCLES;
+	}
+	cycles->fresh = false;
+}
+
+#endif

@@ -1,0 +1,93 @@
+/*
+ * Decoding ahead of the merge. A piece starts cold at a PSB, warms up until a seam a little further
+ * on, and decodes up to the next piece's seam with the address spaces that the scout expects. It is
+ * used only if the queue reaches its seam in the very state that the piece had there.
+ */
+#ifndef PT_PIECES_H
+#define PT_PIECES_H
+
+#include "pt/decoder.h"
+#include "session/pool.h"
+
+struct auxflow_pt;
+struct pt_queue;
+
+/* A PSB at which a piece may start. */
+struct pt_landmark {
+	uint64_t offset, time;
+	struct pt_seam seam;
+};
+
+struct pt_piece {
+	struct job job;
+	struct pt_piece *next;
+	const struct pt_config *config;
+	const struct pt_stream *stream;
+	struct pt_cache *caches;
+	struct pt_landmark start;
+	struct pt_seam end;
+	uint64_t stretch;
+	uint32_t range;
+	struct pt_prediction *forecast;
+	size_t forecast_count;
+	size_t mark_limit, step_limit;
+
+	/* The results. */
+	struct pt_tape *tape;
+	struct pt_state at_seam, at_end;
+	bool usable, met_cbr_change;
+	/* Counts that ran up before the seam, and the step that they were added to, if it exists.
+	 */
+	uint64_t instructions_owed, cycles_owed;
+	size_t paying_step, step_count;
+};
+
+/* One queue's pieces, in order, and where the next one would start. */
+struct pt_plan {
+	struct pt_piece *first, *last;
+	struct pt_landmark next;
+	enum {
+		PT_PLAN_UNKNOWN,
+		PT_PLAN_READY,
+		PT_PLAN_EXHAUSTED
+	} state;
+	uint32_t range;
+	unsigned failures; /* in a row */
+};
+
+struct pt_planner {
+	bool enabled;
+	size_t in_flight, most_in_flight;
+	uint64_t piece_size;
+	bool fixed_size;
+	struct pt_scout *scout;
+};
+
+/* piece.c */
+void pt_piece_run(struct job *job, unsigned worker);
+/* If the piece began in @state, adds what that carries over to its tape and returns true. */
+bool pt_piece_join(struct pt_piece *piece, const struct pt_state *state);
+/* Decodes again, but only up to the state of mark number @marks - 1. -1 if out of memory. */
+int pt_piece_replay(struct auxflow_pt *pt, struct pt_piece *piece, size_t marks, size_t *steps);
+/* Moves @state on to the piece's end. */
+void pt_piece_conclude(struct pt_piece *piece, struct pt_state *state,
+		       const struct pt_config *config);
+void pt_piece_free(struct pt_piece *piece);
+
+/* plan.c */
+void pt_planner_begin(struct auxflow_pt *pt);
+/* Keeps the workers busy. @running is the queue whose turn it is. */
+void pt_plan_ahead(struct auxflow_pt *pt, struct pt_queue *running);
+/* The piece that goes on from the queue's state, or NULL. */
+struct pt_piece *pt_plan_take_piece(struct auxflow_pt *pt, struct pt_queue *queue);
+struct pt_seam pt_plan_next_seam(const struct pt_queue *queue);
+void pt_plan_abandon(struct auxflow_pt *pt, struct pt_queue *queue);
+
+/* scout.c: follows the sideband ahead of the merge, on machines of its own. */
+struct pt_scout *pt_scout_create(struct auxflow_pt *pt);
+void pt_scout_destroy(struct pt_scout *scout);
+/* Gives the piece its forecast for the time up to @until. False if out of memory. */
+bool pt_scout_forecast(struct pt_scout *scout, const struct pt_queue *queue, struct pt_piece *piece,
+		       uint64_t until);
+
+#endif

@@ -1,0 +1,263 @@
+/* Chooses which pieces the workers decode next: those that the merge will need first. */
+#include "pt/queue.h"
+
+#include <stdlib.h>
+
+enum {
+	FIRST_PIECE = 8 << 10,
+	LARGEST_PIECE = 128 << 10,
+	/* What a piece should leave on its tape, and the most that it may. */
+	USUAL_ENTRIES = 48 << 10,
+	MOST_STEPS = 1 << 20,
+	WARM_UP_BYTES = 256,
+	PATIENCE = 4, /* wasted pieces in a row, before ever longer stretches are left alone */
+};
+
+/* Whether a worker could ever guess the state at a seam. */
+static bool state_can_be_guessed(const struct pt_config *config)
+{
+	const struct auxflow_pt_settings *settings = &config->settings;
+
+	if (config->period_kind == PT_INSTRUCTION_PERIOD && config->period > 1)
+		return false;
+	if (config->period_kind == PT_TICK_PERIOD && !settings->has_tsc)
+		return false;
+	if ((config->needs.cycles && !settings->has_cyc) || config->needs.kinds & AUXFLOW_STEP_PEBS)
+		return false;
+	return !(config->range_count && config->switch_ip) &&
+	       !(settings->aux_samples && settings->trace.timeless);
+}
+
+void pt_planner_begin(struct auxflow_pt *pt)
+{
+	const struct auxflow_session *session = pt->session;
+	struct pt_planner *planner = &pt->planner;
+	size_t threads = pool_size(session->pool);
+
+	planner->fixed_size = session->options.piece_size;
+	planner->piece_size = planner->fixed_size ? session->options.piece_size : FIRST_PIECE;
+	planner->most_in_flight = 2 * threads + 2;
+	pt->shelf.limit = planner->most_in_flight + 2 * threads + 2;
+	if ((threads == 1 && !planner->fixed_size) || pt->config.plain || pt->config.hops ||
+	    !session->queued_ahead || !session->source->reopen ||
+	    !state_can_be_guessed(&pt->config))
+		return;
+	planner->scout = pt_scout_create(pt);
+	planner->enabled = planner->scout;
+}
+
+/* The clock is the same as in the true state after two MTC packets, and a period after its end. */
+static uint64_t settling_time(const struct pt_config *config, uint64_t time)
+{
+	uint64_t mtc = pt_crystal_to_ticks(&config->clock, UINT64_C(1) << config->clock.mtc_shift);
+
+	time += config->settings.has_mtc ? 2 * mtc : 0;
+	if (config->period_kind == PT_TICK_PERIOD)
+		time = (time | (config->period - 1)) + 1 + mtc;
+	return time;
+}
+
+/*
+ * The first PSB at or after @offset. @since is the landmark before it, if there is one, which shows
+ * whether waiting for the clock to settle would take too large a part of a piece.
+ */
+static bool find_landmark(const struct pt_config *config, const struct pt_stream *stream,
+			  uint64_t offset, const struct pt_landmark *since,
+			  struct pt_landmark *found)
+{
+	for (size_t i = pt_stream_segment_at(stream, offset); offset < stream->size; i++) {
+		const struct pt_segment *segment = &stream->segments[i];
+		const uint8_t *from = segment->bytes + (offset - segment->offset);
+		const uint8_t *end = segment->bytes + segment->size;
+		const uint8_t *psb = auxflow_pt_find_psb(from, (size_t)(end - from));
+		uint64_t tsc;
+
+		offset = segment->offset + segment->size;
+		if (!psb)
+			continue;
+		*found = (struct pt_landmark){ .offset = segment->offset +
+							 (uint64_t)(psb - segment->bytes) };
+		found->seam.offset = found->offset + WARM_UP_BYTES;
+		if (pt_psb_tsc(psb, end, &tsc))
+			found->time = pt_widen_tsc(tsc, segment->reference);
+
+		uint64_t settled = settling_time(config, found->time);
+
+		if (found->time &&
+		    (!since || settled - found->time <= (found->time - since->time) / 2))
+			found->seam.time = settled;
+		return true;
+	}
+	return false;
+}
+
+static bool lies_in_range(const struct pt_config *config, const struct pt_plan *plan)
+{
+	return !config->range_count || !config->ranges[plan->range].end ||
+	       plan->next.time < config->ranges[plan->range].end;
+}
+
+/* Starts the queue's plan afresh if the queue has overtaken it. */
+static void update_plan(struct auxflow_pt *pt, struct pt_queue *queue)
+{
+	const struct pt_values *v = &queue->state.v;
+	struct pt_plan *plan = &queue->plan;
+	uint64_t offset = pt_offset(&v->cursor, &queue->stream);
+	bool overtaken = plan->state == PT_PLAN_READY && plan->next.offset < offset;
+
+	if (plan->first || queue->piece || v->told.before_range || v->told.priming ||
+	    (plan->state != PT_PLAN_UNKNOWN && !overtaken && plan->range == v->told.range))
+		return;
+	if (plan->failures >= PATIENCE)
+		offset += pt->planner.piece_size << (plan->failures < 16 ? plan->failures : 16);
+	plan->range = v->told.range;
+	plan->state = find_landmark(&pt->config, &queue->stream, offset + 1, NULL, &plan->next) &&
+				      lies_in_range(&pt->config, plan)
+			      ? PT_PLAN_READY
+			      : PT_PLAN_EXHAUSTED;
+}
+
+static uint64_t stretch_at(const struct pt_queue *queue, uint64_t offset)
+{
+	size_t index = pt_stream_segment_at(&queue->stream, offset);
+
+	for (; index + 1 > queue->state.v.cursor.loaded; index--)
+		if (queue->stream.segments[index].stretch)
+			return queue->stream.segments[index].stretch;
+	return queue->state.v.stretch;
+}
+
+static struct pt_piece *make_piece(struct auxflow_pt *pt, struct pt_queue *queue)
+{
+	struct pt_plan *plan = &queue->plan;
+	struct pt_piece *piece = calloc(1, sizeof(*piece));
+	struct pt_landmark start = plan->next;
+
+	if (!piece)
+		return NULL;
+
+	bool more = find_landmark(&pt->config, &queue->stream,
+				  start.offset + pt->planner.piece_size, &start, &plan->next);
+	/* The seam lies a little after its landmark. */
+	uint64_t until = more ? plan->next.time + (plan->next.time - start.time) / 2 : UINT64_MAX;
+
+	*piece = (struct pt_piece){
+		.job.run = pt_piece_run,
+		.config = &pt->config,
+		.stream = &queue->stream,
+		.caches = pt->caches,
+		.start = start,
+		.end = more ? plan->next.seam : PT_NO_SEAM,
+		.stretch = stretch_at(queue, start.offset),
+		.range = plan->range,
+		.mark_limit = SIZE_MAX,
+		.step_limit = MOST_STEPS,
+		.tape = pt_tape_take(&pt->shelf, pt->edges, MOST_STEPS),
+	};
+	plan->state = more && lies_in_range(&pt->config, plan) ? PT_PLAN_READY : PT_PLAN_EXHAUSTED;
+	if (piece->tape && pt_scout_forecast(pt->planner.scout, queue, piece, until))
+		return piece;
+	pt_piece_free(piece);
+	return NULL;
+}
+
+static bool can_add_piece(const struct pt_plan *plan)
+{
+	return plan->state == PT_PLAN_READY && (plan->failures < PATIENCE || !plan->first);
+}
+
+static struct pt_queue *most_urgent_queue(struct auxflow_pt *pt, struct pt_queue *running)
+{
+	struct pt_queue *best = NULL;
+
+	for (size_t i = 0; i <= pt->heap.count; i++) {
+		struct pt_queue *queue = i ? pt->heap.items[i - 1].value : running;
+
+		update_plan(pt, queue);
+		if (can_add_piece(&queue->plan) &&
+		    (!best || queue->plan.next.time < best->plan.next.time))
+			best = queue;
+	}
+	return best;
+}
+
+/* Running out of memory here only means that the merge decodes for itself. */
+void pt_plan_ahead(struct auxflow_pt *pt, struct pt_queue *running)
+{
+	struct pt_planner *planner = &pt->planner;
+
+	while (planner->enabled && planner->in_flight < planner->most_in_flight) {
+		struct pt_queue *queue = most_urgent_queue(pt, running);
+		struct pt_piece *piece = queue ? make_piece(pt, queue) : NULL;
+
+		if (!piece)
+			return;
+		*(queue->plan.first ? &queue->plan.last->next : &queue->plan.first) = piece;
+		queue->plan.last = piece;
+		planner->in_flight++;
+		pool_submit(pt->session->pool, &piece->job);
+	}
+}
+
+struct pt_seam pt_plan_next_seam(const struct pt_queue *queue)
+{
+	return queue->plan.first ? queue->plan.first->start.seam : PT_NO_SEAM;
+}
+
+static struct pt_piece *pop_piece(struct auxflow_pt *pt, struct pt_plan *plan)
+{
+	struct pt_piece *piece = plan->first;
+
+	plan->first = piece->next;
+	pt->planner.in_flight--;
+	return piece;
+}
+
+static void waste_piece(struct auxflow_pt *pt, struct pt_piece *piece)
+{
+	pool_withdraw(pt->session->pool, &piece->job);
+	pt_piece_free(piece);
+	pt->session->pieces_wasted++;
+}
+
+void pt_plan_abandon(struct auxflow_pt *pt, struct pt_queue *queue)
+{
+	while (queue->plan.first)
+		waste_piece(pt, pop_piece(pt, &queue->plan));
+	queue->plan.state = PT_PLAN_UNKNOWN;
+}
+
+static void adjust_piece_size(struct pt_planner *planner, const struct pt_piece *piece)
+{
+	uint64_t bytes = pt_offset(&piece->at_end.v.cursor, piece->stream) - piece->start.offset;
+	uint64_t entries = piece->tape->step_count + piece->tape->mark_count / 2 + 1;
+	uint64_t fitting = bytes * USUAL_ENTRIES / entries;
+
+	if (planner->fixed_size)
+		return;
+	fitting = fitting < LARGEST_PIECE ? fitting : LARGEST_PIECE;
+	planner->piece_size = (planner->piece_size + fitting) / 2 + 1;
+}
+
+struct pt_piece *pt_plan_take_piece(struct auxflow_pt *pt, struct pt_queue *queue)
+{
+	struct pt_plan *plan = &queue->plan;
+
+	while (plan->first && pt_at_seam(&queue->state, &queue->stream, plan->first->start.seam)) {
+		struct pt_piece *piece = pop_piece(pt, plan);
+
+		if (!pt_at_seam(&queue->state, &queue->stream, piece->end)) {
+			pool_wait(pt->session->pool, &piece->job);
+			if (pt_piece_join(piece, &queue->state)) {
+				adjust_piece_size(&pt->planner, piece);
+				plan->failures = 0;
+				pt->session->pieces_used++;
+				return piece;
+			}
+			if (++plan->failures >= PATIENCE)
+				pt_plan_abandon(pt, queue);
+		}
+		waste_piece(pt, piece);
+	}
+	return NULL;
+}

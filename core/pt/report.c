@@ -1,0 +1,374 @@
+/* Turns a finished state into steps and marks on the tape. */
+#include "pt/decoder.h"
+
+#define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
+
+/* perf's guess at the true time: two cycles for each instruction since the last timing packet. */
+static uint64_t estimated_time(const struct pt_values *v, const struct pt_config *config)
+{
+	uint64_t ticks = 2 * v->times.since_sample;
+
+	if (v->clock.ratio && config->clock.base_ratio)
+		ticks = ticks * config->clock.base_ratio / v->clock.ratio;
+	return v->times.sample + ticks;
+}
+
+/* Brings the time, the cycle count and the frequency up to this state. */
+static void settle_readings(struct pt_values *v, const struct pt_config *config)
+{
+	bool exact = !v->cycles.counted || config->approximate_ipc;
+
+	if (v->clock.ratio != v->payloads.ratio) {
+		v->payloads.ratio = (uint32_t)v->clock.ratio;
+		v->payloads.frequency = v->payloads.cbr;
+	}
+	if (v->flow.phase < PT_TNT_FIRST) {
+		pt_reach_packet(v);
+		if (v->cycles.fresh) {
+			v->cycles.exact = v->cycles.total;
+			v->cycles.fresh = false;
+			exact = true;
+		}
+	}
+	if (v->draft.kinds & AUXFLOW_STEP_SYNC && v->clock.last_tsc)
+		v->times.sample = v->clock.last_tsc;
+	if (exact)
+		v->draft.kinds |= AUXFLOW_STEP_CYCLES;
+	if (v->draft.toggles_interrupts)
+		v->draft.kinds |= AUXFLOW_STEP_INTERRUPT_FLAG;
+}
+
+static struct pt_note begin_note(struct pt_values *v)
+{
+	struct pt_note note = { .from_guest = v->flow.guest, .to_guest = v->flow.next_guest };
+
+	if (v->draft.from ? note.from_guest : note.to_guest)
+		note.side |= PT_GUEST_MODE;
+	if ((v->draft.from && note.from_guest) || (v->draft.to && note.to_guest))
+		note.side |= PT_GUEST_IDS;
+	note.stretch = v->stretch;
+	v->flow.guest = v->flow.walks_guest = v->flow.next_guest;
+	return note;
+}
+
+static uint32_t async_flags(const struct pt_draft *draft, const struct pt_note *note)
+{
+	uint32_t flags = AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_ASYNC;
+
+	if (draft->flags & AUXFLOW_FLAG_TX_ABORT)
+		return AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TX_ABORT;
+	if (!draft->to)
+		return flags | AUXFLOW_FLAG_TRACE_END;
+	if (note->from_guest && !note->to_guest)
+		return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_VM_EXIT;
+	return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_INTERRUPT;
+}
+
+static uint32_t interrupt_flags(const struct pt_values *v)
+{
+	const struct pt_flow *flow = &v->flow;
+
+	if (!v->draft.toggles_interrupts)
+		return flow->interrupts_after ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF;
+	return (flow->interrupts_before ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF) |
+	       (flow->interrupts_before != flow->interrupts_after ? AUXFLOW_FLAG_INTERRUPTS_TOGGLE
+								  : 0);
+}
+
+static struct auxflow_edge make_edge(const struct pt_decoder *d, const struct pt_note *note)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct pt_draft *draft = &v->draft;
+	struct auxflow_edge edge = { .from = draft->from, .to = draft->to };
+
+	if (draft->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT)) {
+		edge.flags = async_flags(draft, note);
+	} else {
+		edge.flags = draft->from ? v->flow.instruction.flags
+					 : AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN;
+		edge.flags |= draft->flags & AUXFLOW_FLAG_IN_TX;
+		edge.length = (uint8_t)v->flow.instruction.length;
+		memcpy(edge.bytes, v->flow.instruction.bytes, sizeof(edge.bytes));
+	}
+	edge.flags |= draft->flags & (AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
+	if (d->config->settings.has_interrupt_flag)
+		edge.flags |= interrupt_flags(v);
+	return edge;
+}
+
+static bool add_step(struct pt_decoder *d, struct auxflow_edge edge, bool guest, uint32_t kinds)
+{
+	const struct pt_config *config = d->config;
+	struct pt_values *v = &d->state->v;
+	struct auxflow_step step = { .time = pt_perf_time(config, v->times.queue), .kinds = kinds };
+
+	edge.cpumode = pt_cpumode(pt_domain_of(config, edge.from ? edge.from : edge.to, guest));
+	step.edge = edge_pool_intern(d->tape->edges, &edge);
+	if (config->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
+		step.instructions = (uint32_t)v->unreported;
+		v->unreported = 0;
+	}
+	if (config->needs.cycles) {
+		uint64_t cycles = config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
+
+		step.cycles = cycles - v->cycles.reported;
+		v->cycles.reported = cycles;
+	}
+	d->tape->steps[d->tape->step_count++] = step;
+	return step.edge;
+}
+
+/* A sample can name addresses in only one machine, so a branch between two becomes two. */
+static bool add_crossing(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge edge,
+			 uint32_t kinds)
+{
+	uint32_t half = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF | (kinds & AUXFLOW_STEP_CYCLES);
+	struct auxflow_edge leaving = edge, arriving = edge;
+
+	leaving.to = arriving.from = 0;
+	note->step_count = 3;
+	return add_step(d, edge, note->from_guest,
+			kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)) &&
+	       add_step(d, leaving, note->from_guest, half) &&
+	       add_step(d, arriving, note->to_guest, half);
+}
+
+static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t kinds)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct pt_blocks *blocks = d->state->blocks;
+	struct auxflow_arena *arena = &d->tape->details;
+	struct auxflow_detail detail = {
+		.has_ip = v->draft.has_ip,
+		.interrupts_on = v->flow.interrupts_after,
+		.event_type = v->payloads.event_type,
+		.event_vector = v->payloads.event_vector,
+		.frequency = v->payloads.frequency,
+		.ptwrite = v->payloads.ptwrite,
+		.mwait = v->payloads.mwait,
+		.power_entry = v->payloads.power_entry,
+		.power_exit = v->payloads.power_exit,
+		.sync_offset = v->payloads.shown_psb,
+	};
+
+	if (kinds & AUXFLOW_STEP_PEBS &&
+	    !(detail.pebs = auxflow_arena_copy(arena, &blocks->pebs, sizeof(blocks->pebs))))
+		return NULL;
+	if (kinds & AUXFLOW_STEP_EVENT && blocks) {
+		detail.event_data_count = blocks->event_data_taken;
+		detail.event_data =
+			auxflow_arena_copy(arena, blocks->event_data,
+					   blocks->event_data_taken * sizeof(*blocks->event_data));
+		if (!detail.event_data)
+			return NULL;
+	}
+	return auxflow_arena_copy(arena, &detail, sizeof(detail));
+}
+
+static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, uint32_t flags)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct auxflow_needs *needs = &d->config->needs;
+
+	if (kinds & needs->kinds & ~(uint32_t)AUXFLOW_STEP_CYCLES)
+		return true;
+	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || flags & needs->branch_flags))
+		return true;
+	return needs->counts && v->unreported >= PT_MANY_INSTRUCTIONS;
+}
+
+static bool add_steps(struct pt_decoder *d, struct pt_note *note, const struct auxflow_edge *edge)
+{
+	struct pt_values *v = &d->state->v;
+	uint32_t kinds = v->draft.kinds;
+
+	if (v->told.ratio != v->payloads.ratio)
+		kinds |= AUXFLOW_STEP_FREQUENCY;
+	v->told.ratio = v->payloads.ratio;
+	kinds &= ~RARE_KINDS | d->config->needs.kinds;
+	if (!is_wanted(d, kinds, edge->flags))
+		return true;
+	if (kinds & RARE_KINDS && !(note->detail = make_detail(d, kinds)))
+		return false;
+	if (kinds & AUXFLOW_STEP_BRANCH && note->from_guest != note->to_guest && edge->from &&
+	    edge->to)
+		return add_crossing(d, note, *edge, kinds);
+	note->step_count = 1;
+	return add_step(d, *edge, note->side & PT_GUEST_MODE, kinds);
+}
+
+/* The estimate replaces the time on each entry to user space, so time can go backwards. */
+static void advance_time(struct pt_decoder *d, struct pt_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t kernel = d->config->kernel_start;
+	bool enters_user =
+		v->draft.to && v->draft.to < kernel && (!v->draft.from || v->draft.from >= kernel);
+
+	if (d->config->settings.trace.timeless)
+		return;
+	if (v->told.priming || enters_user) {
+		v->times.queue = v->told.priming ? v->times.sample : estimated_time(v, d->config);
+		note->kinds |= PT_NOTE_SETS_TIME;
+	} else if (v->times.sample > v->times.queue) {
+		v->times.queue = v->times.sample;
+	}
+}
+
+/* Hides the states before a --time range, and ends the queue after the last one. */
+static void apply_ranges(struct pt_decoder *d, struct pt_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_told *told = &v->told;
+
+	while (told->range < d->config->range_count) {
+		const struct auxflow_time_range *range = &d->config->ranges[told->range];
+
+		if (told->before_range && v->times.queue < range->start) {
+			note->kinds |= PT_NOTE_HIDDEN;
+			return;
+		}
+		if (told->priming)
+			return;
+		told->before_range = false;
+		if (!range->end || v->times.queue <= range->end)
+			return;
+		if (told->range + 1 == d->config->range_count) {
+			note->kinds |= PT_NOTE_HIDDEN | PT_NOTE_END;
+			return;
+		}
+		told->range++;
+		told->before_range = true;
+		told->sought = false;
+	}
+}
+
+static void watch_switches(struct pt_decoder *d, struct pt_note *note, uint32_t flags)
+{
+	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
+				      AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_TX_ABORT;
+	struct pt_values *v = &d->state->v;
+	uint64_t to = v->draft.to;
+
+	if (to == d->config->switch_ip && !(flags & not_a_switch)) {
+		note->kinds |= PT_NOTE_SWITCH;
+		note->value = estimated_time(v, d->config);
+	} else if (!to || v->told.trace_off) {
+		note->kinds |= to ? PT_NOTE_TRACE_ON : PT_NOTE_TRACE_OFF;
+	}
+	if (to && to == d->config->switch_hook && flags & AUXFLOW_FLAG_CALL)
+		note->kinds |= PT_NOTE_SWITCH_HOOK;
+	v->told.trace_off = !to;
+}
+
+static void follow_forecast(struct pt_decoder *d, struct pt_note *note)
+{
+	uint64_t time = d->state->v.times.queue;
+
+	while (d->forecast + 1 < d->forecast_end && d->forecast[1].time <= time)
+		d->forecast++;
+	d->horizon = d->forecast + 1 < d->forecast_end ? d->forecast[1].time : UINT64_MAX;
+	if (d->has_space && d->space != d->forecast->spaces[d->domain]) {
+		d->has_space = false;
+		note->kinds |= PT_NOTE_LEAVES_SPACE;
+	}
+}
+
+static bool needs_note(const struct pt_decoder *d, const struct pt_note *note, bool time_rose)
+{
+	const struct pt_values *v = &d->state->v;
+	bool plain_side = note->side == (v->told.guest ? PT_IN_GUEST : 0) &&
+			  note->from_guest == v->told.guest && note->to_guest == v->told.guest;
+
+	return note->kinds || note->detail || !plain_side || v->told.owes_mark ||
+	       v->stretch != v->told.stretch || d->config->plain ||
+	       (time_rose && d->config->needs.stacks && !(v->draft.kinds & AUXFLOW_STEP_BRANCH));
+}
+
+/* In its turn, a queue stops wherever the merge might change its owner. */
+static enum pt_result add_mark(struct pt_decoder *d, struct pt_note *note, bool time_rose)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_tape *tape = d->tape;
+	bool noted = needs_note(d, note, time_rose);
+
+	note->time = v->times.queue;
+	if (noted)
+		pt_tape_add_note(tape, note);
+	else if (time_rose)
+		tape->marks[tape->mark_count++] = (struct pt_mark){
+			note->time, (uint32_t)(tape->step_count - note->step_count), PT_NO_NOTE
+		};
+	v->told.guest = note->to_guest;
+	v->told.stretch = v->stretch;
+	v->told.owes_mark = note->kinds & PT_NOTE_ERROR;
+	if (note->kinds & PT_NOTE_END)
+		return PT_HALT;
+	return d->owner && (noted || (time_rose && note->time >= d->horizon)) ? PT_HALT : PT_GO_ON;
+}
+
+static enum pt_result report_error(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+
+	pt_reach_packet(v);
+	v->cycles.exact = v->cycles.total;
+	pt_settle_guest(&v->flow);
+
+	struct pt_note note = begin_note(v);
+
+	note.error = v->draft.error;
+	note.value = v->draft.from;
+	note.kinds = note.error == PT_ERROR_NO_DATA ? PT_NOTE_END : PT_NOTE_ERROR;
+	if (note.kinds == PT_NOTE_ERROR && v->told.priming)
+		return PT_GO_ON;
+	if (note.kinds == PT_NOTE_ERROR && !d->config->settings.trace.timeless) {
+		v->times.queue = estimated_time(v, d->config);
+		note.kinds |= PT_NOTE_SETS_TIME;
+	}
+	v->told.owes_branch = d->config->needs.stacks;
+	return add_mark(d, &note, false);
+}
+
+static bool show_state(struct pt_decoder *d, struct pt_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	struct auxflow_edge edge = make_edge(d, note);
+	bool is_branch = v->draft.kinds & AUXFLOW_STEP_BRANCH;
+
+	if (d->log)
+		pt_log_state(d->log, &edge, v->times.queue);
+	if (!add_steps(d, note, &edge))
+		return false;
+	if (is_branch && d->config->switch_ip)
+		watch_switches(d, note, edge.flags);
+	v->told.owes_branch = d->config->needs.stacks && (!is_branch || note->kinds);
+	return true;
+}
+
+enum pt_result pt_report(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t earlier = v->times.queue;
+
+	if (v->draft.error)
+		return report_error(d);
+	settle_readings(v, d->config);
+
+	struct pt_note note = begin_note(v);
+
+	if (v->told.priming && !v->times.sample)
+		return PT_GO_ON;
+	advance_time(d, &note);
+	apply_ranges(d, &note);
+	v->told.priming = false;
+	if (!(note.kinds & PT_NOTE_HIDDEN) && !show_state(d, &note))
+		return PT_NO_MEMORY;
+	if (v->draft.kinds & AUXFLOW_STEP_SYNC) {
+		note.kinds |= PT_NOTE_PSB;
+		note.value = d->psb_offset;
+	}
+	if (!d->owner && v->times.queue >= d->horizon)
+		follow_forecast(d, &note);
+	return add_mark(d, &note, v->times.queue != earlier);
+}

@@ -1,0 +1,128 @@
+/* The loop that alternates between the fast path and single actions of the plain walk. */
+#include "pt/decoder.h"
+
+#include <stdlib.h>
+
+static void clear_draft(struct pt_values *v)
+{
+	memset(&v->draft, 0, sizeof(v->draft));
+	v->draft.kinds = AUXFLOW_STEP_BRANCH;
+}
+
+void pt_state_init(struct pt_state *state, const struct pt_config *config)
+{
+	struct pt_values *v = &state->v;
+	bool timeless = config->settings.trace.timeless;
+
+	memset(state, 0, sizeof(*state));
+	clear_draft(v);
+	v->flow.bits = PT_NO_BITS;
+	v->clock.cyc.measured = -1;
+	/* With no time that could pass this one, a timeless queue makes no marks for time. */
+	v->times.queue = timeless ? UINT64_MAX - 1 : 0;
+	v->told.ratio = UINT32_MAX;
+	v->told.trace_off = true;
+	v->told.before_range = config->range_count && config->ranges[0].start;
+}
+
+void pt_state_free(struct pt_state *state)
+{
+	free(state->returns.addresses);
+	free(state->blocks);
+	state->returns = (struct pt_returns){ 0 };
+	state->blocks = NULL;
+}
+
+bool pt_at_seam(const struct pt_state *state, const struct pt_stream *stream, struct pt_seam seam)
+{
+	return state->v.flow.phase == PT_READ && state->v.clock.time >= seam.time &&
+	       pt_offset(&state->v.cursor, stream) >= seam.offset;
+}
+
+static enum pt_result act(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	enum pt_result result;
+
+	switch ((enum pt_phase)v->flow.phase) {
+	case PT_SEEK_PSB:
+		return pt_seek_psb(d);
+	case PT_SEEK_FULL_IP:
+	case PT_SEEK_IP:
+		return pt_seek_ip(d);
+	case PT_READ:
+		return pt_read(d);
+	case PT_TNT_FIRST:
+	case PT_TNT_REST:
+		return pt_walk_bits(d);
+	case PT_TIP:
+	case PT_TIP_PGD:
+		return pt_walk_to_tip(d);
+	case PT_FUP_TIP:
+		result = pt_walk_to_fup(d);
+		return result == PT_GO_ON ? pt_finish_async_branch(d) : result;
+	case PT_FUP_ALONE:
+		return pt_walk_to_fup(d);
+	case PT_FUP_OF_PSB:
+		return pt_reach_psb(d);
+	case PT_RESAMPLE:
+		break;
+	}
+	v->flow.phase = PT_READ;
+	return pt_happen_at(v, AUXFLOW_STEP_INSTRUCTION, v->flow.ip);
+}
+
+static enum pt_result act_and_report(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+
+	if (v->told.before_range && !v->told.sought) {
+		pt_seek_time(v, d->stream, d->config->ranges[v->told.range].start);
+		v->told.sought = true;
+	}
+
+	enum pt_result result = act(d);
+
+	if (result == PT_STATE || result == PT_ERROR)
+		result = pt_report(d);
+	else if (result == PT_DISCARD)
+		result = PT_GO_ON;
+	else
+		return result;
+	clear_draft(v);
+	return result;
+}
+
+static enum pt_stop run(struct pt_decoder *d)
+{
+	for (bool try_fast = !d->config->plain;;) {
+		int room = pt_tape_make_room(d->tape);
+
+		if (room < 0)
+			return PT_STOP_FAILED;
+		if (pt_at_seam(d->state, d->stream, d->seam))
+			return PT_STOP_SEAM;
+		if (!room || d->tape->mark_count >= d->mark_limit)
+			return PT_STOP_PAUSED;
+		if (try_fast) {
+			pt_run_fast(d);
+			try_fast = false;
+			continue;
+		}
+
+		enum pt_result result = act_and_report(d);
+
+		if (result != PT_GO_ON)
+			return result == PT_HALT ? PT_STOP_PAUSED : PT_STOP_FAILED;
+		try_fast = !d->config->plain;
+	}
+}
+
+enum pt_stop pt_decode(struct pt_decoder *d)
+{
+	enum pt_stop stop = run(d);
+
+	if (stop != PT_STOP_FAILED)
+		pt_tape_seal(d->tape);
+	return stop;
+}

@@ -1,0 +1,218 @@
+#include "pt/stride.h"
+
+#include "pt/owner.h"
+#include "pt/period.h"
+
+/* A stride that has been worked out but not yet taken. */
+struct survey {
+	struct pt_code code;
+	struct pt_period period;
+	uint64_t allowance;
+	uint64_t ip, count;
+};
+
+const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
+					enum pt_code_trouble *trouble)
+{
+	*trouble = PT_NO_THREAD;
+	return d->owner ? pt_owner_space(d->owner, domain, trouble) : d->forecast->spaces[domain];
+}
+
+static enum pt_code_trouble enter_space(struct pt_decoder *d)
+{
+	const struct pt_flow *flow = &d->state->v.flow;
+	uint8_t domain = pt_domain_of(d->config, flow->ip, flow->walks_guest);
+	enum pt_code_trouble trouble = PT_CODE_OK;
+
+	if (d->has_space && d->space && d->domain == domain)
+		return PT_CODE_OK;
+
+	bool known = d->has_space && d->domain == domain;
+
+	d->space = pt_space_of(d, domain, &trouble);
+	d->domain = domain;
+	d->has_space = true;
+	if (!d->owner && !known)
+		pt_tape_add_note(d->tape,
+				 &(struct pt_note){
+					 .kinds = PT_NOTE_SPACE,
+					 .domain = domain,
+					 .value = d->space ? auxflow_space_id(d->space) : 0,
+				 });
+	return d->space ? PT_CODE_OK : trouble;
+}
+
+static enum pt_code_trouble survey_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
+					struct pt_stride *stride)
+{
+	enum pt_code_trouble trouble = enter_space(d);
+
+	pt_code_open(&survey->code, d->space);
+	while (!trouble && !(trouble = pt_code_decode(&survey->code, survey->ip, &stride->last))) {
+		if (d->log)
+			pt_log_instruction(d->log, survey->ip, &stride->last);
+		if (++survey->count == survey->allowance || stride->last.branch)
+			break;
+		survey->ip += stride->last.length;
+		if (goal && survey->ip == goal) {
+			stride->arrived = true;
+			break;
+		}
+	}
+	return trouble;
+}
+
+static void begin_survey(const struct pt_decoder *d, struct survey *survey)
+{
+	const struct pt_values *v = &d->state->v;
+
+	survey->ip = v->flow.ip;
+	survey->count = 0;
+	survey->period = v->period;
+	survey->allowance = pt_period_allowance(&survey->period, d->config,
+						v->clock.time + v->times.since_clock);
+}
+
+static void count_stride(struct pt_decoder *d, const struct survey *survey)
+{
+	struct pt_values *v = &d->state->v;
+
+	pt_count_instructions(v, d->config, survey->count);
+	if (survey->allowance && survey->count == survey->allowance) {
+		pt_period_restart(&v->period, d->config, v->clock.time + v->times.since_clock);
+		v->draft.kinds |= AUXFLOW_STEP_INSTRUCTION;
+	}
+}
+
+/* Whether a missing file is reported depends on all queues, so only the merge can tell. */
+static enum pt_result judge_missing_file(struct pt_decoder *d, const struct auxflow_image *image)
+{
+	if (!d->owner) {
+		pt_tape_add_note(d->tape,
+				 &(struct pt_note){ .kinds = PT_NOTE_NO_FILE, .image = image });
+		return PT_DISCARD;
+	}
+	if (pt_missing_is_silent(d->owner->missing, image))
+		return PT_DISCARD;
+	if (d->tape->mark_count)
+		return PT_HALT;
+	return pt_missing_report(d->owner->missing, image) ? PT_NO_MEMORY : PT_ERROR;
+}
+
+/* A failed walk moves the address on, but its instructions are not counted. */
+static enum pt_result give_up(struct pt_decoder *d, const struct survey *survey,
+			      enum pt_code_trouble trouble)
+{
+	struct pt_values *v = &d->state->v;
+	enum pt_result result =
+		trouble == PT_NO_FILE ? judge_missing_file(d, survey->code.map->image) : PT_ERROR;
+
+	if (result == PT_HALT)
+		return result;
+	if (d->log)
+		pt_log_trouble(d->log, trouble, survey->ip, survey->code.map);
+	v->flow.ip = survey->ip;
+	v->period = survey->period;
+	v->loop.length = 0;
+	pt_fail(v, PT_ERROR_NO_INSTRUCTION, PT_SEEK_FULL_IP);
+	return result;
+}
+
+/* Compares each target with an earlier one, which is renewed after ever longer waits. */
+static bool goes_round(struct pt_loop_watch *watch, uint64_t target, uint32_t max_loops)
+{
+	uint32_t earlier = watch->length++;
+
+	if (earlier > 1 && (earlier > max_loops || target == watch->suspect)) {
+		watch->length = 0;
+		return true;
+	}
+	if (earlier == 1)
+		watch->patience = 0;
+	if (earlier == 1 || (earlier && !--watch->countdown)) {
+		watch->suspect = target;
+		watch->countdown = ++watch->patience;
+	}
+	return false;
+}
+
+static bool track_returns(struct pt_state *state, struct pt_stride *stride)
+{
+	struct pt_returns *returns = &state->returns;
+
+	if (pt_is_return(stride->last.flags) && returns->depth)
+		stride->return_address = returns->addresses[--returns->depth];
+	if (!pt_pushes_return(&stride->last))
+		return true;
+	if (auxflow_grow(&returns->addresses, &returns->capacity, returns->depth + 1,
+			 sizeof(*returns->addresses)))
+		return false;
+	returns->addresses[returns->depth++] = state->v.flow.ip + stride->last.length;
+	return true;
+}
+
+static enum pt_result execute_last(struct pt_decoder *d, struct pt_stride *stride)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t from = v->flow.ip;
+
+	if (!track_returns(d->state, stride))
+		return PT_NO_MEMORY;
+	if (stride->last.branch == AUXFLOW_X86_DIRECT) {
+		v->flow.ip = pt_target(from, &stride->last);
+		if (goes_round(&v->loop, v->flow.ip, d->config->max_loops))
+			return pt_fail(v, PT_ERROR_LOOP, PT_SEEK_IP);
+		return pt_branch(v, from, v->flow.ip);
+	}
+	v->loop.length = 0;
+	if (stride->last.branch)
+		return PT_GO_ON;
+	v->flow.ip += stride->last.length;
+	return pt_happen_at(v, AUXFLOW_STEP_INSTRUCTION, from);
+}
+
+enum pt_result pt_stride(struct pt_decoder *d, uint64_t goal, struct pt_stride *stride)
+{
+	struct pt_values *v = &d->state->v;
+	struct survey survey;
+
+	begin_survey(d, &survey);
+	*stride = (struct pt_stride){ .arrived = goal && v->flow.ip == goal };
+
+	enum pt_code_trouble trouble =
+		stride->arrived ? PT_CODE_OK : survey_code(d, &survey, goal, stride);
+
+	if (trouble)
+		return give_up(d, &survey, trouble);
+	v->flow.ip = survey.ip;
+	v->period = survey.period;
+	count_stride(d, &survey);
+	if (v->flow.transaction & PT_IN_TRANSACTION)
+		v->draft.flags |= AUXFLOW_FLAG_IN_TX;
+	if (stride->arrived) {
+		v->flow.instruction = (struct pt_instruction){ 0 };
+		v->loop.length = 0;
+		return PT_GO_ON;
+	}
+	v->flow.instruction = pt_code_copy(&survey.code, survey.ip, &stride->last);
+	stride->emulates_ptwrite = pt_code_emulates_ptwrite(&survey.code, survey.ip, &stride->last);
+	return execute_last(d, stride);
+}
+
+/* If a CLI or STI is due to be sampled, its sample shares the state, and so shows the change. */
+void pt_sample_fup_instruction(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_stride stride = { 0 };
+	struct survey survey;
+
+	if (!d->config->settings.has_branches || d->config->hops || !v->flow.enabled ||
+	    v->flow.ip != v->flow.last_ip)
+		return;
+	begin_survey(d, &survey);
+	v->period = survey.period;
+	if (survey.allowance != 1 || survey_code(d, &survey, 0, &stride) || stride.last.branch)
+		return;
+	count_stride(d, &survey);
+	v->flow.ip += stride.last.length;
+}

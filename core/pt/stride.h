@@ -1,0 +1,42 @@
+/* One stride of the plain walk: instruction by instruction, up to a branch, a sample or a FUP. */
+#ifndef PT_STRIDE_H
+#define PT_STRIDE_H
+
+#include "pt/code.h"
+#include "pt/decoder.h"
+
+struct pt_stride {
+	struct auxflow_x86_instruction last; /* the flow's ip is its address */
+	uint64_t return_address;	     /* popped if it is a return; 0 if there was none */
+	bool arrived;			     /* at the goal, so @last means nothing */
+	bool emulates_ptwrite;
+};
+
+/*
+ * Walks until something needs the trace, or until @goal unless that is 0. Returns PT_GO_ON then.
+ * A direct branch or a sample on the way makes a state first.
+ */
+enum pt_result pt_stride(struct pt_decoder *d, uint64_t goal, struct pt_stride *stride);
+
+/* The space that holds code of @domain, or NULL. */
+const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
+					enum pt_code_trouble *trouble);
+
+static inline bool pt_is_return(uint32_t flags)
+{
+	return flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_RETURN);
+}
+
+/* A call to the next instruction only reads the address, and is never returned from. */
+static inline bool pt_pushes_return(const struct auxflow_x86_instruction *instruction)
+{
+	return instruction->flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CALL) &&
+	       (instruction->branch != AUXFLOW_X86_DIRECT || instruction->displacement);
+}
+
+static inline uint64_t pt_target(uint64_t address, const struct auxflow_x86_instruction *branch)
+{
+	return address + branch->length + (uint64_t)(int64_t)branch->displacement;
+}
+
+#endif

@@ -1,0 +1,190 @@
+/* Matching the branch that a stride ends at with the packet that is waiting for it. */
+#include "pt/stride.h"
+
+static enum pt_result mismatch(struct pt_decoder *d, const char *reason)
+{
+	if (d->log)
+		pt_log_mismatch(d->log, reason, d->state->v.flow.ip);
+	return pt_fail(&d->state->v, PT_ERROR_MISMATCH, PT_SEEK_IP);
+}
+
+static enum pt_result go_to(struct pt_values *v, uint64_t target)
+{
+	uint64_t from = v->flow.ip;
+
+	v->flow.ip = target;
+	return pt_branch(v, from, target);
+}
+
+static bool take_bit(struct pt_values *v)
+{
+	bool taken = v->flow.bits >> 63;
+
+	v->flow.bits <<= 1;
+	v->flow.phase = v->flow.bits == PT_NO_BITS ? PT_READ : PT_TNT_REST;
+	pt_reach_packet(v);
+	return taken;
+}
+
+static enum pt_result take_conditional(struct pt_values *v, const struct pt_stride *stride)
+{
+	uint64_t from = v->flow.ip;
+
+	if (take_bit(v))
+		return go_to(v, pt_target(from, &stride->last));
+	v->flow.ip += stride->last.length;
+	if (v->draft.kinds & AUXFLOW_STEP_INSTRUCTION)
+		return pt_happen_at(v, AUXFLOW_STEP_INSTRUCTION, from);
+	v->cycles.fresh = false;
+	return PT_GO_ON;
+}
+
+/* A return that is reached while bits remain is taken to be compressed. */
+static enum pt_result take_compressed_return(struct pt_decoder *d, const struct pt_stride *stride)
+{
+	struct pt_values *v = &d->state->v;
+
+	if (!d->config->settings.compresses_returns)
+		return mismatch(d, "a return, but returns are not compressed");
+	if (!stride->return_address)
+		return mismatch(d, "a compressed return with no call to return to");
+	if (!(v->flow.bits >> 63))
+		return mismatch(d, "a compressed return that is not taken");
+	take_bit(v);
+	return go_to(v, stride->return_address);
+}
+
+/* A TIP may be held back until the TNT packet that was being filled is full. */
+static enum pt_result take_deferred_tip(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	struct auxflow_pt_packet packet;
+	enum pt_result result = pt_next_packet(d, &packet);
+
+	if (result != PT_GO_ON)
+		return result;
+	if (packet.type != AUXFLOW_PT_TIP || !packet.count) {
+		pt_unread_packet(&v->cursor);
+		return mismatch(d, "an indirect branch, but no TIP follows the TNT bits");
+	}
+	pt_change_modes(v);
+	return go_to(v, pt_take_ip(&v->flow, &packet));
+}
+
+enum pt_result pt_walk_bits(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_stride stride;
+
+	if (v->flow.emulated_ptwrite)
+		return pt_read_emulated_ptwrite(d);
+
+	enum pt_result result = pt_stride(d, 0, &stride);
+
+	v->flow.emulated_ptwrite = result == PT_STATE && stride.emulates_ptwrite;
+	if (result != PT_GO_ON)
+		return result;
+	if (stride.last.branch == AUXFLOW_X86_CONDITIONAL)
+		return take_conditional(v, &stride);
+	return pt_is_return(stride.last.flags) ? take_compressed_return(d, &stride)
+					       : take_deferred_tip(d);
+}
+
+static bool filters_stop_at(const struct auxflow_pt_settings *settings, const char *file,
+			    uint64_t offset)
+{
+	bool restricted = false, admitted = false;
+
+	for (size_t i = 0; i < settings->filter_count; i++) {
+		const struct auxflow_pt_filter *filter = &settings->filters[i];
+		bool same_file =
+			file && filter->file ? !strcmp(file, filter->file) : file == filter->file;
+		bool inside = same_file && offset >= filter->start &&
+			      offset < filter->start + filter->size;
+
+		if (inside && filter->stops)
+			return true;
+		restricted |= !filter->stops;
+		admitted |= inside;
+	}
+	return restricted && !admitted;
+}
+
+/* Whether a direct branch to @target is the one that the waiting TIP.PGD belongs to. */
+static bool leaves_filters(struct pt_decoder *d, uint64_t target)
+{
+	const struct auxflow_pt_settings *settings = &d->config->settings;
+	const struct pt_flow *flow = &d->state->v.flow;
+	uint8_t domain = pt_domain_of(d->config, target, flow->walks_guest);
+	enum pt_code_trouble trouble;
+
+	if (!settings->filter_count || flow->phase != PT_TIP_PGD || domain == PT_GUEST)
+		return false;
+	if (domain & PT_KERNEL)
+		return filters_stop_at(settings, NULL, target);
+
+	const struct auxflow_space *space = pt_space_of(d, domain, &trouble);
+	const struct auxflow_map *map = space ? auxflow_space_find(space, target) : NULL;
+
+	return map && filters_stop_at(settings, auxflow_image_long_name(map->image),
+				      auxflow_map_offset(map, target));
+}
+
+static void use_up_tip(struct pt_values *v)
+{
+	if (v->flow.phase == PT_TIP_PGD) {
+		pt_disable(v);
+		v->draft.flags |= AUXFLOW_FLAG_TRACE_END;
+	}
+	v->flow.next_guest = v->flow.pip_guest;
+	v->flow.phase = PT_READ;
+	v->loop.length = 0;
+}
+
+enum pt_result pt_walk_to_tip(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_stride stride;
+	enum pt_result result = pt_stride(d, 0, &stride);
+
+	if (result == PT_STATE && stride.last.branch && leaves_filters(d, v->draft.to))
+		use_up_tip(v);
+	if (result != PT_GO_ON)
+		return result;
+	pt_change_modes(v);
+	if (stride.last.branch == AUXFLOW_X86_INDIRECT) {
+		use_up_tip(v);
+		return v->flow.tip_has_ip ? go_to(v, v->flow.last_ip) : pt_branch(v, v->flow.ip, 0);
+	}
+
+	uint64_t target = pt_target(v->flow.ip, &stride.last);
+
+	if (!leaves_filters(d, target))
+		return mismatch(d, "a conditional branch, but the trace has a TIP");
+	use_up_tip(v);
+	/* perf shows such a branch as coming from its own target. */
+	v->flow.ip = target;
+	return pt_branch(v, target, target);
+}
+
+/* Returns PT_GO_ON, and reads on, if it arrived and that made no state. */
+enum pt_result pt_walk_to_fup(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	bool alone = v->flow.phase != PT_FUP_TIP;
+	struct pt_stride stride;
+	enum pt_result result = pt_stride(d, v->flow.last_ip, &stride);
+	bool arrived = stride.arrived || (d->config->settings.fup_names_next_instruction &&
+					  stride.last.branch == AUXFLOW_X86_INDIRECT &&
+					  v->flow.ip + stride.last.length == v->flow.last_ip);
+
+	if (result == PT_STATE || result == PT_HALT)
+		return result;
+	if (result != PT_GO_ON || !arrived) {
+		v->flow.bindings &= ~(uint32_t)PT_BOUND_TRANSACTION;
+		return result != PT_GO_ON ? result
+					  : mismatch(d, "a branch before the FUP's address");
+	}
+	v->flow.phase = PT_READ;
+	return pt_release_bindings(d, alone) && alone ? PT_STATE : PT_GO_ON;
+}

@@ -1,0 +1,150 @@
+#include "session/batch.h"
+
+#include <stdlib.h>
+
+void auxflow_hold_put(struct auxflow_hold *hold)
+{
+	if (hold && !--hold->references)
+		hold->release(hold);
+}
+
+static void free_origin(struct auxflow_hold *hold)
+{
+	free((char *)hold - offsetof(struct held_origin, hold));
+}
+
+const struct auxflow_origin *auxflow_origin_create(const struct auxflow_origin *origin,
+						   struct auxflow_hold **hold)
+{
+	struct held_origin *held = malloc(sizeof(*held));
+
+	if (!held)
+		return NULL;
+	*held = (struct held_origin){ *origin, { .references = 1, .release = free_origin } };
+	*hold = &held->hold;
+	return &held->origin;
+}
+
+int batch_hold(struct batch *batch, struct auxflow_hold *hold)
+{
+	if (hold->last_batch == batch->serial)
+		return 0;
+	if (auxflow_grow(&batch->holds, &batch->hold_capacity, batch->hold_count + 1,
+			 sizeof(*batch->holds)))
+		return -1;
+	batch->holds[batch->hold_count++] = hold;
+	hold->references++;
+	hold->last_batch = batch->serial;
+	return 0;
+}
+
+struct auxflow_sample *batch_add_notice(struct batch *batch, enum auxflow_sample_kind kind)
+{
+	struct auxflow_samples *notices = &batch->notices;
+	struct auxflow_extra *extra = auxflow_arena_alloc(&batch->arena, sizeof(*extra));
+	struct auxflow_edge *edge = auxflow_arena_alloc(&batch->arena, sizeof(*edge));
+
+	if (!extra || !edge ||
+	    auxflow_grow(&notices->items, &notices->capacity, notices->count + 1,
+			 sizeof(*notices->items)))
+		return NULL;
+	notices->items[notices->count] = (struct auxflow_sample){
+		.edge = edge, .extra = extra, .order = batch->next_order++, .kind = kind
+	};
+	return &notices->items[notices->count++];
+}
+
+struct copier {
+	struct auxflow_arena *arena;
+	const struct auxflow_record *from;
+	const uint8_t *bytes;
+	bool failed;
+};
+
+/* What lies within the record's bytes has been copied with them, and keeps its alignment. */
+static const void *copy_part(struct copier *copier, const void *part, size_t size)
+{
+	uintptr_t offset = (uintptr_t)part - (uintptr_t)copier->from->bytes;
+
+	if (!part)
+		return NULL;
+	if (offset <= copier->from->size && size <= copier->from->size - offset)
+		return copier->bytes + offset;
+
+	const void *copy = auxflow_arena_copy(copier->arena, part, size);
+
+	copier->failed |= !copy;
+	return copy;
+}
+
+static void copy_registers(struct copier *copier, struct auxflow_registers *registers)
+{
+	size_t count = (size_t)__builtin_popcountll(registers->mask);
+
+	registers->values = copy_part(copier, registers->values, count * sizeof(uint64_t));
+}
+
+static void copy_values(struct copier *copier, struct auxflow_values *values)
+{
+	values->counters = copy_part(copier, values->counters,
+				     values->counter_count * sizeof(*values->counters));
+	values->callchain =
+		copy_part(copier, values->callchain, values->callchain_length * sizeof(uint64_t));
+	values->branches = copy_part(copier, values->branches,
+				     values->branch_count * sizeof(*values->branches));
+	values->branch_counters =
+		copy_part(copier, values->branch_counters, values->branch_count * sizeof(uint64_t));
+	copy_registers(copier, &values->user_registers);
+	copy_registers(copier, &values->interrupt_registers);
+	values->raw = copy_part(copier, values->raw, values->raw_size);
+	values->user_stack = copy_part(copier, values->user_stack, values->user_stack_size);
+	values->aux = copy_part(copier, values->aux, values->aux_size);
+}
+
+int batch_copy_record(struct batch *batch, struct auxflow_sample *notice,
+		      const struct auxflow_record *record, const struct auxflow_context *context)
+{
+	struct auxflow_record *copy = auxflow_arena_copy(&batch->arena, record, sizeof(*record));
+	struct copier copier = { &batch->arena, record,
+				 auxflow_arena_copy(&batch->arena, record->bytes, record->size),
+				 false };
+
+	if (!copy || !copier.bytes)
+		return -1;
+	copy->bytes = copier.bytes;
+	copy->aux = copy_part(&copier, record->aux, sizeof(*record->aux));
+	copy->error = copy_part(&copier, record->error, sizeof(*record->error));
+	copy_values(&copier, &copy->values);
+	notice->context = copy_part(&copier, context, sizeof(*context));
+	notice->event = record->event;
+	notice->time = record->values.time;
+	notice->period = record->values.period;
+	notice->extra->record = copy;
+	notice->extra->values = copy->values;
+	*(struct auxflow_edge *)notice->edge =
+		(struct auxflow_edge){ .from = record->values.ip,
+				       .to = record->values.addr,
+				       .cpumode = record->values.cpumode };
+	return copier.failed ? -1 : 0;
+}
+
+void batch_reset(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->hold_count; i++)
+		auxflow_hold_put(batch->holds[i]);
+	auxflow_arena_free(&batch->arena);
+	batch->hold_count = batch->run_count = 0;
+	batch->notices.count = batch->samples.count = batch->text.length = 0;
+	batch->next_order = batch->rare_kinds = 0;
+	batch->synthesized = batch->failed = false;
+}
+
+void batch_free(struct batch *batch)
+{
+	batch_reset(batch);
+	free(batch->runs);
+	free(batch->holds);
+	free(batch->notices.items);
+	free(batch->samples.items);
+	auxflow_text_free(&batch->text);
+}

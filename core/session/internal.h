@@ -1,0 +1,123 @@
+/* The session as the rest of core sees it. */
+#ifndef SESSION_INTERNAL_H
+#define SESSION_INTERNAL_H
+
+#include "flow/edges.h"
+#include "session/batch.h"
+#include "session/loader.h"
+
+#include <pthread.h>
+
+/* What one thread reuses from batch to batch. */
+struct workbench {
+	_Alignas(64) void *sink_worker;
+	struct auxflow_samples samples, more;
+};
+
+/* A ring of batches: written, then in flight, then the open one. Serials count from 1. */
+struct pipeline {
+	struct batch *open;
+	struct batch *batches;
+	size_t size;
+	uint32_t batch_steps;
+	uint64_t reclaimed; /* all up to this serial are ready for use again */
+	struct workbench *benches;
+
+	pthread_mutex_t lock; /* guards the rest, and each batch's @rendered */
+	pthread_cond_t progress;
+	uint64_t written;
+	bool writing, failed;
+	double write_seconds;
+	struct auxflow_error error;
+};
+
+/* How far the trace has been decoded, and which part of it this run prints. */
+struct progress {
+	uint64_t done, total, reported;
+	uint64_t shard_start, shard_end;
+	bool muted;
+};
+
+struct auxflow_session {
+	struct auxflow_session_options options;
+	struct auxflow_source *source;
+	const struct auxflow_sink *sink;
+	struct auxflow_images *images;
+	struct auxflow_machines *machines;
+	struct pool *pool;
+	struct pipeline pipeline;
+	struct progress progress;
+
+	struct plugin decoder;
+	struct plugin *synthesizers; /* by rank, once all are created */
+	size_t synthesizer_count;
+	bool in_order; /* synthesizing needs the session's thread */
+	bool queued_ahead;
+	struct auxflow_aux_data unwanted_aux; /* of the current record, to be released */
+	struct auxflow_trace trace;
+	struct auxflow_needs needs;
+	uint64_t next_event_id;
+	uint64_t skip;
+	struct call_stacks *stacks;
+
+	_Atomic uint64_t next_edge_id;
+	struct edge_pool *edges;
+	bool finished; /* the shard is complete */
+	bool wants_stats;
+	uint64_t pieces_used, pieces_wasted, rewinds;
+};
+
+/* pipeline.c */
+int pipeline_create(struct auxflow_session *session, struct auxflow_error *error);
+void pipeline_destroy(struct auxflow_session *session);
+/* Sends the open batch on its way. */
+int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error);
+/* And waits until everything has been written. */
+int pipeline_drain(struct auxflow_session *session, struct auxflow_error *error);
+
+/* synthesize.c */
+int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
+			struct auxflow_error *error);
+/* Synthesizes, unless that has been done, and renders. */
+int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
+			  struct workbench *bench, struct auxflow_error *error);
+
+/* plugins.c */
+int plugins_start(struct auxflow_session *session, const struct auxflow_record *info,
+		  struct auxflow_error *error);
+bool plugins_want_aux(const struct auxflow_session *session, const struct auxflow_aux_data *data);
+int plugins_process(struct auxflow_session *session, const struct auxflow_record *record,
+		    struct auxflow_error *error);
+int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
+		   struct auxflow_error *error);
+int plugins_flush(struct auxflow_session *session, struct auxflow_error *error);
+void plugins_stop(struct auxflow_session *session);
+/* Whether @record is a context switch, which is then put in @change. */
+bool record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change);
+
+/* emit.c */
+int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);
+void progress_begin(struct auxflow_session *session);
+int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,
+			struct auxflow_error *error);
+
+/* The usual case of auxflow_emit_run(), for the merge, which may have a run every few steps. */
+static inline int session_emit_steps(struct auxflow_session *session,
+				     const struct auxflow_origin *origin,
+				     const struct auxflow_step *steps, uint32_t count,
+				     struct auxflow_hold *hold, struct auxflow_error *error)
+{
+	struct batch *batch = session->pipeline.open;
+	struct auxflow_run run = { origin, steps, NULL, count, batch->next_order };
+
+	if (hold->last_batch != batch->serial ||
+	    ((const struct held_origin *)origin)->hold.last_batch != batch->serial ||
+	    batch->run_count == batch->run_capacity ||
+	    run.order + count >= session->pipeline.batch_steps)
+		return auxflow_emit_run(session, &run, hold, error);
+	batch->runs[batch->run_count++] = run;
+	batch->next_order += count;
+	return 0;
+}
+
+#endif

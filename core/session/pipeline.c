@@ -1,0 +1,185 @@
+/* Batches are rendered on any thread and written in order. Their number bounds the memory used. */
+#include "session/internal.h"
+
+#include <stdlib.h>
+
+/* Alone, a batch's text should stay in the cache. In company, handing one over should be rare. */
+enum {
+	STEPS_ALONE = 2048,
+	STEPS_IN_COMPANY = 8192
+};
+
+static struct batch *batch_of(const struct pipeline *pipeline, uint64_t serial)
+{
+	return &pipeline->batches[serial % pipeline->size];
+}
+
+static void write_batch(struct auxflow_session *session, struct batch *batch)
+{
+	const struct auxflow_sink *sink = session->sink;
+	struct auxflow_error error;
+	double start = session->wants_stats ? thread_cpu_seconds() : 0;
+
+	/* What came before a failure is still written, and that failure is the one to report. */
+	if (batch->text.length && sink->write &&
+	    sink->write(sink->self, batch->text.data, batch->text.length, &error) < 0 &&
+	    !batch->failed) {
+		batch->failed = true;
+		batch->error = error;
+	}
+	if (session->wants_stats)
+		session->pipeline.write_seconds += thread_cpu_seconds() - start;
+}
+
+/* Whoever finishes the next batch to be written writes it, and any that are ready behind it. */
+static void write_in_order(struct auxflow_session *session, struct batch *rendered)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
+	pthread_mutex_lock(&pipeline->lock);
+	rendered->rendered = true;
+	while (!pipeline->writing && batch_of(pipeline, pipeline->written + 1)->rendered) {
+		struct batch *batch = batch_of(pipeline, pipeline->written + 1);
+
+		if (!pipeline->failed) {
+			pipeline->writing = true;
+			pthread_mutex_unlock(&pipeline->lock);
+			write_batch(session, batch);
+			pthread_mutex_lock(&pipeline->lock);
+			pipeline->writing = false;
+			pipeline->failed = batch->failed;
+			if (batch->failed)
+				pipeline->error = batch->error;
+		}
+		batch->rendered = false;
+		pipeline->written++;
+		pthread_cond_signal(&pipeline->progress);
+	}
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void render_batch(struct job *job, unsigned worker)
+{
+	struct batch *batch = (struct batch *)job;
+	struct auxflow_session *session = batch->session;
+	struct workbench *bench = &session->pipeline.benches[worker];
+
+	batch->failed = synthesize_and_render(session, batch, bench, &batch->error) < 0;
+	write_in_order(session, batch);
+}
+
+/* Waits until the batch with this serial has been written, and makes it ready for use again. */
+static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxflow_error *error)
+{
+	struct pipeline *pipeline = &session->pipeline;
+	bool failed = false;
+
+	while (pipeline->reclaimed < serial) {
+		struct batch *batch = batch_of(pipeline, ++pipeline->reclaimed);
+
+		pool_wait(session->pool, &batch->job);
+		pthread_mutex_lock(&pipeline->lock);
+		while (pipeline->written < batch->serial)
+			pthread_cond_wait(&pipeline->progress, &pipeline->lock);
+		failed = pipeline->failed;
+		pthread_mutex_unlock(&pipeline->lock);
+		batch_reset(batch);
+	}
+	if (failed)
+		*error = pipeline->error;
+	return failed ? -1 : 0;
+}
+
+static void open_batch(struct pipeline *pipeline, uint64_t serial)
+{
+	pipeline->open = batch_of(pipeline, serial);
+	pipeline->open->serial = serial;
+}
+
+/* Outside its shard a batch is only shown to what keeps state, and then forgotten. */
+static void discard_open_batch(struct pipeline *pipeline)
+{
+	struct batch *batch = pipeline->open;
+
+	for (size_t i = 0; i < batch->hold_count; i++)
+		batch->holds[i]->last_batch = 0;
+	batch_reset(batch);
+}
+
+int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error)
+{
+	struct pipeline *pipeline = &session->pipeline;
+	struct batch *batch = pipeline->open;
+	uint64_t serial = batch->serial;
+	int result = 0;
+
+	if (!batch->next_order)
+		return 0;
+	if (session->in_order || session->sink->select || session->skip)
+		result = synthesize_in_order(session, batch, error);
+	if (result < 0 || session->progress.muted) {
+		discard_open_batch(pipeline);
+		return result;
+	}
+	pool_submit(session->pool, &batch->job);
+	if (serial >= pipeline->size)
+		result = reclaim(session, serial + 1 - pipeline->size, error);
+	open_batch(pipeline, serial + 1);
+	return result;
+}
+
+int pipeline_drain(struct auxflow_session *session, struct auxflow_error *error)
+{
+	struct auxflow_error later;
+	int result = pipeline_close_batch(session, error);
+
+	return reclaim(session, session->pipeline.open->serial - 1, result ? &later : error) |
+	       result;
+}
+
+int pipeline_create(struct auxflow_session *session, struct auxflow_error *error)
+{
+	struct pipeline *pipeline = &session->pipeline;
+	size_t threads = pool_size(session->pool);
+
+	pthread_mutex_init(&pipeline->lock, NULL);
+	pthread_cond_init(&pipeline->progress, NULL);
+	pipeline->size = threads == 1 ? 1 : 2 * threads + 1;
+	pipeline->batch_steps = threads == 1 ? STEPS_ALONE : STEPS_IN_COMPANY;
+	pipeline->benches =
+		aligned_alloc(_Alignof(struct workbench), threads * sizeof(*pipeline->benches));
+	if (!pipeline->benches)
+		return auxflow_out_of_memory(error);
+	memset(pipeline->benches, 0, threads * sizeof(*pipeline->benches));
+	pipeline->batches = calloc(pipeline->size, sizeof(*pipeline->batches));
+	if (!pipeline->batches)
+		return auxflow_out_of_memory(error);
+	for (size_t i = 0; i < pipeline->size; i++) {
+		pipeline->batches[i].job = (struct job){ .run = render_batch, .urgent = true };
+		pipeline->batches[i].session = session;
+	}
+	open_batch(pipeline, 1);
+	return 0;
+}
+
+void pipeline_destroy(struct auxflow_session *session)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
+	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++)
+		pool_withdraw(session->pool, &pipeline->batches[i].job);
+	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++)
+		batch_free(&pipeline->batches[i]);
+	for (size_t i = 0; pipeline->benches && i < pool_size(session->pool); i++) {
+		struct workbench *bench = &pipeline->benches[i];
+
+		if (bench->sink_worker && session->sink->free_worker)
+			session->sink->free_worker(session->sink->self, bench->sink_worker);
+		free(bench->samples.items);
+		free(bench->more.items);
+	}
+	free(pipeline->batches);
+	free(pipeline->benches);
+	pthread_cond_destroy(&pipeline->progress);
+	pthread_mutex_destroy(&pipeline->lock);
+}

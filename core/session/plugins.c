@@ -1,0 +1,347 @@
+/* The life of a session's plugins: choosing, creating, notifying and flushing them. */
+#include "session/internal.h"
+#include "stack/stacks.h"
+
+#include <stdlib.h>
+
+/* perf numbers synthesized events from this far above the traced event's first id. */
+#define SYNTHESIZED_ID_OFFSET 1000000000
+
+static const char *const decoders[] = { [1] = "intel-pt", [2] = "intel-bts" };
+
+/* In the order in which perf creates their events. */
+static const char *const built_in[] = { "branches", "instructions", "pt-marks", "pt-events",
+					"pebs" };
+
+bool auxflow_has_decoder(uint32_t aux_type)
+{
+	return aux_type < AUXFLOW_COUNT(decoders) && decoders[aux_type];
+}
+
+static uint64_t sample_type_for(const struct auxflow_session *session,
+				const struct auxflow_event_spec *spec)
+{
+	const uint64_t inherited =
+		PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_IDENTIFIER;
+	const struct auxflow_itrace *itrace = session->options.itrace;
+	const struct auxflow_trace *trace = &session->trace;
+	uint64_t type = trace->event->attr->sample_type;
+
+	type &= inherited | (trace->per_cpu ? PERF_SAMPLE_CPU : 0);
+	type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | spec->sample_type;
+	type |= trace->timeless ? 0 : PERF_SAMPLE_TIME;
+	if (spec->has_stacks && itrace->callchain)
+		type |= PERF_SAMPLE_CALLCHAIN;
+	if (spec->has_stacks && itrace->last_branches)
+		type |= PERF_SAMPLE_BRANCH_STACK;
+	return type;
+}
+
+const struct auxflow_event *auxflow_declare_event(struct auxflow_session *session,
+						  const struct auxflow_event_spec *spec,
+						  struct auxflow_error *error)
+{
+	const struct perf_event_attr *traced = session->trace.event->attr;
+	union {
+		struct perf_event_attr attr;
+		char padding[256];
+	} padded = { .padding = { 0 } };
+	struct perf_event_attr *attr = &padded.attr;
+	uint64_t id = session->next_event_id++;
+
+	attr->size = sizeof(*attr);
+	attr->type = spec->type;
+	attr->config = spec->config;
+	attr->sample_period = spec->period;
+	attr->sample_type = sample_type_for(session, spec);
+	attr->read_format = traced->read_format;
+	attr->exclude_user = traced->exclude_user;
+	attr->exclude_kernel = traced->exclude_kernel;
+	attr->exclude_hv = traced->exclude_hv;
+	attr->exclude_host = traced->exclude_host;
+	attr->exclude_guest = traced->exclude_guest;
+	attr->sample_id_all = traced->sample_id_all;
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
+
+	struct auxflow_event draft = { .name = spec->name,
+				       .attr = attr,
+				       .ids = &id,
+				       .id_count = 1,
+				       .fields = spec->fields,
+				       .field_count = spec->field_count,
+				       .synthesized = true };
+	const struct auxflow_event *event =
+		session->source->add_event(session->source, &draft, error);
+	const struct auxflow_sink *sink = session->sink;
+
+	return event && sink->add_event && sink->add_event(sink->self, event, error) < 0 ? NULL
+											 : event;
+}
+
+static int create(struct auxflow_session *session, struct plugin *plugin,
+		  const struct auxflow_record *info, struct auxflow_error *error)
+{
+	struct auxflow_setup setup = {
+		.size = sizeof(setup),
+		.session = session,
+		.itrace = session->options.itrace,
+		.info = info,
+		.trace = &session->trace,
+		.needs = &session->needs,
+		.quirks = session->options.quirks,
+		.wants_ipc = session->sink->wants_ipc,
+	};
+	int result = plugin->ops.create ? plugin->ops.create(&setup, &plugin->self, error) : 1;
+
+	if (result < 0)
+		return auxflow_fail_in(error, plugin->ops.name);
+	plugin->created = result;
+	plugin->any_worker = setup.any_worker;
+	plugin->record_types = setup.record_types;
+	return 0;
+}
+
+/* Loads the synthesizers, and the user's own decoder for @aux_type if there is one. */
+static int load_all(struct auxflow_session *session, uint32_t aux_type, struct auxflow_error *error)
+{
+	const struct auxflow_session_options *options = &session->options;
+	size_t count = AUXFLOW_COUNT(built_in) + options->plugin_count;
+
+	session->synthesizers = calloc(count, sizeof(*session->synthesizers));
+	if (!session->synthesizers)
+		return auxflow_out_of_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		struct plugin *plugin = &session->synthesizers[session->synthesizer_count];
+		bool ours = i < AUXFLOW_COUNT(built_in);
+
+		if (plugin_load(plugin,
+				ours ? built_in[i] : options->plugins[i - AUXFLOW_COUNT(built_in)],
+				error))
+			return -1;
+		if (!plugin->ops.aux_type)
+			session->synthesizer_count++;
+		else if (plugin->ops.aux_type == aux_type && !session->decoder.library)
+			session->decoder = *plugin;
+		else
+			plugin_unload(plugin);
+	}
+	if (session->decoder.library)
+		return 0;
+	if (!auxflow_has_decoder(aux_type))
+		return auxflow_fail(error, "no plugin decodes AUX data of type %u", aux_type);
+	return plugin_load(&session->decoder, decoders[aux_type], error);
+}
+
+/* Keeps those that have work to do, sorted by rank. */
+static int create_synthesizers(struct auxflow_session *session, const struct auxflow_record *info,
+			       struct auxflow_error *error)
+{
+	struct plugin *plugins = session->synthesizers;
+	size_t kept = 0;
+
+	for (size_t i = 0; session->trace.event && i < session->synthesizer_count; i++)
+		if (create(session, &plugins[i], info, error))
+			return -1;
+	for (size_t i = 0; i < session->synthesizer_count; i++) {
+		struct plugin plugin = plugins[i];
+		size_t at = kept;
+
+		if (!plugin.created) {
+			plugin_unload(&plugin);
+			continue;
+		}
+		for (; at && plugins[at - 1].ops.rank > plugin.ops.rank; at--)
+			plugins[at] = plugins[at - 1];
+		plugins[at] = plugin;
+		kept++;
+		session->in_order |= !plugin.any_worker;
+	}
+	session->synthesizer_count = kept;
+	session->in_order |= session->needs.counts;
+	return 0;
+}
+
+static int create_stacks(struct auxflow_session *session, struct auxflow_error *error)
+{
+	const struct auxflow_itrace *itrace = session->options.itrace;
+	struct call_stack_options options = {
+		.itrace = itrace,
+		.depths = session->sink->wants_call_depth,
+		.traces_kernel = session->trace.traces_kernel,
+		.host = auxflow_machines_host(session->machines),
+	};
+
+	if (!call_stacks_needs(&options, &session->needs))
+		return 0;
+	session->in_order = true;
+	session->stacks = call_stacks_create(&options);
+	return session->stacks ? 0 : auxflow_out_of_memory(error);
+}
+
+struct queueing {
+	struct auxflow_session *session;
+	struct auxflow_error *error;
+};
+
+static int queue_ahead(void *argument, const struct auxflow_aux_data *data)
+{
+	const struct queueing *queueing = argument;
+	struct auxflow_session *session = queueing->session;
+
+	session->queued_ahead = true;
+	if (!plugins_want_aux(session, data))
+		return 0;
+	session->progress.total += data->size;
+	return session->decoder.ops.queue_data(session->decoder.self, data, queueing->error);
+}
+
+bool plugins_want_aux(const struct auxflow_session *session, const struct auxflow_aux_data *data)
+{
+	const struct auxflow_itrace *itrace = session->options.itrace;
+
+	return session->decoder.created && session->decoder.ops.queue_data &&
+	       (!itrace->cpus || data->cpu < 0 ||
+		(data->cpu < AUXFLOW_MAX_CPUS && itrace->cpus[data->cpu]));
+}
+
+int plugins_start(struct auxflow_session *session, const struct auxflow_record *info,
+		  struct auxflow_error *error)
+{
+	struct auxflow_source *source = session->source;
+	struct queueing queueing = { session, error };
+	uint32_t aux_type;
+
+	memcpy(&aux_type, info->bytes + sizeof(struct perf_event_header), sizeof(aux_type));
+	session->trace.aux_type = aux_type;
+	if (load_all(session, aux_type, error))
+		return -1;
+	if (create(session, &session->decoder, info, error))
+		return auxflow_fail_in(error, source->recording->path);
+	if (session->trace.event && session->trace.event->id_count)
+		session->next_event_id = session->trace.event->ids[0] + SYNTHESIZED_ID_OFFSET;
+	if (create_synthesizers(session, info, error) || create_stacks(session, error))
+		return -1;
+	if (source->visit_aux && source->visit_aux(source, queue_ahead, &queueing, error) < 0)
+		return -1;
+	session->skip = session->options.itrace->skip;
+	progress_begin(session);
+	return 0;
+}
+
+bool record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change)
+{
+	const struct auxflow_values *values = &record->values;
+	uint8_t cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	int32_t other[2] = { -1, -1 };
+
+	if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
+		return false;
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		memcpy(other, record->bytes + sizeof(struct perf_event_header), sizeof(other));
+	*change = (struct auxflow_switch){
+		.time = values->time,
+		.cpu = values->cpu,
+		.pid = values->pid,
+		.tid = values->tid,
+		.machine_pid = values->machine_pid,
+		.vcpu = values->vcpu,
+		.other_pid = other[0],
+		.other_tid = other[1],
+		.out = record->misc & PERF_RECORD_MISC_SWITCH_OUT,
+		.preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+		.cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE,
+		.in_guest = cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+			    cpumode == PERF_RECORD_MISC_GUEST_USER,
+	};
+	return true;
+}
+
+static int named(int result, const struct plugin *plugin, struct auxflow_error *error)
+{
+	return result < 0 ? auxflow_fail_in(error, plugin->ops.name) : 0;
+}
+
+/* A synthesizer hears of something only after it has seen all the flow before it. */
+static int tell_synthesizer(struct auxflow_session *session, const struct plugin *plugin,
+			    const struct auxflow_record *record,
+			    const struct auxflow_switch *change, struct auxflow_error *error)
+{
+	bool wants_record = plugin->ops.process_event && record->type < 64 &&
+			    plugin->record_types >> record->type & 1;
+	bool wants_change = change && plugin->ops.context_switch;
+
+	if ((wants_record || wants_change) && pipeline_close_batch(session, error))
+		return -1;
+	if (wants_record &&
+	    named(plugin->ops.process_event(plugin->self, record, error), plugin, error))
+		return -1;
+	return wants_change ? named(plugin->ops.context_switch(plugin->self, change, error), plugin,
+				    error)
+			    : 0;
+}
+
+int plugins_process(struct auxflow_session *session, const struct auxflow_record *record,
+		    struct auxflow_error *error)
+{
+	const struct plugin *decoder = &session->decoder;
+	struct auxflow_switch change;
+	bool is_switch = record_is_switch(record, &change);
+
+	if (!decoder->created)
+		return 0;
+	if (decoder->ops.process_event &&
+	    decoder->ops.process_event(decoder->self, record, error) < 0)
+		return -1;
+	if (is_switch && decoder->ops.context_switch &&
+	    decoder->ops.context_switch(decoder->self, &change, error) < 0)
+		return -1;
+	for (size_t i = 0; i < session->synthesizer_count; i++)
+		if (tell_synthesizer(session, &session->synthesizers[i], record,
+				     is_switch ? &change : NULL, error))
+			return -1;
+	return 0;
+}
+
+int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
+		   struct auxflow_error *error)
+{
+	for (size_t i = 0; i <= session->synthesizer_count; i++) {
+		const struct plugin *plugin = i ? &session->synthesizers[i - 1] : &session->decoder;
+
+		if (plugin->created && plugin->ops.auxtrace_error &&
+		    (pipeline_close_batch(session, error) ||
+		     named(plugin->ops.auxtrace_error(plugin->self, trouble, error), plugin,
+			   error)))
+			return -1;
+	}
+	return 0;
+}
+
+int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
+{
+	const struct plugin *decoder = &session->decoder;
+
+	if (!decoder->created)
+		return 0;
+	if ((decoder->ops.flush && decoder->ops.flush(decoder->self, error) < 0) ||
+	    pipeline_drain(session, error))
+		return -1;
+	for (size_t i = 0; i < session->synthesizer_count; i++) {
+		const struct plugin *plugin = &session->synthesizers[i];
+
+		if (plugin->ops.flush &&
+		    named(plugin->ops.flush(plugin->self, error), plugin, error))
+			return -1;
+	}
+	return 0;
+}
+
+void plugins_stop(struct auxflow_session *session)
+{
+	for (size_t i = 0; i < session->synthesizer_count; i++)
+		plugin_unload(&session->synthesizers[i]);
+	free(session->synthesizers);
+	plugin_unload(&session->decoder);
+	call_stacks_destroy(session->stacks);
+}

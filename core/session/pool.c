@@ -1,0 +1,196 @@
+#include "session/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Nothing recurses deeply, and many small stacks fit where address space is limited. */
+#define STACK_SIZE (2 << 20)
+
+struct worker {
+	struct pool *pool;
+	pthread_t thread;
+	unsigned number;
+};
+
+struct pool {
+	pthread_mutex_t lock;
+	pthread_cond_t work, progress;
+	struct job *queues[2]; /* ordinary, then urgent */
+	unsigned size, started;
+	bool launched, closing, timed;
+	double job_seconds;
+	struct worker workers[];
+};
+
+double thread_cpu_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void unlink_job(struct pool *pool, struct job *job)
+{
+	struct job **link = &pool->queues[job->urgent];
+
+	while (*link != job)
+		link = &(*link)->next;
+	*link = job->next;
+}
+
+/* The lock is held on entry and on return, but not meanwhile. */
+static void run_job(struct pool *pool, struct job *job, unsigned worker)
+{
+	unlink_job(pool, job);
+	job->state = JOB_RUNNING;
+	pthread_mutex_unlock(&pool->lock);
+
+	double seconds = pool->timed ? -thread_cpu_seconds() : 0;
+
+	job->run(job, worker);
+	seconds += pool->timed ? thread_cpu_seconds() : 0;
+	pthread_mutex_lock(&pool->lock);
+	pool->job_seconds += seconds;
+	job->state = JOB_IDLE;
+	if (worker)
+		pthread_cond_signal(&pool->progress);
+}
+
+static struct job *next_job(const struct pool *pool)
+{
+	return pool->queues[true] ? pool->queues[true] : pool->queues[false];
+}
+
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+	struct pool *pool = worker->pool;
+
+	pthread_mutex_lock(&pool->lock);
+	while (!pool->closing) {
+		if (next_job(pool))
+			run_job(pool, next_job(pool), worker->number);
+		else
+			pthread_cond_wait(&pool->work, &pool->lock);
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return NULL;
+}
+
+static void launch(struct pool *pool)
+{
+	pthread_attr_t attributes;
+
+	pool->launched = true;
+	if (pthread_attr_init(&attributes))
+		return;
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	while (pool->started + 1 < pool->size) {
+		struct worker *worker = &pool->workers[pool->started];
+
+		*worker = (struct worker){ .pool = pool, .number = pool->started + 1 };
+		if (pthread_create(&worker->thread, &attributes, work, worker))
+			break;
+		pool->started++;
+	}
+	pthread_attr_destroy(&attributes);
+}
+
+struct pool *pool_create(unsigned size)
+{
+	struct pool *pool = calloc(1, sizeof(*pool) + size * sizeof(*pool->workers));
+
+	if (!pool)
+		return NULL;
+	pthread_mutex_init(&pool->lock, NULL);
+	pthread_cond_init(&pool->work, NULL);
+	pthread_cond_init(&pool->progress, NULL);
+	pool->size = size;
+	return pool;
+}
+
+void pool_destroy(struct pool *pool)
+{
+	if (!pool)
+		return;
+	pthread_mutex_lock(&pool->lock);
+	pool->closing = true;
+	pthread_cond_broadcast(&pool->work);
+	pthread_mutex_unlock(&pool->lock);
+	for (unsigned i = 0; i < pool->started; i++)
+		pthread_join(pool->workers[i].thread, NULL);
+	pthread_cond_destroy(&pool->work);
+	pthread_cond_destroy(&pool->progress);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
+}
+
+unsigned pool_size(const struct pool *pool)
+{
+	return pool->size;
+}
+
+void pool_submit(struct pool *pool, struct job *job)
+{
+	if (!pool->launched)
+		launch(pool);
+	pthread_mutex_lock(&pool->lock);
+
+	struct job **link = &pool->queues[job->urgent];
+
+	while (*link)
+		link = &(*link)->next;
+	*link = job;
+	job->next = NULL;
+	job->state = JOB_QUEUED;
+	pthread_mutex_unlock(&pool->lock);
+	pthread_cond_signal(&pool->work);
+}
+
+void pool_wait(struct pool *pool, struct job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+	while (job->state != JOB_IDLE) {
+		struct job *help = job->state == JOB_QUEUED ? job : next_job(pool);
+
+		if (help)
+			run_job(pool, help, 0);
+		else
+			pthread_cond_wait(&pool->progress, &pool->lock);
+	}
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_withdraw(struct pool *pool, struct job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+	if (job->state == JOB_QUEUED) {
+		unlink_job(pool, job);
+		job->state = JOB_IDLE;
+	}
+	while (job->state != JOB_IDLE)
+		pthread_cond_wait(&pool->progress, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_has_run(struct pool *pool, const struct job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	bool idle = job->state == JOB_IDLE;
+
+	pthread_mutex_unlock(&pool->lock);
+	return idle;
+}
+
+void pool_time_jobs(struct pool *pool, bool enabled)
+{
+	pool->timed = enabled;
+}
+
+double pool_job_seconds(const struct pool *pool)
+{
+	return pool->job_seconds;
+}

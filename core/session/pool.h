@@ -1,0 +1,42 @@
+/*
+ * Worker threads. The session's own thread is worker 0: whenever it has to wait for a job it runs
+ * one, so a pool of one thread is simply a sequential program.
+ */
+#ifndef SESSION_POOL_H
+#define SESSION_POOL_H
+
+#include <auxflow/base.h>
+
+struct job {
+	void (*run)(struct job *job, unsigned worker);
+	bool urgent; /* it frees memory or feeds the output, so it goes before the others */
+	/* The pool's. */
+	enum {
+		JOB_IDLE,
+		JOB_QUEUED,
+		JOB_RUNNING
+	} state;
+	struct job *next;
+};
+
+struct pool;
+
+/* Threads start with the first job. If one cannot, the others do its share. */
+struct pool *pool_create(unsigned size);
+/* All jobs must have been waited for or withdrawn. */
+void pool_destroy(struct pool *pool);
+unsigned pool_size(const struct pool *pool);
+
+void pool_submit(struct pool *pool, struct job *job);
+/* Returns once @job has run. */
+void pool_wait(struct pool *pool, struct job *job);
+/* Returns once @job has run or never will. */
+void pool_withdraw(struct pool *pool, struct job *job);
+bool pool_has_run(struct pool *pool, const struct job *job);
+
+/* With @enabled, the pool adds up the CPU time of all jobs. */
+void pool_time_jobs(struct pool *pool, bool enabled);
+double pool_job_seconds(const struct pool *pool);
+double thread_cpu_seconds(void);
+
+#endif

@@ -1,0 +1,200 @@
+/* Takes records from the source and passes each to all that follow it, in perf's order. */
+#include "session/cpus.h"
+#include "session/internal.h"
+#include "stack/stacks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define MOST_THREADS 1024
+
+static int set_up(struct auxflow_session *session, struct auxflow_error *error)
+{
+	const struct auxflow_session_options *options = &session->options;
+	const char *stats = getenv("AUXFLOW_STATS");
+	unsigned threads = options->jobs ? options->jobs : cpus_available();
+
+	session->pool = pool_create(threads < MOST_THREADS ? threads : MOST_THREADS);
+	if (!session->pool)
+		return auxflow_out_of_memory(error);
+	session->wants_stats = stats && *stats && *stats != '0';
+	pool_time_jobs(session->pool, session->wants_stats);
+	if (pipeline_create(session, error))
+		return -1;
+	session->edges = edge_pool_create(&session->next_edge_id);
+	if (!session->edges)
+		return auxflow_out_of_memory(error);
+	session->images = auxflow_images_open(options->images, session->source->recording, error);
+	session->machines =
+		session->images ? auxflow_machines_create(session->images, error) : NULL;
+	progress_begin(session);
+	return session->machines ? 0 : -1;
+}
+
+struct auxflow_session *auxflow_session_create(const struct auxflow_session_options *options,
+					       struct auxflow_error *error)
+{
+	struct auxflow_session *session = calloc(1, sizeof(*session));
+
+	if (!session) {
+		auxflow_out_of_memory(error);
+		return NULL;
+	}
+	memcpy(&session->options, options,
+	       options->size < sizeof(*options) ? options->size : sizeof(*options));
+	session->source = options->source;
+	session->sink = options->sink;
+	if (!set_up(session, error))
+		return session;
+	auxflow_session_destroy(session);
+	return NULL;
+}
+
+void auxflow_session_destroy(struct auxflow_session *session)
+{
+	if (!session)
+		return;
+	if (session->pool)
+		pipeline_destroy(session);
+	plugins_stop(session);
+	pool_destroy(session->pool);
+	edge_pool_put(session->edges);
+	if (session->machines)
+		auxflow_machines_destroy(session->machines);
+	if (session->images)
+		auxflow_images_close(session->images);
+	free(session);
+}
+
+struct auxflow_machines *auxflow_session_machines(struct auxflow_session *session)
+{
+	return session->machines;
+}
+
+struct auxflow_source *auxflow_session_source(struct auxflow_session *session)
+{
+	return session->source;
+}
+
+static bool may_change_events(uint32_t type)
+{
+	return type == AUXFLOW_RECORD_ATTR || type == AUXFLOW_RECORD_TRACING_DATA ||
+	       type == AUXFLOW_RECORD_EVENT_UPDATE || type == AUXFLOW_RECORD_FEATURE ||
+	       type == AUXFLOW_RECORD_AUXTRACE_INFO;
+}
+
+static int show_sink(struct auxflow_session *session, const struct auxflow_record *record,
+		     bool applied, struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+
+	return sink->record && sink->record(sink->self, session, record, applied, error) < 0 ? -1
+											     : 0;
+}
+
+static int take_aux_data(struct auxflow_session *session, const struct auxflow_aux_data *data,
+			 struct auxflow_error *error)
+{
+	if (!data || session->queued_ahead)
+		return 0;
+	if (plugins_want_aux(session, data))
+		return session->decoder.ops.queue_data(session->decoder.self, data, error);
+	session->unwanted_aux = *data;
+	return 0;
+}
+
+static int follow(struct auxflow_session *session, const struct auxflow_record *record,
+		  struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+	bool decoding = session->options.itrace;
+
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return record->event && !record->ignored
+			       ? session_emit_sample(session, record, error)
+			       : 0;
+	case AUXFLOW_RECORD_ATTR:
+		return record->event && sink->add_event
+			       ? sink->add_event(sink->self, record->event, error)
+			       : 0;
+	case AUXFLOW_RECORD_AUXTRACE_INFO:
+		return decoding && !session->synthesizers ? plugins_start(session, record, error)
+							  : 0;
+	case AUXFLOW_RECORD_AUXTRACE:
+		return take_aux_data(session, record->aux, error);
+	case AUXFLOW_RECORD_AUXTRACE_ERROR:
+		return decoding && record->error ? auxflow_emit_error(session, record->error, error)
+						 : 0;
+	case AUXFLOW_RECORD_FINISHED_ROUND:
+		/* More may be a long time coming. */
+		return session->source->recording->is_pipe ? pipeline_drain(session, error) : 0;
+	default:
+		return record->ignored ? 0
+				       : auxflow_machines_apply(session->machines, record, error);
+	}
+}
+
+static int take_record(struct auxflow_session *session, const struct auxflow_record *record,
+		       struct auxflow_error *error)
+{
+	struct auxflow_aux_data *unwanted = &session->unwanted_aux;
+
+	if (may_change_events(record->type) && pipeline_drain(session, error))
+		return -1;
+	if (record->type < AUXFLOW_RECORD_ATTR && !record->repeated &&
+	    plugins_process(session, record, error))
+		return -1;
+	if (show_sink(session, record, false, error) || follow(session, record, error) < 0 ||
+	    show_sink(session, record, true, error))
+		return -1;
+	if (unwanted->bytes) {
+		/* A posted record may still point at them. */
+		if (pipeline_drain(session, error))
+			return -1;
+		session->source->release(session->source, unwanted->bytes, unwanted->size);
+		unwanted->bytes = NULL;
+	}
+	return session_close_full_batch(session, error);
+}
+
+/* All that is not a job is serial, except that waiting uses no CPU time. */
+static void print_stats(const struct auxflow_session *session)
+{
+	struct timespec process;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process);
+
+	double total = (double)process.tv_sec + (double)process.tv_nsec / 1e9;
+	double serial = total - pool_job_seconds(session->pool) + session->pipeline.write_seconds;
+
+	fprintf(stderr,
+		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
+		"pieces_used=%llu "
+		"pieces_wasted=%llu rewinds=%llu\n",
+		serial, total, pool_size(session->pool), (unsigned long long)session->pieces_used,
+		(unsigned long long)session->pieces_wasted, (unsigned long long)session->rewinds);
+}
+
+int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error)
+{
+	struct auxflow_error unreadable, later;
+	struct auxflow_record record;
+	int more = 0, result = 0;
+
+	while (!result && (more = session->source->next(session->source, &record, &unreadable)) > 0)
+		result = take_record(session, &record, error);
+	if (!result)
+		result = plugins_flush(session, error);
+	if (session->finished)
+		result = 0;
+	result |= pipeline_drain(session, result ? &later : error);
+	if (!result && more < 0) {
+		*error = unreadable;
+		result = -1;
+	}
+	if (session->wants_stats)
+		print_stats(session);
+	return result ? -1 : auxflow_images_check(session->images, error);
+}

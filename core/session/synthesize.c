@@ -1,0 +1,182 @@
+/* Runs the synthesizers over a batch, and puts their samples and its notices into one order. */
+#include "session/internal.h"
+#include "stack/stacks.h"
+
+/* So many steps at a time make samples that are still in the first-level cache when rendered. */
+#define SLICE_STEPS 256
+
+static void swap(struct auxflow_samples *a, struct auxflow_samples *b)
+{
+	struct auxflow_samples kept = *a;
+
+	*a = *b;
+	*b = kept;
+}
+
+/* Of two samples from one step, the one already in @samples stays first. Works from the end. */
+static int merge_into(struct auxflow_samples *samples, const struct auxflow_sample *more,
+		      size_t count, struct auxflow_error *error)
+{
+	if (auxflow_samples_reserve(samples, count, error))
+		return -1;
+
+	struct auxflow_sample *old = samples->items + samples->count, *to = old + count;
+
+	samples->count += count;
+	while (count) {
+		bool old_is_later = old > samples->items && old[-1].order > more[count - 1].order;
+
+		*--to = old_is_later ? *--old : more[--count];
+	}
+	return 0;
+}
+
+static struct auxflow_samples *emptied(struct auxflow_samples *samples, struct batch *batch)
+{
+	samples->count = 0;
+	samples->arena = &batch->arena;
+	samples->skip = NULL;
+	return samples;
+}
+
+static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
+			   const struct auxflow_flow *flow, struct auxflow_samples *out,
+			   struct workbench *bench, struct auxflow_error *error)
+{
+	for (size_t i = 0; flow->run_count && i < session->synthesizer_count; i++) {
+		const struct plugin *plugin = &session->synthesizers[i];
+		struct auxflow_samples *more = emptied(&bench->more, batch);
+
+		if (!plugin->ops.synthesize)
+			continue;
+		if (plugin->ops.synthesize(plugin->self, flow, more, error) < 0)
+			return auxflow_fail_in(error, plugin->ops.name);
+		if (!out->count)
+			swap(out, more);
+		else if (merge_into(out, more->items, more->count, error))
+			return -1;
+	}
+	return 0;
+}
+
+/* The initial skip counts samples in output order, so each step goes to all synthesizers in turn.
+ */
+static int synthesize_skipping(struct auxflow_session *session, const struct auxflow_run *run,
+			       struct auxflow_samples *out, struct auxflow_error *error)
+{
+	struct auxflow_run one = *run;
+	struct auxflow_flow flow = { .runs = &one, .run_count = 1, .step_count = 1 };
+
+	one.count = 1;
+	for (; one.steps < run->steps + run->count; one.steps++, one.order++) {
+		flow.rare_kinds = one.detail ? one.steps->kinds : 0;
+		out->skip = session->skip ? &session->skip : NULL;
+		for (size_t i = 0; i < session->synthesizer_count; i++) {
+			const struct plugin *plugin = &session->synthesizers[i];
+
+			if (plugin->ops.synthesize &&
+			    plugin->ops.synthesize(plugin->self, &flow, out, error) < 0)
+				return auxflow_fail_in(error, plugin->ops.name);
+		}
+	}
+	out->skip = NULL;
+	return 0;
+}
+
+int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
+			struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+	struct auxflow_samples *out = emptied(&batch->samples, batch);
+	struct auxflow_flow flow = { batch->runs, batch->run_count,
+				     batch->next_order - batch->notices.count, batch->rare_kinds };
+	bool skipping = session->skip;
+
+	for (size_t i = 0; skipping && i < batch->run_count; i++)
+		if (synthesize_skipping(session, &batch->runs[i], out, error))
+			return -1;
+	if (!skipping &&
+	    synthesize_flow(session, batch, &flow, out, session->pipeline.benches, error))
+		return -1;
+	if (merge_into(out, batch->notices.items, batch->notices.count, error))
+		return -1;
+	if (session->stacks && call_stacks_follow(session->stacks, &flow, out))
+		return auxflow_out_of_memory(error);
+	batch->synthesized = true;
+	return sink->select ? sink->select(sink->self, out, error) : 0;
+}
+
+static int render(struct auxflow_session *session, struct batch *batch, struct workbench *bench,
+		  const struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+
+	if (!samples->count || !sink->render)
+		return 0;
+	if (sink->render(sink->self, &bench->sink_worker, samples, &batch->text, error) < 0)
+		return -1;
+	return batch->text.failed ? auxflow_out_of_memory(error) : 0;
+}
+
+/* Where the last slice of a batch ended. */
+struct slicer {
+	const struct auxflow_run *run, *end;
+	uint32_t used; /* steps of *run */
+	const struct auxflow_sample *notice, *notice_end;
+};
+
+static struct auxflow_flow next_slice(struct slicer *slicer, struct auxflow_run runs[SLICE_STEPS])
+{
+	struct auxflow_flow flow = { .runs = runs };
+
+	while (slicer->run < slicer->end && flow.step_count < SLICE_STEPS) {
+		struct auxflow_run *run = &runs[flow.run_count++];
+		uint32_t room = SLICE_STEPS - (uint32_t)flow.step_count;
+
+		*run = *slicer->run;
+		run->steps += slicer->used;
+		run->order += slicer->used;
+		run->count -= slicer->used;
+		slicer->run += run->count <= room;
+		slicer->used = run->count <= room ? 0 : slicer->used + room;
+		run->count = run->count <= room ? run->count : room;
+		flow.step_count += run->count;
+		flow.rare_kinds |= run->detail ? run->steps->kinds : 0;
+	}
+	return flow;
+}
+
+/* The number of notices that come before the next slice. */
+static size_t notices_due(const struct slicer *slicer)
+{
+	uint32_t next = slicer->run < slicer->end ? slicer->run->order + slicer->used : UINT32_MAX;
+	size_t count = 0;
+
+	while (slicer->notice + count < slicer->notice_end && slicer->notice[count].order < next)
+		count++;
+	return count;
+}
+
+int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
+			  struct workbench *bench, struct auxflow_error *error)
+{
+	struct slicer slicer = { batch->runs, batch->runs + batch->run_count, 0,
+				 batch->notices.items,
+				 batch->notices.items + batch->notices.count };
+	struct auxflow_run runs[SLICE_STEPS];
+
+	if (batch->synthesized)
+		return render(session, batch, bench, &batch->samples, error);
+	do {
+		struct auxflow_flow flow = next_slice(&slicer, runs);
+		struct auxflow_samples *out = emptied(&bench->samples, batch);
+		size_t notices = notices_due(&slicer);
+
+		if (synthesize_flow(session, batch, &flow, out, bench, error) ||
+		    merge_into(out, slicer.notice, notices, error) ||
+		    render(session, batch, bench, out, error))
+			return -1;
+		slicer.notice += notices;
+	} while (slicer.run < slicer.end);
+	return 0;
+}

@@ -1,0 +1,130 @@
+#include "stack/history.h"
+
+#include <auxflow/util.h>
+#include <stdlib.h>
+
+/* Bits of struct perf_branch_entry. */
+enum {
+	BRANCH_MISPREDICTED = 1,
+	BRANCH_IN_TX = 4,
+	BRANCH_ABORT = 8
+};
+
+struct history *history_create(uint32_t ring_size, uint64_t stretch)
+{
+	struct history *history =
+		calloc(1, sizeof(*history) + ring_size * sizeof(*history->branches));
+
+	if (!history)
+		return NULL;
+	history->branches = (struct auxflow_branch *)(history + 1);
+	history->ring_size = ring_size;
+	history->stretch = stretch;
+	return history;
+}
+
+void history_destroy(void *history)
+{
+	free(((struct history *)history)->frames);
+	free(history);
+}
+
+void history_enter(struct history *history, uint64_t stretch)
+{
+	if (history->stretch && history->stretch != stretch)
+		history->depth = history->branch_count = 0;
+	history->stretch = stretch;
+}
+
+bool history_grow(struct history *history)
+{
+	return !auxflow_grow(&history->frames, &history->capacity, history->depth + 1,
+			     sizeof(*history->frames));
+}
+
+/* Tracing may resume at a return address, and calls that ended it are never seen to return. */
+void history_restart(struct history *history, uint64_t address)
+{
+	history_return(history, address);
+	while (history->depth && history->frames[history->depth - 1].ended_trace)
+		history->depth--;
+}
+
+void history_add_branch(struct history *history, const struct auxflow_edge *edge, bool mispredicted)
+{
+	history->newest = (history->newest ? history->newest : history->ring_size) - 1;
+	history->branch_count += history->branch_count < history->ring_size;
+	history->branches[history->newest] = (struct auxflow_branch){
+		.from = edge->from,
+		.to = edge->to,
+		.flags = (mispredicted ? BRANCH_MISPREDICTED : 0) |
+			 (edge->flags & AUXFLOW_FLAG_IN_TX ? BRANCH_IN_TX : 0) |
+			 (edge->flags & AUXFLOW_FLAG_TX_ABORT ? BRANCH_ABORT : 0),
+	};
+}
+
+struct chain {
+	uint64_t *entries;
+	size_t length, room;
+	uint64_t marker; /* the last PERF_CONTEXT_* entry */
+};
+
+/* Returns false if there is no room for the address with the marker it needs. */
+static bool extend(struct chain *chain, uint64_t address, uint64_t kernel_start)
+{
+	uint64_t marker = address < kernel_start ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
+
+	if (chain->length + 1 + (marker != chain->marker) > chain->room)
+		return false;
+	if (marker != chain->marker)
+		chain->entries[chain->length++] = chain->marker = marker;
+	chain->entries[chain->length++] = address;
+	return true;
+}
+
+size_t history_callchain(const struct history *history, const struct sample_point *point,
+			 uint64_t *entries, size_t room)
+{
+	struct chain chain = { .entries = entries, .room = room };
+	size_t depth = history ? history->depth : 0;
+
+	/* The kernel frames above the sampled address are those of the interrupt that took it. */
+	while (point->late && depth && history->frames[depth - 1].return_address != point->ip &&
+	       history->frames[depth - 1].return_address >= point->kernel_start)
+		depth--;
+	if (!point->late || !depth)
+		extend(&chain, point->ip, point->kernel_start);
+	while (depth &&
+	       extend(&chain, history->frames[depth - 1].return_address, point->kernel_start))
+		depth--;
+	return chain.length;
+}
+
+/* Whether a late sample's own branches begin at @branch, which @newer followed. */
+static bool precedes_sample(const struct auxflow_branch *branch, const struct auxflow_branch *newer,
+			    const struct sample_point *point)
+{
+	if (branch->to && branch->to < point->kernel_start)
+		return true;
+	return point->ip >= point->kernel_start &&
+	       (branch->from < point->kernel_start ||
+		(newer && point->ip >= branch->to && point->ip <= newer->from));
+}
+
+size_t history_last_branches(const struct history *history, const struct sample_point *point,
+			     struct auxflow_branch *branches, size_t room)
+{
+	const struct auxflow_branch *newer = NULL;
+	size_t count = 0;
+
+	for (uint32_t age = 0; history && age < history->branch_count && count < room; age++) {
+		uint32_t at = history->newest + age;
+		const struct auxflow_branch *branch =
+			&history->branches[at < history->ring_size ? at : at - history->ring_size];
+
+		if (count || !point->late || precedes_sample(branch, newer, point))
+			branches[count++] = *branch;
+		newer = branch;
+	}
+	return count;
+}

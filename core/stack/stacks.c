@@ -1,0 +1,262 @@
+#include "stack/stacks.h"
+
+#include "stack/history.h"
+
+#include <stdlib.h>
+
+/* A late sample may be followed by this many kernel branches before its time is taken. */
+#define LATE_KERNEL_BRANCHES 1024
+
+struct call_stacks {
+	struct call_stack_options options;
+	bool tracks_calls;
+	uint32_t ring_size;
+	uint64_t kernel_start;
+	struct auxflow_table histories;
+	/* Runs of a few CPUs alternate quickly. */
+	struct recent {
+		uint64_t key;
+		struct history *history;
+	} recent[64];
+};
+
+/* A batch being followed: the next sample to complete. */
+struct pass {
+	struct call_stacks *stacks;
+	struct auxflow_samples *samples;
+	struct auxflow_sample *next, *end;
+	bool failed;
+};
+
+static bool tracks_calls(const struct call_stack_options *options)
+{
+	return options->depths || options->itrace->callchain || options->itrace->add_callchain;
+}
+
+static bool tracks_branches(const struct call_stack_options *options)
+{
+	return options->itrace->last_branches || options->itrace->add_last_branches;
+}
+
+bool call_stacks_needs(const struct call_stack_options *options, struct auxflow_needs *needs)
+{
+	if (tracks_branches(options))
+		needs->kinds |= AUXFLOW_STEP_BRANCH;
+	if (tracks_calls(options))
+		needs->branch_flags |=
+			AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_TRACE_BEGIN;
+	needs->stacks = tracks_calls(options) || tracks_branches(options);
+	return needs->stacks;
+}
+
+struct call_stacks *call_stacks_create(const struct call_stack_options *options)
+{
+	struct call_stacks *stacks = calloc(1, sizeof(*stacks));
+
+	if (!stacks)
+		return NULL;
+	stacks->options = *options;
+	stacks->tracks_calls = tracks_calls(options);
+	stacks->ring_size = tracks_branches(options) ? options->itrace->last_branches_size : 0;
+	if (options->itrace->add_last_branches)
+		stacks->ring_size += options->traces_kernel ? LATE_KERNEL_BRANCHES : 1;
+	return stacks;
+}
+
+void call_stacks_destroy(struct call_stacks *stacks)
+{
+	if (stacks)
+		auxflow_table_free(&stacks->histories, history_destroy);
+	free(stacks);
+}
+
+/* The idle task is one thread to perf, but has a stack on each CPU. */
+static uint64_t key_of(const struct auxflow_task *task, int32_t cpu)
+{
+	bool per_cpu = !task->pid && !task->tid && cpu > 0;
+
+	return task->thread * AUXFLOW_MAX_CPUS + (per_cpu ? (uint32_t)cpu % AUXFLOW_MAX_CPUS : 0);
+}
+
+static struct history *find(struct call_stacks *stacks, const struct auxflow_task *task,
+			    int32_t cpu)
+{
+	if (!task)
+		return NULL;
+
+	uint64_t key = key_of(task, cpu);
+	struct recent *recent = &stacks->recent[(uint32_t)cpu % AUXFLOW_COUNT(stacks->recent)];
+
+	if (recent->key != key || !recent->history)
+		*recent = (struct recent){ key, auxflow_table_get(&stacks->histories, key) };
+	return recent->history;
+}
+
+static struct history *find_or_add(struct pass *pass, const struct auxflow_origin *origin)
+{
+	struct call_stacks *stacks = pass->stacks;
+	struct history *history = find(stacks, origin->host_task, origin->context.cpu);
+
+	if (history || !origin->host_task)
+		return history;
+	history = history_create(stacks->ring_size, origin->stretch);
+	if (history && !auxflow_table_put(&stacks->histories,
+					  key_of(origin->host_task, origin->context.cpu), history))
+		return history;
+	free(history);
+	pass->failed = true;
+	return NULL;
+}
+
+static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
+			  const struct history *history, const struct sample_point *point)
+{
+	/* The size asked for leaves out the first marker, except in PEBS samples. */
+	size_t room = pass->stacks->options.itrace->callchain_size +
+		      (sample->event->synthesized || point->late);
+	size_t most = 2 * ((history ? history->depth : 0) + 1);
+	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
+
+	room = room < most ? room : most;
+
+	uint64_t *chain = auxflow_arena_alloc(pass->samples->arena, room * sizeof(*chain));
+
+	pass->failed |= !extra || !chain;
+	if (pass->failed)
+		return;
+	extra->values.callchain = chain;
+	extra->values.callchain_length = history_callchain(history, point, chain, room);
+}
+
+static void add_branches(struct pass *pass, struct auxflow_sample *sample,
+			 const struct history *history, const struct sample_point *point)
+{
+	size_t room = pass->stacks->options.itrace->last_branches_size;
+	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
+	struct auxflow_branch *branches =
+		auxflow_arena_alloc(pass->samples->arena, room * sizeof(*branches));
+
+	pass->failed |= !extra || !branches;
+	if (pass->failed)
+		return;
+	extra->values.branches = branches;
+	extra->values.branch_count = history_last_branches(history, point, branches, room);
+}
+
+static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
+		       const struct history *history, bool late)
+{
+	const struct auxflow_itrace *itrace = pass->stacks->options.itrace;
+	const struct auxflow_values *values = sample->extra ? &sample->extra->values : NULL;
+	struct sample_point point = { sample->edge->from, pass->stacks->kernel_start, late };
+	uint64_t type = sample->event->attr->sample_type;
+	bool chain =
+		late ? itrace->add_callchain : itrace->callchain && type & PERF_SAMPLE_CALLCHAIN;
+	bool branches = late ? itrace->add_last_branches
+			     : itrace->last_branches && type & PERF_SAMPLE_BRANCH_STACK;
+
+	if (chain && !(values && values->callchain))
+		add_callchain(pass, sample, history, &point);
+	if (branches && !(values && values->branches))
+		add_branches(pass, sample, history, &point);
+}
+
+static int32_t depth_of(const struct history *history)
+{
+	return history ? (int32_t)history->depth : -1;
+}
+
+/* Completes a sample that was recorded, not synthesized. Its stacks are its host thread's. */
+static void complete_notice(struct pass *pass, struct auxflow_sample *sample)
+{
+	struct call_stacks *stacks = pass->stacks;
+	const struct auxflow_context *context = sample->context;
+
+	if (sample->kind != AUXFLOW_SAMPLE)
+		return;
+
+	const struct history *history = find(stacks, context->task, context->cpu);
+
+	add_stacks(pass, sample, history, true);
+	sample->depth = depth_of(history);
+}
+
+static bool is_branch_sample(const struct auxflow_sample *sample)
+{
+	const struct perf_event_attr *attr = sample->event->attr;
+
+	return attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
+	       attr->type == PERF_TYPE_HARDWARE && sample->event->synthesized;
+}
+
+/* The stack of the thread that a sample is shown under, which for a guest's is not the one kept. */
+static int32_t shown_depth(struct pass *pass, const struct auxflow_origin *origin,
+			   const struct history *history)
+{
+	const struct auxflow_context *context = &origin->context;
+
+	return depth_of(context->task == origin->host_task
+				? history
+				: find(pass->stacks, context->task, context->cpu));
+}
+
+static bool moves_stack(const struct auxflow_step *step)
+{
+	return step->kinds & (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE) &&
+	       !(step->kinds & AUXFLOW_STEP_HALF);
+}
+
+/* A branch's own sample sees the stack after it, and any other sample of that step before. */
+static void follow_run(struct pass *pass, const struct auxflow_run *run)
+{
+	const struct call_stacks *stacks = pass->stacks;
+	const struct auxflow_origin *origin = run->origin;
+	struct history *history = find(pass->stacks, origin->host_task, origin->context.cpu);
+	struct auxflow_sample *sample = pass->next;
+	bool entered = history && history->stretch == origin->stretch;
+
+	for (uint32_t i = 0; i < run->count; i++) {
+		const struct auxflow_step *step = &run->steps[i];
+		uint32_t order = run->order + i;
+
+		for (; sample < pass->end && sample->order == order && !is_branch_sample(sample);
+		     sample++) {
+			add_stacks(pass, sample, history, false);
+			sample->depth = shown_depth(pass, origin, history);
+		}
+		if (!entered && moves_stack(step) && (history = find_or_add(pass, origin))) {
+			history_enter(history, origin->stretch);
+			entered = true;
+		}
+		if (entered && moves_stack(step)) {
+			if (stacks->ring_size)
+				history_add_branch(history, step->edge,
+						   stacks->options.itrace->mispredict_all);
+			if (stacks->tracks_calls && !history_follow(history, step->edge))
+				pass->failed = true;
+		}
+		for (; sample < pass->end && sample->order == order; sample++) {
+			if (!is_branch_sample(sample))
+				add_stacks(pass, sample, history, false);
+			sample->depth = shown_depth(pass, origin, history);
+		}
+	}
+	pass->next = sample;
+}
+
+int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
+		       struct auxflow_samples *samples)
+{
+	struct pass pass = { stacks, samples, samples->items, samples->items + samples->count,
+			     false };
+
+	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
+	for (size_t i = 0; i < flow->run_count; i++) {
+		while (pass.next < pass.end && pass.next->order < flow->runs[i].order)
+			complete_notice(&pass, pass.next++);
+		follow_run(&pass, &flow->runs[i]);
+	}
+	while (pass.next < pass.end)
+		complete_notice(&pass, pass.next++);
+	return pass.failed ? -1 : 0;
+}

@@ -1,0 +1,126 @@
+/* Branch samples: --itrace=b, or only calls and returns with c and r. */
+#include <auxflow/tally.h>
+#include <stdlib.h>
+
+struct branches {
+	const struct auxflow_event *event;
+	uint32_t filter;	       /* one of these flags is needed, unless it is 0 */
+	struct auxflow_tally *tallies; /* by queue, if IPC is wanted */
+};
+
+static uint32_t filter_of(const struct auxflow_itrace *itrace)
+{
+	const uint32_t calls = AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TRACE_END;
+	const uint32_t returns = AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_TRACE_BEGIN;
+
+	return (itrace->calls ? calls : 0) | (itrace->returns ? returns : 0);
+}
+
+static void destroy(void *self)
+{
+	free(((struct branches *)self)->tallies);
+	free(self);
+}
+
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
+{
+	const struct auxflow_event_spec spec = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+		.period = 1,
+		.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD,
+	};
+	bool ipc = setup->wants_ipc && setup->trace->kinds & AUXFLOW_STEP_CYCLES;
+
+	if (!setup->itrace->branches || !(setup->trace->kinds & AUXFLOW_STEP_BRANCH))
+		return 0;
+
+	struct branches branches = { auxflow_declare_event(setup->session, &spec, error),
+				     filter_of(setup->itrace), NULL };
+
+	if (!branches.event)
+		return -1;
+	*self = malloc(sizeof(branches));
+	if (!*self ||
+	    (ipc && !(branches.tallies = calloc(AUXFLOW_MAX_QUEUES, sizeof(*branches.tallies))))) {
+		free(*self);
+		return auxflow_out_of_memory(error);
+	}
+	*(struct branches *)*self = branches;
+	setup->needs->kinds |= branches.filter ? 0 : AUXFLOW_STEP_BRANCH;
+	setup->needs->branch_flags |= branches.filter;
+	setup->needs->counts |= ipc;
+	setup->needs->cycles |= ipc;
+	setup->any_worker = !ipc;
+	return 1;
+}
+
+static bool is_wanted(uint32_t filter, const struct auxflow_step *step)
+{
+	return step->kinds & AUXFLOW_STEP_BRANCH && (!filter || step->edge->flags & filter);
+}
+
+static void sample_carefully(const struct branches *branches, const struct auxflow_run *run,
+			     struct auxflow_samples *out)
+{
+	struct auxflow_tally none = { 0 };
+	struct auxflow_tally *tally =
+		branches->tallies ? &branches->tallies[run->origin->queue] : &none;
+
+	for (uint32_t i = 0; i < run->count; i++) {
+		const struct auxflow_step *step = &run->steps[i];
+
+		auxflow_tally_add(tally, step);
+		if (!is_wanted(branches->filter, step) || auxflow_samples_skip(out))
+			continue;
+
+		struct auxflow_sample *sample = auxflow_samples_add(out, branches->event, run, i);
+
+		if (branches->tallies)
+			auxflow_tally_read(tally, step, sample);
+	}
+}
+
+static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+		      struct auxflow_error *error)
+{
+	const struct branches branches = *(const struct branches *)self;
+
+	if (auxflow_samples_reserve(out, flow->step_count + 1, error))
+		return -1;
+
+	/* A local copy lets the compiler keep the count in a register. */
+	struct auxflow_samples samples = *out;
+
+	for (size_t r = 0; r < flow->run_count; r++) {
+		const struct auxflow_run run = flow->runs[r];
+
+		if (branches.tallies || samples.skip) {
+			sample_carefully(&branches, &run, &samples);
+			continue;
+		}
+		/* Calls and returns alternate too irregularly to branch on. */
+		for (uint32_t i = 0; i < run.count; i++) {
+			auxflow_samples_add(&samples, branches.event, &run, i);
+			samples.count -= !is_wanted(branches.filter, &run.steps[i]);
+		}
+	}
+	out->count = samples.count;
+	return 0;
+}
+
+const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
+{
+	static const struct auxflow_plugin plugin = {
+		.size = sizeof(plugin),
+		.version = AUXFLOW_PLUGIN_VERSION,
+		.name = "branches",
+		.summary = "Samples branches, calls and returns (--itrace=b, c, r)",
+		.rank = 500,
+		.create = create,
+		.synthesize = synthesize,
+		.destroy = destroy,
+	};
+
+	return &plugin;
+}

@@ -1,0 +1,85 @@
+/* The Intel PT decoder of libauxflow, behind the plugin ops. */
+#include <auxflow/pt.h>
+#include <stdlib.h>
+
+struct intel_pt {
+	struct auxflow_pt *decoder;
+	struct auxflow_arena filters;
+};
+
+static void destroy(void *self)
+{
+	struct intel_pt *plugin = self;
+
+	auxflow_pt_destroy(plugin->decoder);
+	auxflow_arena_free(&plugin->filters);
+	free(plugin);
+}
+
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
+{
+	const struct auxflow_recording *recording =
+		auxflow_session_source(setup->session)->recording;
+	struct intel_pt *plugin = calloc(1, sizeof(*plugin));
+	struct auxflow_pt_settings settings;
+
+	if (!plugin)
+		return auxflow_out_of_memory(error);
+	if (!auxflow_pt_read_settings(&settings, setup->info, recording, &plugin->filters, error)) {
+		settings.trace.timeless |= setup->itrace->timeless;
+		*setup->trace = settings.trace;
+		plugin->decoder = auxflow_pt_create(setup, &settings, error);
+	}
+	if (!plugin->decoder) {
+		destroy(plugin);
+		return -1;
+	}
+	*self = plugin;
+	return 1;
+}
+
+static struct auxflow_pt *decoder_of(void *self)
+{
+	return ((struct intel_pt *)self)->decoder;
+}
+
+static int queue_data(void *self, const struct auxflow_aux_data *data, struct auxflow_error *error)
+{
+	return auxflow_pt_queue_data(decoder_of(self), data, error);
+}
+
+static int process_event(void *self, const struct auxflow_record *record,
+			 struct auxflow_error *error)
+{
+	return auxflow_pt_catch_up(decoder_of(self), record, error);
+}
+
+static int context_switch(void *self, const struct auxflow_switch *change,
+			  struct auxflow_error *error)
+{
+	return auxflow_pt_switch(decoder_of(self), change, error);
+}
+
+static int flush(void *self, struct auxflow_error *error)
+{
+	return auxflow_pt_finish(decoder_of(self), error);
+}
+
+const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
+{
+	static const struct auxflow_plugin plugin = {
+		.size = sizeof(plugin),
+		.version = AUXFLOW_PLUGIN_VERSION,
+		.name = "intel-pt",
+		.summary = "Decodes Intel Processor Trace",
+		.aux_type = 1,
+		.create = create,
+		.queue_data = queue_data,
+		.process_event = process_event,
+		.context_switch = context_switch,
+		.flush = flush,
+		.destroy = destroy,
+	};
+
+	return &plugin;
+}
