@@ -1,0 +1,1 @@
+TEST_LIBRARY_SOURCES += tests/events/rig.c
