@@ -8,4 +8,4 @@ $(COMPAT_OBJECTS): LOCAL_CFLAGS = $(COMPAT_CFLAGS)
 $(PROGRAM): $(COMPAT_OBJECTS) | $(LIBRARY)
 	$(LINK) $^ -L$(BUILD) -lauxflow -Wl,-rpath,'$$ORIGIN' $(COMPAT_LIBS) -o $@
 
-all: $(if $(wildcard core/session/*.c),$(PROGRAM),$(COMPAT_OBJECTS))
+all: $(PROGRAM)

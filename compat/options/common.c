@@ -27,6 +27,16 @@ static int apply_jobs(void *target, const char *value, bool negated, struct auxf
 	return read_count(value, MOST_JOBS, target, error);
 }
 
+static int apply_plugin(void *target, const char *value, bool negated, struct auxflow_error *error)
+{
+	struct common_options *options = target;
+
+	if (options->plugin_count == MOST_PLUGINS)
+		return auxflow_fail(error, "at most %d can be added", MOST_PLUGINS);
+	options->plugins[options->plugin_count++] = value;
+	return 0;
+}
+
 static const struct option_spec specs[] = {
 	{ 'i', "input", OPTION_STRING, AT(input), "FILE",
 	  "the recording, or - for standard input (default: perf.data)", NULL },
@@ -51,6 +61,7 @@ static const struct option_spec specs[] = {
 	  "behave as perf 6.12 (default) or 6.1", NULL },
 	{ 0, "jobs", OPTION_CALL, AT(jobs), "N", "use N threads (default: one for each CPU)",
 	  apply_jobs },
+	{ 0, "plugin", OPTION_CALL, 0, "NAME", "load this plugin too, by name or path", apply_plugin },
 };
 
 struct option_group common_options_group(struct common_options *options)
@@ -155,6 +166,8 @@ struct auxflow_session_options common_options_session(const struct common_option
 		.images = &options->images,
 		.itrace = options->itrace.disabled ? NULL : &options->itrace.values,
 		.quirks = options->dialect->quirks,
+		.plugins = options->plugins,
+		.plugin_count = options->plugin_count,
 		.jobs = options->jobs,
 		.piece_size = options->piece_size,
 		.reference = options->reference,

@@ -6,6 +6,8 @@
 #include "options/itrace.h"
 #include "options/parser.h"
 
+#define MOST_PLUGINS 32
+
 struct perfdata_options;
 
 /* Start with zeroes and set itrace.sampled. */
@@ -16,6 +18,8 @@ struct common_options {
 	struct auxflow_image_options images;
 	const char *dialect_name;
 	uint32_t jobs;
+	const char *plugins[MOST_PLUGINS];
+	size_t plugin_count;
 
 	/* Set by common_options_finish(). */
 	const struct dialect *dialect;
@@ -24,7 +28,7 @@ struct common_options {
 	bool reference;
 };
 
-/* -i, -f, -v, --itrace, --vmlinux, --kallsyms, --symfs, the guest options, --dialect, --jobs. */
+/* -i, -f, -v, --itrace, the options that locate kernels and binaries, and auxflow's own. */
 struct option_group common_options_group(struct common_options *options);
 
 /* After parsing: reads the environment and perf's configuration, and checks the values. */

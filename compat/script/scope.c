@@ -89,7 +89,7 @@ const char *foreign_job(const struct script_options *options, struct auxflow_sou
 	uint32_t aux_type = options->common.itrace.disabled ? 0 : find_aux_type(source);
 	const char *job = NULL;
 
-	*has_trace = aux_type == AUX_TYPE_INTEL_PT || aux_type == AUX_TYPE_INTEL_BTS;
+	*has_trace = aux_type && (options->common.plugin_count || auxflow_has_decoder(aux_type));
 	if (aux_type && !*has_trace)
 		return "reading AUX data that no plugin claims";
 	if (perfdata_has_feature(source, PERFDATA_STAT))

@@ -4,9 +4,6 @@
 
 #include "script/options.h"
 
-#define AUX_TYPE_INTEL_PT 1
-#define AUX_TYPE_INTEL_BTS 2
-
 /* What the command line asks for that only perf does, whatever the input; or NULL. */
 const char *foreign_command(const struct script_options *options);
 

@@ -9,6 +9,8 @@
 #include <auxflow/plugin.h>
 #include <inttypes.h>
 
+#define AUX_TYPE_INTEL_PT 1
+
 static int render_into_files(struct script_sink *sink, const struct auxflow_samples *samples,
 			     struct auxflow_error *error)
 {
