@@ -6,13 +6,14 @@
 enum {
 	BYTES_PER_LINE = 16,
 	/* The dump of one buffer is many times its size, so it is posted in parts. */
-	POST_SIZE = 64 << 10,
+	POST_SIZE = 256 << 10,
 };
 
 struct dump {
 	struct dump_options options;
 	const struct catalog *catalog;
 	struct auxflow_text text;
+	size_t unsent;
 	uint32_t aux_type;
 	struct auxflow_counter counters[SAMPLE_MAX_COUNTERS];
 };
@@ -44,12 +45,14 @@ static int post(struct dump *dump, struct auxflow_session *session, struct auxfl
 {
 	struct auxflow_text *text = &dump->text;
 
-	if (text->failed)
+	if (text->failed || (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
 		return auxflow_out_of_memory(error);
-	if (text->length && auxflow_session_post_text(session, text->data, text->length) < 0)
-		return -1;
+	dump->unsent += text->length;
 	text->length = 0;
-	return 0;
+	if (dump->unsent < POST_SIZE)
+		return 0;
+	dump->unsent = 0;
+	return auxflow_session_send(session, error);
 }
 
 static void print_bytes(struct auxflow_text *out, const uint8_t *bytes, size_t size)

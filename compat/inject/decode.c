@@ -4,7 +4,7 @@
 
 struct injector {
 	struct writer *writer;
-	bool strip;
+	bool decodes, strip;
 	bool drops_recorded_samples;
 	struct auxflow_text text; /* for the session's thread */
 };
@@ -30,6 +30,8 @@ static bool is_kept(const struct injector *injector, const struct auxflow_record
 	/* The session makes these into samples, which are rendered. */
 	case PERF_RECORD_SAMPLE:
 		return false;
+	case AUXFLOW_RECORD_AUXTRACE_ERROR:
+		return !injector->decodes;
 	default:
 		return true;
 	}
@@ -49,9 +51,9 @@ static int pass_record(void *self, struct auxflow_session *session,
 		writer_translate(injector->writer, record, text);
 	else
 		writer_announce(injector->writer, text);
-	if (text->failed)
+	if (text->failed || (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
 		return auxflow_out_of_memory(error);
-	return text->length ? auxflow_session_post_text(session, text->data, text->length) : 0;
+	return 0;
 }
 
 static void gather_values(const struct auxflow_sample *sample, struct auxflow_values *values)
@@ -125,7 +127,7 @@ int inject_samples(struct auxflow_session_options session, struct writer *writer
 {
 	/* perf marks the events to strip before it starts, when a pipe has not shown any yet. */
 	struct injector injector = { .writer = writer,
-				     .strip = strip,
+				     .decodes = session.itrace != NULL, .strip = strip,
 				     .drops_recorded_samples =
 					     strip && !session.source->recording->is_pipe };
 	struct auxflow_sink sink = { .size = sizeof(sink),

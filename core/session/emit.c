@@ -112,6 +112,11 @@ int auxflow_session_post_text(struct auxflow_session *session, const char *text,
 	return 0;
 }
 
+int auxflow_session_send(struct auxflow_session *session, struct auxflow_error *error)
+{
+	return pipeline_close_batch(session, error);
+}
+
 const struct auxflow_edge *auxflow_intern_edge(struct auxflow_session *session,
 					       const struct auxflow_edge *edge)
 {

@@ -139,5 +139,7 @@ AUXFLOW_API int auxflow_session_post(struct auxflow_session *session,
 				     const struct auxflow_context *context);
 AUXFLOW_API int auxflow_session_post_text(struct auxflow_session *session, const char *text,
 					  size_t size);
+/* For a sink that posts much at once: passes it on, and waits while the output is behind. */
+AUXFLOW_API int auxflow_session_send(struct auxflow_session *session, struct auxflow_error *error);
 
 #endif
