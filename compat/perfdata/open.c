@@ -111,9 +111,13 @@ static int open_mapped(struct catalog *catalog, struct auxflow_error *error)
 
 	if (identify(catalog, catalog->files->bytes, size, error) < 0)
 		return -1;
-	if (!catalog->recording.is_pipe)
-		return catalog_read_header(catalog, error) < 0 ? -1
-							       : add_thread_files(catalog, error);
+	if (!catalog->recording.is_pipe) {
+		if (catalog_read_header(catalog, error) < 0)
+			return -1;
+		catalog->recording.has_aux_index =
+			catalog->features[PERFDATA_AUXTRACE].bytes || catalog->flaw;
+		return add_thread_files(catalog, error);
+	}
 	catalog->records =
 		(struct file_section){ FORMAT_PIPE_HEADER_SIZE, size - FORMAT_PIPE_HEADER_SIZE };
 	return 0;

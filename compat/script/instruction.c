@@ -11,6 +11,8 @@ bool read_code(const struct auxflow_context *context, struct code *code, uint8_t
 	const struct auxflow_map *map = space ? auxflow_space_find(space, code->address) : NULL;
 	int size = map ? auxflow_space_read(space, map, code->address, buffer, (int)code->size) : 0;
 
+	if (size == AUXFLOW_READ_NO_FILE)
+		auxflow_image_note_fetch(map->image);
 	if (size <= 0)
 		return false;
 	code->bytes = buffer;

@@ -49,7 +49,8 @@ static void add_source_line(struct layout *layout)
 
 static void add_instructions(struct plan *plan, uint64_t fields)
 {
-	add(plan, fields & INSTRUCTION_FIELDS, print_instruction, REACH_EDGE);
+	/* perf fetches the instruction even if no field shows it, and its decoder notices. */
+	add(plan, true, print_instruction, REACH_EDGE);
 	add(plan, fields & BRANCH_CODE_FIELDS, print_branch_code, REACH_SAMPLE);
 }
 

@@ -142,9 +142,13 @@ void machine_fork(struct auxflow_machine *machine, const int32_t child[2], const
 		inherit_maps(machine->machines, thread->process, ancestor.process);
 }
 
+/* A thread runs on in the kernel after its EXIT record, and a trace shows that. */
 void machine_exit(struct auxflow_machine *machine, int32_t tid)
 {
-	if (!images_have_quirk(machine->machines->store, AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS))
+	const struct auxflow_images *store = machine->machines->store;
+
+	if (!images_have_quirk(store, AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS) &&
+	    !store->recording->has_aux_index)
 		forget(machine, tid);
 }
 

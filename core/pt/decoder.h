@@ -55,6 +55,8 @@ struct pt_decoder {
 	/* In its turn a queue asks its owner for spaces. Ahead of its turn it follows a forecast.
 	 */
 	struct pt_owner *owner;
+	size_t first_step;
+	bool all_shown, wants_all_shown; /* all before this tape has been through the sink */
 	const struct pt_prediction *forecast, *forecast_end;
 
 	const struct auxflow_space *space; /* where the walk last found code */

@@ -9,7 +9,8 @@ bool pt_missing_is_silent(const struct auxflow_table *missing, const struct auxf
 
 int pt_missing_report(struct auxflow_table *missing, const struct auxflow_image *image)
 {
-	bool before = auxflow_table_get(missing, (uintptr_t)image);
+	bool before =
+		auxflow_table_get(missing, (uintptr_t)image) || auxflow_image_was_fetched(image);
 
 	return auxflow_table_put(missing, (uintptr_t)image,
 				 (void *)(before ? &reported_twice : &reported_once));

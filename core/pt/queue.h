@@ -39,7 +39,7 @@ struct pt_queue {
 	struct pt_owner owner;
 	struct pt_switching switching;
 	uint32_t index;
-	bool on_heap;
+	bool on_heap, wants_all_shown;
 	uint64_t counted, released; /* bytes of the stream */
 	size_t released_segments;
 	size_t visible_segments; /* of AUX-area samples without time, which come one by one */

@@ -84,7 +84,7 @@ static void count_stride(struct pt_decoder *d, const struct survey *survey)
 	}
 }
 
-/* Whether a missing file is reported depends on all queues, so only the merge can tell. */
+/* Whether a missing file is reported depends on all that comes before it in the output. */
 static enum pt_result judge_missing_file(struct pt_decoder *d, const struct auxflow_image *image)
 {
 	if (!d->owner) {
@@ -94,8 +94,10 @@ static enum pt_result judge_missing_file(struct pt_decoder *d, const struct auxf
 	}
 	if (pt_missing_is_silent(d->owner->missing, image))
 		return PT_DISCARD;
-	if (d->tape->mark_count)
+	if (!d->all_shown || d->tape->mark_count || d->tape->step_count != d->first_step) {
+		d->wants_all_shown = true;
 		return PT_HALT;
+	}
 	return pt_missing_report(d->owner->missing, image) ? PT_NO_MEMORY : PT_ERROR;
 }
 

@@ -153,9 +153,12 @@ static int decode_in_turn(struct auxflow_pt *pt, struct pt_queue *queue)
 		.mark_limit = SIZE_MAX,
 		.horizon = pt->horizon,
 		.owner = &queue->owner,
+		.first_step = queue->tape->step_count,
+		.all_shown = queue->wants_all_shown,
 	};
 	enum pt_stop stop = pt_decode(&decoder);
 
+	queue->wants_all_shown = decoder.wants_all_shown;
 	queue->floor = 0;
 	read_from_start(queue);
 	return stop == PT_STOP_FAILED ? -1 : 0;
@@ -168,7 +171,8 @@ int pt_supply_tape(struct auxflow_pt *pt, struct pt_queue *queue, struct auxflow
 	release_input(pt, queue);
 	if (renew_edges(pt))
 		return auxflow_out_of_memory(error);
-	if (session_close_full_batch(pt->session, error))
+	if (queue->wants_all_shown ? pipeline_drain(pt->session, error)
+				   : session_close_full_batch(pt->session, error))
 		return -1;
 	queue->piece = pt_plan_take_piece(pt, queue);
 	pt_plan_ahead(pt, queue);

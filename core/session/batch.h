@@ -20,6 +20,7 @@ struct batch {
 	struct auxflow_samples notices; /* samples that no synthesizer makes */
 	struct auxflow_arena arena;
 
+	bool muted;	  /* it lies before this run's shard */
 	bool synthesized; /* @samples is filled in */
 	struct auxflow_samples samples;
 	struct auxflow_text text;

@@ -21,7 +21,7 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 	double start = session->wants_stats ? thread_cpu_seconds() : 0;
 
 	/* What came before a failure is still written, and that failure is the one to report. */
-	if (batch->text.length && sink->write &&
+	if (batch->text.length && !batch->muted && sink->write &&
 	    sink->write(sink->self, batch->text.data, batch->text.length, &error) < 0 &&
 	    !batch->failed) {
 		batch->failed = true;
@@ -96,7 +96,6 @@ static void open_batch(struct pipeline *pipeline, uint64_t serial)
 	pipeline->open->serial = serial;
 }
 
-/* Outside its shard a batch is only shown to what keeps state, and then forgotten. */
 static void discard_open_batch(struct pipeline *pipeline)
 {
 	struct batch *batch = pipeline->open;
@@ -117,10 +116,11 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 		return 0;
 	if (session->in_order || session->sink->select || session->skip)
 		result = synthesize_in_order(session, batch, error);
-	if (result < 0 || session->progress.muted) {
+	if (result < 0) {
 		discard_open_batch(pipeline);
 		return result;
 	}
+	batch->muted = session->progress.muted;
 	pool_submit(session->pool, &batch->job);
 	if (serial >= pipeline->size)
 		result = reclaim(session, serial + 1 - pipeline->size, error);

@@ -106,11 +106,25 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 	return sink->select ? sink->select(sink->self, out, error) : 0;
 }
 
+/* Only a sample that lacks its instruction can affect later output: see auxflow_image_note_fetch.
+ */
+static void keep_fetching_samples(struct auxflow_samples *samples)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < samples->count; i++)
+		if (samples->items[i].kind == AUXFLOW_SAMPLE && !samples->items[i].edge->length)
+			samples->items[kept++] = samples->items[i];
+	samples->count = kept;
+}
+
 static int render(struct auxflow_session *session, struct batch *batch, struct workbench *bench,
-		  const struct auxflow_samples *samples, struct auxflow_error *error)
+		  struct auxflow_samples *samples, struct auxflow_error *error)
 {
 	const struct auxflow_sink *sink = session->sink;
 
+	if (batch->muted)
+		keep_fetching_samples(samples);
 	if (!samples->count || !sink->render)
 		return 0;
 	if (sink->render(sink->self, &bench->sink_worker, samples, &batch->text, error) < 0)

@@ -44,6 +44,16 @@ bool auxflow_image_is_64_bit(struct auxflow_image *image)
 	return !image->is_32_bit;
 }
 
+void auxflow_image_note_fetch(struct auxflow_image *image)
+{
+	image->fetched = true;
+}
+
+bool auxflow_image_was_fetched(const struct auxflow_image *image)
+{
+	return image->fetched;
+}
+
 bool auxflow_image_is_kernel(struct auxflow_image *image)
 {
 	return image->identity.kind >= IMAGE_KERNEL;

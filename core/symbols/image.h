@@ -53,7 +53,7 @@ struct auxflow_image {
 	struct auxflow_image *next;
 
 	pthread_mutex_t lock;
-	atomic_bool code_sought, symbols_sought;
+	atomic_bool code_sought, symbols_sought, fetched;
 	struct auxflow_arena arena;
 	const char **tried;
 	size_t tried_count, tried_capacity;

@@ -198,6 +198,13 @@ AUXFLOW_API bool auxflow_image_is_64_bit(struct auxflow_image *image);
 AUXFLOW_API const char *auxflow_image_long_name(struct auxflow_image *image);
 /* A kernel, a module, or code that a kernel generated. */
 AUXFLOW_API bool auxflow_image_is_kernel(struct auxflow_image *image);
+
+/*
+ * A sink notes that it has found no file where perf would have fetched code for a sample. perf's
+ * decoder then knows of that file already, and reports it once instead of twice.
+ */
+AUXFLOW_API void auxflow_image_note_fetch(struct auxflow_image *image);
+AUXFLOW_API bool auxflow_image_was_fetched(const struct auxflow_image *image);
 AUXFLOW_API bool auxflow_image_is_kcore(struct auxflow_image *image);
 /* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
 AUXFLOW_API bool auxflow_image_is_object_file(struct auxflow_image *image);

@@ -153,6 +153,7 @@ struct auxflow_recording {
 	size_t event_count;
 	const struct auxflow_bpf_function *bpf_functions; /* sorted by program */
 	size_t bpf_function_count;
+	bool has_aux_index; /* the header says that there is AUX data, or was cut off before */
 };
 
 /* Where a sample id was opened, according to the ID_INDEX records so far. */
