@@ -68,6 +68,8 @@ static const char *record_threads(enum datafile_form form)
 	struct rig rig;
 
 	begin(&rig, false);
+	/* perf fails its first read from a file without symbols, unless a sample came before. */
+	datafile_sample(&rig.file, &rig.stamp, RIG_START, 0, 1, NULL, 0);
 	datafile_fork(&rig.file, &rig.stamp, RIG_TID, OTHER_TID);
 	for (uint64_t i = 0; i < 6; i++)
 		add_buffer(&rig, i % 2 ? OTHER_TID : RIG_TID, 1000 * (i + 1), program,
@@ -115,7 +117,7 @@ START_TEST(a_pipe_gives_every_branch)
 	const char *text = test_output(record_threads(DATAFILE_PIPE),
 				       "cat perf.data | $AUXFLOW script -i - --itrace=b -F ip");
 
-	ck_assert_uint_eq(test_count(text, "\n"), 6 * 9);
+	ck_assert_uint_eq(test_count(text, "\n"), 1 + 6 * 9);
 }
 
 /* Each branch has a target of its own. The last record of each buffer counts too. */
@@ -151,8 +153,9 @@ START_TEST(the_longest_overlap_of_a_loop_is_dropped)
 	begin(&rig, true);
 	add_buffer(&rig, RIG_TID, 1, older, AUXFLOW_COUNT(older));
 	add_buffer(&rig, RIG_TID, 2, newer, AUXFLOW_COUNT(newer));
-	ck_assert_str_eq(test_output(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script | wc -l"),
-			 "11\n");
+	ck_assert_str_eq(
+		test_output(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script --itrace=b | wc -l"),
+		"11\n");
 }
 
 START_TEST(bad_settings_are_refused)
