@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define USAGE_STATUS 129 /* perf's, for a wrong option */
+
 /* A running command. Its standard error goes to a file, so that it can never block. */
 struct child {
 	pid_t pid;
@@ -63,6 +65,12 @@ static struct child start(const char *directory, const char *command, const char
 	child.out = fdopen(ends[0], "r");
 	ck_assert_ptr_nonnull(child.out);
 	return child;
+}
+
+/* Neither a signal nor the shell's own failure to run the program. */
+static bool is_orderly(int status)
+{
+	return status < 126 || status == USAGE_STATUS;
 }
 
 static int finish(struct child *child)
@@ -135,7 +143,7 @@ struct test_outcome test_assert_refused(const char *directory, const char *comma
 {
 	struct test_outcome result = test_run(directory, "%s", command);
 
-	ck_assert_msg(result.status > 0 && result.status < 126 && strstr(result.err, cause),
+	ck_assert_msg(result.status > 0 && is_orderly(result.status) && strstr(result.err, cause),
 		      "expected a refusal naming \"%s\", got status %d from: %s\n%.2000s", cause,
 		      result.status, command, result.err);
 	return result;
@@ -181,7 +189,7 @@ size_t test_assert_same_output(const char *directory, const char *expected_comma
 
 	read_errors(&expected, expected_command);
 	if (!difference && both_ended &&
-	    (!expected_status != !actual_status || actual_status > 125))
+	    (!expected_status != !actual_status || !is_orderly(actual_status)))
 		difference = test_format("status %d, not %d\n", actual_status, expected_status);
 	ck_assert_msg(!difference, "in %s\n  expected from: %s\n  actual from:   %s\n%s%.800s",
 		      directory ? directory : ".", expected_command, actual_command, difference,

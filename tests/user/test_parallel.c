@@ -223,7 +223,7 @@ START_TEST(gnu_parallel_keeps_shards_in_order)
 	const char *folder = test_recording("threads");
 	size_t lines = test_assert_same_output(
 		folder, "$AUXFLOW script --itrace=be",
-		"seq 4 | parallel -k $AUXFLOW script --itrace=be --shard {}/4", 0);
+		"seq 4 | parallel -k $AUXFLOW script -i perf.data --itrace=be --shard {}/4", 0);
 
 	for (int shard = 1; shard <= 4; shard++) {
 		const char *part = test_output(
