@@ -5,8 +5,9 @@
 #include <auxflow/base.h>
 #include <stdio.h>
 
-/* The exit status after a command line that cannot be read. */
-#define EXIT_USAGE 129
+/* The status after a command line that cannot be read. A shell would take perf's 129 for a signal.
+ */
+#define EXIT_USAGE 2
 
 enum option_type {
 	OPTION_FLAG,	 /* bool */

@@ -28,6 +28,7 @@ static void add_start(struct layout *layout)
 	add(plan, fields & FIELD(COMM), print_comm, REACH_THREAD);
 	add(plan, fields & (FIELD(PID) | FIELD(TID)), print_ids, REACH_THREAD);
 	add(plan, fields & FIELD(CPU), print_cpu, REACH_THREAD);
+	/* It is blank in synthesized samples, and only those are cached. */
 	add(plan, fields & FIELD(MISC), print_misc, REACH_THREAD);
 	add(plan, fields & FIELD(TOD), print_time_of_day, REACH_MOMENT);
 	add(plan, fields & FIELD(TIME), print_time, REACH_MOMENT);
@@ -116,15 +117,6 @@ static bool counts_page_faults(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-/* Whether the start of the line depends on more than the context, the time and the period. */
-static bool has_unruly_start(const struct auxflow_event *event, uint64_t fields,
-			     const struct script_options *options)
-{
-	/* Of synthesized samples only those of PEBS, whose events were recorded, have misc bits. */
-	return ((fields & FIELD(MISC)) && !event->synthesized) ||
-	       ((fields & FIELD(TOD)) && (options->relative_time || options->delta_time));
-}
-
 void layout_init(struct layout *layout, const struct printer *printer, size_t index)
 {
 	const struct script_options *options = printer->options;
@@ -132,6 +124,9 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 	const struct type_fields *type = &printer->fields.types[event_type(event)];
 	bool gets_callchain = (event->attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
 			      index < printer->added_callchains;
+	/* The time of day does not follow from a relative time. */
+	bool has_two_times =
+		(type->shown & FIELD(TOD)) && (options->relative_time || options->delta_time);
 
 	*layout = (struct layout){
 		.event = event,
@@ -142,7 +137,7 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 		.has_callchain = printer->callchains && gets_callchain,
 		.counts_failures =
 			(type->shown & FIELD(SRCLINE)) && printer->dialect->source_line_failures,
-		.plain = options->common.reference || has_unruly_start(event, type->shown, options),
+		.plain = options->common.reference || has_two_times,
 	};
 	add(&layout->selection, true, write_edge_facts, REACH_EDGE);
 	if (!layout->fields)

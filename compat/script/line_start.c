@@ -86,12 +86,12 @@ void print_misc(struct line *line)
 	static const char *const modes[] = { "", "K", "U", "KUH", "G", "KGg", "UG", "KUHGg" };
 	const struct auxflow_extra *extra = line->sample->extra;
 	size_t start = line->out->length;
-	uint16_t misc =
-		extra && extra->record ? extra->record->misc : sample_values(line->sample)->misc;
 
-	auxflow_text_string(line->out, modes[misc & PERF_RECORD_MISC_CPUMODE_MASK]);
-	if (extra && extra->record)
+	if (extra && extra->record) {
+		auxflow_text_string(line->out,
+				    modes[extra->record->misc & PERF_RECORD_MISC_CPUMODE_MASK]);
 		auxflow_text_string(line->out, record_letters(extra->record));
+	}
 	put_char(line->out, ' ');
 	pad_from(line->out, start, MISC_WIDTH);
 }

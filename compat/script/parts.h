@@ -90,11 +90,6 @@ void source_code_destroy(struct source_code *source_code);
 part_printer print_tracepoint, print_weights, print_cgroup, print_registers, print_bpf_output,
 	print_pages, print_ipc, print_newline;
 
-static inline bool is_printable(uint8_t byte)
-{
-	return byte >= 0x20 && byte < 0x7f;
-}
-
 /* Whether the bytes are printable characters, then only zeroes. */
 bool is_padded_text(const uint8_t *bytes, size_t size);
 /* Zeroes if the sample has none. */

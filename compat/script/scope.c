@@ -32,6 +32,11 @@ const char *foreign_command(const struct script_options *options)
 	return NULL;
 }
 
+void warn_of_job_left_out(const char *job, const char *input)
+{
+	auxflow_warn("%s is left out: only perf does that, and it is not run on %s", job, input);
+}
+
 uint32_t aux_type_of(const struct auxflow_record *info)
 {
 	uint32_t type;
@@ -62,8 +67,8 @@ static uint32_t find_aux_type(struct auxflow_source *source)
 	return type;
 }
 
-static const char *foreign_event_job(const struct script_options *options,
-				     const struct auxflow_event *event)
+const char *foreign_event_job(const struct script_options *options,
+			      const struct auxflow_event *event)
 {
 	const struct perf_event_attr *attr = event->attr;
 	const struct type_fields *type = &options->fields.types[event_type(event)];

@@ -12,6 +12,13 @@ const char *foreign_command(const struct script_options *options);
 const char *foreign_job(const struct script_options *options, struct auxflow_source *source,
 			bool *has_trace);
 
+/* The same for the samples of one event. */
+const char *foreign_event_job(const struct script_options *options,
+			      const struct auxflow_event *event);
+
+/* For a job that cannot be handed over after all, because of this kind of @input. */
+void warn_of_job_left_out(const char *job, const char *input);
+
 /* The type in an AUXTRACE_INFO record. */
 uint32_t aux_type_of(const struct auxflow_record *info);
 

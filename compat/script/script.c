@@ -89,14 +89,13 @@ static int read_recording(struct run *run)
 {
 	const struct script_options *options = &run->options;
 	bool has_trace = false;
-	const char *job =
-		options->header_only ? NULL : foreign_job(options, run->source, &has_trace);
+	bool knows_events = !options->header_only && !run->source->recording->is_pipe;
+	const char *job = knows_events ? foreign_job(options, run->source, &has_trace) : NULL;
 
-	if (job && !has_trace && !run->source->recording->is_pipe)
+	if (job && !has_trace)
 		return handover(run->words, job);
 	if (job)
-		auxflow_warn("%s is left out: only perf does that, and it is not run on %s", job,
-			     has_trace ? "a trace" : "a pipe");
+		warn_of_job_left_out(job, "a trace");
 	if (options->addr2line)
 		auxflow_warn("--addr2line: source lines are read without another program");
 

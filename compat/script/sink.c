@@ -83,7 +83,12 @@ static int follow_events(struct script_sink *sink, struct auxflow_error *error)
 static int add_event(void *self, const struct auxflow_event *event, struct auxflow_error *error)
 {
 	struct script_sink *sink = self;
+	const char *job = foreign_event_job(sink->printer.options, event);
 
+	if (job && job != sink->job_left_out && sink->printer.source->recording->is_pipe) {
+		warn_of_job_left_out(job, "a pipe");
+		sink->job_left_out = job;
+	}
 	return event->index < sink->printer.layout_count ? 0 : follow_events(sink, error);
 }
 

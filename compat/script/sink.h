@@ -9,7 +9,8 @@ struct script_sink {
 	struct auxflow_sink ops;
 	struct printer printer;
 	struct selector selector;
-	struct dump *dump; /* with -D */
+	struct dump *dump;	  /* with -D */
+	const char *job_left_out; /* the last that was warned of */
 
 	/* For lines that must be made in order: those with source lines, or for several files. */
 	struct cache *ordered_cache;

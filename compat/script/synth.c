@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define SYNTH_WIDTH 34
+#define BEYOND_ASCII 0x8080808080808080
 #define EVENT_DATA_SIZE 16
 #define FIRST_USER_INTERRUPT_EVENT 12
 
@@ -23,10 +24,11 @@ static unsigned bits(uint64_t value, unsigned shift, unsigned count)
 static void put_ptwrite(struct auxflow_text *out, const struct synth *synth)
 {
 	const uint8_t *bytes = (const uint8_t *)&synth->payload;
+	bool is_text =
+		!(synth->payload & BEYOND_ASCII) && is_padded_text(bytes, sizeof(synth->payload));
 
-	auxflow_text_printf(
-		out, " IP: %u payload: %#" PRIx64 " %.8s ", bits(synth->word, 0, 1), synth->payload,
-		is_padded_text(bytes, sizeof(synth->payload)) ? (const char *)bytes : "");
+	auxflow_text_printf(out, " IP: %u payload: %#" PRIx64 " %.8s ", bits(synth->word, 0, 1),
+			    synth->payload, is_text ? (const char *)bytes : "");
 }
 
 static void put_mwait(struct auxflow_text *out, const struct synth *synth)

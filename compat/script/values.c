@@ -74,6 +74,12 @@ void print_registers(struct line *line)
 		put_registers(line, &values->user_registers, attr->sample_regs_user);
 }
 
+/* perf's own table of characters is for Latin-1. */
+static bool is_printable(uint8_t byte)
+{
+	return (byte >= 0x20 && byte < 0x7f) || byte >= 0xa0;
+}
+
 bool is_padded_text(const uint8_t *bytes, size_t size)
 {
 	size_t i = 0;

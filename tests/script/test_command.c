@@ -46,8 +46,13 @@ START_TEST(perf_is_never_auxflow_under_another_name)
 	write_program(folder, "wrapper/perf", "exec $AUXFLOW \"$@\"");
 	ck_assert_str_eq(test_run(folder, "AUXFLOW_PERF= PATH=link:copy:wrapper:. perf top").out,
 			 "mock top\n");
-	test_assert_refused(folder, "AUXFLOW_PERF=link/perf $AUXFLOW top", "auxflow itself");
-	test_assert_refused(folder, "AUXFLOW_PERF= PATH=link $AUXFLOW top", "no perf in PATH");
+	test_assert_contains(test_run(folder, "AUXFLOW_PERF=link/perf $AUXFLOW top").err,
+			     "auxflow itself");
+
+	struct test_outcome outcome = test_run(folder, "AUXFLOW_PERF= PATH=link $AUXFLOW top");
+
+	test_assert_contains(outcome.err, "no perf in PATH");
+	ck_assert_int_eq(outcome.status, 127);
 }
 END_TEST
 
