@@ -42,6 +42,7 @@ struct auxflow_machines {
 	struct auxflow_table tasks; /* the last snapshot of each thread on each CPU */
 	uint64_t version, thread_count;
 	bool follows_guests;
+	bool runs_ahead; /* of the output, so it must leave no trace in the store */
 };
 
 /* An MMAP or MMAP2 record. */

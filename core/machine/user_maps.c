@@ -101,15 +101,18 @@ static struct auxflow_image *image_for(struct auxflow_machine *machine, const ch
 static const char *vdso_name(struct auxflow_machine *machine, const struct process *process)
 {
 	static const char compatible[] = "[vdso32]";
+	bool has_compatible = auxflow_table_get(&machine->files, hash_string(compatible));
 	const struct range *range;
 
-	if (!auxflow_table_get(&machine->files, hash_string(compatible)))
-		return VDSO;
 	for (uint64_t at = 0; (range = ranges_from(&process->maps, at)); at = range->map.end) {
 		struct auxflow_image *image = range->map.image;
 
-		if (image->identity.kind == IMAGE_BINARY && image_code(image)->size)
-			return image->is_32_bit ? compatible : VDSO;
+		if (image->identity.kind != IMAGE_BINARY)
+			continue;
+		if (image_code(image)->size)
+			return image->is_32_bit && has_compatible ? compatible : VDSO;
+		if (!machine->machines->runs_ahead)
+			auxflow_image_note_fetch(image);
 	}
 	return VDSO;
 }

@@ -186,6 +186,12 @@ static inline void pt_reach_packet(struct pt_values *v)
 	v->cycles.reached = v->cycles.total;
 }
 
+/* What the steps' cycles add up to once the next step has been made. */
+static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
+{
+	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
+}
+
 static inline uint8_t pt_domain_of(const struct pt_config *config, uint64_t address, bool guest)
 {
 	if (guest)

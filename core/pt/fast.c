@@ -41,7 +41,7 @@ PT_INLINE void count_step(struct pt_lane *lane, struct pt_road *road, struct aux
 {
 	const struct pt_config *config = road->d->config;
 	struct pt_cycles *cycles = &road->v->cycles;
-	uint64_t total = config->approximate_ipc ? cycles->reached : cycles->exact;
+	uint64_t total = pt_cycles_so_far(road->v, config);
 	int64_t place = pt_lane_place(lane, road);
 
 	step->instructions = (uint32_t)(place - road->counted);
@@ -441,6 +441,9 @@ static bool tape_is_up_to_date(const struct pt_values *v, const struct pt_config
 	if (pt_samples_every_instruction(config)
 		    ? v->unreported || v->period.progress
 		    : config->needs.counts && v->unreported >= PT_MANY_INSTRUCTIONS)
+		return false;
+	if (pt_samples_every_instruction(config) && config->needs.cycles &&
+	    v->cycles.reported != pt_cycles_so_far(v, config))
 		return false;
 	return told->guest == v->flow.guest && told->stretch == v->stretch &&
 	       told->ratio == v->clock.ratio && v->payloads.ratio == v->clock.ratio &&

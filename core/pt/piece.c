@@ -18,11 +18,6 @@ static bool copy_state(struct pt_state *copy, const struct pt_state *state)
 	return true;
 }
 
-static uint64_t cycles_so_far(const struct pt_values *v, const struct pt_config *config)
-{
-	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
-}
-
 static bool warm_up(struct pt_piece *piece, struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
@@ -38,7 +33,7 @@ static bool warm_up(struct pt_piece *piece, struct pt_decoder *d)
 	if (pt_decode(d) != PT_STOP_SEAM)
 		return false;
 	v->unreported = 0;
-	v->cycles.reported = cycles_so_far(v, piece->config);
+	v->cycles.reported = pt_cycles_so_far(v, piece->config);
 	return copy_state(&piece->at_seam, d->state);
 }
 
@@ -165,9 +160,9 @@ bool pt_piece_join(struct pt_piece *piece, const struct pt_state *state)
 	    (config->needs.counts && state->v.unreported >= PT_MANY_INSTRUCTIONS))
 		return false;
 	piece->instructions_owed = state->v.unreported;
-	piece->cycles_owed = config->needs.cycles
-				     ? cycles_so_far(&state->v, config) - state->v.cycles.reported
-				     : 0;
+	piece->cycles_owed = config->needs.cycles ? pt_cycles_so_far(&state->v, config) -
+							    state->v.cycles.reported
+						  : 0;
 	piece->paying_step = first_counting_step(tape, config);
 	if (piece->paying_step < tape->step_count) {
 		tape->steps[piece->paying_step].instructions += (uint32_t)piece->instructions_owed;

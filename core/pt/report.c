@@ -109,7 +109,7 @@ static bool add_step(struct pt_decoder *d, struct auxflow_edge edge, bool guest,
 		v->unreported = 0;
 	}
 	if (config->needs.cycles) {
-		uint64_t cycles = config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
+		uint64_t cycles = pt_cycles_so_far(v, config);
 
 		step.cycles = cycles - v->cycles.reported;
 		v->cycles.reported = cycles;

@@ -2,6 +2,7 @@
  * Reads the sideband ahead of the merge and notes when each queue's address spaces change. It goes
  * by the records' times alone, and is only ever a guess: the merge checks all that rests on it.
  */
+#include "machine/machine.h"
 #include "pt/queue.h"
 
 #include <stdlib.h>
@@ -124,6 +125,8 @@ struct pt_scout *pt_scout_create(struct auxflow_pt *pt)
 	scout->world.scouting = true;
 	scout->world.has_guest_sideband = false;
 	scout->world.machines = auxflow_machines_create(pt->session->images, &ignored);
+	if (scout->world.machines)
+		scout->world.machines->runs_ahead = true;
 	scout->source = source->reopen(source, &ignored);
 	scout->outlooks = calloc(pt->queue_count, sizeof(*scout->outlooks));
 	scout->outlook_count = scout->outlooks ? pt->queue_count : 0;

@@ -200,7 +200,7 @@ AUXFLOW_API const char *auxflow_image_long_name(struct auxflow_image *image);
 AUXFLOW_API bool auxflow_image_is_kernel(struct auxflow_image *image);
 
 /*
- * A sink notes that it has found no file where perf would have fetched code for a sample. perf's
+ * Notes that no file was found where perf would have read it, as for a sample's instruction. perf's
  * decoder then knows of that file already, and reports it once instead of twice.
  */
 AUXFLOW_API void auxflow_image_note_fetch(struct auxflow_image *image);
