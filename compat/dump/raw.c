@@ -45,7 +45,8 @@ static int post(struct dump *dump, struct auxflow_session *session, struct auxfl
 {
 	struct auxflow_text *text = &dump->text;
 
-	if (text->failed || (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
+	if (text->failed ||
+	    (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
 		return auxflow_out_of_memory(error);
 	dump->unsent += text->length;
 	text->length = 0;

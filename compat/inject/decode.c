@@ -51,7 +51,8 @@ static int pass_record(void *self, struct auxflow_session *session,
 		writer_translate(injector->writer, record, text);
 	else
 		writer_announce(injector->writer, text);
-	if (text->failed || (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
+	if (text->failed ||
+	    (text->length && auxflow_session_post_text(session, text->data, text->length) < 0))
 		return auxflow_out_of_memory(error);
 	return 0;
 }
@@ -127,7 +128,8 @@ int inject_samples(struct auxflow_session_options session, struct writer *writer
 {
 	/* perf marks the events to strip before it starts, when a pipe has not shown any yet. */
 	struct injector injector = { .writer = writer,
-				     .decodes = session.itrace != NULL, .strip = strip,
+				     .decodes = session.itrace != NULL,
+				     .strip = strip,
 				     .drops_recorded_samples =
 					     strip && !session.source->recording->is_pipe };
 	struct auxflow_sink sink = { .size = sizeof(sink),

@@ -41,22 +41,20 @@ START_TEST(samples_are_those_of_perf)
 	compare_files(with_recording("timeless"), "--itrace=i500i", "");
 }
 
+/* perf's own inject loses the trace of a true pipe, so the file is the measure here. */
 START_TEST(pipes_work_at_both_ends)
 {
-	const char *folder = with_recording("pipe");
+	const char *folder = with_recording("threads");
 	const char *ours =
 		test_format("$AUXFLOW inject --dialect %s --itrace=i1000i", test_perf_dialect());
 
-	ck_assert_uint_gt(test_assert_same_output(
-				  folder,
-				  "cat perf.data | $PERF inject --itrace=i1000i | " PRINT " -i -",
-				  test_format("cat perf.data | %s | " PRINT " -i -", ours), 0),
-			  10);
-	test_output(folder, "cat perf.data | %s -o file.data", ours);
-	test_assert_same_output(folder, test_format("cat perf.data | %s | " PRINT " -i -", ours),
-				PRINT " -i file.data", 0);
-	test_assert_same_output(folder, "$AUXFLOW inject -i file.data | " PRINT " -i -",
-				PRINT " -i file.data", 0);
+	test_output(folder, "$PERF inject -i perf.data -o theirs.data --itrace=i1000i");
+	test_output(folder, "$AUXFLOW inject -i perf.data | %s -o ours.data", ours);
+	ck_assert_uint_gt(
+		test_assert_same_output(folder, PRINT " -i theirs.data", PRINT " -i ours.data", 0),
+		500);
+	test_assert_same_output(folder, PRINT " -i theirs.data",
+				test_format("%s -i perf.data | " PRINT " -i -", ours), 0);
 }
 
 START_TEST(a_plain_copy_keeps_the_trace)
