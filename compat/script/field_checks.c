@@ -36,7 +36,9 @@ struct summary {
 static struct summary summarize(const struct auxflow_source *source, size_t count)
 {
 	struct summary summary = {
-		.trace = perfdata_has_feature(source, PERFDATA_AUXTRACE),
+		/* A cut file has lost its features, but may well hold a trace. */
+		.trace = perfdata_has_feature(source, PERFDATA_AUXTRACE) ||
+			 source->recording->has_aux_index,
 		.counts_only = perfdata_has_feature(source, PERFDATA_STAT),
 	};
 
