@@ -30,7 +30,8 @@ static uint8_t *writable(void *argument, const struct auxflow_aux_data *data,
 	return NULL;
 }
 
-static int make_copy(struct rewrite *rewrite, struct outfile *output, struct auxflow_error *error)
+static int make_copy(struct rewrite *rewrite, struct auxflow_output *output,
+		     struct auxflow_error *error)
 {
 	struct mapping *original = rewrite->original;
 	struct stat status;
@@ -38,7 +39,7 @@ static int make_copy(struct rewrite *rewrite, struct outfile *output, struct aux
 	for (size_t done = 0; done < original->size; done += COPY_SIZE) {
 		size_t size = original->size - done < COPY_SIZE ? original->size - done : COPY_SIZE;
 
-		if (outfile_write(output, original->bytes + done, size, error) < 0)
+		if (auxflow_output_write(output, original->bytes + done, size, error) < 0)
 			return -1;
 		mapping_note_use(original, size);
 	}
@@ -61,7 +62,7 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 			const char *path, struct auxflow_error *error)
 {
 	struct rewrite *rewrite = job->argument;
-	struct outfile output;
+	struct auxflow_output output = { 0 };
 	int result = outfile_open(&output, path, error);
 
 	if (result == 0)
@@ -72,7 +73,7 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 	}
 	if (result == 0)
 		result = outfile_replace(&output, error);
-	outfile_close(&output);
+	auxflow_output_close(&output);
 	return result;
 }
 

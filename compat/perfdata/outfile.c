@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,13 +19,6 @@ enum {
 	COPY_SIZE = 1 << 30
 };
 
-static int fail_at(const char *path, const char *action, struct auxflow_error *error)
-{
-	return auxflow_fail(error, "%s: cannot %s: %s",
-			    strcmp(path, "-") == 0 ? "standard output" : path, action,
-			    strerror(errno));
-}
-
 /* False, with errno set, if the result is too long to be a path. */
 static bool join(char path[PATH_MAX], const char *start, const char *middle, const char *end)
 {
@@ -39,26 +31,6 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-static int create_named(struct outfile *output)
-{
-	char name[PATH_MAX];
-
-	if (!join(name, output->path, ".XXXXXX", "") || !(output->temporary = strdup(name)))
-		return -1;
-	return mkostemp(output->temporary, O_CLOEXEC);
-}
-
-/* A file without a name vanishes however the program ends. It gets one through /proc. */
-static int create_unfinished(struct outfile *output)
-{
-	char folder[PATH_MAX];
-	int descriptor = -1;
-
-	if (join(folder, output->path, "", "") && access("/proc/self/fd", X_OK) == 0)
-		descriptor = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE_FILE);
-	return descriptor >= 0 ? descriptor : create_named(output);
-}
-
 static bool is_recording(const char *folder)
 {
 	char data[PATH_MAX];
@@ -66,43 +38,21 @@ static bool is_recording(const char *folder)
 	return join(data, folder, "/data", "") && access(data, F_OK) == 0;
 }
 
-int outfile_open(struct outfile *output, const char *path, struct auxflow_error *error)
+int outfile_open(struct auxflow_output *output, const char *path, struct auxflow_error *error)
 {
-	struct stat status = { .st_mode = S_IFREG };
-	bool is_standard = strcmp(path, "-") == 0;
+	struct stat status;
 
-	*output = (struct outfile){ .path = path, .descriptor = -1 };
-	if (!is_standard && stat(path, &status) < 0 && errno != ENOENT)
-		return fail_at(path, "create it", error);
-	if (S_ISDIR(status.st_mode) && !is_recording(path))
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+	    !is_recording(path))
 		return auxflow_fail(error, "%s: it is a directory, and not a recording", path);
-	output->is_stream = is_standard || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
-	if (is_standard)
-		output->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	else if (output->is_stream)
-		output->descriptor = open(path, O_WRONLY | O_CLOEXEC);
-	else
-		output->descriptor = create_unfinished(output);
-	return output->descriptor < 0 ? fail_at(path, "create it", error) : 0;
+	return auxflow_output_open(output, path,
+				   AUXFLOW_OUTPUT_PRIVATE | AUXFLOW_OUTPUT_OVER_FOLDER, error);
 }
 
-int outfile_write(struct outfile *output, const void *bytes, size_t size,
-		  struct auxflow_error *error)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t count = write(output->descriptor, (const char *)bytes + done, size - done);
-
-		if (count < 0 && errno != EINTR)
-			return fail_at(output->path, "write it", error);
-		done += count > 0 ? (size_t)count : 0;
-	}
-	return 0;
-}
-
-int outfile_seek(struct outfile *output, uint64_t offset, struct auxflow_error *error)
+int outfile_seek(struct auxflow_output *output, uint64_t offset, struct auxflow_error *error)
 {
 	if (lseek(output->descriptor, (off_t)offset, SEEK_SET) < 0)
-		return fail_at(output->path, "write it", error);
+		return auxflow_output_fail(output->path, "write it", error);
 	return 0;
 }
 
@@ -130,16 +80,6 @@ static int remove_recording(const char *path)
 	return rmdir(path);
 }
 
-static int give_name(struct outfile *output, const char *name)
-{
-	char self[64];
-
-	if (output->temporary)
-		return rename(output->temporary, name);
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", output->descriptor);
-	return linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
-}
-
 static int copy_file(const char *from, const char *to)
 {
 	int source = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK), copy = -1;
@@ -164,12 +104,12 @@ static int copy_folder(const struct outfile_folder *folder, const char *recordin
 	char copy[PATH_MAX], from[PATH_MAX], to[PATH_MAX];
 
 	if (!join(copy, recording, "/", folder->name) || mkdir(copy, PRIVATE_FOLDER) < 0)
-		return errno == EEXIST ? 0 : fail_at(folder->from, "copy it", error);
+		return errno == EEXIST ? 0 : auxflow_output_fail(folder->from, "copy it", error);
 	for (size_t i = 0; i < AUXFLOW_COUNT(members); i++)
 		if (!join(from, folder->from, "/", members[i]) ||
 		    !join(to, copy, "/", members[i]) ||
 		    (copy_file(from, to) < 0 && errno != ENOENT))
-			return fail_at(from, "copy it", error);
+			return auxflow_output_fail(from, "copy it", error);
 	return 0;
 }
 
@@ -181,51 +121,41 @@ static int keep_as_old(const char *path, struct auxflow_error *error)
 	if (lstat(path, &status) < 0)
 		return 0;
 	if (!join(old, path, ".old", "") || remove_recording(old) < 0 || rename(path, old) < 0)
-		return fail_at(path, "keep its old contents", error);
+		return auxflow_output_fail(path, "keep its old contents", error);
 	return 0;
 }
 
 /* Everything is put together in a new folder beside the path, and then renamed at once. */
-static int put_in_place(struct outfile *output, const struct outfile_folder *folders,
+static int put_in_place(struct auxflow_output *output, const struct outfile_folder *folders,
 			size_t folder_count, bool keeps_old, struct auxflow_error *error)
 {
 	char stage[PATH_MAX], data[PATH_MAX];
 	int result = 0;
 
 	if (!join(stage, output->path, ".XXXXXX", "") || !mkdtemp(stage))
-		return fail_at(output->path, "create it", error);
-	if (!join(data, stage, "/data", "") || give_name(output, data) < 0)
-		result = fail_at(output->path, "create it", error);
+		return auxflow_output_fail(output->path, "create it", error);
+	if (!join(data, stage, "/data", "") || auxflow_output_link(output, data) < 0)
+		result = auxflow_output_fail(output->path, "create it", error);
 	for (size_t i = 0; result == 0 && i < folder_count; i++)
 		result = copy_folder(&folders[i], stage, error);
 	if (result == 0 && keeps_old)
 		result = keep_as_old(output->path, error);
 	if (result == 0 && rename(folder_count ? stage : data, output->path) < 0)
-		result = fail_at(output->path, "create it", error);
+		result = auxflow_output_fail(output->path, "create it", error);
 	remove_recording(stage);
 	return result;
 }
 
-int outfile_replace(struct outfile *output, struct auxflow_error *error)
+int outfile_replace(struct auxflow_output *output, struct auxflow_error *error)
 {
 	/* The old contents go for good, so the new ones must be on the disk first. */
 	if (fsync(output->descriptor) < 0)
-		return fail_at(output->path, "write it", error);
+		return auxflow_output_fail(output->path, "write it", error);
 	return put_in_place(output, NULL, 0, false, error);
 }
 
-int outfile_publish(struct outfile *output, const struct outfile_folder *folders,
+int outfile_publish(struct auxflow_output *output, const struct outfile_folder *folders,
 		    size_t folder_count, struct auxflow_error *error)
 {
 	return output->is_stream ? 0 : put_in_place(output, folders, folder_count, true, error);
-}
-
-void outfile_close(struct outfile *output)
-{
-	if (output->descriptor >= 0) {
-		close(output->descriptor);
-		if (output->temporary)
-			unlink(output->temporary);
-	}
-	free(output->temporary);
 }

@@ -156,17 +156,17 @@ static void put_events(const struct writer *writer, struct file_header *header, 
 	header->attrs = (struct file_section){ offset, recording->event_count * header->attr_size };
 }
 
-static int write_parts(struct outfile *output, const struct file_header *header,
+static int write_parts(struct auxflow_output *output, const struct file_header *header,
 		       const struct auxflow_text *front, const struct auxflow_text *back,
 		       struct auxflow_error *error)
 {
 	if (front->failed || back->failed)
 		return auxflow_out_of_memory(error);
-	if (outfile_write(output, back->data, back->length, error) < 0 ||
+	if (auxflow_output_write(output, back->data, back->length, error) < 0 ||
 	    outfile_seek(output, 0, error) < 0 ||
-	    outfile_write(output, header, sizeof(*header), error) < 0)
+	    auxflow_output_write(output, header, sizeof(*header), error) < 0)
 		return -1;
-	return outfile_write(output, front->data, front->length, error);
+	return auxflow_output_write(output, front->data, front->length, error);
 }
 
 int writer_write_header(struct writer *writer, struct auxflow_error *error)

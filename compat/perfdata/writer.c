@@ -27,7 +27,8 @@ int writer_open(struct writer *writer, const struct writer_options *options,
 	if (outfile_open(&writer->output, options->path, error) < 0)
 		return -1;
 	if (writer->output.is_stream)
-		return outfile_write(&writer->output, pipe_header, sizeof(pipe_header), error);
+		return auxflow_output_write(&writer->output, pipe_header, sizeof(pipe_header),
+					    error);
 	writer->data_offset = round_up_to(catalog->records.offset + ROOM_FOR_NEW_EVENTS, PAGE);
 	return outfile_seek(&writer->output, writer->data_offset, error);
 }
@@ -100,7 +101,7 @@ struct sample_layout writer_layout(const struct writer *writer, const struct aux
 int writer_write(struct writer *writer, const void *bytes, size_t size, struct auxflow_error *error)
 {
 	writer->data_size += size;
-	return outfile_write(&writer->output, bytes, size, error);
+	return auxflow_output_write(&writer->output, bytes, size, error);
 }
 
 int writer_write_trace(struct writer *writer, const struct auxflow_record *record,
@@ -146,7 +147,7 @@ int writer_finish(struct writer *writer, struct auxflow_error *error)
 
 void writer_close(struct writer *writer)
 {
-	outfile_close(&writer->output);
+	auxflow_output_close(&writer->output);
 	auxflow_text_free(&writer->build_ids);
 	auxflow_text_free(&writer->aux_index);
 	auxflow_arena_free(&writer->arena);

@@ -18,7 +18,7 @@ struct writer_options {
 struct writer {
 	struct writer_options options;
 	const struct catalog *catalog;
-	struct outfile output;
+	struct auxflow_output output;
 	uint64_t data_offset, data_size;
 	size_t announced_events;
 	bool has_announced_header;
