@@ -1,6 +1,7 @@
 /* The auxflow command: two of perf's subcommands, and a way through to the rest. */
 #include "handover.h"
 #include "inject/inject.h"
+#include "kit/kit.h"
 #include "options/parser.h"
 #include "script/script.h"
 #include <stdlib.h>
@@ -13,7 +14,9 @@ static const char help[] =
 	"\n"
 	"  script     print a recording, like perf script\n"
 	"  inject     turn a trace into samples, like perf inject\n"
-	"  --version  print the version\n"
+	"  plugins    list the plugins, with their options and the commands that they add\n"
+	"  --version  print the version\n";
+static const char more_help[] =
 	"\n"
 	"\"auxflow COMMAND --help\" lists a command's options. Any other command is run by\n"
 	"the real perf, which is sought in AUXFLOW_PERF and then in PATH.\n";
@@ -63,6 +66,10 @@ static int dispatch(int argc, char **argv)
 		return script_main(count, command, may_page);
 	if (is(*command, "inject"))
 		return inject_main(count, command);
+	if (is(*command, "plugins"))
+		return kit_list_main(count, command);
+	if (count && kit_has_command(*command))
+		return kit_command_main(count, command);
 	if (count == 1 &&
 	    (is(*command, "--version") || is(*command, "-v") || is(*command, "version")))
 		return print_version(argv[0]);
@@ -70,6 +77,9 @@ static int dispatch(int argc, char **argv)
 	    (count && !is(*command, "--help") && !is(*command, "-h") && !is(*command, "help")))
 		return handover(argv + 1, NULL);
 	fputs(help, count ? stdout : stderr);
+	if (count)
+		kit_print_commands();
+	fputs(more_help, count ? stdout : stderr);
 	return count ? EXIT_SUCCESS : EXIT_USAGE;
 }
 

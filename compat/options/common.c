@@ -61,7 +61,8 @@ static const struct option_spec specs[] = {
 	  "behave as perf 6.12 (default) or 6.1", NULL },
 	{ 0, "jobs", OPTION_CALL, AT(jobs), "N", "use N threads (default: one for each CPU)",
 	  apply_jobs },
-	{ 0, "plugin", OPTION_CALL, 0, "NAME", "load this plugin too, by name or path", apply_plugin },
+	{ 0, "plugin", OPTION_CALL, 0, "NAME[,KEY=VALUE]...",
+	  "load this plugin too, by name or path", apply_plugin },
 };
 
 struct option_group common_options_group(struct common_options *options)

@@ -100,16 +100,6 @@ static const struct option_spec specs[] = {
 	{ 0, "max-blocks", OPTION_INTEGER, AT(max_blocks), "N",
 	  "print at most N blocks for brstackinsn", NULL },
 
-	STRING(0, "time", filter.time, "RANGES", "only samples in START,STOP or 10%/2 or 10%-30%"),
-	STRING('C', "cpu", filter.cpus, "CPUS", "only samples of these CPUs"),
-	STRING('c', "comms", filter.comms, "NAMES", "only samples of threads with these names"),
-	STRING(0, "pid", filter.pids, "PIDS", "only samples of these processes"),
-	STRING(0, "tid", filter.tids, "TIDS", "only samples of these threads"),
-	STRING(0, "dsos", filter.images, "FILES", "only samples in these binaries"),
-	STRING('S', "symbols", filter.symbols, "SYMBOLS",
-	       "only samples in these symbols or at these addresses"),
-	{ 0, "addr-range", OPTION_INTEGER, AT(filter.address_range), "N",
-	  "let an address in -S stand for N bytes", NULL },
 	STRING(0, "graph-function", filter.graph_functions, "SYMBOLS",
 	       "only these functions and what they call"),
 	STRING(0, "switch-on", filter.switch_on, "EVENT", "start printing at each such event"),
@@ -147,6 +137,24 @@ static const struct option_spec specs[] = {
 	STRING(0, "addr2line", addr2line, "FILE", "for perf: the program that finds source lines"),
 };
 
+static const struct option_spec filter_specs[] = {
+	STRING(0, "time", filter.time, "RANGES", "only samples in START,STOP or 10%/2 or 10%-30%"),
+	STRING('C', "cpu", filter.cpus, "CPUS", "only samples of these CPUs"),
+	STRING('c', "comms", filter.comms, "NAMES", "only samples of threads with these names"),
+	STRING(0, "pid", filter.pids, "PIDS", "only samples of these processes"),
+	STRING(0, "tid", filter.tids, "TIDS", "only samples of these threads"),
+	STRING(0, "dsos", filter.images, "FILES", "only samples in these binaries"),
+	STRING('S', "symbols", filter.symbols, "SYMBOLS",
+	       "only samples in these symbols or at these addresses"),
+	{ 0, "addr-range", OPTION_INTEGER, AT(filter.address_range), "N",
+	  "let an address in -S stand for N bytes", NULL },
+};
+
+struct option_group script_filter_group(struct script_options *options)
+{
+	return (struct option_group){ filter_specs, AUXFLOW_COUNT(filter_specs), options };
+}
+
 static int finish(struct script_options *options, struct auxflow_error *error)
 {
 	const struct auxflow_itrace *itrace = &options->common.itrace.values;
@@ -171,6 +179,7 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 {
 	const struct option_group groups[] = {
 		common_options_group(&options->common),
+		script_filter_group(options),
 		{ specs, AUXFLOW_COUNT(specs), options },
 		{ 0 },
 	};

@@ -50,6 +50,9 @@ struct script_options {
 	const char *addr2line;
 };
 
+/* The options that struct filter follows. */
+struct option_group script_filter_group(struct script_options *options);
+
 /* Returns 1, or an options_result. Free @options in any case. */
 int script_options_parse(struct script_options *options, int argc, char **argv,
 			 struct auxflow_error *error);

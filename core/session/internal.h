@@ -48,6 +48,8 @@ struct auxflow_session {
 	struct pipeline pipeline;
 	struct progress progress;
 
+	struct auxflow_module **modules; /* those that the host asked for */
+	size_t module_count;
 	struct plugin decoder;
 	struct plugin *synthesizers; /* by rank, once all are created */
 	size_t synthesizer_count;
@@ -63,6 +65,7 @@ struct auxflow_session {
 	_Atomic uint64_t next_edge_id;
 	struct edge_pool *edges;
 	bool finished; /* the shard is complete */
+	int exit_status;
 	bool wants_stats;
 	uint64_t pieces_used, pieces_wasted, rewinds;
 };
@@ -83,6 +86,7 @@ int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 			  struct workbench *bench, struct auxflow_error *error);
 
 /* plugins.c */
+int plugins_open(struct auxflow_session *session, struct auxflow_error *error);
 int plugins_start(struct auxflow_session *session, const struct auxflow_record *info,
 		  struct auxflow_error *error);
 bool plugins_want_aux(const struct auxflow_session *session, const struct auxflow_aux_data *data);

@@ -1,19 +1,32 @@
-/* Finding, opening and checking a plugin's file. */
+/* Opening and checking a plugin's file. */
 #ifndef SESSION_LOADER_H
 #define SESSION_LOADER_H
 
-#include <auxflow/plugin.h>
+#include <auxflow/module.h>
+#include <limits.h>
 
+/* A module at work in one session. */
 struct plugin {
-	struct auxflow_plugin ops; /* those that an older plugin does not know are NULL */
-	void *library;
+	struct auxflow_plugin ops;
+	struct auxflow_module *module;
 	void *self;
 	bool created, any_worker;
 	uint64_t record_types;
 };
 
-/* A @name with a slash is a path. Any other is sought in AUXFLOW_PLUGIN_PATH, then with ours. */
+/* Each share is closed by itself. */
+struct auxflow_module *module_share(struct auxflow_module *module);
+const struct auxflow_setting *module_settings(const struct auxflow_module *module);
+
+struct plugin plugin_of(struct auxflow_module *module);
 int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *error);
 void plugin_unload(struct plugin *plugin);
+
+/* plugin_path.c */
+bool plugin_path_find(const char *name, char path[PATH_MAX]);
+
+/* settings.c: sets the number of @setting from its text. */
+int setting_parse(const struct auxflow_option *option, struct auxflow_setting *setting,
+		  struct auxflow_error *error);
 
 #endif

@@ -18,6 +18,22 @@ bool auxflow_has_decoder(uint32_t aux_type)
 	return aux_type < AUXFLOW_COUNT(decoders) && decoders[aux_type];
 }
 
+bool auxflow_wants_context(const struct auxflow_session *session,
+			   const struct auxflow_context *context)
+{
+	const struct auxflow_filter *filter = session->options.filter;
+
+	return !filter || !filter->context || filter->context(filter->self, context);
+}
+
+bool auxflow_wants_edge(const struct auxflow_session *session,
+			const struct auxflow_context *context, const struct auxflow_edge *edge)
+{
+	const struct auxflow_filter *filter = session->options.filter;
+
+	return !filter || !filter->edge || filter->edge(filter->self, context, edge);
+}
+
 static uint64_t sample_type_for(const struct auxflow_session *session,
 				const struct auxflow_event_spec *spec)
 {
@@ -91,6 +107,7 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.needs = &session->needs,
 		.quirks = session->options.quirks,
 		.wants_ipc = session->sink->wants_ipc,
+		.settings = module_settings(plugin->module),
 	};
 	int result = plugin->ops.create ? plugin->ops.create(&setup, &plugin->self, error) : 1;
 
@@ -102,31 +119,55 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 	return 0;
 }
 
-/* Loads the synthesizers, and the user's own decoder for @aux_type if there is one. */
-static int load_all(struct auxflow_session *session, uint32_t aux_type, struct auxflow_error *error)
+int plugins_open(struct auxflow_session *session, struct auxflow_error *error)
 {
 	const struct auxflow_session_options *options = &session->options;
-	size_t count = AUXFLOW_COUNT(built_in) + options->plugin_count;
 
-	session->synthesizers = calloc(count, sizeof(*session->synthesizers));
-	if (!session->synthesizers)
+	session->modules = calloc(options->plugin_count + 1, sizeof(struct auxflow_module *));
+	if (!session->modules)
 		return auxflow_out_of_memory(error);
-	for (size_t i = 0; i < count; i++) {
-		struct plugin *plugin = &session->synthesizers[session->synthesizer_count];
-		bool ours = i < AUXFLOW_COUNT(built_in);
+	if (options->command)
+		session->modules[session->module_count++] = module_share(options->command);
+	for (size_t i = 0; i < options->plugin_count; i++) {
+		struct auxflow_module *module = auxflow_module_open(options->plugins[i], error);
 
-		if (plugin_load(plugin,
-				ours ? built_in[i] : options->plugins[i - AUXFLOW_COUNT(built_in)],
-				error))
+		if (!module)
 			return -1;
-		if (!plugin->ops.aux_type)
-			session->synthesizer_count++;
-		else if (plugin->ops.aux_type == aux_type && !session->decoder.library)
-			session->decoder = *plugin;
-		else
-			plugin_unload(plugin);
+		session->modules[session->module_count++] = module;
 	}
-	if (session->decoder.library)
+	return 0;
+}
+
+static bool is_replaced(const struct auxflow_session *session, const char *name)
+{
+	for (size_t i = 0; i < session->module_count; i++)
+		if (!strcmp(auxflow_module_plugin(session->modules[i])->name, name))
+			return true;
+	return session->options.command;
+}
+
+/* Loads the synthesizers, and the decoder for @aux_type: the user's own if there is one. */
+static int load_all(struct auxflow_session *session, uint32_t aux_type, struct auxflow_error *error)
+{
+	struct plugin *plugins =
+		calloc(AUXFLOW_COUNT(built_in) + session->module_count, sizeof(*plugins));
+
+	if (!plugins)
+		return auxflow_out_of_memory(error);
+	session->synthesizers = plugins;
+	for (size_t i = 0; i < AUXFLOW_COUNT(built_in); i++)
+		if (!is_replaced(session, built_in[i]) &&
+		    plugin_load(&plugins[session->synthesizer_count++], built_in[i], error))
+			return -1;
+	for (size_t i = 0; i < session->module_count; i++) {
+		uint32_t type = auxflow_module_plugin(session->modules[i])->aux_type;
+
+		if (!type)
+			plugins[session->synthesizer_count++] = plugin_of(session->modules[i]);
+		else if (type == aux_type && !session->decoder.module)
+			session->decoder = plugin_of(session->modules[i]);
+	}
+	if (session->decoder.module)
 		return 0;
 	if (!auxflow_has_decoder(aux_type))
 		return auxflow_fail(error, "no plugin decodes AUX data of type %u", aux_type);
@@ -343,5 +384,8 @@ void plugins_stop(struct auxflow_session *session)
 		plugin_unload(&session->synthesizers[i]);
 	free(session->synthesizers);
 	plugin_unload(&session->decoder);
+	for (size_t i = 0; i < session->module_count; i++)
+		auxflow_module_close(session->modules[i]);
+	free(session->modules);
 	call_stacks_destroy(session->stacks);
 }

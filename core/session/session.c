@@ -8,6 +8,8 @@
 #include <time.h>
 
 #define MOST_THREADS 1024
+/* Shells keep the higher ones for themselves. */
+#define HIGHEST_EXIT_STATUS 125
 
 static int set_up(struct auxflow_session *session, struct auxflow_error *error)
 {
@@ -20,7 +22,7 @@ static int set_up(struct auxflow_session *session, struct auxflow_error *error)
 		return auxflow_out_of_memory(error);
 	session->wants_stats = stats && *stats && *stats != '0';
 	pool_time_jobs(session->pool, session->wants_stats);
-	if (pipeline_create(session, error))
+	if (pipeline_create(session, error) || plugins_open(session, error))
 		return -1;
 	session->edges = edge_pool_create(&session->next_edge_id);
 	if (!session->edges)
@@ -75,6 +77,19 @@ struct auxflow_machines *auxflow_session_machines(struct auxflow_session *sessio
 struct auxflow_source *auxflow_session_source(struct auxflow_session *session)
 {
 	return session->source;
+}
+
+void auxflow_set_exit_status(struct auxflow_session *session, int status)
+{
+	if (status < 0 || status > HIGHEST_EXIT_STATUS)
+		status = HIGHEST_EXIT_STATUS;
+	if (status > session->exit_status)
+		session->exit_status = status;
+}
+
+int auxflow_session_exit_status(const struct auxflow_session *session)
+{
+	return session->exit_status;
 }
 
 static bool may_change_events(uint32_t type)

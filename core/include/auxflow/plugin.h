@@ -43,6 +43,31 @@ struct auxflow_needs {
 	bool stacks; /* set by the host: the flow feeds its call stacks */
 };
 
+enum auxflow_option_type {
+	AUXFLOW_OPTION_FLAG,	 /* "key", "key=yes" or "key=no"; its number is 1 or 0 */
+	AUXFLOW_OPTION_TEXT,	 /* anything */
+	AUXFLOW_OPTION_NUMBER,	 /* decimal, or hexadecimal after 0x */
+	AUXFLOW_OPTION_DURATION, /* such as 1.5ms; its number is nanoseconds */
+	AUXFLOW_OPTION_CHOICE, /* one of the words "a|b|c" in value_name; its number is the index */
+};
+
+/* Users write "--plugin NAME,key=value", or "--key value" after a subcommand. */
+struct auxflow_option {
+	const char *key;
+	enum auxflow_option_type type;
+	char letter;		/* a subcommand's short form, or 0 */
+	const char *value_name; /* for the help, such as "FILE" */
+	const char *fallback;	/* the value if none is given, or NULL */
+	const char *help;
+};
+
+/* The checked value of an option. With neither a value nor a fallback it is all zeroes. */
+struct auxflow_setting {
+	const char *text;
+	uint64_t number;
+	bool given;
+};
+
 /* What create() is given. It is valid during that call only, but what it points to stays. */
 struct auxflow_setup {
 	size_t size;
@@ -57,6 +82,8 @@ struct auxflow_setup {
 	/* Set by a synthesizer. */
 	bool any_worker;       /* synthesize may run on several threads at once, in any order */
 	uint64_t record_types; /* a bit for each kernel record type that process_event wants */
+
+	const struct auxflow_setting *settings; /* one for each of the plugin's options, in order */
 };
 
 /*
@@ -97,6 +124,15 @@ struct auxflow_plugin {
 	int (*flush)(void *self, struct auxflow_error *error);
 
 	void (*destroy)(void *self);
+
+	const struct auxflow_option *options;
+	size_t option_count;
+
+	/*
+	 * Makes "auxflow NAME" a subcommand, which runs this synthesizer in place of the built-in
+	 * ones and prints nothing itself. The value is its --itrace letters: "e" for errors alone.
+	 */
+	const char *command_itrace;
 };
 
 /* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */
@@ -124,6 +160,34 @@ static inline uint64_t auxflow_time_to_ticks(const struct auxflow_clock *clock, 
 /*
  * For synthesizers.
  */
+
+/*
+ * The user's filters, which the host applies to samples but not to flow. Any thread may ask. They
+ * compare names, so ask once for each run or edge and not for each step.
+ */
+/* --cpu, --comms, --pid and --tid. */
+AUXFLOW_API bool auxflow_wants_context(const struct auxflow_session *session,
+				       const struct auxflow_context *context);
+/* --dsos and --symbols, judged by where the edge starts. */
+AUXFLOW_API bool auxflow_wants_edge(const struct auxflow_session *session,
+				    const struct auxflow_context *context,
+				    const struct auxflow_edge *edge);
+
+/* --time. A step without a time always passes. */
+static inline bool auxflow_wants_time(const struct auxflow_itrace *itrace, uint64_t time)
+{
+	for (size_t i = 0; i < itrace->range_count; i++)
+		if (time >= itrace->ranges[i].start &&
+		    (time <= itrace->ranges[i].end || !itrace->ranges[i].end))
+			return true;
+	return !itrace->range_count || !time;
+}
+
+/*
+ * Sets a subcommand's exit status, from 0 to 125, for a run that does not fail. The highest one
+ * stands. Call it on the session's thread.
+ */
+AUXFLOW_API void auxflow_set_exit_status(struct auxflow_session *session, int status);
 
 /* An event to declare. The rest of its attribute follows the traced event and --itrace. */
 struct auxflow_event_spec {

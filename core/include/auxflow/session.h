@@ -6,6 +6,7 @@
 #include <auxflow/util.h>
 
 struct auxflow_session;
+struct auxflow_module;
 
 enum auxflow_period_unit {
 	AUXFLOW_PERIOD_INSTRUCTIONS,
@@ -93,6 +94,14 @@ struct auxflow_sink {
 	int (*write)(void *self, const char *bytes, size_t size, struct auxflow_error *error);
 };
 
+/* The host's answers to auxflow_wants_context() and auxflow_wants_edge(), on any thread. */
+struct auxflow_filter {
+	const void *self;
+	bool (*context)(const void *self, const struct auxflow_context *context);
+	bool (*edge)(const void *self, const struct auxflow_context *context,
+		     const struct auxflow_edge *edge);
+};
+
 struct auxflow_session_options {
 	size_t size;
 	struct auxflow_source *source; /* stays the caller's */
@@ -101,7 +110,7 @@ struct auxflow_session_options {
 	const struct auxflow_itrace *itrace; /* NULL leaves the AUX data undecoded */
 	uint32_t quirks;		     /* AUXFLOW_QUIRK_* */
 
-	/* Plugins to load besides the built-in ones: paths, or names on the plugin path. */
+	/* Plugins to load besides the built-in ones, each as for auxflow_module_open(). */
 	const char *const *plugins;
 	size_t plugin_count;
 
@@ -116,6 +125,9 @@ struct auxflow_session_options {
 	/* Called now and then with the bytes of trace decoded so far, and in all (0 if unknown). */
 	void (*progress)(void *argument, uint64_t done, uint64_t total);
 	void *progress_argument;
+
+	struct auxflow_module *command; /* a synthesizer to run in place of the built-in ones */
+	const struct auxflow_filter *filter; /* NULL lets everything pass */
 };
 
 /* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
@@ -127,6 +139,9 @@ auxflow_session_create(const struct auxflow_session_options *options, struct aux
 
 /* Reads the source to its end. If that fails, what was read before is still decoded and written. */
 AUXFLOW_API int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error);
+
+/* What the plugins gave to auxflow_set_exit_status(), or 0. */
+AUXFLOW_API int auxflow_session_exit_status(const struct auxflow_session *session);
 
 AUXFLOW_API void auxflow_session_destroy(struct auxflow_session *session);
 
