@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
+#include <libgen.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,6 +106,31 @@ static int find_perf(char *const *words, char path[PATH_MAX], struct auxflow_err
 	if (strchr(chosen, '/') ? is_real_perf(path, words) : search_path(chosen, words, path))
 		return 0;
 	return auxflow_fail(error, "%s=%s is no program, or is auxflow itself", own_mark, chosen);
+}
+
+static bool has_exec_path(const char *prefix, char path[PATH_MAX])
+{
+	static const char *const folders[] = { "libexec/perf-core", "lib/perf-core" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(folders); i++)
+		if (snprintf(path, PATH_MAX, "%s/%s", prefix, folders[i]) < PATH_MAX &&
+		    !access(path, X_OK))
+			return true;
+	return false;
+}
+
+bool perf_exec_path(char path[PATH_MAX])
+{
+	const char *chosen = getenv("PERF_EXEC_PATH");
+	char *no_words[] = { NULL }, perf[PATH_MAX];
+	struct auxflow_error ignored;
+
+	if (chosen && *chosen)
+		return snprintf(path, PATH_MAX, "%s", chosen) < PATH_MAX;
+	if (!find_perf(no_words, path, &ignored) && realpath(path, perf) &&
+	    has_exec_path(dirname(dirname(perf)), path))
+		return true;
+	return has_exec_path("/usr/local", path) || has_exec_path("/usr", path);
 }
 
 /* How many words, from this one on, make up an option that perf does not know. */

@@ -3,6 +3,7 @@
 #define COMPAT_HANDOVER_H
 
 #include <auxflow/base.h>
+#include <limits.h>
 
 /* The exit status when there is no perf to run, as a shell gives for a missing command. */
 #define EXIT_NO_PERF 127
@@ -13,6 +14,9 @@
  * only auxflow has are left out. Returns an exit status, after a message, only if that fails.
  */
 int handover(char *const *words, const char *job);
+
+/* The folder of perf's scripts and dlfilters: PERF_EXEC_PATH, or else the installed perf's. */
+bool perf_exec_path(char path[PATH_MAX]);
 
 /* Prints the line that the real perf gives for --version. False if there is none. */
 bool handover_print_version(void);

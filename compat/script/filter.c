@@ -87,49 +87,55 @@ static bool passes_id(const struct number_set *list, int32_t id)
 	return !list->count || number_set_has(list, (uint64_t)id, 0);
 }
 
-bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context)
+bool filter_passes_task(const struct filter *filter, const struct auxflow_task *task)
 {
-	const struct auxflow_task *task = context->task;
-
-	if (!filter_passes_cpu(filter, context->cpu))
-		return false;
 	if (!task)
 		return !filter->comms.given && !filter->pids.count && !filter->tids.count;
 	return (!filter->comms.given || name_list_has(&filter->comms, task->comm)) &&
 	       passes_id(&filter->pids, task->pid) && passes_id(&filter->tids, task->tid);
 }
 
-static bool passes_image(const struct filter *filter, const struct auxflow_map *map)
+bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context)
 {
-	return !filter->images.given ||
-	       name_list_has(&filter->images, auxflow_image_short_name(map->image)) ||
-	       name_list_has(&filter->images, auxflow_image_long_name(map->image));
+	return filter_passes_cpu(filter, context->cpu) && filter_passes_task(filter, context->task);
 }
 
-static bool passes_symbol(const struct filter *filter, const struct auxflow_symbol *symbol,
+bool filter_passes_mode(const struct auxflow_context *context, uint8_t cpumode)
+{
+	return context->in_guest ||
+	       (cpumode != PERF_RECORD_MISC_GUEST_KERNEL && cpumode != PERF_RECORD_MISC_GUEST_USER);
+}
+
+bool filter_passes_image(const struct filter *filter, const struct auxflow_location *place)
+{
+	if (!filter->images.given || !place->map)
+		return !filter->images.given;
+	return name_list_has(&filter->images, auxflow_image_short_name(place->map->image)) ||
+	       name_list_has(&filter->images, auxflow_image_long_name(place->map->image));
+}
+
+bool filter_passes_symbol(const struct filter *filter, const struct auxflow_location *place,
 			  uint64_t address)
 {
-	return !filter->symbols.given ||
-	       (symbol && name_list_has(&filter->symbols, auxflow_symbol_name(symbol))) ||
-	       number_set_has(&filter->addresses, address, filter->address_range);
+	if (!filter->symbols.given || !place->map)
+		return !filter->symbols.given;
+	if (place->symbol && name_list_has(&filter->symbols, auxflow_symbol_name(place->symbol)))
+		return true;
+	return number_set_has(&filter->addresses, address, filter->address_range);
 }
 
 bool filter_passes_edge(const struct filter *filter, const struct auxflow_context *context,
 			const struct auxflow_edge *edge)
 {
-	bool guest_mode = edge->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
-			  edge->cpumode == PERF_RECORD_MISC_GUEST_USER;
-
-	/* perf hides what guests ran unless it follows them. */
-	if (guest_mode && !context->in_guest)
+	if (!filter_passes_mode(context, edge->cpumode))
 		return false;
 	if (!filter->images.given && !filter->symbols.given)
 		return true;
 
 	struct auxflow_location place = auxflow_locate(context, edge->cpumode, edge->from);
 
-	return place.map && passes_image(filter, place.map) &&
-	       passes_symbol(filter, place.symbol, edge->from);
+	return filter_passes_image(filter, &place) &&
+	       filter_passes_symbol(filter, &place, edge->from);
 }
 
 bool filter_passes(const struct filter *filter, const struct auxflow_sample *sample)

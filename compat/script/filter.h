@@ -20,6 +20,13 @@ int filter_init(struct filter *filter, const struct script_options *options,
 void filter_free(struct filter *filter);
 
 bool filter_passes_cpu(const struct filter *filter, int32_t cpu);
+bool filter_passes_task(const struct filter *filter, const struct auxflow_task *task);
+/* perf hides what guests ran unless it follows them. */
+bool filter_passes_mode(const struct auxflow_context *context, uint8_t cpumode);
+bool filter_passes_image(const struct filter *filter, const struct auxflow_location *place);
+bool filter_passes_symbol(const struct filter *filter, const struct auxflow_location *place,
+			  uint64_t address);
+
 /* Its CPU and its thread. */
 bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context);
 /* Where it was taken. Of @context only the spaces matter. */

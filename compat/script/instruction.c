@@ -47,18 +47,23 @@ static bool is_x86(const char *arch)
 	return !arch || !strcmp(arch, "x86_64") || !strcmp(arch, "i386");
 }
 
-/* For a sample that does not bring its instruction. */
-static void fetch(const struct line *line, struct code *code, uint8_t *buffer, size_t size)
+struct code sample_instruction(const struct printer *printer, const struct auxflow_sample *sample,
+			       uint8_t *buffer)
 {
+	const struct auxflow_edge *edge = sample->edge;
+	struct code code = { edge->from, edge->bytes, edge->length, edge->cpumode, true };
 	struct auxflow_x86_instruction instruction;
 
-	code->size = size;
-	if (code->address && is_x86(line->printer->source->recording->arch) &&
-	    read_code(line->sample->context, code, buffer) &&
-	    auxflow_x86_decode(code->bytes, code->size, code->is_64_bit, &instruction))
-		code->size = instruction.length;
+	if (code.size)
+		return code;
+	code.size = sizeof(edge->bytes);
+	if (code.address && is_x86(printer->source->recording->arch) &&
+	    read_code(sample->context, &code, buffer) &&
+	    auxflow_x86_decode(code.bytes, code.size, code.is_64_bit, &instruction))
+		code.size = instruction.length;
 	else
-		code->size = 0;
+		code.size = 0;
+	return code;
 }
 
 static void put_assembly(const struct line *line, struct code code)
@@ -73,12 +78,9 @@ static void put_assembly(const struct line *line, struct code code)
 
 void print_instruction(struct line *line)
 {
-	const struct auxflow_edge *edge = line->sample->edge;
-	struct code code = { edge->from, edge->bytes, edge->length, edge->cpumode, true };
-	uint8_t buffer[sizeof(edge->bytes)];
+	uint8_t buffer[sizeof(line->sample->edge->bytes)];
+	struct code code = sample_instruction(line->printer, line->sample, buffer);
 
-	if (!code.size)
-		fetch(line, &code, buffer, sizeof(buffer));
 	if (line_shows(line, FIELD(INSNLEN))) {
 		auxflow_text_string(line->out, " ilen: ");
 		put_unsigned(line->out, code.size, 0);

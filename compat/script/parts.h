@@ -72,12 +72,19 @@ static inline uint8_t mode_of_address(uint64_t address)
 
 /* Reads into @buffer at most code->size bytes at code->address, and fills in the rest. */
 bool read_code(const struct auxflow_context *context, struct code *code, uint8_t *buffer);
+/* Of size 0 if unknown. If the sample does not bring it, it is read into the 16 bytes of @buffer.
+ */
+struct code sample_instruction(const struct printer *printer, const struct auxflow_sample *sample,
+			       uint8_t *buffer);
 /* The first instruction. Returns its length, or 0 with nothing printed. */
 size_t put_disassembly(const struct line *line, const struct code *code, bool show_target);
 
 /* source_code.c */
 part_printer print_source_line, print_source_code;
 
+/* NULL if unknown. @place must have a map. If memory runs out, the line's text fails. */
+const struct auxflow_source_frame *find_source_line(const struct line *line,
+						    const struct auxflow_location *place);
 /* Nothing if there is no map. */
 void put_source_line(const struct line *line, const struct auxflow_location *place,
 		     const char *prefix);

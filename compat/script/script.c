@@ -1,5 +1,6 @@
 #include "script/script.h"
 
+#include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "handover.h"
 #include "perfdata/perfdata.h"
@@ -13,6 +14,7 @@ struct run {
 	char **words; /* the command line, for perf */
 	bool may_page;
 	struct auxflow_source *source;
+	struct dlfilter *dlfilter;
 	struct terminal terminal;
 	struct auxflow_error error;
 };
@@ -70,8 +72,10 @@ static int print_recording(struct run *run)
 		return -1;
 	if (options->header_only)
 		return 0;
+	if (run->dlfilter && dlfilter_start(run->dlfilter, &run->error))
+		return -1;
 
-	int result = script_sink_init(&sink, options, run->source, &run->error);
+	int result = script_sink_init(&sink, options, run->source, run->dlfilter, &run->error);
 
 	if (!result)
 		result = run_session(run, &sink);
@@ -98,17 +102,21 @@ static int read_recording(struct run *run)
 		warn_of_job_left_out(job, "a trace");
 	if (options->addr2line)
 		auxflow_warn("--addr2line: source lines are read without another program");
+	if (options->extensions.dlfilter && !(run->dlfilter = dlfilter_open(options, &run->error)))
+		return report(run, EXIT_FAILURE);
 
 	int status = print_recording(run) ? report(run, EXIT_FAILURE) : EXIT_SUCCESS;
 
+	if (dlfilter_close(run->dlfilter, &run->error))
+		status = report(run, EXIT_FAILURE);
 	terminal_close(&run->terminal);
 	return status;
 }
 
 static bool wants_extension(const struct extension_options *extensions)
 {
-	return extensions->script || extensions->generate || extensions->dlfilter ||
-	       extensions->list_scripts || extensions->list_dlfilters || extensions->operands[0];
+	return extensions->script || extensions->generate || extensions->list_scripts ||
+	       extensions->operands[0];
 }
 
 static int follow_options(struct run *run)
@@ -121,8 +129,12 @@ static int follow_options(struct run *run)
 
 	if (job)
 		return handover(run->words, job);
+	if (options->extensions.list_dlfilters) {
+		dlfilter_list(options->common.verbose);
+		return EXIT_SUCCESS;
+	}
 	if (wants_extension(&options->extensions)) {
-		auxflow_fail(&run->error, "this build has neither Python scripts nor dlfilters");
+		auxflow_fail(&run->error, "this build has no Python scripts");
 		return report(run, EXIT_FAILURE);
 	}
 	run->source = common_options_open(&options->common, &reading, &run->error);

@@ -1,5 +1,6 @@
 #include "script/select.h"
 
+#include "dlfilter/dlfilter.h"
 #include "script/parts.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
@@ -41,7 +42,8 @@ bool selector_is_needed(const struct printer *printer)
 			return true;
 	}
 	return replaces_times(options) || options->check_order || options->filter.graph_functions ||
-	       options->filter.switch_on || options->filter.switch_off;
+	       options->filter.switch_on || options->filter.switch_off ||
+	       options->extensions.dlfilter;
 }
 
 static int find_event(const struct printer *printer, const char *option, const char *name,
@@ -171,13 +173,18 @@ static void check_order(struct selector *selector, uint64_t time)
 /* The whole chain of filters, in perf's order. */
 HOT bool is_chosen(struct pass *pass, const struct auxflow_sample *sample, struct edge_facts *facts)
 {
+	struct dlfilter *dlfilter = pass->selector->dlfilter;
+
+	if (dlfilter && !dlfilter_keeps(dlfilter, sample, DLFILTER_EARLY))
+		return false;
 	if (pass->checks_order) {
 		check_order(pass->selector, sample->time);
 		return false;
 	}
 	return passes_filters(pass, sample, facts) &&
 	       (!pass->follows_graphs || is_in_graph(pass, sample, facts->starts_graph)) &&
-	       is_switched_on(pass->selector, sample->event);
+	       is_switched_on(pass->selector, sample->event) &&
+	       (!dlfilter || dlfilter_keeps(dlfilter, sample, DLFILTER_LATE));
 }
 
 /* The true time stays among the extra values, if the time of day needs it. */
@@ -255,14 +262,19 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.replaces_times = replaces_times(options),
 	};
 	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
+	struct dlfilter *dlfilter = selector->dlfilter;
 
 	if (!cache_prepare(selector->cache))
 		return auxflow_out_of_memory(error);
+	if (dlfilter && dlfilter_begin_batch(dlfilter, selector->printer, error))
+		return -1;
 	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
 		struct edge_facts facts = { 0 };
 
 		if (sample->kind == AUXFLOW_SAMPLE && !is_chosen(&pass, sample, &facts))
 			continue;
+		if (dlfilter && !dlfilter_admits(dlfilter, (size_t)(kept - samples->items)))
+			break;
 		if (sample->kind == AUXFLOW_SAMPLE ||
 		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
 			prepare_line(&pass, sample, &facts);
@@ -271,6 +283,8 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		kept++;
 	}
 	samples->count = (size_t)(kept - samples->items);
+	if (dlfilter && dlfilter_end_batch(dlfilter, samples, error))
+		return -1;
 	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
 		return auxflow_out_of_memory(error);
 	return 0;

@@ -6,6 +6,7 @@
 
 struct selector {
 	struct printer *printer;
+	struct dlfilter *dlfilter; /* may be NULL */
 	struct cache *cache;
 	struct auxflow_text scratch;
 

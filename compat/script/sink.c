@@ -1,5 +1,6 @@
 #include "script/sink.h"
 
+#include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "script/parts.h"
 #include "script/records.h"
@@ -210,14 +211,16 @@ static int prepare_dump(struct script_sink *sink, struct auxflow_source *source,
 }
 
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
-		     struct auxflow_source *source, struct auxflow_error *error)
+		     struct auxflow_source *source, struct dlfilter *dlfilter,
+		     struct auxflow_error *error)
 {
 	const struct fields *fields = &options->fields;
 
+	sink->selector.dlfilter = dlfilter;
 	sink->ops = (struct auxflow_sink){
 		.size = sizeof(sink->ops),
 		.self = sink,
-		.wants_ipc = fields_anywhere(fields) & FIELD(IPC),
+		.wants_ipc = (fields_anywhere(fields) & FIELD(IPC)) || dlfilter,
 		.wants_call_depth = (fields->types[PERF_TYPE_HARDWARE].shown & FIELD(CALLINDENT)) ||
 				    options->filter.graph_functions,
 		.add_event = add_event,
@@ -235,6 +238,8 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 
 int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
 {
+	if (sink->selector.dlfilter && dlfilter_check(sink->selector.dlfilter, error))
+		return -1;
 	if (sink->printer.options->check_order)
 		fprintf(stderr, "Misordered timestamps: %" PRIu64 "\n", sink->selector.misorder);
 	sink->text.length = 0;

@@ -19,9 +19,10 @@ struct script_sink {
 	struct auxflow_text text, line;
 };
 
-/* @sink starts as zeroes, and is to be freed in any case. */
+/* @sink starts as zeroes, and is to be freed in any case. @dlfilter may be NULL. */
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
-		     struct auxflow_source *source, struct auxflow_error *error);
+		     struct auxflow_source *source, struct dlfilter *dlfilter,
+		     struct auxflow_error *error);
 
 /* After the session has run: prints what comes last. */
 int script_sink_finish(struct script_sink *sink, struct auxflow_error *error);

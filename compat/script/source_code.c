@@ -41,7 +41,7 @@ static void *entry_of(const struct line *line, struct auxflow_table *table, uint
 }
 
 /* perf stops asking about an image for good, once too many of its addresses had no line. */
-static const struct auxflow_source_frame *find_line(const struct line *line,
+const struct auxflow_source_frame *find_source_line(const struct line *line,
 						    const struct auxflow_location *place)
 {
 	uint32_t patience = line->printer->dialect->source_line_failures;
@@ -67,7 +67,7 @@ void put_source_line(const struct line *line, const struct auxflow_location *pla
 	if (!place->map)
 		return;
 
-	const struct auxflow_source_frame *frame = find_line(line, place);
+	const struct auxflow_source_frame *frame = find_source_line(line, place);
 
 	if (frame && !frame->line && !strcmp(frame->file, "??"))
 		return;
@@ -89,7 +89,8 @@ void put_source_line(const struct line *line, const struct auxflow_location *pla
 void put_source_code(const struct line *line, const struct auxflow_location *place)
 {
 	const struct auxflow_task *task = line->sample->context->task;
-	const struct auxflow_source_frame *frame = place->map ? find_line(line, place) : NULL;
+	const struct auxflow_source_frame *frame =
+		place->map ? find_source_line(line, place) : NULL;
 	size_t length;
 
 	if (!frame)

@@ -301,9 +301,7 @@ const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machi
 
 uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine)
 {
-	const struct auxflow_space *space = auxflow_machine_kernel(machine);
-
-	return space->kernel ? space_kernel_start(space) : UINT64_C(1) << 63;
+	return auxflow_space_kernel_start(auxflow_machine_kernel(machine));
 }
 
 uint64_t auxflow_machine_kernel_symbol(struct auxflow_machine *machine, const char *name,

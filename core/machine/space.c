@@ -6,9 +6,9 @@ uint64_t auxflow_space_id(const struct auxflow_space *space)
 	return space->id;
 }
 
-uint64_t space_kernel_start(const struct auxflow_space *space)
+uint64_t auxflow_space_kernel_start(const struct auxflow_space *space)
 {
-	const char *arch = space->kernel->store->recording->arch;
+	const char *arch = space && space->kernel ? space->kernel->store->recording->arch : NULL;
 
 	if (!arch || strcmp(arch, "x86_64") == 0 || !space->kernel->plan.outline)
 		return UINT64_C(1) << 63;
@@ -138,7 +138,7 @@ struct auxflow_location auxflow_locate_target(const struct auxflow_context *cont
 
 	if (location.map || !space || !kernel || !kernel->shares_addresses)
 		return location;
-	if (address >= space_kernel_start(kernel))
+	if (address >= auxflow_space_kernel_start(kernel))
 		return locate_in(kernel, address);
 	return locate_in(space_of_mode(context, PERF_RECORD_MISC_USER), address);
 }

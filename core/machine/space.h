@@ -13,6 +13,4 @@ struct auxflow_space {
 	bool shares_addresses; /* an address alone tells kernel from user space */
 };
 
-uint64_t space_kernel_start(const struct auxflow_space *space);
-
 #endif

@@ -177,6 +177,8 @@ AUXFLOW_API int auxflow_machine_set_current(struct auxflow_machine *machine, int
 
 /* Never zero. Spaces with the same id hold the same code and names at the same addresses. */
 AUXFLOW_API uint64_t auxflow_space_id(const struct auxflow_space *space);
+/* The lowest kernel address, given a kernel's space or NULL. */
+AUXFLOW_API uint64_t auxflow_space_kernel_start(const struct auxflow_space *space);
 AUXFLOW_API const struct auxflow_map *auxflow_space_find(const struct auxflow_space *space,
 							 uint64_t address);
 /*

@@ -1,0 +1,133 @@
+/* Shows samples to a filter. From one to the next, only what differs is written. */
+#include "dlfilter/host.h"
+#include "script/parts.h"
+
+static void show_context(struct dlfilter *filter, const struct auxflow_context *context)
+{
+	struct dlfilter_sample *shown = &filter->shown;
+
+	filter->context = context;
+	filter->comm = context->task ? context->task->comm : ":-1";
+	filter->thread_hidden_by =
+		filter_passes_task(&filter->printer->filter, context->task) ? 0 : HIDDEN_BY_THREAD;
+	places_enter(&filter->places, context);
+	shown->pid = context->pid;
+	shown->tid = context->tid;
+	shown->cpu = context->cpu;
+	shown->machine_pid = context->machine_pid;
+	shown->vcpu = context->vcpu;
+}
+
+/* All that is the same in the samples of one event, unless they have extra values. */
+static void show_values(struct dlfilter *filter, const struct auxflow_sample *sample)
+{
+	const struct auxflow_event *event = sample->event;
+	const struct auxflow_values *values = sample_values(sample);
+	struct dlfilter_sample *shown = &filter->shown;
+	bool was_read = sample->extra && sample->extra->record;
+	bool takes_events_id = !was_read && !values->id && event->id_count;
+
+	filter->event = event;
+	filter->shows_values = sample->extra;
+	shown->event_name = event->name ? event->name : "unknown";
+	shown->addr_is_code = filter->printer->layouts[event->index].addr_is_code &&
+			      (event->attr->sample_type & PERF_SAMPLE_ADDR);
+	shown->id = takes_events_id ? event->ids[0] : values->id;
+	shown->stream_id = takes_events_id ? event->ids[0] : values->stream_id;
+	/* perf leaves it out of the samples that it makes. */
+	shown->misc = was_read ? values->misc : 0;
+	shown->weight = values->weight;
+	shown->instruction_latency = values->instruction_latency;
+	shown->retire_latency = values->retire_latency;
+	shown->transaction = values->transaction;
+	shown->data_source = values->data_source;
+	shown->physical_address = values->physical_address;
+	shown->data_page_size = values->data_page_size;
+	shown->code_page_size = values->code_page_size;
+	shown->cgroup = values->cgroup;
+	shown->raw = values->raw;
+	shown->raw_size = (uint32_t)values->raw_size;
+	shown->branches = values->branches;
+	shown->branch_count = values->branch_count;
+	shown->callchain = values->callchain;
+	shown->callchain_length = values->callchain_length;
+}
+
+HOT void show(struct dlfilter *filter, const struct auxflow_sample *sample)
+{
+	const struct auxflow_edge *edge = sample->edge;
+	struct dlfilter_sample *shown = &filter->shown;
+
+	if (sample->context != filter->context)
+		show_context(filter, sample->context);
+	if (sample->event != filter->event || sample->extra || filter->shows_values)
+		show_values(filter, sample);
+	shown->ip = edge->from;
+	shown->addr = edge->to;
+	shown->flags = edge->flags;
+	shown->cpumode = edge->cpumode;
+	shown->time = sample->time;
+	shown->period = sample->period;
+	shown->ipc_instructions = sample->ipc_instructions;
+	shown->ipc_cycles = sample->ipc_cycles;
+}
+
+static void note_failure(struct dlfilter *filter, enum dlfilter_hook hook, int code)
+{
+	filter->failed = true;
+	dlfilter_fail(filter, hook == DLFILTER_EARLY ? "filter_event_early" : "filter_event", code,
+		      &filter->failure);
+}
+
+bool dlfilter_keeps(struct dlfilter *filter, const struct auxflow_sample *sample,
+		    enum dlfilter_hook hook)
+{
+	if (filter->failed || !filter->hooks[hook])
+		return !filter->failed;
+	show(filter, sample);
+	filter->sample = sample;
+
+	int verdict = filter->hooks[hook](filter->data, &filter->shown, filter);
+
+	filter->sample = NULL;
+	if (verdict < 0)
+		note_failure(filter, hook, verdict);
+	return !verdict;
+}
+
+int dlfilter_check(const struct dlfilter *filter, struct auxflow_error *error)
+{
+	if (filter->failed)
+		*error = filter->failure;
+	return filter->failed ? -1 : 0;
+}
+
+int dlfilter_begin_batch(struct dlfilter *filter, struct printer *printer,
+			 struct auxflow_error *error)
+{
+	if (dlfilter_check(filter, error))
+		return -1;
+	filter->printer = printer;
+	filter->places.filter = &printer->filter;
+	filter->context = NULL;
+	filter->event = NULL;
+	printed_divert(filter->printed, PRINTED_IS_HELD);
+	return 0;
+}
+
+bool dlfilter_admits(struct dlfilter *filter, size_t position)
+{
+	if (!filter->failed)
+		printed_mark(filter->printed, position);
+	return !filter->failed;
+}
+
+int dlfilter_end_batch(struct dlfilter *filter, struct auxflow_samples *kept,
+		       struct auxflow_error *error)
+{
+	printed_mark(filter->printed, kept->count);
+	printed_restore(filter->printed);
+	if (printed_insert(filter->printed, kept, error))
+		return -1;
+	return filter->places.failed ? auxflow_out_of_memory(error) : 0;
+}

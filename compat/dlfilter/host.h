@@ -1,0 +1,48 @@
+/* What the parts of the dlfilter host share. */
+#ifndef COMPAT_DLFILTER_HOST_H
+#define COMPAT_DLFILTER_HOST_H
+
+#include "dlfilter/abi.h"
+#include "dlfilter/dlfilter.h"
+#include "dlfilter/places.h"
+#include "dlfilter/printed.h"
+#include <limits.h>
+
+/* A filter knows it as its "ctx". */
+struct dlfilter {
+	const struct auxflow_sample *sample; /* NULL outside the two hooks */
+	struct dlfilter_sample shown;	     /* the same, as the filter sees it */
+	struct dlfilter_place ip, addr;
+	uint8_t instruction[16];
+
+	/* What @shown was last filled in for. All are forgotten between batches. */
+	const struct auxflow_context *context;
+	const struct auxflow_event *event;
+	bool shows_values;
+	const char *comm;
+	uint8_t thread_hidden_by;
+
+	dlfilter_judge *hooks[DLFILTER_HOOKS];
+	void *data;
+	struct places places;
+	struct printed *printed;
+	struct printer *printer;
+	struct source_code *source_code;
+
+	const struct script_options *options;
+	void *library;
+	bool started, failed;
+	struct auxflow_error failure;
+	char path[PATH_MAX];
+};
+
+extern const struct dlfilter_services dlfilter_services;
+
+/* Where dlopen() is to look for the filter of this name. */
+void dlfilter_find(const char *name, char path[PATH_MAX]);
+
+/* Says that @function of the filter returned @code, and returns -1. */
+int dlfilter_fail(const struct dlfilter *filter, const char *function, int code,
+		  struct auxflow_error *error);
+
+#endif

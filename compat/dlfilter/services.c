@@ -1,0 +1,146 @@
+/* The functions that a filter may call. All but one need a sample, so fail in start() and stop().
+ */
+#include "dlfilter/host.h"
+#include "script/parts.h"
+#include <auxflow/source.h>
+
+static const struct dlfilter_place *resolve_ip(void *host)
+{
+	struct dlfilter *filter = host;
+
+	if (!filter->sample)
+		return NULL;
+
+	const struct auxflow_edge *edge = filter->sample->edge;
+
+	filter->ip = *places_find(&filter->places, edge->cpumode, edge->from);
+	filter->ip.hidden_by |= filter->thread_hidden_by;
+	filter->ip.comm = filter->comm;
+	return &filter->ip;
+}
+
+static const struct dlfilter_place *find_in_any_mode(struct dlfilter *filter, uint64_t address)
+{
+	return places_find(&filter->places, filter->sample->edge->cpumode | PLACE_IN_ANY_MODE,
+			   address);
+}
+
+static const struct dlfilter_place *resolve_addr(void *host)
+{
+	struct dlfilter *filter = host;
+
+	if (!filter->sample || !filter->shown.addr_is_code)
+		return NULL;
+	filter->addr = *find_in_any_mode(filter, filter->sample->edge->to);
+	return &filter->addr;
+}
+
+static const char **arguments(void *host, int *count)
+{
+	const struct extension_options *given = &((struct dlfilter *)host)->options->extensions;
+
+	if (!count)
+		return NULL;
+	*count = (int)given->dlfilter_argument_count;
+	return given->dlfilter_arguments;
+}
+
+/* The caller's struct may be shorter or longer than ours, and keeps its own size. */
+static int32_t resolve_address(void *host, uint64_t address, struct dlfilter_place *place)
+{
+	struct dlfilter *filter = host;
+
+	if (!filter->sample || !place)
+		return -1;
+
+	uint32_t size = place->size;
+
+	memcpy(place, find_in_any_mode(filter, address),
+	       size < sizeof(*place) ? size : sizeof(*place));
+	place->size = size;
+	return 0;
+}
+
+/* A place holds nothing here that would have to be given back. */
+static void release_place(void *host, struct dlfilter_place *place)
+{
+}
+
+static const uint8_t *instruction(void *host, uint32_t *length)
+{
+	struct dlfilter *filter = host;
+	struct code code = { 0 };
+
+	if (!length)
+		return NULL;
+	if (filter->sample)
+		code = sample_instruction(filter->printer, filter->sample, filter->instruction);
+	*length = (uint32_t)code.size;
+	return code.size ? code.bytes : NULL;
+}
+
+static const char *source_line(void *host, uint32_t *number)
+{
+	struct dlfilter *filter = host;
+
+	if (!filter->sample || !number)
+		return NULL;
+
+	struct auxflow_text nothing = { 0 };
+	struct line line = { .printer = filter->printer,
+			     .sample = filter->sample,
+			     .out = &nothing,
+			     .source_code = filter->source_code };
+	struct auxflow_location location = line_location(&line);
+	const struct auxflow_source_frame *frame =
+		location.map ? find_source_line(&line, &location) : NULL;
+
+	filter->places.failed |= nothing.failed;
+	*number = frame ? frame->line : 0;
+	return frame ? frame->file : NULL;
+}
+
+static const struct perf_event_attr *attribute(void *host)
+{
+	const struct dlfilter *filter = host;
+
+	return filter->sample ? filter->sample->event->attr : NULL;
+}
+
+static int32_t object_code(void *host, uint64_t address, void *buffer, uint32_t size)
+{
+	const struct auxflow_sample *sample = ((struct dlfilter *)host)->sample;
+
+	if (!sample)
+		return -1;
+
+	const struct auxflow_context *context = sample->context;
+	const struct auxflow_space *user = context->task ? context->task->space : NULL;
+	const struct auxflow_map *map =
+		auxflow_locate_target(context, sample->edge->cpumode, address).map;
+
+	if (!map)
+		return -1;
+	if (size > map->end - address)
+		size = (uint32_t)(map->end - address);
+
+	bool is_user = user && auxflow_space_find(user, address) == map;
+	int count = auxflow_space_read(is_user ? user : context->kernel, map, address, buffer,
+				       size < INT_MAX ? (int)size : INT_MAX);
+
+	if (count == AUXFLOW_READ_NO_FILE)
+		auxflow_image_note_fetch(map->image);
+	return count > 0 || (count == AUXFLOW_READ_FAILED && !size) ? count : -1;
+}
+
+const struct dlfilter_services dlfilter_services = {
+	.resolve_ip = resolve_ip,
+	.resolve_addr = resolve_addr,
+	.arguments = arguments,
+	.resolve_address = resolve_address,
+	.instruction = instruction,
+	.source_line = source_line,
+	.attribute = attribute,
+	.object_code = object_code,
+	.release_place = release_place,
+};
