@@ -7,6 +7,15 @@ enum {
 	LARGEST_BLOCK = 1 << 20
 };
 
+/* AddressSanitizer sees an overrun only if each allocation is a block of its own. */
+#ifdef __has_feature
+#define SHARES_BLOCKS (!__has_feature(address_sanitizer))
+#elif defined(__SANITIZE_ADDRESS__)
+#define SHARES_BLOCKS false
+#else
+#define SHARES_BLOCKS true
+#endif
+
 struct auxflow_arena_block {
 	struct auxflow_arena_block *previous;
 	_Alignas(ALIGNMENT) char bytes[];
@@ -18,7 +27,7 @@ static bool add_block(struct auxflow_arena *arena, size_t wanted)
 
 	if (size < SMALLEST_BLOCK)
 		size = SMALLEST_BLOCK;
-	if (size < wanted)
+	if (size < wanted || !SHARES_BLOCKS)
 		size = wanted;
 
 	struct auxflow_arena_block *block = malloc(sizeof(*block) + size);
@@ -37,7 +46,8 @@ static void *take(struct auxflow_arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)
 		return NULL;
-	size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+	if (SHARES_BLOCKS)
+		size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
 	if ((!arena->next || (size_t)(arena->end - arena->next) < size) && !add_block(arena, size))
 		return NULL;
 	arena->next += size;
