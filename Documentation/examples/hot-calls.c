@@ -9,7 +9,12 @@ enum {
 };
 
 static const struct auxflow_option options[] = {
-	[TOP] = { "top", AUXFLOW_OPTION_NUMBER, 'n', "N", "10", "how many functions to print" },
+	[TOP] = { .key = "top",
+		  .type = AUXFLOW_OPTION_NUMBER,
+		  .letter = 'n',
+		  .value_name = "N",
+		  .fallback = "10",
+		  .help = "how many functions to print" },
 };
 
 struct tally {
@@ -42,7 +47,7 @@ static int count(struct report *report, const struct auxflow_context *context,
 {
 	const struct auxflow_edge *edge = step->edge;
 
-	if (!(step->kinds & AUXFLOW_STEP_BRANCH) || !(edge->flags & AUXFLOW_FLAG_CALL) ||
+	if (!auxflow_step_is_branch(step, AUXFLOW_FLAG_CALL) ||
 	    !auxflow_wants_time(report->itrace, step->time) ||
 	    !auxflow_wants_edge(report->session, context, edge))
 		return 0;

@@ -127,6 +127,10 @@ static int check_options(const struct inject_options *options, struct auxflow_er
 {
 	bool decodes = options->common.itrace.given;
 
+	if (options->common.plugin_count && !decodes)
+		return auxflow_fail(
+			error,
+			"--plugin needs --itrace; with --itrace=e, only plugins make samples");
 	if (options->strip && !decodes)
 		return auxflow_fail(error, "--strip needs --itrace");
 	if (decodes + options->correlation.given + (*options->guest.path != 0) > 1)

@@ -150,7 +150,8 @@ static int run_session(struct command *command, struct auxflow_source *source)
 	struct auxflow_itrace *itrace = &command->options.common.itrace.values;
 	struct auxflow_session_options options = common_options_session(&command->options.common);
 	struct auxflow_sink sink = { .size = sizeof(sink), .self = command, .record = note_record };
-	struct auxflow_filter filter = { &command->filter, wants_context, wants_edge };
+	struct auxflow_filter filter = { sizeof(filter), &command->filter, wants_context,
+					 wants_edge };
 
 	terminal_open(&command->terminal, false);
 	itrace->ranges = command->filter.times.items;

@@ -1,4 +1,5 @@
 /* What a reader makes of each record, and what it learns from it. */
+#include "own_fields.h"
 #include "reader.h"
 #include "shape.h"
 #include "tracing.h"
@@ -157,6 +158,21 @@ static int read_attr(struct reader *reader, struct auxflow_record *record,
 	return reader_learn_ids(reader, record->event, error);
 }
 
+static int read_own_fields(struct reader *reader, const struct auxflow_record *record,
+			   struct auxflow_error *error)
+{
+	const struct event_update_record *update = (const void *)record->bytes;
+	struct catalog *catalog = reader->catalog;
+	struct bytes list = { .at = (const uint8_t *)update->data,
+			      .left = record->size - sizeof(*update),
+			      .swapped = catalog->swapped };
+	struct auxflow_error cause;
+
+	if (own_fields_read(catalog, catalog->events[record->event->index], list, &cause))
+		return reader_fail_at(reader, record->file_offset, cause.message, error);
+	return 0;
+}
+
 static int read_event_update(struct reader *reader, struct auxflow_record *record,
 			     struct auxflow_error *error)
 {
@@ -168,6 +184,8 @@ static int read_event_update(struct reader *reader, struct auxflow_record *recor
 		record->event = id->event;
 	else if (catalog->recorded_count == 1 || (catalog->recorded_count && !update->id))
 		record->event = catalog->recording.events[0];
+	if (record->event && update->type == EVENT_UPDATE_OWN_FIELDS)
+		return read_own_fields(reader, record, error);
 	if (!record->event || update->type != EVENT_UPDATE_NAME)
 		return 0;
 	if (!memchr(update->data, 0, record->size - sizeof(*update)))

@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include "encode.h"
+#include "own_fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,10 +38,16 @@ void writer_announce(struct writer *writer, struct auxflow_text *out)
 {
 	const struct auxflow_recording *recording = &writer->catalog->recording;
 
+	while (writer->announced_events < recording->event_count) {
+		const struct auxflow_event *event = recording->events[writer->announced_events++];
+
+		if (writer->output.is_stream)
+			writer_announce_event(writer, event, out);
+		if (event->synthesized)
+			own_fields_encode(event, out);
+	}
 	if (!writer->output.is_stream)
 		return;
-	while (writer->announced_events < recording->event_count)
-		writer_announce_event(writer, recording->events[writer->announced_events++], out);
 	if (!writer->has_announced_header && !recording->is_pipe) {
 		writer_announce_features(writer, out);
 		writer_announce_formats(writer, out);

@@ -35,7 +35,7 @@ int writer_open(struct writer *writer, const struct writer_options *options,
 /* What stands for @record in the output, if anything does. Not for trace data. */
 void writer_translate(struct writer *writer, const struct auxflow_record *record,
 		      struct auxflow_text *out);
-/* In a pipe: the events that were added to the source since the last call. */
+/* The events that were added to the source since the last call; in a file, only their fields. */
 void writer_announce(struct writer *writer, struct auxflow_text *out);
 void writer_add_build_id(struct writer *writer, const struct build_id_record *entry,
 			 struct auxflow_text *out);

@@ -1,6 +1,7 @@
-/* The field synth: the raw data of Intel PT's own events, in perf's layouts. */
+/* The field synth: the raw data of Intel PT's own events, in perf's layouts, and of plugins'. */
 #include "script/parts.h"
 #include <auxflow/pt_samples.h>
+#include <ctype.h>
 #include <inttypes.h>
 
 #define SYNTH_WIDTH 34
@@ -124,6 +125,55 @@ static const struct {
 	[AUXFLOW_PT_SAMPLE_IFLAG] = { put_interrupt_flag, 12 },
 };
 
+/* In quotes and with C's escapes, so that no value can pass for another field or line. */
+static void put_quoted(struct auxflow_text *out, const uint8_t *bytes, size_t size)
+{
+	put_char(out, '"');
+	for (size_t i = 0; i < size && bytes[i]; i++) {
+		if (bytes[i] == '"' || bytes[i] == '\\')
+			put_char(out, '\\');
+		if (iscntrl(bytes[i]))
+			auxflow_text_printf(out, "\\%03o", bytes[i]);
+		else
+			put_char(out, (char)bytes[i]);
+	}
+	put_char(out, '"');
+}
+
+static void put_field(struct auxflow_text *out, const struct auxflow_field *field,
+		      const struct auxflow_values *values)
+{
+	const uint8_t *bytes = auxflow_field_bytes(field, values);
+	uint64_t number = auxflow_field_number(field, values);
+
+	put_char(out, ' ');
+	auxflow_text_string(out, field->name);
+	auxflow_text_string(out, ": ");
+	if (!bytes)
+		put_char(out, '?');
+	else if (field->type == AUXFLOW_FIELD_UNSIGNED)
+		put_unsigned(out, number, 0);
+	else if (field->type == AUXFLOW_FIELD_SIGNED)
+		auxflow_text_printf(out, "%" PRId64, (int64_t)number);
+	else if (field->type == AUXFLOW_FIELD_HEX)
+		auxflow_text_printf(out, "0x%" PRIx64, number);
+	else if (field->type == AUXFLOW_FIELD_STRING)
+		put_quoted(out, bytes, field->size);
+	else
+		put_bytes(out, bytes, field->size);
+}
+
+static void put_own_fields(struct auxflow_text *out, const struct auxflow_event *event,
+			   const struct auxflow_values *values)
+{
+	size_t start = out->length;
+
+	for (size_t i = 0; i < event->field_count; i++)
+		put_field(out, &event->fields[i], values);
+	put_char(out, ' ');
+	pad_from(out, start, SYNTH_WIDTH);
+}
+
 void print_synth(struct line *line)
 {
 	struct synth synth = { .values = sample_values(line->sample),
@@ -131,6 +181,8 @@ void print_synth(struct line *line)
 	uint64_t config = line->layout->event->attr->config;
 	size_t start = line->out->length;
 
+	if (auxflow_event_is_own(line->layout->event) && line->layout->event->field_count)
+		put_own_fields(line->out, line->layout->event, synth.values);
 	if (config >= AUXFLOW_COUNT(kinds) || synth.values->raw_size < kinds[config].size)
 		return;
 	memcpy(&synth.word, synth.values->raw, sizeof(synth.word));

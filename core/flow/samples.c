@@ -29,3 +29,25 @@ struct auxflow_edge *auxflow_sample_own_edge(struct auxflow_samples *samples,
 	sample->edge = edge;
 	return edge;
 }
+
+int auxflow_samples_put(struct auxflow_samples *samples, const struct auxflow_event *event,
+			const struct auxflow_run *run, uint32_t index, const void *raw, size_t size,
+			struct auxflow_error *error)
+{
+	if (auxflow_samples_skip(samples))
+		return 0;
+	if (auxflow_samples_reserve(samples, 1, error))
+		return -1;
+
+	struct auxflow_sample *sample = auxflow_samples_add(samples, event, run, index);
+
+	if (!size)
+		return 0;
+
+	uint8_t *copy = auxflow_sample_raw(samples, sample, size);
+
+	if (!copy)
+		return auxflow_out_of_memory(error);
+	memcpy(copy, raw, size);
+	return 0;
+}

@@ -1,5 +1,6 @@
 /* VM time correlation: gathers a recording's buffers, and scans them one queue after another. */
 #include "pt/correlate.h"
+#include "util/sized.h"
 
 #include <auxflow/pt.h>
 #include <stdlib.h>
@@ -54,7 +55,6 @@ static int read_settings(struct pass *pass, struct auxflow_source *source)
 				    path);
 	if (find_info(source, &info, pass->error))
 		return -1;
-	settings->size = sizeof(*settings);
 	if (auxflow_pt_read_settings(settings, &info, source->recording, &pass->arena, pass->error))
 		return auxflow_fail_in(pass->error, path);
 	if (settings->trace.timeless || !settings->has_mtc)
@@ -152,6 +152,12 @@ static void free_queue(void *queue)
 int auxflow_pt_correlate(struct auxflow_source *source, const struct auxflow_pt_correlation *job,
 			 struct auxflow_error *error)
 {
+	struct auxflow_pt_correlation known;
+
+	if (sized_copy(&known, sizeof(known), job, "auxflow_pt_correlation", error))
+		return -1;
+	job = &known;
+
 	struct pass pass = {
 		.job = job,
 		.error = error,

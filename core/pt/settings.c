@@ -232,7 +232,6 @@ int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 	count = count <= CYC_BIT ? PER_CPU + 1 : count;
 	memcpy(words, info->bytes + WORDS_AT, (count < WORDS ? count : WORDS) * sizeof(*words));
 	*settings = (struct auxflow_pt_settings){
-		.size = sizeof(*settings),
 		.trace = { .aux_type = 1, .per_cpu = words[PER_CPU] },
 		.switches = (enum auxflow_pt_switches)(uint32_t)words[SWITCH_MODE],
 		.snapshots = words[SNAPSHOTS],

@@ -40,6 +40,8 @@ struct progress {
 
 struct auxflow_session {
 	struct auxflow_session_options options;
+	struct auxflow_itrace itrace; /* what the options point to, at its full size */
+	struct auxflow_filter filter;
 	struct auxflow_source *source;
 	const struct auxflow_sink *sink;
 	struct auxflow_images *images;
@@ -55,6 +57,7 @@ struct auxflow_session {
 	size_t synthesizer_count;
 	bool in_order; /* synthesizing needs the session's thread */
 	bool queued_ahead;
+	bool takes_events;		      /* the synthesizers are being created */
 	struct auxflow_aux_data unwanted_aux; /* of the current record, to be released */
 	struct auxflow_trace trace;
 	struct auxflow_needs needs;

@@ -12,6 +12,7 @@ struct auxflow_module {
 	struct auxflow_setting *settings;
 	struct auxflow_arena arena;
 	unsigned shares;
+	bool given_by_path;
 };
 
 static int take_descriptor(struct auxflow_module *module, struct auxflow_error *error)
@@ -140,7 +141,8 @@ static int follow_request(struct auxflow_module *module, char *rest, struct auxf
 	const char *name = next_part(&rest);
 	char found[PATH_MAX];
 
-	if (strchr(name, '/'))
+	module->given_by_path = strchr(name, '/');
+	if (module->given_by_path)
 		module->path = name;
 	else if (plugin_path_find(name, found))
 		module->path = auxflow_arena_string(&module->arena, found);
@@ -219,6 +221,15 @@ int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *e
 		return -1;
 	*plugin = (struct plugin){ .ops = module->plugin, .module = module };
 	return 0;
+}
+
+int plugin_failed(const struct plugin *plugin, struct auxflow_error *error)
+{
+	const struct auxflow_module *module = plugin->module;
+
+	if (!error->message[0])
+		auxflow_fail(error, "it failed without saying why");
+	return auxflow_fail_in(error, module->given_by_path ? module->path : plugin->ops.name);
 }
 
 void plugin_unload(struct plugin *plugin)

@@ -22,6 +22,16 @@ struct plugin plugin_of(struct auxflow_module *module);
 int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *error);
 void plugin_unload(struct plugin *plugin);
 
+/* Pass an op this, so that plugin_failed() can tell whether it gave a reason. */
+static inline struct auxflow_error *blank(struct auxflow_error *error)
+{
+	error->message[0] = '\0';
+	return error;
+}
+
+/* Puts the plugin's name before the message, or its path if the user gave that. Returns -1. */
+int plugin_failed(const struct plugin *plugin, struct auxflow_error *error);
+
 /* plugin_path.c */
 bool plugin_path_find(const char *name, char path[PATH_MAX]);
 

@@ -21,78 +21,17 @@ bool auxflow_has_decoder(uint32_t aux_type)
 bool auxflow_wants_context(const struct auxflow_session *session,
 			   const struct auxflow_context *context)
 {
-	const struct auxflow_filter *filter = session->options.filter;
+	const struct auxflow_filter *filter = &session->filter;
 
-	return !filter || !filter->context || filter->context(filter->self, context);
+	return !filter->context || filter->context(filter->self, context);
 }
 
 bool auxflow_wants_edge(const struct auxflow_session *session,
 			const struct auxflow_context *context, const struct auxflow_edge *edge)
 {
-	const struct auxflow_filter *filter = session->options.filter;
+	const struct auxflow_filter *filter = &session->filter;
 
-	return !filter || !filter->edge || filter->edge(filter->self, context, edge);
-}
-
-static uint64_t sample_type_for(const struct auxflow_session *session,
-				const struct auxflow_event_spec *spec)
-{
-	const uint64_t inherited =
-		PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_IDENTIFIER;
-	const struct auxflow_itrace *itrace = session->options.itrace;
-	const struct auxflow_trace *trace = &session->trace;
-	uint64_t type = trace->event->attr->sample_type;
-
-	type &= inherited | (trace->per_cpu ? PERF_SAMPLE_CPU : 0);
-	type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | spec->sample_type;
-	type |= trace->timeless ? 0 : PERF_SAMPLE_TIME;
-	if (spec->has_stacks && itrace->callchain)
-		type |= PERF_SAMPLE_CALLCHAIN;
-	if (spec->has_stacks && itrace->last_branches)
-		type |= PERF_SAMPLE_BRANCH_STACK;
-	return type;
-}
-
-const struct auxflow_event *auxflow_declare_event(struct auxflow_session *session,
-						  const struct auxflow_event_spec *spec,
-						  struct auxflow_error *error)
-{
-	const struct perf_event_attr *traced = session->trace.event->attr;
-	union {
-		struct perf_event_attr attr;
-		char padding[256];
-	} padded = { .padding = { 0 } };
-	struct perf_event_attr *attr = &padded.attr;
-	uint64_t id = session->next_event_id++;
-
-	attr->size = sizeof(*attr);
-	attr->type = spec->type;
-	attr->config = spec->config;
-	attr->sample_period = spec->period;
-	attr->sample_type = sample_type_for(session, spec);
-	attr->read_format = traced->read_format;
-	attr->exclude_user = traced->exclude_user;
-	attr->exclude_kernel = traced->exclude_kernel;
-	attr->exclude_hv = traced->exclude_hv;
-	attr->exclude_host = traced->exclude_host;
-	attr->exclude_guest = traced->exclude_guest;
-	attr->sample_id_all = traced->sample_id_all;
-	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
-		attr->branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
-
-	struct auxflow_event draft = { .name = spec->name,
-				       .attr = attr,
-				       .ids = &id,
-				       .id_count = 1,
-				       .fields = spec->fields,
-				       .field_count = spec->field_count,
-				       .synthesized = true };
-	const struct auxflow_event *event =
-		session->source->add_event(session->source, &draft, error);
-	const struct auxflow_sink *sink = session->sink;
-
-	return event && sink->add_event && sink->add_event(sink->self, event, error) < 0 ? NULL
-											 : event;
+	return !filter->edge || filter->edge(filter->self, context, edge);
 }
 
 static int create(struct auxflow_session *session, struct plugin *plugin,
@@ -109,10 +48,11 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.wants_ipc = session->sink->wants_ipc,
 		.settings = module_settings(plugin->module),
 	};
-	int result = plugin->ops.create ? plugin->ops.create(&setup, &plugin->self, error) : 1;
+	int result =
+		plugin->ops.create ? plugin->ops.create(&setup, &plugin->self, blank(error)) : 1;
 
 	if (result < 0)
-		return auxflow_fail_in(error, plugin->ops.name);
+		return plugin_failed(plugin, error);
 	plugin->created = result;
 	plugin->any_worker = setup.any_worker;
 	plugin->record_types = setup.record_types;
@@ -181,9 +121,11 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 	struct plugin *plugins = session->synthesizers;
 	size_t kept = 0;
 
+	session->takes_events = true;
 	for (size_t i = 0; session->trace.event && i < session->synthesizer_count; i++)
 		if (create(session, &plugins[i], info, error))
 			return -1;
+	session->takes_events = false;
 	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		struct plugin plugin = plugins[i];
 		size_t at = kept;
@@ -300,7 +242,7 @@ bool record_is_switch(const struct auxflow_record *record, struct auxflow_switch
 
 static int named(int result, const struct plugin *plugin, struct auxflow_error *error)
 {
-	return result < 0 ? auxflow_fail_in(error, plugin->ops.name) : 0;
+	return result < 0 ? plugin_failed(plugin, error) : 0;
 }
 
 /* A synthesizer hears of something only after it has seen all the flow before it. */
@@ -315,10 +257,10 @@ static int tell_synthesizer(struct auxflow_session *session, const struct plugin
 	if ((wants_record || wants_change) && pipeline_close_batch(session, error))
 		return -1;
 	if (wants_record &&
-	    named(plugin->ops.process_event(plugin->self, record, error), plugin, error))
+	    named(plugin->ops.process_event(plugin->self, record, blank(error)), plugin, error))
 		return -1;
-	return wants_change ? named(plugin->ops.context_switch(plugin->self, change, error), plugin,
-				    error)
+	return wants_change ? named(plugin->ops.context_switch(plugin->self, change, blank(error)),
+				    plugin, error)
 			    : 0;
 }
 
@@ -352,7 +294,7 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 
 		if (plugin->created && plugin->ops.auxtrace_error &&
 		    (pipeline_close_batch(session, error) ||
-		     named(plugin->ops.auxtrace_error(plugin->self, trouble, error), plugin,
+		     named(plugin->ops.auxtrace_error(plugin->self, trouble, blank(error)), plugin,
 			   error)))
 			return -1;
 	}
@@ -372,7 +314,7 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 		const struct plugin *plugin = &session->synthesizers[i];
 
 		if (plugin->ops.flush &&
-		    named(plugin->ops.flush(plugin->self, error), plugin, error))
+		    named(plugin->ops.flush(plugin->self, blank(error)), plugin, error))
 			return -1;
 	}
 	return 0;

@@ -2,6 +2,7 @@
 #include "session/cpus.h"
 #include "session/internal.h"
 #include "stack/stacks.h"
+#include "util/sized.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,36 @@
 #define MOST_THREADS 1024
 /* Shells keep the higher ones for themselves. */
 #define HIGHEST_EXIT_STATUS 125
+
+/* A sink is not copied, so a member added after these may be read only if its size covers it. */
+#define FIRST_SINK_SIZE (offsetof(struct auxflow_sink, write) + sizeof(void *))
+
+/* The host may have been built with older or newer headers. */
+static int adopt_options(struct auxflow_session *session,
+			 const struct auxflow_session_options *given, struct auxflow_error *error)
+{
+	struct auxflow_session_options *options = &session->options;
+
+	if (sized_copy(options, sizeof(*options), given, "auxflow_session_options", error))
+		return -1;
+	if (!options->source || !options->sink)
+		return auxflow_fail(error, "a session needs a source and a sink");
+	if (options->sink->size < FIRST_SINK_SIZE)
+		return auxflow_fail(error, "struct auxflow_sink gives %zu as its size",
+				    options->sink->size);
+	if (sized_check(options->sink, options->sink->size, sizeof(*options->sink), "auxflow_sink",
+			error) ||
+	    (options->itrace && sized_copy(&session->itrace, sizeof(session->itrace),
+					   options->itrace, "auxflow_itrace", error)) ||
+	    (options->filter && sized_copy(&session->filter, sizeof(session->filter),
+					   options->filter, "auxflow_filter", error)))
+		return -1;
+	session->itrace.size = sizeof(session->itrace);
+	options->itrace = options->itrace ? &session->itrace : NULL;
+	session->source = options->source;
+	session->sink = options->sink;
+	return 0;
+}
 
 static int set_up(struct auxflow_session *session, struct auxflow_error *error)
 {
@@ -43,11 +74,7 @@ struct auxflow_session *auxflow_session_create(const struct auxflow_session_opti
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	memcpy(&session->options, options,
-	       options->size < sizeof(*options) ? options->size : sizeof(*options));
-	session->source = options->source;
-	session->sink = options->sink;
-	if (!set_up(session, error))
+	if (!adopt_options(session, options, error) && !set_up(session, error))
 		return session;
 	auxflow_session_destroy(session);
 	return NULL;
@@ -195,7 +222,7 @@ static void print_stats(const struct auxflow_session *session)
 int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error)
 {
 	struct auxflow_error unreadable, later;
-	struct auxflow_record record;
+	struct auxflow_record record = { 0 };
 	int more = 0, result = 0;
 
 	while (!result && (more = session->source->next(session->source, &record, &unreadable)) > 0)

@@ -49,8 +49,8 @@ static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
 
 		if (!plugin->ops.synthesize)
 			continue;
-		if (plugin->ops.synthesize(plugin->self, flow, more, error) < 0)
-			return auxflow_fail_in(error, plugin->ops.name);
+		if (plugin->ops.synthesize(plugin->self, flow, more, blank(error)) < 0)
+			return plugin_failed(plugin, error);
 		if (!out->count)
 			swap(out, more);
 		else if (merge_into(out, more->items, more->count, error))
@@ -75,8 +75,8 @@ static int synthesize_skipping(struct auxflow_session *session, const struct aux
 			const struct plugin *plugin = &session->synthesizers[i];
 
 			if (plugin->ops.synthesize &&
-			    plugin->ops.synthesize(plugin->self, &flow, out, error) < 0)
-				return auxflow_fail_in(error, plugin->ops.name);
+			    plugin->ops.synthesize(plugin->self, &flow, out, blank(error)) < 0)
+				return plugin_failed(plugin, error);
 		}
 	}
 	out->skip = NULL;

@@ -1,5 +1,6 @@
 /* The image store, which several sets of machines and all worker threads share. */
 #include "symbols/image.h"
+#include "util/sized.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -65,6 +66,11 @@ struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *o
 					   struct auxflow_error *error)
 {
 	static const struct auxflow_recording unknown_recording;
+
+	if (options && options->size &&
+	    sized_check(options, options->size, sizeof(*options), "auxflow_image_options", error))
+		return NULL;
+
 	struct auxflow_images *store = calloc(1, sizeof(*store));
 
 	if (!store) {

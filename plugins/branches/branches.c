@@ -115,7 +115,7 @@ const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
 		.size = sizeof(plugin),
 		.version = AUXFLOW_PLUGIN_VERSION,
 		.name = "branches",
-		.summary = "Samples branches, calls and returns (--itrace=b, c, r)",
+		.summary = "samples branches, calls and returns (--itrace=b, c, r)",
 		.rank = 500,
 		.create = create,
 		.synthesize = synthesize,

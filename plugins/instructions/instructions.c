@@ -145,7 +145,7 @@ const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
 		.size = sizeof(plugin),
 		.version = AUXFLOW_PLUGIN_VERSION,
 		.name = "instructions",
-		.summary = "Samples instructions and cycles periodically (--itrace=i, y)",
+		.summary = "samples instructions and cycles periodically (--itrace=i, y)",
 		.rank = 300,
 		.create = create,
 		.synthesize = synthesize,

@@ -71,7 +71,7 @@ const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
 		.size = sizeof(plugin),
 		.version = AUXFLOW_PLUGIN_VERSION,
 		.name = "intel-pt",
-		.summary = "Decodes Intel Processor Trace",
+		.summary = "decodes Intel Processor Trace",
 		.aux_type = 1,
 		.create = create,
 		.queue_data = queue_data,

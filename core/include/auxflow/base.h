@@ -1,4 +1,10 @@
-/* What every other public header needs: visibility and error reports. */
+/*
+ * What every other public header needs: visibility and error reports.
+ *
+ * Binaries built with these headers keep working with every later libauxflow of the same soname.
+ * A struct grows only if it starts with its size or if the library alone makes it. Members named
+ * "reserved" are room for later ones, and must be zero. Documentation/plugins.md has the rules.
+ */
 #ifndef AUXFLOW_BASE_H
 #define AUXFLOW_BASE_H
 

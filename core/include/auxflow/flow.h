@@ -64,6 +64,12 @@ struct auxflow_step {
 	uint32_t kinds;
 };
 
+/* Whether it is a taken branch with one of these @flags. */
+static inline bool auxflow_step_is_branch(const struct auxflow_step *step, uint32_t flags)
+{
+	return step->kinds & AUXFLOW_STEP_BRANCH && step->edge->flags & flags;
+}
+
 #define AUXFLOW_PEBS_BLOCKS 8
 #define AUXFLOW_PEBS_ITEMS 32
 #define AUXFLOW_MAX_EVENT_DATA 64

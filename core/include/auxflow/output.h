@@ -15,6 +15,7 @@ struct auxflow_output {
 	int descriptor;
 	bool is_stream;	 /* standard output, a pipe or a device: written in place, forwards */
 	char *temporary; /* the name of the unfinished file, if it has one */
+	uint64_t reserved[2];
 };
 
 /* "-" is standard output. @path must outlive the output. */

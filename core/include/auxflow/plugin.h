@@ -8,7 +8,7 @@
 
 #include <auxflow/session.h>
 
-/* Structs only grow at their end, and the version rises when they do. */
+/* It rises with each release that adds to the interface. A host accepts all up to its own. */
 #define AUXFLOW_PLUGIN_VERSION 1
 
 /* How TSC ticks become perf time. */
@@ -28,6 +28,7 @@ struct auxflow_trace {
 	struct auxflow_clock clock;
 	uint32_t base_ratio;	/* the highest frequency without turbo, in bus clocks */
 	uint32_t khz_per_ratio; /* the bus clock */
+	uint64_t reserved[4];
 };
 
 /* What the synthesizers want. A decoder may deliver more, so they still check each step. */
@@ -189,22 +190,32 @@ static inline bool auxflow_wants_time(const struct auxflow_itrace *itrace, uint6
  */
 AUXFLOW_API void auxflow_set_exit_status(struct auxflow_session *session, int status);
 
+/* For a spec: an event that perf does not have. The host picks its attribute's type and config. */
+#define AUXFLOW_TYPE_OWN 0x80000001U
+
 /* An event to declare. The rest of its attribute follows the traced event and --itrace. */
 struct auxflow_event_spec {
 	const char *name; /* NULL for the name that perf gives this type and config */
 	uint32_t type;
 	uint64_t config;
-	uint64_t period;
+	uint64_t period;      /* 0 stands for 1 in an own event */
 	uint64_t sample_type; /* bits to add, such as PERF_SAMPLE_ADDR, _PERIOD or _RAW */
 	bool has_stacks;      /* the host adds the stacks that --itrace=g and l ask for */
-	const struct auxflow_field *fields;
+	const struct auxflow_field *fields; /* of the raw data; only for the types OWN and SYNTH */
 	size_t field_count;
 };
 
-/* During create() only. */
-AUXFLOW_API const struct auxflow_event *auxflow_declare_event(struct auxflow_session *session,
-							      const struct auxflow_event_spec *spec,
-							      struct auxflow_error *error);
+AUXFLOW_API const struct auxflow_event *
+auxflow_declare_sized_event(struct auxflow_session *session, const struct auxflow_event_spec *given,
+			    size_t size, struct auxflow_error *error);
+
+/* During a synthesizer's create() only. The spec is copied. */
+static inline const struct auxflow_event *
+auxflow_declare_event(struct auxflow_session *session, const struct auxflow_event_spec *spec,
+		      struct auxflow_error *error)
+{
+	return auxflow_declare_sized_event(session, spec, sizeof(*spec), error);
+}
 
 /* Makes room for @more samples. */
 AUXFLOW_API int auxflow_samples_reserve(struct auxflow_samples *samples, size_t more,
@@ -259,6 +270,12 @@ static inline uint8_t *auxflow_sample_raw(struct auxflow_samples *samples,
 	return block + 4;
 }
 
+/* All of the above in one call: adds a sample with a copy of @raw, unless it is to be skipped. */
+AUXFLOW_API int auxflow_samples_put(struct auxflow_samples *samples,
+				    const struct auxflow_event *event,
+				    const struct auxflow_run *run, uint32_t index, const void *raw,
+				    size_t size, struct auxflow_error *error);
+
 /* Gives the sample an edge of its own, to change. NULL if out of memory. */
 AUXFLOW_API struct auxflow_edge *auxflow_sample_own_edge(struct auxflow_samples *samples,
 							 struct auxflow_sample *sample);
@@ -291,6 +308,12 @@ AUXFLOW_API const struct auxflow_edge *auxflow_intern_edge(struct auxflow_sessio
  */
 AUXFLOW_API int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *run,
 				 struct auxflow_hold *hold, struct auxflow_error *error);
+
+/* The same for steps without a detail and with interned edges, by copying them and @origin. */
+AUXFLOW_API int auxflow_emit_steps(struct auxflow_session *session,
+				   const struct auxflow_origin *origin,
+				   const struct auxflow_step *steps, uint32_t count,
+				   struct auxflow_error *error);
 
 /* Puts an error next in the output, and tells the plugins. */
 AUXFLOW_API int auxflow_emit_error(struct auxflow_session *session,

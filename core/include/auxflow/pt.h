@@ -24,7 +24,6 @@ struct auxflow_pt_filter {
 
 /* How the trace was recorded. */
 struct auxflow_pt_settings {
-	size_t size;
 	struct auxflow_trace trace;
 	enum auxflow_pt_switches switches;
 	const struct auxflow_event *switch_event; /* sched:sched_switch */
@@ -37,6 +36,7 @@ struct auxflow_pt_settings {
 	uint32_t crystal_numerator, crystal_denominator;
 	const struct auxflow_pt_filter *filters;
 	size_t filter_count;
+	uint64_t reserved[4];
 };
 
 /*

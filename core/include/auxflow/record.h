@@ -31,6 +31,13 @@ enum auxflow_record_type {
 
 /* The attribute type of events that exist only as synthesized samples. */
 #define AUXFLOW_TYPE_SYNTH 0x80000000U
+/* With that type, the configs from here on are plugins' own events. Those below are perf's. */
+#define AUXFLOW_FIRST_OWN_CONFIG 0x10000
+
+/* Stated limits of a declared event. */
+#define AUXFLOW_MAX_FIELDS 256
+#define AUXFLOW_MAX_FIELD_NAME 63
+#define AUXFLOW_MAX_FIELD_END 32768
 
 enum auxflow_field_type {
 	AUXFLOW_FIELD_UNSIGNED,
@@ -47,6 +54,13 @@ struct auxflow_field {
 	uint32_t offset, size;
 };
 
+/* Describes @member of @layout, the struct that the raw data is. @type is such as HEX. */
+#define AUXFLOW_FIELD(layout, member, type)                                                        \
+	{                                                                                          \
+#member, AUXFLOW_FIELD_##type, offsetof(layout, member),                           \
+			sizeof(((layout *)0)->member)                                              \
+	}
+
 /* A recorded or synthesized event. It lives as long as its source. */
 struct auxflow_event {
 	uint32_t index; /* position in the source's list */
@@ -57,7 +71,15 @@ struct auxflow_event {
 	const struct auxflow_field *fields;
 	size_t field_count;
 	bool synthesized;
+	uint64_t reserved[2];
 };
+
+/* Whether a plugin made it up, in this session or in the one that wrote the recording. */
+static inline bool auxflow_event_is_own(const struct auxflow_event *event)
+{
+	return event->attr->type == AUXFLOW_TYPE_SYNTH &&
+	       event->attr->config >= AUXFLOW_FIRST_OWN_CONFIG;
+}
 
 struct auxflow_branch {
 	uint64_t from, to;
@@ -98,7 +120,18 @@ struct auxflow_values {
 	struct auxflow_registers user_registers, interrupt_registers;
 	const uint8_t *raw, *user_stack, *aux;
 	size_t raw_size, user_stack_size, aux_size;
+	uint64_t reserved[4];
 };
+
+/* The field's bytes in the raw data, or NULL if that is too short. */
+AUXFLOW_API const uint8_t *auxflow_field_bytes(const struct auxflow_field *field,
+					       const struct auxflow_values *values);
+/* A numeric field, with its sign extended if it has one. Zero if the raw data is too short. */
+AUXFLOW_API uint64_t auxflow_field_number(const struct auxflow_field *field,
+					  const struct auxflow_values *values);
+/* For a source that reads fields from a file: the checks that declared ones must pass. */
+AUXFLOW_API int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
+				     struct auxflow_error *error);
 
 /* A stretch of trace bytes. */
 struct auxflow_aux_data {
@@ -109,6 +142,7 @@ struct auxflow_aux_data {
 	uint32_t queue;
 	int32_t cpu, tid;
 	bool from_sample;
+	uint64_t reserved;
 };
 
 /* Trouble inside a trace: found by a decoder, or stored in the recording. */
@@ -117,6 +151,7 @@ struct auxflow_trace_error {
 	int32_t cpu, pid, tid, machine_pid, vcpu;
 	uint64_t ip, time;
 	char message[64];
+	uint64_t reserved;
 };
 
 /* One record. What it points to is valid until the source's next record. */
@@ -134,6 +169,7 @@ struct auxflow_record {
 	struct auxflow_values values;
 	const struct auxflow_aux_data *aux;	 /* of an AUXTRACE record or an AUX-area sample */
 	const struct auxflow_trace_error *error; /* of an AUXTRACE_ERROR record */
+	uint64_t reserved[2];
 };
 
 /* The machine code of one function of a BPF program. */
@@ -154,6 +190,7 @@ struct auxflow_recording {
 	const struct auxflow_bpf_function *bpf_functions; /* sorted by program */
 	size_t bpf_function_count;
 	bool has_aux_index; /* the header says that there is AUX data, or was cut off before */
+	uint64_t reserved[8];
 };
 
 /* Where a sample id was opened, according to the ID_INDEX records so far. */
@@ -199,6 +236,8 @@ struct auxflow_source {
 						 struct auxflow_error *error);
 
 	void (*close)(struct auxflow_source *source);
+
+	void (*reserved[4])(void);
 };
 
 #endif

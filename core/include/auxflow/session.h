@@ -96,6 +96,7 @@ struct auxflow_sink {
 
 /* The host's answers to auxflow_wants_context() and auxflow_wants_edge(), on any thread. */
 struct auxflow_filter {
+	size_t size;
 	const void *self;
 	bool (*context)(const void *self, const struct auxflow_context *context);
 	bool (*edge)(const void *self, const struct auxflow_context *context,
@@ -108,7 +109,7 @@ struct auxflow_session_options {
 	const struct auxflow_sink *sink;
 	const struct auxflow_image_options *images;
 	const struct auxflow_itrace *itrace; /* NULL leaves the AUX data undecoded */
-	uint32_t quirks;		     /* AUXFLOW_QUIRK_* */
+	uint32_t quirks; /* ways of older releases of perf; none is defined yet */
 
 	/* Plugins to load besides the built-in ones, each as for auxflow_module_open(). */
 	const char *const *plugins;
@@ -133,7 +134,7 @@ struct auxflow_session_options {
 /* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
 AUXFLOW_API bool auxflow_has_decoder(uint32_t aux_type);
 
-/* All that @options points to must outlive the session. */
+/* All that @options points to must outlive the session. The sink may change its ops as it runs. */
 AUXFLOW_API struct auxflow_session *
 auxflow_session_create(const struct auxflow_session_options *options, struct auxflow_error *error);
 
