@@ -33,6 +33,7 @@ static const struct dialect dialects[] = {
 		.bpf_features = true,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",
+		.forgets_itrace_period = true,
 		.frames_as_offsets = true,
 	},
 };

@@ -15,6 +15,7 @@ struct dialect {
 	const char *missing_itrace_letters;
 	const char *missing_fields;    /* as for -F */
 	uint32_t source_line_failures; /* more in a row, and an image gets no srcline; 0 for any */
+	bool forgets_itrace_period;    /* a later --itrace without i brings back the default one */
 	bool frames_as_offsets;	   /* a user address in a call chain is printed as a file offset */
 	bool branch_speculation;   /* a branch stack entry ends with how it was speculated */
 	bool spaced_branch_images; /* in a branch stack, a space comes before "(image)" */

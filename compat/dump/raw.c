@@ -256,6 +256,8 @@ static int print_before(struct dump *dump, struct auxflow_session *session,
 	if (record->type >= AUXFLOW_RECORD_ATTR) {
 		print_frame(dump, record);
 		print_user_record(dump, record);
+		if (record->type == AUXFLOW_RECORD_AUXTRACE_ERROR && dump->options.decoding)
+			dump_trace_error(&dump->text, record->error);
 		return record->aux && record->aux->size && dump->options.decoding
 			       ? print_trace(dump, session, record->aux, error)
 			       : 0;

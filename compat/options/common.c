@@ -155,6 +155,7 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 		return NULL;
 	}
 	in_dialect.dialect = options->dialect;
+	in_dialect.skips_trace = options->itrace.disabled;
 	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
 			    images->guest_kallsyms || images->guest_modules || images->guest_code;
 	return perfdata_open(options->input, &in_dialect, error);

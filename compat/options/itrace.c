@@ -189,6 +189,7 @@ static int read_letters(struct itrace_option *option, const char *text, struct a
 		option->values.period_unit = AUXFLOW_PERIOD_NANOSECONDS;
 	if (periodic && !reader.has_period)
 		option->values.period = DEFAULT_PERIOD_NANOSECONDS;
+	option->period_is_old = !periodic;
 	return 0;
 }
 
@@ -204,6 +205,7 @@ static void add_defaults(struct itrace_option *option)
 	values->callchain_size = DEFAULT_CALLCHAIN_SIZE;
 	values->last_branches_size = DEFAULT_LAST_BRANCHES_SIZE;
 	values->skip = 0;
+	option->period_is_old = false;
 }
 
 int itrace_option_apply(void *target, const char *value, bool negated, struct auxflow_error *error)
@@ -231,6 +233,10 @@ int itrace_option_finish(struct itrace_option *option, const struct dialect *dia
 					    dialect->name, *letter);
 	if (!option->given)
 		add_defaults(option);
+	if (option->period_is_old && dialect->forgets_itrace_period) {
+		values->period_unit = AUXFLOW_PERIOD_NANOSECONDS;
+		values->period = DEFAULT_PERIOD_NANOSECONDS;
+	}
 	if (strchr(dialect->missing_itrace_letters, 'y'))
 		values->cycles = false;
 	if (!values->callchain_size)

@@ -9,9 +9,10 @@ struct dialect;
 /* Start with zeroes and set @sampled. Each use of the option adds to the earlier ones. */
 struct itrace_option {
 	struct auxflow_itrace values;
-	bool sampled;  /* the default has instruction samples, as for inject, not only calls */
-	bool given;    /* in any form */
-	bool disabled; /* --no-itrace */
+	bool sampled;	    /* the default has instruction samples, as for inject, not only calls */
+	bool given;	    /* in any form */
+	bool disabled;	    /* --no-itrace */
+	bool period_is_old; /* the last use with letters gave neither i nor y */
 	bool letters[128];
 };
 

@@ -41,6 +41,7 @@ struct auxflow_machines {
 	struct auxflow_table by_pid;
 	struct auxflow_table tasks; /* the last snapshot of each thread on each CPU */
 	uint64_t version, thread_count;
+	int32_t lowest_guest_pid; /* the default guest aside; 0 if there is no other */
 	bool follows_guests;
 	bool runs_ahead; /* of the output, so it must leave no trace in the store */
 };
@@ -70,6 +71,8 @@ void *machines_copy(struct auxflow_machines *machines, const void *data, size_t 
 const char *machines_string(struct auxflow_machines *machines, const char *string);
 bool machines_put(struct auxflow_machines *machines, struct auxflow_table *table, uint64_t key,
 		  void *value);
+/* perf's search for a guest returns the default one if it passes it, as it does for a low pid. */
+bool machines_mistake_for_default(const struct auxflow_machines *machines, int32_t pid);
 /* Creates the guest if it is new. NULL if the guest mount has no directory for it. */
 struct auxflow_machine *machines_require(struct auxflow_machines *machines, int32_t pid);
 /* The machine that a record or sample belongs to. @pid counts only in a guest's mode. */

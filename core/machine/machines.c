@@ -34,6 +34,8 @@ static struct auxflow_machine *add_machine(struct auxflow_machines *machines, in
 
 	if (!machines_put(machines, &machines->by_pid, (uint32_t)pid, machine))
 		return NULL;
+	if (pid > 0 && (!machines->lowest_guest_pid || pid < machines->lowest_guest_pid))
+		machines->lowest_guest_pid = pid;
 	if (pid == HOST_PID)
 		machine_name_thread(machine, 0, 0, "swapper");
 	else
@@ -101,6 +103,12 @@ struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
 	return pid == HOST_PID ? NULL : auxflow_table_get(&machines->by_pid, (uint32_t)pid);
 }
 
+bool machines_mistake_for_default(const struct auxflow_machines *machines, int32_t pid)
+{
+	return pid > 0 && auxflow_table_get(&machines->by_pid, DEFAULT_GUEST_PID) &&
+	       (!machines->lowest_guest_pid || pid < machines->lowest_guest_pid);
+}
+
 struct auxflow_machine *machines_require(struct auxflow_machines *machines, int32_t pid)
 {
 	struct auxflow_machine *machine = auxflow_table_get(&machines->by_pid, (uint32_t)pid);
@@ -142,11 +150,16 @@ const struct auxflow_task *auxflow_machines_guest_code(struct auxflow_machines *
 	return guest ? machine_mirror_hypervisor(guest, pid) : NULL;
 }
 
+static bool is_followed_guest(const struct auxflow_machines *machines, uint8_t cpumode)
+{
+	return machines->follows_guests &&
+	       (cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER);
+}
+
 struct auxflow_machine *machines_select(struct auxflow_machines *machines, uint8_t cpumode,
 					int32_t pid)
 {
-	if (!machines->follows_guests || pid == HOST_PID ||
-	    (cpumode != PERF_RECORD_MISC_GUEST_KERNEL && cpumode != PERF_RECORD_MISC_GUEST_USER))
+	if (!is_followed_guest(machines, cpumode) || pid == HOST_PID)
 		return machines->host;
 	return machines->store->options.guest_code ? machines_require(machines, pid)
 						   : or_default(machines, pid);
@@ -160,8 +173,9 @@ int auxflow_machines_context(struct auxflow_machines *machines, uint8_t cpumode,
 
 	context->task = NULL;
 	if (machine) {
-		context->in_guest = machine != machines->host;
-		context->task = context->in_guest && machines->store->options.guest_code
+		/* A guest's unknown thread has pid -1, which perf takes for the host's number. */
+		context->in_guest = is_followed_guest(machines, cpumode);
+		context->task = machine != machines->host && machines->store->options.guest_code
 					? machine_mirror_hypervisor(machine, context->pid)
 					: auxflow_machine_task(machine, context->pid, context->tid);
 		context->kernel = auxflow_machine_kernel(machine);

@@ -15,7 +15,7 @@ void pt_drop_origins(struct pt_queue *queue)
 	}
 }
 
-/* Returns 1, 0 if perf would drop the samples for want of a machine, or -1. */
+/* Returns 1, 0 if there is no thread to show the samples under, or -1. */
 static int find_origin(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t side,
 		       struct auxflow_error *error)
 {
@@ -38,6 +38,10 @@ static int find_origin(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t si
 					     pt_cpumode(side & PT_GUEST_MODE ? PT_GUEST : 0),
 					     &origin.context, error);
 
+	/* perf drops the samples of a guest that has no machine, but their calls move the stack. */
+	if (!found)
+		found = auxflow_machines_context(pt->world.machines, PERF_RECORD_MISC_USER,
+						 &origin.context, error);
 	if (found <= 0)
 		return found;
 	queue->origins[side] = auxflow_origin_create(&origin, &queue->origin_holds[side]);
@@ -78,7 +82,7 @@ int pt_emit_noted(struct auxflow_pt *pt, struct pt_queue *queue, const struct pt
 	if (note->stretch != queue->stretch) {
 		pt_drop_origins(queue);
 		queue->stretch = note->stretch;
-		queue->switching.early_until = 0;
+		pt_switches_note_gap(&queue->switching);
 	}
 	queue->side = sides[2];
 	for (uint8_t i = 0; i < note->step_count && i < AUXFLOW_COUNT(sides); i++) {

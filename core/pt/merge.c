@@ -89,6 +89,7 @@ static enum pt_turn check_guess(struct auxflow_pt *pt, struct pt_queue *queue,
 static enum pt_turn pass_error(struct auxflow_pt *pt, struct pt_queue *queue,
 			       const struct pt_note *note, struct auxflow_error *error)
 {
+	pt_switches_note_gap(&queue->switching);
 	if (queue->switching.synced && note->value >= pt->config.kernel_start) {
 		queue->switching.synced = false;
 		if (pt_switch_now(pt, queue, error))
@@ -104,6 +105,7 @@ static int adjust_for_switches(struct auxflow_pt *pt, struct pt_queue *queue,
 	struct pt_switching *switching = &queue->switching;
 
 	if (note->kinds & PT_NOTE_HIDDEN) {
+		pt_switches_note_gap(switching);
 		switching->state = note->kinds & PT_NOTE_END ? PT_UNTRACED : PT_UNSURE;
 		return note->kinds & PT_NOTE_END ? 0 : pt_switch_now(pt, queue, error);
 	}

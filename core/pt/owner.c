@@ -1,5 +1,7 @@
 #include "pt/owner.h"
 
+#include "machine/machine.h"
+
 static const char reported_once, reported_twice;
 
 bool pt_missing_is_silent(const struct auxflow_table *missing, const struct auxflow_image *image)
@@ -117,7 +119,12 @@ static void refresh_guest(struct pt_owner *owner)
 		owner->pid > 0 ? auxflow_machines_find(owner->world->machines, owner->pid) : NULL;
 	int32_t vcpu = machine && owner->task ? owner->task->vcpu : -1;
 
-	owner->guest = (struct pt_ids){ owner->pid, owner->tid, 0, -1 };
+	/* Without time the owner is just the CPU's last thread, and no better a guess than perf's.
+	 */
+	if (!owner->world->settings->trace.timeless)
+		owner->guest = (struct pt_ids){ owner->pid, owner->tid, 0, -1 };
+	else if (machine || machines_mistake_for_default(owner->world->machines, owner->pid))
+		owner->guest = (struct pt_ids){ -1, -1, 0, -1 };
 	owner->guest_machine = NULL;
 	if (vcpu < 0)
 		return;

@@ -19,7 +19,15 @@ struct pt_switching {
 	bool synced;
 	int32_t next_tid;
 	uint64_t early_until; /* a branch before this time belongs to a switch already confirmed */
+	bool knows_phase;     /* part of a switch has been seen since the last gap */
 };
+
+/* The awaited branch may lie in the gap, so a record that finds it missing is not early. */
+static inline void pt_switches_note_gap(struct pt_switching *switching)
+{
+	switching->early_until = 0;
+	switching->knows_phase = false;
+}
 
 struct pt_queue {
 	/* Where the merge stands on the tape. */

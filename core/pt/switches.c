@@ -85,7 +85,7 @@ static int confirm(struct auxflow_pt *pt, struct pt_queue *queue, uint64_t time,
 	struct pt_switching *switching = &queue->switching;
 
 	switching->next_tid = -1;
-	if (switching->state == PT_AWAITS_BRANCH)
+	if (switching->state == PT_AWAITS_BRANCH && switching->knows_phase)
 		switching->early_until =
 			time + auxflow_duration_to_ticks(&pt->config.settings.trace.clock,
 							 EARLY_RECORD_REACH);
@@ -127,6 +127,7 @@ enum pt_turn pt_switches_after_state(struct auxflow_pt *pt, struct pt_queue *que
 {
 	struct pt_switching *switching = &queue->switching;
 
+	switching->knows_phase |= !!(note->kinds & (PT_NOTE_SWITCH | PT_NOTE_SWITCH_HOOK));
 	if (note->kinds & PT_NOTE_SWITCH) {
 		bool parks = switching->state == PT_BETWEEN_SWITCHES &&
 			     queue->time >= switching->early_until;
@@ -139,7 +140,7 @@ enum pt_turn pt_switches_after_state(struct auxflow_pt *pt, struct pt_queue *que
 	}
 	if (note->kinds & PT_NOTE_TRACE_OFF) {
 		switching->state = PT_UNTRACED;
-		switching->early_until = 0;
+		pt_switches_note_gap(switching);
 	} else if (note->kinds & PT_NOTE_TRACE_ON && switching->state == PT_UNTRACED) {
 		switching->state = PT_UNSURE;
 	} else if (note->kinds & PT_NOTE_SWITCH_HOOK && switching->state == PT_UNSURE) {

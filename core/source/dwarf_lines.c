@@ -48,6 +48,8 @@ static Dwarf *begin(struct dwarf_lines *lines, const char *path)
 
 	if (gelf_getehdr(elf, &header) && header.e_type == ET_REL)
 		lines->shift = elf_file_section(elf, ".text").header.sh_addr;
+	else
+		lines->linked = elf;
 	return dwarf;
 }
 

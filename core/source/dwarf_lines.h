@@ -11,6 +11,7 @@
 /* All zeroes is a file without DWARF. */
 struct dwarf_lines {
 	Dwfl *session;
+	Elf *linked;	/* the file with the DWARF, unless it is relocatable; the session owns it */
 	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
 	struct unit_range *ranges;
 	size_t range_count, range_capacity;

@@ -150,6 +150,15 @@ static void *remember(struct auxflow_image *image, struct auxflow_table *table, 
 			   value && !auxflow_table_put(table, key, value) ? value : NULL);
 }
 
+/* binutils turns to the symbols of a separate debug file, and LLVM stays with the binary's. */
+static Elf *file_of_origins(const struct image_lines *lines)
+{
+	Elf *debug = lines->dwarf.linked;
+
+	return lines->dwarf.like_binutils && debug && elf_file_symtab(debug).handle ? debug
+										    : lines->elf;
+}
+
 static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
 {
 	struct image_lines *lines = image->lines;
@@ -161,7 +170,7 @@ static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
 	if (!answer || !lines->elf || dwarf_lines_find(&lines->dwarf, address, &answer->line))
 		return answer;
 	if (!lines->origins.entries &&
-	    origins_load(&lines->origins, lines->elf, lines->dwarf.like_binutils))
+	    origins_load(&lines->origins, file_of_origins(lines), lines->dwarf.like_binutils))
 		image->store->out_of_memory = true;
 	answer->line =
 		(struct auxflow_source_frame){ .file = origins_find(&lines->origins, address) };

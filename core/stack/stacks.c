@@ -70,10 +70,15 @@ void call_stacks_destroy(struct call_stacks *stacks)
 	free(stacks);
 }
 
+static bool is_idle(const struct auxflow_task *task)
+{
+	return !task->pid && !task->tid;
+}
+
 /* The idle task is one thread to perf, but has a stack on each CPU. */
 static uint64_t key_of(const struct auxflow_task *task, int32_t cpu)
 {
-	bool per_cpu = !task->pid && !task->tid && cpu > 0;
+	bool per_cpu = is_idle(task) && cpu > 0;
 
 	return task->thread * AUXFLOW_MAX_CPUS + (per_cpu ? (uint32_t)cpu % AUXFLOW_MAX_CPUS : 0);
 }
@@ -99,6 +104,9 @@ static struct history *find_or_add(struct pass *pass, const struct auxflow_origi
 
 	if (history || !origin->host_task)
 		return history;
+	/* perf finds the idle task's history by its calls, so without those it has no branches. */
+	if (is_idle(origin->host_task) && !stacks->tracks_calls)
+		return NULL;
 	history = history_create(stacks->ring_size, origin->stretch);
 	if (history && !auxflow_table_put(&stacks->histories,
 					  key_of(origin->host_task, origin->context.cpu), history))

@@ -4,7 +4,7 @@
 START_TEST(a_vm_exit_has_a_name)
 {
 	const char *folder = scenario_folder("guest-mount");
-	const char *printed = decode(folder, "--itrace=c -F flags");
+	const char *printed = decode(folder, "--itrace=c -F ip,flags");
 
 	ck_assert_uint_gt(count_in_truth(folder, "vmexit"), 0);
 	ck_assert_uint_ge(test_count(printed, "vmexit"), count_in_truth(folder, "vmexit"));

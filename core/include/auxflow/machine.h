@@ -70,7 +70,7 @@ struct auxflow_task {
 struct auxflow_context {
 	int32_t pid, tid, cpu;
 	int32_t machine_pid, vcpu; /* machine_pid is 0 for the host */
-	bool in_guest;		   /* whether @task and @kernel are a guest's */
+	bool in_guest;		   /* whether @task and @kernel stand for a guest's */
 	const struct auxflow_task *task;
 	const struct auxflow_space *kernel;
 };
