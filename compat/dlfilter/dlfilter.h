@@ -22,19 +22,21 @@ int dlfilter_start(struct dlfilter *filter, struct auxflow_error *error);
 int dlfilter_close(struct dlfilter *filter, struct auxflow_error *error);
 
 /*
- * A batch goes through these four. A filter that fails cuts its batch short, so that all before
- * that sample is still printed; the failure is reported by the next batch or by dlfilter_check().
+ * Calls @choose, which moves the samples that it keeps to the front by way of the two functions
+ * below, then sets their count and puts what the filter printed among them, as text. A filter that
+ * fails or calls exit() cuts the batch short, so that all before that sample is still printed. The
+ * next batch then fails, as does dlfilter_check().
  */
-int dlfilter_begin_batch(struct dlfilter *filter, struct printer *printer,
-			 struct auxflow_error *error);
+int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
+		       struct auxflow_samples *samples, void (*choose)(void *argument),
+		       void *argument, struct auxflow_error *error);
 bool dlfilter_keeps(struct dlfilter *filter, const struct auxflow_sample *sample,
 		    enum dlfilter_hook hook);
-/* Call it before keeping anything, as item @position. False if the batch ends here. */
-bool dlfilter_admits(struct dlfilter *filter, size_t position);
-/* Puts what the filter printed among the samples that were kept, as text. */
-int dlfilter_end_batch(struct dlfilter *filter, struct auxflow_samples *kept,
-		       struct auxflow_error *error);
+/* Call it before keeping anything, records and errors too. False if the batch ends here. */
+bool dlfilter_admits(struct dlfilter *filter);
 
 int dlfilter_check(const struct dlfilter *filter, struct auxflow_error *error);
+/* What the filter gave to exit(), or -1. @filter may be NULL. */
+int dlfilter_exit_status(const struct dlfilter *filter);
 
 #endif

@@ -1,4 +1,5 @@
 /* Shows samples to a filter. From one to the next, only what differs is written. */
+#include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
 #include "script/parts.h"
 
@@ -102,8 +103,21 @@ int dlfilter_check(const struct dlfilter *filter, struct auxflow_error *error)
 	return filter->failed ? -1 : 0;
 }
 
-int dlfilter_begin_batch(struct dlfilter *filter, struct printer *printer,
-			 struct auxflow_error *error)
+int dlfilter_exit_status(const struct dlfilter *filter)
+{
+	return filter ? filter->exit_status : -1;
+}
+
+bool dlfilter_admits(struct dlfilter *filter)
+{
+	if (!filter->failed)
+		printed_mark(filter->printed, filter->admitted++);
+	return !filter->failed;
+}
+
+int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
+		       struct auxflow_samples *samples, void (*choose)(void *argument),
+		       void *argument, struct auxflow_error *error)
 {
 	if (dlfilter_check(filter, error))
 		return -1;
@@ -111,23 +125,17 @@ int dlfilter_begin_batch(struct dlfilter *filter, struct printer *printer,
 	filter->places.filter = &printer->filter;
 	filter->context = NULL;
 	filter->event = NULL;
+	filter->admitted = 0;
 	printed_divert(filter->printed, PRINTED_IS_HELD);
-	return 0;
-}
-
-bool dlfilter_admits(struct dlfilter *filter, size_t position)
-{
-	if (!filter->failed)
-		printed_mark(filter->printed, position);
-	return !filter->failed;
-}
-
-int dlfilter_end_batch(struct dlfilter *filter, struct auxflow_samples *kept,
-		       struct auxflow_error *error)
-{
-	printed_mark(filter->printed, kept->count);
+	filter->exit_status = exit_trap_run(choose, argument);
+	samples->count = filter->admitted;
+	printed_mark(filter->printed, samples->count);
 	printed_restore(filter->printed);
-	if (printed_insert(filter->printed, kept, error))
+	if (filter->exit_status >= 0) {
+		filter->failed = true;
+		auxflow_fail(&filter->failure, "dlfilter %s: it called exit()", filter->path);
+	}
+	if (printed_insert(filter->printed, samples, error))
 		return -1;
 	return filter->places.failed ? auxflow_out_of_memory(error) : 0;
 }

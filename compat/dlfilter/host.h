@@ -24,6 +24,7 @@ struct dlfilter {
 
 	dlfilter_judge *hooks[DLFILTER_HOOKS];
 	void *data;
+	size_t admitted; /* of this batch */
 	struct places places;
 	struct printed *printed;
 	struct printer *printer;
@@ -32,6 +33,7 @@ struct dlfilter {
 	const struct script_options *options;
 	void *library;
 	bool started, failed;
+	int exit_status;
 	struct auxflow_error failure;
 	char path[PATH_MAX];
 };

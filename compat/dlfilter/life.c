@@ -1,4 +1,5 @@
 /* Loading, starting and stopping a dlfilter. */
+#include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
 #include "script/parts.h"
 #include <dlfcn.h>
@@ -70,6 +71,7 @@ struct dlfilter *dlfilter_open(const struct script_options *options, struct auxf
 		return NULL;
 	}
 	filter->options = options;
+	filter->exit_status = -1;
 	filter->shown.size = sizeof(filter->shown);
 	dlfilter_find(options->extensions.dlfilter, filter->path);
 	filter->printed = printed_create();
@@ -95,7 +97,9 @@ int dlfilter_start(struct dlfilter *filter, struct auxflow_error *error)
 	/* Lines of samples do not go through stdio, but what is printed around a script does. */
 	if (!filter->options->extensions.script)
 		fflush(stdout);
-	return code ? dlfilter_fail(filter, "start", code, error) : 0;
+	if (code)
+		return dlfilter_fail(filter, "start", code, error);
+	return exit_trap_install() ? 0 : auxflow_out_of_memory(error);
 }
 
 /* As in perf, this follows even a start() that failed. */
@@ -111,7 +115,7 @@ static int unload(struct dlfilter *filter, struct auxflow_error *error)
 {
 	printed_divert(filter->printed, after_the_samples(filter));
 
-	int result = filter->started ? stop(filter, error) : 0;
+	int result = filter->started && filter->exit_status < 0 ? stop(filter, error) : 0;
 
 	dlclose(filter->library);
 	printed_restore(filter->printed);

@@ -1,24 +1,26 @@
 #include "dlfilter/places.h"
 
 #include "script/parts.h"
-#include <stdlib.h>
+#include <sys/mman.h>
+
+#define TABLE_SIZE (PLACE_SLOTS * sizeof(struct place_slot))
 
 int places_init(struct places *places, const struct script_options *options)
 {
-	const size_t alignment = _Alignof(struct place_slot);
+	void *table =
+		mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	places->long_image_names = options->long_image_names;
-	/* Unlike an aligned allocation, calloc() leaves the pages untouched until they are used. */
-	places->memory = calloc((1 << PLACE_SLOT_BITS) + 1, sizeof(*places->slots));
-	if (!places->memory)
+	if (table == MAP_FAILED)
 		return -1;
-	places->slots = (void *)((char *)places->memory + -(uintptr_t)places->memory % alignment);
+	places->slots = table;
+	places->long_image_names = options->long_image_names;
 	return 0;
 }
 
 void places_free(struct places *places)
 {
-	free(places->memory);
+	if (places->slots)
+		munmap(places->slots, TABLE_SIZE);
 	auxflow_table_free(&places->build_ids, NULL);
 	auxflow_arena_free(&places->arena);
 }
@@ -33,6 +35,7 @@ void places_enter(struct places *places, const struct auxflow_context *context)
 		.kernel_space = context->kernel ? auxflow_space_id(context->kernel) : 0,
 		.manner = PLACE_KNOWN | (context->in_guest ? PLACE_IN_GUEST : 0),
 	};
+	places->first_slot = 2 * auxflow_hash(0, places->scene.user_space);
 }
 
 /* A filter may keep the pointer. */

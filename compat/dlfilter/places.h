@@ -5,7 +5,7 @@
 #include "dlfilter/abi.h"
 #include "script/filter.h"
 
-#define PLACE_SLOT_BITS 17
+#define PLACE_SLOTS (1U << 18)
 
 /* With the address, all that an answer depends on. */
 struct place_scene {
@@ -28,13 +28,13 @@ struct place_slot {
 struct places {
 	struct place_slot *slots;
 	struct place_scene scene; /* of the current context */
+	uint64_t first_slot;
 	const struct auxflow_context *context;
 	const struct filter *filter;
 
 	bool long_image_names, failed;
 	struct auxflow_table build_ids; /* by image */
 	struct auxflow_arena arena;
-	void *memory;
 };
 
 /* @places starts as zeroes, and is to be freed in any case. Returns 0 or -1. */
@@ -44,17 +44,19 @@ void places_free(struct places *places);
 void places_enter(struct places *places, const struct auxflow_context *context);
 void places_fill(struct places *places, struct place_slot *slot, uint64_t manner, uint64_t address);
 
-/* @manner is a mode, perhaps with PLACE_IN_ANY_MODE. The answer is valid until the next call. */
-static inline const struct dlfilter_place *places_find(struct places *places, uint64_t manner,
-						       uint64_t address)
+/*
+ * @manner is a mode, perhaps with PLACE_IN_ANY_MODE. @key only chooses the slot: the two ends of an
+ * edge have keys made from its id, which keeps code that runs together close together here. With
+ * zero the address chooses. The answer is valid until the next call.
+ */
+static inline const struct dlfilter_place *places_find(struct places *places, uint64_t key,
+						       uint64_t manner, uint64_t address)
 {
 	const struct place_scene *scene = &places->scene;
+	uint64_t index = places->first_slot + (key ? key : auxflow_hash(0, address));
+	struct place_slot *slot = &places->slots[index % PLACE_SLOTS];
 
 	manner |= scene->manner;
-
-	uint64_t hash = (address + scene->user_space + (manner << 32)) * 0x9e3779b97f4a7c15;
-	struct place_slot *slot = &places->slots[hash >> (64 - PLACE_SLOT_BITS)];
-
 	if (slot->address != address || slot->scene.manner != manner ||
 	    slot->scene.user_space != scene->user_space ||
 	    slot->scene.kernel_space != scene->kernel_space)

@@ -13,15 +13,16 @@ static const struct dlfilter_place *resolve_ip(void *host)
 
 	const struct auxflow_edge *edge = filter->sample->edge;
 
-	filter->ip = *places_find(&filter->places, edge->cpumode, edge->from);
+	filter->ip = *places_find(&filter->places, 2 * edge->id, edge->cpumode, edge->from);
 	filter->ip.hidden_by |= filter->thread_hidden_by;
 	filter->ip.comm = filter->comm;
 	return &filter->ip;
 }
 
-static const struct dlfilter_place *find_in_any_mode(struct dlfilter *filter, uint64_t address)
+static const struct dlfilter_place *find_in_any_mode(struct dlfilter *filter, uint64_t key,
+						     uint64_t address)
 {
-	return places_find(&filter->places, filter->sample->edge->cpumode | PLACE_IN_ANY_MODE,
+	return places_find(&filter->places, key, filter->sample->edge->cpumode | PLACE_IN_ANY_MODE,
 			   address);
 }
 
@@ -31,7 +32,10 @@ static const struct dlfilter_place *resolve_addr(void *host)
 
 	if (!filter->sample || !filter->shown.addr_is_code)
 		return NULL;
-	filter->addr = *find_in_any_mode(filter, filter->sample->edge->to);
+
+	const struct auxflow_edge *edge = filter->sample->edge;
+
+	filter->addr = *find_in_any_mode(filter, edge->id ? 2 * edge->id + 1 : 0, edge->to);
 	return &filter->addr;
 }
 
@@ -55,7 +59,7 @@ static int32_t resolve_address(void *host, uint64_t address, struct dlfilter_pla
 
 	uint32_t size = place->size;
 
-	memcpy(place, find_in_any_mode(filter, address),
+	memcpy(place, find_in_any_mode(filter, 0, address),
 	       size < sizeof(*place) ? size : sizeof(*place));
 	place->size = size;
 	return 0;

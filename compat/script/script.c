@@ -15,6 +15,8 @@ struct run {
 	bool may_page;
 	struct auxflow_source *source;
 	struct dlfilter *dlfilter;
+	struct script_sink sink;
+	struct auxflow_session *session;
 	struct terminal terminal;
 	struct auxflow_error error;
 };
@@ -49,15 +51,12 @@ static int run_session(struct run *run, struct script_sink *sink)
 	options.shard_count = run->options.shard_count;
 	options.progress = run->terminal.shows_progress ? terminal_show_progress : NULL;
 	options.progress_argument = &run->terminal;
-
-	struct auxflow_session *session = auxflow_session_create(&options, &run->error);
-
-	if (!session)
+	run->session = auxflow_session_create(&options, &run->error);
+	if (!run->session)
 		return -1;
 
-	int result = auxflow_session_run(session, &run->error);
+	int result = auxflow_session_run(run->session, &run->error);
 
-	auxflow_session_destroy(session);
 	terminal_settle(&run->terminal);
 	return result ? -1 : script_sink_finish(sink, &run->error);
 }
@@ -65,7 +64,6 @@ static int run_session(struct run *run, struct script_sink *sink)
 static int print_recording(struct run *run)
 {
 	const struct script_options *options = &run->options;
-	struct script_sink sink = { 0 };
 
 	terminal_open(&run->terminal, run->may_page && !options->common.config.no_pager);
 	if ((options->header || options->header_only) && options->shard <= 1 && print_header(run))
@@ -74,18 +72,29 @@ static int print_recording(struct run *run)
 		return 0;
 	if (run->dlfilter && dlfilter_start(run->dlfilter, &run->error))
 		return -1;
-
-	int result = script_sink_init(&sink, options, run->source, run->dlfilter, &run->error);
-
-	if (!result)
-		result = run_session(run, &sink);
-	script_sink_free(&sink);
-	return result;
+	if (script_sink_init(&run->sink, options, run->source, run->dlfilter, &run->error))
+		return -1;
+	return run_session(run, &run->sink);
 }
 
 static int report(const struct run *run, int status)
 {
 	fprintf(stderr, "auxflow: %s\n", run->error.message);
+	return status;
+}
+
+/* A dlfilter's stop() may use names that it was given, and those last as long as the session. */
+static int wind_down(struct run *run, int result)
+{
+	int status = dlfilter_exit_status(run->dlfilter);
+
+	if (status < 0)
+		status = result ? report(run, EXIT_FAILURE) : EXIT_SUCCESS;
+	if (dlfilter_close(run->dlfilter, &run->error))
+		status = report(run, EXIT_FAILURE);
+	auxflow_session_destroy(run->session);
+	script_sink_free(&run->sink);
+	terminal_close(&run->terminal);
 	return status;
 }
 
@@ -104,13 +113,7 @@ static int read_recording(struct run *run)
 		auxflow_warn("--addr2line: source lines are read without another program");
 	if (options->extensions.dlfilter && !(run->dlfilter = dlfilter_open(options, &run->error)))
 		return report(run, EXIT_FAILURE);
-
-	int status = print_recording(run) ? report(run, EXIT_FAILURE) : EXIT_SUCCESS;
-
-	if (dlfilter_close(run->dlfilter, &run->error))
-		status = report(run, EXIT_FAILURE);
-	terminal_close(&run->terminal);
-	return status;
+	return wind_down(run, print_recording(run));
 }
 
 static bool wants_extension(const struct extension_options *extensions)

@@ -250,6 +250,30 @@ HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample,
 		place_data_source(pass->selector, sample);
 }
 
+static void choose(void *argument)
+{
+	struct pass *pass = argument;
+	struct auxflow_samples *samples = pass->samples;
+	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
+	struct dlfilter *dlfilter = pass->selector->dlfilter;
+
+	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
+		struct edge_facts facts = { 0 };
+
+		if (sample->kind == AUXFLOW_SAMPLE && !is_chosen(pass, sample, &facts))
+			continue;
+		if (dlfilter && !dlfilter_admits(dlfilter))
+			break;
+		if (sample->kind == AUXFLOW_SAMPLE ||
+		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
+			prepare_line(pass, sample, &facts);
+		if (kept != sample)
+			*kept = *sample;
+		kept++;
+	}
+	samples->count = (size_t)(kept - samples->items);
+}
+
 int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		 struct auxflow_error *error)
 {
@@ -261,29 +285,13 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.follows_graphs = options->filter.graph_functions,
 		.replaces_times = replaces_times(options),
 	};
-	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
-	struct dlfilter *dlfilter = selector->dlfilter;
 
 	if (!cache_prepare(selector->cache))
 		return auxflow_out_of_memory(error);
-	if (dlfilter && dlfilter_begin_batch(dlfilter, selector->printer, error))
-		return -1;
-	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
-		struct edge_facts facts = { 0 };
-
-		if (sample->kind == AUXFLOW_SAMPLE && !is_chosen(&pass, sample, &facts))
-			continue;
-		if (dlfilter && !dlfilter_admits(dlfilter, (size_t)(kept - samples->items)))
-			break;
-		if (sample->kind == AUXFLOW_SAMPLE ||
-		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
-			prepare_line(&pass, sample, &facts);
-		if (kept != sample)
-			*kept = *sample;
-		kept++;
-	}
-	samples->count = (size_t)(kept - samples->items);
-	if (dlfilter && dlfilter_end_batch(dlfilter, samples, error))
+	if (!selector->dlfilter)
+		choose(&pass);
+	else if (dlfilter_run_batch(selector->dlfilter, selector->printer, samples, choose, &pass,
+				    error))
 		return -1;
 	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
 		return auxflow_out_of_memory(error);
