@@ -19,7 +19,7 @@ struct pt_switching {
 	bool synced;
 	int32_t next_tid;
 	uint64_t early_until; /* a branch before this time belongs to a switch already confirmed */
-	bool knows_phase;     /* part of a switch has been seen since the last gap */
+	bool knows_phase;     /* where the queue is in a switch, as it does not just after a gap */
 };
 
 /* The awaited branch may lie in the gap, so a record that finds it missing is not early. */

@@ -127,7 +127,9 @@ enum pt_turn pt_switches_after_state(struct auxflow_pt *pt, struct pt_queue *que
 {
 	struct pt_switching *switching = &queue->switching;
 
-	switching->knows_phase |= !!(note->kinds & (PT_NOTE_SWITCH | PT_NOTE_SWITCH_HOOK));
+	if (note->kinds & PT_NOTE_SWITCH_HOOK ||
+	    (note->kinds & PT_NOTE_SWITCH && switching->state != PT_UNSURE))
+		switching->knows_phase = true;
 	if (note->kinds & PT_NOTE_SWITCH) {
 		bool parks = switching->state == PT_BETWEEN_SWITCHES &&
 			     queue->time >= switching->early_until;

@@ -1,38 +1,70 @@
 /*
- * Seeded combinations of itrace letters, periods, fields and filters, against the installed perf.
- * TEST_COMBINATIONS sets how many are drawn, and TEST_SEED which.
+ * Seeded combinations of itrace letters, periods, fields and filters, against the installed perf,
+ * on user, kernel and guest recordings and at random speed settings. TEST_COMBINATIONS sets how
+ * many are drawn, and TEST_SEED which.
  */
-#include "scenario/scenario.h"
-#include "support/support.h"
+#include "system/system.h"
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define USUAL_COMBINATIONS 40
-#define COMBINATIONS_PER_TEST 10
-#define MOST_LINES 3000
+#define USUAL_COMBINATIONS 80
+#define COMBINATIONS_PER_RECORDING 8
+#define MOST_LINES 2000
 
 static const char *const recordings[] = {
 	"calls", "cyc",	  "coarse-time", "overflow",   "timeless",  "per-thread", "threads",
-	"lost",	 "jumps", "threads-cyc", "exceptions", "processes", "dlopen",
+	"lost",	 "jumps", "threads-cyc", "exceptions", "processes", "dlopen",	  "retpolines",
 };
+/* Left out are those where auxflow differs on purpose, and pipes, where perf refuses much. */
 static const char *const kernel_scenarios[] = {
-	"switch-cpu-wide", "switch-tracepoint", "kcore-dir", "text-poke", "tsx", "ptwrite",
-	"power",	   "event-trace",	"cycles",    "bad-trace",
+	"vmlinux",
+	"kallsyms",
+	"kcore-dir",
+	"text-poke",
+	"switch-cpu-wide",
+	"switch-workload",
+	"switch-tracepoint",
+	"switch-per-task",
+	"switch-overflow",
+	"tsx",
+	"ptwrite",
+	"power",
+	"event-trace",
+	"pebs",
+	"32-bit",
+	"filter",
+	"trace-stop",
+	"snapshot",
+	"aux-sample",
+	"per-thread",
+	"cycles",
+	"counters-lost",
+	"no-tsc",
+	"bad-code",
+	"bad-trace",
+	"no-thread",
+	"stored-errors",
+};
+static const char *const guest_scenarios[] = {
+	"guest-sideband",   "guest-sideband-dir", "guest-mount",
+	"guest-kallsyms",   "guest-vmlinux",	  "guest-code",
+	"per-thread-guest", "no-guest-machine",	  "no-guest-thread",
 };
 
 static const char *const letters[] = {
-	"b", "b",  "c", "r",  "e", "e", "p", "x",  "w", "I",   "g",   "g3",
-	"l", "l5", "G", "L4", "A", "Z", "q", "qq", "T", "s20", "e-o",
+	"b", "b",  "b", "c",  "r", "e", "e", "p",  "x", "w",   "o",   "I",   "g",    "g3",
+	"l", "l5", "G", "L4", "A", "Z", "q", "qq", "T", "s20", "e-o", "e-l", "g200",
 };
 static const char *const periods[] = {
-	"", "0ns", "1i", "7i", "100i", "3001i", "1t", "500t", "90ns", "1us", "20us",
+	"", "0ns", "1i", "7i", "100i", "3001i", "1t", "500t", "90ns", "1us", "20us", "1ms",
 };
 static const char *const fields[] = {
-	"comm",	  "pid",  "tid",	"time",	      "cpu",	     "event", "period",
-	"ip",	  "addr", "sym",	"symoff",     "dso",	     "dsoff", "flags",
-	"insn",	  "ipc",  "insnlen",	"callindent", "synth",	     "misc",  "brstack",
-	"weight", "vcpu", "brstacksym", "brstackoff", "brstackinsn", "iregs", "data_src",
+	"comm",	  "pid",   "tid",      "time",	     "cpu",	    "event",
+	"period", "ip",	   "addr",     "sym",	     "symoff",	    "dso",
+	"dsoff",  "flags", "insn",     "ipc",	     "insnlen",	    "callindent",
+	"synth",  "misc",  "brstack",  "brstacksym", "brstackoff",  "brstackinsn",
+	"weight", "iregs", "data_src", "vcpu",	     "machine_pid", "brstackinsnlen",
 };
 static const char *const options[] = {
 	"--ns",
@@ -50,7 +82,14 @@ static const char *const options[] = {
 	"--show-task-events",
 	"--show-mmap-events",
 	"--show-switch-events",
+	"--show-lost-events",
+	"--show-text-poke-events",
 	"--show-kernel-path",
+};
+static const char *const speeds[] = {
+	"AUXFLOW_JOBS=1",
+	"AUXFLOW_JOBS=2",
+	"AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=300",
 };
 
 /* A recording, and values that occur in it. */
@@ -83,7 +122,7 @@ static const char *extract(const char *text, const char *pattern, const char *ot
 
 static void find_values(struct subject *subject, uint64_t *random)
 {
-	unsigned first = 1 + (unsigned)test_random_below(random, 500);
+	unsigned first = 1 + (unsigned)test_random_below(random, 1500);
 	const char *lines =
 		test_output(subject->folder,
 			    "$AUXFLOW script %s --itrace=b --ns -F+pid,-symoff,-period | "
@@ -92,8 +131,8 @@ static void find_values(struct subject *subject, uint64_t *random)
 	const char *second = lines + strcspn(lines, "\n");
 
 	subject->comm = extract(lines, "^ *([^ ]+)", "none");
-	subject->pid = extract(lines, "([0-9]+)/[0-9]", "1");
-	subject->tid = extract(lines, "[0-9]/([0-9]+)", "1");
+	subject->pid = extract(lines, " ([0-9]+)/[0-9]", "1");
+	subject->tid = extract(lines, " [0-9]+/([0-9]+)", "1");
 	subject->cpu = extract(lines, "\\[00([0-9])]", "0");
 	subject->start = extract(lines, "([0-9]+\\.[0-9]+):", "1");
 	subject->end = extract(second, "([0-9]+\\.[0-9]+):", "99999");
@@ -101,16 +140,23 @@ static void find_values(struct subject *subject, uint64_t *random)
 	subject->image = extract(lines, "([^/(]+)\\)$", "libc.so.6");
 }
 
-static struct subject draw_subject(uint64_t *random)
+/* The kinds take turns, so that even a short run has each. */
+static struct subject draw_subject(uint64_t *random, int turn)
 {
 	struct subject subject = { .arguments = "" };
 
-	if (chance(random, 60)) {
+	if (turn % 4 == 0) {
 		subject.folder = test_recording(TEST_PICK(random, recordings));
 	} else {
+		struct scenario scenario =
+			*scenario_find(turn % 4 == 1 ? TEST_PICK(random, guest_scenarios)
+						     : TEST_PICK(random, kernel_scenarios));
+
+		scenario.seed = 1 + (uint32_t)test_random_below(random, 1000000);
+		scenario.vary = chance(random, 50);
 		subject.folder = test_directory();
 		subject.arguments = "$(cat args)";
-		scenario_write(scenario_find(TEST_PICK(random, kernel_scenarios)), subject.folder);
+		scenario_write(&scenario, subject.folder);
 	}
 	find_values(&subject, random);
 	return subject;
@@ -131,7 +177,7 @@ static const char *draw_itrace(uint64_t *random)
 static const char *draw_fields(uint64_t *random)
 {
 	bool relative = chance(random, 70);
-	const char *text = chance(random, 10) ? "-Fhw:" : "-F";
+	const char *text = !chance(random, 10) ? "-F" : chance(random, 60) ? "-Fhw:" : "-Fsynth:";
 
 	for (uint64_t count = 1 + test_random_below(random, relative ? 4 : 9); count; count--) {
 		const char *sign = chance(random, 70) ? "+" : "-";
@@ -139,7 +185,7 @@ static const char *draw_fields(uint64_t *random)
 		text = test_format("%s%s%s,", text, relative ? sign : "",
 				   TEST_PICK(random, fields));
 	}
-	return text;
+	return relative || chance(random, 40) ? text : test_format("%sip,sym", text);
 }
 
 static const char *draw_filter(uint64_t *random, const struct subject *subject)
@@ -148,6 +194,7 @@ static const char *draw_filter(uint64_t *random, const struct subject *subject)
 		test_format("--time %s,%s", subject->start, subject->end),
 		test_format("--time %s,", subject->end),
 		test_format("--time ,%s", subject->end),
+		test_format("--time ',%s %s,'", subject->start, subject->end),
 		test_format("-C %s", subject->cpu),
 		test_format("--comms '%s'", subject->comm),
 		test_format("--pid %s", subject->pid),
@@ -163,53 +210,63 @@ static const char *draw_filter(uint64_t *random, const struct subject *subject)
 
 static const char *draw_arguments(uint64_t *random, const struct subject *subject)
 {
-	const char *text = test_format("%s %s", subject->arguments, draw_itrace(random));
+	const char *text = chance(random, 92) ? draw_itrace(random) : "";
 
 	while (chance(random, 50))
-		text = test_format("%s %s", text, TEST_PICK(random, options));
-	if (chance(random, 80))
+		text = chance(random, 70) ? test_format("%s %s", text, TEST_PICK(random, options))
+					  : test_format("%s %s", TEST_PICK(random, options), text);
+	for (unsigned percent = 80; chance(random, percent); percent = 15)
 		text = test_format("%s %s", text, draw_fields(random));
 	while (chance(random, 35))
 		text = test_format("%s %s", text, draw_filter(random, subject));
-	return text;
+	return test_format("%s %s", subject->arguments, text);
 }
 
-/* perf is no reference where it crashes. */
-static bool perf_crashes(const char *folder, const char *arguments)
+/* The first lines, and then one for a failure that came before their end. */
+static const char *start_of_output(const char *program, const char *arguments)
 {
-	const char *status =
-		test_run(folder,
-			 "{ $PERF script %s 2>/dev/null; echo $? >&2; } | head -n%d >/dev/null",
-			 arguments, MOST_LINES)
-			.err;
+	return test_format("{ %s script %s || echo status $?; } | head -n%d | " MASK_VM_EXITS
+			   " | sed -E 's/^status ([12]?[0-9]|129|2[2-5][0-9])$/refused/'",
+			   program, arguments, MOST_LINES);
+}
 
-	return strstr(status, "134") || strstr(status, "136") || strstr(status, "139");
+/* Returns the number of lines compared. */
+static size_t compare(const struct subject *subject, const char *arguments, const char *auxflow)
+{
+	const char *expected = test_format("%s/expected", test_directory());
+	const char *printed = test_output(subject->folder, "%s | tee %s",
+					  start_of_output(PERF, arguments), expected);
+
+	/* perf is no reference where it crashes. */
+	if (strstr(printed, "status 13"))
+		return 0;
+	return test_assert_same_output(subject->folder, test_format("cat %s", expected),
+				       start_of_output(auxflow, arguments), 0);
 }
 
 START_TEST(random_command_lines_print_as_in_perf)
 {
 	uint64_t random = test_seed() + (uint64_t)_i * 1000003;
+	struct subject subject = draw_subject(&random, _i);
+	const char *dialect = test_perf_dialect();
 	size_t lines = 0;
 
-	for (int i = 0; i < COMBINATIONS_PER_TEST; i++) {
-		struct subject subject = draw_subject(&random);
-		const char *arguments = draw_arguments(&random, &subject);
+	for (int i = 0; i < COMBINATIONS_PER_RECORDING; i++) {
+		const char *auxflow = test_format("AUXFLOW_DIALECT=%s %s " AUXFLOW, dialect,
+						  TEST_PICK(&random, speeds));
 
-		if (!perf_crashes(subject.folder, arguments))
-			lines += test_assert_same_as_perf(subject.folder, arguments, MOST_LINES);
+		lines += compare(&subject, draw_arguments(&random, &subject), auxflow);
 	}
 	ck_assert_uint_gt(lines, 0);
 }
 END_TEST
 
-Suite *test_suite(void)
+static int count_recordings(void)
 {
 	const char *wanted = getenv("TEST_COMBINATIONS");
 	long count = wanted ? strtol(wanted, NULL, 10) : USUAL_COMBINATIONS;
-	TCase *only_case;
-	Suite *suite = test_new_suite("random", &only_case);
 
-	tcase_add_loop_test(only_case, random_command_lines_print_as_in_perf, 0,
-			    (int)((count + COMBINATIONS_PER_TEST - 1) / COMBINATIONS_PER_TEST));
-	return suite;
+	return (int)((count + COMBINATIONS_PER_RECORDING - 1) / COMBINATIONS_PER_RECORDING);
 }
+
+LOOP_SUITE("random", random_command_lines_print_as_in_perf, count_recordings())

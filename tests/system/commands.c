@@ -1,8 +1,6 @@
 #include "system.h"
 #include <unistd.h>
 
-#define MASK_VM_EXITS "sed -E 's/(bcyh[xDt]*|vmexit *(\\([xDt]+\\))?) */VMEXIT /'"
-
 const char *scenario_folder(const char *name)
 {
 	const struct scenario *scenario = scenario_find(name);

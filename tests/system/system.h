@@ -9,6 +9,7 @@
 
 #define AUXFLOW "$AUXFLOW"
 #define PERF "$PERF"
+#define MASK_VM_EXITS "sed -E 's/(bcyh[xDt]*|vmexit *(\\([xDt]+\\))?) */VMEXIT /'"
 
 /* commands.c */
 

@@ -91,6 +91,15 @@ START_TEST(a_compressed_fup_in_psb_is_expanded_against_zero)
 			 " 0 => 400000 400000 => 7f1234560006 7f1234560006 => 400002 400004 => 0 ");
 }
 
+START_TEST(a_vmlinux_does_not_displace_the_recorded_kcore)
+{
+	const char *folder = scenario_folder("kcore-dir");
+	struct score score = score_branches(folder, AUXFLOW, "--vmlinux=vmlinux.debug");
+
+	ck_assert_uint_eq(score.found, score.truth);
+	ck_assert_uint_eq(score.errors, 0);
+}
+
 START_TEST(a_pipe_mode_file_can_be_given_by_name)
 {
 	const char *folder = scenario_folder("pipe");
@@ -128,5 +137,6 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   trace_after_an_early_switch_record_is_decoded,
 	   a_guest_without_sideband_does_not_borrow_anothers_ids,
 	   the_last_record_of_a_bts_buffer_is_decoded, bts_is_otherwise_printed_as_perf_does,
-	   a_compressed_fup_in_psb_is_expanded_against_zero, a_pipe_mode_file_can_be_given_by_name,
+	   a_compressed_fup_in_psb_is_expanded_against_zero,
+	   a_vmlinux_does_not_displace_the_recorded_kcore, a_pipe_mode_file_can_be_given_by_name,
 	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program)

@@ -11,7 +11,7 @@ static const struct {
 } cases[] = {
 	{ "vmlinux", { "--call-ret-trace", STACKS, RECORDS, "--itrace=bieq" } },
 	{ "kallsyms", { "--insn-trace", "--itrace=ieqq" } },
-	{ "kcore-dir", { "--call-trace", "--itrace=b --vmlinux=vmlinux.debug" } },
+	{ "kcore-dir", { "--call-trace" } },
 	{ "text-poke", { "--insn-trace", "--itrace=be --show-text-poke-events" } },
 	{ "pipe", { SWITCHES } },
 	{ "switch-cpu-wide", { SWITCHES, "--insn-trace -F+ipc,+flags", "--itrace=bAe -F+ipc" } },

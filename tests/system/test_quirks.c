@@ -1,0 +1,90 @@
+/* Oddities of perf that only some command lines show, each compared with the installed perf. */
+#include "system.h"
+
+static const char *seeded_folder(const char *name, uint32_t seed)
+{
+	struct scenario scenario = *scenario_find(name);
+	const char *folder = test_directory();
+
+	scenario.seed = seed;
+	scenario.vary = true;
+	scenario_write(&scenario, folder);
+	return folder;
+}
+
+START_TEST(the_idle_task_has_branches_only_if_calls_are_kept)
+{
+	const char *folder = scenario_folder("switch-cpu-wide");
+	const char *without = decode(folder, "--itrace=i50il4 -F comm,brstack --comms swapper");
+	const char *with = decode(folder, "--itrace=i50il4g -F comm,brstack --comms swapper");
+
+	test_assert_contains(without, "swapper");
+	ck_assert_uint_eq(test_count(without, "0x"), 0);
+	test_assert_contains(with, "0x");
+	assert_like_perf(folder, "--itrace=i50il4 -F comm,brstack");
+}
+
+START_TEST(a_later_itrace_resets_the_period_in_the_older_dialect)
+{
+	const char *folder = scenario_folder("vmlinux");
+
+	ck_assert_uint_gt(
+		test_count(decode(folder, "--dialect 6.12 --itrace=i10i --itrace=e"), "\n"), 1000);
+	test_assert_same_text(decode(folder, "--dialect 6.1 --itrace=i100use"),
+			      decode(folder, "--dialect 6.1 --itrace=i10i --itrace=e"));
+	assert_like_perf(folder, "--itrace=i10i --call-trace");
+}
+
+START_TEST(the_calls_of_a_guest_without_a_machine_move_the_stack)
+{
+	ck_assert_uint_gt(assert_like_perf(scenario_folder("no-guest-thread"), "--call-ret-trace"),
+			  100);
+}
+
+START_TEST(without_time_a_guest_has_perfs_ids)
+{
+	for (uint32_t seed = 1; seed <= 3; seed++)
+		ck_assert_uint_gt(
+			assert_like_perf(seeded_folder("guest-sideband", seed), "--itrace=Zbe"),
+			100);
+}
+
+/* With these seeds a snapshot begins just after the branch, and just before it. */
+START_TEST(a_snapshot_may_begin_between_a_switch_and_its_records)
+{
+	ck_assert_uint_gt(assert_like_perf(seeded_folder("snapshot", 1), "--itrace=be --ns"), 100);
+	ck_assert_uint_gt(assert_like_perf(seeded_folder("snapshot", 16), "--itrace=be --ns"), 100);
+}
+
+START_TEST(a_short_pipe_ends_at_trace_that_is_not_decoded)
+{
+	const char *folder = scenario_folder("pipe");
+	const char *arguments = "--no-itrace --show-task-events --show-switch-events";
+
+	ck_assert_uint_gt(assert_like_perf(folder, arguments), 1);
+	test_assert_contains(test_run(folder, "%s", script_command(folder, AUXFLOW, arguments)).err,
+			     "--itrace=e reads them all");
+}
+
+START_TEST(the_dump_prints_a_stored_error_twice)
+{
+	const char *folder = scenario_folder("stored-errors");
+
+	test_assert_contains(decode(folder, "-D"), "AUXTRACE_ERROR instruction trace error");
+	assert_like_perf(folder, "-D");
+}
+
+START_TEST(a_file_without_a_line_comes_from_the_debug_files_symbols)
+{
+	const char *arguments = "--itrace=c -F ip,srcline";
+
+	ck_assert_uint_eq(test_assert_same_as_perf(test_recording("calls"), arguments, 20), 20);
+}
+
+TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
+	   a_later_itrace_resets_the_period_in_the_older_dialect,
+	   the_calls_of_a_guest_without_a_machine_move_the_stack,
+	   without_time_a_guest_has_perfs_ids,
+	   a_snapshot_may_begin_between_a_switch_and_its_records,
+	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
+	   a_file_without_a_line_comes_from_the_debug_files_symbols)
