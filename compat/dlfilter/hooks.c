@@ -128,6 +128,7 @@ int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
 	filter->admitted = 0;
 	printed_divert(filter->printed, PRINTED_IS_HELD);
 	filter->exit_status = exit_trap_run(choose, argument);
+	filter->sample = NULL;
 	samples->count = filter->admitted;
 	printed_mark(filter->printed, samples->count);
 	printed_restore(filter->printed);

@@ -40,7 +40,7 @@ static enum printed_fate after_the_samples(const struct dlfilter *filter)
 static int load(struct dlfilter *filter, struct auxflow_error *error)
 {
 	/* dlopen() would take an empty name for the program itself. */
-	if (!*filter->path)
+	if (!*filter->options->extensions.dlfilter)
 		return auxflow_fail(error, "--dlfilter: the name is empty");
 	/* C++ binds std::cout to the stream that it finds now. */
 	printed_divert(filter->printed, before_the_samples(filter));

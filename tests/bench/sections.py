@@ -98,6 +98,14 @@ def serial(bench: Bench) -> None:
 
 
 @section
+def dlfilter(bench: Bench) -> None:
+    """A dlfilter that resolves both ends of each branch, with the fields of a timeline"""
+    bench.compare(bench.workloads.usual(),
+                  "script --ns --itrace=bep -F pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,"
+                  f"event,period --dlfilter {bench.build}/tests/crossings.so")
+
+
+@section
 def srcline(bench: Bench) -> None:
     """Every instruction with its source line"""
     bench.compare([bench.workloads.calls("calls-short", 30)], "script --insn-trace -F+srcline")
