@@ -5,7 +5,9 @@ COMPAT_LIBS = $(call package_libs,libtraceevent libzstd) -lm
 
 $(COMPAT_OBJECTS): LOCAL_CFLAGS = $(COMPAT_CFLAGS)
 
+link_program = $(LINK) $^ -L$(BUILD) -lauxflow -Wl,-rpath,'$(1)' $(COMPAT_LIBS) -o $@
+
 $(PROGRAM): $(COMPAT_OBJECTS) | $(LIBRARY)
-	$(LINK) $^ -L$(BUILD) -lauxflow -Wl,-rpath,'$$ORIGIN' $(COMPAT_LIBS) -o $@
+	$(call link_program,$$ORIGIN)
 
 all: $(PROGRAM)

@@ -1,4 +1,7 @@
-SONAME := libauxflow.so.0
+# It rises only if a binary built with earlier headers could stop working.
+ABI := 0
+SONAME := libauxflow.so.$(ABI)
+EXPORTS := core/exports.map
 LIBRARY := $(BUILD)/libauxflow.so
 CORE_OBJECTS := $(call objects,$(call sources,core))
 CORE_CFLAGS = -Icore $(call package_cflags,libelf libdw)
@@ -7,8 +10,12 @@ CORE_LIBS = $(call package_libs,libelf libdw) -lZydis -liberty
 
 $(CORE_OBJECTS): LOCAL_CFLAGS = $(CORE_CFLAGS)
 
-$(BUILD)/$(SONAME): $(CORE_OBJECTS)
-	$(LINK) -shared -Wl,-soname,$(SONAME),--exclude-libs,ALL $^ $(CORE_LIBS) -o $@
+# A sanitizer's functions may be left for the program to define.
+LINK_LIBRARY = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(EXPORTS) \
+	$(if $(SANITIZE),,-z defs) -o $@ $(filter-out $(EXPORTS),$^)
+
+$(BUILD)/$(SONAME): $(CORE_OBJECTS) $(EXPORTS)
+	$(LINK_LIBRARY) $(CORE_LIBS)
 
 $(LIBRARY): $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@

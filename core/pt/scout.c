@@ -72,7 +72,7 @@ static bool follow(struct pt_scout *scout, const struct auxflow_record *record)
 	struct auxflow_switch change = { 0 };
 	struct auxflow_error ignored;
 
-	if (record_is_switch(record, &change) && !change.in_guest)
+	if (auxflow_record_is_switch(record, &change) && !change.in_guest)
 		handover = pt_handover_of_switch(world, &change);
 	if ((change.in_guest && pt_world_switch_guest(world, &change, &ignored)) ||
 	    pt_world_hand_over(world, &handover, &ignored) ||

@@ -99,8 +99,6 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 		   struct auxflow_error *error);
 int plugins_flush(struct auxflow_session *session, struct auxflow_error *error);
 void plugins_stop(struct auxflow_session *session);
-/* Whether @record is a context switch, which is then put in @change. */
-bool record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change);
 
 /* emit.c */
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);

@@ -212,7 +212,7 @@ int plugins_start(struct auxflow_session *session, const struct auxflow_record *
 	return 0;
 }
 
-bool record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change)
+bool auxflow_record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change)
 {
 	const struct auxflow_values *values = &record->values;
 	uint8_t cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -269,7 +269,7 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 {
 	const struct plugin *decoder = &session->decoder;
 	struct auxflow_switch change;
-	bool is_switch = record_is_switch(record, &change);
+	bool is_switch = auxflow_record_is_switch(record, &change);
 
 	if (!decoder->created)
 		return 0;

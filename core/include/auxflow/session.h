@@ -53,7 +53,12 @@ struct auxflow_switch {
 	int32_t cpu, pid, tid, machine_pid, vcpu;
 	int32_t other_pid, other_tid; /* the next task if @out, else the previous; -1 if unknown */
 	bool out, preempted, cpu_wide, in_guest;
+	uint64_t reserved[2];
 };
+
+/* Whether @record is a context switch, which is then put in @change. */
+AUXFLOW_API bool auxflow_record_is_switch(const struct auxflow_record *record,
+					  struct auxflow_switch *change);
 
 /*
  * Where samples end up. Any op may be NULL. All but render and write are called on the thread that
