@@ -1,6 +1,7 @@
 /* inject --itrace: a sink that writes samples as records, among the recording's other records. */
 #include "jobs.h"
 #include "perfdata/encode.h"
+#include "trust/summary.h"
 
 struct injector {
 	struct writer *writer;
@@ -123,8 +124,8 @@ static int write_bytes(void *self, const char *bytes, size_t size, struct auxflo
 	return writer_write(((struct injector *)self)->writer, bytes, size, error);
 }
 
-int inject_samples(struct auxflow_session_options session, struct writer *writer, bool strip,
-		   struct auxflow_error *error)
+int inject_samples(struct auxflow_session_options session, const struct common_options *options,
+		   struct writer *writer, bool strip, struct auxflow_error *error)
 {
 	/* perf marks the events to strip before it starts, when a pipe has not shown any yet. */
 	struct injector injector = { .writer = writer,
@@ -142,9 +143,11 @@ int inject_samples(struct auxflow_session_options session, struct writer *writer
 
 	struct auxflow_session *running = auxflow_session_create(&session, error);
 	int result = running ? auxflow_session_run(running, error) : -1;
+	struct summary summary = { 0 };
 
+	summary_prepare(&summary, running, options);
 	if (running)
 		auxflow_session_destroy(running);
 	auxflow_text_free(&injector.text);
-	return result;
+	return summary_finish(&summary, result, error);
 }

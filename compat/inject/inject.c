@@ -193,7 +193,7 @@ static int fill_output(const struct inject_options *options, struct auxflow_sour
 	if (!options->strip && add_kernel_folders(writer, source, NULL, error) < 0)
 		return -1;
 	if (options->common.itrace.given)
-		return inject_samples(session, writer, options->strip, error);
+		return inject_samples(session, &options->common, writer, options->strip, error);
 	if (*options->guest.path)
 		return run_with_guest(options, source, writer, error);
 	return inject_nothing(source, writer, error);

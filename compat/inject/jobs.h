@@ -2,13 +2,14 @@
 #ifndef COMPAT_INJECT_JOBS_H
 #define COMPAT_INJECT_JOBS_H
 
+#include "options/common.h"
 #include "perfdata/writer.h"
 
 #include <auxflow/session.h>
 
 /* decode.c: replaces the trace with samples. @session needs no sink yet. */
-int inject_samples(struct auxflow_session_options session, struct writer *writer, bool strip,
-		   struct auxflow_error *error);
+int inject_samples(struct auxflow_session_options session, const struct common_options *options,
+		   struct writer *writer, bool strip, struct auxflow_error *error);
 
 /* Passes records on to a writer, in large writes. Start with only the first two members set. */
 struct copier {

@@ -3,6 +3,7 @@
 #include "perfdata/perfdata.h"
 #include "script/filter.h"
 #include "script/terminal.h"
+#include "trust/summary.h"
 #include <auxflow/module.h>
 #include <stdlib.h>
 
@@ -166,11 +167,14 @@ static int run_session(struct command *command, struct auxflow_source *source)
 
 	struct auxflow_session *session = auxflow_session_create(&options, &command->error);
 	int result = session ? auxflow_session_run(session, &command->error) : -1;
+	struct summary summary = { 0 };
 
 	if (!result)
 		command->exit_status = auxflow_session_exit_status(session);
+	summary_prepare(&summary, session, &command->options.common);
 	auxflow_session_destroy(session);
 	terminal_settle(&command->terminal);
+	result = summary_finish(&summary, result, &command->error);
 	if (!result && !command->has_trace)
 		return auxflow_fail(&command->error,
 				    "%s: it holds no trace; record with -e intel_pt//",

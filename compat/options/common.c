@@ -59,6 +59,8 @@ static const struct option_spec specs[] = {
 	  "guests run code from their hypervisor's address space", NULL },
 	{ 0, "dialect", OPTION_STRING, AT(dialect_name), "RELEASE",
 	  "behave as perf 6.12 (default) or 6.1", NULL },
+	{ 0, "quiet", OPTION_FLAG, AT(quiet), NULL, "do not sum up trace errors at the end", NULL },
+	{ 0, "strict", OPTION_FLAG, AT(strict), NULL, "fail if there were trace errors", NULL },
 	{ 0, "jobs", OPTION_CALL, AT(jobs), "N", "use N threads (default: one for each CPU)",
 	  apply_jobs },
 	{ 0, "plugin", OPTION_CALL, 0, "NAME[,KEY=VALUE]...",

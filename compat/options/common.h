@@ -13,7 +13,7 @@ struct perfdata_options;
 /* Start with zeroes and set itrace.sampled. */
 struct common_options {
 	const char *input;
-	bool force, verbose;
+	bool force, verbose, quiet, strict;
 	struct itrace_option itrace;
 	struct auxflow_image_options images;
 	const char *dialect_name;

@@ -147,9 +147,20 @@ static int refuse_unknown(const struct parser *parser, const char *name, size_t 
 			    (int)length, name, (int)prefix, name, miss.best);
 }
 
-/* Returns how many options begin with @name, or 1 if one is called just that. Two are kept. */
-static size_t find_by_name(const struct parser *parser, const char *name, size_t length,
-			   struct match found[2])
+static bool is_unknown_to_perf(const char *name)
+{
+	static const char *const ours[] = {
+		"dialect", "jobs", "plugin", "quiet", "shard", "strict"
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(ours); i++)
+		if (!strcmp(name, ours[i]))
+			return true;
+	return false;
+}
+
+static size_t find_among(const struct parser *parser, const char *name, size_t length,
+			 bool with_ours, struct match found[2])
 {
 	const struct option_group *group = parser->groups;
 	size_t count = 0;
@@ -161,10 +172,22 @@ static size_t find_by_name(const struct parser *parser, const char *name, size_t
 			found[0] = match;
 			return 1;
 		}
-		found[count ? 1 : 0] = match;
-		count++;
+		if (with_ours || !is_unknown_to_perf(match.spec->name))
+			found[count++ ? 1 : 0] = match;
 	}
 	return count;
+}
+
+/*
+ * Returns how many options begin with @name, or 1 if one is called just that. Two are kept. What
+ * perf accepts must keep its meaning, so "--stri" is --strip and never --strict.
+ */
+static size_t find_by_name(const struct parser *parser, const char *name, size_t length,
+			   struct match found[2])
+{
+	size_t count = find_among(parser, name, length, false, found);
+
+	return count ? count : find_among(parser, name, length, true, found);
 }
 
 static int parse_name(struct parser *parser, const char *name)

@@ -121,7 +121,7 @@ static void search_kallsyms(struct kernel_loader *loader)
 {
 	static const char live[] = "/proc/kallsyms";
 	struct auxflow_build_id id = image_known_build_id(loader->image);
-	struct build_id_text hex = build_id_text(&id);
+	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	bool is_live = !id.size || is_running_kernel(&id);
 	struct path entry, path;
 

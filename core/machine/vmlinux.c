@@ -66,7 +66,7 @@ static void explain_refusal(struct kernel_loader *loader, const char *path)
 	if (loader->image->symbols.met_wrong_build)
 		images_warn(loader->store,
 			    "%s: not the kernel that was recorded, whose build id is %s", path,
-			    build_id_text(&id).digits);
+			    auxflow_build_id_text(&id).digits);
 	else if (path_is_file(path))
 		images_warn(loader->store, "%s: not a kernel with a symbol table", path);
 	else

@@ -64,6 +64,7 @@ struct pt_decoder {
 	bool has_space;
 	uint64_t psb_offset, psb_ip;
 	bool met_cbr_change;
+	enum pt_code_trouble trouble; /* why code could not be read, the last time */
 };
 
 enum pt_stop {

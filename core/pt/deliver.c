@@ -1,4 +1,5 @@
 /* Hands a queue's steps and errors to the session, under the ids that its owner has now. */
+#include "pt/losses.h"
 #include "pt/queue.h"
 
 #include <stdio.h>
@@ -152,7 +153,11 @@ int pt_emit_queue_error(struct auxflow_pt *pt, struct pt_queue *queue, const str
 		.vcpu = ids.vcpu,
 		.ip = note->value,
 		.time = pt_perf_time(&pt->config, queue->time),
+		.queue = queue->index,
+		.offset = note->offset,
 	};
 
+	if (pt_count_loss(&queue->owner, note))
+		return auxflow_out_of_memory(error);
 	return pt_emit_error(pt, &trouble, error);
 }

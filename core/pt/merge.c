@@ -3,6 +3,7 @@
  * its states is later than the next queue's, or reaches the next record. That state is shown at the
  * start of its next turn, by when the thread may have changed.
  */
+#include "pt/losses.h"
 #include "pt/queue.h"
 
 static enum pt_turn or_failed(int result)
@@ -81,6 +82,8 @@ static enum pt_turn check_guess(struct auxflow_pt *pt, struct pt_queue *queue,
 	if (note->kinds & PT_NOTE_SPACE ? !guess_holds(queue)
 					: !pt_missing_is_silent(&pt->missing, note->image))
 		return or_failed(pt_rewind(pt, queue, error));
+	if (note->kinds & PT_NOTE_NO_FILE && pt_count_loss(&queue->owner, note))
+		return or_failed(auxflow_out_of_memory(error));
 	queue->mark++;
 	return PT_TURN_GOES_ON;
 }

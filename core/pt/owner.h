@@ -15,6 +15,7 @@ struct pt_world {
 	/* Processes seen to enter a guest. Only for those may a scout set up a machine. */
 	struct auxflow_table *hypervisors;
 	bool scouting;
+	struct auxflow_session *session;
 };
 
 /* A record's word that a thread takes over a CPU. */
@@ -43,6 +44,7 @@ struct pt_owner {
 	struct pt_ids guest;
 	struct auxflow_machine *guest_machine;
 	const struct auxflow_task *guest_task;
+	uint64_t losses_counted_to; /* an offset in the stream */
 };
 
 struct pt_handover pt_handover_of_record(const struct pt_world *world,

@@ -1,6 +1,7 @@
 /* The public face of the PT decoder: its queues, and what each record means to them. */
 #include "pt/queue.h"
 
+#include <auxflow/damage.h>
 #include <stdlib.h>
 
 #define DEFAULT_MAX_LOOPS 100000
@@ -97,6 +98,7 @@ struct auxflow_pt *auxflow_pt_create(const struct auxflow_setup *setup,
 		.settings = &pt->config.settings,
 		.guest_code = session->options.images && session->options.images->guest_code,
 		.hypervisors = &pt->hypervisors,
+		.session = session,
 	};
 	pt->caches = calloc(pool_size(session->pool), sizeof(*pt->caches));
 	pt->edges = edge_pool_create(&session->next_edge_id);
@@ -305,7 +307,12 @@ static int report_loss(struct auxflow_pt *pt, const struct auxflow_record *recor
 	uint64_t flags;
 
 	memcpy(&flags, record->bytes + AUX_FLAGS_AT, sizeof(flags));
-	return flags & PERF_AUX_FLAG_TRUNCATED ? pt_emit_error(pt, &trouble, error) : 0;
+	if (!(flags & PERF_AUX_FLAG_TRUNCATED))
+		return 0;
+	if (auxflow_note_damage(pt->session, &(struct auxflow_damage){ .cause = AUXFLOW_CAUSE_LOST,
+								       .count = 1 }))
+		return auxflow_out_of_memory(error);
+	return pt_emit_error(pt, &trouble, error);
 }
 
 int auxflow_pt_catch_up(struct auxflow_pt *pt, const struct auxflow_record *record,

@@ -1,5 +1,5 @@
 /* Turns a finished state into steps and marks on the tape. */
-#include "pt/decoder.h"
+#include "pt/losses.h"
 
 #define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
 
@@ -149,6 +149,7 @@ static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t k
 		.power_entry = v->payloads.power_entry,
 		.power_exit = v->payloads.power_exit,
 		.sync_offset = v->payloads.shown_psb,
+		.true_sync_offset = d->psb_offset,
 	};
 
 	if (kinds & AUXFLOW_STEP_PEBS &&
@@ -322,6 +323,8 @@ static enum pt_result report_error(struct pt_decoder *d)
 	note.kinds = note.error == PT_ERROR_NO_DATA ? PT_NOTE_END : PT_NOTE_ERROR;
 	if (note.kinds == PT_NOTE_ERROR && v->told.priming)
 		return PT_GO_ON;
+	if (note.kinds == PT_NOTE_ERROR)
+		pt_describe_loss(d, &note);
 	if (note.kinds == PT_NOTE_ERROR && !d->config->settings.trace.timeless) {
 		v->times.queue = estimated_time(v, d->config);
 		note.kinds |= PT_NOTE_SETS_TIME;

@@ -1,6 +1,6 @@
 #include "pt/stride.h"
 
-#include "pt/owner.h"
+#include "pt/losses.h"
 #include "pt/period.h"
 
 /* A stride that has been worked out but not yet taken. */
@@ -87,18 +87,25 @@ static void count_stride(struct pt_decoder *d, const struct survey *survey)
 /* Whether a missing file is reported depends on all that comes before it in the output. */
 static enum pt_result judge_missing_file(struct pt_decoder *d, const struct auxflow_image *image)
 {
-	if (!d->owner) {
-		pt_tape_add_note(d->tape,
-				 &(struct pt_note){ .kinds = PT_NOTE_NO_FILE, .image = image });
-		return PT_DISCARD;
-	}
-	if (pt_missing_is_silent(d->owner->missing, image))
+	if (!d->owner || pt_missing_is_silent(d->owner->missing, image))
 		return PT_DISCARD;
 	if (!d->all_shown || d->tape->mark_count || d->tape->step_count != d->first_step) {
 		d->wants_all_shown = true;
 		return PT_HALT;
 	}
 	return pt_missing_report(d->owner->missing, image) ? PT_NO_MEMORY : PT_ERROR;
+}
+
+/* Ahead of its turn a queue only guesses that the file has been reported, so it leaves a note. */
+static enum pt_result pass_over_missing_file(struct pt_decoder *d)
+{
+	struct pt_note note = { .kinds = PT_NOTE_NO_FILE };
+
+	pt_describe_loss(d, &note);
+	if (d->owner)
+		return pt_count_loss(d->owner, &note) ? PT_NO_MEMORY : PT_DISCARD;
+	pt_tape_add_note(d->tape, &note);
+	return PT_DISCARD;
 }
 
 /* A failed walk moves the address on, but its instructions are not counted. */
@@ -117,7 +124,8 @@ static enum pt_result give_up(struct pt_decoder *d, const struct survey *survey,
 	v->period = survey->period;
 	v->loop.length = 0;
 	pt_fail(v, PT_ERROR_NO_INSTRUCTION, PT_SEEK_FULL_IP);
-	return result;
+	d->trouble = trouble;
+	return result == PT_DISCARD ? pass_over_missing_file(d) : result;
 }
 
 /* Compares each target with an earlier one, which is renewed after ever longer waits. */

@@ -52,6 +52,10 @@ struct pt_note {
 	uint8_t step_count; /* 3 for a VM entry or exit, otherwise 0 or 1 */
 	uint8_t domain, error, side;
 	bool from_guest, to_guest;
+	/* Of an error or a missing file, for the ledger. */
+	uint64_t offset;
+	uint32_t skipped;
+	uint8_t cause;
 };
 
 /* A mark's time if it has a note, or ends the tape. One comparison finds the next thing to do. */

@@ -38,6 +38,14 @@ struct progress {
 	bool muted;
 };
 
+/* The trace errors so far, by cause and image. */
+struct ledger {
+	struct auxflow_damage **entries;
+	size_t count, capacity;
+	struct auxflow_table by_key;
+	struct auxflow_arena arena;
+};
+
 struct auxflow_session {
 	struct auxflow_session_options options;
 	struct auxflow_itrace itrace; /* what the options point to, at its full size */
@@ -49,6 +57,7 @@ struct auxflow_session {
 	struct pool *pool;
 	struct pipeline pipeline;
 	struct progress progress;
+	struct ledger ledger;
 
 	struct auxflow_module **modules; /* those that the host asked for */
 	size_t module_count;
@@ -99,6 +108,12 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 		   struct auxflow_error *error);
 int plugins_flush(struct auxflow_session *session, struct auxflow_error *error);
 void plugins_stop(struct auxflow_session *session);
+
+/* damage.c */
+int session_emit_stored_error(struct auxflow_session *session,
+			      const struct auxflow_trace_error *trouble,
+			      struct auxflow_error *error);
+void ledger_free(struct ledger *ledger);
 
 /* emit.c */
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);

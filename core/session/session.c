@@ -89,6 +89,7 @@ void auxflow_session_destroy(struct auxflow_session *session)
 	plugins_stop(session);
 	pool_destroy(session->pool);
 	edge_pool_put(session->edges);
+	ledger_free(&session->ledger);
 	if (session->machines)
 		auxflow_machines_destroy(session->machines);
 	if (session->images)
@@ -167,8 +168,9 @@ static int follow(struct auxflow_session *session, const struct auxflow_record *
 	case AUXFLOW_RECORD_AUXTRACE:
 		return take_aux_data(session, record->aux, error);
 	case AUXFLOW_RECORD_AUXTRACE_ERROR:
-		return decoding && record->error ? auxflow_emit_error(session, record->error, error)
-						 : 0;
+		return decoding && record->error
+			       ? session_emit_stored_error(session, record->error, error)
+			       : 0;
 	case AUXFLOW_RECORD_FINISHED_ROUND:
 		/* More may be a long time coming. */
 		return session->source->recording->is_pipe ? pipeline_drain(session, error) : 0;

@@ -20,6 +20,7 @@ struct image_lines {
 	pthread_mutex_t lock;
 	struct dwarf_lines dwarf;
 	Elf *elf;
+	const char *path; /* of the file that @dwarf is from, or else @elf */
 	struct origins origins;
 	struct auxflow_arena arena;
 	struct auxflow_table answers, files;
@@ -55,7 +56,11 @@ static bool try_debug_file(struct image_lines *lines, const char *path)
 	if (elf)
 		found = elf_file_build_id(elf);
 	elf_end(elf);
-	return elf && build_id_accepts(&wanted, &found) && dwarf_lines_open(&lines->dwarf, path);
+	if (!elf || !build_id_accepts(&wanted, &found) || !dwarf_lines_open(&lines->dwarf, path))
+		return false;
+	lines->path = auxflow_arena_string(&lines->arena, path);
+	lines->dwarf.out_of_memory |= !lines->path;
+	return true;
 }
 
 /* The file with the symbols may have no DWARF, and the system may have it outside the symfs. */
@@ -63,7 +68,7 @@ static void find_dwarf(struct auxflow_image *image, struct image_lines *lines, c
 {
 	const char *roots[] = { image->store->options.symfs, "" };
 	struct auxflow_build_id id = elf_file_build_id(lines->elf);
-	struct build_id_text hex = build_id_text(&id);
+	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	const char *link = elf_file_debug_link(lines->elf);
 	struct path path;
 
@@ -106,6 +111,7 @@ static struct image_lines *open_lines(struct auxflow_image *image, const char *f
 		return NULL;
 	pthread_mutex_init(&lines->lock, NULL);
 	lines->elf = file ? elf_file_open_compressed(file) : NULL;
+	lines->path = file;
 	if (lines->elf)
 		find_dwarf(image, lines, file);
 	lines->dwarf.like_binutils =
@@ -138,6 +144,16 @@ static void unlock_lines(struct auxflow_image *image, struct image_lines *lines)
 	if (lines->dwarf.out_of_memory)
 		image->store->out_of_memory = true;
 	pthread_mutex_unlock(&lines->lock);
+}
+
+const char *auxflow_source_debug_file(struct auxflow_image *image)
+{
+	struct image_lines *lines = lock_lines(image);
+
+	if (!lines)
+		return NULL;
+	unlock_lines(image, lines);
+	return lines->path;
 }
 
 /* Returns zeroed memory that @table now holds under @key, or NULL. */

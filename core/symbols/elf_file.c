@@ -167,9 +167,9 @@ bool build_id_accepts(const struct auxflow_build_id *recorded, const struct auxf
 	       (size_fits && memcmp(recorded->bytes, found->bytes, sizeof(found->bytes)) == 0);
 }
 
-struct build_id_text build_id_text(const struct auxflow_build_id *id)
+struct auxflow_build_id_text auxflow_build_id_text(const struct auxflow_build_id *id)
 {
-	struct build_id_text text = { 0 };
+	struct auxflow_build_id_text text = { 0 };
 
 	for (size_t i = 0; i < id->size; i++)
 		snprintf(text.digits + 2 * i, 3, "%02x", id->bytes[i]);

@@ -47,10 +47,4 @@ bool elf_file_segment(Elf *elf, uint64_t address, GElf_Phdr *segment);
 bool build_id_accepts(const struct auxflow_build_id *recorded,
 		      const struct auxflow_build_id *found);
 
-struct build_id_text {
-	char digits[2 * sizeof(struct auxflow_build_id)];
-};
-
-struct build_id_text build_id_text(const struct auxflow_build_id *id);
-
 #endif

@@ -90,18 +90,38 @@ struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image)
 	return image_known_build_id(image);
 }
 
+enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image)
+{
+	static const enum auxflow_image_kind kinds[] = {
+		[IMAGE_BINARY] = AUXFLOW_IMAGE_PROGRAM, [IMAGE_VDSO] = AUXFLOW_IMAGE_VDSO,
+		[IMAGE_OWN_VDSO] = AUXFLOW_IMAGE_VDSO,	[IMAGE_ANONYMOUS] = AUXFLOW_IMAGE_ANONYMOUS,
+		[IMAGE_JIT] = AUXFLOW_IMAGE_ANONYMOUS,	[IMAGE_KERNEL] = AUXFLOW_IMAGE_KERNEL,
+		[IMAGE_MODULE] = AUXFLOW_IMAGE_MODULE,
+	};
+
+	return image->identity.kind > IMAGE_MODULE ? AUXFLOW_IMAGE_GENERATED
+						   : kinds[image->identity.kind];
+}
+
+struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image)
+{
+	image_code(image);
+
+	Elf *elf = image->code_path ? elf_file_open(image->code_path) : NULL;
+	struct auxflow_build_id id = elf ? elf_file_build_id(elf) : (struct auxflow_build_id){ 0 };
+
+	elf_end(elf);
+	return id;
+}
+
 static bool code_is_from_other_build(struct auxflow_image *image)
 {
-	struct auxflow_build_id recorded = image_known_build_id(image), found = { 0 };
-
 	if (image->is_kcore || image->unpacked || !image->code_path)
 		return false;
 
-	Elf *elf = elf_file_open(image->code_path);
+	struct auxflow_build_id recorded = image_known_build_id(image);
+	struct auxflow_build_id found = auxflow_image_code_build_id(image);
 
-	if (elf)
-		found = elf_file_build_id(elf);
-	elf_end(elf);
 	return !build_id_accepts(&recorded, &found);
 }
 

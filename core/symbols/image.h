@@ -126,7 +126,7 @@ const char *images_rooted_path(const struct auxflow_images *store, struct path *
 const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member);
 
 const char *build_id_debug_path(struct path *result, const char *root,
-				const struct build_id_text *hex);
+				const struct auxflow_build_id_text *hex);
 /* Makes the place number @index where the debug file @link of @binary may be. False if too high. */
 bool debug_link_path(struct path *result, size_t index, const char *binary, const char *link);
 

@@ -14,7 +14,7 @@ const char *images_rooted_path(const struct auxflow_images *store, struct path *
 const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member)
 {
 	struct auxflow_build_id id = image_known_build_id(image);
-	struct build_id_text hex = build_id_text(&id);
+	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	struct path entry;
 
 	if (!id.size)
@@ -156,7 +156,7 @@ static void consider(struct auxflow_image *image, const char *path)
 }
 
 const char *build_id_debug_path(struct path *result, const char *root,
-				const struct build_id_text *hex)
+				const struct auxflow_build_id_text *hex)
 {
 	return path_format(result, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex->digits,
 			   hex->digits + 2);
@@ -199,7 +199,7 @@ static void consider_distributions(struct auxflow_image *image, const char *bina
 {
 	const char *symfs = image->store->options.symfs, *name = image->identity.long_name;
 	struct auxflow_build_id id = image_known_build_id(image);
-	struct build_id_text hex = build_id_text(&id);
+	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	const char *file = path_last_part(binary);
 	struct path path;
 
@@ -328,11 +328,16 @@ static void load_module(struct auxflow_image *image)
 	elf_symbols_load_kernel(&symbols->table, symbols->files, route_module_section, &loader);
 }
 
-/* The map is written by the program itself, so it is never below the symfs. */
+/* The program writes its map itself, so it is never below the symfs, unless "pack" has kept it. */
 static void load_jit_map(struct auxflow_image *image)
 {
 	struct image_symbols *symbols = &image->symbols;
-	const char *path = image_note_attempt(image, image->identity.long_name);
+	const char *name = image->identity.long_name;
+	struct path kept;
+
+	path_format(&kept, "%s/jit/%s", image->store->options.build_id_cache, path_last_part(name));
+
+	const char *path = image_note_attempt(image, path_is_file(kept.text) ? kept.text : name);
 	struct list_entry entry;
 
 	if (!path || !list_open(&symbols->list, path, &image->store->out_of_memory))

@@ -2,6 +2,7 @@
  */
 #include "bts.h"
 
+#include <auxflow/damage.h>
 #include <auxflow/x86.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,6 +73,10 @@ int bts_report(struct bts_walker *walker, const struct bts_owner *owner, enum bt
 		.time = time,
 	};
 
+	if (code == BTS_LOST_DATA &&
+	    auxflow_note_damage(walker->session, &(struct auxflow_damage){
+							 .cause = AUXFLOW_CAUSE_LOST, .count = 1 }))
+		return auxflow_out_of_memory(error);
 	if (!walker->reports_errors)
 		return 0;
 	snprintf(trouble.message, sizeof(trouble.message), "%s",
@@ -79,12 +84,37 @@ int bts_report(struct bts_walker *walker, const struct bts_owner *owner, enum bt
 	return auxflow_emit_error(walker->session, &trouble, error);
 }
 
+static const struct auxflow_space *space_of(const struct auxflow_origin *origin,
+					    const struct auxflow_edge *edge)
+{
+	return edge->cpumode == PERF_RECORD_MISC_KERNEL ? origin->context.kernel
+							: origin->context.task->space;
+}
+
+/* The branch is known all the same, so no trace is skipped. */
+static int note_unreadable(struct bts_walker *walker, const struct auxflow_edge *edge)
+{
+	const struct auxflow_space *space = space_of(walker->origin, edge);
+	const struct auxflow_map *map = auxflow_space_find(space, edge->from);
+	struct auxflow_damage damage = { AUXFLOW_CAUSE_NO_MAP, .count = 1, .first_ip = edge->from };
+	uint8_t byte;
+
+	if (map) {
+		int size = auxflow_space_read(space, map, edge->from, &byte, sizeof(byte));
+
+		damage.image = map->image;
+		damage.cause = size > 0			      ? AUXFLOW_CAUSE_NOT_AN_INSTRUCTION
+			       : size == AUXFLOW_READ_NO_FILE ? AUXFLOW_CAUSE_NO_FILE
+							      : AUXFLOW_CAUSE_SHORT_FILE;
+	}
+	return auxflow_note_damage(walker->session, &damage);
+}
+
 /* Leaves the length zero if the instruction cannot be had. */
 static void read_instruction(const struct auxflow_origin *origin, struct auxflow_edge *edge)
 {
 	bool in_kernel = edge->cpumode == PERF_RECORD_MISC_KERNEL;
-	const struct auxflow_space *space =
-		in_kernel ? origin->context.kernel : origin->context.task->space;
+	const struct auxflow_space *space = space_of(origin, edge);
 	const struct auxflow_map *map = auxflow_space_find(space, edge->from);
 	struct auxflow_x86_instruction instruction;
 	uint8_t bytes[sizeof(edge->bytes)];
@@ -189,7 +219,12 @@ static int walk_records(struct bts_walker *walker, const struct bts_owner *owner
 		edge = find_edge(walker, ends[0], ends[1]);
 		if (!edge)
 			return auxflow_out_of_memory(error);
-		if (!edge->length && edge->from && edge->to && walker->reports_errors &&
+
+		bool unreadable = !edge->length && edge->from && edge->to;
+
+		if (unreadable && note_unreadable(walker, edge))
+			return auxflow_out_of_memory(error);
+		if (unreadable && walker->reports_errors &&
 		    (emit_steps(walker, error) ||
 		     bts_report(walker, owner, BTS_NO_INSTRUCTION, edge->from, 0, error)))
 			return -1;

@@ -83,7 +83,7 @@ const char *bench_identify(struct bench *bench, uint16_t mode, const char *path,
 	ck_assert_uint_gt(id.size, 0);
 	datafile_build_id(&bench->file, bench->machine_pid ? bench->machine_pid : -1, mode, path,
 			  id.bytes, id.size);
-	return test_format("%s", build_id_text(&id).digits);
+	return test_format("%s", auxflow_build_id_text(&id).digits);
 }
 
 static void apply(struct bench *bench, const struct auxflow_text *records, size_t *done)

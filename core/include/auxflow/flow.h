@@ -106,6 +106,8 @@ struct auxflow_detail {
 	const struct auxflow_event_data *event_data;
 	size_t event_data_count;
 	const struct auxflow_pebs *pebs;
+	uint64_t true_sync_offset; /* in the queue's trace; perf's @sync_offset is stale after a gap
+				    */
 };
 
 /* Where a run was traced. */

@@ -98,6 +98,19 @@ enum auxflow_image_state {
 	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
 };
 
+enum auxflow_image_kind {
+	AUXFLOW_IMAGE_PROGRAM, /* or a library, or any other mapped file */
+	AUXFLOW_IMAGE_VDSO,
+	AUXFLOW_IMAGE_ANONYMOUS, /* executable memory has the symbols of a perf-PID.map */
+	AUXFLOW_IMAGE_KERNEL,	 /* or a further section of it, or a kcore */
+	AUXFLOW_IMAGE_MODULE,
+	AUXFLOW_IMAGE_GENERATED, /* by the kernel: BPF programs and trampolines */
+};
+
+struct auxflow_build_id_text {
+	char digits[2 * sizeof(struct auxflow_build_id)];
+};
+
 /* What became of the search for an image's files. A path is NULL if there is no such file. */
 struct auxflow_image_files {
 	enum auxflow_image_state state;
@@ -217,6 +230,10 @@ AUXFLOW_API bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
 AUXFLOW_API int32_t auxflow_image_machine_pid(struct auxflow_image *image);
 /* The one in the recording, or else the one that loading the symbols found. */
 AUXFLOW_API struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image);
+AUXFLOW_API struct auxflow_build_id_text auxflow_build_id_text(const struct auxflow_build_id *id);
+AUXFLOW_API enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
+/* The build id of the file that its code is read from. */
+AUXFLOW_API struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
 /* Searches for both code and symbols, if that has not happened yet. */
 AUXFLOW_API struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
 

@@ -152,6 +152,10 @@ struct auxflow_trace_error {
 	uint64_t ip, time;
 	char message[64];
 	uint64_t reserved;
+	/* Where the decoder had read to, in the queue's trace. The offset is 0 if it is not known.
+	 */
+	uint32_t queue;
+	uint64_t offset;
 };
 
 /* One record. What it points to is valid until the source's next record. */

@@ -29,6 +29,9 @@ AUXFLOW_API struct auxflow_source_frames auxflow_source_frames(const struct auxf
 AUXFLOW_API const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
 								   uint64_t offset);
 
+/* The file that lines come from: one with DWARF, or else the one with the symbols, or NULL. */
+AUXFLOW_API const char *auxflow_source_debug_file(struct auxflow_image *image);
+
 /* The text of a line, without its newline. NULL if the file or the line is missing. */
 AUXFLOW_API const char *auxflow_source_text(const struct auxflow_map *map,
 					    const struct auxflow_source_frame *frame,

@@ -1,0 +1,43 @@
+#include "trust/summary.h"
+
+#include "trust/findings.h"
+#include <stdlib.h>
+
+void summary_prepare(struct summary *summary, struct auxflow_session *session,
+		     const struct common_options *options)
+{
+	struct auxflow_text *text = &summary->text;
+	struct auxflow_error ignored;
+	struct findings findings;
+
+	if (!session || !auxflow_session_damage(session, 0))
+		return;
+	summary->fails = options->strict;
+	if (options->quiet)
+		return;
+	if (findings_gather(&findings, session, &ignored)) {
+		text->failed = true;
+	} else {
+		auxflow_text_string(text, "auxflow: ");
+		findings_headline(&findings, text);
+		auxflow_text_string(text, "\n");
+		findings_describe(&findings, options->verbose, text);
+	}
+	free(findings.items);
+}
+
+int summary_finish(struct summary *summary, int result, struct auxflow_error *error)
+{
+	bool is_whole = !summary->text.failed;
+
+	if (is_whole && summary->text.length) {
+		fflush(stdout);
+		fwrite(summary->text.data, 1, summary->text.length, stderr);
+	}
+	auxflow_text_free(&summary->text);
+	if (result)
+		return result;
+	if (!is_whole)
+		return auxflow_out_of_memory(error);
+	return summary->fails ? auxflow_fail(error, "--strict: the trace has errors") : 0;
+}

@@ -1,0 +1,20 @@
+/* The closing summary of trace errors on standard error, with --quiet and --strict. */
+#ifndef COMPAT_TRUST_SUMMARY_H
+#define COMPAT_TRUST_SUMMARY_H
+
+#include "options/common.h"
+
+/* Start with zeroes. */
+struct summary {
+	struct auxflow_text text;
+	bool fails;
+};
+
+/* Call it once the session, which may be NULL, has run. Without errors it does nothing. */
+void summary_prepare(struct summary *summary, struct auxflow_session *session,
+		     const struct common_options *options);
+
+/* Prints and frees it. Returns @result, or else -1 if --strict makes the errors a failure. */
+int summary_finish(struct summary *summary, int result, struct auxflow_error *error);
+
+#endif

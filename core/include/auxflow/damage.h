@@ -1,0 +1,49 @@
+/*
+ * A session's account of the trace that it could not decode, by cause. It includes what the output
+ * leaves out: errors that --itrace did not ask for, and each later visit to a missing file.
+ */
+#ifndef AUXFLOW_DAMAGE_H
+#define AUXFLOW_DAMAGE_H
+
+#include <auxflow/session.h>
+
+enum auxflow_cause {
+	/* These name an image. */
+	AUXFLOW_CAUSE_NO_FILE,
+	AUXFLOW_CAUSE_SHORT_FILE, /* it ends before the code */
+	AUXFLOW_CAUSE_NOT_AN_INSTRUCTION,
+	/* These do if the address is mapped. */
+	AUXFLOW_CAUSE_MISMATCH,
+	AUXFLOW_CAUSE_LOOP,
+	/* These never do. */
+	AUXFLOW_CAUSE_NO_MAP,
+	AUXFLOW_CAUSE_NO_THREAD,
+	AUXFLOW_CAUSE_NO_GUEST,
+	AUXFLOW_CAUSE_BAD_PACKET,
+	AUXFLOW_CAUSE_OVERFLOW,
+	AUXFLOW_CAUSE_LOST,
+	AUXFLOW_CAUSE_BROKEN_PTWRITE,
+	AUXFLOW_CAUSE_STORED, /* an AUXTRACE_ERROR record */
+};
+
+struct auxflow_damage {
+	enum auxflow_cause cause;
+	struct auxflow_image *image; /* or NULL */
+	uint64_t count;
+	uint64_t skipped; /* bytes of trace that were passed over to find a place to go on from */
+	uint64_t first_ip;
+};
+
+/* For decoders, on the session's thread: adds to the entry with this cause and image. */
+AUXFLOW_API int auxflow_note_damage(struct auxflow_session *session,
+				    const struct auxflow_damage *damage);
+
+/* The entries in the order in which they arose, and NULL after the last. */
+AUXFLOW_API const struct auxflow_damage *auxflow_session_damage(struct auxflow_session *session,
+								size_t index);
+
+/* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
+AUXFLOW_API uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
+AUXFLOW_API struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
+
+#endif

@@ -1,0 +1,100 @@
+#include "pt/losses.h"
+
+#include "pt/packet.h"
+
+#include <auxflow/damage.h>
+
+static enum auxflow_cause cause_of(enum pt_error error, enum pt_code_trouble trouble)
+{
+	static const enum auxflow_cause of_code[] = {
+		[PT_NO_GUEST_MACHINE] = AUXFLOW_CAUSE_NO_GUEST,
+		[PT_NO_GUEST_THREAD] = AUXFLOW_CAUSE_NO_GUEST,
+		[PT_NO_THREAD] = AUXFLOW_CAUSE_NO_THREAD,
+		[PT_NO_MAP] = AUXFLOW_CAUSE_NO_MAP,
+		[PT_NO_FILE] = AUXFLOW_CAUSE_NO_FILE,
+		[PT_READ_FAILED] = AUXFLOW_CAUSE_SHORT_FILE,
+		[PT_NOT_AN_INSTRUCTION] = AUXFLOW_CAUSE_NOT_AN_INSTRUCTION,
+	};
+
+	switch (error) {
+	case PT_ERROR_NO_INSTRUCTION:
+		return of_code[trouble];
+	case PT_ERROR_MISMATCH:
+		return AUXFLOW_CAUSE_MISMATCH;
+	case PT_ERROR_LOOP:
+		return AUXFLOW_CAUSE_LOOP;
+	case PT_ERROR_OVERFLOW:
+		return AUXFLOW_CAUSE_OVERFLOW;
+	case PT_ERROR_BROKEN_PTWRITE:
+		return AUXFLOW_CAUSE_BROKEN_PTWRITE;
+	default:
+		return AUXFLOW_CAUSE_BAD_PACKET;
+	}
+}
+
+/* A bad packet is an error of its own, which counts what follows it. */
+static bool ends_search(const struct auxflow_pt_packet *packet, bool needs_whole_ip)
+{
+	if (pt_is(packet, PT_TIPS | PT_SET(FUP)))
+		return !needs_whole_ip || packet->count == 3 || packet->count == 6;
+	return pt_is(packet, PT_SET(PSB) | PT_SET(OVF) | PT_SET(BAD));
+}
+
+/* The bytes between the cursor and the packet that the walk will go on from. */
+static uint64_t search_length(const struct pt_decoder *d)
+{
+	const struct pt_values *v = &d->state->v;
+	const uint8_t *at = v->cursor.next, *end = v->cursor.end;
+	uint8_t item_size = v->cursor.item_size;
+	uint64_t length = 0;
+
+	for (size_t next = v->cursor.loaded;;) {
+		if (at == end) {
+			if (next == d->stream->count || d->stream->segments[next].stretch)
+				return length;
+			at = d->stream->segments[next].bytes;
+			end = at + d->stream->segments[next++].size;
+		}
+
+		struct auxflow_pt_packet packet =
+			auxflow_pt_parse(at, (size_t)(end - at), &item_size);
+
+		if (ends_search(&packet, v->flow.phase == PT_SEEK_FULL_IP))
+			return length;
+		at += packet.size;
+		length += packet.size;
+	}
+}
+
+void pt_describe_loss(const struct pt_decoder *d, struct pt_note *note)
+{
+	const struct pt_values *v = &d->state->v;
+	enum auxflow_cause cause = cause_of(v->draft.error, d->trouble);
+	const struct auxflow_map *map = cause <= AUXFLOW_CAUSE_LOOP && d->space
+						? auxflow_space_find(d->space, v->draft.from)
+						: NULL;
+	uint64_t skipped = cause == AUXFLOW_CAUSE_BAD_PACKET;
+
+	if (v->flow.phase == PT_SEEK_FULL_IP || v->flow.phase == PT_SEEK_IP)
+		skipped = (uint64_t)(v->cursor.next - v->cursor.packet) + search_length(d);
+	/* Without a guest option, a guest's kernel is an empty space. */
+	if (cause == AUXFLOW_CAUSE_NO_MAP && d->domain == (PT_GUEST | PT_KERNEL) && !d->space)
+		cause = AUXFLOW_CAUSE_NO_GUEST;
+	note->value = v->draft.from;
+	note->image = map ? map->image : NULL;
+	note->offset = pt_offset(&v->cursor, d->stream);
+	note->skipped = skipped < UINT32_MAX ? (uint32_t)skipped : UINT32_MAX;
+	note->cause = (uint8_t)cause;
+}
+
+int pt_count_loss(struct pt_owner *owner, const struct pt_note *note)
+{
+	struct auxflow_damage damage = { note->cause, (struct auxflow_image *)note->image, 1,
+					 note->skipped, note->value };
+
+	/* After a wrong guess the merge passes some notes a second time. */
+	if (note->offset <= owner->losses_counted_to)
+		return 0;
+	owner->losses_counted_to = note->offset;
+	return auxflow_note_damage(owner->world->session, &damage);
+}

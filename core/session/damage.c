@@ -1,0 +1,78 @@
+/* The ledger of trace errors. */
+#include "session/internal.h"
+
+#include <auxflow/damage.h>
+#include <stdlib.h>
+
+/* --itrace=e-o and e-l say that the user expects these. */
+static bool is_expected(const struct auxflow_itrace *itrace, enum auxflow_cause cause)
+{
+	return (cause == AUXFLOW_CAUSE_OVERFLOW && itrace->error_minus & AUXFLOW_LETTER('o')) ||
+	       (cause == AUXFLOW_CAUSE_LOST && itrace->error_minus & AUXFLOW_LETTER('l'));
+}
+
+static struct auxflow_damage *entry_for(struct ledger *ledger, const struct auxflow_damage *damage)
+{
+	/* Images are further apart in memory than there are causes. */
+	uint64_t key = (uintptr_t)damage->image + damage->cause;
+	struct auxflow_damage *entry = auxflow_table_get(&ledger->by_key, key);
+
+	if (entry)
+		return entry;
+	entry = auxflow_arena_copy(&ledger->arena, damage, sizeof(*damage));
+	if (!entry ||
+	    auxflow_grow(&ledger->entries, &ledger->capacity, ledger->count + 1, sizeof(void *)) ||
+	    auxflow_table_put(&ledger->by_key, key, entry))
+		return NULL;
+	entry->count = entry->skipped = 0;
+	return ledger->entries[ledger->count++] = entry;
+}
+
+int auxflow_note_damage(struct auxflow_session *session, const struct auxflow_damage *damage)
+{
+	if (session->progress.muted || is_expected(session->options.itrace, damage->cause))
+		return 0;
+
+	struct auxflow_damage *entry = entry_for(&session->ledger, damage);
+
+	if (!entry)
+		return -1;
+	entry->count += damage->count;
+	entry->skipped += damage->skipped;
+	return 0;
+}
+
+const struct auxflow_damage *auxflow_session_damage(struct auxflow_session *session, size_t index)
+{
+	return index < session->ledger.count ? session->ledger.entries[index] : NULL;
+}
+
+uint64_t auxflow_session_trace_size(const struct auxflow_session *session)
+{
+	return session->progress.total;
+}
+
+struct auxflow_images *auxflow_session_images(struct auxflow_session *session)
+{
+	return session->images;
+}
+
+int session_emit_stored_error(struct auxflow_session *session,
+			      const struct auxflow_trace_error *trouble,
+			      struct auxflow_error *error)
+{
+	struct auxflow_damage damage = { .cause = AUXFLOW_CAUSE_STORED,
+					 .count = 1,
+					 .first_ip = trouble->ip };
+
+	if (auxflow_note_damage(session, &damage))
+		return auxflow_out_of_memory(error);
+	return auxflow_emit_error(session, trouble, error);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	auxflow_table_free(&ledger->by_key, NULL);
+	auxflow_arena_free(&ledger->arena);
+	free((void *)ledger->entries);
+}
