@@ -7,6 +7,7 @@
 #include "script/scope.h"
 #include "script/sink.h"
 #include "script/terminal.h"
+#include "trust/summary.h"
 #include <stdlib.h>
 
 struct run {
@@ -74,7 +75,12 @@ static int print_recording(struct run *run)
 		return -1;
 	if (script_sink_init(&run->sink, options, run->source, run->dlfilter, &run->error))
 		return -1;
-	return run_session(run, &run->sink);
+
+	int result = run_session(run, &run->sink);
+	struct summary summary = { 0 };
+
+	summary_prepare(&summary, run->session, &options->common);
+	return summary_finish(&summary, result, &run->error);
 }
 
 static int report(const struct run *run, int status)

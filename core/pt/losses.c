@@ -4,21 +4,28 @@
 
 #include <auxflow/damage.h>
 
-static enum auxflow_cause cause_of(enum pt_error error, enum pt_code_trouble trouble)
+static enum auxflow_cause why_unreadable(const struct pt_decoder *d)
 {
-	static const enum auxflow_cause of_code[] = {
-		[PT_NO_GUEST_MACHINE] = AUXFLOW_CAUSE_NO_GUEST,
-		[PT_NO_GUEST_THREAD] = AUXFLOW_CAUSE_NO_GUEST,
-		[PT_NO_THREAD] = AUXFLOW_CAUSE_NO_THREAD,
-		[PT_NO_MAP] = AUXFLOW_CAUSE_NO_MAP,
-		[PT_NO_FILE] = AUXFLOW_CAUSE_NO_FILE,
-		[PT_READ_FAILED] = AUXFLOW_CAUSE_SHORT_FILE,
-		[PT_NOT_AN_INSTRUCTION] = AUXFLOW_CAUSE_NOT_AN_INSTRUCTION,
-	};
+	/* A worker's forecast does not say why a space is lacking. */
+	if (!d->space)
+		return d->domain & PT_GUEST ? AUXFLOW_CAUSE_NO_GUEST : AUXFLOW_CAUSE_NO_THREAD;
+	switch (d->trouble) {
+	case PT_NO_FILE:
+		return AUXFLOW_CAUSE_NO_FILE;
+	case PT_READ_FAILED:
+		return AUXFLOW_CAUSE_SHORT_FILE;
+	case PT_NOT_AN_INSTRUCTION:
+		return AUXFLOW_CAUSE_NOT_AN_INSTRUCTION;
+	default:
+		return AUXFLOW_CAUSE_NO_MAP;
+	}
+}
 
-	switch (error) {
+static enum auxflow_cause cause_of(const struct pt_decoder *d)
+{
+	switch (d->state->v.draft.error) {
 	case PT_ERROR_NO_INSTRUCTION:
-		return of_code[trouble];
+		return why_unreadable(d);
 	case PT_ERROR_MISMATCH:
 		return AUXFLOW_CAUSE_MISMATCH;
 	case PT_ERROR_LOOP:
@@ -69,17 +76,14 @@ static uint64_t search_length(const struct pt_decoder *d)
 void pt_describe_loss(const struct pt_decoder *d, struct pt_note *note)
 {
 	const struct pt_values *v = &d->state->v;
-	enum auxflow_cause cause = cause_of(v->draft.error, d->trouble);
+	enum auxflow_cause cause = cause_of(d);
 	const struct auxflow_map *map = cause <= AUXFLOW_CAUSE_LOOP && d->space
 						? auxflow_space_find(d->space, v->draft.from)
 						: NULL;
 	uint64_t skipped = cause == AUXFLOW_CAUSE_BAD_PACKET;
 
 	if (v->flow.phase == PT_SEEK_FULL_IP || v->flow.phase == PT_SEEK_IP)
-		skipped = (uint64_t)(v->cursor.next - v->cursor.packet) + search_length(d);
-	/* Without a guest option, a guest's kernel is an empty space. */
-	if (cause == AUXFLOW_CAUSE_NO_MAP && d->domain == (PT_GUEST | PT_KERNEL) && !d->space)
-		cause = AUXFLOW_CAUSE_NO_GUEST;
+		skipped += search_length(d);
 	note->value = v->draft.from;
 	note->image = map ? map->image : NULL;
 	note->offset = pt_offset(&v->cursor, d->stream);

@@ -151,11 +151,9 @@ struct auxflow_trace_error {
 	int32_t cpu, pid, tid, machine_pid, vcpu;
 	uint64_t ip, time;
 	char message[64];
-	uint64_t reserved;
-	/* Where the decoder had read to, in the queue's trace. The offset is 0 if it is not known.
-	 */
 	uint32_t queue;
-	uint64_t offset;
+	uint64_t offset; /* how far the decoder had read in the queue's trace, or 0 if unknown */
+	uint64_t reserved;
 };
 
 /* One record. What it points to is valid until the source's next record. */
