@@ -1,5 +1,6 @@
 PROGRAM := $(BUILD)/auxflow
-COMPAT_OBJECTS := $(call objects,$(call sources,compat))
+PYTHON_SOURCES := $(call sources,compat/python/embed)
+COMPAT_OBJECTS := $(call objects,$(filter-out $(PYTHON_SOURCES),$(call sources,compat)))
 COMPAT_CFLAGS = -Icompat $(call package_cflags,libtraceevent libzstd)
 COMPAT_LIBS = $(call package_libs,libtraceevent libzstd) -lm
 
@@ -11,3 +12,5 @@ $(PROGRAM): $(COMPAT_OBJECTS) | $(LIBRARY)
 	$(call link_program,$$ORIGIN)
 
 all: $(PROGRAM)
+
+include compat/python/build.mk

@@ -21,6 +21,11 @@ static const struct dialect dialects[] = {
 		.walks_past_conditionals = true,
 		.one_memory_level = true,
 		.user_interrupt_events = true,
+		.script_sample_ids = true,
+		.script_register_room = 128,
+		.attribute_size = 136,
+		.thread_shards = 8,
+		.hashed_threads = true,
 	},
 	{
 		.name = "6.1",
@@ -35,6 +40,10 @@ static const struct dialect dialects[] = {
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",
 		.forgets_itrace_period = true,
 		.frames_as_offsets = true,
+		.script_empty_registers = true,
+		.script_register_room = 28,
+		.attribute_size = 128,
+		.thread_shards = 256,
 	},
 };
 

@@ -24,6 +24,14 @@ struct dialect {
 	bool one_memory_level;	      /* data_src prefers the level's number to its bits */
 	bool user_interrupt_events;   /* Event Trace's UINTR and UIRET have names */
 
+	/* What Python scripts are given. */
+	bool script_sample_ids;	       /* a sample has id, stream_id and ins_lat */
+	bool script_empty_registers;   /* it has iregs and uregs even if it has no registers */
+	uint32_t script_register_room; /* characters for each of them */
+	uint32_t attribute_size;
+	uint32_t thread_shards; /* of perf's table of threads, whose order shows in an export */
+	bool hashed_threads;	/* a shard is a hash table, and not sorted by tid */
+
 	/* Records, headers and dumps. */
 	bool explains_attributes;  /* --header names an event's type and config */
 	bool bpf_features;	   /* --header and -D describe BPF programs, as with libbpf */

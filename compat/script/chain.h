@@ -1,4 +1,5 @@
-/* The frames of a sample's call chain, as perf reads them. Inline, so that a walk costs no calls. */
+/* The frames of a sample's call chain, as perf reads them. Inline, so that a walk costs no calls.
+ */
 #ifndef COMPAT_SCRIPT_CHAIN_H
 #define COMPAT_SCRIPT_CHAIN_H
 

@@ -137,7 +137,13 @@ static void put_snoop_and_tlb(struct auxflow_text *out, uint64_t value)
 	put_hit_or_miss(out, tlb);
 }
 
-void put_data_source(struct auxflow_text *out, const struct dialect *dialect, uint64_t value)
+static void cut_from(struct auxflow_text *out, size_t start)
+{
+	if (out->length - start > LONGEST_TEXT)
+		out->length = start + LONGEST_TEXT;
+}
+
+void put_data_source_words(struct auxflow_text *out, const struct dialect *dialect, uint64_t value)
 {
 	static const char *const operations[] = { "N/A", "LOAD", "STORE", "PFETCH", "EXEC", "No" };
 	static const char *const locks[] = { "No", "N/A", "Yes", "N/A" };
@@ -145,14 +151,22 @@ void put_data_source(struct auxflow_text *out, const struct dialect *dialect, ui
 	uint32_t block = bits_of(value, PERF_MEM_BLK_SHIFT, 3);
 	size_t start = out->length;
 
-	put_hex(out, value, ADDRESS_WIDTH);
-	auxflow_text_printf(out, " |OP %s|LVL ", operations[__builtin_ctzll(value | 1 << 5)]);
+	auxflow_text_printf(out, "|OP %s|LVL ", operations[__builtin_ctzll(value | 1 << 5)]);
 	put_level(out, dialect, value);
 	put_snoop_and_tlb(out, value);
 	auxflow_text_printf(out, "|LCK %s|BLK %s", locks[bits_of(value, PERF_MEM_LOCK_SHIFT, 2)],
 			    blocks[block & PERF_MEM_BLK_NA ? 0 : block >> 1]);
-	if (out->length - start > LONGEST_TEXT)
-		out->length = start + LONGEST_TEXT;
+	cut_from(out, start);
+}
+
+void put_data_source(struct auxflow_text *out, const struct dialect *dialect, uint64_t value)
+{
+	size_t start = out->length;
+
+	put_hex(out, value, ADDRESS_WIDTH);
+	put_char(out, ' ');
+	put_data_source_words(out, dialect, value);
+	cut_from(out, start);
 }
 
 /* The column is as wide as its longest text so far, which the select stage has left in note. */

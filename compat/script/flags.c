@@ -40,7 +40,7 @@ static const char *find_name(uint32_t flags)
 	return NULL;
 }
 
-static void put_letters(struct auxflow_text *out, uint32_t flags)
+void put_flag_letters(struct auxflow_text *out, uint32_t flags)
 {
 	static const char letters[] = "bcrosyiABExghDt";
 
@@ -78,7 +78,7 @@ void put_flags(struct auxflow_text *out, uint32_t flags)
 	uint32_t marks = flags & MARKS;
 
 	if (!put_name(out, flags & ~marks)) {
-		put_letters(out, flags);
+		put_flag_letters(out, flags);
 		return;
 	}
 	if (marks) {
@@ -86,7 +86,7 @@ void put_flags(struct auxflow_text *out, uint32_t flags)
 			 NAME_WIDTH + MARKS_WIDTH - strlen("()") -
 				 (size_t)__builtin_popcount(marks));
 		put_char(out, '(');
-		put_letters(out, marks);
+		put_flag_letters(out, marks);
 		put_char(out, ')');
 	}
 	pad_from(out, start, NAME_WIDTH + MARKS_WIDTH);

@@ -6,5 +6,7 @@
 
 /* As "call", "tr end  jcc" or "jmp   (x)", in 21 columns; or as letters, if they have no name. */
 void put_flags(struct auxflow_text *out, uint32_t flags);
+/* As "bc" for a call. */
+void put_flag_letters(struct auxflow_text *out, uint32_t flags);
 
 #endif

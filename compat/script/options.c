@@ -1,5 +1,6 @@
 #include "script/options.h"
 
+#include "python/paths.h"
 #include <stdlib.h>
 
 #define DEFAULT_MAX_STACK 127
@@ -158,11 +159,17 @@ struct option_group script_filter_group(struct script_options *options)
 static int finish(struct script_options *options, struct auxflow_error *error)
 {
 	const struct auxflow_itrace *itrace = &options->common.itrace.values;
+	struct extension_options *extensions = &options->extensions;
 
 	if (options->relative_time && options->delta_time)
 		return auxflow_fail(error, "choose --reltime or --deltatime, not both");
 	if (options->shard && options->per_event_dump)
 		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
+	if (!extensions->script && extensions->operands[0] &&
+	    has_python_suffix(extensions->operands[0]))
+		extensions->script = *extensions->operands++;
+	if (options->shard && extensions->script)
+		return auxflow_fail(error, "choose --shard or a script, not both");
 	if (common_options_finish(&options->common, error) ||
 	    fields_finish(&options->fields, options->common.dialect, error))
 		return -1;

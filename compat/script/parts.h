@@ -105,7 +105,9 @@ const struct auxflow_values *sample_values(const struct auxflow_sample *sample);
 /* data_source.c */
 part_printer print_data_source;
 
+/* The number and then the words. */
 void put_data_source(struct auxflow_text *out, const struct dialect *dialect, uint64_t value);
+void put_data_source_words(struct auxflow_text *out, const struct dialect *dialect, uint64_t value);
 
 /* synth.c */
 part_printer print_synth;

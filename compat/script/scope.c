@@ -1,6 +1,7 @@
 #include "script/scope.h"
 
 #include "perfdata/perfdata.h"
+#include "python/installed.h"
 
 #define USER_STACK_SAMPLES (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN)
 
@@ -26,9 +27,9 @@ const char *foreign_command(const struct script_options *options)
 	if (names_perl(extensions->script) || names_perl(extensions->generate) ||
 	    names_perl(operand))
 		return "running Perl";
-	/* "record", "report" and bare names lead to perf's shell scripts. */
-	if (operand && !has_suffix(operand, ".py"))
-		return "running one of perf's installed scripts";
+	/* "record", and a name without a language, start a recording. */
+	if (operand && !asks_for_report(extensions) && !extensions->list_scripts)
+		return "recording for one of perf's installed scripts";
 	return NULL;
 }
 

@@ -4,6 +4,9 @@
 #include "dump/dump.h"
 #include "handover.h"
 #include "perfdata/perfdata.h"
+#include "python/generate.h"
+#include "python/installed.h"
+#include "python/scripting.h"
 #include "script/scope.h"
 #include "script/sink.h"
 #include "script/terminal.h"
@@ -28,9 +31,13 @@ static int print_header(struct run *run)
 
 	dump_header(&text, run->options.common.dialect, run->source, run->options.full_header);
 
-	int result = text.failed ? auxflow_out_of_memory(&run->error)
-				 : output_write(text.data, text.length, &run->error);
+	int result = text.failed ? auxflow_out_of_memory(&run->error) : 0;
 
+	/* Beside a script, text goes through C's buffer. main() reports a failure of that. */
+	if (!result && run->options.extensions.script)
+		fwrite(text.data, 1, text.length, stdout);
+	else if (!result)
+		result = output_write(text.data, text.length, &run->error);
 	auxflow_text_free(&text);
 	return result;
 }
@@ -53,25 +60,39 @@ static int run_session(struct run *run, struct script_sink *sink)
 	options.progress = run->terminal.shows_progress ? terminal_show_progress : NULL;
 	options.progress_argument = &run->terminal;
 	run->session = auxflow_session_create(&options, &run->error);
-	if (!run->session)
+	if (!run->session || (sink->scripting && scripting_attach(sink->scripting, &sink->printer,
+								  run->session, &run->error)))
 		return -1;
 
 	int result = auxflow_session_run(run->session, &run->error);
 
 	terminal_settle(&run->terminal);
+	if (sink->scripting)
+		scripting_flush(sink->scripting, !result);
 	return result ? -1 : script_sink_finish(sink, &run->error);
+}
+
+static int start_script(struct run *run)
+{
+	run->sink.scripting = scripting_open(&run->options, run->source, &run->error);
+	return run->sink.scripting ? scripting_begin(run->sink.scripting) : -1;
 }
 
 static int print_recording(struct run *run)
 {
 	const struct script_options *options = &run->options;
 
-	terminal_open(&run->terminal, run->may_page && !options->common.config.no_pager);
+	terminal_open(&run->terminal, run->may_page && !options->common.config.no_pager &&
+					      !options->extensions.script);
 	if ((options->header || options->header_only) && options->shard <= 1 && print_header(run))
 		return -1;
 	if (options->header_only)
 		return 0;
+	if (options->extensions.generate)
+		return python_generate(options->extensions.generate, run->source, &run->error);
 	if (run->dlfilter && dlfilter_start(run->dlfilter, &run->error))
+		return -1;
+	if (options->extensions.script && start_script(run))
 		return -1;
 	if (script_sink_init(&run->sink, options, run->source, run->dlfilter, &run->error))
 		return -1;
@@ -95,7 +116,11 @@ static int wind_down(struct run *run, int result)
 	int status = dlfilter_exit_status(run->dlfilter);
 
 	if (status < 0)
-		status = result ? report(run, EXIT_FAILURE) : EXIT_SUCCESS;
+		status = result && !scripting_stopped(run->sink.scripting)
+				 ? report(run, EXIT_FAILURE)
+				 : EXIT_SUCCESS;
+	if (scripting_close(run->sink.scripting) && !status)
+		status = EXIT_FAILURE;
 	if (dlfilter_close(run->dlfilter, &run->error))
 		status = report(run, EXIT_FAILURE);
 	auxflow_session_destroy(run->session);
@@ -122,12 +147,6 @@ static int read_recording(struct run *run)
 	return wind_down(run, print_recording(run));
 }
 
-static bool wants_extension(const struct extension_options *extensions)
-{
-	return extensions->script || extensions->generate || extensions->list_scripts ||
-	       extensions->operands[0];
-}
-
 static int follow_options(struct run *run)
 {
 	const struct script_options *options = &run->options;
@@ -142,10 +161,16 @@ static int follow_options(struct run *run)
 		dlfilter_list(options->common.verbose);
 		return EXIT_SUCCESS;
 	}
-	if (wants_extension(&options->extensions)) {
-		auxflow_fail(&run->error, "this build has no Python scripts");
-		return report(run, EXIT_FAILURE);
+	if (options->extensions.list_scripts)
+		return installed_scripts_list(&run->error) ? report(run, EXIT_FAILURE)
+							   : EXIT_SUCCESS;
+	if (options->extensions.script && !strcmp(options->extensions.script, "lang")) {
+		fputs("Scripts are in Python (FILE.py or python:FILE). perf runs those in Perl.\n",
+		      stderr);
+		return EXIT_SUCCESS;
 	}
+	if (asks_for_report(&options->extensions) && installed_scripts_report(options, &run->error))
+		return report(run, EXIT_FAILURE);
 	run->source = common_options_open(&options->common, &reading, &run->error);
 	if (!run->source)
 		return report(run, EXIT_FAILURE);

@@ -22,7 +22,7 @@ struct pass {
 	struct auxflow_samples *samples;
 	const struct auxflow_context *context;
 	struct head *head;
-	bool checks_order, follows_graphs, replaces_times;
+	bool checks_order, follows_graphs, replaces_times, feeds_script;
 	bool failed;
 };
 
@@ -240,6 +240,8 @@ HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample,
 	const struct printer *printer = pass->selector->printer;
 	const struct layout *layout = &printer->layouts[sample->event->index];
 
+	if (sample->kind == AUXFLOW_SAMPLE && pass->feeds_script)
+		return;
 	if (pass->replaces_times && (layout->fields & FIELD(TIME)))
 		replace_time(pass, layout, sample);
 	if (sample->kind != AUXFLOW_SAMPLE)
@@ -284,6 +286,7 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.checks_order = options->check_order,
 		.follows_graphs = options->filter.graph_functions,
 		.replaces_times = replaces_times(options),
+		.feeds_script = options->extensions.script,
 	};
 
 	if (!cache_prepare(selector->cache))

@@ -2,6 +2,7 @@
 
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
+#include "python/scripting.h"
 #include "script/parts.h"
 #include "script/records.h"
 #include "script/render.h"
@@ -61,6 +62,8 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 
 	if (selector_run(&sink->selector, samples, error))
 		return -1;
+	if (sink->scripting)
+		return scripting_take_samples(sink->scripting, samples, error);
 	return sink->ordered_cache ? render_in_order(sink, samples, error) : 0;
 }
 
@@ -69,7 +72,7 @@ static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 {
 	struct printer *printer = &sink->printer;
 
-	printer->selects |= sink->ordered_cache || selector_is_needed(printer);
+	printer->selects |= sink->ordered_cache || sink->scripting || selector_is_needed(printer);
 	sink->ops.select = printer->selects ? select_samples : NULL;
 	if (printer->options->per_event_dump)
 		return event_files_update(&sink->files, printer->source->recording, error);
@@ -141,6 +144,8 @@ static int take_record(void *self, struct auxflow_session *session,
 		return -1;
 	if (record->from_header)
 		return 0;
+	if (sink->scripting && scripting_take_record(sink->scripting, record, applied, error))
+		return -1;
 	switch (record->type) {
 	case AUXFLOW_RECORD_AUXTRACE_INFO:
 		return applied ? 0 : begin_trace(sink, record, error);
@@ -220,7 +225,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 	sink->ops = (struct auxflow_sink){
 		.size = sizeof(sink->ops),
 		.self = sink,
-		.wants_ipc = (fields_anywhere(fields) & FIELD(IPC)) || dlfilter,
+		.wants_ipc = (fields_anywhere(fields) & FIELD(IPC)) || dlfilter || sink->scripting,
 		.wants_call_depth = (fields->types[PERF_TYPE_HARDWARE].shown & FIELD(CALLINDENT)) ||
 				    options->filter.graph_functions,
 		.add_event = add_event,

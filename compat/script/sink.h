@@ -9,8 +9,9 @@ struct script_sink {
 	struct auxflow_sink ops;
 	struct printer printer;
 	struct selector selector;
-	struct dump *dump;	  /* with -D */
-	const char *job_left_out; /* the last that was warned of */
+	struct scripting *scripting; /* with -s; set before script_sink_init() */
+	struct dump *dump;	     /* with -D */
+	const char *job_left_out;    /* the last that was warned of */
 
 	/* For lines that must be made in order: those with source lines, or for several files. */
 	struct cache *ordered_cache;

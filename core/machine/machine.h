@@ -75,9 +75,6 @@ bool machines_put(struct auxflow_machines *machines, struct auxflow_table *table
 bool machines_mistake_for_default(const struct auxflow_machines *machines, int32_t pid);
 /* Creates the guest if it is new. NULL if the guest mount has no directory for it. */
 struct auxflow_machine *machines_require(struct auxflow_machines *machines, int32_t pid);
-/* The machine that a record or sample belongs to. @pid counts only in a guest's mode. */
-struct auxflow_machine *machines_select(struct auxflow_machines *machines, uint8_t cpumode,
-					int32_t pid);
 
 /* threads.c */
 struct thread *machine_thread(struct auxflow_machine *machine, int32_t pid, int32_t tid);

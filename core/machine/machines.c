@@ -156,8 +156,8 @@ static bool is_followed_guest(const struct auxflow_machines *machines, uint8_t c
 	       (cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER);
 }
 
-struct auxflow_machine *machines_select(struct auxflow_machines *machines, uint8_t cpumode,
-					int32_t pid)
+struct auxflow_machine *auxflow_machines_select(struct auxflow_machines *machines, uint8_t cpumode,
+						int32_t pid)
 {
 	if (!is_followed_guest(machines, cpumode) || pid == HOST_PID)
 		return machines->host;
@@ -168,7 +168,7 @@ struct auxflow_machine *machines_select(struct auxflow_machines *machines, uint8
 int auxflow_machines_context(struct auxflow_machines *machines, uint8_t cpumode,
 			     struct auxflow_context *context, struct auxflow_error *error)
 {
-	struct auxflow_machine *machine = machines_select(
+	struct auxflow_machine *machine = auxflow_machines_select(
 		machines, cpumode, context->machine_pid ? context->machine_pid : context->pid);
 
 	context->task = NULL;

@@ -253,7 +253,7 @@ static struct auxflow_machine *owner(struct auxflow_machines *machines,
 		pid = record->values.machine_pid;
 	else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
 		read_field(record, BODY, &pid, sizeof(pid));
-	return machines_select(machines, mode_of(record), pid);
+	return auxflow_machines_select(machines, mode_of(record), pid);
 }
 
 int auxflow_machines_apply(struct auxflow_machines *machines, const struct auxflow_record *record,

@@ -195,6 +195,18 @@ const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *mac
 	return snapshot(machine->machines, existing(machine, tid));
 }
 
+const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *machine,
+						     size_t *cursor)
+{
+	while (*cursor < machine->threads.capacity) {
+		struct thread *thread = machine->threads.slots[(*cursor)++].value;
+
+		if (thread)
+			return snapshot(machine->machines, thread);
+	}
+	return NULL;
+}
+
 const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine, int32_t pid,
 						int32_t tid)
 {

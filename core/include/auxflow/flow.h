@@ -165,6 +165,13 @@ struct auxflow_sample {
 	uint32_t note; /* zero; a sink's select may leave a value here for its render */
 };
 
+/* NULL for a recorded sample. A synthesized one keeps the context of its run's origin. */
+static inline const struct auxflow_origin *
+auxflow_sample_origin(const struct auxflow_sample *sample)
+{
+	return sample->event->synthesized ? (const struct auxflow_origin *)sample->context : NULL;
+}
+
 /* A growing list of samples, and memory that lives as long as they do. */
 struct auxflow_samples {
 	struct auxflow_sample *items;

@@ -156,6 +156,9 @@ AUXFLOW_API struct auxflow_machine *auxflow_machines_find(struct auxflow_machine
 /* The guest with this pid, or else the default guest. Its thread 0 is its idle thread. */
 AUXFLOW_API struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines,
 							   int32_t pid);
+/* The machine of a record or sample, or NULL. @pid, a guest's, counts only in a guest's mode. */
+AUXFLOW_API struct auxflow_machine *auxflow_machines_select(struct auxflow_machines *machines,
+							    uint8_t cpumode, int32_t pid);
 /* With guest_code: the guest thread that mirrors hypervisor process @pid, or NULL. */
 AUXFLOW_API const struct auxflow_task *
 auxflow_machines_guest_code(struct auxflow_machines *machines, int32_t pid);
@@ -180,6 +183,10 @@ AUXFLOW_API uint64_t auxflow_machine_kernel_symbol(struct auxflow_machine *machi
 /* NULL if there is no such thread. */
 AUXFLOW_API const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *machine,
 								 int32_t tid);
+/* All threads in no order, and then NULL. *@cursor starts as 0. No record may be applied between.
+ */
+AUXFLOW_API const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *machine,
+								 size_t *cursor);
 /* Creates the thread if it is new; @pid may be -1. NULL if out of memory. */
 AUXFLOW_API const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
 							    int32_t pid, int32_t tid);

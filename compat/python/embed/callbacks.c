@@ -1,0 +1,130 @@
+/* Which of the script's functions hears of a sample, an error or a record. */
+#include "database.h"
+
+static int deliver_event(struct script *script, const struct auxflow_sample *sample)
+{
+	PyObject *handler = PyDict_GetItem(script->globals, script->names[NAME_process_event]);
+
+	if (!handler || !PyCallable_Check(handler))
+		return 0;
+	Py_INCREF(handler);
+
+	PyObject *dictionary = quick_sample_dictionary(script, sample);
+	PyObject *result = dictionary ? PyObject_Vectorcall(handler, &dictionary, 1, NULL) : NULL;
+
+	Py_DECREF(handler);
+	Py_XDECREF(dictionary);
+	Py_XDECREF(result);
+	return result ? 0 : -1;
+}
+
+/* The ninth argument is a CPU mode that perf never sets. A host's error has vcpu 0. */
+static int deliver_error(struct script *script, const struct auxflow_trace_error *trouble)
+{
+	return call_handler(
+		find_handler(script, "auxtrace_error"), "(IIiiikkNiii)", trouble->type,
+		trouble->code, trouble->cpu, trouble->pid, trouble->tid, trouble->ip, trouble->time,
+		text_object(trouble->message, strnlen(trouble->message, sizeof(trouble->message))),
+		0, trouble->machine_pid, trouble->machine_pid ? trouble->vcpu : 0);
+}
+
+int deliver_sample(struct script *script, struct auxflow_machines *machines,
+		   const struct auxflow_sample *sample)
+{
+	int result;
+
+	if (sample->kind == AUXFLOW_SAMPLE_ERROR)
+		return deliver_error(script, sample->extra->error);
+	script->sample = sample;
+	if (sample->event->attr->type == PERF_TYPE_TRACEPOINT)
+		result = tracepoint_deliver(script, sample);
+	else if (script->database)
+		result = database_add_sample(script->database, machines, sample);
+	else
+		result = deliver_event(script, sample);
+	script->sample = NULL;
+	return result;
+}
+
+static bool is_switch(uint32_t type)
+{
+	return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+static PyObject *record_handler(const struct script *script, uint32_t type)
+{
+	if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
+		return find_handler(script,
+				    type == PERF_RECORD_THROTTLE ? "throttle" : "unthrottle");
+	return is_switch(type) ? find_handler(script, "context_switch") : NULL;
+}
+
+static bool concerns_threads(uint32_t type)
+{
+	return type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
+}
+
+bool wants_record(struct script *script, uint32_t type)
+{
+	return (script->database && (is_switch(type) || concerns_threads(type))) ||
+	       record_handler(script, type);
+}
+
+static int deliver_throttle(struct script *script, const struct auxflow_record *record)
+{
+	const struct auxflow_values *values = &record->values;
+	struct {
+		uint64_t time, id, stream_id;
+	} body;
+
+	if (!record_body(record, &body, sizeof(body)))
+		return 0;
+	return call_handler(record_handler(script, record->type), "(kkkiii)", body.time, body.id,
+			    body.stream_id, values->cpu, values->pid, values->tid);
+}
+
+static int deliver_switch(struct script *script, struct auxflow_machine *machine,
+			  const struct auxflow_record *record)
+{
+	const struct auxflow_values *values = &record->values;
+	bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	struct auxflow_switch change = {
+		.time = values->time,
+		.cpu = values->cpu,
+		.pid = values->pid,
+		.tid = values->tid,
+		.out = out,
+		.preempted = out && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT),
+		.cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE,
+	};
+	int32_t other[2] = { -1, -1 };
+
+	if (change.cpu_wide)
+		record_body(record, other, sizeof(other));
+	change.other_pid = other[0];
+	change.other_tid = other[1];
+	if (script->database)
+		return database_add_switch(script->database, machine, &change);
+	return call_handler(record_handler(script, record->type), "(kiiiiiiNNii)", change.time,
+			    change.cpu, change.pid, change.tid, change.other_pid, change.other_tid,
+			    auxflow_machine_pid(machine), PyBool_FromLong(change.out),
+			    PyBool_FromLong(change.preempted), values->machine_pid, values->vcpu);
+}
+
+int deliver_record(struct script *script, struct auxflow_machines *machines,
+		   const struct auxflow_record *record, bool applied)
+{
+	const struct auxflow_values *values = &record->values;
+	struct auxflow_machine *machine =
+		auxflow_machines_select(machines, record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
+					values->machine_pid ? values->machine_pid : values->pid);
+
+	if (!machine)
+		return 0;
+	if (concerns_threads(record->type))
+		return database_follow_thread(script->database, machine, record, applied);
+	if (!applied)
+		return 0;
+	return is_switch(record->type) ? deliver_switch(script, machine, record)
+				       : deliver_throttle(script, record);
+}

@@ -1,0 +1,267 @@
+/* The dictionary that describes a sample. Scripts print it whole, so its order is perf's. */
+#include "script.h"
+
+#include <inttypes.h>
+
+/* The keys for a sample's ip, or for its addr. */
+struct place_names {
+	enum name image, build_id, map_start, map_end, symbol, offset;
+};
+
+const struct auxflow_values *values_of(const struct auxflow_sample *sample)
+{
+	static const struct auxflow_values none;
+
+	return sample->extra ? &sample->extra->values : &none;
+}
+
+static uint64_t stated_or_own_id(const struct auxflow_sample *sample, uint64_t stated)
+{
+	bool was_read = sample->extra && sample->extra->record;
+
+	return stated || was_read || !sample->event->id_count ? stated : sample->event->ids[0];
+}
+
+uint64_t id_of(const struct auxflow_sample *sample)
+{
+	return stated_or_own_id(sample, values_of(sample)->id);
+}
+
+uint64_t stream_id_of(const struct auxflow_sample *sample)
+{
+	return stated_or_own_id(sample, values_of(sample)->stream_id);
+}
+
+bool has_target(const struct script *script, const struct auxflow_sample *sample)
+{
+	return (sample->event->attr->sample_type & PERF_SAMPLE_ADDR) &&
+	       script->host->printer->layouts[sample->event->index].addr_is_code;
+}
+
+static void put_place_keys(struct builder *builder, const struct place_names *names,
+			   struct auxflow_location place)
+{
+	struct script *script = builder->script;
+
+	if (!place.map)
+		return;
+	put(builder, names->image, lasting_string(script, auxflow_image_name(place.map->image)));
+	put(builder, names->build_id, build_id_object(script, place.map->image));
+	put_number(builder, names->map_start, place.map->start);
+	put_number(builder, names->map_end, place.map->end);
+	if (!place.symbol)
+		return;
+	put(builder, names->symbol, lasting_string(script, auxflow_symbol_name(place.symbol)));
+	put_number(builder, names->offset, script->host->offset_in_symbol(&place));
+}
+
+/* A sample that read no counter has one of zeroes, unless its event reads a group. */
+static void put_counters(struct builder *builder, const struct auxflow_values *values,
+			 uint64_t format)
+{
+	static const struct auxflow_counter unread;
+	size_t count = format & PERF_FORMAT_GROUP ? values->counter_count : 1;
+	PyObject *list = PyList_New(0);
+
+	if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+		put_number(builder, NAME_time_enabled, values->time_enabled);
+	if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+		put_number(builder, NAME_time_running, values->time_running);
+	for (size_t i = 0; i < count; i++) {
+		const struct auxflow_counter *counter =
+			values->counter_count ? &values->counters[i] : &unread;
+
+		append(&list, Py_BuildValue(format & PERF_FORMAT_LOST ? "(kkk)" : "(kk)",
+					    counter->id, counter->value, counter->lost));
+	}
+	put(builder, NAME_values, list);
+}
+
+static PyObject *data_source_words(struct script *script, uint64_t value)
+{
+	PyObject *words = kept_find(script, KEPT_DATA_SOURCE, value);
+
+	if (words)
+		return words;
+	script->host->put_data_source_words(&script->scratch, script->dialect, value);
+	return keep(script, KEPT_DATA_SOURCE, value, scratch_object(script));
+}
+
+static PyObject *flags_object(struct script *script, enum kept form, uint32_t flags)
+{
+	const struct python_host *host = script->host;
+	PyObject *object = kept_find(script, form, flags);
+
+	if (object)
+		return object;
+	(form == KEPT_FLAGS ? host->put_flag_letters : host->put_flags)(&script->scratch, flags);
+	return keep(script, form, flags, scratch_object(script));
+}
+
+/* perf holds the ids without a sign, so that "none" is 4294967295. */
+static void put_id(struct builder *builder, enum name name, int32_t id)
+{
+	put_number(builder, name, (uint32_t)id);
+}
+
+static void put_values(struct builder *builder, const struct auxflow_sample *sample)
+{
+	const struct auxflow_values *values = values_of(sample);
+	bool has_ids = builder->script->dialect->script_sample_ids;
+
+	if (has_ids) {
+		put_number(builder, NAME_id, id_of(sample));
+		put_number(builder, NAME_stream_id, stream_id_of(sample));
+	}
+	put_id(builder, NAME_pid, sample->context->pid);
+	put_id(builder, NAME_tid, sample->context->tid);
+	put_id(builder, NAME_cpu, sample->context->cpu);
+	put_number(builder, NAME_ip, sample->edge->from);
+	put_number(builder, NAME_time, sample->time);
+	put_number(builder, NAME_period, sample->period);
+	put_number(builder, NAME_phys_addr, values->physical_address);
+	put_number(builder, NAME_addr, sample->edge->to);
+	put_counters(builder, values, sample->event->attr->read_format);
+	put_number(builder, NAME_weight, values->weight);
+	if (has_ids)
+		put_number(builder, NAME_ins_lat, values->instruction_latency);
+	put_number(builder, NAME_transaction, values->transaction);
+	put_number(builder, NAME_datasrc, values->data_source);
+	put(builder, NAME_datasrc_decode, data_source_words(builder->script, values->data_source));
+}
+
+static PyObject *inner_dictionary(struct script *script, const struct auxflow_sample *sample)
+{
+	static const struct place_names target = {
+		NAME_addr_dso,	       NAME_addr_dso_bid, NAME_addr_dso_map_start,
+		NAME_addr_dso_map_end, NAME_addr_symbol,  NAME_addr_symoff,
+	};
+	const struct auxflow_edge *edge = sample->edge;
+	struct builder builder = { script, PyDict_New() };
+
+	put_values(&builder, sample);
+	if (sample->context->machine_pid) {
+		put_id(&builder, NAME_machine_pid, sample->context->machine_pid);
+		put_id(&builder, NAME_vcpu, sample->context->vcpu);
+	}
+	put_number(&builder, NAME_cpumode, edge->cpumode);
+	if (has_target(script, sample)) {
+		put(&builder, NAME_addr_correlates_sym, PyBool_FromLong(true));
+		put_place_keys(&builder, &target,
+			       auxflow_locate_target(sample->context, edge->cpumode, edge->to));
+	}
+	if (edge->flags) {
+		put(&builder, NAME_flags, flags_object(script, KEPT_FLAGS, edge->flags));
+		put(&builder, NAME_flags_disp, flags_object(script, KEPT_FLAG_NAME, edge->flags));
+	}
+	if (sample->ipc_instructions && sample->ipc_cycles) {
+		put_number(&builder, NAME_insn_cnt, sample->ipc_instructions);
+		put_number(&builder, NAME_cyc_cnt, sample->ipc_cycles);
+	}
+	return builder.dict;
+}
+
+/* A quirk: perf makes room by the number of interrupt registers, and cuts the user's to fit. */
+static PyObject *registers_text(struct script *script, const struct perf_event_attr *attr,
+				const struct auxflow_registers *registers, uint64_t mask)
+{
+	size_t room = (size_t)__builtin_popcountll(attr->sample_regs_intr) *
+		      script->dialect->script_register_room;
+	const uint64_t *value = registers->values;
+
+	for (int left = __builtin_popcountll(registers->mask); value && mask; mask &= mask - 1)
+		auxflow_text_printf(
+			&script->scratch, "%5s:0x%" PRIx64 " ",
+			script->host->register_name(script->host->source->recording->arch,
+						    (unsigned)__builtin_ctzll(mask)),
+			left-- > 0 ? *value++ : 0);
+	if (script->scratch.length > room)
+		script->scratch.length = room;
+	return scratch_object(script);
+}
+
+static void put_registers(struct builder *builder, const struct auxflow_sample *sample)
+{
+	const struct perf_event_attr *attr = sample->event->attr;
+	const struct auxflow_values *values = values_of(sample);
+	struct script *script = builder->script;
+	uint64_t stated = sample->extra && sample->extra->record ? attr->sample_type : 0;
+	bool always = script->dialect->script_empty_registers;
+
+	if (always || values->interrupt_registers.values || (stated & PERF_SAMPLE_REGS_INTR))
+		put(builder, NAME_iregs,
+		    registers_text(script, attr, &values->interrupt_registers,
+				   attr->sample_regs_intr));
+	if (always || (stated & PERF_SAMPLE_REGS_USER))
+		put(builder, NAME_uregs,
+		    registers_text(script, attr, &values->user_registers, attr->sample_regs_user));
+}
+
+/* None if the sample is too short to hold it. */
+static PyObject *field_value(const struct auxflow_field *field, const struct auxflow_values *values)
+{
+	const char *bytes = (const char *)auxflow_field_bytes(field, values);
+
+	if (!bytes)
+		return reference_to(Py_None);
+	if (field->type == AUXFLOW_FIELD_STRING)
+		return text_object(bytes, strnlen(bytes, field->size));
+	if (field->type == AUXFLOW_FIELD_BYTES)
+		return bytes_object(bytes, field->size);
+	if (field->type == AUXFLOW_FIELD_SIGNED)
+		return PyLong_FromLong((int64_t)auxflow_field_number(field, values));
+	return PyLong_FromUnsignedLong(auxflow_field_number(field, values));
+}
+
+static PyObject *declared_fields(const struct auxflow_sample *sample)
+{
+	PyObject *dict = PyDict_New();
+
+	for (size_t i = 0; i < sample->event->field_count; i++) {
+		const struct auxflow_field *field = &sample->event->fields[i];
+
+		put_named(&dict, field->name, field_value(field, values_of(sample)));
+	}
+	return dict;
+}
+
+static void put_event(struct builder *builder, const struct auxflow_event *event)
+{
+	struct script *script = builder->script;
+	PyObject *name = kept_find(script, KEPT_EVENT_NAME, event->index);
+	PyObject *attr = kept_find(script, KEPT_ATTRIBUTE, event->index);
+
+	if (!name)
+		name = keep(script, KEPT_EVENT_NAME, event->index, string_object(event->name));
+	if (!attr)
+		attr = keep(script, KEPT_ATTRIBUTE, event->index,
+			    bytes_object(event->attr, script->dialect->attribute_size));
+	put(builder, NAME_ev_name, name);
+	put(builder, NAME_attr, attr);
+}
+
+PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *sample,
+			    PyObject *callchain)
+{
+	static const struct place_names own = {
+		NAME_dso,	  NAME_dso_bid, NAME_dso_map_start,
+		NAME_dso_map_end, NAME_symbol,	NAME_symoff,
+	};
+	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_context *context = sample->context;
+	struct builder builder = { script, PyDict_New() };
+
+	put_event(&builder, sample->event);
+	put(&builder, NAME_sample, inner_dictionary(script, sample));
+	put(&builder, NAME_raw_buf, bytes_object(values->raw, values->raw_size));
+	put(&builder, NAME_comm, lasting_string(script, context->task ? context->task->comm : ""));
+	put_place_keys(&builder, &own,
+		       auxflow_locate(context, sample->edge->cpumode, sample->edge->from));
+	put(&builder, NAME_callchain, callchain);
+	put(&builder, NAME_brstack, branch_list(script, sample, false));
+	put(&builder, NAME_brstacksym, branch_list(script, sample, true));
+	put_registers(&builder, sample);
+	if (auxflow_event_is_own(sample->event))
+		put(&builder, NAME_fields, declared_fields(sample));
+	return builder.dict;
+}

@@ -1,0 +1,132 @@
+/* The lists callchain, brstack and brstacksym. */
+#include "script.h"
+
+#include "script/chain.h"
+
+/* perf cuts "symbol+offset" to this length. */
+#define LONGEST_BRANCH_END 511
+
+struct frame_list {
+	struct script *script;
+	const struct auxflow_context *context;
+	PyObject *list;
+};
+
+static PyObject *image_name(struct script *script, const struct auxflow_map *map)
+{
+	if (!map)
+		return lasting_string(script, "[unknown]");
+	return lasting_string(script, script->host->options->long_image_names
+					      ? auxflow_image_long_name(map->image)
+					      : auxflow_image_name(map->image));
+}
+
+static PyObject *symbol_dictionary(struct script *script, const struct auxflow_symbol *symbol)
+{
+	struct builder builder = { script, PyDict_New() };
+
+	put_number(&builder, NAME_start, symbol->start);
+	put_number(&builder, NAME_end, symbol->end);
+	put_number(&builder, NAME_binding, symbol->binding);
+	put(&builder, NAME_name, lasting_string(script, auxflow_symbol_name(symbol)));
+	return builder.dict;
+}
+
+static void add_frame(void *argument, uint8_t cpumode, uint64_t address)
+{
+	struct frame_list *frames = argument;
+	struct script *script = frames->script;
+	struct auxflow_location place = auxflow_locate(frames->context, cpumode, address);
+	struct builder builder = { script, PyDict_New() };
+
+	put_number(&builder, NAME_ip, address);
+	if (place.symbol) {
+		put(&builder, NAME_sym, symbol_dictionary(script, place.symbol));
+		put_number(&builder, NAME_sym_off, script->host->offset_in_symbol(&place));
+	}
+	if (place.map)
+		put(&builder, NAME_dso, image_name(script, place.map));
+	append(&frames->list, builder.dict);
+}
+
+PyObject *callchain_list(struct script *script, const struct auxflow_sample *sample)
+{
+	const struct script_options *options = script->host->options;
+	struct chain chain = chain_of(sample->event, values_of(sample), options->max_stack);
+	struct frame_list frames = { script, sample->context, PyList_New(0) };
+
+	if (!script->host->printer->callchains ||
+	    chain_walk(&chain, options->common.config.callers_first, add_frame, &frames) ||
+	    !frames.list)
+		return frames.list;
+	Py_DECREF(frames.list);
+	return PyList_New(0);
+}
+
+static struct auxflow_location locate_end(const struct auxflow_sample *sample, uint64_t address)
+{
+	return auxflow_locate_target(sample->context, sample->edge->cpumode, address);
+}
+
+static PyObject *branch_by_address(struct script *script, const struct auxflow_sample *sample,
+				   const struct auxflow_branch *branch)
+{
+	struct branch_flags flags = script->host->branch_flags(branch);
+	struct builder builder = { script, PyDict_New() };
+
+	put_number(&builder, NAME_from, branch->from);
+	put_number(&builder, NAME_to, branch->to);
+	put(&builder, NAME_mispred, PyBool_FromLong(flags.mispredicted));
+	put(&builder, NAME_predicted, PyBool_FromLong(flags.predicted));
+	put(&builder, NAME_in_tx, PyBool_FromLong(flags.in_transaction));
+	put(&builder, NAME_abort, PyBool_FromLong(flags.aborted));
+	put_number(&builder, NAME_cycles, flags.cycles);
+	put(&builder, NAME_from_dsoname, image_name(script, locate_end(sample, branch->from).map));
+	put(&builder, NAME_to_dsoname, image_name(script, locate_end(sample, branch->to).map));
+	return builder.dict;
+}
+
+static PyObject *symbol_and_offset(struct script *script, struct auxflow_location place)
+{
+	const char *name = place.symbol ? auxflow_symbol_name(place.symbol) : "";
+
+	if (!*name)
+		return lasting_string(script, "[unknown]");
+	auxflow_text_string(&script->scratch, name);
+	auxflow_text_printf(&script->scratch, "+0x%x",
+			    (unsigned)script->host->offset_in_symbol(&place));
+	if (script->scratch.length > LONGEST_BRANCH_END)
+		script->scratch.length = LONGEST_BRANCH_END;
+	return scratch_object(script);
+}
+
+static PyObject *letter_if(bool condition, char letter)
+{
+	return PyUnicode_FromOrdinal(condition ? letter : '-');
+}
+
+static PyObject *branch_by_symbol(struct script *script, const struct auxflow_sample *sample,
+				  const struct auxflow_branch *branch)
+{
+	struct branch_flags flags = script->host->branch_flags(branch);
+	struct builder builder = { script, PyDict_New() };
+
+	put(&builder, NAME_from, symbol_and_offset(script, locate_end(sample, branch->from)));
+	put(&builder, NAME_to, symbol_and_offset(script, locate_end(sample, branch->to)));
+	put(&builder, NAME_pred,
+	    letter_if(flags.mispredicted || flags.predicted, flags.mispredicted ? 'M' : 'P'));
+	put(&builder, NAME_in_tx, letter_if(flags.in_transaction, 'X'));
+	put(&builder, NAME_abort, letter_if(flags.aborted, 'A'));
+	return builder.dict;
+}
+
+PyObject *branch_list(struct script *script, const struct auxflow_sample *sample, bool by_symbol)
+{
+	const struct auxflow_values *values = values_of(sample);
+	PyObject *list = PyList_New(0);
+
+	for (size_t i = 0; list && i < values->branch_count; i++)
+		append(&list, by_symbol ? branch_by_symbol(script, sample, &values->branches[i])
+					: branch_by_address(script, sample, &values->branches[i]));
+	return list;
+}

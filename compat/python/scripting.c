@@ -1,0 +1,280 @@
+#include "python/scripting.h"
+
+#include "dump/names.h"
+#include "perfdata/perfdata.h"
+#include "python/interface.h"
+#include "python/paths.h"
+#include "script/cache.h"
+#include "script/flags.h"
+#include "script/render.h"
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct scripting {
+	struct python_host host;
+	const struct python_module *module;
+	struct script *script;
+	struct script_options *options;
+	char path[PATH_MAX], spare_helpers[PATH_MAX];
+	FILE *file;
+	bool begun, raised;
+
+	/* While a session runs. */
+	struct auxflow_session *session;
+	struct printer *printer;
+	struct cache *cache;
+	struct source_code *source_code;
+	struct auxflow_text text;
+};
+
+/* A signal handler can be given nothing else. */
+static volatile sig_atomic_t interrupted; /* NOLINT(*-non-const-global-variables) */
+
+static enum itrace_answer set_itrace(struct scripting *scripting, const char *letters)
+{
+	struct common_options *common = &scripting->options->common;
+	struct itrace_option option = { .values.mispredict_all = common->config.mispredict_all,
+					.values.max_loops = common->config.max_loops };
+	struct auxflow_error error;
+
+	if (common->itrace.given || scripting->begun)
+		return ITRACE_ALREADY_SET;
+	if (itrace_option_apply(&option, letters, false, &error) ||
+	    itrace_option_finish(&option, common->dialect, &error)) {
+		auxflow_warn("%s: perf_set_itrace_options: %s", scripting->path, error.message);
+		return ITRACE_INVALID;
+	}
+	common->itrace = option;
+	return ITRACE_TAKEN;
+}
+
+static size_t instruction(struct scripting *scripting, const struct auxflow_sample *sample,
+			  uint8_t bytes[16])
+{
+	struct code code = sample_instruction(scripting->printer, sample, bytes);
+
+	memmove(bytes, code.bytes, code.size);
+	return code.size;
+}
+
+static const struct auxflow_source_frame *source_line(struct scripting *scripting,
+						      const struct auxflow_location *place)
+{
+	struct line line = { .printer = scripting->printer,
+			     .out = &scripting->text,
+			     .source_code = scripting->source_code };
+
+	return find_source_line(&line, place);
+}
+
+static int load_module(struct scripting *scripting, struct auxflow_error *error)
+{
+	char folder[PATH_MAX], path[PATH_MAX + sizeof(PYTHON_MODULE_FILE)];
+
+	if (!python_folder(folder))
+		return auxflow_fail(error, "this auxflow was built without Python: "
+					   "install python3-dev and build it again");
+	snprintf(path, sizeof(path), "%s/" PYTHON_MODULE_FILE, folder);
+
+	/* Python's extension modules expect its symbols to be global. It is never unloaded. */
+	void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+	const struct python_module *module = library ? dlsym(library, PYTHON_MODULE_SYMBOL) : NULL;
+
+	if (!module)
+		return auxflow_fail(error, "cannot load Python: %s", dlerror());
+	if (module->host_size != sizeof(scripting->host) ||
+	    strcmp(module->version, AUXFLOW_VERSION) != 0)
+		return auxflow_fail(error, "%s belongs to another build of auxflow", path);
+	scripting->module = module;
+	return 0;
+}
+
+static int open_file(struct scripting *scripting, struct auxflow_error *error)
+{
+	struct stat status;
+
+	if (python_find_script(scripting->options->extensions.script, scripting->path, error))
+		return -1;
+	if (!stat(scripting->path, &status) && S_ISDIR(status.st_mode))
+		errno = EISDIR;
+	else if ((scripting->file = fopen(scripting->path, "re")))
+		return 0;
+	return auxflow_fail(error, "%s: cannot read the script: %s", scripting->path,
+			    strerror(errno));
+}
+
+static int start_python(struct scripting *scripting, const struct auxflow_source *source,
+			struct auxflow_error *error)
+{
+	if (load_module(scripting, error))
+		return auxflow_fail_in(error, scripting->path);
+
+	bool needs_spare = python_provide_helpers(scripting->path, scripting->spare_helpers);
+
+	scripting->host = (struct python_host){
+		.path = scripting->path,
+		.arguments = scripting->options->extensions.operands,
+		.spare_helpers = needs_spare ? scripting->spare_helpers : NULL,
+		.options = scripting->options,
+		.source = source,
+		.self = scripting,
+		.set_itrace = set_itrace,
+		.instruction = instruction,
+		.source_line = source_line,
+		.tracepoint = perfdata_tracepoint,
+		.offset_in_symbol = offset_in_symbol,
+		.branch_flags = branch_flags,
+		.register_name = register_name,
+		.put_flags = put_flags,
+		.put_flag_letters = put_flag_letters,
+		.put_data_source_words = put_data_source_words,
+	};
+	scripting->script = scripting->module->open(&scripting->host, error);
+	return scripting->script ? 0 : -1;
+}
+
+struct scripting *scripting_open(struct script_options *options,
+				 const struct auxflow_source *source, struct auxflow_error *error)
+{
+	struct scripting *scripting = calloc(1, sizeof(*scripting));
+
+	if (!scripting) {
+		auxflow_out_of_memory(error);
+		return NULL;
+	}
+	scripting->options = options;
+	if (!open_file(scripting, error) && !start_python(scripting, source, error))
+		return scripting;
+	scripting_close(scripting);
+	return NULL;
+}
+
+bool scripting_stopped(const struct scripting *scripting)
+{
+	return scripting && (scripting->raised || interrupted);
+}
+
+/* Takes the result of a call into the module. */
+static int check(struct scripting *scripting, int result)
+{
+	scripting->raised |= result != 0;
+	return scripting_stopped(scripting) ? -1 : 0;
+}
+
+static void note_interrupt(int signal_number)
+{
+	interrupted = true;
+}
+
+int scripting_begin(struct scripting *scripting)
+{
+	/* Scripts that sum up a live recording rely on trace_end() after a first Ctrl-C. */
+	struct sigaction action = { .sa_handler = note_interrupt,
+				    .sa_flags = SA_RESTART | SA_RESETHAND };
+	int result = scripting->module->begin(scripting->script, scripting->file);
+
+	scripting->file = NULL;
+	scripting->begun = true;
+	sigaction(SIGINT, &action, NULL);
+	return check(scripting, result);
+}
+
+int scripting_attach(struct scripting *scripting, struct printer *printer,
+		     struct auxflow_session *session, struct auxflow_error *error)
+{
+	scripting->host.printer = scripting->printer = printer;
+	scripting->session = session;
+	scripting->cache = cache_create(printer, false);
+	scripting->source_code = source_code_create();
+	return scripting->cache && scripting->source_code ? 0 : auxflow_out_of_memory(error);
+}
+
+/* As in perf, what is not the script's goes through C's buffer, and the script's through Python's.
+ */
+static int print_notice(struct scripting *scripting, const struct auxflow_sample *notice,
+			struct auxflow_error *error)
+{
+	struct auxflow_text *text = &scripting->text;
+	bool filter_flushed = notice->kind == AUXFLOW_SAMPLE_TEXT && notice->note;
+
+	text->length = 0;
+	if (render_samples(scripting->cache, scripting->source_code, notice, 1, text, error))
+		return -1;
+	if ((text->length && !fwrite(text->data, text->length, 1, stdout)) ||
+	    (filter_flushed && fflush(stdout)))
+		return auxflow_fail(error, "standard output: %s", strerror(errno));
+	return 0;
+}
+
+static int stop(struct auxflow_error *error)
+{
+	return auxflow_fail(error, "the script has ended the run");
+}
+
+int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
+			   struct auxflow_error *error)
+{
+	struct auxflow_machines *machines = auxflow_session_machines(scripting->session);
+	const struct auxflow_sample *sample = samples->items;
+
+	for (size_t left = samples->count; left && !scripting_stopped(scripting);
+	     left--, sample++) {
+		if (sample->kind == AUXFLOW_SAMPLE || sample->kind == AUXFLOW_SAMPLE_ERROR)
+			check(scripting,
+			      scripting->module->sample(scripting->script, machines, sample));
+		else if (print_notice(scripting, sample, error))
+			return -1;
+	}
+	samples->count = 0;
+	if (scripting->text.failed)
+		return auxflow_out_of_memory(error);
+	return scripting_stopped(scripting) ? stop(error) : 0;
+}
+
+int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,
+			  bool applied, struct auxflow_error *error)
+{
+	const struct python_module *module = scripting->module;
+	struct auxflow_machines *machines = auxflow_session_machines(scripting->session);
+
+	if (scripting_stopped(scripting))
+		return stop(error);
+	if (record->type == AUXFLOW_RECORD_EVENT_UPDATE || record->type == AUXFLOW_RECORD_FEATURE ||
+	    record->type == AUXFLOW_RECORD_TRACING_DATA)
+		module->forget_events(scripting->script);
+	if (record->ignored || !module->wants_record(scripting->script, record->type))
+		return 0;
+	if (auxflow_session_send(scripting->session, error))
+		return -1;
+	return check(scripting, module->record(scripting->script, machines, record, applied))
+		       ? stop(error)
+		       : 0;
+}
+
+void scripting_flush(struct scripting *scripting, bool complete)
+{
+	if ((complete || interrupted) && !scripting->raised)
+		check(scripting, scripting->module->flush(scripting->script));
+}
+
+int scripting_close(struct scripting *scripting)
+{
+	int status = EXIT_SUCCESS;
+
+	if (!scripting)
+		return status;
+	if (scripting->begun && !scripting->raised)
+		scripting->module->end(scripting->script);
+	if (scripting->script)
+		status = scripting->module->close(scripting->script);
+	if (scripting->file)
+		fclose(scripting->file);
+	cache_destroy(scripting->cache);
+	source_code_destroy(scripting->source_code);
+	auxflow_text_free(&scripting->text);
+	free(scripting);
+	return status;
+}

@@ -1,0 +1,38 @@
+/* Runs a Python script in place of printing. Python is loaded here, and not before. */
+#ifndef COMPAT_PYTHON_SCRIPTING_H
+#define COMPAT_PYTHON_SCRIPTING_H
+
+#include "script/printer.h"
+
+struct scripting;
+
+/* Finds the script that @options names, and loads Python. */
+struct scripting *scripting_open(struct script_options *options,
+				 const struct auxflow_source *source, struct auxflow_error *error);
+
+/*
+ * The rest also return -1 if the script has ended the run, by an exception or by being
+ * interrupted. scripting_stopped() tells that from other failures.
+ */
+bool scripting_stopped(const struct scripting *scripting);
+
+/* Runs the file and trace_begin(), which may change the --itrace option. */
+int scripting_begin(struct scripting *scripting);
+
+/* Both must outlive the script. */
+int scripting_attach(struct scripting *scripting, struct printer *printer,
+		     struct auxflow_session *session, struct auxflow_error *error);
+
+/* For the sink's select stage. It leaves no samples behind. */
+int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
+			   struct auxflow_error *error);
+int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,
+			  bool applied, struct auxflow_error *error);
+
+/* After the session has run. @complete if it reached the end. */
+void scripting_flush(struct scripting *scripting, bool complete);
+
+/* Runs trace_end() or prints the traceback. Returns the exit status. @scripting may be NULL. */
+int scripting_close(struct scripting *scripting);
+
+#endif
