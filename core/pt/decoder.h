@@ -56,6 +56,7 @@ struct pt_decoder {
 	 */
 	struct pt_owner *owner;
 	size_t first_step;
+	bool unsure_of_switch; /* valid before a --time range, where each state ends the call */
 	bool all_shown, wants_all_shown; /* all before this tape has been through the sink */
 	const struct pt_prediction *forecast, *forecast_end;
 

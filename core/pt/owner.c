@@ -118,10 +118,10 @@ static void refresh_guest(struct pt_owner *owner)
 	struct auxflow_machine *machine =
 		owner->pid > 0 ? auxflow_machines_find(owner->world->machines, owner->pid) : NULL;
 	int32_t vcpu = machine && owner->task ? owner->task->vcpu : -1;
+	bool has_sideband = machine && machine->current_tids;
 
-	/* Without time the owner is just the CPU's last thread, and no better a guess than perf's.
-	 */
-	if (!owner->world->settings->trace.timeless)
+	/* Without time the owner is just the CPU's last thread: no better a guess than perf's. */
+	if (!has_sideband && !owner->world->settings->trace.timeless)
 		owner->guest = (struct pt_ids){ owner->pid, owner->tid, 0, -1 };
 	else if (machine || machines_mistake_for_default(owner->world->machines, owner->pid))
 		owner->guest = (struct pt_ids){ -1, -1, 0, -1 };

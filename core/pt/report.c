@@ -198,17 +198,30 @@ static bool add_steps(struct pt_decoder *d, struct pt_note *note, const struct a
 	return add_step(d, *edge, note->side & PT_GUEST_MODE, kinds);
 }
 
-/* The estimate replaces the time on each entry to user space, so time can go backwards. */
+static bool is_switch(const struct pt_decoder *d, uint32_t flags)
+{
+	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
+				      AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_TX_ABORT;
+
+	return d->state->v.draft.to == d->config->switch_ip && !(flags & not_a_switch);
+}
+
+/*
+ * The estimate replaces the time on each entry to user space, so time can go backwards. It does at
+ * a switch of unknown phase too, which the merge sees to unless it decides whether a range begins.
+ */
 static void advance_time(struct pt_decoder *d, struct pt_note *note)
 {
 	struct pt_values *v = &d->state->v;
+	bool switches_unseen = v->told.before_range && d->unsure_of_switch &&
+			       is_switch(d, make_edge(d, note).flags);
 	uint64_t kernel = d->config->kernel_start;
 	bool enters_user =
 		v->draft.to && v->draft.to < kernel && (!v->draft.from || v->draft.from >= kernel);
 
 	if (d->config->settings.trace.timeless)
 		return;
-	if (v->told.priming || enters_user) {
+	if (v->told.priming || enters_user || switches_unseen) {
 		v->times.queue = v->told.priming ? v->times.sample : estimated_time(v, d->config);
 		note->kinds |= PT_NOTE_SETS_TIME;
 	} else if (v->times.sample > v->times.queue) {
@@ -246,12 +259,10 @@ static void apply_ranges(struct pt_decoder *d, struct pt_note *note)
 
 static void watch_switches(struct pt_decoder *d, struct pt_note *note, uint32_t flags)
 {
-	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
-				      AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_TX_ABORT;
 	struct pt_values *v = &d->state->v;
 	uint64_t to = v->draft.to;
 
-	if (to == d->config->switch_ip && !(flags & not_a_switch)) {
+	if (is_switch(d, flags)) {
 		note->kinds |= PT_NOTE_SWITCH;
 		note->value = estimated_time(v, d->config);
 	} else if (!to || v->told.trace_off) {
@@ -275,6 +286,15 @@ static void follow_forecast(struct pt_decoder *d, struct pt_note *note)
 	}
 }
 
+/* A turn that ends at a mark without a note flushes a stale stack before any sample there. */
+static bool passes_for_unseen_branch(const struct pt_decoder *d)
+{
+	uint32_t kinds = d->state->v.draft.kinds;
+
+	return kinds & AUXFLOW_STEP_BRANCH &&
+	       (!(kinds & AUXFLOW_STEP_INSTRUCTION) || pt_samples_every_instruction(d->config));
+}
+
 static bool needs_note(const struct pt_decoder *d, const struct pt_note *note, bool time_rose)
 {
 	const struct pt_values *v = &d->state->v;
@@ -283,7 +303,7 @@ static bool needs_note(const struct pt_decoder *d, const struct pt_note *note, b
 
 	return note->kinds || note->detail || !plain_side || v->told.owes_mark ||
 	       v->stretch != v->told.stretch || d->config->plain ||
-	       (time_rose && d->config->needs.stacks && !(v->draft.kinds & AUXFLOW_STEP_BRANCH));
+	       (time_rose && d->config->needs.stacks && !passes_for_unseen_branch(d));
 }
 
 /* In its turn, a queue stops wherever the merge might change its owner. */

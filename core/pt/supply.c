@@ -153,6 +153,9 @@ static int decode_in_turn(struct auxflow_pt *pt, struct pt_queue *queue)
 		.mark_limit = SIZE_MAX,
 		.horizon = pt->horizon,
 		.owner = &queue->owner,
+		.unsure_of_switch = queue->switching.synced &&
+				    queue->switching.state == PT_UNSURE &&
+				    queue->switching.next_tid == -1,
 		.first_step = queue->tape->step_count,
 		.all_shown = queue->wants_all_shown,
 	};

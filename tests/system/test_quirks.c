@@ -56,6 +56,19 @@ START_TEST(a_snapshot_may_begin_between_a_switch_and_its_records)
 	ck_assert_uint_gt(assert_like_perf(seeded_folder("snapshot", 16), "--itrace=be --ns"), 100);
 }
 
+START_TEST(a_switch_before_a_time_range_sets_the_estimated_time)
+{
+	const char *folder = seeded_folder("cycles", 1);
+
+	ck_assert_uint_gt(assert_like_perf(folder, "--ns --time 2164.855434857,"), 100);
+}
+
+START_TEST(a_sample_at_a_threads_first_branch_sees_its_stack_from_another_cpu)
+{
+	ck_assert_uint_gt(assert_like_perf(scenario_folder("switch-overflow"), "--itrace=i2ig3"),
+			  100);
+}
+
 START_TEST(a_short_pipe_ends_at_trace_that_is_not_decoded)
 {
 	const char *folder = scenario_folder("pipe");
@@ -86,5 +99,7 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   the_calls_of_a_guest_without_a_machine_move_the_stack,
 	   without_time_a_guest_has_perfs_ids,
 	   a_snapshot_may_begin_between_a_switch_and_its_records,
+	   a_switch_before_a_time_range_sets_the_estimated_time,
+	   a_sample_at_a_threads_first_branch_sees_its_stack_from_another_cpu,
 	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols)
