@@ -92,6 +92,7 @@ bool dwarf_lines_open(struct dwarf_lines *lines, const char *path)
 		dwarf_lines_close(lines);
 		return false;
 	}
+	lines->dwarf = dwarf;
 	qsort(lines->ranges, lines->range_count, sizeof(*lines->ranges), by_start);
 	for (size_t i = 1; i < lines->range_count; i++)
 		if (lines->ranges[i].reach < lines->ranges[i - 1].reach)
@@ -108,7 +109,7 @@ void dwarf_lines_close(struct dwarf_lines *lines)
 }
 
 /* Several units claim an inline function of C++. The linker kept the code of the first. */
-static Dwarf_Die *unit_at(const struct dwarf_lines *lines, uint64_t address)
+Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address)
 {
 	struct unit_range *first = NULL;
 	size_t low = 0, high = lines->range_count;
@@ -135,6 +136,13 @@ static const char *string_of(Dwarf_Die *entry, unsigned name)
 	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
 }
 
+const char *dwarf_lines_function_name(Dwarf_Die *function)
+{
+	const char *linked = string_of(function, DW_AT_linkage_name);
+
+	return linked ? linked : string_of(function, DW_AT_name);
+}
+
 static uint64_t number_of(Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
@@ -151,7 +159,7 @@ static unsigned version_of(Dwarf_Die *unit)
 	return version;
 }
 
-static const char *full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
+const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
 {
 	const char *directory = string_of(unit, DW_AT_comp_dir);
 	struct path joined;
@@ -179,12 +187,12 @@ static const char *full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const c
 bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
 		      struct auxflow_source_frame *frame)
 {
-	Dwarf_Die *unit = unit_at(lines, address + lines->shift);
+	Dwarf_Die *unit = dwarf_lines_unit_at(lines, address + lines->shift);
 	bool starts_in_file_0 = unit && lines->like_binutils && version_of(unit) >= 5;
 
 	if (!unit || !line_table_find(unit, address + lines->shift, starts_in_file_0, frame))
 		return false;
-	frame->file = full_path(lines, unit, frame->file);
+	frame->file = dwarf_lines_full_path(lines, unit, frame->file);
 	return true;
 }
 
@@ -238,7 +246,7 @@ static struct auxflow_source_frame call_site(struct dwarf_lines *lines, Dwarf_Di
 			: NULL;
 
 	return (struct auxflow_source_frame){
-		.file = name ? full_path(lines, unit, name) : "??",
+		.file = name ? dwarf_lines_full_path(lines, unit, name) : "??",
 		.line = (uint32_t)number_of(inlined, DW_AT_call_line),
 	};
 }
@@ -247,17 +255,16 @@ size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
 			  struct auxflow_source_frame *frames)
 {
 	struct nest nest = { .address = address + lines->shift };
-	Dwarf_Die *unit = unit_at(lines, nest.address);
+	Dwarf_Die *unit = dwarf_lines_unit_at(lines, nest.address);
 
 	if (!unit || !descend(&nest, unit, 0) || !nest.count)
 		return 1;
 	for (size_t i = 0; i < nest.count; i++) {
 		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];
-		const char *linked = string_of(function, DW_AT_linkage_name);
 
 		if (i)
 			frames[i] = call_site(lines, unit, function + 1);
-		frames[i].function = linked ? linked : string_of(function, DW_AT_name);
+		frames[i].function = dwarf_lines_function_name(function);
 	}
 	return nest.count;
 }

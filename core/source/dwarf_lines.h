@@ -11,6 +11,7 @@
 /* All zeroes is a file without DWARF. */
 struct dwarf_lines {
 	Dwfl *session;
+	Dwarf *dwarf;
 	Elf *linked;	/* the file with the DWARF, unless it is relocatable; the session owns it */
 	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
 	struct unit_range *ranges;
@@ -22,6 +23,13 @@ struct dwarf_lines {
 /* False, with @lines still empty, unless the file describes some code. */
 bool dwarf_lines_open(struct dwarf_lines *lines, const char *path);
 void dwarf_lines_close(struct dwarf_lines *lines);
+
+/* The unit whose code lies at this address of the DWARF's, or NULL. */
+Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address);
+/* Of a file in the line table of @unit. */
+const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name);
+/* As the linker knows it, or NULL. */
+const char *dwarf_lines_function_name(Dwarf_Die *function);
 
 /* Sets the file and the line, if the address has them. Strings last until the file is closed. */
 bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,

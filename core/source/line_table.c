@@ -85,3 +85,19 @@ bool line_table_find(Dwarf_Die *unit, uint64_t address, bool starts_in_file_0,
 	frame->line = (uint32_t)row.line;
 	return true;
 }
+
+bool line_table_row(Dwarf_Lines *rows, size_t count, size_t index, struct auxflow_source_row *row)
+{
+	Dwarf_Line *handle = dwarf_onesrcline(rows, index);
+	struct row own = row_at(rows, index);
+
+	if (own.is_end || index + 1 == count || is_left_over(rows, index))
+		return false;
+	do
+		row->end = row_at(rows, ++index).address;
+	while (index + 1 < count && !row_at(rows, index).is_end && is_left_over(rows, index));
+	row->address = own.address;
+	row->line = (uint32_t)own.line;
+	row->file = dwarf_linesrc(handle, NULL, NULL);
+	return row->file && !dwarf_linebeginstatement(handle, &row->starts_statement);
+}

@@ -11,4 +11,7 @@
 bool line_table_find(Dwarf_Die *unit, uint64_t address, bool starts_in_file_0,
 		     struct auxflow_source_frame *frame);
 
+/* Reads one of @count rows. False if it describes no code. Its file's name may be relative. */
+bool line_table_row(Dwarf_Lines *rows, size_t count, size_t index, struct auxflow_source_row *row);
+
 #endif

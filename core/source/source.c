@@ -1,6 +1,7 @@
 /* Finds an image's debug information, and remembers its answers. */
 #include "source/dwarf_lines.h"
 #include "source/origins.h"
+#include "source/survey.h"
 #include "symbols/image.h"
 
 #include <stdlib.h>
@@ -237,6 +238,27 @@ struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map
 	}
 	unlock_lines(map->image, lines);
 	return frames;
+}
+
+bool auxflow_source_has_lines(const struct auxflow_map *map)
+{
+	struct image_lines *lines = lock_lines(map->image);
+
+	if (!lines)
+		return false;
+	unlock_lines(map->image, lines);
+	return lines->dwarf.range_count;
+}
+
+int auxflow_source_visit(const struct auxflow_map *map,
+			 const struct auxflow_source_visitor *visitor, struct auxflow_error *error)
+{
+	struct image_lines *lines = lock_lines(map->image);
+	bool done = lines && !dwarf_survey(&lines->dwarf, visitor) && !lines->dwarf.out_of_memory;
+
+	if (lines)
+		unlock_lines(map->image, lines);
+	return done ? 0 : auxflow_out_of_memory(error);
 }
 
 /* Returns false if out of memory. */

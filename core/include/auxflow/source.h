@@ -37,4 +37,35 @@ AUXFLOW_API const char *auxflow_source_text(const struct auxflow_map *map,
 					    const struct auxflow_source_frame *frame,
 					    size_t *length);
 
+/* A row of a line table. Here and below, addresses are those of auxflow_source_address(). */
+struct auxflow_source_row {
+	uint64_t address, end; /* equal if the next row has the same address */
+	const char *file;
+	uint32_t line;
+	bool starts_statement;
+};
+
+/* One copy of a function's code. The frame says where the function is defined. */
+struct auxflow_source_function {
+	struct auxflow_source_frame frame;
+	uint64_t entry;
+	bool inlined;
+};
+
+/* The ops return 0, or -1 if out of memory. They must not call the functions above. */
+struct auxflow_source_visitor {
+	size_t size;
+	void *self;
+	int (*row)(void *self, const struct auxflow_source_row *row);
+	int (*function)(void *self, const struct auxflow_source_function *function);
+};
+
+/* Whether DWARF describes any of the image's code. */
+AUXFLOW_API bool auxflow_source_has_lines(const struct auxflow_map *map);
+
+/* Goes through all that the linker kept, unit by unit, with each unit's rows by address. */
+AUXFLOW_API int auxflow_source_visit(const struct auxflow_map *map,
+				     const struct auxflow_source_visitor *visitor,
+				     struct auxflow_error *error);
+
 #endif

@@ -1,0 +1,167 @@
+/* "auxflow coverage": which lines, functions and branches ran, in lcov's format. */
+#include "lcov.h"
+#include "stretches.h"
+#include <auxflow/output.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+	OUTPUT,
+	SYSTEM,
+	MISSING
+};
+
+static const struct auxflow_option options[] = {
+	[OUTPUT] = { "output", AUXFLOW_OPTION_TEXT, 'o', "FILE", "-", "where to write" },
+	[SYSTEM] = { "system-libraries", AUXFLOW_OPTION_FLAG, 0, NULL, NULL,
+		     "include the binaries under /lib and /usr/lib" },
+	[MISSING] = { "missing-sources", AUXFLOW_OPTION_FLAG, 0, NULL, NULL,
+		      "include source files that are not on this machine" },
+};
+
+struct coverage {
+	struct stretches stretches;
+	struct binaries binaries;
+	struct sources sources;
+	struct auxflow_output output;
+	struct auxflow_text text;
+	struct score totals[MARK_KINDS];
+};
+
+static void destroy(void *self)
+{
+	struct coverage *coverage = self;
+
+	stretches_free(&coverage->stretches);
+	binaries_free(&coverage->binaries);
+	sources_free(&coverage->sources);
+	auxflow_output_close(&coverage->output);
+	auxflow_text_free(&coverage->text);
+	free(coverage);
+}
+
+static int prepare(struct coverage *coverage, const struct auxflow_setup *setup,
+		   struct auxflow_error *error)
+{
+	coverage->binaries.with_system = setup->settings[SYSTEM].number;
+	coverage->sources.with_missing = setup->settings[MISSING].number;
+	if (stretches_init(&coverage->stretches, setup, &coverage->binaries))
+		return auxflow_out_of_memory(error);
+	return auxflow_output_open(&coverage->output, setup->settings[OUTPUT].text, 0, error);
+}
+
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
+{
+	if (setup->itrace->quick)
+		return auxflow_fail(error, "--itrace=q skips the branches that are to be counted");
+	if (!(setup->trace->kinds & AUXFLOW_STEP_BRANCH))
+		return auxflow_fail(error, "the trace holds no branches");
+
+	struct coverage *coverage = calloc(1, sizeof(*coverage));
+
+	if (!coverage)
+		return auxflow_out_of_memory(error);
+	if (prepare(coverage, setup, error)) {
+		destroy(coverage);
+		return -1;
+	}
+	setup->needs->kinds |= AUXFLOW_STEP_BRANCH;
+	*self = coverage;
+	return 1;
+}
+
+static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+		      struct auxflow_error *error)
+{
+	struct coverage *coverage = self;
+
+	for (size_t i = 0; i < flow->run_count; i++)
+		if (stretches_count(&coverage->stretches, &flow->runs[i]))
+			return auxflow_out_of_memory(error);
+	return 0;
+}
+
+static int by_path(const void *left, const void *right)
+{
+	return strcmp((*(struct source *const *)left)->path,
+		      (*(struct source *const *)right)->path);
+}
+
+static int write_sources(struct coverage *coverage, struct auxflow_error *error)
+{
+	struct sources *sources = &coverage->sources;
+
+	if (sources->count)
+		qsort(sources->items, sources->count, sizeof(*sources->items), by_path);
+	for (size_t i = 0; i < sources->count; i++) {
+		lcov_write(&coverage->text, sources->items[i], coverage->totals);
+		if (auxflow_output_drain(&coverage->output, &coverage->text, error))
+			return -1;
+	}
+	return auxflow_output_finish(&coverage->output, error);
+}
+
+static void warn_of_omissions(struct coverage *coverage)
+{
+	const struct sources *sources = &coverage->sources;
+	struct auxflow_text *example = &coverage->text;
+	size_t missing = 0;
+
+	if (!coverage->binaries.first)
+		auxflow_warn("coverage: none of the code that was counted has line tables; build "
+			     "it with -g");
+	for (size_t i = 0; !sources->with_missing && i < sources->count; i++)
+		if (sources->items[i]->is_missing && !missing++)
+			auxflow_text_plain(example, sources->items[i]->path, "");
+	if (missing)
+		auxflow_warn("coverage: %zu of %zu source files are not here, such as %.*s; "
+			     "--missing-sources includes them",
+			     missing, sources->count, (int)example->length,
+			     example->data ? example->data : "");
+}
+
+static void print_score(const char *name, struct score score)
+{
+	if (score.found)
+		printf("%-10s%5.1f%%  %zu of %zu\n", name,
+		       100.0 * (double)score.hit / (double)score.found, score.hit, score.found);
+}
+
+static int flush(void *self, struct auxflow_error *error)
+{
+	struct coverage *coverage = self;
+
+	if (stretches_drain(&coverage->stretches))
+		return auxflow_out_of_memory(error);
+	for (const struct binary *binary = coverage->binaries.first; binary; binary = binary->next)
+		if (sources_add(&coverage->sources, binary, error))
+			return -1;
+	if (write_sources(coverage, error))
+		return -1;
+	warn_of_omissions(coverage);
+	if (!coverage->output.is_stream) {
+		print_score("lines", coverage->totals[MARK_LINE]);
+		print_score("functions", coverage->totals[MARK_FUNCTION]);
+		print_score("branches", coverage->totals[MARK_BRANCH]);
+	}
+	return 0;
+}
+
+const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
+{
+	static const struct auxflow_plugin plugin = {
+		.size = sizeof(plugin),
+		.version = AUXFLOW_PLUGIN_VERSION,
+		.name = "coverage",
+		.summary = "count the lines, functions and branches that ran, for lcov",
+		.options = options,
+		.option_count = AUXFLOW_COUNT(options),
+		.command_itrace = "e",
+		.create = create,
+		.synthesize = synthesize,
+		.flush = flush,
+		.destroy = destroy,
+	};
+
+	return &plugin;
+}
