@@ -21,7 +21,9 @@ _auxflow_fields() {
 
 _auxflow() {
 	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
-	local command=${COMP_WORDS[1]}
+	local command=${COMP_WORDS[1]} commands
+
+	commands="script inject plugins $("$1" plugins --commands 2>/dev/null)"
 
 	# Bash makes "=" a word of its own.
 	if [[ $word == = ]]; then
@@ -32,13 +34,15 @@ _auxflow() {
 
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
-		_auxflow_offer "script inject record report --help --version" "$word"
-	elif [[ $command != script && $command != inject ]]; then
+		_auxflow_offer "$commands record report --help --version" "$word"
+	elif [[ " ${commands//$'\n'/ } " != *" $command "* ]]; then
 		return
 	elif [[ $option == -F || $option == --fields ]]; then
 		_auxflow_fields "$word"
 	elif [[ $option == --dialect ]]; then
 		_auxflow_offer "6.12 6.1" "$word"
+	elif [[ $option == --plugin || ($command == plugins && $word != -*) ]]; then
+		_auxflow_offer "$("$1" plugins --names 2>/dev/null)" "$word"
 	elif [[ $word == -* ]]; then
 		_auxflow_offer "$("$1" "$command" --list-opts 2>/dev/null)" "$word"
 	fi

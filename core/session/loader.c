@@ -81,8 +81,7 @@ static int load(struct auxflow_module *module, struct auxflow_error *error)
 	return take_descriptor(module, error) ? -1 : take_fallbacks(module, error);
 }
 
-static int refuse_key(const struct auxflow_plugin *plugin, const char *key,
-		      struct auxflow_error *error)
+static int refuse_key(const struct auxflow_plugin *plugin, struct auxflow_error *error)
 {
 	struct auxflow_text keys = { 0 };
 
@@ -90,7 +89,7 @@ static int refuse_key(const struct auxflow_plugin *plugin, const char *key,
 		auxflow_text_printf(&keys, "%s%s", i ? ", " : "", plugin->options[i].key);
 	if (!plugin->option_count)
 		auxflow_text_string(&keys, "none");
-	auxflow_fail(error, "unknown option '%s'; it has %.*s", key, (int)keys.length,
+	auxflow_fail(error, "unknown option; the plugin has %.*s", (int)keys.length,
 		     keys.data ? keys.data : "");
 	auxflow_text_free(&keys);
 	return -1;
@@ -105,9 +104,9 @@ int auxflow_module_set(struct auxflow_module *module, const char *key, const cha
 	while (i < plugin->option_count && strcmp(plugin->options[i].key, key))
 		i++;
 	if (i == plugin->option_count)
-		return refuse_key(plugin, key, error);
+		return refuse_key(plugin, error);
 	if (!value && plugin->options[i].type != AUXFLOW_OPTION_FLAG)
-		return auxflow_fail(error, "option '%s' needs a value", key);
+		return auxflow_fail(error, "it needs a value");
 
 	struct auxflow_setting setting = {
 		.text = auxflow_arena_string(&module->arena, value ? value : "yes"),
@@ -160,7 +159,8 @@ static int follow_request(struct auxflow_module *module, char *rest, struct auxf
 		char *value = next_part(&rest);
 		const char *key = strsep(&value, "=");
 
-		result = auxflow_module_set(module, key, value, error);
+		result = auxflow_module_set(module, key, value, error) ? auxflow_fail_in(error, key)
+								       : 0;
 	}
 	return result ? auxflow_fail_in(error, module->path) : 0;
 }

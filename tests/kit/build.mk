@@ -8,6 +8,10 @@ staged_flags = $$(PKG_CONFIG_LIBDIR=$(STAGED_LIBDIR)/pkgconfig PKG_CONFIG_SYSROO
 	PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 \
 	pkg-config --cflags --libs $(1))
 OUTSIDER = $(CC) -std=c11 -pedantic $(WARNINGS) $(filter-out -flto%,$(MODE)) -O1 -g
+KIT_CFLAGS = -DOUTSIDER='"$(OUTSIDER)"' -DBUILD_AS_GIVEN='"$(BUILD)"'
+TIDY_FLAGS += $(KIT_CFLAGS)
+
+$(BUILD)/obj/tests/kit/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) $(KIT_CFLAGS)
 
 $(STAGE)/.done: $(PROGRAM) $(INSTALLED_PROGRAM) $(BUILD)/$(SONAME) $(BUILD)/$(PERFDATA_SONAME) \
 		$(PLUGINS) $(wildcard */include/auxflow/*.h compat/package/*) | all
@@ -23,7 +27,7 @@ $(EXAMPLES)/host: Documentation/examples/host.c $(STAGE)/.done
 	@mkdir -p $(@D)
 	$(OUTSIDER) $< $(call staged_flags,auxflow-perfdata) -Wl,-rpath,$(STAGED_LIBDIR) -o $@
 
-# The suites' own plugins and hosts.
+# The suites' own plugins.
 KIT_FIXTURES := $(BUILD)/tests/kit/fixtures
 $(KIT_FIXTURES)/%.so: tests/kit/fixtures/%.c $(STAGE)/.done
 	@mkdir -p $(@D)

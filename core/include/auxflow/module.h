@@ -13,7 +13,7 @@ AUXFLOW_API struct auxflow_module *auxflow_module_open(const char *request,
 						       struct auxflow_error *error);
 AUXFLOW_API void auxflow_module_close(struct auxflow_module *module);
 
-/* Checks and copies @value, which is NULL for a flag that stands alone. */
+/* Checks and copies @value, which is NULL for a flag that stands alone. Errors lack the key. */
 AUXFLOW_API int auxflow_module_set(struct auxflow_module *module, const char *key,
 				   const char *value, struct auxflow_error *error);
 

@@ -1,0 +1,108 @@
+/* The examples of the manual, which make has built against an installed copy. */
+#include "kit/places.h"
+
+#include <stdlib.h>
+
+#define SOURCES SOURCE_ROOT "/Documentation/examples"
+
+START_TEST(far_calls_finds_the_true_ones_in_under_60_lines)
+{
+	const char *truth =
+		"python3 -c 'for line in open(\"truth.txt\"):\n"
+		"    kind, start, end = (line.split() + [\"\"] * 5)[2:5]\n"
+		"    distance = int(end, 16) - int(start, 16) if kind == \"call\" else 0\n"
+		"    if abs(distance) >= 4096: print(hex(int(end, 16)), distance)'";
+
+	ck_assert_uint_gt(
+		test_assert_same_output(test_recording("calls"), truth,
+					"$AUXFLOW script --itrace=e -F synth --plugin " FAR_CALLS
+					" | awk '{ print $2, $4 }'",
+					0),
+		50);
+	ck_assert_uint_lt(test_count(test_read_file(SOURCES "/far-calls.c", NULL), "\n"), 60);
+}
+
+START_TEST(the_tutorial_quotes_far_calls_as_it_is)
+{
+	const char *quoted = "awk '/^```/ { inside = /c$/; next } inside' " SOURCE_ROOT
+			     "/Documentation/plugin-tutorial.md | grep .";
+
+	ck_assert_uint_gt(
+		test_assert_same_output(NULL, "sed 1d " SOURCES "/far-calls.c | grep .", quoted, 0),
+		30);
+}
+
+START_TEST(hot_calls_follows_the_filters_of_script)
+{
+	static const char *const filters[] = { "", "-C 1", "--time 10%/7,10%/9", "--dsos libc.so.6",
+					       "--tid $tid" };
+	const char *tid = "tid=$($AUXFLOW script -F tid | uniq | sed -n '2s/ //gp'); ";
+	long all = 0;
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(filters); i++) {
+		const char *expected =
+			test_output(test_recording("threads"),
+				    "%s$AUXFLOW script --itrace=e --plugin " PROBE " %s | wc -l",
+				    tid, filters[i]);
+		const char *actual = test_output(
+			test_recording("threads"),
+			WITH_PLUGINS
+			"%s$AUXFLOW hot-calls -n 9999 %s | awk '{ n += $1 } END { print n }'",
+			tid, filters[i]);
+		long count = strtol(actual, NULL, 10);
+
+		ck_assert_str_eq(actual, expected);
+		ck_assert_int_ne(count, all);
+		all = i ? all : count;
+	}
+}
+
+START_TEST(the_toy_decoder_feeds_every_synthesizer)
+{
+	const char *folder = test_directory();
+
+	test_output(folder, "python3 " SOURCES "/toy-record.py > perf.data");
+
+	const char *text =
+		test_output(folder, WITH_PLUGINS "$AUXFLOW script --plugin toy-decoder --itrace=be "
+						 "--ns -F comm,time,flags,ip,addr | tr -s ' '");
+
+	test_assert_contains(text, " toy 0.000001000: call 1000 => 2000\n"
+				   " toy 0.000002000: call 2010 => 8000\n"
+				   " toy 0.000003000: return 8008 => 2015\n"
+				   " toy 0.000004000: return 2020 => 1005\n"
+				   " instruction trace error");
+	test_assert_contains(text, "Toy entry cut short\n");
+	test_assert_contains(
+		test_output(
+			folder, WITH_PLUGINS
+			"cat perf.data | $AUXFLOW script --plugin toy-decoder --plugin far-calls"),
+		"far-call:  target: 0x8000 distance: 24560 ");
+	ck_assert_str_eq(
+		test_output(folder, WITH_PLUGINS "$AUXFLOW hot-calls --plugin toy-decoder"),
+		"2 [unknown]\n");
+	test_assert_refused(folder, WITH_PLUGINS "$AUXFLOW hot-calls",
+			    "no plugin decodes AUX data");
+}
+
+START_TEST(the_host_gets_samples_errors_and_switches_in_order)
+{
+	const char *folder = test_recording("lost");
+	const char *text = test_output(folder, EXAMPLES "/host");
+	const char *script =
+		"$AUXFLOW script --itrace=ce --show-switch-events -F tid,ip,addr | awk '"
+		"/SWITCH/ { print \"switch\", $1, tolower($3); next } "
+		"/trace error/ { print \"error\"; next } { print \"sample\", $1, $2, $4 }'";
+
+	ck_assert_uint_gt(test_count(text, "\nerror "), 0);
+	ck_assert_uint_gt(test_count(text, "\nswitch "), 0);
+	test_assert_contains(text, " main\n");
+	test_assert_same_output(folder, script,
+				EXAMPLES "/host | cut -d ' ' -f 1-4 | sed 's/^error.*/error/'", 0);
+	test_assert_refused(folder, EXAMPLES "/host truth.txt", "truth.txt: not a perf.data file");
+}
+
+TEST_SUITE("kit/examples", far_calls_finds_the_true_ones_in_under_60_lines,
+	   the_tutorial_quotes_far_calls_as_it_is, hot_calls_follows_the_filters_of_script,
+	   the_toy_decoder_feeds_every_synthesizer,
+	   the_host_gets_samples_errors_and_switches_in_order)
