@@ -63,6 +63,42 @@ START_TEST(inject_keeps_the_fields_in_files_pipes_and_copies)
 			    "$AUXFLOW inject -i perf.data --plugin " PROBE, "needs --itrace");
 }
 
+/* Both from the plugin and from a recording that it was injected into. */
+static void assert_far_calls_seen(const char *arguments)
+{
+	const char *far = "-i perf.data --itrace=e --plugin " FAR_CALLS;
+	const char *expected =
+		test_format("$AUXFLOW script %s -F event,synth | awk '{ print $1, $3, $5 }'", far);
+
+	assert_same(expected, test_format("$AUXFLOW script %s %s", far, arguments));
+	assert_same(expected,
+		    test_format("$AUXFLOW inject %s | $AUXFLOW script %s", far, arguments));
+}
+
+START_TEST(a_dlfilter_gets_the_name_and_the_raw_data)
+{
+	assert_far_calls_seen("--dlfilter " FIXTURES "/print-raw.so");
+}
+
+static const char *python_script(const char *body)
+{
+	const char *path = test_format("%s/script.py", test_directory());
+	const char *text = test_format("def process_event(event):\n    %s\n", body);
+
+	test_write_file(path, text, strlen(text));
+	return test_format("-s %s", path);
+}
+
+START_TEST(python_gets_the_fields_with_their_types)
+{
+	assert_far_calls_seen(python_script(
+		"print('{}: {target:#x} {distance}'.format(event['ev_name'], **event['fields']))"));
+	test_assert_contains(test_output(test_recording("calls"), "$AUXFLOW script " PROBED " %s",
+					 python_script("print({**event['fields'], 'target': 0})")),
+			     "{'tiny': 200, 'negative': -2, 'mask': 61453, 'target': 0, 'label': "
+			     "'plain', 'blob': b'\\x01\\x00\\xff'}\n");
+}
+
 START_TEST(perf_reads_injected_samples_without_complaint)
 {
 	const char *folder = test_directory();
@@ -114,4 +150,5 @@ START_TEST(damaged_fields_in_a_recording_are_refused)
 TEST_SUITE("kit/events", script_prints_every_type_of_field,
 	   own_samples_are_filtered_skipped_and_given_stacks_like_others,
 	   inject_keeps_the_fields_in_files_pipes_and_copies,
+	   a_dlfilter_gets_the_name_and_the_raw_data, python_gets_the_fields_with_their_types,
 	   perf_reads_injected_samples_without_complaint, damaged_fields_in_a_recording_are_refused)

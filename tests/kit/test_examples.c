@@ -34,21 +34,22 @@ START_TEST(the_tutorial_quotes_far_calls_as_it_is)
 
 START_TEST(hot_calls_follows_the_filters_of_script)
 {
-	static const char *const filters[] = { "", "-C 1", "--time 10%/7,10%/9", "--dsos libc.so.6",
+	static const char *const filters[] = { "", "-C 1", "--time $time,", "--dsos libc.so.6",
 					       "--tid $tid" };
-	const char *tid = "tid=$($AUXFLOW script -F tid | uniq | sed -n '2s/ //gp'); ";
+	const char *choose =
+		"set -- $($AUXFLOW script -F tid,time | sed -n '9000s/://p'); tid=$1 time=$2; ";
 	long all = 0;
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(filters); i++) {
 		const char *expected =
 			test_output(test_recording("threads"),
 				    "%s$AUXFLOW script --itrace=e --plugin " PROBE " %s | wc -l",
-				    tid, filters[i]);
+				    choose, filters[i]);
 		const char *actual = test_output(
 			test_recording("threads"),
 			WITH_PLUGINS
 			"%s$AUXFLOW hot-calls -n 9999 %s | awk '{ n += $1 } END { print n }'",
-			tid, filters[i]);
+			choose, filters[i]);
 		long count = strtol(actual, NULL, 10);
 
 		ck_assert_str_eq(actual, expected);

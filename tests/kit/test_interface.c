@@ -95,9 +95,9 @@ START_TEST(the_reader_writes_no_further_than_an_older_struct)
 START_TEST(the_interface_check_tells_growth_from_breakage)
 {
 	static const char *const breaks[] = {
-		"size auxflow_step:",		"member auxflow_edge.to:",
-		"member auxflow_sink.later:", "constant AUXFLOW_FLAG_CALL:",
-		"macro AUXFLOW_MAX_CPUS:",	"function auxflow_advance:",
+		"size auxflow_step:",	       "member auxflow_edge.to:",
+		"member auxflow_sink.later:",  "constant AUXFLOW_FLAG_CALL:",
+		"macro AUXFLOW_MAX_CPUS:",     "function auxflow_advance:",
 		"member auxflow_setup.later:",
 	};
 	const char *folder = test_directory();
