@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 enum {
+	CACHE_LINE = 64,
 	LONGEST_BLOCK = 4096,
 	LONGEST_CHAIN = 32, /* of direct branches */
 	FIRST_JUMPS = 1 << 12,
@@ -48,10 +49,11 @@ static const struct auxflow_edge *intern(struct pt_decoder *d, uint64_t from, ui
 
 struct pt_instruction pt_block_branch(const struct pt_decoder *d, const struct pt_block *block)
 {
-	struct pt_instruction branch = { .flags = block->flags, .length = block->length };
+	const struct pt_block_facts *facts = pt_block_facts(block);
+	struct pt_instruction branch = { .flags = facts->flags, .length = facts->length };
 
-	auxflow_space_read(d->space, auxflow_space_find(d->space, block->branch), block->branch,
-			   branch.bytes, block->length);
+	auxflow_space_read(d->space, auxflow_space_find(d->space, facts->branch), facts->branch,
+			   branch.bytes, facts->length);
 	return branch;
 }
 
@@ -59,25 +61,28 @@ struct pt_instruction pt_block_branch(const struct pt_decoder *d, const struct p
 static bool make_edge(struct pt_decoder *d, const struct pt_block *block, uint64_t target,
 		      const struct auxflow_edge **edge)
 {
-	if (!pt_wants_branch(d->config, block->flags) && !pt_samples_every_instruction(d->config))
+	const struct pt_block_facts *facts = pt_block_facts(block);
+
+	if (!pt_wants_branch(d->config, facts->flags) && !pt_samples_every_instruction(d->config))
 		return true;
 
 	struct pt_instruction branch = pt_block_branch(d, block);
 
-	*edge = intern(d, block->branch, target, &branch);
+	*edge = intern(d, facts->branch, target, &branch);
 	return *edge;
 }
 
-static bool make_instruction_edges(struct pt_decoder *d, struct pt_block *block)
+static bool make_instruction_edges(struct pt_decoder *d, struct pt_block_facts *facts,
+				   uint32_t count)
 {
-	uint64_t address = block->address;
+	uint64_t address = facts->address;
 	struct pt_code code;
 
-	block->instructions = auxflow_arena_alloc(&d->cache->memory, block->count * sizeof(void *));
-	if (!block->instructions)
+	facts->instructions = auxflow_arena_alloc(&d->cache->memory, count * sizeof(void *));
+	if (!facts->instructions)
 		return false;
 	pt_code_open(&code, d->space);
-	for (uint32_t i = 0; i < block->count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		struct auxflow_x86_instruction decoded;
 
 		if (pt_code_decode(&code, address, &decoded))
@@ -85,8 +90,8 @@ static bool make_instruction_edges(struct pt_decoder *d, struct pt_block *block)
 
 		struct pt_instruction instruction = pt_code_copy(&code, address, &decoded);
 
-		block->instructions[i] = intern(d, address, 0, &instruction);
-		if (!block->instructions[i])
+		facts->instructions[i] = intern(d, address, 0, &instruction);
+		if (!facts->instructions[i])
 			return false;
 		address += decoded.length;
 	}
@@ -104,32 +109,70 @@ static enum pt_block_kind kind_of(const struct auxflow_x86_instruction *branch)
 	return pt_pushes_return(branch) ? PT_BLOCK_INDIRECT_CALL : PT_BLOCK_INDIRECT;
 }
 
-static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block *block)
+static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_facts *facts,
+				       uint32_t *count)
 {
 	struct auxflow_x86_instruction last = { 0 };
 	struct pt_code code;
 
 	pt_code_open(&code, d->space);
-	for (block->branch = block->address; !last.branch; block->count++) {
-		block->branch += last.length;
-		if (pt_code_decode(&code, block->branch, &last))
+	for (facts->branch = facts->address; !last.branch; ++*count) {
+		facts->branch += last.length;
+		if (pt_code_decode(&code, facts->branch, &last))
 			return PT_BLOCK_ODD;
-		if (block->count == LONGEST_BLOCK)
+		if (*count == LONGEST_BLOCK)
 			return PT_BLOCK_ODD_JUMP;
 	}
-	block->flags = last.flags;
-	block->length = last.length;
-	block->displacement = last.displacement;
-	if (pt_code_emulates_ptwrite(&code, block->branch, &last) ||
-	    pt_domain_of(d->config, block->branch, d->domain & PT_GUEST) != d->domain ||
-	    (pt_samples_every_instruction(d->config) && !make_instruction_edges(d, block)))
+	facts->flags = last.flags;
+	facts->length = last.length;
+	facts->displacement = last.displacement;
+	if (pt_code_emulates_ptwrite(&code, facts->branch, &last) ||
+	    pt_domain_of(d->config, facts->branch, d->domain & PT_GUEST) != d->domain ||
+	    (pt_samples_every_instruction(d->config) && !make_instruction_edges(d, facts, *count)))
 		return PT_BLOCK_ODD_JUMP;
 	return kind_of(&last);
 }
 
 static uint64_t successor(const struct pt_block *block, unsigned taken)
 {
-	return block->branch + block->length + (taken ? (uint64_t)(int64_t)block->displacement : 0);
+	const struct pt_block_facts *facts = pt_block_facts(block);
+
+	return facts->branch + facts->length + (taken ? (uint64_t)(int64_t)facts->displacement : 0);
+}
+
+static union pt_cell *take_cells(struct pt_cache *cache, size_t count)
+{
+	if (cache->free_cells < count) {
+		char *memory =
+			auxflow_arena_alloc(&cache->memory, sizeof(*cache->sheet) + CACHE_LINE);
+
+		if (!memory)
+			return NULL;
+		cache->sheet =
+			(struct pt_sheet *)(memory + (-(uintptr_t)memory & (CACHE_LINE - 1)));
+		cache->free_cells = PT_SHEET_CELLS;
+	}
+	cache->free_cells -= count;
+	return &cache->sheet->cells[PT_SHEET_CELLS - cache->free_cells - count];
+}
+
+static struct pt_block *make_block(struct pt_decoder *d, uint64_t address)
+{
+	struct pt_block_facts facts = { .address = address };
+	struct pt_block block = { 0 };
+
+	block.kind = (uint8_t)decode_block(d, &facts, &block.count);
+
+	bool calls = block.kind == PT_BLOCK_CALL || block.kind == PT_BLOCK_INDIRECT_CALL;
+	union pt_cell *cells = take_cells(d->cache, 1 + calls);
+
+	if (!cells)
+		return NULL;
+	cells[0].block = block;
+	cells[PT_SHEET_CELLS].facts = facts;
+	if (calls)
+		cells[1].way_back.target = facts.branch + facts.length;
+	return &cells[0].block;
 }
 
 /* A new direct branch counts as odd until it is known to lead somewhere. *@direct is its kind. */
@@ -141,12 +184,10 @@ static struct pt_block *find_or_decode(struct pt_decoder *d, uint64_t address, u
 
 	*direct = 0;
 	if (block)
-		return block->address == address ? block : NULL;
-	block = auxflow_arena_alloc(&cache->memory, sizeof(*block));
+		return pt_block_facts(block)->address == address ? block : NULL;
+	block = make_block(d, address);
 	if (!block || auxflow_table_put(&cache->blocks, key, block))
 		return NULL;
-	block->address = address;
-	block->kind = (uint8_t)decode_block(d, block);
 	if (block->kind == PT_BLOCK_JUMP || block->kind == PT_BLOCK_CALL) {
 		*direct = block->kind;
 		block->kind = PT_BLOCK_ODD_JUMP;
@@ -166,14 +207,14 @@ static struct pt_block *block_at(struct pt_decoder *d, uint64_t address)
 
 	chain[0] = find_or_decode(d, address, &kinds[0]);
 	while (kinds[end] && end < LONGEST_CHAIN &&
-	       is_quiet_target(d, chain[end]->branch, successor(chain[end], 1))) {
+	       is_quiet_target(d, pt_block_facts(chain[end])->branch, successor(chain[end], 1))) {
 		chain[end + 1] = find_or_decode(d, successor(chain[end], 1), &kinds[end + 1]);
 		end++;
 	}
 	for (; end && chain[end] && chain[end]->kind != PT_BLOCK_ODD_JUMP; end--) {
 		struct pt_block *block = chain[end - 1];
 
-		if (!make_edge(d, block, chain[end]->address, &block->edge))
+		if (!make_edge(d, block, pt_block_facts(chain[end])->address, &block->edge))
 			break;
 		block->next[1] = chain[end];
 		block->kind = kinds[end - 1];
@@ -212,7 +253,7 @@ struct pt_block *pt_cache_link(struct pt_decoder *d, struct pt_block *block, uns
 {
 	uint64_t address = successor(block, taken);
 
-	if (!is_quiet_target(d, block->branch, address) ||
+	if (!is_quiet_target(d, pt_block_facts(block)->branch, address) ||
 	    (taken && !make_edge(d, block, address, &block->edge)))
 		return NULL;
 	block->next[taken] = block_at(d, address);
@@ -259,8 +300,8 @@ const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_bl
 	if (4 * cache->jump_count > cache->jump_mask && !enlarge_jumps(cache) &&
 	    2 * cache->jump_count > cache->jump_mask)
 		return NULL;
-	if (!is_quiet_target(d, from->branch, target) || !make_edge(d, from, target, &jump.edge) ||
-	    !(jump.to = block_at(d, target)))
+	if (!is_quiet_target(d, pt_block_facts(from)->branch, target) ||
+	    !make_edge(d, from, target, &jump.edge) || !(jump.to = block_at(d, target)))
 		return NULL;
 	slot = probe(cache, from, target);
 	*slot = jump;

@@ -19,15 +19,20 @@ enum pt_block_kind {
 	PT_BLOCK_ODD_JUMP, /* direct branches from here might never end */
 };
 
+/* A large program's blocks outgrow the processor's caches, so this is only what every walk reads.
+ */
 struct pt_block {
 	struct pt_block *next[2];	 /* what follows the branch in memory, and its target */
 	const struct auxflow_edge *edge; /* to next[1]; NULL if no step is wanted for it */
 	uint32_t count;			 /* of instructions */
-	uint16_t flags;
 	uint8_t kind;
-	uint8_t length; /* of the branch */
+};
+
+struct pt_block_facts {
 	uint64_t address, branch;
 	int32_t displacement;
+	uint16_t flags;
+	uint8_t length; /* of the branch */
 	/* If every instruction is sampled: an edge for each, the branch as not taken. */
 	const struct auxflow_edge **instructions;
 };
@@ -40,12 +45,25 @@ struct pt_jump {
 	const struct auxflow_edge *edge;
 };
 
+#define PT_SHEET_CELLS 512
+
+/* A block's facts lie a fixed distance from it. A call takes two cells, for its way back. */
+struct pt_sheet {
+	union pt_cell {
+		struct pt_block block;
+		struct pt_jump way_back;
+		struct pt_block_facts facts;
+	} cells[2 * PT_SHEET_CELLS];
+};
+
 /* All zeroes is an empty cache. */
 struct pt_cache {
 	struct pt_jump *jumps;
 	size_t jump_count, jump_mask;
 	struct auxflow_table blocks;
 	struct auxflow_arena memory;
+	struct pt_sheet *sheet;
+	size_t free_cells;
 	struct edge_pool *edges;
 	/* What the blocks being walked were made for: the decoder's space, and these flags. */
 	uint64_t view;
@@ -64,6 +82,17 @@ const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_bl
 					uint64_t target);
 
 struct pt_instruction pt_block_branch(const struct pt_decoder *d, const struct pt_block *block);
+
+static inline const struct pt_block_facts *pt_block_facts(const struct pt_block *block)
+{
+	return &((const union pt_cell *)block)[PT_SHEET_CELLS].facts;
+}
+
+/* Its target is the return address. The rest is the last return to there, or zeroes. */
+static inline struct pt_jump *pt_call_way_back(struct pt_block *call)
+{
+	return &((union pt_cell *)call)[1].way_back;
+}
 
 static inline size_t pt_jump_slot(const struct pt_cache *cache, const struct pt_block *from,
 				  uint64_t target)

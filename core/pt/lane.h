@@ -13,6 +13,14 @@
 #define PT_LANE_MARGIN 16
 #define PT_LANE_CALLS 256
 
+/* What the fast path makes steps of. */
+enum pt_output {
+	PT_NOTHING,
+	PT_SOME_BRANCHES,
+	PT_ALL_BRANCHES,
+	PT_INSTRUCTIONS
+};
+
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_lane {
 	const uint8_t *next;
@@ -30,6 +38,7 @@ struct pt_road {
 	struct pt_decoder *d;
 	struct pt_values *v;
 	const uint8_t *end;
+	const struct auxflow_step *out_end;
 	uint64_t horizon;
 	int64_t limit, capacity; /* the lane's place is limit - left */
 	int64_t clock_set, sample_set, counted;
@@ -40,9 +49,12 @@ struct pt_road {
 	uint32_t kinds, usual_kinds; /* of the next branch, and of one that reaches no CYC */
 	uint32_t depth;
 	uint8_t packet; /* the type of the last one */
-	bool led_by_cyc;
+	bool led_by_cyc, compresses_returns;
 	struct pt_block *calls[PT_LANE_CALLS]; /* the top of the return stack */
 };
+
+/* Goes as far as it can, and returns the phase that it stopped in. */
+enum pt_phase pt_drive(struct pt_lane *lane, struct pt_road *road, enum pt_output output);
 
 PT_INLINE int64_t pt_lane_place(const struct pt_lane *lane, const struct pt_road *road)
 {
