@@ -5,6 +5,9 @@
 /* Past this size everything is forgotten. */
 #define LARGEST_CACHE (48U << 20)
 
+#define FIRST_EDGE_SLOTS (1U << 13)
+#define MOST_EDGE_SLOTS (1U << 20)
+
 /* Edge ids lie below this, and scenes are this far apart. */
 #define SCENE_SHIFT 40
 
@@ -61,7 +64,9 @@ bool cache_prepare(struct cache *cache)
 	if (cache->generation != cache->printer->generation || size > LARGEST_CACHE) {
 		forget(cache);
 		cache->generation = cache->printer->generation;
-		cache->edges = calloc(EDGE_SLOTS, sizeof(*cache->edges));
+		cache->edges = auxflow_alloc_written(FIRST_EDGE_SLOTS, sizeof(*cache->edges));
+		cache->edge_mask = FIRST_EDGE_SLOTS - 1;
+		cache->edge_clashes = 0;
 		cache->addresses = calloc(ADDRESS_SLOTS, sizeof(*cache->addresses));
 	}
 	return cache->edges && cache->addresses && auxflow_text_reserve(&cache->store, CHUNK);
@@ -78,8 +83,8 @@ static uint64_t scene_number(struct cache *cache, struct scene scene)
 
 	struct numbered_scene new = { scene, ++cache->scene_count << SCENE_SHIFT };
 
-	new.number +=
-		(uint64_t)((double)cache->scene_count * 0.6180339887 * EDGE_SLOTS) % EDGE_SLOTS;
+	new.number += (uint64_t)((double)cache->scene_count * 0.6180339887 * MOST_EDGE_SLOTS) %
+		      MOST_EDGE_SLOTS;
 
 	void *copy = auxflow_arena_copy(&cache->arena, &new, sizeof(new));
 
@@ -249,28 +254,49 @@ static void displace(struct cache *cache, const struct edge_slot *slot)
 		auxflow_table_put(&cache->displaced, slot->tag, copy);
 }
 
-void cache_fill_edge(struct cache *cache, const struct head *head,
-		     const struct auxflow_sample *sample, uint64_t tag)
+static void enlarge_edges(struct cache *cache)
 {
-	struct edge_slot *slot = &cache->edges[tag % EDGE_SLOTS];
-	const struct edge_slot *earlier =
-		slot->tag ? auxflow_table_get(&cache->displaced, tag) : NULL;
+	size_t size = 2 * (cache->edge_mask + 1);
+	struct edge_slot *larger =
+		size <= MOST_EDGE_SLOTS ? auxflow_alloc_written(size, sizeof(*larger)) : NULL;
+
+	if (!larger)
+		return;
+	for (size_t i = 0; i <= cache->edge_mask; i++)
+		if (cache->edges[i].tag)
+			larger[cache->edges[i].tag & (size - 1)] = cache->edges[i];
+	free(cache->edges);
+	cache->edges = larger;
+	cache->edge_mask = size - 1;
+	cache->edge_clashes = 0;
+}
+
+const struct edge_slot *cache_fill_edge(struct cache *cache, const struct head *head,
+					const struct auxflow_sample *sample, uint64_t tag)
+{
+	if (cache->edges[tag & cache->edge_mask].tag &&
+	    ++cache->edge_clashes > cache->edge_mask / 32)
+		enlarge_edges(cache);
+
+	struct edge_slot *slot = &cache->edges[tag & cache->edge_mask];
+	const struct edge_slot *earlier = auxflow_table_get(&cache->displaced, tag);
 	const struct filter *filter = cache_filter(cache);
 	struct line line = make_line(cache, head, sample, &cache->store);
 
 	displace(cache, slot);
 	if (earlier) {
 		*slot = *earlier;
-		return;
+		return slot;
 	}
 	*slot = (struct edge_slot){ tag, (uint32_t)cache->store.length, HIDDEN };
 	if (filter && !filter_passes_edge(filter, sample->context, sample->edge))
-		return;
+		return slot;
 
 	uint32_t length = print_runs(&line, head->plan);
 
 	if (!store_is_broken(&cache->store))
 		slot->length = length;
+	return slot;
 }
 
 bool cache_fill_address(const struct line *line, struct address_slot *slot,

@@ -9,7 +9,6 @@
 #include "script/printer.h"
 
 #define HEAD_SLOTS (1U << 8)
-#define EDGE_SLOTS (1U << 20)
 #define ADDRESS_SLOTS (1U << 15)
 
 /* The length of an edge that the filters hide. */
@@ -58,6 +57,7 @@ struct cache {
 	uint64_t generation;
 	struct auxflow_text store;
 	struct edge_slot *edges;
+	size_t edge_mask, edge_clashes;
 	struct address_slot *addresses;
 	struct auxflow_table displaced, scenes;
 	struct auxflow_arena arena;
@@ -74,8 +74,8 @@ bool cache_prepare(struct cache *cache);
 /* What the inline functions below do on a miss. */
 void cache_fill_head(struct cache *cache, struct head *head, const struct auxflow_sample *sample);
 void cache_fill_moment(struct cache *cache, struct head *head, const struct auxflow_sample *sample);
-void cache_fill_edge(struct cache *cache, const struct head *head,
-		     const struct auxflow_sample *sample, uint64_t tag);
+const struct edge_slot *cache_fill_edge(struct cache *cache, const struct head *head,
+					const struct auxflow_sample *sample, uint64_t tag);
 bool cache_fill_address(const struct line *line, struct address_slot *slot,
 			struct address_slot wanted, uint8_t cpumode);
 
@@ -151,11 +151,9 @@ HOT struct edge_slot cache_edge(struct cache *cache, const struct head *head,
 	if (__builtin_expect(stays_in_kernel(edge), false))
 		tag = head->scenes[1] + edge->id;
 
-	const struct edge_slot *slot = &cache->edges[tag % EDGE_SLOTS];
+	const struct edge_slot *slot = &cache->edges[tag & cache->edge_mask];
 
-	if (slot->tag != tag)
-		cache_fill_edge(cache, head, sample, tag);
-	return *slot;
+	return *(slot->tag == tag ? slot : cache_fill_edge(cache, head, sample, tag));
 }
 
 /* Does what @print does, from the cache if the line has one. */

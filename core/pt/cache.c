@@ -8,7 +8,7 @@ enum {
 	CACHE_LINE = 64,
 	LONGEST_BLOCK = 4096,
 	LONGEST_CHAIN = 32, /* of direct branches */
-	FIRST_JUMPS = 1 << 12,
+	FIRST_JUMPS = 1 << 13,
 	MOST_JUMPS = 1 << 20,
 	MOST_MEMORY = 48 << 20,
 };
@@ -225,7 +225,7 @@ static struct pt_block *block_at(struct pt_decoder *d, uint64_t address)
 static bool renew(struct pt_cache *cache, struct edge_pool *edges)
 {
 	pt_cache_free(cache);
-	cache->jumps = calloc(FIRST_JUMPS, sizeof(*cache->jumps));
+	cache->jumps = auxflow_alloc_written(FIRST_JUMPS, sizeof(*cache->jumps));
 	if (!cache->jumps)
 		return false;
 	cache->jump_mask = FIRST_JUMPS - 1;
@@ -274,17 +274,29 @@ static bool enlarge_jumps(struct pt_cache *cache)
 {
 	struct pt_jump *old = cache->jumps;
 	size_t old_size = cache->jump_mask + 1;
-	struct pt_jump *larger = old_size < MOST_JUMPS ? calloc(4 * old_size, sizeof(*old)) : NULL;
+	struct pt_jump *larger =
+		old_size < MOST_JUMPS ? auxflow_alloc_written(2 * old_size, sizeof(*old)) : NULL;
 
 	if (!larger)
 		return false;
 	cache->jumps = larger;
-	cache->jump_mask = 4 * old_size - 1;
+	cache->jump_mask = 2 * old_size - 1;
 	for (size_t i = 0; i < old_size; i++)
 		if (old[i].from)
 			*probe(cache, old[i].from, old[i].target) = old[i];
 	free(old);
 	return true;
+}
+
+/* The fast path tries only the first slot, so the jump that was used last is moved there. */
+static const struct pt_jump *move_home(struct pt_cache *cache, struct pt_jump *slot)
+{
+	struct pt_jump *home = &cache->jumps[pt_jump_slot(cache, slot->from, slot->target)];
+	struct pt_jump displaced = *home;
+
+	*home = *slot;
+	*slot = displaced;
+	return home;
 }
 
 const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_block *from,
@@ -295,10 +307,8 @@ const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_bl
 	struct pt_jump jump = { .from = from, .target = target };
 
 	if (slot->from)
-		return slot;
-	/* A sparse table keeps nearly all jumps in the first slot tried. */
-	if (4 * cache->jump_count > cache->jump_mask && !enlarge_jumps(cache) &&
-	    2 * cache->jump_count > cache->jump_mask)
+		return move_home(cache, slot);
+	if (2 * cache->jump_count > cache->jump_mask && !enlarge_jumps(cache))
 		return NULL;
 	if (!is_quiet_target(d, pt_block_facts(from)->branch, target) ||
 	    !make_edge(d, from, target, &jump.edge) || !(jump.to = block_at(d, target)))
@@ -306,5 +316,5 @@ const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_bl
 	slot = probe(cache, from, target);
 	*slot = jump;
 	cache->jump_count++;
-	return slot;
+	return move_home(cache, slot);
 }

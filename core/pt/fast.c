@@ -95,7 +95,7 @@ static bool begin(struct pt_lane *lane, struct pt_road *road, enum pt_output out
 	struct pt_tape *tape = d->tape;
 	struct pt_returns *returns = &d->state->returns;
 	size_t steps = lesser(tape->step_capacity, tape->step_limit);
-	size_t marks = lesser(tape->mark_capacity - 2, d->mark_limit - 1);
+	size_t marks = lesser(tape->mark_capacity - PT_SPARE_MARKS, d->mark_limit - 1);
 
 	find_end(road);
 	road->mark = tape->marks + tape->mark_count;

@@ -194,6 +194,9 @@ int pt_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *e
 
 	pt->horizon = time;
 	while (heap->count && heap->items[0].key < time) {
+		if (!pt->config.plain)
+			pt_relay(pt, time);
+
 		struct pt_queue *queue = auxflow_heap_pop(heap);
 		uint64_t limit =
 			heap->count && heap->items[0].key < time ? heap->items[0].key + 1 : time;

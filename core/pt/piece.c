@@ -32,6 +32,7 @@ static bool warm_up(struct pt_piece *piece, struct pt_decoder *d)
 	d->quiet = true;
 	if (pt_decode(d) != PT_STOP_SEAM)
 		return false;
+	v->period.continuous &= piece->continuous;
 	v->unreported = 0;
 	v->cycles.reported = pt_cycles_so_far(v, piece->config);
 	return copy_state(&piece->at_seam, d->state);

@@ -28,6 +28,8 @@ struct pt_piece {
 	struct pt_seam end;
 	uint64_t stretch;
 	uint32_t range;
+	bool continuous; /* a guess at that of struct pt_period, which a pause long ago may have
+			    decided */
 	struct pt_prediction *forecast;
 	size_t forecast_count;
 	size_t mark_limit, step_limit;
@@ -53,6 +55,7 @@ struct pt_plan {
 	} state;
 	uint32_t range;
 	unsigned failures; /* in a row */
+	int continuity;	   /* negative if periods were mostly not continuous at the last seams */
 };
 
 struct pt_planner {

@@ -10,7 +10,7 @@ enum {
 	USUAL_ENTRIES = 48 << 10,
 	MOST_STEPS = 1 << 20,
 	WARM_UP_BYTES = 256,
-	PATIENCE = 4, /* wasted pieces in a row, before ever longer stretches are left alone */
+	PATIENCE = 8, /* wasted pieces in a row, before ever longer stretches are left alone */
 };
 
 /* Whether a worker could ever guess the state at a seam. */
@@ -46,24 +46,8 @@ void pt_planner_begin(struct auxflow_pt *pt)
 	planner->enabled = planner->scout;
 }
 
-/* The clock is the same as in the true state after two MTC packets, and a period after its end. */
-static uint64_t settling_time(const struct pt_config *config, uint64_t time)
-{
-	uint64_t mtc = pt_crystal_to_ticks(&config->clock, UINT64_C(1) << config->clock.mtc_shift);
-
-	time += config->settings.has_mtc ? 2 * mtc : 0;
-	if (config->period_kind == PT_TICK_PERIOD)
-		time = (time | (config->period - 1)) + 1 + mtc;
-	return time;
-}
-
-/*
- * The first PSB at or after @offset. @since is the landmark before it, if there is one, which shows
- * whether waiting for the clock to settle would take too large a part of a piece.
- */
-static bool find_landmark(const struct pt_config *config, const struct pt_stream *stream,
-			  uint64_t offset, const struct pt_landmark *since,
-			  struct pt_landmark *found)
+/* The first PSB at or after @offset. */
+static bool find_psb(const struct pt_stream *stream, uint64_t offset, struct pt_landmark *found)
 {
 	for (size_t i = pt_stream_segment_at(stream, offset); offset < stream->size; i++) {
 		const struct pt_segment *segment = &stream->segments[i];
@@ -80,15 +64,40 @@ static bool find_landmark(const struct pt_config *config, const struct pt_stream
 		found->seam.offset = found->offset + WARM_UP_BYTES;
 		if (pt_psb_tsc(psb, end, &tsc))
 			found->time = pt_widen_tsc(tsc, segment->reference);
-
-		uint64_t settled = settling_time(config, found->time);
-
-		if (found->time &&
-		    (!since || settled - found->time <= (found->time - since->time) / 2))
-			found->seam.time = settled;
 		return true;
 	}
 	return false;
+}
+
+/* After a cold start, the clock is the same as in the true state once two MTC packets have come. */
+static uint64_t settling_time(const struct pt_config *config)
+{
+	uint64_t mtc = pt_crystal_to_ticks(&config->clock, UINT64_C(1) << config->clock.mtc_shift);
+
+	return config->settings.has_mtc ? 2 * mtc : 0;
+}
+
+/*
+ * A start for a piece, at or after @offset. @since is the one before it, if there is one, which
+ * shows whether waiting for the clock, or for a period's end, would take too large a part of a
+ * piece.
+ */
+static bool find_landmark(const struct pt_config *config, const struct pt_stream *stream,
+			  uint64_t offset, const struct pt_landmark *since,
+			  struct pt_landmark *found)
+{
+	if (!find_psb(stream, offset, found))
+		return false;
+
+	uint64_t span = since ? found->time - since->time : UINT64_MAX;
+	uint64_t wait = settling_time(config);
+
+	if (!found->time || wait > span / 2)
+		return true;
+	found->seam.time = found->time + wait;
+	if (config->period_kind == PT_TICK_PERIOD && since && config->period <= span / 8)
+		found->seam.time = (found->seam.time | (config->period - 1)) + 1 + wait / 2;
+	return true;
 }
 
 static bool lies_in_range(const struct pt_config *config, const struct pt_plan *plan)
@@ -109,7 +118,9 @@ static void update_plan(struct auxflow_pt *pt, struct pt_queue *queue)
 	    (plan->state != PT_PLAN_UNKNOWN && !overtaken && plan->range == v->told.range))
 		return;
 	if (plan->failures >= PATIENCE)
-		offset += pt->planner.piece_size << (plan->failures < 16 ? plan->failures : 16);
+		offset += pt->planner.piece_size
+			  << (plan->failures < 3 * PATIENCE ? plan->failures - PATIENCE
+							    : 2 * PATIENCE);
 	plan->range = v->told.range;
 	plan->state = find_landmark(&pt->config, &queue->stream, offset + 1, NULL, &plan->next) &&
 				      lies_in_range(&pt->config, plan)
@@ -150,6 +161,7 @@ static struct pt_piece *make_piece(struct auxflow_pt *pt, struct pt_queue *queue
 		.end = more ? plan->next.seam : PT_NO_SEAM,
 		.stretch = stretch_at(queue, start.offset),
 		.range = plan->range,
+		.continuous = plan->continuity >= 0,
 		.mark_limit = SIZE_MAX,
 		.step_limit = MOST_STEPS,
 		.tape = pt_tape_take(&pt->shelf, pt->edges, MOST_STEPS),
@@ -239,6 +251,14 @@ static void adjust_piece_size(struct pt_planner *planner, const struct pt_piece 
 	planner->piece_size = (planner->piece_size + fitting) / 2 + 1;
 }
 
+static void note_continuity(struct pt_plan *plan, bool continuous)
+{
+	const int firmest = 2;
+
+	if (continuous ? plan->continuity < firmest : plan->continuity >= -firmest)
+		plan->continuity += continuous ? 1 : -1;
+}
+
 struct pt_piece *pt_plan_take_piece(struct auxflow_pt *pt, struct pt_queue *queue)
 {
 	struct pt_plan *plan = &queue->plan;
@@ -247,6 +267,7 @@ struct pt_piece *pt_plan_take_piece(struct auxflow_pt *pt, struct pt_queue *queu
 		struct pt_piece *piece = pop_piece(pt, plan);
 
 		if (!pt_at_seam(&queue->state, &queue->stream, piece->end)) {
+			note_continuity(plan, queue->state.v.period.continuous);
 			pool_wait(pt->session->pool, &piece->job);
 			if (pt_piece_join(piece, &queue->state)) {
 				adjust_piece_size(&pt->planner, piece);

@@ -104,6 +104,9 @@ int pt_refresh_owner(struct auxflow_pt *pt, struct pt_queue *queue, struct auxfl
 int pt_set_time(struct auxflow_pt *pt, struct pt_queue *queue, uint64_t time,
 		struct auxflow_error *error);
 
+/* relay.c: takes turns until one is out of the ordinary, or could last until @time. */
+void pt_relay(struct auxflow_pt *pt, uint64_t time);
+
 /* deliver.c */
 int pt_emit_slowly(struct auxflow_pt *pt, struct pt_queue *queue, uint32_t end,
 		   struct auxflow_error *error);

@@ -61,6 +61,8 @@ struct pt_note {
 /* A mark's time if it has a note, or ends the tape. One comparison finds the next thing to do. */
 #define PT_LOOK_CLOSER UINT64_MAX
 #define PT_NO_NOTE UINT32_MAX
+/* The merge looks at several marks at once, so there is always memory beyond the last. */
+#define PT_SPARE_MARKS 4
 
 /* A state at which the queue's time rose, which is then a branch; or anything with a note. */
 struct pt_mark {

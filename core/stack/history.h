@@ -39,23 +39,30 @@ static inline void history_return(struct history *history, uint64_t address)
 	}
 }
 
-/* False if out of memory. */
+/* False if out of memory. Calls and returns alternate too irregularly to branch on. */
 static inline bool history_follow(struct history *history, const struct auxflow_edge *edge)
 {
-	uint64_t next = edge->from + edge->length;
+	if (history->depth == history->capacity && !history_grow(history))
+		return false;
 
-	if (edge->flags & AUXFLOW_FLAG_CALL) {
-		if (!edge->to || edge->to == next)
-			return true;
-		if (history->depth == history->capacity && !history_grow(history))
-			return false;
-		history->frames[history->depth++] =
-			(struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END };
-	} else if (edge->flags & AUXFLOW_FLAG_TRACE_BEGIN) {
+	uint32_t kind =
+		edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_RETURN);
+	uint64_t next = edge->from + edge->length;
+	size_t depth = history->depth;
+	bool pushes = !!(kind & AUXFLOW_FLAG_CALL) & (edge->to != 0) & (edge->to != next);
+	bool returns = (kind == AUXFLOW_FLAG_RETURN) & (edge->from != 0);
+
+	history->frames[depth] = (struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END };
+
+	bool matches =
+		(depth != 0) & (history->frames[depth - (depth != 0)].return_address == edge->to);
+
+	if ((kind & ~(uint32_t)AUXFLOW_FLAG_RETURN) == AUXFLOW_FLAG_TRACE_BEGIN)
 		history_restart(history, edge->to);
-	} else if (edge->flags & AUXFLOW_FLAG_RETURN && edge->from) {
+	else if (returns > matches)
 		history_return(history, edge->to);
-	}
+	else
+		history->depth = depth + pushes - returns;
 	return true;
 }
 

@@ -18,6 +18,8 @@ struct call_stacks {
 		uint64_t key;
 		struct history *history;
 	} recent[64];
+	int32_t *depths; /* after each step of the batch, by order */
+	size_t depth_capacity;
 };
 
 /* A batch being followed: the next sample to complete. */
@@ -25,6 +27,12 @@ struct pass {
 	struct call_stacks *stacks;
 	struct auxflow_samples *samples;
 	struct auxflow_sample *next, *end;
+	uint32_t next_order;
+	const struct auxflow_event *branch_event;
+	struct settled {
+		const struct auxflow_origin *origin;
+		struct history *history;
+	} settled[64];
 	bool failed;
 };
 
@@ -65,8 +73,10 @@ struct call_stacks *call_stacks_create(const struct call_stack_options *options)
 
 void call_stacks_destroy(struct call_stacks *stacks)
 {
-	if (stacks)
-		auxflow_table_free(&stacks->histories, history_destroy);
+	if (!stacks)
+		return;
+	auxflow_table_free(&stacks->histories, history_destroy);
+	free(stacks->depths);
 	free(stacks);
 }
 
@@ -214,57 +224,128 @@ static bool moves_stack(const struct auxflow_step *step)
 	       !(step->kinds & AUXFLOW_STEP_HALF);
 }
 
-/* A branch's own sample sees the stack after it, and any other sample of that step before. */
-static void follow_run(struct pass *pass, const struct auxflow_run *run)
+static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
+			    const struct auxflow_origin *origin, const struct history *history)
 {
-	const struct call_stacks *stacks = pass->stacks;
-	const struct auxflow_origin *origin = run->origin;
-	struct history *history = find(pass->stacks, origin->host_task, origin->context.cpu);
+	add_stacks(pass, sample, history, false);
+	sample->depth = shown_depth(pass, origin, history);
+}
+
+static inline void follow_branch(struct pass *pass, struct history *history,
+				 const struct auxflow_edge *edge)
+{
+	if (history->ring_size)
+		history_add_branch(history, edge, pass->stacks->options.itrace->mispredict_all);
+	if (pass->stacks->tracks_calls && !history_follow(history, edge))
+		pass->failed = true;
+}
+
+/* Branch samples only need a depth, and get it at the end. */
+static void pass_branch_samples(struct pass *pass)
+{
 	struct auxflow_sample *sample = pass->next;
-	bool entered = history && history->stretch == origin->stretch;
 
-	for (uint32_t i = 0; i < run->count; i++) {
-		const struct auxflow_step *step = &run->steps[i];
-		uint32_t order = run->order + i;
-
-		for (; sample < pass->end && sample->order == order && !is_branch_sample(sample);
-		     sample++) {
-			add_stacks(pass, sample, history, false);
-			sample->depth = shown_depth(pass, origin, history);
-		}
-		if (!entered && moves_stack(step) && (history = find_or_add(pass, origin))) {
-			history_enter(history, origin->stretch);
-			entered = true;
-		}
-		if (entered && moves_stack(step)) {
-			if (stacks->ring_size)
-				history_add_branch(history, step->edge,
-						   stacks->options.itrace->mispredict_all);
-			if (stacks->tracks_calls && !history_follow(history, step->edge))
-				pass->failed = true;
-		}
-		for (; sample < pass->end && sample->order == order; sample++) {
-			if (!is_branch_sample(sample))
-				add_stacks(pass, sample, history, false);
-			sample->depth = shown_depth(pass, origin, history);
-		}
+	for (; sample < pass->end; sample++) {
+		if (sample->event == pass->branch_event && sample->event)
+			continue;
+		if (sample->kind != AUXFLOW_SAMPLE || !is_branch_sample(sample))
+			break;
+		pass->branch_event = sample->event;
 	}
 	pass->next = sample;
+	pass->next_order = sample < pass->end ? sample->order : UINT32_MAX;
+}
+
+/* A branch's own sample sees the stack after it, and any that come before that one do not. */
+static void follow_step(struct pass *pass, const struct auxflow_run *run, uint32_t index)
+{
+	const struct auxflow_origin *origin = run->origin;
+	struct history *history = find(pass->stacks, origin->host_task, origin->context.cpu);
+	uint32_t order = run->order + index;
+
+	for (; pass->next_order == order &&
+	       !(pass->next > pass->samples->items && pass->next[-1].order == order &&
+		 is_branch_sample(pass->next - 1));
+	     pass_branch_samples(pass))
+		complete_sample(pass, pass->next++, origin, history);
+	if (moves_stack(&run->steps[index]) && ((history && history->stretch == origin->stretch) ||
+						(history = find_or_add(pass, origin)))) {
+		history_enter(history, origin->stretch);
+		follow_branch(pass, history, run->steps[index].edge);
+	}
+	for (; pass->next_order == order; pass_branch_samples(pass))
+		complete_sample(pass, pass->next++, origin, history);
+	pass->stacks->depths[order] = shown_depth(pass, origin, history);
+}
+
+/* The history that the run's steps go to and are shown with, if it is in full swing. */
+static inline struct history *settled_history(struct pass *pass,
+					      const struct auxflow_origin *origin)
+{
+	struct settled *settled = &pass->settled[origin->queue % AUXFLOW_COUNT(pass->settled)];
+
+	if (settled->origin != origin) {
+		settled->history =
+			origin->context.task == origin->host_task
+				? find(pass->stacks, origin->host_task, origin->context.cpu)
+				: NULL;
+		settled->origin = settled->history ? origin : NULL;
+	}
+	return settled->history && settled->history->stretch == origin->stretch ? settled->history
+										: NULL;
+}
+
+static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
+{
+	struct history *history = settled_history(pass, run->origin);
+	int32_t *depths = pass->stacks->depths + run->order;
+
+	for (uint32_t i = 0; i < run->count; i++) {
+		if (!history || run->order + i == pass->next_order ||
+		    !moves_stack(&run->steps[i])) {
+			follow_step(pass, run, i);
+			history = settled_history(pass, run->origin);
+			continue;
+		}
+		follow_branch(pass, history, run->steps[i].edge);
+		depths[i] = (int32_t)history->depth;
+	}
+}
+
+static void complete_notices(struct pass *pass, uint32_t until)
+{
+	for (; pass->next_order < until; pass_branch_samples(pass))
+		complete_notice(pass, pass->next++);
+}
+
+static void give_branches_depths(const struct pass *pass)
+{
+	for (struct auxflow_sample *sample = pass->samples->items; sample < pass->end; sample++)
+		if (sample->event == pass->branch_event ||
+		    (sample->kind == AUXFLOW_SAMPLE && is_branch_sample(sample)))
+			sample->depth = pass->stacks->depths[sample->order];
 }
 
 int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
 		       struct auxflow_samples *samples)
 {
-	struct pass pass = { stacks, samples, samples->items, samples->items + samples->count,
-			     false };
+	const struct auxflow_run *end = flow->runs + flow->run_count;
+	struct pass pass = { .stacks = stacks,
+			     .samples = samples,
+			     .next = samples->items,
+			     .end = samples->items + samples->count };
 
+	if (flow->run_count && auxflow_grow(&stacks->depths, &stacks->depth_capacity,
+					    end[-1].order + end[-1].count, sizeof(*stacks->depths)))
+		return -1;
 	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
-	for (size_t i = 0; i < flow->run_count; i++) {
-		while (pass.next < pass.end && pass.next->order < flow->runs[i].order)
-			complete_notice(&pass, pass.next++);
-		follow_run(&pass, &flow->runs[i]);
+	pass_branch_samples(&pass);
+	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
+		complete_notices(&pass, run->order);
+		follow_run(&pass, run);
 	}
-	while (pass.next < pass.end)
-		complete_notice(&pass, pass.next++);
+	complete_notices(&pass, UINT32_MAX);
+	if (pass.branch_event)
+		give_branches_depths(&pass);
 	return pass.failed ? -1 : 0;
 }

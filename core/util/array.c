@@ -19,3 +19,13 @@ int auxflow_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	*capacity = larger;
 	return 0;
 }
+
+void *auxflow_alloc_written(size_t count, size_t item_size)
+{
+	const size_t page = 4096;
+	char *memory = calloc(count, item_size);
+
+	for (size_t i = 0; memory && i < count * item_size; i += page)
+		((volatile char *)memory)[i] = 0;
+	return memory;
+}

@@ -21,7 +21,7 @@ static int enlarge(struct auxflow_table *table)
 	struct auxflow_table larger = { .count = table->count };
 
 	larger.capacity = table->capacity ? 2 * table->capacity : 16;
-	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
+	larger.slots = auxflow_alloc_written(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return -1;
 	for (size_t i = 0; i < table->capacity; i++)

@@ -24,6 +24,12 @@ AUXFLOW_API void auxflow_arena_free(struct auxflow_arena *arena);
  */
 AUXFLOW_API int auxflow_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
+/*
+ * calloc() for a table that is read before it is written. Untouched zero pages would fault twice,
+ * and interrupt every other thread the second time.
+ */
+AUXFLOW_API void *auxflow_alloc_written(size_t count, size_t item_size);
+
 /* A hash table from numbers to non-null pointers. All zeroes is an empty table. */
 struct auxflow_table {
 	struct auxflow_table_slot {
