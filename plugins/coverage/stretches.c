@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-/* The table is at most half full. At its largest it is drained instead of growing. */
+/* At its largest the table is drained instead of growing. */
 #define FEWEST_SLOTS (1U << 12)
+#define SPARSE_SLOTS (1U << 17)
 #define MOST_SLOTS (1U << 21)
 
 /* Edge ids lie below this, and the numbers of scenes are this far apart. */
@@ -116,6 +117,14 @@ int stretches_drain(struct stretches *stretches)
 	return 0;
 }
 
+/* Each collision is a mispredicted branch, so the table stays sparse while that is cheap. */
+static bool is_crowded(const struct stretches *stretches)
+{
+	size_t share = stretches->slot_count < SPARSE_SLOTS ? 16 : 2;
+
+	return stretches->sighting_count >= stretches->slot_count / share;
+}
+
 static int count_first(struct stretches *stretches, const struct scene *scene, uint64_t start,
 		       const struct auxflow_edge *edge)
 {
@@ -123,7 +132,7 @@ static int count_first(struct stretches *stretches, const struct scene *scene, u
 
 	if (!edge->id)
 		return hand_over(stretches, scene, start, edge, 1);
-	if (2 * stretches->sighting_count >= stretches->slot_count &&
+	if (is_crowded(stretches) &&
 	    (stretches->slot_count < MOST_SLOTS ? grow(stretches) : stretches_drain(stretches)))
 		return -1;
 	if (auxflow_grow(&stretches->sightings, &stretches->sighting_capacity,
