@@ -4,6 +4,7 @@
 #include "kit/kit.h"
 #include "options/parser.h"
 #include "script/script.h"
+#include "signals.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	signals_explain_faults();
+
 	int status = argc ? dispatch(argc, argv) : EXIT_USAGE;
 
 	if (fflush(stdout) || ferror(stdout)) {

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	SMALLEST_SWEEP = 2 << 20,
@@ -13,11 +15,13 @@ enum {
 int mapping_open(struct mapping *mapping, int descriptor, size_t size, struct auxflow_error *error)
 {
 	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+	struct stat status;
 
 	if (bytes == MAP_FAILED)
 		return auxflow_fail(error, "cannot map it: %s", strerror(errno));
 	mapping->bytes = bytes;
 	mapping->size = size;
+	mapping->inode = fstat(descriptor, &status) ? 0 : status.st_ino;
 	atomic_init(&mapping->used, 0);
 	return 0;
 }
@@ -27,6 +31,15 @@ void mapping_close(struct mapping *mapping)
 	if (mapping->bytes)
 		munmap((void *)mapping->bytes, mapping->size);
 	mapping->bytes = NULL;
+}
+
+bool mapping_has_shrunk(const struct mapping *mapping)
+{
+	struct stat status;
+
+	return !(strcmp(mapping->path, "-") ? stat(mapping->path, &status)
+					    : fstat(STDIN_FILENO, &status)) &&
+	       status.st_ino == mapping->inode && (size_t)status.st_size < mapping->size;
 }
 
 /*

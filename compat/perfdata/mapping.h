@@ -12,12 +12,16 @@ struct mapping {
 	const char *path;
 	const uint8_t *bytes;
 	size_t size;
+	uint64_t inode;
 	atomic_size_t used; /* since its pages were last dropped */
 };
 
 /* Maps @size bytes, which must be more than none. */
 int mapping_open(struct mapping *mapping, int descriptor, size_t size, struct auxflow_error *error);
 void mapping_close(struct mapping *mapping);
+
+/* Past its new end, the last page of a file that has shrunk reads as zeroes, with no signal. */
+bool mapping_has_shrunk(const struct mapping *mapping);
 
 static inline bool mapping_holds(const struct mapping *mapping, const uint8_t *byte)
 {

@@ -126,6 +126,16 @@ static int deliver_waiting(struct reader *reader, const struct waiting_record *w
 	return reader_read_kernel_record(reader, record, error) < 0 ? -1 : 1;
 }
 
+/* That is then the cause of any damage that was found. */
+static void check_for_shrinking(struct reader *reader)
+{
+	for (size_t i = 0; i < reader->catalog->file_count; i++)
+		if (mapping_has_shrunk(&reader->catalog->files[i])) {
+			auxflow_fail(&reader->failure, "it shrank while it was being read");
+			reader->has_failed = true;
+		}
+}
+
 static int next_record(struct auxflow_source *source, struct auxflow_record *record,
 		       struct auxflow_error *error)
 {
@@ -147,6 +157,7 @@ static int next_record(struct auxflow_source *source, struct auxflow_record *rec
 		if (result < 0)
 			reader_stop(reader, error);
 	}
+	check_for_shrinking(reader);
 	if (!reader->has_failed)
 		return 0;
 	*error = reader->failure;

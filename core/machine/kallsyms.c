@@ -110,7 +110,7 @@ bool loader_kcore_fits(struct kernel_loader *loader, const char *kallsyms)
 static struct range map_kcore(struct kernel_loader *loader, struct auxflow_image *image,
 			      const char *path, uint64_t text, struct ranges *maps)
 {
-	Elf *elf = elf_file_open(path);
+	Elf *elf = elf_file_open(path, &image->store->out_of_memory);
 	struct range chosen = { 0 };
 	bool holds_text = false;
 	GElf_Phdr segment;

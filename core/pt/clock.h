@@ -82,7 +82,9 @@ static inline bool pt_clock_cyc(struct pt_clock *clock, uint64_t cycles)
 
 	/* The sum is rounded as a double, origin included, because perf's is. */
 	double ticks = (double)cyc->cycles * (measured ? cyc->measured : clock->nominal);
-	uint64_t time = (uint64_t)((double)cyc->origin + ticks);
+	double sum = (double)cyc->origin + ticks;
+	/* Only damage gives a sum that does not fit, and time then stands still. */
+	uint64_t time = sum < 0x1p64 ? (uint64_t)sum : 0;
 
 	clock->time = time > clock->time ? time : clock->time;
 	return true;

@@ -2,6 +2,7 @@
 #include "session/cpus.h"
 #include "session/internal.h"
 #include "stack/stacks.h"
+#include "symbols/image.h"
 #include "util/sized.h"
 
 #include <stdio.h>
@@ -234,11 +235,13 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 	if (session->finished)
 		result = 0;
 	result |= pipeline_drain(session, result ? &later : error);
+	if (!result && !more)
+		more = session->source->next(session->source, &record, &unreadable);
 	if (!result && more < 0) {
 		*error = unreadable;
 		result = -1;
 	}
 	if (session->wants_stats)
 		print_stats(session);
-	return result ? -1 : auxflow_images_check(session->images, error);
+	return result ? -1 : images_check_files(session->images, error);
 }

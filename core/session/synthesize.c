@@ -100,8 +100,8 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 		return -1;
 	if (merge_into(out, batch->notices.items, batch->notices.count, error))
 		return -1;
-	if (session->stacks && call_stacks_follow(session->stacks, &flow, out))
-		return auxflow_out_of_memory(error);
+	if (session->stacks && call_stacks_follow(session->stacks, &flow, out, error))
+		return -1;
 	batch->synthesized = true;
 	return sink->select ? sink->select(sink->self, out, error) : 0;
 }

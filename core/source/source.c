@@ -49,10 +49,10 @@ static const char *described_file(struct auxflow_image *image)
 	return symbols->path;
 }
 
-static bool try_debug_file(struct image_lines *lines, const char *path)
+static bool try_debug_file(struct auxflow_image *image, struct image_lines *lines, const char *path)
 {
 	struct auxflow_build_id wanted = elf_file_build_id(lines->elf), found = { 0 };
-	Elf *elf = elf_file_open(path);
+	Elf *elf = elf_file_open(path, &image->store->out_of_memory);
 
 	if (elf)
 		found = elf_file_build_id(elf);
@@ -74,13 +74,13 @@ static void find_dwarf(struct auxflow_image *image, struct image_lines *lines, c
 	struct path path;
 
 	if (dwarf_lines_open(&lines->dwarf, file) ||
-	    try_debug_file(lines, image_cache_path(image, &path, "debug")))
+	    try_debug_file(image, lines, image_cache_path(image, &path, "debug")))
 		return;
 	for (size_t i = 0; id.size && i < AUXFLOW_COUNT(roots); i++)
-		if (try_debug_file(lines, build_id_debug_path(&path, roots[i], &hex)))
+		if (try_debug_file(image, lines, build_id_debug_path(&path, roots[i], &hex)))
 			return;
 	for (size_t i = 0; link && debug_link_path(&path, i, file, link); i++)
-		if (try_debug_file(lines, path.text))
+		if (try_debug_file(image, lines, path.text))
 			return;
 }
 
@@ -111,7 +111,7 @@ static struct image_lines *open_lines(struct auxflow_image *image, const char *f
 	if (!lines)
 		return NULL;
 	pthread_mutex_init(&lines->lock, NULL);
-	lines->elf = file ? elf_file_open_compressed(file) : NULL;
+	lines->elf = file ? elf_file_open_compressed(file, &image->store->out_of_memory) : NULL;
 	lines->path = file;
 	if (lines->elf)
 		find_dwarf(image, lines, file);

@@ -1,6 +1,5 @@
 #include "stack/history.h"
 
-#include <auxflow/util.h>
 #include <stdlib.h>
 
 /* Bits of struct perf_branch_entry. */
@@ -25,6 +24,7 @@ struct history *history_create(uint32_t ring_size, uint64_t stretch)
 
 void history_destroy(void *history)
 {
+	auxflow_table_free(&((struct history *)history)->index, NULL);
 	free(((struct history *)history)->frames);
 	free(history);
 }
@@ -38,8 +38,41 @@ void history_enter(struct history *history, uint64_t stretch)
 
 bool history_grow(struct history *history)
 {
-	return !auxflow_grow(&history->frames, &history->capacity, history->depth + 1,
+	return history->depth < AUXFLOW_MAX_CALL_DEPTH &&
+	       !auxflow_grow(&history->frames, &history->capacity, history->depth + 1,
 			     sizeof(*history->frames));
+}
+
+/* False if out of memory, which only costs time. */
+static bool index_frames(struct history *history)
+{
+	struct frame *frame = history->frames + history->depth, *end = frame;
+
+	while (frame > history->frames && !frame[-1].is_indexed)
+		frame--;
+	for (; frame < end; frame++) {
+		if (auxflow_table_put(&history->index, frame->return_address, history))
+			return false;
+		frame->is_indexed = true;
+	}
+	return true;
+}
+
+/*
+ * Retpolines and coroutines pile up calls that never return, and make returns that match none. A
+ * search of the whole stack for each of those would take quadratic time.
+ */
+void history_return_far(struct history *history, uint64_t address)
+{
+	if (index_frames(history) && !auxflow_table_get(&history->index, address))
+		return;
+	for (size_t depth = history->depth; depth--;) {
+		if (history->frames[depth].return_address == address) {
+			history->depth = depth;
+			return;
+		}
+	}
+	auxflow_table_remove(&history->index, address);
 }
 
 /* Tracing may resume at a return address, and calls that ended it are never seen to return. */

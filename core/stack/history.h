@@ -3,15 +3,21 @@
 #define STACK_HISTORY_H
 
 #include <auxflow/flow.h>
+#include <auxflow/util.h>
+
+/* So many frames are searched before the index is asked. */
+#define NEAR_FRAMES 32
 
 struct frame {
 	uint64_t return_address;
 	bool ended_trace; /* the call left the traced code */
+	bool is_indexed;  /* and so are all below it */
 };
 
 struct history {
 	struct frame *frames;
 	size_t depth, capacity;
+	struct auxflow_table index; /* the addresses of indexed frames, and some of former ones */
 	uint64_t stretch;
 	/* A ring, in which @newest counts down. */
 	struct auxflow_branch *branches;
@@ -24,6 +30,7 @@ void history_destroy(void *history);
 /* Forgets everything if the trace had a gap, or if the thread now runs in another buffer. */
 void history_enter(struct history *history, uint64_t stretch);
 bool history_grow(struct history *history);
+void history_return_far(struct history *history, uint64_t address);
 void history_restart(struct history *history, uint64_t address);
 void history_add_branch(struct history *history, const struct auxflow_edge *edge,
 			bool mispredicted);
@@ -36,10 +43,14 @@ static inline void history_return(struct history *history, uint64_t address)
 			history->depth = depth;
 			return;
 		}
+		if (history->depth - depth == NEAR_FRAMES) {
+			history_return_far(history, address);
+			return;
+		}
 	}
 }
 
-/* False if out of memory. Calls and returns alternate too irregularly to branch on. */
+/* False if out of memory or too deep. Calls and returns alternate too irregularly to branch on. */
 static inline bool history_follow(struct history *history, const struct auxflow_edge *edge)
 {
 	if (history->depth == history->capacity && !history_grow(history))
@@ -52,7 +63,8 @@ static inline bool history_follow(struct history *history, const struct auxflow_
 	bool pushes = !!(kind & AUXFLOW_FLAG_CALL) & (edge->to != 0) & (edge->to != next);
 	bool returns = (kind == AUXFLOW_FLAG_RETURN) & (edge->from != 0);
 
-	history->frames[depth] = (struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END };
+	history->frames[depth] =
+		(struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END, false };
 
 	bool matches =
 		(depth != 0) & (history->frames[depth - (depth != 0)].return_address == edge->to);

@@ -33,7 +33,7 @@ struct pass {
 		const struct auxflow_origin *origin;
 		struct history *history;
 	} settled[64];
-	bool failed;
+	bool failed, is_too_deep;
 };
 
 static bool tracks_calls(const struct call_stack_options *options)
@@ -236,8 +236,10 @@ static inline void follow_branch(struct pass *pass, struct history *history,
 {
 	if (history->ring_size)
 		history_add_branch(history, edge, pass->stacks->options.itrace->mispredict_all);
-	if (pass->stacks->tracks_calls && !history_follow(history, edge))
+	if (pass->stacks->tracks_calls && !history_follow(history, edge)) {
 		pass->failed = true;
+		pass->is_too_deep |= history->depth >= AUXFLOW_MAX_CALL_DEPTH;
+	}
 }
 
 /* Branch samples only need a depth, and get it at the end. */
@@ -327,7 +329,7 @@ static void give_branches_depths(const struct pass *pass)
 }
 
 int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
-		       struct auxflow_samples *samples)
+		       struct auxflow_samples *samples, struct auxflow_error *error)
 {
 	const struct auxflow_run *end = flow->runs + flow->run_count;
 	struct pass pass = { .stacks = stacks,
@@ -337,7 +339,7 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 
 	if (flow->run_count && auxflow_grow(&stacks->depths, &stacks->depth_capacity,
 					    end[-1].order + end[-1].count, sizeof(*stacks->depths)))
-		return -1;
+		return auxflow_out_of_memory(error);
 	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
 	pass_branch_samples(&pass);
 	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
@@ -347,5 +349,8 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 	complete_notices(&pass, UINT32_MAX);
 	if (pass.branch_event)
 		give_branches_depths(&pass);
-	return pass.failed ? -1 : 0;
+	if (pass.is_too_deep)
+		return auxflow_fail(error, "a thread's calls nest deeper than the limit of %d",
+				    AUXFLOW_MAX_CALL_DEPTH);
+	return pass.failed ? auxflow_out_of_memory(error) : 0;
 }

@@ -3,49 +3,60 @@
 #include "symbols/file.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-static Elf *release_descriptor(Elf *elf, int descriptor)
+/* Makes libelf allocate now what it would later, where a failure looks like a missing section. */
+static bool load(Elf *elf, const GElf_Ehdr *header)
 {
-	GElf_Ehdr header;
+	/* A live kcore is too large to be mapped or read whole, and only its headers are needed. */
+	bool has_bytes = header->e_type == ET_CORE || elf_rawfile(elf, NULL);
+	bool has_segments = !header->e_phnum || gelf_getphdr(elf, 0, &(GElf_Phdr){ 0 });
+	bool has_sections =
+		header->e_shnum < 2 || gelf_getshdr(elf_getscn(elf, 1), &(GElf_Shdr){ 0 });
 
-	if (elf && gelf_getehdr(elf, &header)) {
-		/* A file that could not be mapped, such as a live kcore, is too large to read
-		 * whole. */
-		size_t count;
-
-		if (elf_getphdrnum(elf, &count) == 0 && count)
-			gelf_getphdr(elf, 0, &(GElf_Phdr){ 0 });
-		elf_cntl(elf, ELF_C_FDDONE);
-	} else {
-		elf_end(elf);
-		elf = NULL;
-	}
-	close(descriptor);
-	return elf;
+	return has_bytes && has_segments && has_sections;
 }
 
-Elf *elf_file_open(const char *path)
+/* libelf's own error codes are private, so a lack of memory is told by errno. */
+static Elf *open_with(Elf *(*begin)(int descriptor), const char *path, _Atomic bool *out_of_memory)
 {
 	int descriptor = file_open(path);
+	GElf_Ehdr header;
 
 	if (descriptor < 0)
 		return NULL;
+	errno = 0;
 
-	bool is_small = file_size(descriptor) < SMALLEST_MAPPED_FILE;
-	Elf *elf = elf_begin(descriptor, is_small ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+	Elf *elf = begin(descriptor);
+	bool is_elf = elf && gelf_getehdr(elf, &header);
 
-	if (elf && is_small)
-		elf_cntl(elf, ELF_C_FDREAD);
-	return release_descriptor(elf, descriptor);
+	if (!(is_elf && load(elf, &header)) && errno == ENOMEM)
+		*out_of_memory = true;
+	if (is_elf)
+		elf_cntl(elf, ELF_C_FDDONE);
+	else
+		elf_end(elf);
+	close(descriptor);
+	return is_elf ? elf : NULL;
 }
 
-Elf *elf_file_open_compressed(const char *path)
+static Elf *begin_plain(int descriptor)
 {
-	int descriptor = file_open(path);
+	bool is_small = file_size(descriptor) < SMALLEST_MAPPED_FILE;
 
-	return descriptor < 0 ? NULL : release_descriptor(dwelf_elf_begin(descriptor), descriptor);
+	return elf_begin(descriptor, is_small ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+}
+
+Elf *elf_file_open(const char *path, _Atomic bool *out_of_memory)
+{
+	return open_with(begin_plain, path, out_of_memory);
+}
+
+Elf *elf_file_open_compressed(const char *path, _Atomic bool *out_of_memory)
+{
+	return open_with(dwelf_elf_begin, path, out_of_memory);
 }
 
 uint16_t elf_file_machine(Elf *elf)

@@ -21,8 +21,8 @@ struct elf_symbols {
 };
 
 /* These return NULL unless it is an ELF file. The handle keeps no descriptor open. */
-Elf *elf_file_open(const char *path);
-Elf *elf_file_open_compressed(const char *path);
+Elf *elf_file_open(const char *path, _Atomic bool *out_of_memory);
+Elf *elf_file_open_compressed(const char *path, _Atomic bool *out_of_memory);
 
 uint16_t elf_file_machine(Elf *elf);
 struct auxflow_build_id elf_file_build_id(Elf *elf);

@@ -76,10 +76,13 @@ static bool take_into_memory(struct code_file *file, int descriptor)
 bool code_file_open(struct code_file *file, const char *path)
 {
 	int descriptor = file_open(path);
+	struct stat status = { 0 };
 
 	if (descriptor < 0)
 		return false;
-	file->size = file_size(descriptor);
+	fstat(descriptor, &status);
+	file->size = (uint64_t)status.st_size;
+	file->inode = status.st_ino;
 	if (take_into_memory(file, descriptor)) {
 		close(descriptor);
 	} else {
@@ -105,6 +108,15 @@ int code_file_read(const struct code_file *file, uint64_t offset, void *buffer, 
 	ssize_t count = pread(file->descriptor, buffer, (size_t)size, (off_t)offset);
 
 	return count > 0 ? (int)count : AUXFLOW_READ_FAILED;
+}
+
+bool code_file_has_shrunk(const struct code_file *file, const char *path)
+{
+	struct stat status;
+
+	return (file->form == CODE_FILE_MAPPED || file->form == CODE_FILE_DESCRIPTOR) &&
+	       stat(path, &status) == 0 && status.st_ino == file->inode &&
+	       (uint64_t)status.st_size < file->size;
 }
 
 void code_file_close(struct code_file *file)

@@ -34,13 +34,15 @@ struct code_file {
 		CODE_FILE_DESCRIPTOR, /* for what cannot be mapped, such as a live kcore */
 	} form;
 	const uint8_t *bytes;
-	uint64_t size;
+	uint64_t size, inode;
 	int descriptor;
 };
 
 bool code_file_open(struct code_file *file, const char *path);
 /* Returns the number of bytes, or an auxflow_read_result. */
 int code_file_read(const struct code_file *file, uint64_t offset, void *buffer, int size);
+/* Part of a mapped file then reads as zeroes, with no signal. */
+bool code_file_has_shrunk(const struct code_file *file, const char *path);
 void code_file_close(struct code_file *file);
 
 /* Reads a whole file and appends a null byte. On failure, text->failed tells if memory ran out. */

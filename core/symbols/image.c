@@ -107,7 +107,8 @@ struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image)
 {
 	image_code(image);
 
-	Elf *elf = image->code_path ? elf_file_open(image->code_path) : NULL;
+	Elf *elf = image->code_path ? elf_file_open(image->code_path, &image->store->out_of_memory)
+				    : NULL;
 	struct auxflow_build_id id = elf ? elf_file_build_id(elf) : (struct auxflow_build_id){ 0 };
 
 	elf_end(elf);

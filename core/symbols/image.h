@@ -96,6 +96,8 @@ static inline bool images_have_quirk(const struct auxflow_images *store, uint32_
 
 /* Returns @memory, after noting a null one for auxflow_images_check(). */
 void *images_note(struct auxflow_images *store, void *memory);
+/* As auxflow_images_check(), and fails too if a file of code has shrunk. Slow. */
+int images_check_files(struct auxflow_images *images, struct auxflow_error *error);
 /* An arena for one thread's use, which lives until the store is closed. */
 struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
 /* Prints each different warning once. */

@@ -54,7 +54,7 @@ static void unpack_module(struct auxflow_image *image, const char *path)
 {
 	size_t size = 0;
 
-	image->unpacked = elf_file_open_compressed(path);
+	image->unpacked = elf_file_open_compressed(path, &image->store->out_of_memory);
 
 	const char *bytes = elf_rawfile(image->unpacked, &size);
 
@@ -121,8 +121,9 @@ Elf *image_open_elf(struct auxflow_image *image, const char *path)
 	if (!*path || !image_note_attempt(image, path))
 		return NULL;
 
-	Elf *elf = image->identity.kind == IMAGE_MODULE ? elf_file_open_compressed(path)
-							: elf_file_open(path);
+	Elf *elf = image->identity.kind == IMAGE_MODULE
+			   ? elf_file_open_compressed(path, &image->store->out_of_memory)
+			   : elf_file_open(path, &image->store->out_of_memory);
 
 	if (!elf)
 		return NULL;
@@ -219,7 +220,8 @@ static void find_symbol_files(struct auxflow_image *image)
 	bool is_module = image->identity.kind == IMAGE_MODULE;
 	struct path binary;
 	Elf *elf =
-		elf_file_open(images_rooted_path(image->store, &binary, image->identity.long_name));
+		elf_file_open(images_rooted_path(image->store, &binary, image->identity.long_name),
+			      &image->store->out_of_memory);
 	const char *link = elf && !is_module ? elf_file_debug_link(elf) : NULL;
 
 	/* perf tests for the file outside the symfs, and then reads it inside. */

@@ -23,6 +23,15 @@ int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *er
 	return images->out_of_memory ? auxflow_out_of_memory(error) : 0;
 }
 
+int images_check_files(struct auxflow_images *images, struct auxflow_error *error)
+{
+	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
+		if (image->code_sought && code_file_has_shrunk(&image->code, image->code_path))
+			return auxflow_fail(error, "%s: it shrank while it was being read",
+					    image->code_path);
+	return auxflow_images_check(images, error);
+}
+
 static void keep(struct auxflow_images *store, const char **string)
 {
 	if (*string)

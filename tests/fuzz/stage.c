@@ -13,6 +13,14 @@
 #define MOST_WORDS 64
 #define PIPE_SIZE (1 << 20)
 
+const char *__lsan_default_suppressions(void);
+
+/* libtraceevent loses memory over a format that it cannot parse. */
+AUXFLOW_API const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so";
+}
+
 const struct fuzz_target *fuzz_find_target(const char *name)
 {
 	static const struct fuzz_target *const targets[] = { &fuzz_recording, &fuzz_compressed,

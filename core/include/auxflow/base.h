@@ -22,6 +22,7 @@
 #define AUXFLOW_MAX_CPUS 16384
 #define AUXFLOW_MAX_QUEUES 65536
 #define AUXFLOW_MAX_EVENTS 65536
+#define AUXFLOW_MAX_CALL_DEPTH (1 << 24)
 
 /*
  * Why the tool failed, as one line without a final newline. Damage inside a trace is not a failure:

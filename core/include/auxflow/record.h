@@ -208,7 +208,10 @@ struct auxflow_id {
 struct auxflow_source {
 	const struct auxflow_recording *recording;
 
-	/* Returns 1 with a record, 0 at the end, or -1 after the last record that could be read. */
+	/*
+	 * Returns 1 with a record, 0 at the end, or -1 after the last record that could be read.
+	 * Asked again after the end, it fails if the bytes that it gave out may have changed.
+	 */
 	int (*next)(struct auxflow_source *source, struct auxflow_record *record,
 		    struct auxflow_error *error);
 
