@@ -7,7 +7,6 @@
 #include "script/records.h"
 #include "script/render.h"
 #include "script/scope.h"
-#include "script/terminal.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
 
@@ -181,7 +180,7 @@ static void free_worker(void *self, void *worker)
 
 static int write_text(void *self, const char *bytes, size_t size, struct auxflow_error *error)
 {
-	return output_write(bytes, size, error);
+	return outlet_write(&((struct script_sink *)self)->outlet, bytes, size, error);
 }
 
 static int prepare_ordered_lines(struct script_sink *sink, const struct script_options *options,
@@ -266,6 +265,7 @@ void script_sink_free(struct script_sink *sink)
 	cache_destroy(sink->ordered_cache);
 	if (sink->dump)
 		dump_destroy(sink->dump);
+	outlet_close(&sink->outlet);
 	selector_free(&sink->selector);
 	printer_free(&sink->printer);
 }

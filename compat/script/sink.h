@@ -3,12 +3,14 @@
 #define COMPAT_SCRIPT_SINK_H
 
 #include "script/event_files.h"
+#include "script/outlet.h"
 #include "script/select.h"
 
 struct script_sink {
 	struct auxflow_sink ops;
 	struct printer printer;
 	struct selector selector;
+	struct outlet outlet;
 	struct scripting *scripting; /* with -s; set before script_sink_init() */
 	struct dump *dump;	     /* with -D */
 	const char *job_left_out;    /* the last that was warned of */

@@ -11,7 +11,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PIPE_SIZE (1 << 20)
 #define PROGRESS_INTERVAL 0.25
 
 static const char clear_line[] = "\r\033[K";
@@ -22,11 +21,6 @@ static double seconds_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static void wait_until_ready(int descriptor, short events)
-{
-	poll(&(struct pollfd){ .fd = descriptor, .events = events }, 1, -1);
 }
 
 /* NULL for none. */
@@ -48,7 +42,7 @@ static _Noreturn void become_pager(const char *pager, const int ends[2])
 	dup2(ends[0], STDIN_FILENO);
 	close(ends[1]);
 	/* An empty pager would cover the terminal while the first line is being made. */
-	wait_until_ready(STDIN_FILENO, POLLIN);
+	poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
 	setenv("LESS", "FRSX", 0);
 	execl("/bin/sh", "sh", "-c", pager, (char *)NULL);
 	_exit(EXIT_FAILURE);
@@ -114,8 +108,6 @@ static void catch_fatal_signals(void (*handler)(int))
 void terminal_open(struct terminal *terminal, bool may_page)
 {
 	if (!isatty(STDOUT_FILENO)) {
-		/* This fails for anything but a pipe, which is just as well. */
-		fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
 		terminal->shows_progress = isatty(STDERR_FILENO);
 	} else if (may_page) {
 		terminal->pager = start_pager(choose_pager());
@@ -164,21 +156,4 @@ void terminal_show_progress(void *argument, uint64_t done, uint64_t total)
 
 	fprintf(stderr, "%sauxflow: %.0f%% decoded, %.1f MB/s, %lu:%02lu left\r", clear_line,
 		100 * (double)done / (double)total, rate / 1e6, left / 60, left % 60);
-}
-
-int output_write(const char *bytes, size_t size, struct auxflow_error *error)
-{
-	while (size) {
-		ssize_t written = write(STDOUT_FILENO, bytes, size);
-
-		if (written >= 0) {
-			bytes += written;
-			size -= (size_t)written;
-		} else if (errno == EAGAIN) {
-			wait_until_ready(STDOUT_FILENO, POLLOUT);
-		} else if (errno != EINTR) {
-			return auxflow_fail(error, "standard output: %s", strerror(errno));
-		}
-	}
-	return 0;
 }

@@ -1,4 +1,4 @@
-/* Standard output, the pager and the progress line. */
+/* The pager and the progress line. */
 #ifndef COMPAT_SCRIPT_TERMINAL_H
 #define COMPAT_SCRIPT_TERMINAL_H
 
@@ -23,8 +23,5 @@ void terminal_close(struct terminal *terminal);
 
 /* A session's progress callback, to be used if shows_progress is set. */
 void terminal_show_progress(void *argument, uint64_t done, uint64_t total);
-
-/* Writes all of it to standard output. */
-int output_write(const char *bytes, size_t size, struct auxflow_error *error);
 
 #endif
