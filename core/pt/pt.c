@@ -269,8 +269,8 @@ static int decode_sample(struct auxflow_pt *pt, const struct auxflow_record *rec
 		return auxflow_out_of_memory(error);
 	pt_drop_origins(queue);
 	queue->epoch = pt->epoch;
-	queue->visible_segments =
-		pt->config.settings.snapshots ? SIZE_MAX : queue->visible_segments + 1;
+	queue->visible_buffers =
+		pt->config.settings.snapshots ? SIZE_MAX : queue->visible_buffers + 1;
 	return pt_merge_whole(pt, queue, error);
 }
 
@@ -351,8 +351,8 @@ int auxflow_pt_finish(struct auxflow_pt *pt, struct auxflow_error *error)
 {
 	if (pt->config.settings.trace.timeless) {
 		for (size_t i = 0; i < pt->queue_count; i++)
-			if (pt->queues[i] && !pt->queues[i]->visible_segments)
-				pt->queues[i]->visible_segments = 1;
+			if (pt->queues[i] && !pt->queues[i]->visible_buffers)
+				pt->queues[i]->visible_buffers = 1;
 		if (decode_thread(pt, -1, error))
 			return -1;
 	} else if (decode_until(pt, UINT64_MAX, error) || pt_switches_end(pt, error) ||

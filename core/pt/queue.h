@@ -50,7 +50,7 @@ struct pt_queue {
 	bool on_heap, wants_all_shown;
 	uint64_t counted, released; /* bytes of the stream */
 	size_t released_segments;
-	size_t visible_segments; /* of AUX-area samples without time, which come one by one */
+	size_t visible_buffers; /* of AUX-area samples without time, which come one by one */
 
 	/* While the tape is a piece's, @state is still the one that the piece began in. */
 	struct pt_state state;

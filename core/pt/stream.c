@@ -135,6 +135,7 @@ int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, u
 	struct join join = find_join(stream, (struct span){ bytes, bytes + size }, overlap);
 	size_t fresh = (size_t)(bytes + size - join.fresh);
 
+	stream->buffer_count++;
 	if (!fresh)
 		return 0;
 	if (auxflow_grow(&stream->segments, &stream->capacity, stream->count + 1,
@@ -146,6 +147,7 @@ int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, u
 		.offset = stream->size,
 		.reference = reference,
 		.stretch = join.seamless ? 0 : number + 1,
+		.buffer = stream->buffer_count - 1,
 	};
 	stream->size += fresh;
 	stream->last_buffer = bytes;

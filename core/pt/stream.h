@@ -10,11 +10,12 @@ struct pt_segment {
 	uint64_t offset;    /* within the stream */
 	uint64_t reference; /* a TSC value from after its last byte */
 	uint64_t stretch;   /* non-zero if it does not continue the segment before */
+	size_t buffer;	    /* how many came before its own, counting those with nothing new */
 };
 
 struct pt_stream {
 	struct pt_segment *segments;
-	size_t count, capacity;
+	size_t count, capacity, buffer_count;
 	uint64_t size;
 	const uint8_t *last_buffer; /* the whole of the last segment's buffer */
 	size_t last_buffer_size;

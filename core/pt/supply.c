@@ -135,9 +135,12 @@ static int decode_in_turn(struct auxflow_pt *pt, struct pt_queue *queue)
 
 	if (prepare_own_tape(pt, queue))
 		return -1;
-	if (pt->config.settings.aux_samples && pt->config.settings.trace.timeless &&
-	    queue->visible_segments < stream.count)
-		stream.count = queue->visible_segments;
+	if (pt->config.settings.aux_samples && pt->config.settings.trace.timeless) {
+		stream.count = queue->state.v.cursor.loaded;
+		while (stream.count < queue->stream.count &&
+		       stream.segments[stream.count].buffer < queue->visible_buffers)
+			stream.count++;
+	}
 	if (pt->log)
 		pt_log_turn(pt->log, queue->index, queue->owner.cpu, queue->owner.pid,
 			    queue->owner.tid);

@@ -69,6 +69,11 @@ START_TEST(a_sample_at_a_threads_first_branch_sees_its_stack_from_another_cpu)
 			  100);
 }
 
+START_TEST(without_time_a_sample_with_no_new_trace_takes_its_turn)
+{
+	ck_assert_uint_gt(assert_like_perf(seeded_folder("aux-sample", 2), "--itrace=Zb"), 100);
+}
+
 START_TEST(a_short_pipe_ends_at_trace_that_is_not_decoded)
 {
 	const char *folder = scenario_folder("pipe");
@@ -101,5 +106,6 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_snapshot_may_begin_between_a_switch_and_its_records,
 	   a_switch_before_a_time_range_sets_the_estimated_time,
 	   a_sample_at_a_threads_first_branch_sees_its_stack_from_another_cpu,
+	   without_time_a_sample_with_no_new_trace_takes_its_turn,
 	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols)
