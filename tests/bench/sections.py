@@ -106,6 +106,18 @@ def dlfilter(bench: Bench) -> None:
 
 
 @section
+def coverage(bench: Bench) -> None:
+    """Coverage, against decoding alone (only threads-cyc and calls-long have line tables)"""
+    row("", "decode s", "coverage s", "ratio", "MiB")
+    for recording in *bench.workloads.usual(), bench.workloads.calls("calls-long", 2500):
+        for threads in sorted({1, bench.cpus}):
+            alone = bench.auxflow(recording, DECODE, threads)
+            counted = bench.auxflow(recording, "coverage", threads)
+            row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(counted),
+                ratio(counted, alone), f"{counted.peak_mib:.0f}")
+
+
+@section
 def srcline(bench: Bench) -> None:
     """Every instruction with its source line"""
     bench.compare([bench.workloads.calls("calls-short", 30)], "script --insn-trace -F+srcline")

@@ -258,6 +258,19 @@ START_TEST(a_plugins_event_reaches_the_filter)
 	ck_assert_uint_eq(test_count(out, "raw[16]="), samples);
 }
 
+START_TEST(a_script_gets_what_the_filter_keeps)
+{
+	const char *script = test_format("%s/ips.py", test_directory());
+	const char *text = "def trace_begin(): print('begin', flush=True)\n"
+			   "def process_event(p): print('script', p['sample']['ip'])\n"
+			   "def trace_end(): print('end')\n";
+	char *arguments = test_format("--itrace=ce --dlfilter %s -s %s", filter("probe"), script);
+
+	test_write_file(script, text, strlen(text));
+	ck_assert_uint_gt(test_assert_same_as_perf(test_recording("overflow"), arguments, 0),
+			  10000);
+}
+
 TEST_SUITE("dlfilter", the_manuals_example_runs, every_value_and_answer_is_perfs,
 	   the_hooks_surround_the_other_filters, source_lines_have_full_paths,
 	   decode_errors_keep_their_places, speed_settings_and_shards_change_nothing,
@@ -265,4 +278,4 @@ TEST_SUITE("dlfilter", the_manuals_example_runs, every_value_and_answer_is_perfs
 	   the_callers_size_is_honoured, names_last_until_the_filter_stops,
 	   a_filter_that_exits_loses_no_line, errors_end_the_run_after_the_earlier_lines,
 	   a_filter_that_will_not_load_is_named, filters_are_sought_and_listed_as_by_perf,
-	   a_plugins_event_reaches_the_filter)
+	   a_script_gets_what_the_filter_keeps, a_plugins_event_reaches_the_filter)

@@ -22,6 +22,8 @@ static PyStatus initialize(const struct python_host *host)
 	memcpy(words + 1, host->arguments, (count - 1) * sizeof(*words));
 	PyConfig_InitPythonConfig(&config);
 	config.parse_argv = 0;
+	/* As under perf, PYTHONUNBUFFERED leaves the buffer of C's stdout alone. */
+	config.configure_c_stdio = 0;
 
 	PyStatus status = PyConfig_SetBytesArgv(&config, (Py_ssize_t)count, (char *const *)words);
 
