@@ -63,7 +63,8 @@ static bool make_edge(struct pt_decoder *d, const struct pt_block *block, uint64
 {
 	const struct pt_block_facts *facts = pt_block_facts(block);
 
-	if (!pt_wants_branch(d->config, facts->flags) && !pt_samples_every_instruction(d->config))
+	if (!pt_wants_branch(d->config, facts->flags) && !pt_samples_every_instruction(d->config) &&
+	    !pt_is_wanted_leap(d, facts->branch, target))
 		return true;
 
 	struct pt_instruction branch = pt_block_branch(d, block);
@@ -251,9 +252,14 @@ struct pt_block *pt_cache_enter(struct pt_decoder *d)
 
 struct pt_block *pt_cache_link(struct pt_decoder *d, struct pt_block *block, unsigned taken)
 {
+	const struct pt_block_facts *facts = pt_block_facts(block);
 	uint64_t address = successor(block, taken);
 
-	if (!is_quiet_target(d, pt_block_facts(block)->branch, address) ||
+	/* Unless all are wanted, the fast path makes no step for a conditional branch. */
+	if (taken && !pt_wants_branch(d->config, facts->flags) &&
+	    pt_is_wanted_leap(d, facts->branch, address))
+		return NULL;
+	if (!is_quiet_target(d, facts->branch, address) ||
 	    (taken && !make_edge(d, block, address, &block->edge)))
 		return NULL;
 	block->next[taken] = block_at(d, address);

@@ -10,6 +10,7 @@
 #include "pt/state.h"
 #include "pt/stream.h"
 #include "pt/tape.h"
+#include "symbols/bounds.h"
 
 /* How an action ended. */
 enum pt_result {
@@ -189,6 +190,11 @@ static inline void pt_reach_packet(struct pt_values *v)
 }
 
 /* What the steps' cycles add up to once the next step has been made. */
+static inline bool pt_is_wanted_leap(const struct pt_decoder *d, uint64_t from, uint64_t to)
+{
+	return d->config->needs.leaps && bounds_differ(d->space, from, to);
+}
+
 static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
 {
 	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;

@@ -175,6 +175,8 @@ static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, uint32_t flags
 		return true;
 	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || flags & needs->branch_flags))
 		return true;
+	if (kinds & AUXFLOW_STEP_BRANCH && pt_is_wanted_leap(d, v->draft.from, v->draft.to))
+		return true;
 	return needs->counts && v->unreported >= PT_MANY_INSTRUCTIONS;
 }
 
@@ -345,6 +347,9 @@ static enum pt_result report_error(struct pt_decoder *d)
 		return PT_GO_ON;
 	if (note.kinds == PT_NOTE_ERROR)
 		pt_describe_loss(d, &note);
+	if (d->config->needs.leaps && d->config->needs.counts &&
+	    !add_step(d, (struct auxflow_edge){ 0 }, false, 0))
+		return PT_NO_MEMORY;
 	if (note.kinds == PT_NOTE_ERROR && !d->config->settings.trace.timeless) {
 		v->times.queue = estimated_time(v, d->config);
 		note.kinds |= PT_NOTE_SETS_TIME;

@@ -201,6 +201,24 @@ static int read_clock(struct auxflow_trace *trace, const uint64_t words[WORDS],
 	return 0;
 }
 
+/* A CYC packet times a whole TNT packet, whose branches take some dozens of cycles. */
+static uint32_t resolution_of(const struct auxflow_pt_settings *settings, uint64_t config)
+{
+	const struct auxflow_clock *clock = &settings->trace.clock;
+	uint64_t threshold =
+		(config & CONTROL_CYC_THRESHOLD) >> __builtin_ctzll(CONTROL_CYC_THRESHOLD);
+	uint64_t ticks = 0, cycles = threshold > 6 ? UINT64_C(1) << (threshold - 1) : 32;
+
+	if (settings->has_mtc && settings->crystal_denominator && settings->mtc_shift < 16)
+		ticks = ((uint64_t)settings->crystal_numerator << settings->mtc_shift) /
+			settings->crystal_denominator;
+	if (settings->has_cyc && (!ticks || cycles < ticks))
+		ticks = cycles;
+	if (!ticks || settings->trace.timeless)
+		return 0;
+	return (uint32_t)(auxflow_ticks_to_time(clock, ticks) - clock->zero) + 1;
+}
+
 static int check_switches(struct auxflow_pt_settings *settings,
 			  const struct auxflow_recording *recording, struct auxflow_error *error)
 {
@@ -246,8 +264,8 @@ int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 	struct configs configs = survey_events(settings, recording, words[PMU_TYPE]);
 
 	apply_configs(settings, &configs, words);
-	return read_clock(&settings->trace, words, error) ||
-			       check_switches(settings, recording, error)
-		       ? -1
-		       : 0;
+	if (read_clock(&settings->trace, words, error))
+		return -1;
+	settings->trace.resolution = resolution_of(settings, configs.first);
+	return check_switches(settings, recording, error);
 }

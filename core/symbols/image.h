@@ -45,6 +45,14 @@ struct image_symbols {
 	bool met_wrong_build;
 };
 
+/* Set under the image's lock by bounds.c. */
+struct image_starts {
+	atomic_bool sought;
+	uint64_t *offsets; /* of the functions that have unwind tables, ascending */
+	size_t count;
+	uint64_t entry;
+};
+
 struct auxflow_image {
 	struct auxflow_images *store;
 	struct image_identity identity; /* its build id is guarded by the store's lock */
@@ -64,6 +72,7 @@ struct auxflow_image {
 	bool is_32_bit, is_kcore, is_kallsyms_only;
 
 	struct image_symbols symbols;
+	struct image_starts starts;
 
 	/* A kernel's debug information, and how far the kernel ran from its link address. */
 	const char *vmlinux_path;

@@ -23,6 +23,13 @@ struct cached_edge {
 	const struct auxflow_edge *edge;
 };
 
+struct cached_count {
+	uint64_t start;
+	const struct auxflow_edge *edge;
+	const struct auxflow_map *map;
+	uint32_t count;
+};
+
 struct bts_walker {
 	struct auxflow_session *session;
 	const struct auxflow_needs *needs;
@@ -36,6 +43,8 @@ struct bts_walker {
 	const struct auxflow_origin *origin;
 	uint64_t user_space, kernel_space;
 
+	uint64_t last_target;
+	struct cached_count counts[CACHED_EDGES];
 	struct cached_edge cache[CACHED_EDGES];
 };
 
@@ -190,6 +199,39 @@ static int start_chunk(struct bts_walker *walker, struct auxflow_error *error)
 	return 0;
 }
 
+/* BTS has no counts, so the code from the last branch's target to this branch is walked. */
+static uint32_t count_instructions(struct bts_walker *walker, const struct auxflow_edge *edge)
+{
+	const struct auxflow_context *context = &walker->origin->context;
+	const struct auxflow_space *space =
+		edge->cpumode == PERF_RECORD_MISC_KERNEL ? context->kernel : context->task->space;
+	uint64_t address = walker->last_target;
+	struct cached_count *cached =
+		&walker->counts[auxflow_hash(address, edge->id) % CACHED_EDGES];
+	const struct auxflow_map *map = auxflow_space_find(space, address);
+	uint32_t count = 0;
+
+	walker->last_target = edge->to;
+	if (cached->start == address && cached->edge == edge && cached->map == map)
+		return cached->count;
+	*cached = (struct cached_count){ address, edge, map, 0 };
+	for (; map && address < edge->from && edge->from < map->end; count++) {
+		struct auxflow_x86_instruction instruction;
+		uint8_t bytes[sizeof(edge->bytes)];
+		int size = auxflow_space_read(space, map, address, bytes, sizeof(bytes));
+
+		if (size <= 0 ||
+		    !auxflow_x86_decode(bytes, size, auxflow_image_is_64_bit(map->image),
+					&instruction) ||
+		    instruction.branch > AUXFLOW_X86_CONDITIONAL)
+			break;
+		address += instruction.length;
+	}
+	cached->count = (address == edge->from ? count : 0) +
+			(edge->length && !(edge->flags & AUXFLOW_FLAG_ASYNC));
+	return cached->count;
+}
+
 static int add_step(struct bts_walker *walker, const struct auxflow_edge *edge,
 		    struct auxflow_error *error)
 {
@@ -202,6 +244,8 @@ static int add_step(struct bts_walker *walker, const struct auxflow_edge *edge,
 		walker->skips_one_more = false;
 		step.kinds = AUXFLOW_STEP_WHOLE; /* only call stacks see it */
 	}
+	if (walker->needs->counts && walker->needs->leaps)
+		step.instructions = count_instructions(walker, edge);
 	walker->chunk->steps[walker->chunk->count++] = step;
 	return 0;
 }
@@ -272,6 +316,7 @@ int bts_walk(struct bts_walker *walker, struct bts_owner *owner, struct bts_reco
 		return auxflow_out_of_memory(error);
 	walker->user_space = auxflow_space_id(origin.context.task->space);
 	walker->kernel_space = auxflow_space_id(origin.context.kernel);
+	walker->last_target = 0;
 	result = walk_records(walker, owner, records, error);
 	if (result && walker->chunk)
 		walker->chunk->count = walker->chunk->emitted;

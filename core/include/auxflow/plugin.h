@@ -29,6 +29,7 @@ struct auxflow_trace {
 	uint32_t base_ratio;	/* the highest frequency without turbo, in bus clocks */
 	uint32_t khz_per_ratio; /* the bus clock */
 	uint64_t reserved[4];
+	uint32_t resolution; /* nanoseconds from one timing packet to the next; 0 if not known */
 };
 
 /* What the synthesizers want. A decoder may deliver more, so they still check each step. */
@@ -42,6 +43,11 @@ struct auxflow_needs {
 	bool counts;
 	bool cycles; /* with @counts: cycles are really used, which can cost parallelism */
 	bool stacks; /* set by the host: the flow feeds its call stacks */
+	/*
+	 * Also the jumps from one function to another. With @counts, a step of no kind and no
+	 * address then holds what ran before an error or before the data ended.
+	 */
+	bool leaps;
 };
 
 enum auxflow_option_type {

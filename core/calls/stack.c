@@ -1,0 +1,227 @@
+#include "calls/stack.h"
+
+#include <stdlib.h>
+
+/* Room is left for "[too deep]", and for a marker and its first frame above that. */
+#define DEEPEST_CALL (AUXFLOW_MAX_DEPTH - 6)
+
+void mover_deliver(struct mover *mover)
+{
+	size_t count = (size_t)(mover->next - mover->moves);
+
+	mover->next = mover->moves;
+	if (count && !mover->failed)
+		mover->failed =
+			mover->options.take(mover->options.self, mover->moves, count, mover->error);
+}
+
+void mover_out_of_memory(struct mover *mover)
+{
+	if (!mover->failed)
+		auxflow_out_of_memory(mover->error);
+	mover->failed = true;
+}
+
+static void announce(struct mover *mover, struct stack *stack, enum auxflow_move_kind kind,
+		     uint32_t depth, bool after_gap)
+{
+	mover_add(mover, (struct auxflow_move){ .thread = &stack->public,
+						.time = stack->now,
+						.depth = (uint16_t)depth,
+						.kind = kind,
+						.flags = after_gap ? AUXFLOW_MOVE_GAP : 0 });
+}
+
+/* The capacity never passes the deepest call, so that one comparison guards both. */
+static bool make_room(struct mover *mover, struct stack *stack)
+{
+	size_t wanted = 2 * stack->capacity < DEEPEST_CALL ? 2 * stack->capacity : DEEPEST_CALL;
+
+	if (stack->depth + 1 < stack->capacity || stack->capacity == DEEPEST_CALL)
+		return true;
+
+	struct frame *frames =
+		realloc(stack->frames,
+			(wanted == DEEPEST_CALL ? AUXFLOW_MAX_DEPTH : wanted) * sizeof(*frames));
+
+	if (!frames) {
+		mover_out_of_memory(mover);
+		return false;
+	}
+	stack->frames = frames;
+	stack->capacity = wanted;
+	return true;
+}
+
+void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
+		 uint64_t return_address, uint8_t flags)
+{
+	if (stack->excess) {
+		stack->excess++;
+		return;
+	}
+	if (!make_room(mover, stack))
+		return;
+	if (stack->depth + 1 >= DEEPEST_CALL) {
+		function = FUNCTION_TOO_DEEP;
+		stack->excess = 1;
+		mover->totals.too_deep++;
+	}
+	stack_place(mover, stack, function, return_address,
+		    flags | mover->functions.items[function].flags);
+}
+
+static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth, uint64_t time,
+			uint8_t flags)
+{
+	while (stack->depth > depth) {
+		stack_top(stack)->flags |= flags;
+		stack_leave_at(mover, stack, time);
+		stack->excess = 0;
+	}
+}
+
+void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags)
+{
+	struct frame old = *stack_top(stack);
+
+	if (!stack_is_at_marker(stack))
+		leave_above(mover, stack, stack->depth - 1, stack->now, 0);
+	stack_enter(mover, stack, function, old.return_address, flags);
+	stack_top(stack)->notes = old.notes & (FRAME_SIGNAL | FRAME_ASIDE);
+}
+
+/* The upper piece has no frames. The frames below it and above @depth ended unseen. */
+static void drop_marker(struct mover *mover, struct stack *stack, uint32_t depth)
+{
+	stack->depth--;
+	stack->marker = 0;
+	leave_above(mover, stack, depth, stack->pieces[1].last_seen, AUXFLOW_MOVE_PARTIAL);
+}
+
+void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth)
+{
+	bool attaches = depth < stack->marker;
+
+	leave_above(mover, stack, attaches ? stack->marker : depth, stack->now, 0);
+	if (attaches) {
+		drop_marker(mover, stack, depth);
+		announce(mover, stack, AUXFLOW_MOVE_ATTACH, depth, false);
+	}
+}
+
+void stack_infer(struct mover *mover, struct stack *stack, uint32_t function)
+{
+	struct piece *piece = &stack->pieces[stack->marker != 0];
+	uint8_t flags = AUXFLOW_MOVE_PARTIAL | AUXFLOW_MOVE_INFERRED |
+			mover->functions.items[function].flags;
+
+	leave_above(mover, stack, stack->marker, stack->now, 0);
+	if (piece->inferred == AUXFLOW_MAX_DEPTH || !make_room(mover, stack)) {
+		stack_enter(mover, stack, function, 0, AUXFLOW_MOVE_PARTIAL);
+		return;
+	}
+	piece->inferred++;
+	stack->frames[++stack->depth] =
+		(struct frame){ .start = piece->start, .function = function, .flags = flags };
+	mover_add(mover,
+		  (struct auxflow_move){ &stack->public, stack->now, piece->start, 0, function,
+					 (uint16_t)stack->depth, AUXFLOW_MOVE_INFER, flags });
+}
+
+static void begin_piece(struct mover *mover, struct stack *stack, bool after_gap)
+{
+	*stack_top(stack) = (struct frame){ 0 };
+	stack->marker = stack->depth;
+	stack->pieces[stack->marker != 0] = (struct piece){ .start = stack->now,
+							    .last_seen = stack->last_seen,
+							    .after_gap = after_gap };
+	stack->started = true;
+	announce(mover, stack, AUXFLOW_MOVE_OPEN, stack->depth, after_gap);
+	stack->now += mover->options.smooth;
+}
+
+static void close_lower(struct mover *mover, struct stack *stack)
+{
+	leave_above(mover, stack, 0, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
+	announce(mover, stack, AUXFLOW_MOVE_CLOSE, 0, stack->pieces[0].after_gap);
+	stack->started = false;
+}
+
+/*
+ * Ends an upper piece that has not returned to the frames below it. It goes where its first
+ * function also is. Failing that a coroutine goes on top, and after a gap the old frames are given
+ * up; the lower piece has then ended too.
+ */
+static void settle_upper(struct mover *mover, struct stack *stack)
+{
+	uint32_t marker = stack->marker, same = 0;
+
+	if (stack->depth > marker)
+		same = stack_find_function(stack, marker, stack->frames[marker + 1].function);
+	leave_above(mover, stack, marker, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
+	if (same || !stack->pieces[1].after_gap) {
+		stack_unwind(mover, stack, same ? same - 1 : marker - 1);
+		return;
+	}
+	drop_marker(mover, stack, 0);
+	announce(mover, stack, AUXFLOW_MOVE_CLOSE, marker, true);
+	close_lower(mover, stack);
+}
+
+/* The next piece may return to these frames, so they are entered again below it. */
+static void lower_upper(struct mover *mover, struct stack *stack)
+{
+	uint32_t first = stack->marker + 1, last = stack->depth;
+	bool keeps_frames = stack->pieces[1].after_gap;
+	uint64_t now = stack->now;
+
+	stack->now = stack->last_seen;
+	settle_upper(mover, stack);
+	if (!stack->started)
+		begin_piece(mover, stack, true);
+	for (uint32_t i = first; keeps_frames && i <= last; i++)
+		stack_enter(mover, stack, stack->frames[i].function,
+			    stack->frames[i].return_address, AUXFLOW_MOVE_PARTIAL);
+	stack->last_seen = stack->now;
+	stack->now = now > stack->now ? now : stack->now;
+}
+
+void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
+{
+	if (stack->marker)
+		lower_upper(mover, stack);
+	if (stack->depth >= DEEPEST_CALL - 2)
+		leave_above(mover, stack, DEEPEST_CALL - 3, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
+	for (uint32_t i = 1; after_gap && i <= stack->depth; i++)
+		stack->frames[i].flags |= AUXFLOW_MOVE_PARTIAL;
+	mover->totals.gaps += after_gap;
+	if (!make_room(mover, stack))
+		return;
+	stack->depth += stack->started;
+	begin_piece(mover, stack, after_gap);
+}
+
+void stack_close(struct mover *mover, struct stack *stack)
+{
+	stack->last_seen = stack->now;
+	if (stack->marker)
+		settle_upper(mover, stack);
+	if (stack->started)
+		close_lower(mover, stack);
+	announce(mover, stack, AUXFLOW_MOVE_END, 0, false);
+}
+
+uint32_t stack_find_function(const struct stack *stack, uint32_t depth, uint32_t function)
+{
+	while (depth && stack->frames[depth].function != function)
+		depth--;
+	return depth;
+}
+
+uint32_t stack_find_return(const struct stack *stack, uint32_t depth, uint64_t address)
+{
+	while (depth && stack->frames[depth].return_address != address)
+		depth--;
+	return depth;
+}

@@ -1,0 +1,139 @@
+/* One thread's frames and pieces, and the moves that change them. */
+#ifndef CALLS_STACK_H
+#define CALLS_STACK_H
+
+#include "calls/functions.h"
+
+enum {
+	MOVES_HELD = 512
+};
+
+enum frame_note {
+	FRAME_SET_JUMP = 1 << 0, /* it called setjmp */
+	FRAME_SIGNAL = 1 << 1,	 /* it was started from outside the trace */
+	FRAME_ASIDE = 1 << 2,	 /* it may be a nameless cold part of the frame below */
+};
+
+struct frame {
+	uint64_t return_address; /* 0 if not known */
+	uint64_t stub_return;	 /* of a call that it made and that is still in a stub, or 0 */
+	uint64_t start, self;
+	uint32_t function;
+	uint8_t flags; /* for its moves */
+	uint8_t notes;
+};
+
+struct piece {
+	uint64_t start;
+	uint64_t last_seen; /* when the frames below it were */
+	uint32_t inferred;
+	bool after_gap;
+};
+
+/* For times between the clock's ticks. */
+struct pace {
+	uint64_t tick, since; /* the trace's time, and the instructions since it was first seen */
+	uint64_t span, work;  /* nanoseconds and instructions towards the next rate */
+	uint64_t rate;
+};
+
+struct stack {
+	struct auxflow_thread public;
+	struct frame *frames; /* frames[0] is the lower marker */
+	size_t capacity;
+	uint32_t depth;
+	uint32_t marker; /* the depth of the upper marker, or 0 */
+	uint64_t excess; /* calls that the frame "[too deep]" stands for */
+	uint64_t now, last_seen;
+	uint64_t resume; /* where it will go on, if @stopped */
+	bool started, stopped;
+	struct piece pieces[2];
+	struct pace pace;
+	const struct auxflow_task *task;
+	uint64_t key;
+	struct stack *next;
+};
+
+/* What all stacks share. After a failure moves are dropped, and the stacks stay safe to use. */
+struct mover {
+	struct auxflow_calls_options options;
+	struct functions functions;
+	struct auxflow_calls_totals totals;
+	struct auxflow_move *next;
+	struct auxflow_move moves[MOVES_HELD];
+	struct auxflow_error *error;
+	bool failed;
+};
+
+void mover_deliver(struct mover *mover);
+void mover_out_of_memory(struct mover *mover);
+
+static inline void mover_add(struct mover *mover, struct auxflow_move move)
+{
+	*mover->next++ = move;
+	if (__builtin_expect(mover->next == mover->moves + MOVES_HELD, 0))
+		mover_deliver(mover);
+}
+
+static inline struct frame *stack_top(struct stack *stack)
+{
+	return &stack->frames[stack->depth];
+}
+
+static inline bool stack_is_at_marker(const struct stack *stack)
+{
+	return stack->depth == stack->marker;
+}
+
+/* There must be room. */
+static inline void stack_place(struct mover *mover, struct stack *stack, uint32_t function,
+			       uint64_t return_address, uint8_t flags)
+{
+	uint32_t depth = ++stack->depth;
+
+	stack->frames[depth] = (struct frame){ .return_address = return_address,
+					       .start = stack->now,
+					       .function = function,
+					       .flags = flags };
+	mover_add(mover, (struct auxflow_move){ &stack->public, stack->now, 0, 0, function,
+						(uint16_t)depth, AUXFLOW_MOVE_ENTER, flags });
+}
+
+static inline void stack_leave_at(struct mover *mover, struct stack *stack, uint64_t time)
+{
+	uint32_t depth = stack->depth--;
+	const struct frame *frame = &stack->frames[depth];
+
+	mover_add(mover, (struct auxflow_move){ &stack->public, time, frame->start, frame->self,
+						frame->function, (uint16_t)depth,
+						AUXFLOW_MOVE_LEAVE, frame->flags });
+}
+
+void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
+		 uint64_t return_address, uint8_t flags);
+/* A tail call: @function will return in the top frame's stead. */
+void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
+/* Makes the frame at @depth the top one. If that is below the upper piece, the piece lay on it. */
+void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth);
+/* The piece has returned from all its frames, into @function. */
+void stack_infer(struct mover *mover, struct stack *stack, uint32_t function);
+/* Begins a piece without a frame. */
+void stack_open(struct mover *mover, struct stack *stack, bool after_gap);
+/* Ends all frames and pieces. */
+void stack_close(struct mover *mover, struct stack *stack);
+
+/* These return the depth of the highest such frame at or below @depth, or 0. */
+uint32_t stack_find_function(const struct stack *stack, uint32_t depth, uint32_t function);
+uint32_t stack_find_return(const struct stack *stack, uint32_t depth, uint64_t address);
+
+/*
+ * rules.c. Makes the top frame that of the edge's start. @unbroken says that this thread ran just
+ * before, and @lost that trace is missing there.
+ */
+void stack_locate(struct mover *mover, struct stack *stack, const struct facts *facts,
+		  bool unbroken, bool lost);
+/* Then follows the edge. */
+void stack_follow(struct mover *mover, struct stack *stack, const struct auxflow_edge *edge,
+		  const struct facts *facts, bool lost);
+
+#endif

@@ -1,0 +1,129 @@
+/*
+ * For synthesizers: a call stack for each thread that stays right through tail calls, longjmp,
+ * exceptions, signals, retpolines and gaps. It turns flow into moves, such as entering a function.
+ *
+ * A thread's trace falls into pieces. A piece begins in a function whose callers are not known:
+ * where the thread is first seen, after a gap, or after a switch to another user stack. It lies on
+ * a marker, which takes up a depth as a frame does. Its callers are inferred as it returns to them,
+ * and it may turn out to lie on frames from before the gap. At most two pieces are open: one on
+ * depth 0, and one above the frames of that.
+ */
+#ifndef AUXFLOW_CALLS_H
+#define AUXFLOW_CALLS_H
+
+#include <auxflow/plugin.h>
+
+/* No move is this deep. Calls beyond the limit are one frame, named "[too deep]". */
+#define AUXFLOW_MAX_DEPTH 4096
+
+struct auxflow_calls;
+
+/* What the self weight of a frame counts. */
+enum auxflow_weight {
+	AUXFLOW_WEIGHT_INSTRUCTIONS,
+	AUXFLOW_WEIGHT_CYCLES,
+	AUXFLOW_WEIGHT_TRACED_TIME,  /* nanoseconds in which the thread ran and was traced */
+	AUXFLOW_WEIGHT_ELAPSED_TIME, /* also those in which it slept or ran untraced; not gaps */
+};
+
+/* A thread from its first step, or from an exec, to its end. A guest's threads are its own. */
+struct auxflow_thread {
+	uint32_t number; /* from 1, in order of appearance */
+	int32_t pid, tid;
+	int32_t machine_pid; /* 0 for the host, and for a guest that is not known by its pid */
+	int32_t cpu;	     /* for what is one thread on each CPU, as the idle task is; or -1 */
+	bool in_guest;
+	const char *comm; /* the latest so far; it lives as long as the session */
+	void *data;	  /* the synthesizer's; starts as NULL */
+};
+
+enum auxflow_move_kind {
+	AUXFLOW_MOVE_ENTER, /* @function is now the frame at @depth */
+	AUXFLOW_MOVE_LEAVE, /* the frame at @depth, which has none above it, is over */
+	AUXFLOW_MOVE_OPEN,  /* a piece begins; its marker is at @depth */
+	/* The piece has no frame. @function is now at @depth, and made all its calls so far. */
+	AUXFLOW_MOVE_INFER,
+	/*
+	 * The upper piece ends, and was called by the frame at @depth. Its frames have been left,
+	 * and then those between it and @depth, at the time that they were last seen.
+	 */
+	AUXFLOW_MOVE_ATTACH,
+	AUXFLOW_MOVE_CLOSE, /* the piece on the marker at @depth ends, with its callers unknown */
+	AUXFLOW_MOVE_END,   /* the thread has no piece, and is freed once this move is delivered */
+};
+
+enum auxflow_move_flag {
+	AUXFLOW_MOVE_CALLED = 1 << 0,	/* the start of this call was seen */
+	AUXFLOW_MOVE_PARTIAL = 1 << 1,	/* its start or its end was not, or it spans a gap */
+	AUXFLOW_MOVE_INFERRED = 1 << 2, /* the frame came from an INFER */
+	AUXFLOW_MOVE_GAP = 1 << 3,	/* OPEN and CLOSE: trace is missing before the piece */
+	AUXFLOW_MOVE_WANTED = 1 << 4,	/* the function passes --dsos and --symbols */
+};
+
+struct auxflow_move {
+	struct auxflow_thread *thread;
+	uint64_t time;	/* never less than the thread's earlier ones, except as ATTACH says */
+	uint64_t start; /* LEAVE and INFER: when the frame began */
+	uint64_t self;	/* LEAVE: the weight of the frame without its callees */
+	uint32_t function;
+	uint16_t depth;
+	uint8_t kind, flags;
+};
+
+/*
+ * A function's cold parts belong to it. PLT stubs and retpoline thunks get no frames, and weigh on
+ * the function that runs them.
+ */
+struct auxflow_function {
+	struct auxflow_image *image;	     /* NULL for the like of "[unknown]" and "[guest]" */
+	const struct auxflow_symbol *symbol; /* NULL if it has no name */
+	bool in_kernel;
+};
+
+struct auxflow_calls_options {
+	size_t size;
+	enum auxflow_weight weight;
+	/*
+	 * Estimates times between the clock's ticks from the instructions run, and keeps the moves
+	 * of a piece at least 1 ns after its OPEN. Without a clock, an instruction takes 1 ns.
+	 */
+	bool smooth;
+	void *self;
+	/* Takes moves in order, some hundreds at a time. */
+	int (*take)(void *self, const struct auxflow_move *moves, size_t count,
+		    struct auxflow_error *error);
+	void (*free_data)(void *data); /* for a thread's data, unless that is NULL */
+};
+
+struct auxflow_calls_totals {
+	uint32_t functions; /* their numbers are below this */
+	uint64_t gaps;
+	uint64_t too_deep; /* times that a stack reached the limit */
+	uint64_t
+		resolution; /* the clock's tick in nanoseconds, as set or else as seen; 0 if none */
+};
+
+/* During create() only. It adds to the needs, and applies the user's filters by itself. */
+AUXFLOW_API struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
+						       const struct auxflow_calls_options *options,
+						       struct auxflow_error *error);
+AUXFLOW_API void auxflow_calls_destroy(struct auxflow_calls *calls);
+
+/* From the synthesize op. All moves have been taken when it returns. */
+AUXFLOW_API int auxflow_calls_follow(struct auxflow_calls *calls, const struct auxflow_flow *flow,
+				     struct auxflow_error *error);
+/* From the flush op: leaves all frames and ends all threads. */
+AUXFLOW_API int auxflow_calls_finish(struct auxflow_calls *calls, struct auxflow_error *error);
+
+/* Valid until the take op returns, or until more flow is followed. */
+AUXFLOW_API const struct auxflow_function *auxflow_calls_function(const struct auxflow_calls *calls,
+								  uint32_t function);
+/* A function without a symbol is named like "libc.so.6+0x3be80". It lives as long as @calls. */
+AUXFLOW_API const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function);
+
+/* Warns of what makes stacks incomplete: gaps, and calls beyond the limit. */
+AUXFLOW_API void auxflow_calls_warn(const struct auxflow_calls *calls);
+
+AUXFLOW_API struct auxflow_calls_totals auxflow_calls_totals(const struct auxflow_calls *calls);
+
+#endif

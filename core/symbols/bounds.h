@@ -1,0 +1,23 @@
+/* Where functions begin, also in stripped binaries. Any thread may ask. */
+#ifndef SYMBOLS_BOUNDS_H
+#define SYMBOLS_BOUNDS_H
+
+#include <auxflow/machine.h>
+
+#define BOUNDS_UNKNOWN UINT64_MAX
+
+struct function_bounds {
+	const struct auxflow_map *map;	     /* NULL if nothing is mapped there */
+	const struct auxflow_symbol *symbol; /* NULL if the function has no name */
+	uint64_t start;			     /* an offset in the image, or BOUNDS_UNKNOWN */
+	uint64_t offset;		     /* of the address that was asked for */
+};
+
+struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t address);
+
+bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t other);
+
+/* Whether the kernel starts a program at this place. */
+bool bounds_is_program_entry(const struct function_bounds *bounds);
+
+#endif
