@@ -1,0 +1,204 @@
+/* "auxflow latency": how often each function was called, and how long its calls took. */
+#include "report.h"
+
+#include <stdlib.h>
+
+#define TABLE_ROWS 30
+#define MOST_SLOWEST 1000000
+
+enum {
+	OPTION_OUTPUT,
+	OPTION_JSON,
+	OPTION_FUNCTION,
+	OPTION_SLOWEST,
+	OPTION_SORT,
+	OPTION_TOP
+};
+
+static const struct auxflow_option options[] = {
+	[OPTION_OUTPUT] = { "output", AUXFLOW_OPTION_TEXT, 'o', "FILE", NULL,
+			    "write here and not to standard output" },
+	[OPTION_JSON] = { "json", AUXFLOW_OPTION_FLAG, 0, NULL, NULL, "print JSON, not a table" },
+	[OPTION_FUNCTION] = { "function", AUXFLOW_OPTION_TEXT, 0, "NAME", NULL,
+			      "only this function, with a histogram and its slowest calls" },
+	[OPTION_SLOWEST] = { "slowest", AUXFLOW_OPTION_NUMBER, 0, "N", "10",
+			     "how many slowest calls to list" },
+	[OPTION_SORT] = { "sort", AUXFLOW_OPTION_CHOICE, 0, "calls|total|self|min|median|p99|max",
+			  "total", "the figure to sort by" },
+	[OPTION_TOP] = { "top", AUXFLOW_OPTION_NUMBER, 0, "N", NULL,
+			 "list N functions, or all for 0 (default: 30 in a table, all in JSON)" },
+};
+
+struct latency {
+	struct measure measure;
+	struct report report;
+	const struct auxflow_setting *settings;
+	struct auxflow_output output;
+};
+
+static void destroy(void *self)
+{
+	struct latency *latency = self;
+
+	measure_free(&latency->measure);
+	auxflow_output_close(&latency->output);
+	free(latency);
+}
+
+static int set_up(struct latency *latency, struct auxflow_setup *setup, struct auxflow_error *error)
+{
+	const struct auxflow_setting *settings = setup->settings;
+	const char *path = settings[OPTION_OUTPUT].text;
+	struct auxflow_calls_options wishes = {
+		.size = sizeof(wishes),
+		.weight = AUXFLOW_WEIGHT_ELAPSED_TIME,
+		.self = &latency->measure,
+		.take = measure_take,
+		.free_data = measure_free_thread,
+	};
+
+	if (settings[OPTION_SLOWEST].number > MOST_SLOWEST)
+		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
+	latency->settings = settings;
+	latency->report.recording = auxflow_session_source(setup->session)->recording->path;
+	latency->report.has_clock = !setup->trace->timeless;
+	latency->report.chosen = latency->measure.chosen = settings[OPTION_FUNCTION].text;
+	latency->measure.most_slowest = settings[OPTION_SLOWEST].number;
+	if (!(latency->measure.calls = auxflow_calls_create(setup, &wishes, error)))
+		return -1;
+	return auxflow_output_open(&latency->output, path ? path : "-", 0, error);
+}
+
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
+{
+	if (!(*self = calloc(1, sizeof(struct latency))))
+		return auxflow_out_of_memory(error);
+	if (!set_up(*self, setup, error))
+		return 1;
+	destroy(*self);
+	return -1;
+}
+
+static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+		      struct auxflow_error *error)
+{
+	return auxflow_calls_follow(((struct latency *)self)->measure.calls, flow, error);
+}
+
+static int greatest_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	if (a->sort_key != b->sort_key)
+		return a->sort_key > b->sort_key ? -1 : 1;
+	return (a->function > b->function) - (a->function < b->function);
+}
+
+static struct row row_of(const struct record *record, uint32_t function, enum figure sort)
+{
+	const struct spread *spread = &record->spread;
+	struct row row = {
+		.figures = { record->calls, record->total, record->self, spread->least,
+			     spread_quantile(spread, 50), spread_quantile(spread, 99),
+			     spread_quantile(spread, 100) },
+		.timed = spread->count,
+		.function = function,
+	};
+
+	row.sort_key = row.figures[sort];
+	return row;
+}
+
+static bool list_functions(struct latency *latency)
+{
+	const struct auxflow_setting *settings = latency->settings;
+	struct measure *measure = &latency->measure;
+	struct report *report = &latency->report;
+	enum figure sort = report->has_clock ? (enum figure)settings[OPTION_SORT].number : CALLS;
+	uint64_t top = settings[OPTION_TOP].given || settings[OPTION_JSON].number
+			       ? settings[OPTION_TOP].number
+			       : TABLE_ROWS;
+	size_t count = 0;
+
+	report->rows =
+		auxflow_arena_alloc(&measure->arena, (measure->count + 1) * sizeof(struct row));
+	if (!report->rows)
+		return false;
+	for (uint32_t i = 0; i < measure->count; i++) {
+		const struct record *record = measure->records[i];
+
+		if (record && (report->chosen ? record->chosen : record->wanted))
+			report->rows[count++] = row_of(record, i, sort);
+	}
+	qsort(report->rows, count, sizeof(struct row), greatest_first);
+	report->row_count = top && top < count ? top : count;
+	report->rows_left_out = count - report->row_count;
+	for (struct row *row = report->rows; row < report->rows + report->row_count; row++) {
+		struct auxflow_image *image =
+			auxflow_calls_function(measure->calls, row->function)->image;
+
+		row->name = auxflow_calls_name(measure->calls, row->function);
+		row->image = image ? auxflow_image_short_name(image) : NULL;
+	}
+	return true;
+}
+
+static bool list_calls(struct measure *measure, struct report *report)
+{
+	spread_by_powers(&measure->chosen_spread, report->histogram);
+	for (size_t i = 0; i < AUXFLOW_COUNT(report->histogram); i++)
+		if (report->histogram[i]) {
+			report->first_bucket = report->end_bucket ? report->first_bucket : i;
+			report->end_bucket = i + 1;
+		}
+	report->slowest_count = measure->slowest.count;
+	report->slowest =
+		auxflow_arena_alloc(&measure->arena, (report->slowest_count + 1) * sizeof(void *));
+	for (size_t i = report->slowest_count; report->slowest && i--;)
+		report->slowest[i] = auxflow_heap_pop(&measure->slowest);
+	return report->slowest;
+}
+
+static int flush(void *self, struct auxflow_error *error)
+{
+	struct latency *latency = self;
+	struct report *report = &latency->report;
+	struct auxflow_text text = { 0 };
+
+	if (auxflow_calls_finish(latency->measure.calls, error))
+		return -1;
+	report->totals = auxflow_calls_totals(latency->measure.calls);
+	if (!list_functions(latency) ||
+	    (report->has_clock && !list_calls(&latency->measure, report)))
+		return auxflow_out_of_memory(error);
+	if (report->chosen && !report->row_count)
+		return auxflow_fail(error, "%s: no function named '%s' ran in what was decoded",
+				    report->recording, report->chosen);
+	(latency->settings[OPTION_JSON].number ? print_json : print_table)(&text, report);
+
+	bool failed = auxflow_output_drain(&latency->output, &text, error) ||
+		      auxflow_output_finish(&latency->output, error);
+
+	auxflow_text_free(&text);
+	auxflow_calls_warn(latency->measure.calls);
+	return failed ? -1 : 0;
+}
+
+const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
+{
+	static const struct auxflow_plugin plugin = {
+		.size = sizeof(plugin),
+		.version = AUXFLOW_PLUGIN_VERSION,
+		.name = "latency",
+		.summary = "count the calls of each function, and time them",
+		.options = options,
+		.option_count = AUXFLOW_COUNT(options),
+		.command_itrace = "e",
+		.create = create,
+		.synthesize = synthesize,
+		.flush = flush,
+		.destroy = destroy,
+	};
+
+	return &plugin;
+}

@@ -1,0 +1,194 @@
+/*
+ * A function's total must count a moment once, however often the function is on the stack. So each
+ * thread keeps its share of the total, and a call that ends sets that share to what it was when the
+ * call began, plus the call's time.
+ */
+#include "measure.h"
+
+#include <stdlib.h>
+
+/* The upper piece has its own sum: the frames below may turn out to have ended before it. */
+struct share {
+	uint64_t sums[2];
+	uint64_t piece; /* which upper piece sums[1] is from */
+};
+
+struct open_call {
+	struct share *share;
+	uint64_t before;
+};
+
+struct account {
+	struct auxflow_table shares;
+	struct auxflow_arena arena;
+	struct open_call *open; /* by depth */
+	size_t capacity;
+	uint32_t marker;
+	uint64_t piece; /* changes when an upper piece begins or ends */
+};
+
+void measure_free_thread(void *data)
+{
+	struct account *account = data;
+
+	auxflow_table_free(&account->shares, NULL);
+	auxflow_arena_free(&account->arena);
+	free(account->open);
+	free(account);
+}
+
+void measure_free(struct measure *measure)
+{
+	auxflow_calls_destroy(measure->calls);
+	auxflow_arena_free(&measure->arena);
+	free(measure->records);
+	free(measure->slowest.items);
+}
+
+/* A C++ function may be named without its parameters. */
+static bool is_named(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+
+	return !strncmp(name, wanted, length) && (!name[length] || name[length] == '(');
+}
+
+static struct record *add_record(struct measure *measure, const struct auxflow_move *move)
+{
+	uint32_t function = move->function;
+	struct record *record = auxflow_arena_alloc(&measure->arena, sizeof(*record));
+
+	if (!record || auxflow_grow(&measure->records, &measure->capacity, (size_t)function + 1,
+				    sizeof(struct record *)))
+		return NULL;
+	while (measure->count <= function)
+		measure->records[measure->count++] = NULL;
+	record->wanted = move->flags & AUXFLOW_MOVE_WANTED;
+	record->chosen = record->wanted && measure->chosen &&
+			 is_named(auxflow_calls_name(measure->calls, function), measure->chosen);
+	return measure->records[function] = record;
+}
+
+static struct share *find_share(struct account *account, uint32_t function)
+{
+	struct share *share = auxflow_table_get(&account->shares, function);
+
+	if (share)
+		return share;
+	share = auxflow_arena_alloc(&account->arena, sizeof(*share));
+	return share && !auxflow_table_put(&account->shares, function, share) ? share : NULL;
+}
+
+static void settle(const struct account *account, struct share *share)
+{
+	if (share->piece != account->piece)
+		*share = (struct share){ { share->sums[0] + share->sums[1], 0 }, account->piece };
+}
+
+static bool is_upper(const struct account *account, const struct auxflow_move *move)
+{
+	return account->marker && move->depth > account->marker;
+}
+
+static bool enter(struct measure *measure, const struct auxflow_move *move)
+{
+	struct account *account = move->thread->data;
+	struct record *record =
+		move->function < measure->count ? measure->records[move->function] : NULL;
+
+	if ((!record && !(record = add_record(measure, move))) ||
+	    (move->depth >= account->capacity &&
+	     auxflow_grow(&account->open, &account->capacity, (size_t)move->depth + 1,
+			  sizeof(*account->open))))
+		return false;
+	if (record->thread != move->thread->number) {
+		if (!(record->share = find_share(account, move->function)))
+			return false;
+		record->thread = move->thread->number;
+	}
+
+	struct share *share = record->share;
+	bool upper = is_upper(account, move);
+
+	settle(account, share);
+	/* An inferred frame is as old as its piece. */
+	account->open[move->depth] =
+		(struct open_call){ share,
+				    move->kind == AUXFLOW_MOVE_INFER ? 0 : share->sums[upper] };
+	return true;
+}
+
+static bool note_chosen(struct measure *measure, const struct auxflow_move *move)
+{
+	struct auxflow_heap *heap = &measure->slowest;
+	const struct auxflow_thread *thread = move->thread;
+	uint64_t duration = move->time - move->start;
+	bool is_full = heap->count >= measure->most_slowest;
+
+	if (!spread_add(&measure->chosen_spread, duration, &measure->arena))
+		return false;
+	if (is_full && (!heap->count || duration <= heap->items[0].key))
+		return true;
+
+	struct slow_call *call = is_full ? auxflow_heap_pop(heap)
+					 : auxflow_arena_alloc(&measure->arena, sizeof(*call));
+
+	if (!call)
+		return false;
+	*call = (struct slow_call){ move->start, move->time,	      thread->pid,
+				    thread->tid, thread->machine_pid, thread->comm };
+	return !auxflow_heap_push(heap, duration, call);
+}
+
+static bool leave(struct measure *measure, const struct auxflow_move *move)
+{
+	const struct account *account = move->thread->data;
+	const struct open_call *call = &account->open[move->depth];
+	struct record *record = measure->records[move->function];
+	uint64_t duration = move->time - move->start;
+	uint64_t *sum = &call->share->sums[is_upper(account, move)];
+
+	settle(account, call->share);
+	record->total += call->before + duration - *sum;
+	*sum = call->before + duration;
+	record->self += move->self;
+	record->calls += move->flags & AUXFLOW_MOVE_CALLED;
+	if (move->flags & AUXFLOW_MOVE_PARTIAL)
+		return true;
+	return spread_add(&record->spread, duration, &measure->arena) &&
+	       (!record->chosen || note_chosen(measure, move));
+}
+
+static bool change_piece(const struct auxflow_move *move)
+{
+	struct account *account = move->thread->data;
+
+	if (!account && !(account = move->thread->data = calloc(1, sizeof(*account))))
+		return false;
+	account->marker = move->kind == AUXFLOW_MOVE_OPEN ? move->depth : 0;
+	account->piece++;
+	/* Nothing before a new lower piece can be covered by a frame in it. */
+	for (size_t i = 0;
+	     move->kind == AUXFLOW_MOVE_OPEN && !move->depth && i < account->shares.capacity; i++)
+		if (account->shares.slots[i].value)
+			*(struct share *)account->shares.slots[i].value = (struct share){ 0 };
+	return true;
+}
+
+int measure_take(void *self, const struct auxflow_move *moves, size_t count,
+		 struct auxflow_error *error)
+{
+	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
+		bool taken;
+
+		if (move->kind == AUXFLOW_MOVE_LEAVE)
+			taken = leave(self, move);
+		else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER)
+			taken = enter(self, move);
+		else
+			taken = change_piece(move);
+		if (!taken)
+			return auxflow_out_of_memory(error);
+	}
+	return 0;
+}

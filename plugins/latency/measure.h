@@ -1,0 +1,41 @@
+/* Times of calls, added up by function. */
+#ifndef LATENCY_MEASURE_H
+#define LATENCY_MEASURE_H
+
+#include "spread.h"
+
+#include <auxflow/calls.h>
+
+struct record {
+	uint64_t calls, total, self;
+	/* The thread that ran it last, and that thread's share. */
+	uint32_t thread;
+	struct share *share;
+	bool wanted, chosen;
+	struct spread spread; /* of the calls that were seen whole */
+};
+
+struct slow_call {
+	uint64_t start, end;
+	int32_t pid, tid, machine_pid;
+	const char *comm;
+};
+
+struct measure {
+	struct auxflow_calls *calls;
+	struct record **records; /* by function; NULL for one that had no frame */
+	size_t count, capacity;
+	struct auxflow_arena arena;
+
+	const char *chosen; /* a function's name, or NULL */
+	struct spread chosen_spread;
+	struct auxflow_heap slowest; /* of struct slow_call, by duration */
+	uint64_t most_slowest;
+};
+
+int measure_take(void *self, const struct auxflow_move *moves, size_t count,
+		 struct auxflow_error *error);
+void measure_free_thread(void *data);
+void measure_free(struct measure *measure);
+
+#endif

@@ -1,0 +1,66 @@
+/* The finished figures, and the two ways to print them. */
+#ifndef LATENCY_REPORT_H
+#define LATENCY_REPORT_H
+
+#include "measure.h"
+
+#include <auxflow/output.h>
+
+/* A time of fewer ticks may be off by a quarter or more. */
+#define COARSE_TICKS 4
+
+/* In the order of the choices of --sort. From MINIMUM on they need a call that was seen whole. */
+enum figure {
+	CALLS,
+	TOTAL,
+	SELF,
+	MINIMUM,
+	MEDIAN,
+	P99,
+	MAXIMUM,
+	FIGURES
+};
+
+struct row {
+	const char *name, *image; /* the image may be NULL */
+	uint64_t figures[FIGURES];
+	uint64_t timed, sort_key;
+	uint32_t function;
+};
+
+struct report {
+	const char *recording, *chosen;
+	bool has_clock;
+	struct auxflow_calls_totals totals;
+	struct row *rows;
+	size_t row_count, rows_left_out;
+	/* With a chosen function. The histogram's buckets are as in spread_by_powers(). */
+	uint64_t histogram[65];
+	size_t first_bucket, end_bucket;
+	const struct slow_call **slowest;
+	size_t slowest_count;
+};
+
+static inline bool row_has(const struct report *report, const struct row *row, enum figure figure)
+{
+	return figure == CALLS || (report->has_clock && (figure < MINIMUM || row->timed));
+}
+
+/* If the clock was never seen to tick, any time is. */
+static inline bool is_coarse(const struct report *report, uint64_t time)
+{
+	return !report->totals.resolution || time < COARSE_TICKS * report->totals.resolution;
+}
+
+static inline uint64_t bucket_start(size_t bucket)
+{
+	return bucket > 64 ? UINT64_MAX : bucket ? UINT64_C(1) << (bucket - 1) : 0;
+}
+
+/* As the value of --time. */
+void add_time_range(struct auxflow_text *text, const struct slow_call *call);
+
+void print_table(struct auxflow_text *text, const struct report *report);
+void print_json(struct auxflow_text *text, const struct report *report);
+
+#endif

@@ -1,0 +1,130 @@
+/* Chrome's trace event JSON. Its times are microseconds, and each slice is one complete event. */
+#include "writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+	SLICE_ROOM = 160
+};
+
+#define PUT(to, literal) ((char *)memcpy(to, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
+
+static void start(struct writer *writer)
+{
+	/* With a first event, every other can start with a comma. */
+	auxflow_text_string(
+		&writer->text,
+		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,"
+		"\"tid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
+}
+
+static void add_name(struct writer *writer, const struct track *track, const char *kind,
+		     const char *name)
+{
+	auxflow_text_printf(
+		&writer->text,
+		",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":", track->stamp, kind);
+	auxflow_text_json(&writer->text, name);
+	auxflow_text_string(&writer->text, "}}");
+}
+
+static void describe(struct writer *writer, struct track *track)
+{
+	bool is_host = track_is_host_thread(track);
+	/* Viewers take a tid to be unique, which a guest's is not. */
+	uint32_t pid = is_host ? (uint32_t)track->pid : track_group(track);
+	uint32_t tid = is_host ? (uint32_t)track->tid : (1U << 24) + track->number;
+
+	track->stamp_size = (uint8_t)snprintf(track->stamp, sizeof(track->stamp),
+					      "\"pid\":%u,\"tid\":%u,", pid, tid);
+	if (!is_host || pid == tid)
+		add_name(writer, track, "process",
+			 is_host ? track->comm : writer_group_name(writer, track));
+	add_name(writer, track, "thread",
+		 is_host && *track->comm ? track->comm : writer_track_name(writer, track));
+}
+
+static char *put_decimal(char *to, uint64_t value)
+{
+	size_t length = 1;
+
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		length++;
+	for (size_t i = length; i--; value /= 10)
+		to[i] = (char)('0' + value % 10);
+	return to + length;
+}
+
+static inline char *put_fraction(char *to, uint32_t thousandths)
+{
+	to[0] = '.';
+	to[1] = (char)('0' + thousandths / 100);
+	to[2] = (char)('0' + thousandths / 10 % 10);
+	to[3] = (char)('0' + thousandths % 10);
+	return to + 4;
+}
+
+static inline char *put_time(struct writer *writer, char *to, uint64_t time)
+{
+	if (writer->high_time != time / 1000 || !writer->high_size) {
+		writer->high_time = time / 1000;
+		writer->high_size =
+			(uint8_t)(put_decimal(writer->high, time / 1000) - writer->high);
+	}
+	memcpy(to, writer->high, sizeof(writer->high));
+	return put_fraction(to + writer->high_size, (uint32_t)(time % 1000));
+}
+
+static bool make_label(struct writer *writer, struct label *label, uint32_t function)
+{
+	struct auxflow_text *text = &writer->scratch;
+
+	text->length = 0;
+	auxflow_text_string(text, ",\"name\":");
+	auxflow_text_json(text, auxflow_calls_name(writer->calls, function));
+	auxflow_text_string(text, "}");
+	if (!text->failed)
+		*label = (struct label){
+			auxflow_arena_copy(&writer->arena, text->data, text->length), text->length
+		};
+	writer->text.failed |= !label->bytes;
+	return label->bytes;
+}
+
+static void slice(struct writer *writer, const struct track *track, uint32_t function,
+		  uint64_t start_time, uint64_t end_time)
+{
+	struct label *label = writer_label(writer, function);
+	uint64_t duration = end_time - start_time;
+
+	if (!label || (!label->bytes && !make_label(writer, label, function)) ||
+	    !auxflow_text_reserve(&writer->text, SLICE_ROOM + label->size))
+		return;
+
+	char *to = PUT(writer->text.data + writer->text.length, ",\n{\"ph\":\"X\",");
+
+	memcpy(to, track->stamp, sizeof(track->stamp));
+	to = put_time(writer, PUT(to + track->stamp_size, "\"ts\":"), start_time);
+	to = put_decimal(PUT(to, ",\"dur\":"), duration / 1000);
+	to = put_fraction(to, (uint32_t)(duration % 1000));
+	memcpy(to, label->bytes, label->size);
+	writer->text.length = (size_t)(to - writer->text.data) + label->size;
+}
+
+static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
+{
+	auxflow_text_printf(&writer->text,
+			    ",\n{\"ph\":\"i\",\"s\":\"t\",%s\"ts\":%" PRIu64 ".%03u,\"name\":",
+			    track->stamp, time / 1000, (unsigned)(time % 1000));
+	auxflow_text_json(&writer->text, name);
+	auxflow_text_string(&writer->text, "}");
+}
+
+const struct format chrome_format = {
+	.start = start,
+	.describe = describe,
+	.slice = slice,
+	.mark = mark,
+	.ending = "\n]}\n",
+};

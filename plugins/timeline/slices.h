@@ -1,0 +1,24 @@
+/* Turns moves into tracks and slices. */
+#ifndef TIMELINE_SLICES_H
+#define TIMELINE_SLICES_H
+
+#include "writer.h"
+
+struct slicer {
+	struct writer writer;
+	struct auxflow_output output;
+	struct auxflow_table tracks;
+	uint64_t shortest;
+	uint64_t slices;
+};
+
+/* The track with the ids of @thread. NULL if there is none, or if @create and out of memory. */
+struct track *slicer_track(struct slicer *slicer, const struct auxflow_thread *thread, bool create);
+
+int slicer_take(void *self, const struct auxflow_move *moves, size_t count,
+		struct auxflow_error *error);
+int slicer_write_if_full(struct slicer *slicer, struct auxflow_error *error);
+void slicer_free_thread(void *data);
+void slicer_free(struct slicer *slicer);
+
+#endif
