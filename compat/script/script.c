@@ -98,7 +98,7 @@ static int print_recording(struct run *run)
 		return -1;
 
 	int result = run_session(run, &run->sink);
-	struct summary summary = { 0 };
+	struct summary summary = { .leaves_stdout = options->extensions.script };
 
 	summary_prepare(&summary, run->session, &options->common);
 	return summary_finish(&summary, result, &run->error);

@@ -31,7 +31,8 @@ int summary_finish(struct summary *summary, int result, struct auxflow_error *er
 	bool is_whole = !summary->text.failed;
 
 	if (is_whole && summary->text.length) {
-		fflush(stdout);
+		if (!summary->leaves_stdout)
+			fflush(stdout);
 		fwrite(summary->text.data, 1, summary->text.length, stderr);
 	}
 	auxflow_text_free(&summary->text);

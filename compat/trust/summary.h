@@ -8,6 +8,7 @@
 struct summary {
 	struct auxflow_text text;
 	bool fails;
+	bool leaves_stdout; /* flushing it would change its order with a script's own output */
 };
 
 /* Call it once the session, which may be NULL, has run. Without errors it does nothing. */
