@@ -23,6 +23,10 @@ struct perfdata_clock {
 	uint64_t wall_time, clock_time; /* the same moment on both clocks, in nanoseconds */
 };
 
+struct perfdata_guest_ids {
+	int32_t machine_pid, vcpu;
+};
+
 /* "-" is standard input. Close the result with its close(). Errors start with the path. */
 struct auxflow_source *perfdata_open(const char *path, const struct perfdata_options *options,
 				     struct auxflow_error *error);
@@ -57,6 +61,12 @@ void perfdata_tracepoint_text(const struct auxflow_source *source,
 /* The event's struct tep_event, or NULL if it is not a tracepoint with a known format. */
 struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,
 				      const struct auxflow_event *event);
+
+/*
+ * The guest of the AUXTRACE_ERROR record just read, as perf gives it to scripts. A quirk: it does
+ * not check that the record is long enough to name one, and then reads on in the file.
+ */
+struct perfdata_guest_ids perfdata_unchecked_guest(const struct auxflow_source *source);
 
 /* The first event of the group that @event belongs to, which may be itself. */
 const struct auxflow_event *perfdata_group_leader(const struct auxflow_source *source,

@@ -37,6 +37,7 @@ struct reader {
 	void *copy;
 	struct auxflow_aux_data aux;
 	struct auxflow_trace_error trouble;
+	struct perfdata_guest_ids unchecked_guest;
 	struct auxflow_record group; /* a sample whose counters are being delivered */
 	size_t next_counter;
 	struct auxflow_counter counters[SAMPLE_MAX_COUNTERS];

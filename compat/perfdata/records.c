@@ -250,6 +250,26 @@ static void read_trace_error(const struct perf_event_header *header,
 	memcpy(trouble->message, (const char *)&stored + message, sizeof(trouble->message) - 1);
 }
 
+static void read_unchecked_guest(struct reader *reader, const struct input *input,
+				 const struct perf_event_header *header)
+{
+	const uint8_t *start = (const uint8_t *)header;
+	struct perfdata_guest_ids *ids = &reader->unchecked_guest;
+	bool can_read_on =
+		input->mapping && !reader->source.recording->is_pipe &&
+		mapping_holds(input->mapping, start) &&
+		mapping_holds(input->mapping, start + sizeof(struct aux_error_record) - 1);
+
+	*ids = (struct perfdata_guest_ids){ 0 };
+	if (can_read_on || header->size >= sizeof(struct aux_error_record))
+		memcpy(ids, start + offsetof(struct aux_error_record, machine_pid), sizeof(*ids));
+}
+
+struct perfdata_guest_ids perfdata_unchecked_guest(const struct auxflow_source *source)
+{
+	return ((const struct reader *)source)->unchecked_guest;
+}
+
 /* The records that change the catalog. */
 static int read_header_record(struct reader *reader, struct auxflow_record *record,
 			      struct auxflow_error *error)
@@ -288,6 +308,7 @@ int reader_read_user_record(struct reader *reader, struct input *input,
 	case AUXFLOW_RECORD_AUXTRACE_ERROR:
 		record->error = &reader->trouble;
 		read_trace_error(header, &reader->trouble);
+		read_unchecked_guest(reader, input, header);
 		return 0;
 	case AUXFLOW_RECORD_TRACING_DATA:
 		return read_tracing_data(reader, input, (const void *)header, error);

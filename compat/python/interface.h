@@ -66,7 +66,7 @@ struct python_module {
 	/* Runs the file, which this closes, and then trace_begin(). */
 	int (*begin)(struct script *script, FILE *file);
 
-	/* A sample or a trace error. */
+	int (*error)(struct script *script, const struct auxflow_trace_error *trouble);
 	int (*sample)(struct script *script, struct auxflow_machines *machines,
 		      const struct auxflow_sample *sample);
 	/* Whether record() must see this type, and only after all the samples before it. */

@@ -28,6 +28,7 @@ struct scripting {
 	struct cache *cache;
 	struct source_code *source_code;
 	struct auxflow_text text;
+	bool in_stored_error; /* the next error is the record that is being read */
 };
 
 /* A signal handler can be given nothing else. */
@@ -68,6 +69,14 @@ static const struct auxflow_source_frame *source_line(struct scripting *scriptin
 			     .source_code = scripting->source_code };
 
 	return find_source_line(&line, place);
+}
+
+/* Scripts pad and compare this text, so a VM exit keeps the letters that perf has for it. */
+static void put_flags_as_perf(struct auxflow_text *out, uint32_t flags)
+{
+	bool has_no_name = (flags & AUXFLOW_FLAG_VM_EXIT) && (flags & AUXFLOW_FLAG_ASYNC);
+
+	(has_no_name ? put_flag_letters : put_flags)(out, flags);
 }
 
 static int load_module(struct scripting *scripting, struct auxflow_error *error)
@@ -128,7 +137,7 @@ static int start_python(struct scripting *scripting, const struct auxflow_source
 		.offset_in_symbol = offset_in_symbol,
 		.branch_flags = branch_flags,
 		.register_name = register_name,
-		.put_flags = put_flags,
+		.put_flags = put_flags_as_perf,
 		.put_flag_letters = put_flag_letters,
 		.put_data_source_words = put_data_source_words,
 	};
@@ -209,6 +218,19 @@ static int print_notice(struct scripting *scripting, const struct auxflow_sample
 	return 0;
 }
 
+static void deliver_error(struct scripting *scripting, struct auxflow_trace_error trouble)
+{
+	if (scripting->in_stored_error) {
+		struct perfdata_guest_ids guest = perfdata_unchecked_guest(scripting->host.source);
+
+		trouble.machine_pid = guest.machine_pid;
+		trouble.vcpu = guest.vcpu;
+	} else if (!trouble.machine_pid) {
+		trouble.vcpu = 0;
+	}
+	check(scripting, scripting->module->error(scripting->script, &trouble));
+}
+
 static int stop(struct auxflow_error *error)
 {
 	return auxflow_fail(error, "the script has ended the run");
@@ -222,7 +244,9 @@ int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *
 
 	for (size_t left = samples->count; left && !scripting_stopped(scripting);
 	     left--, sample++) {
-		if (sample->kind == AUXFLOW_SAMPLE || sample->kind == AUXFLOW_SAMPLE_ERROR)
+		if (sample->kind == AUXFLOW_SAMPLE_ERROR)
+			deliver_error(scripting, *sample->extra->error);
+		else if (sample->kind == AUXFLOW_SAMPLE)
 			check(scripting,
 			      scripting->module->sample(scripting->script, machines, sample));
 		else if (print_notice(scripting, sample, error))
@@ -245,6 +269,12 @@ int scripting_take_record(struct scripting *scripting, const struct auxflow_reco
 	if (record->type == AUXFLOW_RECORD_EVENT_UPDATE || record->type == AUXFLOW_RECORD_FEATURE ||
 	    record->type == AUXFLOW_RECORD_TRACING_DATA)
 		module->forget_events(scripting->script);
+	if (record->type == AUXFLOW_RECORD_AUXTRACE_ERROR) {
+		int result = auxflow_session_send(scripting->session, error);
+
+		scripting->in_stored_error = !applied;
+		return result;
+	}
 	if (record->ignored || !module->wants_record(scripting->script, record->type))
 		return 0;
 	if (auxflow_session_send(scripting->session, error))

@@ -18,14 +18,14 @@ static int deliver_event(struct script *script, const struct auxflow_sample *sam
 	return result ? 0 : -1;
 }
 
-/* The ninth argument is a CPU mode that perf never sets. A host's error has vcpu 0. */
-static int deliver_error(struct script *script, const struct auxflow_trace_error *trouble)
+/* The ninth argument is a CPU mode that perf never sets. */
+int deliver_error(struct script *script, const struct auxflow_trace_error *trouble)
 {
 	return call_handler(
 		find_handler(script, "auxtrace_error"), "(IIiiikkNiii)", trouble->type,
 		trouble->code, trouble->cpu, trouble->pid, trouble->tid, trouble->ip, trouble->time,
 		text_object(trouble->message, strnlen(trouble->message, sizeof(trouble->message))),
-		0, trouble->machine_pid, trouble->machine_pid ? trouble->vcpu : 0);
+		0, trouble->machine_pid, trouble->vcpu);
 }
 
 int deliver_sample(struct script *script, struct auxflow_machines *machines,
@@ -33,8 +33,6 @@ int deliver_sample(struct script *script, struct auxflow_machines *machines,
 {
 	int result;
 
-	if (sample->kind == AUXFLOW_SAMPLE_ERROR)
-		return deliver_error(script, sample->extra->error);
 	script->sample = sample;
 	if (sample->event->attr->type == PERF_TYPE_TRACEPOINT)
 		result = tracepoint_deliver(script, sample);
@@ -87,22 +85,10 @@ static int deliver_switch(struct script *script, struct auxflow_machine *machine
 			  const struct auxflow_record *record)
 {
 	const struct auxflow_values *values = &record->values;
-	bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
-	struct auxflow_switch change = {
-		.time = values->time,
-		.cpu = values->cpu,
-		.pid = values->pid,
-		.tid = values->tid,
-		.out = out,
-		.preempted = out && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT),
-		.cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE,
-	};
-	int32_t other[2] = { -1, -1 };
+	struct auxflow_switch change;
 
-	if (change.cpu_wide)
-		record_body(record, other, sizeof(other));
-	change.other_pid = other[0];
-	change.other_tid = other[1];
+	auxflow_record_is_switch(record, &change);
+	change.preempted &= change.out;
 	if (script->database)
 		return database_add_switch(script->database, machine, &change);
 	return call_handler(record_handler(script, record->type), "(kiiiiiiNNii)", change.time,

@@ -148,6 +148,7 @@ void database_close(struct database *database)
 	auxflow_table_free(&database->paths, NULL);
 	auxflow_arena_free(&database->arena);
 	free(database->chain);
+	free(database->frames);
 	free(database);
 }
 
@@ -204,19 +205,22 @@ int database_add_sample(struct database *database, struct auxflow_machines *mach
 
 	if (!database_name_owner(database, machines, &row))
 		return database->failed ? -1 : 0;
+
+	struct db_lookup to = { 0 };
+	struct db_lookup from = database_look_up(
+		database, auxflow_locate(sample->context, edge->cpumode, edge->from));
+
+	if (is_branch)
+		to = database_look_up(
+			database, auxflow_locate_target(sample->context, edge->cpumode, edge->to));
 	row.id = new_id(database, TABLE_SAMPLE);
-	row.from = database_place(database, row.machine,
-				  auxflow_locate(sample->context, edge->cpumode, edge->from));
+	row.from = database_place(database, row.machine, &from);
 
 	int64_t path = database->has_callchains ? callchain_path_id(database, &row) : 0;
 
-	if (is_branch) {
-		row.to = database_place(
-			database, row.machine,
-			auxflow_locate_target(sample->context, edge->cpumode, edge->to));
-		if (database->has_calls)
-			calls_follow_branch(database, &row);
-	}
+	row.to = database_place(database, row.machine, &to);
+	if (is_branch && database->has_calls)
+		calls_follow_branch(database, &row);
 	put_sample(database, &row, event, path);
 	return database->failed ? -1 : 0;
 }

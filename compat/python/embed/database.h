@@ -56,6 +56,13 @@ struct db_symbol {
 	bool is_retpoline;
 };
 
+/* An address that has been looked up, but has no rows yet. */
+struct db_lookup {
+	struct auxflow_location location;
+	const struct db_symbol *made_up; /* stands in for the location's symbol, unless NULL */
+	uint64_t address;
+};
+
 struct db_place {
 	int64_t image_id;
 	const struct db_symbol *symbol; /* NULL if nothing is mapped */
@@ -93,6 +100,8 @@ struct database {
 	struct call_path root;
 	uint64_t *chain;
 	size_t chain_capacity;
+	struct db_lookup *frames;
+	size_t frame_count, frame_capacity;
 	struct db_thread
 		*leaving; /* the owner of the tid in a FORK or EXIT that is being applied */
 };
@@ -144,8 +153,9 @@ struct db_thread *database_known_thread(const struct database *database,
 					const struct auxflow_task *task);
 
 /* database_places.c */
+struct db_lookup database_look_up(struct database *database, struct auxflow_location location);
 struct db_place database_place(struct database *database, const struct db_machine *machine,
-			       struct auxflow_location location);
+			       const struct db_lookup *lookup);
 /* Never NULL: on failure it gives the root. */
 struct call_path *call_path_child(struct database *database, struct call_path *parent,
 				  const struct db_symbol *symbol, uint64_t address,

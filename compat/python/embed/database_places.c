@@ -5,26 +5,64 @@
 
 #define RETPOLINE_PREFIX "__x86_indirect_thunk_"
 
-/* A call chain on its way into the tree of paths. */
-struct descent {
-	struct database *database;
-	const struct db_sample *row;
-	struct call_path *path;
+struct db_image {
+	int64_t id;
+	/*
+	 * A quirk: perf remembers its latest search of each image. A symbol that is made up at or
+	 * below that offset becomes the answer, until another offset is sought.
+	 */
+	uint64_t last_sought;
+	const struct db_symbol *last_answer;
 };
 
-static int64_t image_id(struct database *database, const struct db_machine *machine,
-			struct auxflow_image *image)
-{
-	int64_t *id = database_entry(database, &database->images, (uintptr_t)image, sizeof(*id));
+/* Each offset that has no symbol gets one of its own, called "unknown". */
+struct unknown {
+	const struct db_image *image;
+	struct db_symbol symbol;
+	struct unknown *next; /* with the same hash; newer ones come first */
+};
 
-	if (id && !*id) {
-		*id = new_id(database, TABLE_IMAGE);
-		PUT_ROW(database, TABLE_IMAGE, "(LLNNN)", *id, machine->id,
-			string_object(auxflow_image_short_name(image)),
-			string_object(auxflow_image_long_name(image)),
-			build_id_object(database->script, image));
+/* A call chain being looked up. */
+struct frames {
+	struct database *database;
+	const struct auxflow_context *context;
+};
+
+static struct db_image *image_entry(struct database *database, const struct auxflow_map *map)
+{
+	return map ? database_entry(database, &database->images, (uintptr_t)map->image,
+				    sizeof(struct db_image))
+		   : NULL;
+}
+
+static uint64_t unknown_key(const struct db_image *image, uint64_t offset)
+{
+	return auxflow_hash((uintptr_t)image, offset);
+}
+
+static const struct db_symbol *find_unknown(const struct database *database,
+					    const struct db_image *image, uint64_t offset)
+{
+	const struct unknown *entry =
+		auxflow_table_get(&database->unknown_symbols, unknown_key(image, offset));
+
+	while (entry && (entry->image != image || entry->symbol.start != offset))
+		entry = entry->next;
+	return entry ? &entry->symbol : NULL;
+}
+
+struct db_lookup database_look_up(struct database *database, struct auxflow_location location)
+{
+	struct db_image *image = image_entry(database, location.map);
+
+	if (!image)
+		return (struct db_lookup){ 0 };
+	if (image->last_sought != location.offset || !image->last_answer) {
+		image->last_sought = location.offset;
+		image->last_answer =
+			location.symbol ? NULL : find_unknown(database, image, location.offset);
 	}
-	return id ? *id : 0;
+	return (struct db_lookup){ .location = location, .made_up = image->last_answer };
 }
 
 static void put_symbol_row(struct database *database, struct db_symbol *entry, int64_t image,
@@ -39,26 +77,23 @@ static void put_symbol_row(struct database *database, struct db_symbol *entry, i
 		symbol->binding, string_object(name));
 }
 
-/* Each address that has no symbol gets one of its own. */
-static const struct db_symbol *unknown_symbol(struct database *database, int64_t image,
+static const struct db_symbol *make_up_symbol(struct database *database, struct db_image *image,
 					      uint64_t offset)
 {
-	struct unknown {
-		struct db_symbol symbol;
-		int64_t image;
-	} * entry;
-	uint64_t key = auxflow_hash((uint64_t)image, offset);
+	struct unknown *entry = database_alloc(database, sizeof(*entry));
+	uint64_t key = unknown_key(image, offset);
 
-	do
-		entry = database_entry(database, &database->unknown_symbols, key++, sizeof(*entry));
-	while (entry && entry->image && (entry->image != image || entry->symbol.start != offset));
-	if (entry && !entry->image) {
-		entry->image = image;
-		put_symbol_row(database, &entry->symbol, image,
-			       &(struct auxflow_symbol){ .start = offset, .end = offset },
-			       "unknown");
-	}
-	return entry ? &entry->symbol : NULL;
+	if (!entry)
+		return NULL;
+	entry->image = image;
+	entry->next = auxflow_table_get(&database->unknown_symbols, key);
+	if (auxflow_table_put(&database->unknown_symbols, key, entry))
+		database_out_of_memory(database);
+	put_symbol_row(database, &entry->symbol, image->id,
+		       &(struct auxflow_symbol){ .start = offset, .end = offset }, "unknown");
+	if (image->last_sought >= offset)
+		image->last_answer = &entry->symbol;
+	return &entry->symbol;
 }
 
 static const struct db_symbol *known_symbol(struct database *database, int64_t image,
@@ -73,18 +108,26 @@ static const struct db_symbol *known_symbol(struct database *database, int64_t i
 }
 
 struct db_place database_place(struct database *database, const struct db_machine *machine,
-			       struct auxflow_location location)
+			       const struct db_lookup *lookup)
 {
-	struct db_place place = { 0 };
+	const struct auxflow_location *location = &lookup->location;
+	struct db_image *image = image_entry(database, location->map);
+	const struct db_symbol *symbol = lookup->made_up;
 
-	if (location.map)
-		place.image_id = image_id(database, machine, location.map->image);
-	if (!place.image_id)
-		return place;
-	place.symbol = location.symbol ? known_symbol(database, place.image_id, location.symbol)
-				       : unknown_symbol(database, place.image_id, location.offset);
-	place.offset = place.symbol ? location.offset - place.symbol->start : 0;
-	return place;
+	if (!image)
+		return (struct db_place){ 0 };
+	if (!image->id) {
+		image->id = new_id(database, TABLE_IMAGE);
+		PUT_ROW(database, TABLE_IMAGE, "(LLNNN)", image->id, machine->id,
+			string_object(auxflow_image_short_name(location->map->image)),
+			string_object(auxflow_image_long_name(location->map->image)),
+			build_id_object(database->script, location->map->image));
+	}
+	if (!symbol)
+		symbol = location->symbol ? known_symbol(database, image->id, location->symbol)
+					  : make_up_symbol(database, image, location->offset);
+	return (struct db_place){ image->id, symbol,
+				  symbol ? location->offset - symbol->start : 0 };
 }
 
 struct call_path *call_path_child(struct database *database, struct call_path *parent,
@@ -129,40 +172,55 @@ int64_t call_path_id(struct database *database, struct call_path *path)
 	return path->id;
 }
 
-static void descend(void *argument, uint8_t cpumode, uint64_t address)
+static void look_up_frame(void *argument, uint8_t cpumode, uint64_t address)
 {
-	struct descent *descent = argument;
-	const struct db_sample *row = descent->row;
-	struct auxflow_location location = auxflow_locate(row->sample->context, cpumode, address);
+	const struct frames *frames = argument;
+	struct database *database = frames->database;
+	struct db_lookup frame =
+		database_look_up(database, auxflow_locate(frames->context, cpumode, address));
 
-	/* A quirk: for a frame with no symbol, perf takes its address for an offset. */
-	if (location.map && !location.symbol) {
-		location.offset = address;
-		location.symbol = auxflow_image_symbol_at(location.map->image, address);
-	}
-	descent->path =
-		call_path_child(descent->database, descent->path,
-				database_place(descent->database, row->machine, location).symbol,
-				address, auxflow_machine_kernel_start(row->machine->machine));
+	frame.address = address;
+	if (auxflow_grow(&database->frames, &database->frame_capacity, database->frame_count + 1,
+			 sizeof(frame)))
+		database_out_of_memory(database);
+	else
+		database->frames[database->frame_count++] = frame;
 }
 
-static void ignore_frame(void *argument, uint8_t cpumode, uint64_t address)
+static const struct db_symbol *frame_symbol(struct database *database, const struct db_sample *row,
+					    struct db_lookup frame)
 {
+	const struct auxflow_map *map = frame.location.map;
+
+	/* A quirk: for a frame with no symbol, perf tries again with its address for an offset. */
+	if (map && !frame.location.symbol && !frame.made_up)
+		frame = database_look_up(
+			database, (struct auxflow_location){
+					  map, auxflow_image_symbol_at(map->image, frame.address),
+					  frame.address });
+	return database_place(database, row->machine, &frame).symbol;
 }
 
 int64_t callchain_path_id(struct database *database, const struct db_sample *row)
 {
-	struct auxflow_values values = *values_of(row->sample);
-	struct descent descent = { database, row, &database->root };
-
-	if (!database->script->host->printer->callchains || !values.callchain)
+	if (!database->script->host->printer->callchains || !values_of(row->sample)->callchain)
 		return 0;
+
+	struct auxflow_values values = *values_of(row->sample);
+
 	calls_replace_callchain(database, row, &values);
 
 	struct chain chain = chain_of(row->sample->event, &values, PERF_MAX_STACK_DEPTH);
+	struct frames frames = { database, row->sample->context };
+	uint64_t kernel_start = auxflow_machine_kernel_start(row->machine->machine);
+	struct call_path *path = &database->root;
 
-	/* A damaged chain must leave no rows behind. */
-	if (chain_walk(&chain, true, ignore_frame, NULL))
-		chain_walk(&chain, true, descend, &descent);
-	return descent.path == &database->root ? 0 : call_path_id(database, descent.path);
+	database->frame_count = 0;
+	if (!chain_walk(&chain, true, look_up_frame, &frames) || !database->frame_count)
+		return 0;
+	for (size_t i = 0; i < database->frame_count; i++)
+		path = call_path_child(database, path,
+				       frame_symbol(database, row, database->frames[i]),
+				       database->frames[i].address, kernel_start);
+	return call_path_id(database, path);
 }

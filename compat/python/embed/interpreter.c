@@ -191,6 +191,7 @@ AUXFLOW_API const struct python_module auxflow_python_module = {
 	.version = AUXFLOW_VERSION,
 	.open = open_script,
 	.begin = begin,
+	.error = deliver_error,
 	.sample = deliver_sample,
 	.wants_record = wants_record,
 	.record = deliver_record,

@@ -84,9 +84,8 @@ PyObject *build_id_object(struct script *script, struct auxflow_image *image)
 
 	struct auxflow_build_id id = auxflow_image_build_id(image);
 
-	for (size_t i = 0; i < id.size; i++)
-		auxflow_text_printf(&script->scratch, "%02x", id.bytes[i]);
-	return keep(script, KEPT_BUILD_ID, (uintptr_t)image, scratch_object(script));
+	return keep(script, KEPT_BUILD_ID, (uintptr_t)image,
+		    string_object(auxflow_build_id_text(&id).digits));
 }
 
 void append(PyObject **list, PyObject *item)
