@@ -8,5 +8,6 @@ $(BUILD)/plugins/$(1).so: $(call objects,$(call sources,plugins/$(1))) | $(LIBRA
 	$$(LINK) -shared $$^ -L$(BUILD) -lauxflow $$(PLUGIN_LIBS) -o $$@
 endef
 $(foreach name,$(PLUGIN_NAMES),$(eval $(call plugin_rule,$(name))))
+$(BUILD)/plugins/verify.so: PLUGIN_LIBS = -lipt
 
 all: $(PLUGINS)

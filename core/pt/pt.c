@@ -177,9 +177,6 @@ static uint64_t ticks_of(const struct auxflow_pt *pt, uint64_t time)
 int auxflow_pt_queue_data(struct auxflow_pt *pt, const struct auxflow_aux_data *data,
 			  struct auxflow_error *error)
 {
-	const struct auxflow_pt_settings *settings = &pt->config.settings;
-	enum pt_overlap overlap = settings->has_tsc ? PT_OVERLAP_BY_TSC : PT_OVERLAP_BY_BYTES;
-
 	if (data->queue >= AUXFLOW_MAX_QUEUES)
 		return auxflow_fail(
 			error, "%s: AUX data for buffer %u, but the limit is %d buffers",
@@ -190,8 +187,7 @@ int auxflow_pt_queue_data(struct auxflow_pt *pt, const struct auxflow_aux_data *
 	pt->has_new_data = true;
 	if (pt_stream_add(&pt->queues[data->queue]->stream, data->bytes, data->size,
 			  data->from_sample ? ticks_of(pt, data->reference) : data->reference,
-			  pt->buffer_count++,
-			  settings->snapshots || settings->aux_samples ? overlap : PT_NO_OVERLAP))
+			  pt->buffer_count++, pt_overlap_of(&pt->config.settings)))
 		return auxflow_out_of_memory(error);
 	return 0;
 }

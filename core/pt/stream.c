@@ -126,6 +126,28 @@ static struct join find_join(const struct pt_stream *stream, struct span new,
 	return join_by_tsc(old, new);
 }
 
+enum pt_overlap pt_overlap_of(const struct auxflow_pt_settings *settings)
+{
+	if (!settings->snapshots && !settings->aux_samples)
+		return PT_NO_OVERLAP;
+	return settings->has_tsc ? PT_OVERLAP_BY_TSC : PT_OVERLAP_BY_BYTES;
+}
+
+size_t auxflow_pt_overlap(const struct auxflow_pt_settings *settings,
+			  const struct auxflow_aux_data *earlier,
+			  const struct auxflow_aux_data *next, bool *continues)
+{
+	struct pt_stream stream = { .count = 1,
+				    .last_buffer = earlier->bytes,
+				    .last_buffer_size = earlier->size };
+	struct join join =
+		find_join(&stream, (struct span){ next->bytes, next->bytes + next->size },
+			  pt_overlap_of(settings));
+
+	*continues = join.seamless;
+	return (size_t)(join.fresh - next->bytes);
+}
+
 int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, uint64_t reference,
 		  uint64_t number, enum pt_overlap overlap)
 {

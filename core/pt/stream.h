@@ -2,7 +2,7 @@
 #ifndef PT_STREAM_H
 #define PT_STREAM_H
 
-#include <auxflow/record.h>
+#include <auxflow/pt.h>
 
 struct pt_segment {
 	const uint8_t *bytes;
@@ -26,6 +26,8 @@ enum pt_overlap {
 	PT_OVERLAP_BY_BYTES, /* snapshots or samples without TSC packets */
 	PT_OVERLAP_BY_TSC,
 };
+
+enum pt_overlap pt_overlap_of(const struct auxflow_pt_settings *settings);
 
 /* @number counts the buffers of all queues. Returns 0, or -1 if out of memory. */
 int pt_stream_add(struct pt_stream *stream, const uint8_t *bytes, size_t size, uint64_t reference,

@@ -48,6 +48,15 @@ AUXFLOW_API int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 					 const struct auxflow_recording *recording,
 					 struct auxflow_arena *arena, struct auxflow_error *error);
 
+/*
+ * How many bytes at the start of @next add nothing to @earlier, the last buffer of its queue that
+ * added any: snapshots and samples overlap. *@continues says whether the rest follows without a
+ * gap.
+ */
+AUXFLOW_API size_t auxflow_pt_overlap(const struct auxflow_pt_settings *settings,
+				      const struct auxflow_aux_data *earlier,
+				      const struct auxflow_aux_data *next, bool *continues);
+
 struct auxflow_pt;
 
 /* What @settings points to must outlive the decoder. */

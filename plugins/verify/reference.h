@@ -1,0 +1,77 @@
+/* libipt's instruction decoder, as a source of taken branches. */
+#ifndef VERIFY_REFERENCE_H
+#define VERIFY_REFERENCE_H
+
+#include <auxflow/pt.h>
+#include <intel-pt.h>
+
+/* As in an edge, 0 stands for where tracing was off. */
+struct sighting {
+	enum {
+		SAW_BRANCH,
+		SAW_OVERFLOW,
+		SAW_END,
+		SAW_ERROR, /* at @from */
+	} kind;
+	uint64_t from, to;
+	bool is_direct; /* it needed no packet, so libipt takes it even where the trace has ended */
+	bool is_conditional, ends_trace;
+	enum pt_error_code code;
+	uint64_t other_target; /* of a return, by the return stack below; or 0 */
+};
+
+#define RETURN_STACK_SIZE 64
+
+/*
+ * In perf's view every return pops the stack of compressed returns. In libipt's, one that is not
+ * compressed leaves it alone. This follows perf's rule, to tell when that explains a difference.
+ */
+struct return_stack {
+	uint64_t addresses[RETURN_STACK_SIZE];
+	uint64_t depth;
+	bool has_strayed; /* a return has gone elsewhere than to the top address */
+};
+
+/* All zeroes is closed. */
+struct reference {
+	struct pt_insn_decoder *decoder;
+	uint8_t *trace;
+	int status;
+	struct pt_insn last; /* a branch whose target is not known yet, unless its size is 0 */
+	struct sighting held;
+	bool is_holding;
+	struct return_stack returns;
+
+	/* Where code is read. The caller sets the first two before each call. */
+	const struct auxflow_space *user, *kernel;
+	uint64_t kernel_start;
+	const struct auxflow_space *space; /* of @map */
+	const struct auxflow_map *map;
+	bool only_peeks, lacks_file;
+};
+
+/* Sets the clocks, and the workarounds for the errata of the processor that @cpuid names. */
+void reference_configure(struct pt_config *config, const struct auxflow_pt_settings *settings,
+			 const char *cpuid);
+
+/* Takes over @trace, which may be NULL. Returns 0, or -1 if out of memory. */
+int reference_open(struct reference *reference, const struct pt_config *model, uint8_t *trace,
+		   size_t size);
+void reference_close(struct reference *reference);
+
+/* Starts afresh at the PSB at @offset. A failure shows as the next sighting. */
+void reference_restart(struct reference *reference, uint64_t offset);
+struct sighting reference_next(struct reference *reference);
+
+/* How far it has read, which is a little ahead of the flow, and the last PSB before that. */
+uint64_t reference_offset(const struct reference *reference);
+uint64_t reference_psb_offset(const struct reference *reference);
+
+/* packets.c */
+
+/* Rewrites the trace in place. No packet outside the PSB+ concerned moves. */
+void mend_early_fups(uint8_t *trace, size_t size);
+/* Whether a packet that libipt 2.0 lacks comes before the next one that bears on the flow. */
+bool precedes_new_packet(const uint8_t *at, const uint8_t *end);
+
+#endif

@@ -1,0 +1,217 @@
+/* auxflow verify: decodes the trace again with Intel's libipt, and compares every taken branch. */
+#include "lane.h"
+
+#include <auxflow/output.h>
+#include <stdlib.h>
+
+#define AUX_TYPE_PT 1
+
+/* Besides 0 for agreement. */
+enum {
+	STATUS_INCONCLUSIVE = 3
+};
+
+struct verifier {
+	struct auxflow_session *session;
+	const struct auxflow_itrace *itrace;
+	struct auxflow_pt_settings settings;
+	struct pt_config config;
+	struct auxflow_arena arena;
+	struct lane **lanes; /* by queue, with gaps */
+	size_t lane_count, lane_capacity;
+	struct tally tally;
+	bool has_ended;		     /* the host still passes on the flow that it has in hand */
+	struct auxflow_error *error; /* while the buffers are gathered */
+};
+
+static void destroy(void *self)
+{
+	struct verifier *verifier = self;
+
+	for (size_t i = 0; i < verifier->lane_count; i++) {
+		if (verifier->lanes[i]) {
+			reference_close(&verifier->lanes[i]->reference);
+			buffers_free(&verifier->lanes[i]->buffers);
+		}
+	}
+	free((void *)verifier->lanes);
+	auxflow_arena_free(&verifier->arena);
+	free(verifier);
+}
+
+static struct lane *lane_of(const struct verifier *verifier, uint32_t queue)
+{
+	return queue < verifier->lane_count ? verifier->lanes[queue] : NULL;
+}
+
+static struct lane *add_lane(struct verifier *verifier, const struct auxflow_aux_data *data)
+{
+	struct lane lane = { .queue = data->queue,
+			     .cpu = data->cpu,
+			     .has_event_trace = verifier->settings.trace.kinds & AUXFLOW_STEP_EVENT,
+			     .tally = &verifier->tally };
+
+	if (auxflow_grow((void *)&verifier->lanes, &verifier->lane_capacity, data->queue + 1,
+			 sizeof(void *)))
+		return NULL;
+	while (verifier->lane_count <= data->queue)
+		verifier->lanes[verifier->lane_count++] = NULL;
+	verifier->lanes[data->queue] = auxflow_arena_copy(&verifier->arena, &lane, sizeof(lane));
+	return verifier->lanes[data->queue];
+}
+
+static int take_buffer(void *self, const struct auxflow_aux_data *data)
+{
+	struct verifier *verifier = self;
+	const bool *cpus = verifier->itrace->cpus;
+	bool is_wanted =
+		!cpus || data->cpu < 0 || (data->cpu < AUXFLOW_MAX_CPUS && cpus[data->cpu]);
+
+	/* The decoder refuses too high a number. */
+	if (!is_wanted || data->queue >= AUXFLOW_MAX_QUEUES)
+		return 0;
+
+	struct lane *lane = lane_of(verifier, data->queue);
+
+	if ((!lane && !(lane = add_lane(verifier, data))) ||
+	    buffers_add(&lane->buffers, &verifier->settings, data))
+		return auxflow_out_of_memory(verifier->error);
+	return 0;
+}
+
+static int prepare(struct verifier *verifier, const struct auxflow_setup *setup,
+		   struct auxflow_error *error)
+{
+	struct auxflow_source *source = auxflow_session_source(setup->session);
+	const struct auxflow_itrace *itrace = setup->itrace;
+	const char *path = source->recording->path;
+
+	if (!itrace->errors || itrace->error_minus || itrace->quick || itrace->range_count)
+		return auxflow_fail(error, "it needs the whole flow with its errors, so it takes "
+					   "neither --time nor such an --itrace");
+	if (setup->trace->aux_type != AUX_TYPE_PT)
+		return auxflow_fail(error, "%s: libipt decodes only Intel PT", path);
+	if (!source->visit_aux)
+		return auxflow_fail(error,
+				    "%s: it was written to a pipe; convert it with \"auxflow "
+				    "inject -i FILE -o NEW\"",
+				    path);
+	if (auxflow_pt_read_settings(&verifier->settings, setup->info, source->recording,
+				     &verifier->arena, error))
+		return -1;
+	if (!verifier->settings.has_branches || !verifier->settings.has_tnt)
+		return auxflow_fail(error, "%s: recorded with branch=0 or notnt, so it has no flow",
+				    path);
+	reference_configure(&verifier->config, &verifier->settings, source->recording->cpuid);
+	verifier->error = error;
+	return source->visit_aux(source, take_buffer, verifier, error);
+}
+
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
+{
+	const uint32_t rare_kinds = ~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1);
+	struct verifier *verifier = calloc(1, sizeof(*verifier));
+
+	if (!verifier)
+		return auxflow_out_of_memory(error);
+	verifier->session = setup->session;
+	verifier->itrace = setup->itrace;
+	if (prepare(verifier, setup, error) < 0) {
+		destroy(verifier);
+		return -1;
+	}
+	/* The more steps there are, the better it is known in which space each was decoded. */
+	setup->needs->kinds |=
+		AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_TRANSACTION | (setup->trace->kinds & rare_kinds);
+	*self = verifier;
+	return 1;
+}
+
+static int print(struct auxflow_text *text, struct auxflow_error *error)
+{
+	struct auxflow_output output = { 0 };
+	int result = auxflow_output_open(&output, "-", 0, error);
+
+	if (!result)
+		result = auxflow_output_drain(&output, text, error);
+	auxflow_output_close(&output);
+	auxflow_text_free(text);
+	return result;
+}
+
+static int judge(struct verifier *verifier, const struct lane *lane, enum lane_result result,
+		 struct auxflow_error *error)
+{
+	struct auxflow_text text = { 0 };
+
+	verifier->has_ended = result != LANE_AGREES;
+	if (result != LANE_PARTS)
+		return result == LANE_NO_MEMORY ? auxflow_out_of_memory(error) : 0;
+	report_decoder(&verifier->config, &text);
+	report_parting(lane, &text);
+	return print(&text, error) ? -1 : auxflow_fail(error, "the decoders disagree");
+}
+
+static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+		      struct auxflow_error *error)
+{
+	struct verifier *verifier = self;
+
+	for (size_t i = 0; i < flow->run_count && !verifier->has_ended; i++) {
+		struct lane *lane = lane_of(verifier, flow->runs[i].origin->queue);
+
+		if (lane && judge(verifier, lane,
+				  lane_follow(lane, &verifier->config, &flow->runs[i]), error))
+			return -1;
+	}
+	return 0;
+}
+
+/* Lost data and stored errors have no offset, and the decoders see nothing of them. */
+static int auxtrace_error(void *self, const struct auxflow_trace_error *trouble,
+			  struct auxflow_error *error)
+{
+	struct verifier *verifier = self;
+	struct lane *lane = trouble->offset ? lane_of(verifier, trouble->queue) : NULL;
+
+	verifier->tally.gaps[GAP_LOST] += trouble->code == ERROR_LOST;
+	return lane ? judge(verifier, lane, lane_meet_error(lane, trouble), error) : 0;
+}
+
+static int flush(void *self, struct auxflow_error *error)
+{
+	struct verifier *verifier = self;
+	struct auxflow_text text = { 0 };
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < verifier->lane_count; i++) {
+		struct lane *lane = verifier->lanes[i];
+
+		if (lane && judge(verifier, lane, lane_finish(lane), error))
+			return -1;
+		size += lane ? lane->buffers.size : 0;
+	}
+	report_decoder(&verifier->config, &text);
+	report_tally(&verifier->tally, size, &text);
+	if (!tally_is_conclusive(&verifier->tally))
+		auxflow_set_exit_status(verifier->session, STATUS_INCONCLUSIVE);
+	return print(&text, error);
+}
+
+const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
+{
+	static const struct auxflow_plugin plugin = {
+		.size = sizeof(plugin),
+		.version = AUXFLOW_PLUGIN_VERSION,
+		.name = "verify",
+		.summary = "Checks every branch against Intel's reference decoder",
+		.create = create,
+		.auxtrace_error = auxtrace_error,
+		.synthesize = synthesize,
+		.flush = flush,
+		.destroy = destroy,
+		.command_itrace = "e",
+	};
+
+	return &plugin;
+}
