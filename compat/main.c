@@ -5,6 +5,7 @@
 #include "options/parser.h"
 #include "script/script.h"
 #include "signals.h"
+#include "trust/trust.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,8 @@ static const char help[] =
 	"\n"
 	"  script     print a recording, like perf script\n"
 	"  inject     turn a trace into samples, like perf inject\n"
+	"  doctor     say how a recording was made, and what it lacks\n"
+	"  pack       gather a recording and the files that it needs\n"
 	"  plugins    list the plugins, with their options and the commands that they add\n"
 	"  --version  print the version\n";
 static const char more_help[] =
@@ -67,6 +70,10 @@ static int dispatch(int argc, char **argv)
 		return script_main(count, command, may_page);
 	if (is(*command, "inject"))
 		return inject_main(count, command);
+	if (is(*command, "doctor"))
+		return doctor_main(count, command);
+	if (is(*command, "pack"))
+		return pack_main(count, command);
 	if (is(*command, "plugins"))
 		return kit_list_main(count, command);
 	if (count && kit_has_command(*command))

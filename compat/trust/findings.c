@@ -148,16 +148,16 @@ static int add_stale_files(struct findings *findings, struct auxflow_images *ima
 	return 0;
 }
 
-/* A file has several images if it was mapped before and after a change, or in several kernels. */
-static int compare_images(struct auxflow_image *a, struct auxflow_image *b)
+int image_order(struct auxflow_image *a, struct auxflow_image *b)
 {
 	if (!a || !b)
 		return !a - !b;
 
 	int order = strcmp(auxflow_image_long_name(a), auxflow_image_long_name(b));
+	int32_t machines[] = { auxflow_image_machine_pid(a), auxflow_image_machine_pid(b) };
 
-	if (order)
-		return order;
+	if (order || machines[0] != machines[1])
+		return order ? order : machines[0] < machines[1] ? -1 : 1;
 
 	struct auxflow_build_id first = auxflow_image_build_id(a);
 	struct auxflow_build_id second = auxflow_image_build_id(b);
@@ -170,7 +170,7 @@ static int compare_subjects(const void *left, const void *right)
 	const struct finding *a = left, *b = right;
 
 	return a->problem != b->problem ? (int)(a->problem - b->problem)
-					: compare_images(a->image, b->image);
+					: image_order(a->image, b->image);
 }
 
 static int compare_findings(const void *left, const void *right)

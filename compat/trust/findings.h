@@ -32,11 +32,19 @@ void findings_describe(const struct findings *findings, bool verbose, struct aux
 /* "12 trace errors; 1.5 KiB of the trace (2.0%) was skipped" */
 void findings_headline(const struct findings *findings, struct auxflow_text *out);
 
+/* By name. One file can have several images, such as the sections of a kernel: these are equal. */
+int image_order(struct auxflow_image *a, struct auxflow_image *b);
+
 /* The image's name and build id, without a newline. */
 void describe_image(struct auxflow_image *image, struct auxflow_text *out);
 /* Lines that say where a missing file was sought, or which build a stale one is from. */
 void describe_search(struct auxflow_image *image, bool verbose, struct auxflow_text *out);
 void describe_size(uint64_t bytes, struct auxflow_text *out);
+
+static inline int fail_as_strict(struct auxflow_error *error)
+{
+	return auxflow_fail(error, "--strict: the trace has errors");
+}
 
 static inline const char *plural(uint64_t count)
 {

@@ -40,5 +40,5 @@ int summary_finish(struct summary *summary, int result, struct auxflow_error *er
 		return result;
 	if (!is_whole)
 		return auxflow_out_of_memory(error);
-	return summary->fails ? auxflow_fail(error, "--strict: the trace has errors") : 0;
+	return summary->fails ? fail_as_strict(error) : 0;
 }

@@ -76,6 +76,10 @@ static void find_dwarf(struct auxflow_image *image, struct image_lines *lines, c
 	if (dwarf_lines_open(&lines->dwarf, file) ||
 	    try_debug_file(image, lines, image_cache_path(image, &path, "debug")))
 		return;
+	/* Here "pack" keeps a file that it found outside the symfs. */
+	path_format(&path, "%s/lines/%s", image->store->options.build_id_cache, hex.digits);
+	if (id.size && try_debug_file(image, lines, path.text))
+		return;
 	for (size_t i = 0; id.size && i < AUXFLOW_COUNT(roots); i++)
 		if (try_debug_file(image, lines, build_id_debug_path(&path, roots[i], &hex)))
 			return;

@@ -103,6 +103,11 @@ enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image)
 						   : kinds[image->identity.kind];
 }
 
+const char *auxflow_image_vmlinux(struct auxflow_image *image)
+{
+	return image->vmlinux_path;
+}
+
 struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image)
 {
 	image_code(image);

@@ -239,6 +239,8 @@ AUXFLOW_API int32_t auxflow_image_machine_pid(struct auxflow_image *image);
 AUXFLOW_API struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image);
 AUXFLOW_API struct auxflow_build_id_text auxflow_build_id_text(const struct auxflow_build_id *id);
 AUXFLOW_API enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
+/* The ELF file that describes a kernel, even if its code and symbols are from a kcore; or NULL. */
+AUXFLOW_API const char *auxflow_image_vmlinux(struct auxflow_image *image);
 /* The build id of the file that its code is read from. */
 AUXFLOW_API struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
 /* Searches for both code and symbols, if that has not happened yet. */

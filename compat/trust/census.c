@@ -1,0 +1,275 @@
+#include "trust/census.h"
+
+#include "perfdata/perfdata.h"
+#include "script/terminal.h"
+#include <stdlib.h>
+
+/* Branches show all code that ran. The others are for traces that were recorded without them. */
+#define ALL_THAT_HAS_AN_ADDRESS "bi1000000iowx"
+#define KNOWN_EDGES (1 << 15)
+
+/* Saves looking up an edge's addresses each time that it is taken. */
+struct known_edge {
+	uint64_t id;
+	const struct auxflow_space *user, *kernel;
+	struct image_use *use;
+};
+
+int census_parse_options(struct common_options *options, struct option_group own, const char *usage,
+			 int argc, char **argv, struct auxflow_error *error)
+{
+	const struct option_group groups[] = { own, common_options_group(options), { 0 } };
+	int operands = options_parse(groups, usage, argc, argv, error);
+
+	if (operands <= 0)
+		return operands;
+	if (operands < argc)
+		return auxflow_fail(error, "unexpected argument '%s'; name the recording with -i",
+				    argv[operands]);
+	if (options->itrace.given || options->itrace.disabled)
+		return auxflow_fail(error, "%s reads the whole trace, and takes no --itrace",
+				    argv[0]);
+	if (itrace_option_apply(&options->itrace, ALL_THAT_HAS_AN_ADDRESS, false, error) ||
+	    common_options_finish(options, error))
+		return OPTIONS_FAILED;
+	return 1;
+}
+
+/* Returns the zeroed or earlier value that @table has under @key, or NULL if out of memory. */
+static void *entry(struct census *census, struct auxflow_table *table, uint64_t key, size_t size)
+{
+	void *value = auxflow_table_get(table, key);
+
+	if (value)
+		return value;
+	value = auxflow_arena_alloc(&census->arena, size);
+	return value && !auxflow_table_put(table, key, value) ? value : NULL;
+}
+
+/* Addresses that are not mapped share one entry. */
+static struct image_use *use_image(struct census *census, const struct auxflow_image *image)
+{
+	return entry(census, &census->images, (uintptr_t)image, sizeof(struct image_use));
+}
+
+static struct image_use *use_address(struct census *census, const struct auxflow_context *context,
+				     uint8_t cpumode, uint64_t address)
+{
+	const struct auxflow_map *map =
+		address ? auxflow_locate_target(context, cpumode, address).map : NULL;
+
+	return use_image(census, map ? map->image : NULL);
+}
+
+static struct image_use *use_edge(struct census *census, const struct auxflow_sample *sample)
+{
+	const struct auxflow_context *context = sample->context;
+	const struct auxflow_edge *edge = sample->edge;
+	struct known_edge *known = &census->edges[edge->id % KNOWN_EDGES];
+	const struct auxflow_space *user = context->task ? context->task->space : NULL;
+
+	if (edge->id && known->id == edge->id && known->user == user &&
+	    known->kernel == context->kernel)
+		return known->use;
+	if (!use_address(census, context, edge->cpumode, edge->to))
+		return NULL;
+	*known = (struct known_edge){ edge->id, user, context->kernel,
+				      use_address(census, context, edge->cpumode, edge->from) };
+	return known->use;
+}
+
+static uint8_t mode_after(uint64_t marker)
+{
+	switch (marker) {
+	case PERF_CONTEXT_KERNEL:
+		return PERF_RECORD_MISC_KERNEL;
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return PERF_RECORD_MISC_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return PERF_RECORD_MISC_GUEST_USER;
+	default:
+		return PERF_RECORD_MISC_USER;
+	}
+}
+
+static bool use_stacks(struct census *census, const struct auxflow_sample *sample)
+{
+	const struct auxflow_values *values = &sample->extra->values;
+	const struct auxflow_context *context = sample->context;
+	uint8_t mode = sample->edge->cpumode;
+	bool ok = true;
+
+	for (size_t i = 0; i < values->branch_count; i++)
+		ok &= use_address(census, context, mode, values->branches[i].from) &&
+		      use_address(census, context, mode, values->branches[i].to);
+	for (size_t i = 0; i < values->callchain_length; i++) {
+		if (values->callchain[i] >= (uint64_t)PERF_CONTEXT_MAX)
+			mode = mode_after(values->callchain[i]);
+		else
+			ok &= use_address(census, context, mode, values->callchain[i]) != NULL;
+	}
+	return ok;
+}
+
+static struct thread_use *use_thread(struct census *census, const struct auxflow_context *context)
+{
+	uint64_t key = (uint64_t)(uint32_t)context->machine_pid << 32 | (uint32_t)context->tid;
+	struct thread_use *thread = entry(census, &census->thread_by_id, key, sizeof(*thread));
+	/* A guest without sideband is known by the process that runs it. */
+	int32_t guest = context->machine_pid ? context->machine_pid : context->pid;
+
+	if (!thread ||
+	    auxflow_grow(&census->threads, &census->thread_capacity, census->thread_count + 1,
+			 sizeof(void *)) ||
+	    (context->cpu >= 0 && !entry(census, &census->cpus, (uint64_t)context->cpu, 1)) ||
+	    (context->in_guest && guest > 0 && !entry(census, &census->guests, (uint64_t)guest, 1)))
+		return NULL;
+	if (census->thread_count < census->thread_by_id.count)
+		census->threads[census->thread_count++] = thread;
+	thread->pid = context->pid;
+	thread->tid = context->tid;
+	thread->machine_pid = context->machine_pid;
+	if (!thread->comm || !context->in_guest || context->machine_pid)
+		thread->comm = context->task ? context->task->comm : NULL;
+	return thread;
+}
+
+static void note_time(struct census *census, uint64_t time)
+{
+	if (!time || time == UINT64_MAX)
+		return;
+	if (!census->first_time || time < census->first_time)
+		census->first_time = time;
+	if (time > census->last_time)
+		census->last_time = time;
+}
+
+static bool is_branch(const struct auxflow_event *event)
+{
+	return event->synthesized && event->attr->type == PERF_TYPE_HARDWARE &&
+	       event->attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+}
+
+static int count_samples(void *self, struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	struct census *census = self;
+	const struct auxflow_context *context = NULL;
+	struct thread_use *thread = NULL;
+
+	for (size_t i = 0; i < samples->count; i++) {
+		const struct auxflow_sample *sample = &samples->items[i];
+
+		if (sample->kind != AUXFLOW_SAMPLE)
+			continue;
+		if (sample->context != context)
+			thread = use_thread(census, context = sample->context);
+
+		struct image_use *use = use_edge(census, sample);
+		bool branched = is_branch(sample->event);
+
+		if (!thread || !use || (sample->extra && !use_stacks(census, sample)))
+			return auxflow_out_of_memory(error);
+		use->branches += branched;
+		thread->branches += branched;
+		census->branches += branched;
+		census->samples += !sample->event->synthesized;
+		if (sample->event->attr->sample_type & PERF_SAMPLE_TIME)
+			note_time(census, sample->time);
+	}
+	samples->count = 0;
+	return 0;
+}
+
+static int count_record(void *self, struct auxflow_session *session,
+			const struct auxflow_record *record, bool applied,
+			struct auxflow_error *error)
+{
+	const uint8_t *body = record->bytes + sizeof(struct perf_event_header);
+	struct census *census = self;
+	uint64_t lost[2]; /* after the event's id */
+
+	if (applied)
+		return 0;
+	if (record->aux && !record->repeated)
+		census->trace_bytes += record->aux->size;
+	if (record->type == PERF_RECORD_LOST) {
+		memcpy(lost, body, sizeof(lost));
+		census->lost_records += lost[1];
+	}
+	if (record->type != AUXFLOW_RECORD_AUXTRACE_INFO || census->aux_type)
+		return 0;
+	memcpy(&census->aux_type, body, sizeof(census->aux_type));
+	/* If these make no sense, the decoder says so next. */
+	census->has_settings =
+		census->aux_type == AUX_TYPE_PT &&
+		!auxflow_pt_read_settings(&census->settings, record, census->source->recording,
+					  &census->arena, error);
+	return 0;
+}
+
+static int run(struct census *census, const struct common_options *common,
+	       struct auxflow_error *error)
+{
+	struct auxflow_session_options options = common_options_session(common);
+	struct terminal terminal = { 0 };
+
+	census->sink = (struct auxflow_sink){ .size = sizeof(census->sink),
+					      .self = census,
+					      .record = count_record,
+					      .select = count_samples };
+	terminal_open(&terminal, false);
+	options.source = census->source;
+	options.sink = &census->sink;
+	options.progress = terminal.shows_progress ? terminal_show_progress : NULL;
+	options.progress_argument = &terminal;
+	census->session = auxflow_session_create(&options, error);
+	if (!census->session)
+		return -1;
+	census->is_partial = auxflow_session_run(census->session, &census->flaw);
+	terminal_settle(&terminal);
+	return 0;
+}
+
+int census_take(struct census *census, const struct common_options *options,
+		struct auxflow_error *error)
+{
+	census->edges = calloc(KNOWN_EDGES, sizeof(*census->edges));
+	if (!census->edges)
+		return auxflow_out_of_memory(error);
+	census->source = common_options_open(options, &(struct perfdata_options){ 0 }, error);
+	if (!census->source || run(census, options, error) ||
+	    findings_gather(&census->findings, census->session, error))
+		return -1;
+
+	const struct auxflow_damage *damage;
+
+	for (size_t i = 0; (damage = auxflow_session_damage(census->session, i)); i++)
+		if (!use_image(census, damage->image))
+			return auxflow_out_of_memory(error);
+	return 0;
+}
+
+void census_free(struct census *census)
+{
+	auxflow_session_destroy(census->session);
+	if (census->source)
+		census->source->close(census->source);
+	auxflow_table_free(&census->images, NULL);
+	auxflow_table_free(&census->cpus, NULL);
+	auxflow_table_free(&census->guests, NULL);
+	auxflow_table_free(&census->thread_by_id, NULL);
+	auxflow_arena_free(&census->arena);
+	free((void *)census->threads);
+	free(census->findings.items);
+	free(census->edges);
+}
+
+const struct image_use *census_use(const struct census *census, const struct auxflow_image *image)
+{
+	return auxflow_table_get(&census->images, (uintptr_t)image);
+}
+
+struct auxflow_image *census_next_image(const struct census *census, struct auxflow_image *image)
+{
+	return auxflow_images_next(auxflow_session_images(census->session), image);
+}

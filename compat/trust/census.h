@@ -1,0 +1,63 @@
+/* Decodes a whole recording to learn what ran in it. "doctor" and "pack" both start with this. */
+#ifndef COMPAT_TRUST_CENSUS_H
+#define COMPAT_TRUST_CENSUS_H
+
+#include "options/common.h"
+#include "trust/findings.h"
+#include <auxflow/pt.h>
+
+enum {
+	AUX_TYPE_PT = 1,
+	AUX_TYPE_BTS = 2
+};
+
+struct image_use {
+	uint64_t branches; /* that start in it */
+};
+
+struct thread_use {
+	int32_t pid, tid, machine_pid;
+	const char *comm; /* the last that it had */
+	uint64_t branches;
+};
+
+/* Start with zeroes. */
+struct census {
+	struct auxflow_source *source;
+	struct auxflow_session *session;
+	struct auxflow_sink sink;
+	struct auxflow_arena arena;
+
+	uint32_t aux_type; /* 0 without AUX data */
+	bool has_settings;
+	struct auxflow_pt_settings settings;
+	uint64_t trace_bytes, branches, samples, lost_records;
+	uint64_t first_time, last_time; /* 0 if nothing has a time */
+
+	struct auxflow_table images; /* struct image_use, by the address of the image */
+	struct auxflow_table cpus, guests, thread_by_id;
+	struct thread_use **threads; /* in the order in which they first ran */
+	size_t thread_count, thread_capacity;
+	struct findings findings;
+	struct known_edge *edges;
+
+	bool is_partial; /* reading ended early, for this reason */
+	struct auxflow_error flaw;
+};
+
+/* For both commands. Returns 1, or an options_result. */
+int census_parse_options(struct common_options *options, struct option_group own, const char *usage,
+			 int argc, char **argv, struct auxflow_error *error);
+
+/* Fails only if nothing can be learnt. Free it in any case. */
+int census_take(struct census *census, const struct common_options *options,
+		struct auxflow_error *error);
+void census_free(struct census *census);
+
+/* NULL unless a branch, a sample or an error lies in the image. */
+const struct image_use *census_use(const struct census *census, const struct auxflow_image *image);
+
+/* Like auxflow_images_next(). */
+struct auxflow_image *census_next_image(const struct census *census, struct auxflow_image *image);
+
+#endif

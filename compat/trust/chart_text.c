@@ -1,0 +1,102 @@
+/* The chart for people. */
+#include "trust/chart.h"
+
+#include <auxflow/output.h>
+#include <inttypes.h>
+
+/* Unless -v asks for all. */
+#define MOST_THREADS_SHOWN 10
+
+static void print_fact(const struct fact *fact, struct auxflow_text *out)
+{
+	if (fact->type == FACT_TEXT && !fact->text)
+		return;
+	auxflow_text_printf(out, "  %-20s", fact->label);
+	switch (fact->type) {
+	case FACT_TEXT:
+		auxflow_text_plain(out, fact->text, "");
+		break;
+	case FACT_COUNT:
+		auxflow_text_printf(out, "%" PRIu64, fact->number);
+		break;
+	case FACT_FLAG:
+		auxflow_text_string(out, fact->number ? "yes" : "no");
+		break;
+	case FACT_BYTES:
+		describe_size(fact->number, out);
+		break;
+	case FACT_NANOSECONDS:
+		auxflow_text_printf(out, "%.6f s", (double)fact->number / 1e9);
+		break;
+	}
+	auxflow_text_string(out, "\n");
+}
+
+static void print_threads(const struct census *census, bool verbose, struct auxflow_text *out)
+{
+	size_t count = census->thread_count;
+	size_t shown = verbose || count < MOST_THREADS_SHOWN ? count : MOST_THREADS_SHOWN;
+
+	auxflow_text_string(out, count ? "\nThreads\n" : "");
+	for (size_t i = 0; i < shown; i++) {
+		const struct thread_use *thread = census->threads[i];
+
+		auxflow_text_printf(out, "  %d/%d ", thread->pid, thread->tid);
+		auxflow_text_plain(out, thread->comm ? thread->comm : "?", "");
+		if (thread->machine_pid)
+			auxflow_text_printf(out, " in guest %d", thread->machine_pid);
+		if (thread->branches)
+			auxflow_text_printf(out, ": %" PRIu64 " branches", thread->branches);
+		auxflow_text_string(out, "\n");
+	}
+	if (shown < count)
+		auxflow_text_printf(out, "  and %zu more, which -v lists\n", count - shown);
+}
+
+static void print_images(const struct chart *chart, bool verbose, struct auxflow_text *out)
+{
+	auxflow_text_string(out, chart->image_count ? "\nImages\n" : "");
+	for (size_t i = 0; i < chart->image_count; i++) {
+		const struct chart_image *entry = &chart->images[i];
+
+		auxflow_text_printf(out, "  %-8s ", chart_state_name(entry->state));
+		describe_image(entry->image, out);
+		auxflow_text_string(out, entry->is_used ? "\n" : ", not seen to run\n");
+		if (verbose)
+			describe_search(entry->image, true, out);
+	}
+}
+
+static void print_errors(const struct census *census, struct auxflow_text *out)
+{
+	auxflow_text_string(out, "\n");
+	if (!census->aux_type || !census->trace_bytes)
+		auxflow_text_string(out, "This recording has no AUX data, so there is no trace.\n");
+	else if (!census->findings.count && !census->is_partial)
+		auxflow_text_string(out, "The whole trace decodes without errors.\n");
+	if (census->is_partial) {
+		auxflow_text_string(out, "It could not be read to its end: ");
+		auxflow_text_plain(out, census->flaw.message, "");
+		auxflow_text_string(out, "\n");
+	}
+	if (census->findings.count) {
+		findings_headline(&census->findings, out);
+		auxflow_text_string(out, "\n");
+		findings_describe(&census->findings, false, out);
+	}
+}
+
+void chart_as_text(const struct chart *chart, bool verbose, struct auxflow_text *out)
+{
+	auxflow_text_string(out, "Recording\n");
+	for (size_t i = 0; i < chart->fact_count; i++)
+		print_fact(&chart->facts[i], out);
+	print_threads(chart->census, verbose, out);
+	print_images(chart, verbose, out);
+	print_errors(chart->census, out);
+	auxflow_text_string(out, chart->advice_count ? "\nOptions of perf record that would help\n"
+						     : "");
+	for (size_t i = 0; i < chart->advice_count; i++)
+		auxflow_text_printf(out, "  %s\n      %s\n", chart->advice[i].option,
+				    chart->advice[i].reason);
+}

@@ -1,0 +1,55 @@
+/* A list of files to put in a new directory, which appears whole or not at all. */
+#ifndef COMPAT_TRUST_PARCEL_H
+#define COMPAT_TRUST_PARCEL_H
+
+#include <auxflow/util.h>
+
+enum parcel_item_kind {
+	PARCEL_FOLDER,
+	PARCEL_COPY,
+	PARCEL_KCORE, /* a live one is cut down to its code */
+	PARCEL_TEXT,  /* @source is the contents */
+};
+
+struct parcel_item {
+	enum parcel_item_kind kind;
+	const char *source;
+	const char *name; /* within the directory */
+	struct parcel_item *next;
+};
+
+/* Start with zeroes. After a failed allocation @failed stays set. */
+struct parcel {
+	struct auxflow_arena arena;
+	struct auxflow_table by_name;
+	struct parcel_item *first, *last;
+	bool failed;
+	uint64_t file_count, bytes; /* that have been written */
+};
+
+/* A string that lasts as long as the parcel. It is empty if memory has run out. */
+const char *parcel_format(struct parcel *parcel, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+
+/*
+ * Returns whether @name now holds @source. It does not if it could lead out of the directory, or if
+ * something else has that name or the name of one of its folders.
+ */
+bool parcel_add(struct parcel *parcel, enum parcel_item_kind kind, const char *source,
+		const char *name);
+
+/* Fails unless nothing is at @path, or an empty directory. */
+int parcel_check_place(const char *path, struct auxflow_error *error);
+
+/* No other thread may be running, so that a signal finds none to end the process in. */
+int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *error);
+
+void parcel_free(struct parcel *parcel);
+
+/* These return 0, or -1 with errno. */
+int parcel_write_all(int to, const void *bytes, size_t size);
+/* Copies up to @most bytes, from and to where the descriptors stand. */
+int parcel_copy(int from, int to, uint64_t most);
+/* kcore.c: copies the code that the kallsyms beside @kcore names. */
+int kcore_extract(const char *kcore, int from, int to);
+
+#endif
