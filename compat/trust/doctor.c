@@ -1,5 +1,4 @@
 /* auxflow doctor: how a recording was made, what it lacks, and how to make a better one. */
-#include "script/terminal.h"
 #include "trust/chart.h"
 #include "trust/trust.h"
 #include <stdlib.h>
@@ -25,8 +24,7 @@ static int examine(struct doctor *doctor, struct auxflow_error *error)
 		chart_as_text(&doctor->chart, doctor->common.verbose, &doctor->text);
 	if (doctor->text.failed)
 		return auxflow_out_of_memory(error);
-	if (output_write(doctor->text.data, doctor->text.length, error))
-		return -1;
+	fwrite(doctor->text.data, 1, doctor->text.length, stdout);
 	if (census->is_partial)
 		return auxflow_fail(error, "%s", census->flaw.message);
 	return doctor->common.strict && census->findings.count ? fail_as_strict(error) : 0;

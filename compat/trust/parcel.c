@@ -220,7 +220,6 @@ int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *
 
 	if (parcel->failed)
 		return auxflow_out_of_memory(error);
-	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&held);
 	for (size_t i = 0; i < AUXFLOW_COUNT(endings); i++)
 		sigaddset(&held, endings[i]);
