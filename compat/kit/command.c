@@ -116,17 +116,6 @@ static int parse(struct command *command, int argc, char **argv)
 	return common_options_finish(common, error) ? OPTIONS_FAILED : 1;
 }
 
-static bool wants_context(const void *self, const struct auxflow_context *context)
-{
-	return filter_passes_context(self, context);
-}
-
-static bool wants_edge(const void *self, const struct auxflow_context *context,
-		       const struct auxflow_edge *edge)
-{
-	return filter_passes_edge(self, context, edge);
-}
-
 static int note_record(void *self, struct auxflow_session *session,
 		       const struct auxflow_record *record, bool applied,
 		       struct auxflow_error *error)
@@ -151,16 +140,11 @@ static int run_session(struct command *command, struct auxflow_source *source)
 	struct auxflow_itrace *itrace = &command->options.common.itrace.values;
 	struct auxflow_session_options options = common_options_session(&command->options.common);
 	struct auxflow_sink sink = { .size = sizeof(sink), .self = command, .record = note_record };
-	struct auxflow_filter filter = { sizeof(filter), &command->filter, wants_context,
-					 wants_edge };
 
 	terminal_open(&command->terminal, false);
-	itrace->ranges = command->filter.times.items;
-	itrace->range_count = command->filter.times.count;
-	itrace->cpus = command->filter.cpus;
 	options.source = source;
 	options.sink = &sink;
-	options.filter = &filter;
+	options.filter = filter_share(&command->filter, itrace);
 	options.command = command->module;
 	options.progress = command->terminal.shows_progress ? show_progress : NULL;
 	options.progress_argument = &command->terminal;

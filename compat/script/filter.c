@@ -144,3 +144,26 @@ bool filter_passes(const struct filter *filter, const struct auxflow_sample *sam
 	       filter_passes_context(filter, sample->context) &&
 	       filter_passes_edge(filter, sample->context, sample->edge);
 }
+
+static bool wants_context(const void *self, const struct auxflow_context *context)
+{
+	return filter_passes_context(self, context);
+}
+
+static bool wants_edge(const void *self, const struct auxflow_context *context,
+		       const struct auxflow_edge *edge)
+{
+	return filter_passes_edge(self, context, edge);
+}
+
+const struct auxflow_filter *filter_share(struct filter *filter, struct auxflow_itrace *itrace)
+{
+	itrace->ranges = filter->times.items;
+	itrace->range_count = filter->times.count;
+	itrace->cpus = filter->cpus;
+	filter->shared = (struct auxflow_filter){ .size = sizeof(filter->shared),
+						  .self = filter,
+						  .context = wants_context,
+						  .edge = wants_edge };
+	return &filter->shared;
+}

@@ -12,6 +12,7 @@ struct filter {
 	struct name_list comms, images, symbols;
 	struct number_set pids, tids, addresses;
 	uint64_t address_range;
+	struct auxflow_filter shared;
 };
 
 /* @filter starts as zeroes, and is to be freed in any case. */
@@ -34,5 +35,8 @@ bool filter_passes_edge(const struct filter *filter, const struct auxflow_contex
 			const struct auxflow_edge *edge);
 /* All of the above, and its time. */
 bool filter_passes(const struct filter *filter, const struct auxflow_sample *sample);
+
+/* For a session: gives @itrace the times and CPUs, and returns what answers its plugins. */
+const struct auxflow_filter *filter_share(struct filter *filter, struct auxflow_itrace *itrace);
 
 #endif

@@ -47,9 +47,7 @@ static int run_session(struct run *run, struct script_sink *sink)
 	struct auxflow_itrace *itrace = &run->options.common.itrace.values;
 	struct auxflow_session_options options = common_options_session(&run->options.common);
 
-	itrace->ranges = sink->printer.filter.times.items;
-	itrace->range_count = sink->printer.filter.times.count;
-	itrace->cpus = sink->printer.filter.cpus;
+	options.filter = filter_share(&sink->printer.filter, itrace);
 	/* -D prints the packets instead of following them. */
 	if (run->options.dump)
 		options.itrace = NULL;

@@ -121,6 +121,9 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 	struct plugin *plugins = session->synthesizers;
 	size_t kept = 0;
 
+	if (session->options.command && !session->trace.event)
+		return auxflow_fail(error, "%s: the event that recorded its trace is missing",
+				    session->source->recording->path);
 	session->takes_events = true;
 	for (size_t i = 0; session->trace.event && i < session->synthesizer_count; i++)
 		if (create(session, &plugins[i], info, error))

@@ -228,6 +228,7 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 	struct auxflow_record record = { 0 };
 	int more = 0, result = 0;
 
+	blank(error);
 	while (!result && (more = session->source->next(session->source, &record, &unreadable)) > 0)
 		result = take_record(session, &record, error);
 	if (!result)
@@ -241,6 +242,8 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 		*error = unreadable;
 		result = -1;
 	}
+	if (result && !error->message[0])
+		auxflow_fail(error, "the decoder or the sink failed without saying why");
 	if (session->wants_stats)
 		print_stats(session);
 	return result ? -1 : images_check_files(session->images, error);

@@ -58,6 +58,18 @@ START_TEST(hot_calls_follows_the_filters_of_script)
 	}
 }
 
+START_TEST(a_subcommand_gives_the_same_answer_as_a_plugin_of_script)
+{
+	ck_assert_uint_eq(
+		test_assert_same_output(
+			test_recording("threads"),
+			WITH_PLUGINS "$AUXFLOW hot-calls --dsos libc.so.6 --top 3",
+			WITH_PLUGINS
+			"$AUXFLOW script --itrace=e --dsos libc.so.6 --plugin hot-calls,top=3",
+			0),
+		3);
+}
+
 START_TEST(the_toy_decoder_feeds_every_synthesizer)
 {
 	const char *folder = test_directory();
@@ -105,5 +117,6 @@ START_TEST(the_host_gets_samples_errors_and_switches_in_order)
 
 TEST_SUITE("kit/examples", far_calls_finds_the_true_ones_in_under_60_lines,
 	   the_tutorial_quotes_far_calls_as_it_is, hot_calls_follows_the_filters_of_script,
+	   a_subcommand_gives_the_same_answer_as_a_plugin_of_script,
 	   the_toy_decoder_feeds_every_synthesizer,
 	   the_host_gets_samples_errors_and_switches_in_order)

@@ -36,6 +36,34 @@ START_TEST(examples_built_with_grown_structs_run_on_this_library)
 				test_format("$AUXFLOW script --plugin %s/far.so", folder), 0);
 }
 
+static struct auxflow_source *open_calls(void)
+{
+	struct auxflow_error error;
+
+	return auxflow_perfdata_open(test_format("%s/perf.data", test_recording("calls")), 0,
+				     &error);
+}
+
+static int fail_silently(void *self, const struct auxflow_event *event, struct auxflow_error *error)
+{
+	return -1;
+}
+
+START_TEST(a_failure_always_has_a_message)
+{
+	struct auxflow_error error = { "stale" };
+	const struct auxflow_sink sink = { .size = sizeof(sink), .add_event = fail_silently };
+	const struct auxflow_session_options options = { .size = sizeof(options),
+							 .source = open_calls(),
+							 .sink = &sink };
+	struct auxflow_session *session = auxflow_session_create(&options, &error);
+
+	ck_assert_int_eq(auxflow_session_run(session, &error), -1);
+	test_assert_contains(error.message, "without saying why");
+	auxflow_session_destroy(session);
+	options.source->close(options.source);
+}
+
 static const char *refusal_of(const struct auxflow_session_options *options)
 {
 	struct auxflow_error error;
@@ -47,7 +75,6 @@ static const char *refusal_of(const struct auxflow_session_options *options)
 
 START_TEST(a_host_is_read_as_far_as_its_sizes_say)
 {
-	struct auxflow_error error;
 	const char *const missing = "/nowhere.so";
 	struct {
 		struct auxflow_sink known;
@@ -59,8 +86,7 @@ START_TEST(a_host_is_read_as_far_as_its_sizes_say)
 	} options = { .known = { .size = sizeof(options), .sink = &sink.known } };
 
 	test_assert_contains(refusal_of(&options.known), "needs a source");
-	options.known.source = auxflow_perfdata_open(
-		test_format("%s/perf.data", test_recording("calls")), 0, &error);
+	options.known.source = open_calls();
 	ck_assert_str_eq(refusal_of(&options.known), "");
 	sink.later = &sink;
 	test_assert_contains(refusal_of(&options.known), "auxflow_sink sets a member");
@@ -134,6 +160,6 @@ START_TEST(each_header_stands_alone_in_plain_c11)
 }
 
 TEST_SUITE("kit/interface", examples_built_with_grown_structs_run_on_this_library,
-	   a_host_is_read_as_far_as_its_sizes_say,
+	   a_failure_always_has_a_message, a_host_is_read_as_far_as_its_sizes_say,
 	   the_reader_writes_no_further_than_an_older_struct,
 	   the_interface_check_tells_growth_from_breakage, each_header_stands_alone_in_plain_c11)
