@@ -1,5 +1,6 @@
 /* Weighs the steps of each run, and follows the plain calls and returns itself. */
 #include "calls/threads.h"
+#include "util/sized.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,8 +21,11 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	memcpy(&calls->mover.options, options,
-	       options->size < sizeof(*options) ? options->size : sizeof(*options));
+	if (sized_copy(&calls->mover.options, sizeof(*options), options, "auxflow_calls_options",
+		       error)) {
+		auxflow_calls_destroy(calls);
+		return NULL;
+	}
 	calls->mover.next = calls->mover.moves;
 	calls->session = setup->session;
 	calls->itrace = setup->itrace;

@@ -93,8 +93,11 @@ void pt_describe_loss(const struct pt_decoder *d, struct pt_note *note)
 
 int pt_count_loss(struct pt_owner *owner, const struct pt_note *note)
 {
-	struct auxflow_damage damage = { note->cause, (struct auxflow_image *)note->image, 1,
-					 note->skipped, note->value };
+	struct auxflow_damage damage = { .cause = note->cause,
+					 .image = (struct auxflow_image *)note->image,
+					 .count = 1,
+					 .skipped = note->skipped,
+					 .first_ip = note->value };
 
 	/* After a wrong guess the merge passes some notes a second time. */
 	if (note->offset <= owner->losses_counted_to)

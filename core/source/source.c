@@ -3,6 +3,7 @@
 #include "source/origins.h"
 #include "source/survey.h"
 #include "symbols/image.h"
+#include "util/sized.h"
 
 #include <stdlib.h>
 
@@ -257,8 +258,13 @@ bool auxflow_source_has_lines(const struct auxflow_map *map)
 int auxflow_source_visit(const struct auxflow_map *map,
 			 const struct auxflow_source_visitor *visitor, struct auxflow_error *error)
 {
+	struct auxflow_source_visitor known;
+
+	if (sized_copy(&known, sizeof(known), visitor, "auxflow_source_visitor", error))
+		return -1;
+
 	struct image_lines *lines = lock_lines(map->image);
-	bool done = lines && !dwarf_survey(&lines->dwarf, visitor) && !lines->dwarf.out_of_memory;
+	bool done = lines && !dwarf_survey(&lines->dwarf, &known) && !lines->dwarf.out_of_memory;
 
 	if (lines)
 		unlock_lines(map->image, lines);

@@ -24,7 +24,8 @@ DEFINED_BY_PLUGINS = {"auxflow_plugin_entry"}
 MAY_GROW = {
     "auxflow_" + name
     for name in """plugin setup session_options sink itrace filter image_options pt_correlation
-        event_spec needs flow detail extra task map symbol""".split()
+        event_spec calls_options source_visitor needs flow detail extra task map symbol thread
+        function source_row source_function""".split()
 }
 KEYWORDS = {
     "DW_TAG_structure_type": "struct",

@@ -101,6 +101,7 @@ struct auxflow_calls_totals {
 	uint64_t too_deep; /* times that a stack reached the limit */
 	uint64_t
 		resolution; /* the clock's tick in nanoseconds, as set or else as seen; 0 if none */
+	uint64_t reserved[4];
 };
 
 /* During create() only. It adds to the needs, and applies the user's filters by itself. */

@@ -32,6 +32,7 @@ struct auxflow_damage {
 	uint64_t count;
 	uint64_t skipped; /* bytes of trace that were passed over to find a place to go on from */
 	uint64_t first_ip;
+	uint64_t reserved[2];
 };
 
 /* For decoders, on the session's thread: adds to the entry with this cause and image. */

@@ -28,8 +28,8 @@ struct auxflow_trace {
 	struct auxflow_clock clock;
 	uint32_t base_ratio;	/* the highest frequency without turbo, in bus clocks */
 	uint32_t khz_per_ratio; /* the bus clock */
+	uint32_t resolution;	/* nanoseconds from one timing packet to the next; 0 if not known */
 	uint64_t reserved[4];
-	uint32_t resolution; /* nanoseconds from one timing packet to the next; 0 if not known */
 };
 
 /* What the synthesizers want. A decoder may deliver more, so they still check each step. */
