@@ -54,7 +54,7 @@ START_TEST(options_are_spelled_in_all_of_perfs_ways)
 	ck_assert(!parse("--header")->header_only);
 	ck_assert(!parse("--ns --no-ns")->nanoseconds);
 	ck_assert_int_eq(parse("--max-stack 3 --no-max-st")->max_stack, 0);
-	ck_assert_str_eq(parse("--itrace a.py --ns")->extensions.operands[1], "--ns");
+	ck_assert_str_eq(parse("--itrace a.py --ns")->extensions.operands[0], "--ns");
 	ck_assert_str_eq(parse("-s a.py -- --ns")->extensions.operands[0], "--ns");
 }
 END_TEST

@@ -91,6 +91,23 @@ START_TEST(a_compressed_fup_in_psb_is_expanded_against_zero)
 			 " 0 => 400000 400000 => 7f1234560006 7f1234560006 => 400002 400004 => 0 ");
 }
 
+START_TEST(a_trig_packet_is_passed_over)
+{
+	/* 0: jnz 0; 2: syscall */
+	static const char code[] = "\x75\xfe\x0f\x05";
+	static const uint8_t trig[] = { 0xd9, 0x00, 0x01 };
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	tracer_enable(&made.tracer, LOW_CODE);
+	tracer_raw(&made.tracer, trig, sizeof(trig));
+	tracer_conditional(&made.tracer, true);
+	tracer_conditional(&made.tracer, false);
+	tracer_disable(&made.tracer, 0);
+	ck_assert_str_eq(decode(handmade_end(&made), EDGES),
+			 " 0 => 400000 400000 => 400000 400002 => 0 ");
+}
+
 START_TEST(a_vmlinux_does_not_displace_the_recorded_kcore)
 {
 	const char *folder = scenario_folder("kcore-dir");
@@ -161,7 +178,7 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   trace_after_an_early_switch_record_is_decoded,
 	   a_guest_without_sideband_does_not_borrow_anothers_ids,
 	   the_last_record_of_a_bts_buffer_is_decoded, bts_is_otherwise_printed_as_perf_does,
-	   a_compressed_fup_in_psb_is_expanded_against_zero,
+	   a_compressed_fup_in_psb_is_expanded_against_zero, a_trig_packet_is_passed_over,
 	   a_vmlinux_does_not_displace_the_recorded_kcore,
 	   a_call_chain_added_before_any_trace_has_names, a_pipe_can_be_filtered_by_cpu,
 	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,

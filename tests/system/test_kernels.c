@@ -21,7 +21,7 @@ START_TEST(a_vmlinux_of_another_build_is_named_and_not_used)
 
 	test_output(folder, "cp %s/vmlinux other-kernel", scenario_folder("tsx"));
 	ck_assert_uint_eq(test_count(assert_one_warning(folder, BRANCHES " --vmlinux=other-kernel",
-							"other-kernel"),
+							"other-kernel: not the kernel"),
 				     "entry_SYSCALL_64"),
 			  0);
 }
