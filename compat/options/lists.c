@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define FILE_PREFIX "file://"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -22,6 +23,20 @@ static int add_name(struct name_list *list, const char *name, struct auxflow_err
 	return 0;
 }
 
+/* perf would keep a carriage return or a last blank, and then match nothing. */
+static int add_names_of_line(struct name_list *list, char *line, struct auxflow_error *error)
+{
+	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		line += strlen(BYTE_ORDER_MARK);
+	for (char *name; (name = strsep(&line, "\r\n"));) {
+		for (char *end = strchr(name, '\0'); end > name && isblank((unsigned char)end[-1]);)
+			*--end = '\0';
+		if (*name && add_name(list, name, error))
+			return -1;
+	}
+	return 0;
+}
+
 static int add_lines(struct name_list *list, const char *path, struct auxflow_error *error)
 {
 	FILE *file = fopen(path, "re");
@@ -31,10 +46,8 @@ static int add_lines(struct name_list *list, const char *path, struct auxflow_er
 
 	if (!file)
 		return auxflow_fail(error, "%s: %s", path, strerror(errno));
-	while (!result && getline(&line, &capacity, file) > 0) {
-		line[strcspn(line, "\n")] = '\0';
-		result = add_name(list, line, error);
-	}
+	while (!result && getline(&line, &capacity, file) > 0)
+		result = add_names_of_line(list, line, error);
 	free(line);
 	fclose(file);
 	return result;

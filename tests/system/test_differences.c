@@ -133,6 +133,17 @@ START_TEST(a_pipe_can_be_filtered_by_cpu)
 			      decode(folder, "--itrace=b -F cpu,ip -C 1"));
 }
 
+START_TEST(a_list_may_come_from_any_editor)
+{
+	const char *folder = scenario_folder("vmlinux");
+	const char *expected = decode(folder, "-S main,__schedule,__switch_to");
+
+	test_assert_contains(expected, "main");
+	test_output(folder,
+		    "printf '\\357\\273\\277main\\r\\n\\r\\n__schedule \\r__switch_to' > list");
+	test_assert_same_text(expected, decode(folder, "-S file://list"));
+}
+
 START_TEST(a_list_that_cannot_be_read_is_a_failure)
 {
 	const char *folder = scenario_folder("vmlinux");
@@ -181,5 +192,6 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   a_compressed_fup_in_psb_is_expanded_against_zero, a_trig_packet_is_passed_over,
 	   a_vmlinux_does_not_displace_the_recorded_kcore,
 	   a_call_chain_added_before_any_trace_has_names, a_pipe_can_be_filtered_by_cpu,
-	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,
-	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program)
+	   a_list_may_come_from_any_editor, a_list_that_cannot_be_read_is_a_failure,
+	   a_pipe_mode_file_can_be_given_by_name, source_lines_do_not_need_the_binary,
+	   disassembly_needs_no_other_program)
