@@ -23,6 +23,7 @@ static const struct dialect dialects[] = {
 		.user_interrupt_events = true,
 		.script_sample_ids = true,
 		.script_register_room = 128,
+		.script_register_spare = 1,
 		.attribute_size = 136,
 		.thread_shards = 8,
 		.hashed_threads = true,

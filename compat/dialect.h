@@ -25,9 +25,10 @@ struct dialect {
 	bool user_interrupt_events;   /* Event Trace's UINTR and UIRET have names */
 
 	/* What Python scripts are given. */
-	bool script_sample_ids;	       /* a sample has id, stream_id and ins_lat */
-	bool script_empty_registers;   /* it has iregs and uregs even if it has no registers */
-	uint32_t script_register_room; /* characters for each of them */
+	bool script_sample_ids;		/* a sample has id, stream_id and ins_lat */
+	bool script_empty_registers;	/* it has iregs and uregs even if it has no registers */
+	uint32_t script_register_room;	/* bytes for each of them, */
+	uint32_t script_register_spare; /* and so many more */
 	uint32_t attribute_size;
 	uint32_t thread_shards; /* of perf's table of threads, whose order shows in an export */
 	bool hashed_threads;	/* a shard is a hash table, and not sorted by tid */

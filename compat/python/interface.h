@@ -73,6 +73,9 @@ struct python_module {
 	bool (*wants_record)(struct script *script, uint32_t type);
 	int (*record)(struct script *script, struct auxflow_machines *machines,
 		      const struct auxflow_record *record, bool applied);
+	/* Whether branch() must hear of each traced branch, even one that a filter hides. */
+	bool (*follows_calls)(const struct script *script);
+	int (*branch)(struct script *script, const struct auxflow_origin *origin);
 	/* An event may have a new name or format. */
 	void (*forget_events)(struct script *script);
 

@@ -28,6 +28,12 @@ struct scripting {
 	struct cache *cache;
 	struct source_code *source_code;
 	struct auxflow_text text;
+	/* The batch's traced branches, if the script follows calls. */
+	struct branch {
+		const struct auxflow_origin *origin;
+		uint32_t order;
+	} * branches;
+	size_t branch_count, branch_capacity, next_branch;
 	bool in_stored_error; /* the next error is the record that is being read */
 };
 
@@ -236,26 +242,62 @@ static int stop(struct auxflow_error *error)
 	return auxflow_fail(error, "the script has ended the run");
 }
 
+static bool is_traced_branch(const struct scripting *scripting, const struct auxflow_sample *sample)
+{
+	return sample->kind == AUXFLOW_SAMPLE && sample->event->synthesized &&
+	       scripting->printer->layouts[sample->event->index].is_branch;
+}
+
+int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,
+		     struct auxflow_error *error)
+{
+	scripting->branch_count = scripting->next_branch = 0;
+	if (!scripting->module->follows_calls(scripting->script))
+		return 0;
+	if (auxflow_grow(&scripting->branches, &scripting->branch_capacity, samples->count,
+			 sizeof(*scripting->branches)))
+		return auxflow_out_of_memory(error);
+	for (size_t i = 0; i < samples->count; i++)
+		if (is_traced_branch(scripting, &samples->items[i]))
+			scripting->branches[scripting->branch_count++] =
+				(struct branch){ auxflow_sample_origin(&samples->items[i]),
+						 samples->items[i].order };
+	return 0;
+}
+
+/* Tells of those whose order is below @end. False if the script has ended the run. */
+static bool pass_branches(struct scripting *scripting, uint32_t end)
+{
+	while (!scripting_stopped(scripting) && scripting->next_branch < scripting->branch_count &&
+	       scripting->branches[scripting->next_branch].order < end)
+		check(scripting, scripting->module->branch(
+					 scripting->script,
+					 scripting->branches[scripting->next_branch++].origin));
+	return !scripting_stopped(scripting);
+}
+
 int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
 			   struct auxflow_error *error)
 {
 	struct auxflow_machines *machines = auxflow_session_machines(scripting->session);
-	const struct auxflow_sample *sample = samples->items;
 
-	for (size_t left = samples->count; left && !scripting_stopped(scripting);
-	     left--, sample++) {
-		if (sample->kind == AUXFLOW_SAMPLE_ERROR)
-			deliver_error(scripting, *sample->extra->error);
-		else if (sample->kind == AUXFLOW_SAMPLE)
+	for (size_t i = 0; i < samples->count; i++) {
+		const struct auxflow_sample *sample = &samples->items[i];
+
+		if (!pass_branches(scripting, sample->order + is_traced_branch(scripting, sample)))
+			break;
+		if (sample->kind == AUXFLOW_SAMPLE)
 			check(scripting,
 			      scripting->module->sample(scripting->script, machines, sample));
+		else if (sample->kind == AUXFLOW_SAMPLE_ERROR)
+			deliver_error(scripting, *sample->extra->error);
 		else if (print_notice(scripting, sample, error))
 			return -1;
 	}
 	samples->count = 0;
 	if (scripting->text.failed)
 		return auxflow_out_of_memory(error);
-	return scripting_stopped(scripting) ? stop(error) : 0;
+	return pass_branches(scripting, UINT32_MAX) ? 0 : stop(error);
 }
 
 int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,
@@ -304,6 +346,7 @@ int scripting_close(struct scripting *scripting)
 		fclose(scripting->file);
 	cache_destroy(scripting->cache);
 	source_code_destroy(scripting->source_code);
+	free(scripting->branches);
 	auxflow_text_free(&scripting->text);
 	free(scripting);
 	return status;

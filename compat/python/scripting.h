@@ -23,7 +23,9 @@ int scripting_begin(struct scripting *scripting);
 int scripting_attach(struct scripting *scripting, struct printer *printer,
 		     struct auxflow_session *session, struct auxflow_error *error);
 
-/* For the sink's select stage. It leaves no samples behind. */
+/* For the sink's select stage, before and after its filters. No samples are left behind. */
+int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,
+		     struct auxflow_error *error);
 int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
 			   struct auxflow_error *error);
 int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,

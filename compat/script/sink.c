@@ -59,6 +59,8 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 {
 	struct script_sink *sink = self;
 
+	if (sink->scripting && scripting_survey(sink->scripting, samples, error))
+		return -1;
 	if (selector_run(&sink->selector, samples, error))
 		return -1;
 	if (sink->scripting)

@@ -197,10 +197,6 @@ int database_add_sample(struct database *database, struct auxflow_machines *mach
 	const struct auxflow_edge *edge = sample->edge;
 	struct db_sample row = { .sample = sample };
 	bool is_branch = has_target(database->script, sample);
-
-	if (is_branch && database->has_calls)
-		calls_notice_gap(database, sample);
-
 	int64_t event = event_id(database, sample->event);
 
 	if (!database_name_owner(database, machines, &row))

@@ -165,8 +165,8 @@ int64_t call_path_id(struct database *database, struct call_path *path);
 int64_t callchain_path_id(struct database *database, const struct db_sample *row);
 
 /* database_calls.c */
-/* Comes first: after a gap in the trace, nothing on the thread's stack can be trusted. */
-void calls_notice_gap(struct database *database, const struct auxflow_sample *branch);
+/* At each traced branch: after a gap in the trace, nothing on the thread's stack can be trusted. */
+void calls_notice_gap(struct database *database, const struct auxflow_origin *origin);
 /* A quirk: once a thread's calls are exported, its synthesized chains come from that stack. */
 void calls_replace_callchain(struct database *database, const struct db_sample *row,
 			     struct auxflow_values *values);

@@ -288,9 +288,8 @@ static struct call_stack *traced_stack(const struct database *database,
 		      : NULL;
 }
 
-void calls_notice_gap(struct database *database, const struct auxflow_sample *branch)
+void calls_notice_gap(struct database *database, const struct auxflow_origin *origin)
 {
-	const struct auxflow_origin *origin = auxflow_sample_origin(branch);
 	struct call_stack *stack = traced_stack(database, origin);
 
 	if (!stack)

@@ -115,6 +115,17 @@ static void forget_events(struct script *script)
 	kept_clear(script, KEPT_ATTRIBUTE);
 }
 
+static bool follows_calls(const struct script *script)
+{
+	return script->database && script->database->has_calls;
+}
+
+static int branch(struct script *script, const struct auxflow_origin *origin)
+{
+	calls_notice_gap(script->database, origin);
+	return script->database->failed ? -1 : 0;
+}
+
 static int flush(struct script *script)
 {
 	return script->database ? database_finish(script->database) : 0;
@@ -196,6 +207,8 @@ AUXFLOW_API const struct python_module auxflow_python_module = {
 	.wants_record = wants_record,
 	.record = deliver_record,
 	.forget_events = forget_events,
+	.follows_calls = follows_calls,
+	.branch = branch,
 	.flush = flush,
 	.end = end,
 	.close = close_script,

@@ -166,7 +166,8 @@ static PyObject *registers_text(struct script *script, const struct perf_event_a
 				const struct auxflow_registers *registers, uint64_t mask)
 {
 	size_t room = (size_t)__builtin_popcountll(attr->sample_regs_intr) *
-		      script->dialect->script_register_room;
+			      script->dialect->script_register_room +
+		      script->dialect->script_register_spare;
 	const uint64_t *value = registers->values;
 
 	for (int left = __builtin_popcountll(registers->mask); value && mask; mask &= mask - 1)
@@ -175,8 +176,8 @@ static PyObject *registers_text(struct script *script, const struct perf_event_a
 			script->host->register_name(script->host->source->recording->arch,
 						    (unsigned)__builtin_ctzll(mask)),
 			left-- > 0 ? *value++ : 0);
-	if (script->scratch.length > room)
-		script->scratch.length = room;
+	if (script->scratch.length >= room)
+		script->scratch.length = room ? room - 1 : 0;
 	return scratch_object(script);
 }
 
