@@ -164,12 +164,14 @@ static const char *detach_module(const struct symbol *symbol)
 }
 
 static void move(struct symbol_table *table, const struct symbol *symbol, uint64_t end,
-		 uint64_t distance)
+		 uint64_t distance, bool names_module)
 {
 	struct auxflow_symbol range = { symbol->range.start + distance, end + distance,
 					symbol->range.binding };
+	struct symbol *moved = symbol_table_add(table, range, symbol->stored_name);
 
-	symbol_table_add(table, range, symbol->stored_name);
+	if (moved)
+		moved->names_module = names_module;
 }
 
 /* With a kcore, modules are part of the kernel's image. */
@@ -177,13 +179,13 @@ static void deal_to_kcore(struct kernel_loader *loader, const struct symbol *sym
 {
 	for (; symbol; symbol = symbol_tree_next(symbol)) {
 		const struct range *range = ranges_find(&loader->layout->maps, symbol->range.start);
+		const char *module_name = detach_module(symbol);
 
-		detach_module(symbol);
 		if (range)
 			move(&loader->image->symbols.table, symbol,
 			     symbol->range.end < range->map.end ? symbol->range.end
 								: range->map.end,
-			     range->map.page_offset - range->map.start);
+			     range->map.page_offset - range->map.start, module_name);
 	}
 }
 
@@ -200,12 +202,12 @@ static void deal_to_modules(struct kernel_loader *loader, const struct symbol *s
 			module = loader_module(loader, module_name);
 			if (module)
 				move(&module->map.image->symbols.table, symbol, symbol->range.end,
-				     -module->map.start);
+				     -module->map.start, true);
 		} else if (strcmp(symbol->stored_name, "__entry_SYSCALL_64_trampoline") != 0 &&
 			   (!module || !kernel->root)) {
 			/* perf loses the kernel's own symbols that lie above a module. */
 			module = NULL;
-			move(kernel, symbol, symbol->range.end, relocation);
+			move(kernel, symbol, symbol->range.end, relocation, false);
 		}
 	}
 	if (kernel->root) {

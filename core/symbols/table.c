@@ -71,6 +71,13 @@ const char *auxflow_symbol_name(const struct auxflow_symbol *range)
 	return symbol->name;
 }
 
+const char *auxflow_symbol_module(const struct auxflow_symbol *range)
+{
+	const struct symbol *symbol = (const struct symbol *)range;
+
+	return symbol->names_module ? strchr(symbol->stored_name, '\0') + 1 : NULL;
+}
+
 /* What counts before the name does: having a size, then being global, then not being weak. */
 static int standing(const struct auxflow_symbol *symbol)
 {

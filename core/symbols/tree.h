@@ -16,8 +16,9 @@ struct symbol {
 	const char *stored_name;
 	const char *_Atomic name; /* NULL until first asked for */
 	bool red;
-	bool is_stub;  /* its name ends in "@plt" */
-	bool is_ifunc; /* it, or an alias that it replaced, is an indirect function */
+	bool is_stub;	   /* its name ends in "@plt" */
+	bool is_ifunc;	   /* it, or an alias that it replaced, is an indirect function */
+	bool names_module; /* in @stored_name, "[module]" follows the terminating zero */
 };
 
 /* A symbol goes after those with the same start. */

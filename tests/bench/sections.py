@@ -1,5 +1,7 @@
 """What the benchmark measures. To add a section, write a function with @section."""
 
+import shlex
+from pathlib import Path
 from typing import Callable
 
 from measuring import Bench, ratio, row, seconds
@@ -9,6 +11,8 @@ SECTIONS: dict[str, Section] = {}
 
 DECODE = "script --itrace=e"
 BRANCHES = "script --itrace=be"
+EXAMPLES = Path(__file__).resolve().parents[2] / "Documentation/examples"
+COUNT_SYMBOLS = f"{BRANCHES} -s {shlex.quote(str(EXAMPLES / 'python/count-symbols.py'))}"
 
 
 def section(function: Section) -> Section:
@@ -115,6 +119,23 @@ def coverage(bench: Bench) -> None:
             counted = bench.auxflow(recording, "coverage", threads)
             row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(counted),
                 ratio(counted, alone), f"{counted.peak_mib:.0f}")
+
+
+@section
+def python(bench: Bench) -> None:
+    """A Python script that counts samples by symbol"""
+    bench.compare(bench.workloads.usual(), COUNT_SYMBOLS)
+
+
+@section
+def python_memory(bench: Bench) -> None:
+    """The same script's peak memory, over ten times as many callbacks"""
+    row("", "M callbacks", "s", "MiB")
+    for recording in bench.workloads.python(), bench.workloads.python(repeat=10):
+        total = bench.auxflow_output(recording, COUNT_SYMBOLS).split()[0]
+        measured = bench.auxflow(recording, COUNT_SYMBOLS, bench.cpus)
+        row(recording.name, f"{int(total) / 1e6:.2f}", seconds(measured),
+            f"{measured.peak_mib:.0f}")
 
 
 @section

@@ -146,6 +146,7 @@ void database_close(struct database *database)
 	auxflow_table_free(&database->symbols, NULL);
 	auxflow_table_free(&database->unknown_symbols, NULL);
 	auxflow_table_free(&database->paths, NULL);
+	auxflow_table_free(&database->queues, NULL);
 	auxflow_arena_free(&database->arena);
 	free(database->chain);
 	free(database->frames);

@@ -48,6 +48,9 @@ struct db_thread {
 	/* One, but the idle thread has one for each CPU. Each may be NULL. */
 	struct call_stack **stacks;
 	size_t stack_count;
+	/* A thread that is gone runs on in the kernel, until no queue is tracing it. */
+	bool is_gone;
+	uint32_t queue_count;
 };
 
 struct db_symbol {
@@ -97,6 +100,7 @@ struct database {
 	int64_t last_id[TABLE_COUNT];
 	struct auxflow_arena arena;
 	struct auxflow_table events, machines, threads, images, symbols, unknown_symbols, paths;
+	struct auxflow_table queues; /* of pointers to the thread that each is tracing */
 	struct call_path root;
 	uint64_t *chain;
 	size_t chain_capacity;
@@ -173,6 +177,10 @@ void calls_replace_callchain(struct database *database, const struct db_sample *
 void calls_follow_branch(struct database *database, const struct db_sample *row);
 /* Writes the calls that are still open, as calls without a return. */
 void calls_abandon(struct database *database, struct db_thread *thread);
+/* The same for a thread that is gone, once no queue is tracing it. */
+void calls_retire(struct database *database, struct db_thread *thread);
+/* @thread is NULL for none. */
+void calls_trace_thread(struct database *database, uint32_t queue, struct db_thread *thread);
 void calls_free(void *thread);
 
 /* database_order.c: abandons the calls of all threads. */

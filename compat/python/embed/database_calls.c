@@ -83,6 +83,27 @@ void calls_abandon(struct database *database, struct db_thread *thread)
 			abandon(database, thread->stacks[i]);
 }
 
+void calls_retire(struct database *database, struct db_thread *thread)
+{
+	thread->is_gone = true;
+	if (!thread->queue_count)
+		calls_abandon(database, thread);
+}
+
+void calls_trace_thread(struct database *database, uint32_t queue, struct db_thread *thread)
+{
+	struct db_thread **traced =
+		database_entry(database, &database->queues, queue, sizeof(void *));
+
+	if (!traced || *traced == thread)
+		return;
+	if (*traced && !--(*traced)->queue_count && (*traced)->is_gone)
+		calls_abandon(database, *traced);
+	*traced = thread;
+	if (thread)
+		thread->queue_count++;
+}
+
 void calls_free(void *thread)
 {
 	struct db_thread *owner = thread;
@@ -292,6 +313,8 @@ void calls_notice_gap(struct database *database, const struct auxflow_origin *or
 {
 	struct call_stack *stack = traced_stack(database, origin);
 
+	calls_trace_thread(database, origin->queue,
+			   database_known_thread(database, origin->host_task));
 	if (!stack)
 		return;
 	if (stack->stretch && stack->stretch != origin->stretch)

@@ -97,7 +97,7 @@ static void finish_machine(struct database *database, struct auxflow_machine *ma
 	free(entries.items);
 }
 
-/* The host comes first, and then the guests by pid. */
+/* The host comes first, then the guests by pid, and last the threads that are gone. */
 int database_finish(struct database *database)
 {
 	struct auxflow_heap machines = { 0 };
@@ -113,5 +113,8 @@ int database_finish(struct database *database)
 	while (machines.count)
 		finish_machine(database, auxflow_heap_pop(&machines));
 	free(machines.items);
+	for (uint32_t queue = 0; queue < AUXFLOW_MAX_QUEUES; queue++)
+		if (auxflow_table_get(&database->queues, queue))
+			calls_trace_thread(database, queue, NULL);
 	return database->failed ? -1 : 0;
 }

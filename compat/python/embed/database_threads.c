@@ -255,7 +255,7 @@ static void follow_life(struct database *database, struct auxflow_machine *machi
 		return;
 	}
 	if (database->leaving && database->leaving != thread)
-		calls_abandon(database, database->leaving);
+		calls_retire(database, database->leaving);
 	if (record->type == PERF_RECORD_FORK && (thread = thread_of(database, task)) &&
 	    thread->named)
 		thread->comm->start = record->values.time;

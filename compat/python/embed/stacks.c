@@ -21,6 +21,18 @@ static PyObject *image_name(struct script *script, const struct auxflow_map *map
 					      : auxflow_image_name(map->image));
 }
 
+/* A quirk: perf cuts a line of kallsyms at its tab, but here still goes by the old length. */
+static PyObject *frame_name(struct script *script, const struct auxflow_symbol *symbol)
+{
+	const char *name = auxflow_symbol_name(symbol), *module = auxflow_symbol_module(symbol);
+
+	if (!module)
+		return lasting_string(script, name);
+	auxflow_text_append(&script->scratch, name, strlen(name) + 1);
+	auxflow_text_string(&script->scratch, module);
+	return scratch_object(script);
+}
+
 static PyObject *symbol_dictionary(struct script *script, const struct auxflow_symbol *symbol)
 {
 	struct builder builder = { script, PyDict_New() };
@@ -28,7 +40,7 @@ static PyObject *symbol_dictionary(struct script *script, const struct auxflow_s
 	put_number(&builder, NAME_start, symbol->start);
 	put_number(&builder, NAME_end, symbol->end);
 	put_number(&builder, NAME_binding, symbol->binding);
-	put(&builder, NAME_name, lasting_string(script, auxflow_symbol_name(symbol)));
+	put(&builder, NAME_name, frame_name(script, symbol));
 	return builder.dict;
 }
 

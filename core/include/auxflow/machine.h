@@ -257,6 +257,8 @@ AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_named(struct auxfl
 
 /* Demangled on first use. */
 AUXFLOW_API const char *auxflow_symbol_name(const struct auxflow_symbol *symbol);
+/* "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
+AUXFLOW_API const char *auxflow_symbol_module(const struct auxflow_symbol *symbol);
 
 /* Finds @address in the space that @cpumode selects. */
 AUXFLOW_API struct auxflow_location auxflow_locate(const struct auxflow_context *context,
