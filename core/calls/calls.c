@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define RATE_INSTRUCTIONS 4096
+#define AHEAD ((ptrdiff_t)6)
 #define PLAIN_KINDS (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)
 #define HOT static inline __attribute__((always_inline))
 
@@ -141,6 +142,13 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 	struct stack *stack = queue->stack;
 	const struct auxflow_edge *edge = step->edge;
 	bool begins = facts->action == ACTION_BEGIN;
+
+	/* Within a context switch, a pause may have been laid to another thread. */
+	if (begins && queue->paused && !stack->stopped && is_kernel_address(edge->to)) {
+		stack->stopped = true;
+		stack->resume = 0;
+	}
+
 	uint64_t elapsed = pass_time(calls, queue, step, begins);
 	uint64_t weight = weight_of(mover->options.weight, step, elapsed) + queue->carried;
 
@@ -163,6 +171,7 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 	if (mover->options.weight != AUXFLOW_WEIGHT_ELAPSED_TIME)
 		charge(calls, stack, weight);
 	queue->carried = 0;
+	queue->paused = facts->action == ACTION_END;
 	queue->unbroken = true;
 	queue->lost = false;
 	queue->time = stack->now;
@@ -225,6 +234,13 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 	const struct space_ids spaces = queue->spaces;
 
 	for (; step < end; step++) {
+		/* A large program's edges and facts are seldom in the processor's cache. */
+		if (end - step > 2 * AHEAD) {
+			__builtin_prefetch(step[2 * AHEAD].edge);
+			__builtin_prefetch(
+				facts_slot(&mover->functions, spaces.user, step[AHEAD].edge));
+		}
+
 		const struct auxflow_edge *edge = step->edge;
 		const struct facts *facts = facts_if_known(&mover->functions, spaces, edge);
 		struct frame *top = stack_top(stack);

@@ -31,7 +31,7 @@ static uint32_t add(struct functions *functions, const struct function *function
 
 bool functions_init(struct functions *functions, struct auxflow_session *session)
 {
-	static const char *const names[] = { "", "[unknown]", "[guest]", "[too deep]" };
+	static const char *const names[] = { "", "[unknown]", "[guest]", "[too deep]", "[gap]" };
 	static const struct auxflow_context nobody;
 	static const struct auxflow_edge nowhere = { .cpumode = PERF_RECORD_MISC_KERNEL };
 	uint8_t flags = auxflow_wants_edge(session, &nobody, &nowhere) ? AUXFLOW_MOVE_WANTED : 0;
@@ -90,17 +90,12 @@ static enum role role_by_name(const char *name)
 		const char *pattern;
 		enum role role;
 	} known[] = {
-		{ "__x86_indirect_*", ROLE_STUB },
-		{ "*_return_thunk", ROLE_STUB },
-		{ "*_safe_ret", ROLE_STUB },
-		{ "__llvm_retpoline_*", ROLE_STUB },
-		{ "__SCT__*", ROLE_STUB },
-		{ ".plt*", ROLE_STUB },
-		{ "*setjmp", ROLE_SETJMP },
-		{ "*longjmp*", ROLE_LONGJMP },
-		{ "_Unwind_Resume", ROLE_RESUME },
-		{ "_Unwind_R*", ROLE_LONGJMP },
-		{ "_Unwind_ForcedUnwind", ROLE_LONGJMP },
+		{ "__x86_indirect_*", ROLE_STUB }, { "*_return_thunk", ROLE_STUB },
+		{ "*_safe_ret", ROLE_STUB },	   { "__llvm_retpoline_*", ROLE_STUB },
+		{ "__SCT__*", ROLE_STUB },	   { ".plt*", ROLE_STUB },
+		{ "*setjmp", ROLE_SETJMP },	   { "*longjmp*", ROLE_LONGJMP },
+
+		{ "_Unwind_R*", ROLE_LONGJMP },	   { "_Unwind_ForcedUnwind", ROLE_LONGJMP },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(known); i++)

@@ -9,6 +9,7 @@ enum {
 	FUNCTION_UNKNOWN,
 	FUNCTION_GUEST,
 	FUNCTION_TOO_DEEP,
+	FUNCTION_GAP,
 };
 
 enum role {
@@ -16,7 +17,6 @@ enum role {
 	ROLE_STUB, /* a PLT entry, a retpoline or a return thunk */
 	ROLE_SETJMP,
 	ROLE_LONGJMP, /* also the unwinder's functions that jump to a handler */
-	ROLE_RESUME,  /* _Unwind_Resume, which never lands in the frame that called it */
 };
 
 struct function {

@@ -3,9 +3,12 @@
  * so return addresses are trusted first, and then the functions that addresses lie in.
  */
 #include "calls/stack.h"
+#include "symbols/bounds.h"
 
 /* The kernel repeats an interrupted system call by going back over the instruction. */
 #define SYSCALL_LENGTH 2
+/* A kernel or a hypervisor that emulates an instruction steps over it. */
+#define LONGEST_INSTRUCTION 15
 /* The function that makes the jump is at most so far above the one that was asked to. */
 #define LONGJMP_DEPTH 3
 
@@ -55,14 +58,15 @@ static bool returns_to_frame(const struct turn *turn)
 static uint32_t landing_frame(const struct turn *turn)
 {
 	const struct stack *stack = turn->stack;
+	const struct auxflow_space *space = stack->task ? stack->task->space : NULL;
 	uint32_t function = turn->facts->to;
 	uint32_t first = stack_find_function(stack, stack->depth, function);
 
-	if (first && first < stack->depth && function_in(turn, first + 1)->role == ROLE_RESUME) {
-		uint32_t next = stack_find_function(stack, first - 1, function);
-
-		return next ? next : first;
-	}
+	for (uint32_t i = first; i && space; i = stack_find_function(stack, i - 1, function))
+		if (i < stack->depth &&
+		    bounds_landing_pad(space, stack->frames[i + 1].return_address) ==
+			    turn->edge->to)
+			return i;
 	for (uint32_t i = first; i; i = stack_find_function(stack, i - 1, function))
 		if (stack->frames[i].notes & FRAME_SET_JUMP)
 			return i;
@@ -74,7 +78,7 @@ static bool is_in_longjmp(const struct turn *turn)
 	uint32_t depth = turn->stack->depth;
 
 	for (uint32_t i = 0; i < LONGJMP_DEPTH && i < depth; i++)
-		if (function_in(turn, depth - i)->role >= ROLE_LONGJMP)
+		if (function_in(turn, depth - i)->role == ROLE_LONGJMP)
 			return true;
 	return false;
 }
@@ -156,7 +160,8 @@ static void resume(const struct turn *turn, uint64_t expected)
 
 	if (!stack_is_at_marker(stack) && (to == expected || to + SYSCALL_LENGTH == expected))
 		return;
-	if (returns_to_frame(turn) || (!expected && stack_top(stack)->function == turn->facts->to))
+	if (returns_to_frame(turn) || (stack_top(stack)->function == turn->facts->to &&
+				       (!expected || to - expected <= LONGEST_INSTRUCTION)))
 		return;
 	if ((depth = stack_find_return(stack, stack->depth, to + SYSCALL_LENGTH)) > 1 &&
 	    stack->frames[depth].notes & FRAME_SIGNAL) {

@@ -141,56 +141,47 @@ static void begin_piece(struct mover *mover, struct stack *stack, bool after_gap
 	stack->now += mover->options.smooth;
 }
 
-static void close_lower(struct mover *mover, struct stack *stack)
-{
-	leave_above(mover, stack, 0, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
-	announce(mover, stack, AUXFLOW_MOVE_CLOSE, 0, stack->pieces[0].after_gap);
-	stack->started = false;
-}
-
 /*
  * Ends an upper piece that has not returned to the frames below it. It goes where its first
- * function also is. Failing that a coroutine goes on top, and after a gap the old frames are given
- * up; the lower piece has then ended too.
+ * function also is, and failing that on top if no trace was lost. Returns whether it found a place.
  */
-static void settle_upper(struct mover *mover, struct stack *stack)
+static bool settle_upper(struct mover *mover, struct stack *stack)
 {
 	uint32_t marker = stack->marker, same = 0;
 
 	if (stack->depth > marker)
 		same = stack_find_function(stack, marker, stack->frames[marker + 1].function);
-	leave_above(mover, stack, marker, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
+	leave_above(mover, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
 	if (same || !stack->pieces[1].after_gap) {
 		stack_unwind(mover, stack, same ? same - 1 : marker - 1);
-		return;
+		return true;
 	}
-	drop_marker(mover, stack, 0);
+	stack_infer(mover, stack, FUNCTION_GAP);
+	leave_above(mover, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
+	drop_marker(mover, stack, marker - 1);
 	announce(mover, stack, AUXFLOW_MOVE_CLOSE, marker, true);
-	close_lower(mover, stack);
+	return false;
 }
 
-/* The next piece may return to these frames, so they are entered again below it. */
-static void lower_upper(struct mover *mover, struct stack *stack)
+/* After a gap the next piece may return to these frames, so they are entered again below it. */
+static void lower_upper(struct mover *mover, struct stack *stack, bool after_gap)
 {
 	uint32_t first = stack->marker + 1, last = stack->depth;
-	bool keeps_frames = stack->pieces[1].after_gap;
 	uint64_t now = stack->now;
 
+	after_gap |= stack->pieces[1].after_gap;
 	stack->now = stack->last_seen;
-	settle_upper(mover, stack);
-	if (!stack->started)
-		begin_piece(mover, stack, true);
-	for (uint32_t i = first; keeps_frames && i <= last; i++)
-		stack_enter(mover, stack, stack->frames[i].function,
-			    stack->frames[i].return_address, AUXFLOW_MOVE_PARTIAL);
-	stack->last_seen = stack->now;
-	stack->now = now > stack->now ? now : stack->now;
+	if (settle_upper(mover, stack) && after_gap)
+		for (uint32_t i = first; i <= last; i++)
+			stack_enter(mover, stack, stack->frames[i].function,
+				    stack->frames[i].return_address, AUXFLOW_MOVE_PARTIAL);
+	stack->now = now;
 }
 
 void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
 {
 	if (stack->marker)
-		lower_upper(mover, stack);
+		lower_upper(mover, stack, after_gap);
 	if (stack->depth >= DEEPEST_CALL - 2)
 		leave_above(mover, stack, DEEPEST_CALL - 3, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
 	for (uint32_t i = 1; after_gap && i <= stack->depth; i++)
@@ -204,11 +195,11 @@ void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
 
 void stack_close(struct mover *mover, struct stack *stack)
 {
-	stack->last_seen = stack->now;
 	if (stack->marker)
 		settle_upper(mover, stack);
-	if (stack->started)
-		close_lower(mover, stack);
+	leave_above(mover, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL);
+	announce(mover, stack, AUXFLOW_MOVE_CLOSE, 0, false);
+	stack->started = false;
 	announce(mover, stack, AUXFLOW_MOVE_END, 0, false);
 }
 

@@ -20,6 +20,7 @@ struct queue {
 	size_t range;	  /* the --time range of its last step, from 1 */
 	uint64_t carried; /* the weight of a VM entry or exit, until its first half */
 	bool unbroken;	  /* its previous step was that thread's */
+	bool paused;	  /* its previous step ended the trace */
 	bool lost;	  /* a stretch of it is missing, or outside --time */
 };
 

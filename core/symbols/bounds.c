@@ -1,28 +1,16 @@
-/* Stripping keeps the index of the unwind tables, which lists the start of each function. */
+/* Stripping keeps the unwind tables, which give the start of each function. */
 #include "symbols/bounds.h"
 
-#include "symbols/elf_file.h"
 #include "symbols/image.h"
+#include "symbols/landing.h"
 
-#include <dwarf.h>
+#include <stdlib.h>
 
-/* The start of .eh_frame_hdr in the one form that linkers write. The entries follow it. */
-struct unwind_index {
-	uint8_t version, pointer_form, count_form, entry_form;
-	uint32_t pointer, count;
-};
-
+/* How an entry of .eh_frame begins. On x86, @start counts from its own address. */
 struct unwind_entry {
-	int32_t start, description;
+	uint32_t length, common; /* the second is 0 in an entry that describes no function */
+	int32_t start;
 };
-
-static bool is_usual(const struct unwind_index *index, size_t size)
-{
-	return index->version == 1 && (index->pointer_form & 7) == DW_EH_PE_udata4 &&
-	       index->count_form == DW_EH_PE_udata4 &&
-	       index->entry_form == (DW_EH_PE_datarel | DW_EH_PE_sdata4) &&
-	       index->count <= (size - sizeof(*index)) / sizeof(struct unwind_entry);
-}
 
 /* @segment is the one that held the previous address, which nearly always holds this one too. */
 static uint64_t offset_of(Elf *elf, GElf_Phdr *segment, uint64_t address)
@@ -34,33 +22,45 @@ static uint64_t offset_of(Elf *elf, GElf_Phdr *segment, uint64_t address)
 	return BOUNDS_UNKNOWN;
 }
 
-static void read_index(struct auxflow_image *image, Elf *elf, const GElf_Phdr *place)
+static int by_offset(const void *left, const void *right)
+{
+	const struct function_start *a = left, *b = right;
+
+	if (a->offset != b->offset)
+		return a->offset > b->offset ? 1 : -1;
+	return (a->description > b->description) - (a->description < b->description);
+}
+
+static void read_tables(struct auxflow_image *image, Elf *elf)
 {
 	struct image_starts *starts = &image->starts;
-	size_t size = 0;
-	const char *bytes = elf_rawfile(elf, &size);
-	struct unwind_index index;
+	struct elf_section section = elf_file_section(elf, ".eh_frame");
+	const Elf_Data *data = section.handle ? elf_rawdata(section.handle, NULL) : NULL;
+	struct unwind_entry entry;
 	GElf_Phdr segment = { 0 };
+	size_t capacity = 0;
 
-	if (!bytes || place->p_offset > size || size - place->p_offset < sizeof(index))
-		return;
-	bytes += place->p_offset;
-	memcpy(&index, bytes, sizeof(index));
-	if (!is_usual(&index, size - place->p_offset) || !index.count)
-		return;
-	starts->offsets = images_note(
-		image->store, auxflow_arena_alloc(&image->arena, index.count * sizeof(uint64_t)));
-	for (size_t i = 0; starts->offsets && i < index.count; i++) {
-		struct unwind_entry entry;
+	for (size_t at = 0; data && data->d_buf && at + sizeof(entry) <= data->d_size;
+	     at += sizeof(entry.length) + entry.length) {
+		uint64_t address = section.header.sh_addr + at;
 
-		memcpy(&entry, bytes + sizeof(index) + i * sizeof(entry), sizeof(entry));
+		memcpy(&entry, (const char *)data->d_buf + at, sizeof(entry));
+		if (!entry.length || !entry.common)
+			continue;
+		if (auxflow_grow(&starts->items, &capacity, starts->count + 1,
+				 sizeof(*starts->items))) {
+			images_note(image->store, NULL);
+			break;
+		}
 
-		uint64_t offset = offset_of(elf, &segment, place->p_vaddr + (uint64_t)entry.start);
+		uint64_t start =
+			address + offsetof(struct unwind_entry, start) + (uint64_t)entry.start;
 
-		if (offset != BOUNDS_UNKNOWN &&
-		    (!starts->count || offset > starts->offsets[starts->count - 1]))
-			starts->offsets[starts->count++] = offset;
+		starts->items[starts->count++] =
+			(struct function_start){ offset_of(elf, &segment, start), address };
 	}
+	if (starts->count)
+		qsort(starts->items, starts->count, sizeof(*starts->items), by_offset);
 }
 
 static void search_starts(struct auxflow_image *image)
@@ -74,11 +74,9 @@ static void search_starts(struct auxflow_image *image)
 	if (elf && gelf_getehdr(elf, &header)) {
 		if (header.e_entry)
 			image->starts.entry = offset_of(elf, &segment, header.e_entry);
-		for (int i = 0; !image->starts.offsets && gelf_getphdr(elf, i, &segment); i++)
-			if (segment.p_type == PT_GNU_EH_FRAME)
-				read_index(image, elf, &segment);
+		read_tables(image, elf);
 	}
-	elf_end(elf);
+	image->starts.elf = elf;
 }
 
 static const struct image_starts *starts_of(struct auxflow_image *image)
@@ -90,22 +88,29 @@ static const struct image_starts *starts_of(struct auxflow_image *image)
 	return &image->starts;
 }
 
-static uint64_t start_before(const struct image_starts *starts, uint64_t offset)
+static size_t count_up_to(const struct image_starts *starts, uint64_t offset)
 {
 	size_t low = 0, high = starts->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (starts->offsets[middle] <= offset)
+		if (starts->items[middle].offset <= offset)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (!low)
+	return low;
+}
+
+static uint64_t start_before(const struct image_starts *starts, uint64_t offset)
+{
+	size_t count = count_up_to(starts, offset);
+
+	if (!count)
 		return BOUNDS_UNKNOWN;
 
-	uint64_t start = starts->offsets[low - 1];
+	uint64_t start = starts->items[count - 1].offset;
 
 	/* The dynamic loader's first function has no unwind table. */
 	return starts->entry > start && starts->entry <= offset ? starts->entry : start;
@@ -136,4 +141,20 @@ bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t oth
 bool bounds_is_program_entry(const struct function_bounds *bounds)
 {
 	return bounds->map && starts_of(bounds->map->image)->entry == bounds->offset;
+}
+
+uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_address)
+{
+	uint64_t call = return_address - 1;
+	const struct auxflow_map *map = space ? auxflow_space_find(space, call) : NULL;
+	const struct image_starts *starts = map ? starts_of(map->image) : NULL;
+	size_t count = map ? count_up_to(starts, auxflow_map_offset(map, call)) : 0;
+
+	if (!count)
+		return 0;
+
+	uint64_t distance = auxflow_map_offset(map, call) - starts->items[count - 1].offset;
+	uint64_t pad = landing_pad_of(starts->elf, starts->items[count - 1].description, distance);
+
+	return pad ? call - distance + pad : 0;
 }

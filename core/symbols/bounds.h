@@ -20,4 +20,8 @@ bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t oth
 /* Whether the kernel starts a program at this place. */
 bool bounds_is_program_entry(const struct function_bounds *bounds);
 
+/* Where an exception goes on in the function that made this call, or 0. For one thread at a time.
+ */
+uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_address);
+
 #endif

@@ -48,9 +48,13 @@ struct image_symbols {
 /* Set under the image's lock by bounds.c. */
 struct image_starts {
 	atomic_bool sought;
-	uint64_t *offsets; /* of the functions that have unwind tables, ascending */
+	struct function_start {
+		uint64_t offset;
+		uint64_t description; /* the address of its unwind table */
+	} * items;		      /* ascending */
 	size_t count;
 	uint64_t entry;
+	Elf *elf;
 };
 
 struct auxflow_image {

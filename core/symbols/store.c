@@ -112,6 +112,8 @@ static void close_image(struct auxflow_image *image)
 	symbol_table_free(&symbols->table);
 	code_file_close(&image->code);
 	elf_end(image->unpacked);
+	elf_end(image->starts.elf);
+	free(image->starts.items);
 	free((void *)image->tried);
 	auxflow_arena_free(&image->arena);
 	pthread_mutex_destroy(&image->lock);

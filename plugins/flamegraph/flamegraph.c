@@ -118,10 +118,7 @@ static bool take_rare(struct flamegraph *graph, const struct auxflow_move *move)
 	case AUXFLOW_MOVE_ATTACH:
 		return merge(tree, path->nodes[depth], path->nodes[path->marker]);
 	case AUXFLOW_MOVE_CLOSE:
-		return merge(tree,
-			     move->flags & AUXFLOW_MOVE_GAP ? labelled(tree, path->root, "[gap]")
-							    : path->root,
-			     path->nodes[depth]);
+		return merge(tree, path->root, path->nodes[depth]);
 	case AUXFLOW_MOVE_END:
 		return merge(tree, node_of_thread(graph, move->thread), path->root);
 	default:

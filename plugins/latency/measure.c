@@ -167,11 +167,6 @@ static bool change_piece(const struct auxflow_move *move)
 		return false;
 	account->marker = move->kind == AUXFLOW_MOVE_OPEN ? move->depth : 0;
 	account->piece++;
-	/* Nothing before a new lower piece can be covered by a frame in it. */
-	for (size_t i = 0;
-	     move->kind == AUXFLOW_MOVE_OPEN && !move->depth && i < account->shares.capacity; i++)
-		if (account->shares.slots[i].value)
-			*(struct share *)account->shares.slots[i].value = (struct share){ 0 };
 	return true;
 }
 

@@ -162,8 +162,9 @@ static void end_piece(struct writer *writer, struct lane *lane, const struct aux
 {
 	struct piece *piece = &lane->pieces[lane->marker != 0];
 
-	if (move->kind == AUXFLOW_MOVE_ATTACH && piece->has_slices)
-		begin_up_to(writer, lane, &lane->pieces[0], move->depth);
+	if (lane->marker && piece->has_slices)
+		begin_up_to(writer, lane, &lane->pieces[0],
+			    move->depth - (move->kind == AUXFLOW_MOVE_CLOSE));
 	while (piece->count)
 		writer->format->begin(writer, lane->track, piece->inferred[--piece->count],
 				      piece->start);

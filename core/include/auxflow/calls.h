@@ -48,8 +48,10 @@ enum auxflow_move_kind {
 	 * and then those between it and @depth, at the time that they were last seen.
 	 */
 	AUXFLOW_MOVE_ATTACH,
-	AUXFLOW_MOVE_CLOSE, /* the piece on the marker at @depth ends, with its callers unknown */
-	AUXFLOW_MOVE_END,   /* the thread has no piece, and is freed once this move is delivered */
+	/* The piece on the marker at @depth ends, with its callers unknown. If it is the upper one,
+	 * its last inferred frame was "[gap]". */
+	AUXFLOW_MOVE_CLOSE,
+	AUXFLOW_MOVE_END, /* the thread has no piece, and is freed once this move is delivered */
 };
 
 enum auxflow_move_flag {
