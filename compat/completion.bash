@@ -23,7 +23,7 @@ _auxflow() {
 	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
 	local command=${COMP_WORDS[1]} commands
 
-	commands="script inject plugins $("$1" plugins --commands 2>/dev/null)"
+	commands="script inject doctor pack plugins $("$1" plugins --commands 2>/dev/null)"
 
 	# Bash makes "=" a word of its own.
 	if [[ $word == = ]]; then

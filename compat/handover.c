@@ -142,7 +142,9 @@ static size_t own_option_length(char *const *words)
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
 		if (length >= strlen("--di") && !strncmp(words[0], names[i], length))
 			return words[0][length] || !words[1] ? 1 : 2;
-	return 0;
+	/* Any shorter, and it would be inject's --strip. */
+	return (length >= strlen("--q") && !strncmp(words[0], "--quiet", length)) ||
+	       (length >= strlen("--stric") && !strncmp(words[0], "--strict", length));
 }
 
 static char **perf_arguments(char *path, char *const *words, bool strip)

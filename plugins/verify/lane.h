@@ -16,8 +16,8 @@ enum {
 enum gap {
 	GAP_OVERFLOW,
 	GAP_LOST,
-	GAP_DAMAGE, /* both decoders refuse the trace */
-	/* These leave trace unchecked that may well be sound. */
+	/* These leave some trace unchecked. */
+	GAP_DAMAGE, /* both decoders refuse it */
 	GAP_NO_CODE,
 	GAP_UNKNOWN_PACKET,
 	GAP_RETURN_STACK,

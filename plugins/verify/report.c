@@ -99,7 +99,7 @@ void report_decoder(const struct pt_config *config, struct auxflow_text *out)
 
 bool tally_is_conclusive(const struct tally *tally)
 {
-	for (size_t gap = GAP_NO_CODE; gap < GAP_KINDS; gap++)
+	for (size_t gap = GAP_DAMAGE; gap < GAP_KINDS; gap++)
 		if (tally->gaps[gap])
 			return false;
 	return tally->branches;

@@ -1,0 +1,1 @@
+TEST_LIBRARY_SOURCES += tests/trust/specimens.c
