@@ -110,11 +110,10 @@ void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow
 	static const char *const gaps[GAP_KINDS] = {
 		[GAP_OVERFLOW] = "Overflows",
 		[GAP_LOST] = "Places where data was lost",
-		[GAP_DAMAGE] = "Damaged places, skipped up to the next PSB",
-		[GAP_NO_CODE] = "Places without code, skipped up to the next PSB",
-		[GAP_UNKNOWN_PACKET] = "Packets too new for libipt, skipped up to the next PSB",
-		[GAP_RETURN_STACK] = "Returns that libipt's stack cannot follow, skipped up to the "
-				     "next PSB (record with noretcomp)",
+		[GAP_DAMAGE] = "Damaged places",
+		[GAP_NO_CODE] = "Places without code",
+		[GAP_UNKNOWN_PACKET] = "Packets too new for libipt",
+		[GAP_RETURN_STACK] = "Returns that libipt's stack cannot follow (try noretcomp)",
 		[GAP_NOT_DECODED] = "Stretches of which auxflow showed nothing",
 	};
 
