@@ -96,7 +96,7 @@ int pt_emit_noted(struct auxflow_pt *pt, struct pt_queue *queue, const struct pt
 		if (emit_run(pt, queue, sides[i], run, error))
 			return -1;
 	}
-	return 0;
+	return note->unseen_branch ? pt_emit_unseen_branch(pt, queue, error) : 0;
 }
 
 /* Any branch flushes the stack of a thread that comes from another CPU, even one not wanted. */

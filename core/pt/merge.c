@@ -65,7 +65,9 @@ static enum pt_turn show_held(struct auxflow_pt *pt, struct pt_queue *queue,
 	queue->held = NULL;
 	if (note->kinds & PT_NOTE_PSB && note->value > counted) {
 		queue->counted = note->value;
-		if (auxflow_advance(pt->session, note->value - counted, error))
+		if (auxflow_advance(pt->session, note->value - counted, error) ||
+		    (pt->planner.quiet && !pt->session->progress.muted &&
+		     pt_planner_end_quiet(pt, error)))
 			return PT_TURN_FAILED;
 	}
 	if (pt_emit_noted(pt, queue, note, error))

@@ -58,7 +58,8 @@ static bool decode_piece(struct pt_piece *piece, struct pt_tape *tape, unsigned 
 	pt_tape_clear(tape);
 	d.seam = piece->end;
 	d.mark_limit = piece->mark_limit;
-	d.quiet = d.has_space = d.met_cbr_change = false;
+	d.quiet = piece->quiet;
+	d.has_space = d.met_cbr_change = false;
 
 	enum pt_stop stop = pt_decode(&d);
 
@@ -173,18 +174,34 @@ bool pt_piece_join(struct pt_piece *piece, const struct pt_state *state)
 	return true;
 }
 
-int pt_piece_replay(struct auxflow_pt *pt, struct pt_piece *piece, size_t marks, size_t *steps)
+/* The plain walk makes the last state, so its step is in @replay even if @tape was quiet about it.
+ */
+static void end_like(struct pt_tape *tape, const struct pt_tape *replay, size_t marks)
 {
-	struct pt_tape *scratch = pt_tape_take(&pt->shelf, pt->edges, piece->step_limit);
+	const struct pt_mark *last = &tape->marks[marks - 1];
+	size_t first = replay->marks[marks - 1].step;
 
-	if (!scratch)
+	tape->step_count = last->step + replay->step_count - first;
+	if (last->note == PT_NO_NOTE && tape->step_count > last->step)
+		tape->steps[last->step] = replay->steps[first];
+}
+
+int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks)
+{
+	struct pt_tape *replay = pt_tape_take(&pt->shelf, tape->edges, piece->step_limit);
+
+	if (!replay)
 		return -1;
 	piece->mark_limit = marks;
 
-	bool done = decode_piece(piece, scratch, 0);
+	bool done = decode_piece(piece, replay, 0);
 
-	*steps = piece->step_count = scratch->step_count;
-	auxflow_hold_put(&scratch->hold);
+	tape->step_count = piece->step_count = replay->step_count;
+	if (done && piece->quiet && marks)
+		end_like(tape, replay, marks);
+	tape->mark_count = marks;
+	pt_tape_seal(tape);
+	auxflow_hold_put(&replay->hold);
 	return done ? 0 : -1;
 }
 

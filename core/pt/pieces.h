@@ -33,6 +33,7 @@ struct pt_piece {
 	struct pt_prediction *forecast;
 	size_t forecast_count;
 	size_t mark_limit, step_limit;
+	bool quiet; /* it is expected to lie before the shard, so steps may be left out */
 
 	/* The results. */
 	struct pt_tape *tape;
@@ -59,7 +60,7 @@ struct pt_plan {
 };
 
 struct pt_planner {
-	bool enabled;
+	bool enabled, quiet;
 	size_t in_flight, most_in_flight;
 	uint64_t piece_size;
 	bool fixed_size;
@@ -70,8 +71,9 @@ struct pt_planner {
 void pt_piece_run(struct job *job, unsigned worker);
 /* If the piece began in @state, adds what that carries over to its tape and returns true. */
 bool pt_piece_join(struct pt_piece *piece, const struct pt_state *state);
-/* Decodes again, but only up to the state of mark number @marks - 1. -1 if out of memory. */
-int pt_piece_replay(struct auxflow_pt *pt, struct pt_piece *piece, size_t marks, size_t *steps);
+/* Cuts the piece and its @tape short at the state of mark number @marks - 1. -1 if out of memory.
+ */
+int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks);
 /* Moves @state on to the piece's end. */
 void pt_piece_conclude(struct pt_piece *piece, struct pt_state *state,
 		       const struct pt_config *config);
@@ -79,6 +81,8 @@ void pt_piece_free(struct pt_piece *piece);
 
 /* plan.c */
 void pt_planner_begin(struct auxflow_pt *pt);
+/* The shard has begun: takes back all that was decoded quietly and has not been passed yet. */
+int pt_planner_end_quiet(struct auxflow_pt *pt, struct auxflow_error *error);
 /* Keeps the workers busy. @running is the queue whose turn it is. */
 void pt_plan_ahead(struct auxflow_pt *pt, struct pt_queue *running);
 /* The piece that goes on from the queue's state, or NULL. */

@@ -28,6 +28,18 @@ static bool state_can_be_guessed(const struct pt_config *config)
 	       !(settings->aux_samples && settings->trace.timeless);
 }
 
+/* Whether what comes before the shard can affect it only through the decoder. */
+static bool prefix_needs_no_steps(const struct auxflow_session *session)
+{
+	return session->progress.muted && !session->in_order && !session->sink->select &&
+	       !session->skip && !session->options.plugin_count && !session->options.command;
+}
+
+static bool pieces_pay(const struct auxflow_pt *pt)
+{
+	return pool_size(pt->session->pool) > 1 || pt->planner.fixed_size || pt->planner.quiet;
+}
+
 void pt_planner_begin(struct auxflow_pt *pt)
 {
 	const struct auxflow_session *session = pt->session;
@@ -38,9 +50,9 @@ void pt_planner_begin(struct auxflow_pt *pt)
 	planner->piece_size = planner->fixed_size ? session->options.piece_size : FIRST_PIECE;
 	planner->most_in_flight = 2 * threads + 2;
 	pt->shelf.limit = planner->most_in_flight + 2 * threads + 2;
-	if ((threads == 1 && !planner->fixed_size) || pt->config.plain || pt->config.hops ||
-	    !session->queued_ahead || !session->source->reopen ||
-	    !state_can_be_guessed(&pt->config))
+	planner->quiet = prefix_needs_no_steps(session);
+	if (!pieces_pay(pt) || pt->config.plain || pt->config.hops || !session->queued_ahead ||
+	    !session->source->reopen || !state_can_be_guessed(&pt->config))
 		return;
 	planner->scout = pt_scout_create(pt);
 	planner->enabled = planner->scout;
@@ -162,6 +174,7 @@ static struct pt_piece *make_piece(struct auxflow_pt *pt, struct pt_queue *queue
 		.stretch = stretch_at(queue, start.offset),
 		.range = plan->range,
 		.continuous = plan->continuity >= 0,
+		.quiet = pt->planner.quiet,
 		.mark_limit = SIZE_MAX,
 		.step_limit = MOST_STEPS,
 		.tape = pt_tape_take(&pt->shelf, pt->edges, MOST_STEPS),
@@ -237,6 +250,25 @@ void pt_plan_abandon(struct auxflow_pt *pt, struct pt_queue *queue)
 	while (queue->plan.first)
 		waste_piece(pt, pop_piece(pt, &queue->plan));
 	queue->plan.state = PT_PLAN_UNKNOWN;
+}
+
+int pt_planner_end_quiet(struct auxflow_pt *pt, struct auxflow_error *error)
+{
+	struct pt_planner *planner = &pt->planner;
+
+	planner->quiet = false;
+	planner->enabled &= pieces_pay(pt);
+	if (!planner->fixed_size)
+		planner->piece_size = FIRST_PIECE;
+	for (size_t i = 0; i < pt->queue_count; i++) {
+		struct pt_queue *queue = pt->queues[i];
+
+		if (queue)
+			pt_plan_abandon(pt, queue);
+		if (queue && queue->piece && pt_rewind(pt, queue, error))
+			return -1;
+	}
+	return 0;
 }
 
 static void adjust_piece_size(struct pt_planner *planner, const struct pt_piece *piece)

@@ -368,6 +368,7 @@ static bool show_state(struct pt_decoder *d, struct pt_note *note)
 		pt_log_state(d->log, &edge, v->times.queue);
 	if (!add_steps(d, note, &edge))
 		return false;
+	note->unseen_branch = is_branch && !note->step_count;
 	if (is_branch && d->config->switch_ip)
 		watch_switches(d, note, edge.flags);
 	v->told.owes_branch = d->config->needs.stacks && (!is_branch || note->kinds);

@@ -67,10 +67,8 @@ int pt_rewind(struct auxflow_pt *pt, struct pt_queue *queue, struct auxflow_erro
 	       tape->notes[tape->marks[kept - 1].note].kinds & PT_NOTE_GUESSES)
 		kept--;
 	pt->session->rewinds++;
-	if (pt_piece_replay(pt, queue->piece, kept, &tape->step_count))
+	if (pt_piece_cut(pt, queue->piece, tape, kept))
 		return auxflow_out_of_memory(error);
-	tape->mark_count = kept;
-	pt_tape_seal(tape);
 	queue->mark = tape->marks + kept;
 	finish_piece(pt, queue);
 	return 0;

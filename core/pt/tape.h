@@ -52,6 +52,7 @@ struct pt_note {
 	uint8_t step_count; /* 3 for a VM entry or exit, otherwise 0 or 1 */
 	uint8_t domain, error, side;
 	bool from_guest, to_guest;
+	bool unseen_branch; /* the state is a branch, but no step was wanted for it */
 	/* Of an error or a missing file, for the ledger. */
 	uint64_t offset;
 	uint32_t skipped;

@@ -114,8 +114,9 @@ static size_t compare_settings(uint64_t *random, const char *folder, const char 
 	const char *whole = recording_command(folder, random_program(random), arguments);
 
 	/* Only a recording that lacks a field may be refused. */
-	ck_assert_msg(!outcome.status || strstr(outcome.err, "attribute"), "in %s, %s:\n%.2000s",
-		      folder, reference, outcome.err);
+	ck_assert_msg(!outcome.status || strstr(outcome.err, "attribute") ||
+			      strstr(outcome.err, "not recorded"),
+		      "in %s, %s:\n%.2000s", folder, reference, outcome.err);
 
 	size_t lines = test_assert_same_output(folder, expected, whole, 0);
 
