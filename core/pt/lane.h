@@ -5,7 +5,12 @@
 #include "pt/cache.h"
 #include "pt/period.h"
 
+/* A copy of the loop for each kind of output would take a sanitizer minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
+#define PT_INLINE static __attribute__((unused))
+#else
 #define PT_INLINE static inline __attribute__((always_inline))
+#endif
 #define pt_likely(condition) __builtin_expect(!!(condition), 1)
 #define pt_unlikely(condition) __builtin_expect(!!(condition), 0)
 
