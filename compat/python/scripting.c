@@ -300,6 +300,15 @@ int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *
 	return pass_branches(scripting, UINT32_MAX) ? 0 : stop(error);
 }
 
+/* Of all the filters only --cpu applies to a record, and only to a switch. */
+static bool is_hidden(const struct scripting *scripting, const struct auxflow_record *record)
+{
+	struct auxflow_switch change;
+
+	return record->ignored || (auxflow_record_is_switch(record, &change) &&
+				   !filter_passes_cpu(&scripting->printer->filter, change.cpu));
+}
+
 int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,
 			  bool applied, struct auxflow_error *error)
 {
@@ -317,7 +326,7 @@ int scripting_take_record(struct scripting *scripting, const struct auxflow_reco
 		scripting->in_stored_error = !applied;
 		return result;
 	}
-	if (record->ignored || !module->wants_record(scripting->script, record->type))
+	if (is_hidden(scripting, record) || !module->wants_record(scripting->script, record->type))
 		return 0;
 	if (auxflow_session_send(scripting->session, error))
 		return -1;

@@ -1,0 +1,1 @@
+test-inputs: $(PYTHON_FOLDER)/embed.so
