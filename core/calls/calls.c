@@ -14,6 +14,11 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 					   const struct auxflow_calls_options *options,
 					   struct auxflow_error *error)
 {
+	if (setup->itrace->quick) {
+		auxflow_fail(error, "--itrace=q skips branches, so it cannot give call stacks");
+		return NULL;
+	}
+
 	struct auxflow_calls *calls = calloc(1, sizeof(*calls));
 	struct auxflow_needs *needs = setup->needs;
 
@@ -99,7 +104,13 @@ HOT uint64_t weight_of(enum auxflow_weight weight, const struct auxflow_step *st
 static bool starts_program(const struct stack *stack, const struct auxflow_edge *edge,
 			   const struct facts *facts)
 {
-	return facts->traits & TO_PROGRAM && stack->started &&
+	bool enters_user =
+		!is_kernel_address(edge->to) && (!edge->from || is_kernel_address(edge->from));
+	/* Where the entry point is not known, the thread's new name still tells. */
+	bool renamed = enters_user && facts->traits & TO_ENTRY && stack->task &&
+		       stack->task->comm && strcmp(stack->task->comm, stack->public.comm) != 0;
+
+	return (facts->traits & TO_PROGRAM || renamed) && stack->started &&
 	       !(stack->stopped && stack->resume == edge->to) &&
 	       !stack_find_return(stack, stack->depth, edge->to);
 }
@@ -152,10 +163,18 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 	uint64_t elapsed = pass_time(calls, queue, step, begins);
 	uint64_t weight = weight_of(mover->options.weight, step, elapsed) + queue->carried;
 
-	if (!begins)
+	/* Time away belongs to the frame that was waiting, wherever the thread goes on. */
+	if (mover->options.weight == AUXFLOW_WEIGHT_ELAPSED_TIME && weight) {
+		stack_top(stack)->self += weight;
+		stack->last_seen = stack->now;
+		weight = 0;
+	}
+	if (!begins) {
 		stack_locate(mover, stack, facts, queue->unbroken, queue->lost);
-	if (!begins && !is_kernel_address(edge->from))
-		threads_take_name(stack);
+		stack->last_seen = stack->now;
+		if (!is_kernel_address(edge->from))
+			threads_take_name(stack);
+	}
 	if (!begins || !stack_is_at_marker(stack)) {
 		stack_top(stack)->self += weight;
 		weight = 0;
@@ -168,8 +187,7 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 	} else {
 		stack_follow(mover, stack, edge, facts, queue->lost);
 	}
-	if (mover->options.weight != AUXFLOW_WEIGHT_ELAPSED_TIME)
-		charge(calls, stack, weight);
+	charge(calls, stack, weight);
 	queue->carried = 0;
 	queue->paused = facts->action == ACTION_END;
 	queue->unbroken = true;

@@ -155,7 +155,7 @@ static uint32_t describe(struct functions *functions, const struct place *place)
 	if (bounds->symbol)
 		function.role = place->name ? role_by_name(place->name) : ROLE_STUB;
 	else if (function.has_bounds)
-		function.role = role_by_code(place);
+		function.role = bounds_is_part(bounds) ? ROLE_STUB : role_by_code(place);
 	if (!bounds->symbol && !(function.name = invent_name(functions, bounds)))
 		return FUNCTION_NONE;
 	return add(functions, &function);
@@ -207,11 +207,20 @@ static bool is_no_call(const struct functions *functions, const struct auxflow_e
 {
 	if (edge->flags & (AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_SYSCALL))
 		return false;
-	if (facts->traits & FROM_STUB && facts->traits & TO_STUB)
+	/* Some of the kernel's thunks call each other. */
+	if (facts->traits & FROM_STUB && facts->traits & TO_STUB && is_kernel_address(edge->from))
 		return true;
 	if (facts->from != facts->to || facts->traits & TO_ENTRY)
 		return false;
 	return functions->items[facts->to].has_bounds || edge->to == edge->from + edge->length;
+}
+
+/* An exception may land in a cold part, so an indirect jump into a stub's middle needs a look. */
+static bool stays_in_frame(const struct facts *facts)
+{
+	return facts->from == facts->to ||
+	       (facts->traits & TO_STUB &&
+		(facts->traits & (IS_INDIRECT | FROM_STUB | TO_ENTRY)) != IS_INDIRECT);
 }
 
 static enum action action_of(const struct functions *functions, const struct auxflow_edge *edge,
@@ -224,8 +233,7 @@ static enum action action_of(const struct functions *functions, const struct aux
 	if (edge->flags & AUXFLOW_FLAG_RETURN)
 		return ACTION_RETURN;
 	if (!(edge->flags & AUXFLOW_FLAG_CALL))
-		return facts->from == facts->to || facts->traits & TO_STUB ? ACTION_STAY
-									   : ACTION_JUMP;
+		return stays_in_frame(facts) ? ACTION_STAY : ACTION_JUMP;
 	if (is_no_call(functions, edge, facts))
 		return ACTION_STAY;
 	return functions->items[facts->to].role == ROLE_PLAIN &&
@@ -264,11 +272,11 @@ static bool study(struct functions *functions, const struct auxflow_context *con
 		facts->traits |= traits_of_target(&to, edge);
 	}
 	facts->skip = edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length;
-	facts->action = action_of(functions, edge, facts);
-	if (facts->action == ACTION_JUMP &&
+	if (!(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)) &&
 	    auxflow_x86_decode(edge->bytes, edge->length, true, &branch) &&
 	    branch.branch == AUXFLOW_X86_INDIRECT)
 		facts->traits |= IS_INDIRECT;
+	facts->action = action_of(functions, edge, facts);
 	return (facts->from || !edge->from) && (facts->to || !edge->to);
 }
 

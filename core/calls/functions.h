@@ -14,7 +14,7 @@ enum {
 
 enum role {
 	ROLE_PLAIN,
-	ROLE_STUB, /* a PLT entry, a retpoline or a return thunk */
+	ROLE_STUB, /* a PLT entry, a retpoline, a return thunk, or a cold part without a name */
 	ROLE_SETJMP,
 	ROLE_LONGJMP, /* also the unwinder's functions that jump to a handler */
 };

@@ -54,19 +54,25 @@ static bool returns_to_frame(const struct turn *turn)
 	return depth;
 }
 
-/* Of a recursive function's frames, the one that a longjmp or an exception most likely means. */
-static uint32_t landing_frame(const struct turn *turn)
+/* The frame whose pending call has the edge's target as its landing pad, or 0. */
+static uint32_t catching_frame(const struct turn *turn)
 {
 	const struct stack *stack = turn->stack;
 	const struct auxflow_space *space = stack->task ? stack->task->space : NULL;
+
+	for (uint32_t i = stack->depth; i > 1; i--)
+		if (bounds_landing_pad(space, stack->frames[i].return_address) == turn->edge->to)
+			return i - 1;
+	return 0;
+}
+
+/* Of a recursive function's frames, the one that a longjmp most likely means. */
+static uint32_t landing_frame(const struct turn *turn)
+{
+	const struct stack *stack = turn->stack;
 	uint32_t function = turn->facts->to;
 	uint32_t first = stack_find_function(stack, stack->depth, function);
 
-	for (uint32_t i = first; i && space; i = stack_find_function(stack, i - 1, function))
-		if (i < stack->depth &&
-		    bounds_landing_pad(space, stack->frames[i + 1].return_address) ==
-			    turn->edge->to)
-			return i;
 	for (uint32_t i = first; i; i = stack_find_function(stack, i - 1, function))
 		if (stack->frames[i].notes & FRAME_SET_JUMP)
 			return i;
@@ -110,45 +116,35 @@ static bool completes_call(const struct turn *turn)
 	return true;
 }
 
-static void jump_into_middle(const struct turn *turn)
+static void jump_far(const struct turn *turn)
 {
 	struct stack *stack = turn->stack;
-	uint32_t function = turn->facts->to, depth;
+	uint32_t depth = catching_frame(turn);
 
-	if (!(turn->facts->traits & IS_INDIRECT) && !(turn->edge->flags & AUXFLOW_FLAG_TX_ABORT)) {
-		stack_replace(turn->mover, stack, function, AUXFLOW_MOVE_PARTIAL);
+	if (!depth &&
+	    (turn->facts->traits & TO_STUB || (!is_in_longjmp(turn) && returns_to_frame(turn))))
 		return;
-	}
-	if (!is_in_longjmp(turn) && returns_to_frame(turn))
-		return;
-	if ((depth = landing_frame(turn)))
+	if (depth || (depth = landing_frame(turn)))
 		stack_unwind(turn->mover, stack, depth);
 	else if (is_in_longjmp(turn))
-		stack_infer(turn->mover, stack, function);
+		stack_infer(turn->mover, stack, turn->facts->to);
 	else
 		open_at_target(turn, false);
 }
 
 static void jump(const struct turn *turn)
 {
-	struct stack *stack = turn->stack;
 	const struct facts *facts = turn->facts;
-	const struct function *target = function_of(turn, facts->to);
-	struct frame top = *stack_top(stack);
-	bool maybe_cold = turn->edge->flags & AUXFLOW_FLAG_CONDITIONAL && !target->public.symbol;
+	bool is_entry = facts->traits & TO_ENTRY;
 
-	if (completes_call(turn) || (facts->to == top.function && !(facts->traits & TO_ENTRY)))
+	if (completes_call(turn) || (facts->to == stack_top(turn->stack)->function && !is_entry))
 		return;
-	if (top.notes & FRAME_ASIDE && stack->frames[stack->depth - 1].function == facts->to) {
-		stack_unwind(turn->mover, stack, stack->depth - 1);
-	} else if (maybe_cold && !(top.notes & FRAME_ASIDE)) {
-		stack_enter(turn->mover, stack, facts->to, 0, entry_flags(facts));
-		stack_top(stack)->notes = FRAME_ASIDE;
-	} else if (facts->traits & TO_ENTRY || !target->has_bounds) {
-		stack_replace(turn->mover, stack, facts->to, AUXFLOW_MOVE_CALLED);
-	} else {
-		jump_into_middle(turn);
-	}
+	if (is_entry || !function_of(turn, facts->to)->has_bounds)
+		stack_replace(turn->mover, turn->stack, facts->to, AUXFLOW_MOVE_CALLED);
+	else if (facts->traits & IS_INDIRECT || turn->edge->flags & AUXFLOW_FLAG_TX_ABORT)
+		jump_far(turn);
+	else
+		stack_replace(turn->mover, turn->stack, facts->to, AUXFLOW_MOVE_PARTIAL);
 }
 
 /* The thread goes on after time outside the trace or in the kernel. */
@@ -220,7 +216,7 @@ static void return_elsewhere(const struct turn *turn)
 	struct stack *stack = turn->stack;
 	const struct facts *facts = turn->facts;
 	const struct frame *top = stack_top(stack);
-	bool is_lowest = stack->depth <= stack->marker + 1 + !!(top->notes & FRAME_ASIDE);
+	bool is_lowest = stack->depth <= stack->marker + 1;
 	uint32_t depth;
 
 	if (is_kernel_address(turn->edge->from) && !is_kernel_address(turn->edge->to)) {

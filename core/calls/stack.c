@@ -88,7 +88,7 @@ void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, 
 	if (!stack_is_at_marker(stack))
 		leave_above(mover, stack, stack->depth - 1, stack->now, 0);
 	stack_enter(mover, stack, function, old.return_address, flags);
-	stack_top(stack)->notes = old.notes & (FRAME_SIGNAL | FRAME_ASIDE);
+	stack_top(stack)->notes = old.notes & FRAME_SIGNAL;
 }
 
 /* The upper piece has no frames. The frames below it and above @depth ended unseen. */

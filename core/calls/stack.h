@@ -11,7 +11,6 @@ enum {
 enum frame_note {
 	FRAME_SET_JUMP = 1 << 0, /* it called setjmp */
 	FRAME_SIGNAL = 1 << 1,	 /* it was started from outside the trace */
-	FRAME_ASIDE = 1 << 2,	 /* it may be a nameless cold part of the frame below */
 };
 
 struct frame {

@@ -158,3 +158,12 @@ uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_a
 
 	return pad ? call - distance + pad : 0;
 }
+
+bool bounds_is_part(const struct function_bounds *bounds)
+{
+	const struct image_starts *starts = starts_of(bounds->map->image);
+	size_t count = count_up_to(starts, bounds->start);
+
+	return count && starts->items[count - 1].offset == bounds->start &&
+	       starts_in_frame(starts->elf, starts->items[count - 1].description);
+}

@@ -20,8 +20,12 @@ bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t oth
 /* Whether the kernel starts a program at this place. */
 bool bounds_is_program_entry(const struct function_bounds *bounds);
 
-/* Where an exception goes on in the function that made this call, or 0. For one thread at a time.
- */
+/* These two are for one thread at a time. */
+
+/* Whether code without a name is a part of some other function, such as its cold part. */
+bool bounds_is_part(const struct function_bounds *bounds);
+
+/* Where an exception goes on in the function that made this call, or 0. */
 uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_address);
 
 #endif

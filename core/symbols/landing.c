@@ -27,7 +27,7 @@ static uint64_t read_fixed(struct reader *reader, unsigned size)
 	uint64_t value = 0;
 
 	for (unsigned i = 0; i < size && reader->next != reader->end; i++, reader->address++)
-		value |= (uint64_t)*reader->next++ << 8 * i;
+		value |= (uint64_t)*reader->next++ << 8 * (i % 8);
 	return value;
 }
 
@@ -100,4 +100,16 @@ uint64_t landing_pad_of(Elf *elf, uint64_t description, uint64_t call)
 		read_varying(&table);
 	}
 	return 0;
+}
+
+bool starts_in_frame(Elf *elf, uint64_t description)
+{
+	/* Past the length, the link to the common entry, the start and the size. */
+	struct reader own = reader_at(elf, description + 16);
+
+	read_fixed(&own, read_varying(&own) % 16);
+
+	uint64_t first = read_fixed(&own, 1);
+
+	return first == DW_CFA_def_cfa || first == DW_CFA_def_cfa_offset;
 }

@@ -1,4 +1,4 @@
-/* Where a C++ exception that passes a call goes on. */
+/* What a function's unwind table tells of it. */
 #ifndef SYMBOLS_LANDING_H
 #define SYMBOLS_LANDING_H
 
@@ -9,5 +9,8 @@
  * of a call from the function's start. Returns that of its landing pad, or 0 if it has none.
  */
 uint64_t landing_pad_of(Elf *elf, uint64_t description, uint64_t call);
+
+/* Whether the code begins with its frame already set up, as the cold part of a function does. */
+bool starts_in_frame(Elf *elf, uint64_t description);
 
 #endif

@@ -76,6 +76,32 @@ static inline char *put_time(struct writer *writer, char *to, uint64_t time)
 	return put_fraction(to + writer->high_size, (uint32_t)(time % 1000));
 }
 
+/*
+ * Viewers add the start and the duration as doubles. If that missed the end by a rounding error,
+ * the slice would overlap the next, so the duration then gets the digits that make the sum exact.
+ */
+static char *put_duration(char *to, uint64_t start_time, uint64_t end_time)
+{
+	uint64_t duration = end_time - start_time;
+	double from = (double)start_time / 1000, until = (double)end_time / 1000;
+
+	if (from + (double)duration / 1000 == until)
+		return put_fraction(put_decimal(to, duration / 1000), (uint32_t)(duration % 1000));
+
+	if (until < 100)
+		return to + snprintf(to, 32, "%.17g", until - from);
+
+	uint64_t whole = (uint64_t)(until - from),
+		 scale = until > 1e8 ? 1000000000 : 1000000000000000;
+	uint64_t fraction = (uint64_t)((until - from - (double)whole) * (double)scale);
+	char *point = put_decimal(to, whole);
+
+	/* The leading 1 keeps the zeroes after it, and makes way for the point. */
+	to = put_decimal(point, scale + (fraction < scale ? fraction : scale - 1));
+	*point = '.';
+	return to;
+}
+
 static bool make_label(struct writer *writer, struct label *label, uint32_t function)
 {
 	struct auxflow_text *text = &writer->scratch;
@@ -96,7 +122,6 @@ static void slice(struct writer *writer, const struct track *track, uint32_t fun
 		  uint64_t start_time, uint64_t end_time)
 {
 	struct label *label = writer_label(writer, function);
-	uint64_t duration = end_time - start_time;
 
 	if (!label || (!label->bytes && !make_label(writer, label, function)) ||
 	    !auxflow_text_reserve(&writer->text, SLICE_ROOM + label->size))
@@ -106,8 +131,7 @@ static void slice(struct writer *writer, const struct track *track, uint32_t fun
 
 	memcpy(to, track->stamp, sizeof(track->stamp));
 	to = put_time(writer, PUT(to + track->stamp_size, "\"ts\":"), start_time);
-	to = put_decimal(PUT(to, ",\"dur\":"), duration / 1000);
-	to = put_fraction(to, (uint32_t)(duration % 1000));
+	to = put_duration(PUT(to, ",\"dur\":"), start_time, end_time);
 	memcpy(to, label->bytes, label->size);
 	writer->text.length = (size_t)(to - writer->text.data) + label->size;
 }

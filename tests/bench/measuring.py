@@ -11,6 +11,7 @@ from pathlib import Path
 
 from workloads import Recording, Workloads
 
+DECODE = "script --itrace=e"
 TRIES = 3
 STATS_PREFIX = "auxflow: stats:"
 
@@ -113,3 +114,14 @@ class Bench:
             row(recording.name, f"{recording.branches / 1e6:.2f}", seconds(theirs), seconds(one),
                 ratio(theirs, one), seconds(every), ratio(theirs, every),
                 f"{theirs.peak_mib:.0f}", f"{max(one.peak_mib, every.peak_mib):.0f}")
+
+    def against_decoding(self, recordings: list[Recording], job: str) -> None:
+        """A report's time beside that of decoding alone on as many threads."""
+        print(f"  {job}")
+        row("", "decode s", "report s", "ratio", "MiB")
+        for recording in recordings:
+            for threads in sorted({1, self.cpus}):
+                alone = self.auxflow(recording, DECODE, threads)
+                report = self.auxflow(recording, job, threads)
+                row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(report),
+                    ratio(report, alone), f"{report.peak_mib:.0f}")

@@ -4,12 +4,11 @@ import shlex
 from pathlib import Path
 from typing import Callable
 
-from measuring import Bench, ratio, row, seconds
+from measuring import DECODE, Bench, ratio, row, seconds
 
 Section = Callable[[Bench], None]
 SECTIONS: dict[str, Section] = {}
 
-DECODE = "script --itrace=e"
 BRANCHES = "script --itrace=be"
 EXAMPLES = Path(__file__).resolve().parents[2] / "Documentation/examples"
 COUNT_SYMBOLS = f"{BRANCHES} -s {shlex.quote(str(EXAMPLES / 'python/count-symbols.py'))}"
@@ -112,13 +111,27 @@ def dlfilter(bench: Bench) -> None:
 @section
 def coverage(bench: Bench) -> None:
     """Coverage, against decoding alone (only threads-cyc and calls-long have line tables)"""
-    row("", "decode s", "coverage s", "ratio", "MiB")
-    for recording in *bench.workloads.usual(), bench.workloads.calls("calls-long", 2500):
-        for threads in sorted({1, bench.cpus}):
-            alone = bench.auxflow(recording, DECODE, threads)
-            counted = bench.auxflow(recording, "coverage", threads)
-            row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(counted),
-                ratio(counted, alone), f"{counted.peak_mib:.0f}")
+    recordings = [*bench.workloads.usual(), bench.workloads.calls("calls-long", 2500)]
+    bench.against_decoding(recordings, "coverage")
+
+
+@section
+def flamegraph(bench: Bench) -> None:
+    """A flame graph, against decoding alone"""
+    bench.against_decoding(bench.workloads.usual(), "flamegraph -o -")
+
+
+@section
+def timeline(bench: Bench) -> None:
+    """A timeline of every call, against decoding alone"""
+    for form in "perfetto", "json":
+        bench.against_decoding(bench.workloads.usual(), f"timeline --format {form} -o -")
+
+
+@section
+def latency(bench: Bench) -> None:
+    """Latencies, against decoding alone"""
+    bench.against_decoding(bench.workloads.usual(), "latency")
 
 
 @section

@@ -9,27 +9,26 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from decimal import Decimal
 from pathlib import Path
 
 
 def read_json(data):
     ends = defaultdict(list)
-    events = json.loads(data.decode(), parse_float=Decimal)["traceEvents"]
+    events = json.loads(data.decode())["traceEvents"]
     tracks = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
     for event in sorted((each for each in events if each["ph"] != "M"),
                         key=lambda each: (each["ts"], -each.get("dur", 0))):
         assert event["tid"] in tracks
-        start = int(event["ts"] * 1000)
+        start = event["ts"]
         if event["ph"] == "i":
-            print("mark", start, event["name"])
+            print("mark", round(start * 1000), event["name"])
             continue
-        end, outer = start + int(event["dur"] * 1000), ends[event["tid"]]
+        end, outer = start + event["dur"], ends[event["tid"]]
         while outer and outer[-1] <= start:
             outer.pop()
         assert not outer or end <= outer[-1], event
         outer.append(end)
-        print("slice", start, end, event["name"])
+        print("slice", round(start * 1000), round(end * 1000), event["name"])
     for name in tracks.values():
         print("track", name)
 

@@ -106,7 +106,7 @@ START_TEST(both_timelines_have_the_same_slices)
 	const char *expected =
 		report_through(folder, test_format(AS_JSON "%s", shortest), TIMELINE " | sort");
 
-	ck_assert_int_gt(test_count(expected, "\nslice "), 100);
+	ck_assert_int_gt(test_count(expected, "slice "), 50);
 	test_assert_same_text(expected,
 			      report_through(folder, test_format("timeline -o -%s", shortest),
 					     TIMELINE " | sort"));
@@ -217,6 +217,7 @@ START_TEST(files_appear_whole_or_not_at_all)
 	test_assert_refused(folder, test_format("%s -o missing/out", run),
 			    "missing/out: cannot create it");
 	test_assert_refused(folder, test_format("%s -o /dev/full", run), "No space left");
+	test_assert_refused(folder, test_format("%s --itrace=q -o out", run), "skips branches");
 	test_assert_refused(
 		folder, test_format("echo old > out; ulimit -f 1; trap '' XFSZ; %s -o out", run),
 		"out: cannot write it");

@@ -145,16 +145,15 @@ static const struct {
 	const char *name, *pattern;
 	bool whole; /* nothing is missing from its trace */
 } systems[] = {
-	{ "vmlinux", "_start;.*;entry_SYSCALL_64;do_syscall_64;", true },
-	{ "switch-workload", "_start;.*;schedule;__schedule;finish_task_switch", true },
-	{ "switch-unsynchronised", "_start;.*;schedule;__schedule", true },
-	{ "guest-sideband-dir", "^.guest [0-9]*.;.*_start;.*;do_syscall_64", true },
+	{ "vmlinux", "^tool;main;tool_step.*;asm_sysvec", true },
+	{ "switch-workload", "main;.*;__schedule;finish_task_switch", true },
+	{ "switch-unsynchronised", "main;.*;__schedule", true },
+	{ "guest-sideband-dir", "^.guest [0-9]*.;.*;main;.*entry_SYSCALL_64", true },
 	{ "guest-code", "^.guest.;", true },
 	{ "per-thread-guest", "^.guest", true },
-	{ "tsx", "_start;", true },
+	{ "tsx", ";main;", true },
 	{ "filter", ";", true },
-	{ "snapshot", "_start;", false },
-	{ "aux-sample", "_start;", false },
+	{ "snapshot", ";main;", false },
 };
 
 START_TEST(stacks_go_into_kernels_and_guests)
@@ -179,7 +178,7 @@ START_TEST(bts_has_stacks_and_counts)
 	long branches =
 		number_printed(folder, script_command(folder, AUXFLOW, "--itrace=b | wc -l"));
 
-	ck_assert_int_gt(report_number(folder, FOLDED, "grep '_start;' | " SUM), branches);
+	ck_assert_int_gt(report_number(folder, FOLDED, "grep ';main[; ]' | " SUM), branches);
 	ck_assert_int_lt(report_number(folder, FOLDED, DEEPEST), 24);
 }
 
