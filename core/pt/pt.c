@@ -215,7 +215,7 @@ static void start_running(struct auxflow_pt *pt)
 {
 	if (pt->running)
 		return;
-	pt->running = true;
+	pt->running = pt->session->trace_has_begun = true;
 	pt->config.kernel_start =
 		auxflow_machine_kernel_start(auxflow_machines_host(pt->world.machines));
 	pt_switches_begin(pt);

@@ -1,5 +1,6 @@
 /* The ways into the open batch, and the count of trace bytes that decides where a shard lies. */
 #include "session/internal.h"
+#include "stack/stacks.h"
 
 /* A batch is sent off after this much trace even if it is nearly empty, so output never lags. */
 #define TRACE_PER_REPORT (1 << 20)
@@ -84,12 +85,15 @@ int session_emit_sample(struct auxflow_session *session, const struct auxflow_re
 					   .cpu = values->cpu,
 					   .machine_pid = values->machine_pid,
 					   .vcpu = values->vcpu };
+	struct auxflow_samples *notices = &session->pipeline.open->notices;
 	int found = auxflow_machines_context(session->machines, values->cpumode, &context, error);
 
 	if (found <= 0)
 		return found;
 	if (add_record(session->pipeline.open, AUXFLOW_SAMPLE, record, &context))
 		return auxflow_out_of_memory(error);
+	if (session->stacks && !session->trace_has_begun)
+		notices->items[notices->count - 1].depth = DEPTH_BEFORE_TRACE;
 	return 0;
 }
 

@@ -73,6 +73,7 @@ struct auxflow_session {
 	uint64_t next_event_id;
 	uint64_t skip;
 	struct call_stacks *stacks;
+	bool trace_has_begun; /* the PT decoder has had a turn */
 
 	_Atomic uint64_t next_edge_id;
 	struct edge_pool *edges;

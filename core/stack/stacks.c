@@ -166,7 +166,10 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 {
 	const struct auxflow_itrace *itrace = pass->stacks->options.itrace;
 	const struct auxflow_values *values = sample->extra ? &sample->extra->values : NULL;
-	struct sample_point point = { sample->edge->from, pass->stacks->kernel_start, late };
+	/* Before its first trace perf has not looked for the kernel, and finds it everywhere. */
+	uint64_t kernel_start =
+		sample->depth == DEPTH_BEFORE_TRACE ? 0 : pass->stacks->kernel_start;
+	struct sample_point point = { sample->edge->from, kernel_start, late };
 	uint64_t type = sample->event->attr->sample_type;
 	bool chain =
 		late ? itrace->add_callchain : itrace->callchain && type & PERF_SAMPLE_CALLCHAIN;

@@ -11,6 +11,9 @@ struct call_stack_options {
 	struct auxflow_machine *host;
 };
 
+/* Marks a recorded sample that came before any trace was decoded, until it is completed. */
+#define DEPTH_BEFORE_TRACE INT32_MIN
+
 struct call_stacks;
 
 /* Adds what the stacks need of the flow. Returns false if none are wanted at all. */

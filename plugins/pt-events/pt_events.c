@@ -101,6 +101,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	setup->needs->kinds |=
 		holds ? setup->trace->kinds & ~(AUXFLOW_STEP_INSTRUCTION | AUXFLOW_STEP_CYCLES)
 		      : kinds;
+	if (holds && setup->itrace->quick)
+		setup->needs->kinds |= AUXFLOW_STEP_INSTRUCTION;
 	setup->any_worker = !holds;
 	*self = events;
 	return 1;

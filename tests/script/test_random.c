@@ -4,6 +4,7 @@
  * many are drawn, and TEST_SEED which.
  */
 #include "system/system.h"
+#include <auxflow/util.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,8 +54,8 @@ static const char *const guest_scenarios[] = {
 };
 
 static const char *const letters[] = {
-	"b", "b",  "b", "c",  "r", "e", "e", "p",  "x", "w",   "o",   "I",   "g",    "g3",
-	"l", "l5", "G", "L4", "A", "Z", "q", "qq", "T", "s20", "e-o", "e-l", "g200",
+	"b",  "b", "b",	 "c", "r",  "e", "e", "p",  "x", "w",	"o",   "I",   "g",
+	"g3", "l", "l5", "G", "L4", "A", "q", "qq", "T", "s20", "e-o", "e-l", "g200",
 };
 static const char *const periods[] = {
 	"", "0ns", "1i", "7i", "100i", "3001i", "1t", "500t", "90ns", "1us", "20us", "1ms",
@@ -166,6 +167,11 @@ static const char *draw_itrace(uint64_t *random)
 {
 	const char *text = "--itrace=";
 
+	/* Z decodes most of a trace against the wrong code, so its instructions are not compared.
+	 */
+	if (chance(random, 8))
+		return test_format("%sZ,%s,%s", text, TEST_PICK(random, letters),
+				   TEST_PICK(random, letters));
 	if (chance(random, 60))
 		text = test_format("%s%s%s,", text, chance(random, 85) ? "i" : "y",
 				   TEST_PICK(random, periods));
@@ -212,7 +218,7 @@ static const char *draw_arguments(uint64_t *random, const struct subject *subjec
 {
 	const char *text = chance(random, 92) ? draw_itrace(random) : "";
 
-	while (chance(random, 50))
+	while (!strchr(text, 'Z') && chance(random, 50))
 		text = chance(random, 70) ? test_format("%s %s", text, TEST_PICK(random, options))
 					  : test_format("%s %s", TEST_PICK(random, options), text);
 	for (unsigned percent = 80; chance(random, percent); percent = 15)
@@ -234,11 +240,11 @@ static const char *start_of_output(const char *program, const char *arguments)
 static size_t compare(const struct subject *subject, const char *arguments, const char *auxflow)
 {
 	const char *expected = test_format("%s/expected", test_directory());
-	const char *printed = test_output(subject->folder, "%s | tee %s",
-					  start_of_output(PERF, arguments), expected);
+	struct test_outcome perf = test_run(subject->folder, "%s | tee %s",
+					    start_of_output(PERF, arguments), expected);
 
-	/* perf is no reference where it crashes. */
-	if (strstr(printed, "status 13"))
+	/* perf is no reference where it crashes, or cannot filter PEBS samples by CPU. */
+	if (strstr(perf.out, "status 13") || strstr(perf.err, "Bad AUX output hardware ID"))
 		return 0;
 	return test_assert_same_output(subject->folder, test_format("cat %s", expected),
 				       start_of_output(auxflow, arguments), 0);
@@ -246,7 +252,7 @@ static size_t compare(const struct subject *subject, const char *arguments, cons
 
 START_TEST(random_command_lines_print_as_in_perf)
 {
-	uint64_t random = test_seed() + (uint64_t)_i * 1000003;
+	uint64_t random = auxflow_hash(test_seed(), (uint64_t)_i);
 	struct subject subject = draw_subject(&random, _i);
 	const char *dialect = test_perf_dialect();
 	size_t lines = 0;

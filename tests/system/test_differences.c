@@ -117,20 +117,20 @@ START_TEST(a_vmlinux_does_not_displace_the_recorded_kcore)
 	ck_assert_uint_eq(score.errors, 0);
 }
 
-START_TEST(a_call_chain_added_before_any_trace_has_names)
-{
-	const char *chains =
-		decode(scenario_folder("aux-sample"), "--itrace=G -F ip,sym | head -n3");
-
-	test_assert_contains(chains, " main\n");
-}
-
 START_TEST(a_pipe_can_be_filtered_by_cpu)
 {
 	const char *folder = scenario_folder("pipe");
 
 	test_assert_same_text(decode(folder, "--itrace=b -F cpu,ip | grep '^.001'"),
 			      decode(folder, "--itrace=b -F cpu,ip -C 1"));
+}
+
+START_TEST(pebs_samples_can_be_filtered_by_cpu)
+{
+	const char *folder = scenario_folder("pebs");
+	const char *expected = decode(folder, "--itrace=o -F cpu,ip | grep '^.001'");
+
+	test_assert_same_text(expected, decode(folder, "--itrace=o -F cpu,ip -C 1"));
 }
 
 START_TEST(a_list_may_come_from_any_editor)
@@ -190,8 +190,7 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   a_guest_without_sideband_does_not_borrow_anothers_ids,
 	   the_last_record_of_a_bts_buffer_is_decoded, bts_is_otherwise_printed_as_perf_does,
 	   a_compressed_fup_in_psb_is_expanded_against_zero, a_trig_packet_is_passed_over,
-	   a_vmlinux_does_not_displace_the_recorded_kcore,
-	   a_call_chain_added_before_any_trace_has_names, a_pipe_can_be_filtered_by_cpu,
-	   a_list_may_come_from_any_editor, a_list_that_cannot_be_read_is_a_failure,
-	   a_pipe_mode_file_can_be_given_by_name, source_lines_do_not_need_the_binary,
-	   disassembly_needs_no_other_program)
+	   a_vmlinux_does_not_displace_the_recorded_kcore, a_pipe_can_be_filtered_by_cpu,
+	   pebs_samples_can_be_filtered_by_cpu, a_list_may_come_from_any_editor,
+	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,
+	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program)
