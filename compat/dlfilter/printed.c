@@ -41,16 +41,14 @@ static ssize_t take_bytes(void *cookie, const char *bytes, size_t size)
 
 struct printed *printed_create(void)
 {
-	struct printed *printed = calloc(1, sizeof(*printed));
+	/* Like stdout itself, the stream is one to a process and lasts as long. */
+	static struct printed only;
+	struct printed *printed = &only;
 
-	if (!printed)
-		return NULL;
 	printed->real = stdout;
 	printed->stream = fopencookie(printed, "w", (cookie_io_functions_t){ .write = take_bytes });
-	if (!printed->stream) {
-		free(printed);
+	if (!printed->stream)
 		return NULL;
-	}
 	/* For isatty(fileno(stdout)) and the like. glibc never writes to it. */
 	printed->stream->_fileno = STDOUT_FILENO;
 	return printed;

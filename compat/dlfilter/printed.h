@@ -15,7 +15,7 @@ enum printed_fate {
 	PRINTED_IS_DROPPED,
 };
 
-/* NULL if out of memory. */
+/* Call it once. NULL if out of memory. */
 struct printed *printed_create(void);
 /* Frees all but the stream, which the filter's libraries may use until the process ends. */
 void printed_retire(struct printed *printed);

@@ -245,16 +245,6 @@ struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map
 	return frames;
 }
 
-bool auxflow_source_has_lines(const struct auxflow_map *map)
-{
-	struct image_lines *lines = lock_lines(map->image);
-
-	if (!lines)
-		return false;
-	unlock_lines(map->image, lines);
-	return lines->dwarf.range_count;
-}
-
 int auxflow_source_visit(const struct auxflow_map *map,
 			 const struct auxflow_source_visitor *visitor, struct auxflow_error *error)
 {

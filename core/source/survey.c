@@ -102,6 +102,25 @@ static int visit_functions(struct survey *survey, Dwarf_Die *scope, size_t depth
 	return 0;
 }
 
+/* Link-time optimisation makes units of code from many files, and calls them "<artificial>". */
+static int visit_unit(struct survey *survey, Dwarf_Die *entries)
+{
+	const char *name = dwarf_diename(entries);
+	const char *file = name && *name != '<'
+				   ? dwarf_lines_full_path(survey->lines, &survey->unit, name)
+				   : NULL;
+	Dwarf_Addr first;
+
+	if (!find_entry(&survey->unit, &first))
+		return 0;
+
+	int wanted = survey->visitor->unit(survey->visitor->self, file);
+
+	if (wanted <= 0)
+		return wanted;
+	return visit_rows(survey) ? -1 : visit_functions(survey, entries, 0);
+}
+
 int dwarf_survey(struct dwarf_lines *lines, const struct auxflow_source_visitor *visitor)
 {
 	Dwarf *dwarf = lines->dwarf;
@@ -114,10 +133,8 @@ int dwarf_survey(struct dwarf_lines *lines, const struct auxflow_source_visitor 
 					&split) == 0) {
 		bool is_split = type == DW_UT_skeleton && split.cu;
 
-		if (type != DW_UT_compile && type != DW_UT_skeleton)
-			continue;
-		if (visit_rows(&survey) ||
-		    visit_functions(&survey, is_split ? &split : &survey.unit, 0))
+		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
+		    visit_unit(&survey, is_split ? &split : &survey.unit))
 			return -1;
 	}
 	return 0;

@@ -1,5 +1,6 @@
 #include "binaries.h"
 
+#include "sources.h"
 #include <auxflow/source.h>
 #include <stdlib.h>
 
@@ -41,8 +42,10 @@ static struct binary *binary_of(struct binaries *binaries, const struct visit *v
 	binary = auxflow_arena_alloc(&binaries->arena, sizeof(*binary));
 	if (!binary || auxflow_table_put(&binaries->by_image, (uintptr_t)image, binary))
 		return NULL;
-	binary->is_left_out = (!binaries->with_system && is_system_library(image)) ||
-			      !auxflow_source_has_lines(visit->map);
+	binary->is_left_out = !binaries->with_system && is_system_library(image);
+	if (!binary->is_left_out &&
+	    sources_are_lacking(binaries->sources, visit->map, &binary->is_left_out))
+		return NULL;
 	if (!binary->is_left_out) {
 		*binary = (struct binary){ .next = binaries->first,
 					   .space = visit->space,

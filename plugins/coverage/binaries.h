@@ -1,4 +1,4 @@
-/* How often each instruction ran, in the binaries that have line tables. */
+/* How often each instruction ran, in the binaries whose sources are known. */
 #ifndef COVERAGE_BINARIES_H
 #define COVERAGE_BINARIES_H
 
@@ -20,9 +20,10 @@ struct binary {
 	struct auxflow_table counts;
 };
 
-/* All zeroes is empty. */
+/* Start with zeroes, and set the first two. */
 struct binaries {
 	bool with_system;
+	struct sources *sources; /* which decide whether a binary is worth counting */
 	struct binary *first;
 	struct auxflow_table by_image;
 	struct auxflow_arena arena;

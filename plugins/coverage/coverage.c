@@ -44,6 +44,7 @@ static int prepare(struct coverage *coverage, const struct auxflow_setup *setup,
 		   struct auxflow_error *error)
 {
 	coverage->binaries.with_system = setup->settings[SYSTEM].number;
+	coverage->binaries.sources = &coverage->sources;
 	coverage->sources.with_missing = setup->settings[MISSING].number;
 	if (stretches_init(&coverage->stretches, setup, &coverage->binaries))
 		return auxflow_out_of_memory(error);
@@ -107,7 +108,7 @@ static void warn_of_omissions(struct coverage *coverage)
 	struct auxflow_text *example = &coverage->text;
 	size_t missing = 0;
 
-	if (!coverage->binaries.first)
+	if (!sources->count)
 		auxflow_warn("coverage: none of the code that was counted has line tables; build "
 			     "it with -g");
 	for (size_t i = 0; !sources->with_missing && i < sources->count; i++)

@@ -9,6 +9,7 @@ struct survey {
 	const struct binary *binary;
 	struct auxflow_source_row last;
 	bool statement_ran; /* the one that the last row began or continued */
+	bool has_wanted_unit;
 };
 
 static struct source *source_at(struct sources *sources, const char *path, bool is_missing)
@@ -134,10 +135,41 @@ static int visit_function(void *self, const struct auxflow_source_function *func
 							 : add_mark(source, MARK_FUNCTION, mark);
 }
 
+static int visit_unit(void *self, const char *file)
+{
+	const struct survey *survey = self;
+	const struct source *source = file ? source_named(survey->sources, file) : NULL;
+
+	if (!source)
+		return file ? -1 : 1;
+	return !is_left_out(survey, source);
+}
+
+static int note_unit(void *self, const char *file)
+{
+	int wanted = visit_unit(self, file);
+
+	((struct survey *)self)->has_wanted_unit |= wanted > 0;
+	return wanted < 0 ? -1 : 0;
+}
+
+int sources_are_lacking(struct sources *sources, const struct auxflow_map *map, bool *lacking)
+{
+	struct survey survey = { .sources = sources };
+	struct auxflow_source_visitor visitor = { .size = sizeof(visitor),
+						  .self = &survey,
+						  .unit = note_unit };
+	struct auxflow_error ignored;
+	int result = auxflow_source_visit(map, &visitor, &ignored);
+
+	*lacking = !survey.has_wanted_unit;
+	return result;
+}
+
 int sources_add(struct sources *sources, const struct binary *binary, struct auxflow_error *error)
 {
 	struct survey survey = { .sources = sources, .binary = binary };
-	struct auxflow_source_visitor visitor = { sizeof(visitor), &survey, visit_row,
+	struct auxflow_source_visitor visitor = { sizeof(visitor), &survey, visit_unit, visit_row,
 						  visit_function };
 
 	return auxflow_source_visit(binary->map, &visitor, error);

@@ -39,6 +39,8 @@ struct sources {
 	struct auxflow_arena arena;
 };
 
+/* Whether the image has no line tables, or only those of missing files. -1 if out of memory. */
+int sources_are_lacking(struct sources *sources, const struct auxflow_map *map, bool *lacking);
 int sources_add(struct sources *sources, const struct binary *binary, struct auxflow_error *error);
 void sources_free(struct sources *sources);
 

@@ -110,7 +110,7 @@ def dlfilter(bench: Bench) -> None:
 
 @section
 def coverage(bench: Bench) -> None:
-    """Coverage, against decoding alone (only threads-cyc and calls-long have line tables)"""
+    """Coverage, against decoding alone (only threads-cyc and calls-long have their sources)"""
     recordings = [*bench.workloads.usual(), bench.workloads.calls("calls-long", 2500)]
     bench.against_decoding(recordings, "coverage")
 

@@ -56,12 +56,12 @@ struct auxflow_source_function {
 struct auxflow_source_visitor {
 	size_t size;
 	void *self;
+	/* Returns 1 to have the unit read, which is the slow part. @file is NULL if it names none.
+	 */
+	int (*unit)(void *self, const char *file);
 	int (*row)(void *self, const struct auxflow_source_row *row);
 	int (*function)(void *self, const struct auxflow_source_function *function);
 };
-
-/* Whether DWARF describes any of the image's code. */
-AUXFLOW_API bool auxflow_source_has_lines(const struct auxflow_map *map);
 
 /* Goes through all that the linker kept, unit by unit, with each unit's rows by address. */
 AUXFLOW_API int auxflow_source_visit(const struct auxflow_map *map,
