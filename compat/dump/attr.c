@@ -1,9 +1,13 @@
 /* An event's attribute, as a list of ", name = value". */
 #include "parts.h"
 
-#include <glob.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define AT(member)                                                                                 \
 	offsetof(struct perf_event_attr, member), sizeof(((struct perf_event_attr *)0)->member)
@@ -203,48 +207,69 @@ static void print_flags(struct auxflow_text *out, const struct perf_event_attr *
 	}
 }
 
-static bool file_holds(const char *path, uint64_t number)
+static bool file_holds(int folder, const char *name, uint64_t number)
 {
-	FILE *file = fopen(path, "re");
-	char line[32];
-	bool holds = file && fgets(line, sizeof(line), file) && strtoull(line, NULL, 10) == number;
+	int file = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	char line[32] = "";
+	bool holds = file >= 0 && read(file, line, sizeof(line) - 1) > 0 &&
+		     strtoull(line, NULL, 10) == number;
 
-	if (file)
-		fclose(file);
+	if (file >= 0)
+		close(file);
 	return holds;
+}
+
+struct local_search {
+	const char *file;
+	uint64_t number;
+	char names[2][NAME_MAX + 1]; /* of the folder that has the file, and of the one above */
+	bool is_out_of_memory;
+};
+
+/* glob() would be shorter, but glibc's frees a block twice when memory runs out. */
+static bool search_below(struct local_search *search, int parent, const char *name, int levels)
+{
+	int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (descriptor < 0)
+		return false;
+
+	DIR *folder = levels ? fdopendir(descriptor) : NULL;
+	bool is_found = !levels && file_holds(descriptor, search->file, search->number);
+
+	search->is_out_of_memory |= levels && !folder && errno == ENOMEM;
+	for (struct dirent *entry; folder && !is_found && (entry = readdir(folder));) {
+		snprintf(search->names[levels - 1], NAME_MAX + 1, "%s", entry->d_name);
+		is_found = entry->d_name[0] != '.' &&
+			   search_below(search, descriptor, entry->d_name, levels - 1);
+	}
+	if (folder)
+		closedir(folder);
+	else
+		close(descriptor);
+	return is_found;
 }
 
 /*
  * perf names PMUs and tracepoints after the machine that it runs on, not the one that recorded.
- * Prints the part of the path that @pattern's stars match, for the file that holds @number.
+ * Prints the one or two @levels of folders below @root that lead to a @file that holds @number.
  */
-static bool print_local_name(struct auxflow_text *out, const char *pattern, uint64_t number)
+static bool print_local_name(struct auxflow_text *out, const char *root, int levels,
+			     const char *file, uint64_t number)
 {
-	glob_t found;
-	size_t at = 0;
+	struct local_search search = { .file = file, .number = number };
+	bool is_found = search_below(&search, AT_FDCWD, root, levels);
 
-	if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
-		return false;
-	while (at < found.gl_pathc && !file_holds(found.gl_pathv[at], number))
-		at++;
-
-	bool is_found = at < found.gl_pathc;
-
-	if (is_found) {
-		char *name = found.gl_pathv[at] + strcspn(pattern, "*");
-
-		*strrchr(name, '/') = '\0';
-		if (strchr(name, '/'))
-			*strchr(name, '/') = ':';
-		auxflow_text_printf(out, " (%s)", name);
-	}
-	globfree(&found);
+	out->failed |= search.is_out_of_memory;
+	if (is_found)
+		auxflow_text_printf(out, " (%s%s%s)", search.names[1], levels > 1 ? ":" : "",
+				    search.names[0]);
 	return is_found;
 }
 
 static void explain_type(struct auxflow_text *out, uint32_t type)
 {
-	if (print_local_name(out, "/sys/bus/event_source/devices/*/type", type))
+	if (print_local_name(out, "/sys/bus/event_source/devices", 1, "type", type))
 		return;
 	/* On a machine without counters perf makes up their PMU. */
 	if (type == PERF_TYPE_RAW)
@@ -277,8 +302,8 @@ static void explain_config(struct auxflow_text *out, uint32_t type, uint64_t con
 	else if (type == PERF_TYPE_HW_CACHE)
 		explain_cache(out, config);
 	else if (type == PERF_TYPE_TRACEPOINT &&
-		 !print_local_name(out, "/sys/kernel/tracing/events/*/*/id", config))
-		print_local_name(out, "/sys/kernel/debug/tracing/events/*/*/id", config);
+		 !print_local_name(out, "/sys/kernel/tracing/events", 2, "id", config))
+		print_local_name(out, "/sys/kernel/debug/tracing/events", 2, "id", config);
 }
 
 void dump_attr(struct auxflow_text *out, const struct dialect *dialect,

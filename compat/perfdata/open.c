@@ -46,6 +46,9 @@ static int add_member(struct catalog *catalog, const char *name, struct auxflow_
 	if (!path)
 		return auxflow_out_of_memory(error);
 	snprintf(path, size, "%s/%s", catalog->recording.directory, name);
+	/* Merely opening a device can act on it. */
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return 0;
 
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 

@@ -82,8 +82,12 @@ static int remove_recording(const char *path)
 
 static int copy_file(const char *from, const char *to)
 {
-	int source = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK), copy = -1;
 	struct stat status;
+
+	if (stat(from, &status) == 0 && !S_ISREG(status.st_mode))
+		return 0;
+
+	int source = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK), copy = -1;
 	ssize_t count = source < 0 || fstat(source, &status) < 0 ? -1 : S_ISREG(status.st_mode);
 
 	if (count > 0)

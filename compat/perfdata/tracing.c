@@ -1,6 +1,7 @@
 #include "tracing.h"
 
 #include <auxflow/machine.h>
+#include <errno.h>
 #include <event-parse.h>
 #include <stdlib.h>
 
@@ -182,8 +183,11 @@ int tracing_load(struct catalog *catalog, struct auxflow_error *error)
 	tracing->plugins = tep_load_plugins(tracing->handle);
 	if (tep_set_function_resolver(tracing->handle, name_function, tracing) < 0)
 		return auxflow_out_of_memory(error);
+	errno = 0;
 	if (!read_formats(tracing->handle, bytes))
-		return auxflow_fail(error, "the formats of its tracepoints are damaged");
+		return errno == ENOMEM
+			       ? auxflow_out_of_memory(error)
+			       : auxflow_fail(error, "the formats of its tracepoints are damaged");
 	for (size_t i = 0; i < catalog->recording.event_count; i++)
 		if (attach_format(catalog, catalog->events[i], error) < 0)
 			return -1;
@@ -205,12 +209,26 @@ struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,
 	return ((const struct catalog_event *)event)->format;
 }
 
-/* libtraceevent reads fields where the format says they are, even beyond the data. */
-static bool fields_fit(const struct auxflow_event *event, size_t raw_size)
+/* libtraceevent reads fields where the format or the sample says they are, even beyond the data. */
+static bool fields_fit(struct tep_handle *handle, const struct tep_format_field *field,
+		       const uint8_t *raw, size_t raw_size)
 {
-	for (size_t i = 0; i < event->field_count; i++)
-		if ((uint64_t)event->fields[i].offset + event->fields[i].size > raw_size)
+	for (; field; field = field->next) {
+		uint64_t end = (uint64_t)field->offset + (uint64_t)field->size;
+
+		if (field->offset < 0 || field->size < 0 || end > raw_size)
 			return false;
+		if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+			continue;
+
+		/* The low half is where the data lies, and the high half its length. */
+		uint32_t place =
+			(uint32_t)tep_read_number(handle, raw + field->offset, field->size);
+		uint64_t base = field->flags & TEP_FIELD_IS_RELATIVE ? end : 0;
+
+		if (base + (place & UINT16_MAX) + (place >> 16) > raw_size)
+			return false;
+	}
 	return raw_size >= sizeof(uint64_t);
 }
 
@@ -226,7 +244,8 @@ void perfdata_tracepoint_text(const struct auxflow_source *source,
 				     .size = (int)raw_size };
 	struct trace_seq text;
 
-	if (!format || !fields_fit(event, raw_size))
+	if (!format || !fields_fit(format->tep, format->format.common_fields, raw, raw_size) ||
+	    !fields_fit(format->tep, format->format.fields, raw, raw_size))
 		return;
 	while (tracing->handle != format->tep)
 		tracing = tracing->older;

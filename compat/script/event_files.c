@@ -1,13 +1,27 @@
 #include "script/event_files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static int fail_on(const struct event_file *file, struct auxflow_error *error)
 {
 	return auxflow_fail(error, "%s: %s", file->path, strerror(errno));
+}
+
+static int open_stream(struct event_file *file, struct auxflow_error *error)
+{
+	int copy = fcntl(file->output.descriptor, F_DUPFD_CLOEXEC, 0);
+
+	if (copy >= 0 && (file->stream = fdopen(copy, "w")))
+		return 0;
+	fail_on(file, error);
+	if (copy >= 0)
+		close(copy);
+	return -1;
 }
 
 static int create(struct event_file *file, const char *input, const char *name,
@@ -19,10 +33,9 @@ static int create(struct event_file *file, const char *input, const char *name,
 	/* A name like "intel_pt//u" must not lead into another folder. */
 	for (char *slash = file->path + strlen(input); (slash = strchr(slash, '/'));)
 		*slash = '_';
-	file->stream = fopen(file->path, "we");
-	if (file->stream)
+	if (!auxflow_output_open(&file->output, file->path, 0, error) && !open_stream(file, error))
 		return 0;
-	fail_on(file, error);
+	auxflow_output_close(&file->output);
 	free(file->path);
 	return -1;
 }
@@ -51,11 +64,9 @@ int event_files_write(struct event_files *files, const struct auxflow_event *eve
 	return fwrite(line->data, line->length, 1, file->stream) ? 0 : fail_on(file, error);
 }
 
-int event_files_close(struct event_files *files, struct auxflow_text *summary,
-		      struct auxflow_error *error)
+int event_files_finish(struct event_files *files, struct auxflow_text *summary,
+		       struct auxflow_error *error)
 {
-	int result = 0;
-
 	for (size_t i = 0; i < files->count; i++) {
 		struct event_file *file = &files->items[i];
 		struct stat status = { 0 };
@@ -65,11 +76,24 @@ int event_files_close(struct event_files *files, struct auxflow_text *summary,
 		auxflow_text_printf(
 			summary, "[ perf script: Wrote %.3f MB %s (%" PRIu64 " samples) ]\n",
 			(double)status.st_size / (1 << 20), file->path, file->sample_count);
-		if (fclose(file->stream))
-			result = fail_on(file, error);
-		free(file->path);
+		if (fflush(file->stream))
+			return fail_on(file, error);
+	}
+	if (summary->failed)
+		return auxflow_out_of_memory(error);
+	for (size_t i = 0; i < files->count; i++)
+		if (auxflow_output_finish(&files->items[i].output, error))
+			return -1;
+	return 0;
+}
+
+void event_files_free(struct event_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		fclose(files->items[i].stream);
+		auxflow_output_close(&files->items[i].output);
+		free(files->items[i].path);
 	}
 	free(files->items);
 	*files = (struct event_files){ 0 };
-	return result;
 }

@@ -2,6 +2,7 @@
 #ifndef COMPAT_SCRIPT_EVENT_FILES_H
 #define COMPAT_SCRIPT_EVENT_FILES_H
 
+#include <auxflow/output.h>
 #include <auxflow/record.h>
 #include <auxflow/util.h>
 #include <stdio.h>
@@ -10,7 +11,8 @@
 struct event_files {
 	struct event_file {
 		char *path;
-		FILE *stream;
+		struct auxflow_output output;
+		FILE *stream; /* on a copy of its descriptor */
 		uint64_t sample_count;
 	} * items; /* by event index */
 	size_t count, capacity;
@@ -24,8 +26,11 @@ int event_files_update(struct event_files *files, const struct auxflow_recording
 int event_files_write(struct event_files *files, const struct auxflow_event *event,
 		      const struct auxflow_text *line, struct auxflow_error *error);
 
-/* Closes and frees them all, and appends perf's line about each to @summary. */
-int event_files_close(struct event_files *files, struct auxflow_text *summary,
-		      struct auxflow_error *error);
+/* Puts them all in place, and appends perf's line about each to @summary. */
+int event_files_finish(struct event_files *files, struct auxflow_text *summary,
+		       struct auxflow_error *error);
+
+/* Files that were not finished leave nothing behind. */
+void event_files_free(struct event_files *files);
 
 #endif

@@ -249,7 +249,7 @@ int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
 	if (sink->printer.options->check_order)
 		fprintf(stderr, "Misordered timestamps: %" PRIu64 "\n", sink->selector.misorder);
 	sink->text.length = 0;
-	if (event_files_close(&sink->files, &sink->text, error))
+	if (event_files_finish(&sink->files, &sink->text, error))
 		return -1;
 	if (sink->text.failed)
 		return auxflow_out_of_memory(error);
@@ -258,9 +258,7 @@ int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
 
 void script_sink_free(struct script_sink *sink)
 {
-	struct auxflow_error ignored;
-
-	event_files_close(&sink->files, &sink->text, &ignored);
+	event_files_free(&sink->files);
 	auxflow_text_free(&sink->text);
 	auxflow_text_free(&sink->line);
 	source_code_destroy(sink->source_code);

@@ -1,6 +1,7 @@
 #include "symbols/table.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,10 +41,16 @@ struct symbol *symbol_table_add(struct symbol_table *table, struct auxflow_symbo
 static const char *spell(const struct symbol *symbol)
 {
 	struct symbol_table *table = symbol->table;
+
+	errno = 0;
+
 	char *demangled = demangle_symbol(symbol->stored_name, table->demangling);
 	const char *name = demangled ? demangled : symbol->stored_name;
 	char stub_name[LONGEST_STUB_NAME + 1];
 
+	/* libiberty gives the same answer for a lack of memory as for a plain name. */
+	if (!demangled && errno == ENOMEM)
+		*table->out_of_memory = true;
 	if (symbol->is_stub && snprintf(stub_name, sizeof(stub_name), "%s@plt", name) > 0)
 		name = stub_name;
 

@@ -37,3 +37,11 @@ fuzzer:
 
 fuzz: fuzzer
 	@tests/fuzz/run $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+# MUTATE_FOLDERS adds recordings of one's own.
+MUTATIONS ?= 5000
+.PHONY: mutate
+mutate: $(FUZZ_DRIVER)
+	@rm -rf $(BUILD)/mutations && $(FUZZ_DRIVER) scenes $(abspath $(BUILD))/mutations/scenes
+	@python3 tests/fuzz/mutate.py --count=$(MUTATIONS) --keep=$(BUILD)/mutations/failed \
+		$(if $(SANITIZE),--no-memory-cap) $(PROGRAM) $(BUILD)/mutations/scenes/* $(MUTATE_FOLDERS)

@@ -110,7 +110,8 @@ static void read_commands(struct stage *stage)
 	struct auxflow_text text = read_file(SOURCE_ROOT "/tests/fuzz/commands.txt");
 
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-		if (*line && *line != '#' && stage->command_count < MOST_COMMANDS)
+		if ((!strncmp(line, "script", 6) || !strncmp(line, "inject", 6)) &&
+		    stage->command_count < MOST_COMMANDS)
 			stage->commands[stage->command_count++] = stage_format(stage, "%s", line);
 	auxflow_text_free(&text);
 }
