@@ -4,8 +4,13 @@
 #include <errno.h>
 #include <event-parse.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define TRACING_MAGIC "\x17\x08\x44tracing"
+#define TRIAL_SECONDS 5 /* of CPU time */
 
 struct tracing {
 	struct tep_handle *handle;
@@ -98,6 +103,29 @@ static bool read_formats(struct tep_handle *handle, struct bytes bytes)
 	return true;
 }
 
+static _Noreturn void try_formats(struct tep_handle *handle, struct bytes bytes)
+{
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
+	prctl(PR_SET_DUMPABLE, 0);
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ TRIAL_SECONDS, TRIAL_SECONDS });
+	read_formats(handle, bytes);
+	_exit(EXIT_SUCCESS);
+}
+
+/* libtraceevent's parser crashes on some damaged formats, so a child process goes first. */
+static bool formats_are_harmless(struct tep_handle *handle, struct bytes bytes)
+{
+	pid_t child = fork();
+	int status = 0;
+
+	if (!child)
+		try_formats(handle, bytes);
+	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+		continue;
+	return status == 0;
+}
+
 static enum auxflow_field_type field_type(const struct tep_format_field *field)
 {
 	if (field->flags & TEP_FIELD_IS_DYNAMIC)
@@ -184,7 +212,7 @@ int tracing_load(struct catalog *catalog, struct auxflow_error *error)
 	if (tep_set_function_resolver(tracing->handle, name_function, tracing) < 0)
 		return auxflow_out_of_memory(error);
 	errno = 0;
-	if (!read_formats(tracing->handle, bytes))
+	if (!formats_are_harmless(tracing->handle, bytes) || !read_formats(tracing->handle, bytes))
 		return errno == ENOMEM
 			       ? auxflow_out_of_memory(error)
 			       : auxflow_fail(error, "the formats of its tracepoints are damaged");

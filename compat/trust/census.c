@@ -249,6 +249,14 @@ int census_take(struct census *census, const struct common_options *options,
 	return 0;
 }
 
+int census_check(const struct census *census, struct auxflow_error *error)
+{
+	if (census->is_partial)
+		return auxflow_fail(error, "%s", census->flaw.message);
+	return census->source->next(census->source, &(struct auxflow_record){ 0 }, error) < 0 ? -1
+											      : 0;
+}
+
 void census_free(struct census *census)
 {
 	auxflow_session_destroy(census->session);

@@ -52,6 +52,8 @@ int census_parse_options(struct common_options *options, struct option_group own
 /* Fails only if nothing can be learnt. Free it in any case. */
 int census_take(struct census *census, const struct common_options *options,
 		struct auxflow_error *error);
+/* Fails if the recording was unreadable in part, or if it has shrunk since. */
+int census_check(const struct census *census, struct auxflow_error *error);
 void census_free(struct census *census);
 
 /* NULL unless a branch, a sample or an error lies in the image. */

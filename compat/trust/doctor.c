@@ -25,8 +25,8 @@ static int examine(struct doctor *doctor, struct auxflow_error *error)
 	if (doctor->text.failed)
 		return auxflow_out_of_memory(error);
 	fwrite(doctor->text.data, 1, doctor->text.length, stdout);
-	if (census->is_partial)
-		return auxflow_fail(error, "%s", census->flaw.message);
+	if (census_check(census, error))
+		return -1;
 	return doctor->common.strict && census->findings.count ? fail_as_strict(error) : 0;
 }
 

@@ -53,10 +53,10 @@ static int plan(struct pack *pack, struct auxflow_error *error)
 				 .takes_any_file = pack->takes_any_file };
 	int result = census_take(&census, &pack->common, error);
 
-	if (!result && census.is_partial)
-		result = auxflow_fail(error, "%s", census.flaw.message);
-	if (!result)
+	if (!result && !census.is_partial)
 		result = layout_plan(&layout, pack->common.input, error);
+	if (!result)
+		result = census_check(&census, error);
 	if (!result)
 		summary_prepare(&summary, census.session, &pack->common);
 	result = summary_finish(&summary, result, error);

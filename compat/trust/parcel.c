@@ -51,6 +51,13 @@ static bool stays_inside(const char *name)
 	}
 }
 
+static off_t size_of(enum parcel_item_kind kind, const char *source)
+{
+	struct stat status;
+
+	return kind == PARCEL_TEXT || stat(source, &status) < 0 ? 0 : status.st_size;
+}
+
 static bool claim(struct parcel *parcel, enum parcel_item_kind kind, const char *source,
 		  const char *name, size_t length)
 {
@@ -65,7 +72,8 @@ static bool claim(struct parcel *parcel, enum parcel_item_kind kind, const char 
 		return false;
 	}
 	*item = (struct parcel_item){ kind, parcel_format(parcel, "%s", source),
-				      parcel_format(parcel, "%.*s", (int)length, name), NULL };
+				      parcel_format(parcel, "%.*s", (int)length, name),
+				      size_of(kind, source), NULL };
 	*(parcel->last ? &parcel->last->next : &parcel->first) = item;
 	parcel->last = item;
 	return true;
@@ -150,6 +158,14 @@ int parcel_copy(int from, int to, uint64_t most)
 	return 0;
 }
 
+static int copy_whole(const struct parcel_item *item, int from, int to)
+{
+	if (parcel_copy(from, to, UINT64_MAX))
+		return -1;
+	errno = ENODATA;
+	return lseek(from, 0, SEEK_CUR) < item->size ? -1 : 0;
+}
+
 /* What was a plain file when it was chosen may have become a FIFO or a device since. */
 static int copy_item(const struct parcel_item *item, int to)
 {
@@ -163,7 +179,7 @@ static int copy_item(const struct parcel_item *item, int to)
 	else if (item->kind == PARCEL_KCORE && status.st_size > LARGEST_SAVED_KCORE)
 		result = kcore_extract(item->source, from, to);
 	else
-		result = parcel_copy(from, to, UINT64_MAX);
+		result = copy_whole(item, from, to);
 	close(from);
 	return result;
 }

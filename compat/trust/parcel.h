@@ -3,6 +3,7 @@
 #define COMPAT_TRUST_PARCEL_H
 
 #include <auxflow/util.h>
+#include <sys/types.h>
 
 enum parcel_item_kind {
 	PARCEL_FOLDER,
@@ -15,6 +16,7 @@ struct parcel_item {
 	enum parcel_item_kind kind;
 	const char *source;
 	const char *name; /* within the directory */
+	off_t size;	  /* of the source, when it was chosen */
 	struct parcel_item *next;
 };
 

@@ -78,6 +78,8 @@ struct auxflow_session {
 	_Atomic uint64_t next_edge_id;
 	struct edge_pool *edges;
 	bool finished; /* the shard is complete */
+	bool has_read_all, is_unreadable;
+	struct auxflow_error read_error;
 	int exit_status;
 	bool wants_stats;
 	uint64_t pieces_used, pieces_wasted, rewinds;

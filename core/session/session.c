@@ -5,6 +5,7 @@
 #include "symbols/image.h"
 #include "util/sized.h"
 
+#include <auxflow/output.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -222,29 +223,51 @@ static void print_stats(const struct auxflow_session *session)
 		(unsigned long long)session->pieces_wasted, (unsigned long long)session->rewinds);
 }
 
+static bool read_record(struct auxflow_session *session, struct auxflow_record *record)
+{
+	int more = session->source->next(session->source, record, &session->read_error);
+
+	session->has_read_all = more == 0;
+	session->is_unreadable = more < 0;
+	return more > 0;
+}
+
+/* Failures of the inputs wait until what could be read has been decoded and written. */
+static int check_inputs(struct auxflow_session *session, struct auxflow_error *error)
+{
+	if (session->has_read_all)
+		read_record(session, &(struct auxflow_record){ 0 });
+	if (!session->is_unreadable)
+		return images_check_files(session->images, error);
+	*error = session->read_error;
+	return -1;
+}
+
+int auxflow_publish(struct auxflow_session *session, struct auxflow_output *output,
+		    struct auxflow_error *error)
+{
+	if (!output->is_stream && check_inputs(session, error))
+		return -1;
+	return auxflow_output_finish(output, error);
+}
+
 int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error)
 {
-	struct auxflow_error unreadable, later;
+	struct auxflow_error later;
 	struct auxflow_record record = { 0 };
-	int more = 0, result = 0;
+	int result = 0;
 
 	blank(error);
-	while (!result && (more = session->source->next(session->source, &record, &unreadable)) > 0)
+	while (!result && read_record(session, &record))
 		result = take_record(session, &record, error);
 	if (!result)
 		result = plugins_flush(session, error);
 	if (session->finished)
 		result = 0;
 	result |= pipeline_drain(session, result ? &later : error);
-	if (!result && !more)
-		more = session->source->next(session->source, &record, &unreadable);
-	if (!result && more < 0) {
-		*error = unreadable;
-		result = -1;
-	}
 	if (result && !error->message[0])
 		auxflow_fail(error, "the decoder or the sink failed without saying why");
 	if (session->wants_stats)
 		print_stats(session);
-	return result ? -1 : images_check_files(session->images, error);
+	return result ? -1 : check_inputs(session, error);
 }

@@ -20,6 +20,7 @@ static const struct auxflow_option options[] = {
 };
 
 struct coverage {
+	struct auxflow_session *session;
 	struct stretches stretches;
 	struct binaries binaries;
 	struct sources sources;
@@ -62,6 +63,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 
 	if (!coverage)
 		return auxflow_out_of_memory(error);
+	coverage->session = setup->session;
 	if (prepare(coverage, setup, error)) {
 		destroy(coverage);
 		return -1;
@@ -99,7 +101,7 @@ static int write_sources(struct coverage *coverage, struct auxflow_error *error)
 		if (auxflow_output_drain(&coverage->output, &coverage->text, error))
 			return -1;
 	}
-	return auxflow_output_finish(&coverage->output, error);
+	return auxflow_publish(coverage->session, &coverage->output, error);
 }
 
 static void warn_of_omissions(struct coverage *coverage)

@@ -35,6 +35,7 @@ static const struct {
 };
 
 struct flamegraph {
+	struct auxflow_session *session;
 	struct tree tree;
 	uint32_t root;
 	const struct auxflow_setting *settings;
@@ -175,6 +176,7 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 	};
 
 	graph->settings = settings;
+	graph->session = setup->session;
 	graph->recording = auxflow_session_source(setup->session)->recording->path;
 	if (wishes.weight == AUXFLOW_WEIGHT_TRACED_TIME && setup->trace->timeless)
 		return auxflow_fail(error, "%s: its trace has no times; use --weight instructions",
@@ -238,7 +240,7 @@ static int flush(void *argument, struct auxflow_error *error)
 	bool failed = auxflow_calls_finish(self->tree.calls, error) ||
 		      (settings[OPTION_FOLDED].number ? write_folded(&graph) : write_svg(&graph)) ||
 		      auxflow_output_drain(&self->output, &graph.text, error) ||
-		      auxflow_output_finish(&self->output, error);
+		      auxflow_publish(self->session, &self->output, error);
 
 	auxflow_text_free(&graph.text);
 	if (!failed)

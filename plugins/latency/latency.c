@@ -30,6 +30,7 @@ static const struct auxflow_option options[] = {
 };
 
 struct latency {
+	struct auxflow_session *session;
 	struct measure measure;
 	struct report report;
 	const struct auxflow_setting *settings;
@@ -60,6 +61,7 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 	if (settings[OPTION_SLOWEST].number > MOST_SLOWEST)
 		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
 	latency->settings = settings;
+	latency->session = setup->session;
 	latency->report.recording = auxflow_session_source(setup->session)->recording->path;
 	latency->report.has_clock = !setup->trace->timeless;
 	latency->report.chosen = latency->measure.chosen = settings[OPTION_FUNCTION].text;
@@ -177,7 +179,7 @@ static int flush(void *self, struct auxflow_error *error)
 	(latency->settings[OPTION_JSON].number ? print_json : print_table)(&text, report);
 
 	bool failed = auxflow_output_drain(&latency->output, &text, error) ||
-		      auxflow_output_finish(&latency->output, error);
+		      auxflow_publish(latency->session, &latency->output, error);
 
 	auxflow_text_free(&text);
 	auxflow_calls_warn(latency->measure.calls);

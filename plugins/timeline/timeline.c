@@ -173,7 +173,7 @@ static int flush(void *self, struct auxflow_error *error)
 		return -1;
 	auxflow_text_string(&writer->text, writer->format->ending);
 	if (auxflow_output_drain(&slicer->output, &writer->text, error) ||
-	    auxflow_output_finish(&slicer->output, error))
+	    auxflow_publish(timeline->session, &slicer->output, error))
 		return -1;
 	auxflow_calls_warn(writer->calls);
 	if (timeline->timeless)

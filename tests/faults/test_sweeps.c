@@ -136,8 +136,8 @@ static bool attempt(struct sweep *sweep, const char *command, const char *cause)
 
 	if (!outcome->status)
 		return !is_usual(sweep, &result);
-	ck_assert_msg(outcome->status < 126 || outcome->status == 129, "in %s, %s: status %d",
-		      sweep->folder, command, outcome->status);
+	ck_assert_msg(outcome->status < 126, "in %s, %s: status %d", sweep->folder, command,
+		      outcome->status);
 	/* When the dynamic loader runs out of memory, it does not say so. */
 	ck_assert_msg(strstr(outcome->err, cause) || strstr(outcome->err, ".so: cannot load it"),
 		      "in %s, %s: \"%s\" is not in: %.1000s", sweep->folder, command, cause,

@@ -20,7 +20,7 @@ from pathlib import Path
 
 MOST_MEMORY = 2 << 30
 MOST_SECONDS = 20
-USAGE_STATUS = 129
+VERDICT_STATUSES = (1, 3)  # of verify, which explains them on standard output
 NO_PERF_STATUS = 127
 PIPE_HEADER_SIZE = 16
 AUXTRACE = 71
@@ -113,26 +113,27 @@ class Runner:
             resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
 
     def choose_words(self, recording: Recording, rng: random.Random, piped: bool) -> list[str]:
-        return [*rng.choice(self.commands), *recording.arguments,
-                "-i", "-" if piped else "perf.data", f"--jobs={rng.choice((1, 2, 4))}",
-                f"--dialect={rng.choice(('6.1', '6.12'))}"]
+        command, *options = rng.choice(self.commands)
+        return [command, f"--dialect={rng.choice(('6.1', '6.12'))}", *options, *recording.arguments,
+                "-i", "-" if piped else "perf.data", f"--jobs={rng.choice((1, 2, 4))}"]
 
     def run(self, recording: Recording, words: list[str], piped: bytes) -> tuple[str, bool]:
         """What came of it, and whether that is acceptable."""
         environment = {"HOME": str(self.scratch), "AUXFLOW_PERF": str(self.scratch / "no-perf"),
                        "AUXFLOW_PIECE_SIZE": "500"}
+        output = subprocess.PIPE if words[0] == "verify" else subprocess.DEVNULL
         try:
             done = subprocess.run([self.program, *words], cwd=recording.folder, env=environment,
-                                  input=piped, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
+                                  input=piped, stdout=output, stderr=subprocess.PIPE,
                                   timeout=MOST_SECONDS, preexec_fn=self.limit)
         except subprocess.TimeoutExpired:
             return "a hang", False
         if b"Sanitizer:" in done.stderr or b": runtime error: " in done.stderr:
             return "a sanitizer's report", False
-        if done.returncode not in (0, 1, USAGE_STATUS, NO_PERF_STATUS):
-            return f"status {done.returncode}", False
-        if not done.returncode:
+        if not done.returncode or (done.stdout and done.returncode in VERDICT_STATUSES):
             return "read", True
+        if done.returncode not in (1, NO_PERF_STATUS):
+            return f"status {done.returncode}", False
         if not any(line.startswith(b"auxflow: ") and not line.startswith(b"auxflow: warning: ")
                    for line in done.stderr.splitlines()):
             return "a refusal without a message", False

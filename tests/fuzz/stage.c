@@ -234,9 +234,9 @@ struct outcome stage_run_words(struct stage *stage, char **words)
 struct outcome stage_run(struct stage *stage, struct fuzz_choices choices, const char *format, ...)
 {
 	char line[1024], *words[MOST_WORDS + 1] = { 0 }, *rest;
-	int length = snprintf(line, sizeof(line), "%s --dialect=%s ",
-			      stage->commands[choices.command % stage->command_count],
-			      choices.flags & FUZZ_OLD_DIALECT ? "6.1" : "6.12");
+	const char *command = stage->commands[choices.command % stage->command_count];
+	bool is_old = choices.flags & FUZZ_OLD_DIALECT && !strstr(command, "--dialect");
+	int length = snprintf(line, sizeof(line), "%s %s", command, is_old ? "--dialect=6.1 " : "");
 	va_list arguments;
 
 	va_start(arguments, format);

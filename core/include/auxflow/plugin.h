@@ -196,6 +196,15 @@ static inline bool auxflow_wants_time(const struct auxflow_itrace *itrace, uint6
  */
 AUXFLOW_API void auxflow_set_exit_status(struct auxflow_session *session, int status);
 
+struct auxflow_output;
+
+/*
+ * For a flush op: auxflow_output_finish(), unless the run is going to fail because the recording is
+ * cut or damaged or memory ran out. It then fails with that cause, and no file appears.
+ */
+AUXFLOW_API int auxflow_publish(struct auxflow_session *session, struct auxflow_output *output,
+				struct auxflow_error *error);
+
 /* For a spec: an event that perf does not have. The host picks its attribute's type and config. */
 #define AUXFLOW_TYPE_OWN 0x80000001U
 
