@@ -4,15 +4,17 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define HOST (-1)
 #define DEFAULT_GUEST 0
 
-static bool is_file(const char *path)
+/* Nothing checks what a list of modules holds, so a link could make us give away any file. */
+static bool is_plain_file(const char *path)
 {
 	struct stat status;
 
-	return !stat(path, &status) && S_ISREG(status.st_mode);
+	return !lstat(path, &status) && S_ISREG(status.st_mode);
 }
 
 static void add_option(struct layout *layout, const char *option)
@@ -68,9 +70,12 @@ static void add_proc_files(struct layout *layout, const char *kallsyms, bool wit
 		return;
 	parcel_add(parcel, PARCEL_KCORE, parcel_format(parcel, "%.*skcore", length, kallsyms),
 		   parcel_format(parcel, "%s/kcore", folder));
-	if (is_file(modules))
+	if (is_plain_file(modules))
 		parcel_add(parcel, PARCEL_COPY, modules,
 			   parcel_format(parcel, "%s/modules", folder));
+	else
+		auxflow_warn("%s is not packed, as it is no plain file; the kcore needs it",
+			     modules);
 }
 
 static const char *folder_for(struct layout *layout, int32_t pid, const char *kallsyms)
@@ -143,7 +148,7 @@ void layout_add_guest_options(struct layout *layout)
 
 	if (options->guest_mount)
 		add_guest_folders(layout);
-	if (options->guest_modules && is_file(options->guest_modules) &&
+	if (options->guest_modules && !access(options->guest_modules, R_OK) &&
 	    parcel_add(layout->parcel, PARCEL_COPY, options->guest_modules, "guest/guestmodules"))
 		add_option(layout, "--guestmodules=guest/guestmodules");
 	if (options->guest_code)

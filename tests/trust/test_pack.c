@@ -172,6 +172,15 @@ START_TEST(a_file_that_is_no_program_is_not_given_away)
 	test_assert_refused(folder, PACK "$(cat args) -o strict --strict", "cannot be packed");
 }
 
+START_TEST(a_link_in_place_of_modules_is_not_followed)
+{
+	const char *folder = scenario_folder("kallsyms");
+
+	test_output(folder, "mv proc/modules private && ln -s ../private proc/modules");
+	test_assert_contains(test_run(folder, PACK "$(cat args) -o out").err, "no plain file");
+	ck_assert_str_eq(test_output(folder, "ls out/perf.data/kcore_dir"), "kallsyms\nkcore\n");
+}
+
 START_TEST(a_failure_leaves_nothing)
 {
 	const char *folder = specimen_with_root();
@@ -217,5 +226,5 @@ TEST_SUITE("pack", kernels_modules_and_guests_decode_as_before, symfs_alone_find
 	   only_what_ran_is_taken_with_its_debug_file, a_mapped_file_that_never_ran_stays_behind,
 	   a_vdso_goes_into_the_build_id_cache, a_jit_map_comes_along,
 	   no_recorded_path_leads_outside, no_recorded_path_replaces_the_recording,
-	   a_file_that_is_no_program_is_not_given_away, a_failure_leaves_nothing,
-	   an_interrupt_leaves_nothing, a_pipe_is_packed_whole)
+	   a_file_that_is_no_program_is_not_given_away, a_link_in_place_of_modules_is_not_followed,
+	   a_failure_leaves_nothing, an_interrupt_leaves_nothing, a_pipe_is_packed_whole)
