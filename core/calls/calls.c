@@ -278,11 +278,13 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 
 		top->self += weight_of(weight, step, now - stack->now);
 		stack->now = now;
-		if (is_call)
+		if (is_call) {
 			stack_place(mover, stack, facts->to, edge->from + facts->skip,
 				    facts->call_flags);
-		else if (facts->action == ACTION_RETURN)
+			stack->now += smooth;
+		} else if (facts->action == ACTION_RETURN) {
 			stack_leave_at(mover, stack, now);
+		}
 	}
 	queue->time = stack->now;
 	return step;

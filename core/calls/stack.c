@@ -69,6 +69,7 @@ void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
 	}
 	stack_place(mover, stack, function, return_address,
 		    flags | mover->functions.items[function].flags);
+	stack->now += mover->options.smooth;
 }
 
 static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth, uint64_t time,
@@ -175,7 +176,8 @@ static void lower_upper(struct mover *mover, struct stack *stack, bool after_gap
 		for (uint32_t i = first; i <= last; i++)
 			stack_enter(mover, stack, stack->frames[i].function,
 				    stack->frames[i].return_address, AUXFLOW_MOVE_PARTIAL);
-	stack->now = now;
+	stack->last_seen = stack->now;
+	stack->now = now > stack->now ? now : stack->now;
 }
 
 void stack_open(struct mover *mover, struct stack *stack, bool after_gap)

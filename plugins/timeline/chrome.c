@@ -1,11 +1,14 @@
-/* Chrome's trace event JSON. Its times are microseconds, and each slice is one complete event. */
+/*
+ * Chrome's trace event JSON, whose times are microseconds. A slice is a begin and an end: viewers
+ * add a duration to its start as doubles, and the rounding errors would break the nesting.
+ */
 #include "writer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
-	SLICE_ROOM = 160
+	EVENT_ROOM = 160
 };
 
 #define PUT(to, literal) ((char *)memcpy(to, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
@@ -76,32 +79,6 @@ static inline char *put_time(struct writer *writer, char *to, uint64_t time)
 	return put_fraction(to + writer->high_size, (uint32_t)(time % 1000));
 }
 
-/*
- * Viewers add the start and the duration as doubles. If that missed the end by a rounding error,
- * the slice would overlap the next, so the duration then gets the digits that make the sum exact.
- */
-static char *put_duration(char *to, uint64_t start_time, uint64_t end_time)
-{
-	uint64_t duration = end_time - start_time;
-	double from = (double)start_time / 1000, until = (double)end_time / 1000;
-
-	if (from + (double)duration / 1000 == until)
-		return put_fraction(put_decimal(to, duration / 1000), (uint32_t)(duration % 1000));
-
-	if (until < 100)
-		return to + snprintf(to, 32, "%.17g", until - from);
-
-	uint64_t whole = (uint64_t)(until - from),
-		 scale = until > 1e8 ? 1000000000 : 1000000000000000;
-	uint64_t fraction = (uint64_t)((until - from - (double)whole) * (double)scale);
-	char *point = put_decimal(to, whole);
-
-	/* The leading 1 keeps the zeroes after it, and makes way for the point. */
-	to = put_decimal(point, scale + (fraction < scale ? fraction : scale - 1));
-	*point = '.';
-	return to;
-}
-
 static bool make_label(struct writer *writer, struct label *label, uint32_t function)
 {
 	struct auxflow_text *text = &writer->scratch;
@@ -118,22 +95,37 @@ static bool make_label(struct writer *writer, struct label *label, uint32_t func
 	return label->bytes;
 }
 
-static void slice(struct writer *writer, const struct track *track, uint32_t function,
-		  uint64_t start_time, uint64_t end_time)
+static inline void add_event(struct writer *writer, const struct track *track, uint32_t function,
+			     uint64_t time, bool begins)
 {
 	struct label *label = writer_label(writer, function);
 
 	if (!label || (!label->bytes && !make_label(writer, label, function)) ||
-	    !auxflow_text_reserve(&writer->text, SLICE_ROOM + label->size))
+	    !auxflow_text_reserve(&writer->text, EVENT_ROOM + label->size))
 		return;
 
-	char *to = PUT(writer->text.data + writer->text.length, ",\n{\"ph\":\"X\",");
+	char *to = writer->text.data + writer->text.length;
 
+	to = begins ? PUT(to, ",\n{\"ph\":\"B\",") : PUT(to, ",\n{\"ph\":\"E\",");
 	memcpy(to, track->stamp, sizeof(track->stamp));
-	to = put_time(writer, PUT(to + track->stamp_size, "\"ts\":"), start_time);
-	to = put_duration(PUT(to, ",\"dur\":"), start_time, end_time);
+	to = put_time(writer, PUT(to + track->stamp_size, "\"ts\":"), time);
+	/* A fifth of a nanosecond more, since speedscope guesses the order of events at one time.
+	 */
+	*to = '2';
+	to += begins;
 	memcpy(to, label->bytes, label->size);
 	writer->text.length = (size_t)(to - writer->text.data) + label->size;
+}
+
+static void begin(struct writer *writer, const struct track *track, uint32_t function,
+		  uint64_t time)
+{
+	add_event(writer, track, function, time, true);
+}
+
+static void end(struct writer *writer, const struct track *track, uint32_t function, uint64_t time)
+{
+	add_event(writer, track, function, time, false);
 }
 
 static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
@@ -148,7 +140,8 @@ static void mark(struct writer *writer, const struct track *track, const char *n
 const struct format chrome_format = {
 	.start = start,
 	.describe = describe,
-	.slice = slice,
+	.begin = begin,
+	.end = end,
 	.mark = mark,
 	.ending = "\n]}\n",
 };

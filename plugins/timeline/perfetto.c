@@ -233,7 +233,7 @@ static void begin(struct writer *writer, const struct track *track, uint32_t fun
 	add_event(writer, track, function, time);
 }
 
-static void end(struct writer *writer, const struct track *track, uint64_t time)
+static void end(struct writer *writer, const struct track *track, uint32_t function, uint64_t time)
 {
 	add_event(writer, track, 0, time);
 }

@@ -1,5 +1,5 @@
 /*
- * Perfetto sorts events by time, and nests those of one time in the order of the file. A begin is
+ * Viewers sort events by time, and nest those of one time in the order of the file. A begin is
  * written once its call is known to be long enough. The inferred frames of a piece all begin with
  * it, so their begins wait until it ends and their order is known.
  */
@@ -121,11 +121,9 @@ static bool leave(struct slicer *slicer, struct lane *lane, const struct auxflow
 		move->flags & AUXFLOW_MOVE_WANTED && move->time - move->start >= slicer->shortest;
 
 	slicer->slices += shown;
-	if (shown && writer->format->slice) {
-		writer->format->slice(writer, lane->track, move->function, move->start, move->time);
-	} else if (shown) {
+	if (shown) {
 		begin_up_to(writer, lane, piece, move->depth);
-		writer->format->end(writer, lane->track, move->time);
+		writer->format->end(writer, lane->track, move->function, move->time);
 		if (move->flags & AUXFLOW_MOVE_INFERRED) {
 			if (auxflow_grow(&piece->inferred, &piece->capacity, piece->count + 1,
 					 sizeof(*piece->inferred)))

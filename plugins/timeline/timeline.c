@@ -67,6 +67,7 @@ static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
 	timeline->timeless = setup->trace->timeless;
 	timeline->names_output = !path;
 	slicer->shortest = setup->settings[OPTION_MIN_DURATION].number;
+	slicer->shortest += !slicer->shortest;
 	slicer->writer.format = json ? &chrome_format : &perfetto_format;
 	slicer->writer.format->start(&slicer->writer);
 	if (!(slicer->writer.calls = auxflow_calls_create(setup, &wishes, error)))

@@ -38,16 +38,14 @@ struct writer {
 	char high[23];
 };
 
-/* A format has either begin and end, or slice. */
 struct format {
 	void (*start)(struct writer *writer);
 	/* Before a track's first use, and again if its name has changed. */
 	void (*describe)(struct writer *writer, struct track *track);
 	void (*begin)(struct writer *writer, const struct track *track, uint32_t function,
 		      uint64_t time);
-	void (*end)(struct writer *writer, const struct track *track, uint64_t time);
-	void (*slice)(struct writer *writer, const struct track *track, uint32_t function,
-		      uint64_t start, uint64_t end);
+	void (*end)(struct writer *writer, const struct track *track, uint32_t function,
+		    uint64_t time);
 	void (*mark)(struct writer *writer, const struct track *track, const char *name,
 		     uint64_t time);
 	const char *ending;

@@ -13,24 +13,10 @@ from pathlib import Path
 
 
 def read_json(data):
-    ends = defaultdict(list)
     events = json.loads(data.decode())["traceEvents"]
     tracks = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
-    for event in sorted((each for each in events if each["ph"] != "M"),
-                        key=lambda each: (each["ts"], -each.get("dur", 0))):
-        assert event["tid"] in tracks
-        start = event["ts"]
-        if event["ph"] == "i":
-            print("mark", round(start * 1000), event["name"])
-            continue
-        end, outer = start + event["dur"], ends[event["tid"]]
-        while outer and outer[-1] <= start:
-            outer.pop()
-        assert not outer or end <= outer[-1], event
-        outer.append(end)
-        print("slice", round(start * 1000), round(end * 1000), event["name"])
-    for name in tracks.values():
-        print("track", name)
+    return tracks, [(each["ts"] * 1000, each["tid"], each["ph"], each["name"])
+                    for each in events if each["ph"] != "M"]
 
 
 def packets_in(data):
@@ -43,28 +29,35 @@ def packets_in(data):
 
 
 def read_protobuf(data):
-    names, tracks, events, stacks = {}, {}, [], defaultdict(list)
+    names, tracks, events = {}, {}, []
     for packet in packets_in(data):
         if "iid" in packet:
             names[packet["iid"]] = packet["name"]
         elif "thread_name" in packet or "parent_uuid" in packet:
             tracks[packet["uuid"]] = packet.get("thread_name") or packet["name"]
         elif "type" in packet:
-            assert packet["track_uuid"] in tracks
             name = names[packet["name_iid"]] if "name_iid" in packet else packet.get("name")
-            events.append((int(packet["timestamp"]), packet["track_uuid"], packet["type"], name))
+            kind = {"TYPE_SLICE_BEGIN": "B", "TYPE_SLICE_END": "E"}.get(packet["type"])
+            events.append((int(packet["timestamp"]), packet["track_uuid"], kind, name))
+    return tracks, events
+
+
+def show(tracks, events):
+    stacks = defaultdict(list)
     for time, track, kind, name in sorted(events, key=lambda each: each[0]):
-        if kind == "TYPE_SLICE_BEGIN":
+        assert track in tracks
+        if kind == "B":
             stacks[track].append((time, name))
-        elif kind == "TYPE_SLICE_END":
-            start, name = stacks[track].pop()
-            print("slice", start, time, name)
+        elif kind == "E":
+            start, begun = stacks[track].pop()
+            assert start < time and name in (None, begun), (time, name, begun)
+            print("slice", round(start), round(time), begun)
         else:
-            print("mark", time, name)
+            print("mark", round(time), name)
     assert not any(stacks.values())
     for name in tracks.values():
         print("track", name)
 
 
 timeline = sys.stdin.buffer.read()
-(read_json if timeline.startswith(b"{") else read_protobuf)(timeline)
+show(*(read_json if timeline.startswith(b"{") else read_protobuf)(timeline))

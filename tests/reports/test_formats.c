@@ -98,7 +98,7 @@ static const char *timeline_folder(int index)
 	return index == 4 ? report_recording("overflow") : test_recording("timeless");
 }
 
-/* JSON gives each slice whole. In the protobuf, they come out the same only if they nest rightly.
+/* An end in JSON names its function, so the reader also finds any slice that nests wrongly.
  */
 START_TEST(both_timelines_have_the_same_slices)
 {

@@ -86,8 +86,8 @@ struct auxflow_calls_options {
 	size_t size;
 	enum auxflow_weight weight;
 	/*
-	 * Estimates times between the clock's ticks from the instructions run, and keeps the moves
-	 * of a piece at least 1 ns after its OPEN. Without a clock, an instruction takes 1 ns.
+	 * Estimates times between the clock's ticks from the instructions run, and lets at least 1
+	 * ns pass after each OPEN and ENTER. Without a clock, an instruction takes 1 ns.
 	 */
 	bool smooth;
 	void *self;
