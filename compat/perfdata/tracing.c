@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define TRACING_MAGIC "\x17\x08\x44tracing"
-#define TRIAL_SECONDS 5 /* of CPU time */
+#define TRIAL_SECONDS 2 /* of CPU time */
 
 struct tracing {
 	struct tep_handle *handle;
@@ -103,27 +103,47 @@ static bool read_formats(struct tep_handle *handle, struct bytes bytes)
 	return true;
 }
 
-static _Noreturn void try_formats(struct tep_handle *handle, struct bytes bytes)
-{
-	close(STDOUT_FILENO);
-	close(STDERR_FILENO);
-	prctl(PR_SET_DUMPABLE, 0);
-	setrlimit(RLIMIT_CPU, &(struct rlimit){ TRIAL_SECONDS, TRIAL_SECONDS });
-	read_formats(handle, bytes);
-	_exit(EXIT_SUCCESS);
-}
-
-/* libtraceevent's parser crashes on some damaged formats, so a child process goes first. */
-static bool formats_are_harmless(struct tep_handle *handle, struct bytes bytes)
+/* libtraceevent crashes or spins on some damaged formats, so a child process goes first. */
+static bool survives(void (*trial)(void *argument), void *argument)
 {
 	pid_t child = fork();
 	int status = 0;
 
-	if (!child)
-		try_formats(handle, bytes);
+	if (!child) {
+		close(STDOUT_FILENO);
+		close(STDERR_FILENO);
+		prctl(PR_SET_DUMPABLE, 0);
+		setrlimit(RLIMIT_CPU, &(struct rlimit){ TRIAL_SECONDS, TRIAL_SECONDS });
+		trial(argument);
+		_exit(EXIT_SUCCESS);
+	}
 	while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
 		continue;
 	return status == 0;
+}
+
+static void try_parsing(void *argument)
+{
+	struct catalog *catalog = argument;
+
+	read_formats(catalog->tracing->handle, catalog_feature(catalog, PERFDATA_TRACING_DATA));
+}
+
+/* The numbers differ from zero and from each other, so that a sound format can divide by them. */
+static void try_printing(void *argument)
+{
+	struct tep_event *format = argument;
+	uint8_t raw[1 << 16] = { 0 }, number = 0;
+	struct tep_record record = { .data = raw, .size = sizeof(raw) };
+	struct trace_seq text;
+
+	for (const struct tep_format_field *field = format->format.fields; field;
+	     field = field->next)
+		if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+			raw[(uint16_t)field->offset] = ++number;
+	memcpy(raw, &(uint16_t){ (uint16_t)format->id }, sizeof(uint16_t));
+	trace_seq_init(&text);
+	tep_print_event(format->tep, &text, &record, "%s", TEP_PRINT_INFO);
 }
 
 static enum auxflow_field_type field_type(const struct tep_format_field *field)
@@ -169,6 +189,9 @@ static int attach_format(struct catalog *catalog, struct catalog_event *event,
 	event->format = tep_find_event(catalog->tracing->handle, (int)event->layout.attr->config);
 	if (!event->format)
 		return 0;
+	/* The library then lists the fields, as for a format that it does not understand. */
+	if (!(event->format->flags & TEP_EVENT_FL_FAILED) && !survives(try_printing, event->format))
+		event->format->flags |= TEP_EVENT_FL_FAILED | TEP_EVENT_FL_NOHANDLE;
 	snprintf(name, sizeof(name), "%s:%s", event->format->system, event->format->name);
 	if (!event->is_named && catalog_name_event(catalog, event, name, error) < 0)
 		return -1;
@@ -212,7 +235,7 @@ int tracing_load(struct catalog *catalog, struct auxflow_error *error)
 	if (tep_set_function_resolver(tracing->handle, name_function, tracing) < 0)
 		return auxflow_out_of_memory(error);
 	errno = 0;
-	if (!formats_are_harmless(tracing->handle, bytes) || !read_formats(tracing->handle, bytes))
+	if (!survives(try_parsing, catalog) || !read_formats(tracing->handle, bytes))
 		return errno == ENOMEM
 			       ? auxflow_out_of_memory(error)
 			       : auxflow_fail(error, "the formats of its tracepoints are damaged");

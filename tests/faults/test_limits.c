@@ -138,6 +138,25 @@ START_TEST(a_fifo_in_place_of_any_file_is_passed_over)
 	}
 }
 
+START_TEST(a_tracepoint_format_that_cannot_be_printed_gives_its_fields)
+{
+	static const char *const formats[] = { "\"%d\", REC->prev_pid / 0",
+					       "\"%s\", __print_hex(REC->prev_comm, 99999999)" };
+	const char *folder = scenario_folder("switch-tracepoint");
+	const char *path = test_format("%s/perf.data", folder);
+	size_t size, lines = test_count(decode(folder, "--no-itrace"), "==> next_comm=");
+	char *data = test_read_file(path, &size), *format = memmem(data, size, "\"prev_comm=", 11);
+
+	ck_assert(format && lines);
+	for (size_t i = 0; i < AUXFLOW_COUNT(formats); i++) {
+		memset(format, ' ', strcspn(format, "\n"));
+		memcpy(format, formats[i], strlen(formats[i]));
+		test_write_file(path, data, size);
+		ck_assert_uint_eq(test_count(decode(folder, "--no-itrace"), "PARSE] prev_comm="),
+				  lines);
+	}
+}
+
 /* The loader lists each object that it opens. */
 START_TEST(no_file_that_a_recording_names_is_loaded_as_code)
 {
@@ -153,4 +172,5 @@ TEST_SUITE("limits", too_many_events_are_refused,
 	   the_last_cpu_and_queue_are_read_and_the_next_refused,
 	   calls_that_nest_too_deep_are_refused, a_return_finds_the_newest_frame_at_any_depth,
 	   returns_that_match_no_call_are_quick, a_fifo_in_place_of_any_file_is_passed_over,
+	   a_tracepoint_format_that_cannot_be_printed_gives_its_fields,
 	   no_file_that_a_recording_names_is_loaded_as_code)

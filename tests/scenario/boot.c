@@ -210,7 +210,8 @@ static void boot_guest(struct world *world, struct os *guest, struct image *hype
 		vcpu->host_thread =
 			add_task(world, &world->host, process, entry_of(code, SERVICE_RUN_GUEST));
 		vcpu->host_thread->vcpu = vcpu;
-		snprintf(vcpu->host_thread->comm, sizeof(vcpu->host_thread->comm), "CPU %d/KVM", i);
+		snprintf(vcpu->host_thread->comm, sizeof(vcpu->host_thread->comm), "CPU %d/KVM",
+			 (uint8_t)i);
 	}
 }
 
