@@ -6,7 +6,6 @@
 #include <auxflow/perfdata.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static unsigned quota_after(const char *commands)
@@ -79,11 +78,19 @@ START_TEST(an_interrupt_ends_the_run)
 		"130\n");
 }
 
-/* Each sample is one byte of output. */
+/* Each batch is one sample, and one byte of output. */
 struct backlog {
 	atomic_size_t rendered;
 	size_t written, longest;
 };
+
+static int send_batch(void *self, struct auxflow_session *session,
+		      const struct auxflow_record *record, bool applied,
+		      struct auxflow_error *error)
+{
+	ck_assert(!auxflow_session_post_text(session, ".", 1));
+	return auxflow_session_send(session, error);
+}
 
 static int render(void *self, void **worker, const struct auxflow_samples *samples,
 		  struct auxflow_text *out, struct auxflow_error *error)
@@ -97,7 +104,7 @@ static int write_slowly(void *self, const char *bytes, size_t size, struct auxfl
 {
 	struct backlog *backlog = self;
 
-	usleep(2000);
+	usleep(500);
 	if (backlog->rendered - backlog->written > backlog->longest)
 		backlog->longest = backlog->rendered - backlog->written;
 	backlog->written += size;
@@ -107,17 +114,16 @@ static int write_slowly(void *self, const char *bytes, size_t size, struct auxfl
 START_TEST(a_slow_reader_holds_the_workers_back)
 {
 	struct backlog backlog = { 0 };
-	const struct auxflow_sink sink = {
-		.size = sizeof(sink), .self = &backlog, .render = render, .write = write_slowly
-	};
-	struct auxflow_itrace itrace = { .size = sizeof(itrace) };
-	struct auxflow_session_options options = {
-		.size = sizeof(options), .sink = &sink, .itrace = &itrace, .jobs = 3
-	};
+	const struct auxflow_sink sink = { .size = sizeof(sink),
+					   .self = &backlog,
+					   .record = send_batch,
+					   .render = render,
+					   .write = write_slowly };
+	struct auxflow_session_options options = { .size = sizeof(options),
+						   .sink = &sink,
+						   .jobs = 3 };
 	struct auxflow_error error;
 
-	setenv("AUXFLOW_PLUGIN_PATH", BUILD_ROOT "/plugins", 1);
-	ck_assert(!auxflow_perfdata_itrace(&itrace, "i0ns", &error));
 	options.source = auxflow_perfdata_open(
 		test_format("%s/perf.data", test_recording("threads")), 0, &error);
 	ck_assert_msg(options.source, "%s", error.message);
@@ -127,8 +133,8 @@ START_TEST(a_slow_reader_holds_the_workers_back)
 	ck_assert_msg(session && !auxflow_session_run(session, &error), "%s", error.message);
 	auxflow_session_destroy(session);
 	options.source->close(options.source);
-	ck_assert_uint_gt(backlog.written, 300000);
-	ck_assert_uint_lt(backlog.longest, 60000);
+	ck_assert_uint_gt(backlog.written, 50);
+	ck_assert_uint_le(backlog.longest, 2 * options.jobs + 1);
 }
 
 TEST_SUITE("jobs", the_tightest_quota_among_ancestors_counts, a_quota_of_cgroup_version_1_counts,
