@@ -38,15 +38,8 @@ static char *first_branches(int count)
 
 START_TEST(the_manuals_example_runs)
 {
-	const char *page = SOURCE_ROOT "/Documentation/dlfilters.md", *folder = test_directory();
-
-	test_assert_contains(test_read_file(page, NULL), test_read_file(EXAMPLE, NULL));
-	test_output(folder, "cp " EXAMPLE " %s/perf.data .", test_recording("calls"));
-
-	char *out = test_output(folder,
-				"auxflow() { $AUXFLOW \"$@\"; }; "
-				"eval \"$(sed -n '/^```sh/,/^```/{/```/!p}' %s)\"",
-				page);
+	const char *folder = test_directory();
+	char *out = test_run_example(folder, "dlfilters.md", EXAMPLE);
 
 	test_assert_contains(out, " branches stayed in their function\n");
 	test_assert_contains(out, " sort_numbers\n");

@@ -7,15 +7,8 @@
 
 START_TEST(the_manuals_example_counts_every_branch)
 {
-	const char *page = SOURCE_ROOT "/Documentation/python.md", *folder = test_directory();
-
-	test_assert_contains(test_read_file(page, NULL), test_read_file(EXAMPLE, NULL));
-	test_output(folder, "cp " EXAMPLE " %s/perf.data .", test_recording("calls"));
-
-	char *out = test_output(folder,
-				"auxflow() { $AUXFLOW \"$@\"; }; "
-				"eval \"$(sed -n '/^```sh/,/^```/{/```/!p}' %s)\"",
-				page);
+	const char *folder = test_directory();
+	char *out = test_run_example(folder, "python.md", EXAMPLE);
 	char *lines = test_output(folder, AUXFLOW " script --itrace=b -F ip | wc -l");
 
 	ck_assert_int_eq(strtol(out, NULL, 10), strtol(lines, NULL, 10));

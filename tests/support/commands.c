@@ -209,3 +209,15 @@ size_t test_assert_same_as_perf(const char *directory, const char *arguments, si
 						   test_perf_dialect(), arguments),
 				       most_lines);
 }
+
+char *test_run_example(const char *directory, const char *page, const char *example)
+{
+	const char *path = test_format(SOURCE_ROOT "/Documentation/%s", page);
+
+	test_assert_contains(test_read_file(path, NULL), test_read_file(example, NULL));
+	test_output(directory, "cp %s %s/perf.data .", example, test_recording("calls"));
+	return test_output(directory,
+			   "auxflow() { $AUXFLOW \"$@\"; }; "
+			   "eval \"$(sed -n '/^```sh/,/^```/{/```/!p}' %s)\"",
+			   path);
+}

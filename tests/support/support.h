@@ -65,6 +65,11 @@ struct test_outcome {
 struct test_outcome test_run(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* The standard output of a command that must succeed. */
 char *test_output(const char *directory, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+/*
+ * The manual's @page must quote the file @example. Returns the output of the page's sh blocks, run
+ * in @directory beside that file and the recording "calls".
+ */
+char *test_run_example(const char *directory, const char *page, const char *example);
 /* The command must fail without a signal, and name @cause on standard error. */
 struct test_outcome test_assert_refused(const char *directory, const char *command,
 					const char *cause);
