@@ -96,6 +96,7 @@ static const char *const speeds[] = {
 /* A recording, and values that occur in it. */
 struct subject {
 	const char *folder, *arguments;
+	bool is_system, has_guests;
 	const char *comm, *pid, *tid, *cpu, *start, *end, *symbol, *image;
 };
 
@@ -157,6 +158,8 @@ static struct subject draw_subject(uint64_t *random, int turn)
 		scenario.vary = chance(random, 50);
 		subject.folder = test_directory();
 		subject.arguments = "$(cat args)";
+		subject.is_system = true;
+		subject.has_guests = scenario.guests;
 		scenario_write(&scenario, subject.folder);
 	}
 	find_values(&subject, random);
@@ -228,6 +231,15 @@ static const char *draw_arguments(uint64_t *random, const struct subject *subjec
 	return test_format("%s %s", subject->arguments, text);
 }
 
+/* These are under "Known mismatches" in Documentation/differences.md. */
+static bool is_known_mismatch(const struct subject *subject, const char *arguments)
+{
+	if (subject->has_guests && strstr(arguments, "=Z"))
+		return true;
+	return subject->is_system &&
+	       (strstr(arguments, "brstackoff") || strstr(arguments, "--time '"));
+}
+
 /* The first lines, and then one for a failure that came before their end. */
 static const char *start_of_output(const char *program, const char *arguments)
 {
@@ -252,7 +264,7 @@ static size_t compare(const struct subject *subject, const char *arguments, cons
 
 START_TEST(random_command_lines_print_as_in_perf)
 {
-	uint64_t random = auxflow_hash(test_seed(), (uint64_t)_i);
+	uint64_t random = auxflow_hash(auxflow_hash(0, test_seed()), (uint64_t)_i);
 	struct subject subject = draw_subject(&random, _i);
 	const char *dialect = test_perf_dialect();
 	size_t lines = 0;
@@ -260,8 +272,11 @@ START_TEST(random_command_lines_print_as_in_perf)
 	for (int i = 0; i < COMBINATIONS_PER_RECORDING; i++) {
 		const char *auxflow = test_format("AUXFLOW_DIALECT=%s %s " AUXFLOW, dialect,
 						  TEST_PICK(&random, speeds));
+		const char *arguments = draw_arguments(&random, &subject);
 
-		lines += compare(&subject, draw_arguments(&random, &subject), auxflow);
+		while (is_known_mismatch(&subject, arguments))
+			arguments = draw_arguments(&random, &subject);
+		lines += compare(&subject, arguments, auxflow);
 	}
 	ck_assert_uint_gt(lines, 0);
 }
