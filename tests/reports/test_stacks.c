@@ -117,6 +117,20 @@ START_TEST(threads_and_programs_are_kept_apart)
 	ck_assert_int_eq(report_number(folder, FOLDED, "grep '^processes;.*fibonacci' | wc -l"), 0);
 }
 
+START_TEST(threads_that_have_exited_still_count)
+{
+	const char *folder = report_recording("crowd");
+
+	ck_assert_int_eq(report_number(folder, FOLDED, SUM),
+			 number_printed(folder, "awk '{ n += $6 } END { print n }' truth.txt"));
+	ck_assert_int_eq(
+		report_number(folder, "latency --function visit", "awk 'NR == 2 { print $1 }'"),
+		600);
+	ck_assert_int_eq(
+		report_number(folder, "timeline --format json -o -", "grep -c '\"E\".*\"visit\"'"),
+		600);
+}
+
 START_TEST(deep_recursion_is_cut_and_survived)
 {
 	const char *folder = report_recording("names");
@@ -194,6 +208,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, stacks_outlast_overflows);
 	tcase_add_test(cases, callers_from_before_the_trace_are_inferred);
 	tcase_add_test(cases, threads_and_programs_are_kept_apart);
+	tcase_add_test(cases, threads_that_have_exited_still_count);
 	tcase_add_test(cases, deep_recursion_is_cut_and_survived);
 	tcase_add_loop_test(cases, speed_settings_do_not_change_the_stacks, 0, 2);
 	tcase_add_loop_test(cases, stacks_go_into_kernels_and_guests, 0, AUXFLOW_COUNT(systems));
