@@ -241,7 +241,7 @@ static __attribute__((noinline)) void take_step(struct auxflow_calls *calls, str
 	}
 }
 
-/* Returns the first step that needs more thought. */
+/* Returns the first step that is new, or leaves the trace, the privilege level or the top frame. */
 HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, struct queue *queue,
 						const struct auxflow_step *step,
 						const struct auxflow_step *end,
@@ -262,15 +262,12 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 		const struct auxflow_edge *edge = step->edge;
 		const struct facts *facts = facts_if_known(&mover->functions, spaces, edge);
 		struct frame *top = stack_top(stack);
-		bool is_call = facts && facts->action == ACTION_CALL;
 
-		if (__builtin_expect(!facts || facts->from != top->function ||
-					     facts->action > ACTION_RETURN ||
+		if (__builtin_expect(!facts || !(facts->traits & IS_ROUTINE) ||
+					     (facts->from != top->function &&
+					      !(facts->traits & FROM_STUB && top->function)) ||
 					     (step->kinds & PLAIN_KINDS) != AUXFLOW_STEP_BRANCH,
 				     0))
-			break;
-		if (is_call ? stack->depth + 1 >= stack->capacity
-			    : facts->action == ACTION_RETURN && top->return_address != edge->to)
 			break;
 
 		uint64_t now = later(stack->now, smooth ? estimate(calls, &stack->pace, step, true)
@@ -278,12 +275,16 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 
 		top->self += weight_of(weight, step, now - stack->now);
 		stack->now = now;
-		if (is_call) {
+		if (facts->action == ACTION_CALL && stack->depth + 1 < stack->capacity) {
 			stack_place(mover, stack, facts->to, edge->from + facts->skip,
 				    facts->call_flags);
 			stack->now += smooth;
-		} else if (facts->action == ACTION_RETURN) {
+		} else if (facts->action == ACTION_RETURN && top->return_address == edge->to &&
+			   facts->from == top->function) {
 			stack_leave_at(mover, stack, now);
+		} else if (facts->action != ACTION_STAY) {
+			stack->last_seen = now;
+			stack_follow(mover, stack, edge, facts, false);
 		}
 	}
 	queue->time = stack->now;

@@ -236,10 +236,7 @@ static enum action action_of(const struct functions *functions, const struct aux
 		return stays_in_frame(facts) ? ACTION_STAY : ACTION_JUMP;
 	if (is_no_call(functions, edge, facts))
 		return ACTION_STAY;
-	return functions->items[facts->to].role == ROLE_PLAIN &&
-			       !(edge->flags & AUXFLOW_FLAG_SYSCALL)
-		       ? ACTION_CALL
-		       : ACTION_CALL_WITH_CARE;
+	return functions->items[facts->to].role == ROLE_PLAIN ? ACTION_CALL : ACTION_CALL_WITH_CARE;
 }
 
 static uint8_t traits_of_target(const struct place *place, const struct auxflow_edge *edge)
@@ -272,11 +269,14 @@ static bool study(struct functions *functions, const struct auxflow_context *con
 		facts->traits |= traits_of_target(&to, edge);
 	}
 	facts->skip = edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length;
-	if (!(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)) &&
+	if (facts->from != facts->to &&
+	    !(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)) &&
 	    auxflow_x86_decode(edge->bytes, edge->length, true, &branch) &&
 	    branch.branch == AUXFLOW_X86_INDIRECT)
 		facts->traits |= IS_INDIRECT;
 	facts->action = action_of(functions, edge, facts);
+	if (facts->action < ACTION_BEGIN && !is_kernel_address(edge->from ^ edge->to))
+		facts->traits |= IS_ROUTINE;
 	return (facts->from || !edge->from) && (facts->to || !edge->to);
 }
 

@@ -46,6 +46,7 @@ enum trait {
 	TO_ENTRY = 1 << 2, /* the first instruction of a function */
 	TO_PROGRAM = 1 << 3,
 	IS_INDIRECT = 1 << 4,
+	IS_ROUTINE = 1 << 5, /* both ends are in the trace, and on one privilege level */
 };
 
 struct facts {

@@ -45,7 +45,7 @@ struct stack {
 	uint64_t excess; /* calls that the frame "[too deep]" stands for */
 	uint64_t now, last_seen;
 	uint64_t resume; /* where it will go on, if @stopped */
-	bool started, stopped;
+	bool started, stopped, exited;
 	struct piece pieces[2];
 	struct pace pace;
 	const struct auxflow_task *task;

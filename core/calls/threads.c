@@ -1,5 +1,7 @@
 #include "calls/threads.h"
 
+#include "machine/machine.h"
+
 #include <stdlib.h>
 
 #define FIRST_FRAMES 16
@@ -51,10 +53,9 @@ static bool has_exited(struct auxflow_calls *calls, const struct stack *stack)
 {
 	struct auxflow_machine *host =
 		auxflow_machines_host(auxflow_session_machines(calls->session));
-	const struct auxflow_task *task = auxflow_machine_find_task(host, stack->public.tid);
 
 	if (stack->public.in_guest || stack->public.cpu >= 0 || !stack->task ||
-	    (task && task->thread == stack->task->thread))
+	    !machine_has_exited(host, stack->task))
 		return false;
 	for (size_t i = 0; i < calls->queue_count; i++)
 		if (calls->queues[i].stack == stack)
@@ -68,7 +69,11 @@ static void sweep(struct auxflow_calls *calls)
 	struct stack **link = &calls->stacks;
 
 	for (struct stack *stack; (stack = *link);) {
-		if (!has_exited(calls, stack)) {
+		bool had_exited = stack->exited;
+
+		/* Its last steps may still have been on their way at the sweep before. */
+		stack->exited = has_exited(calls, stack);
+		if (!had_exited || !stack->exited) {
 			link = &stack->next;
 			continue;
 		}
@@ -79,7 +84,7 @@ static void sweep(struct auxflow_calls *calls)
 		free_stack(calls, stack);
 	}
 	calls->last_link = link;
-	calls->sweep_at = 2 * calls->by_key.count + FIRST_SWEEP;
+	calls->sweep_at = calls->by_key.count + calls->by_key.count / 4 + FIRST_SWEEP;
 }
 
 static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow_context *context)

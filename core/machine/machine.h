@@ -15,7 +15,7 @@ struct thread {
 	const struct auxflow_task *task;
 	struct process *process;
 	int32_t first_pid; /* names its perf-PID.map */
-	bool has_comm;
+	bool has_comm, has_exited;
 };
 
 struct auxflow_machine {
@@ -84,6 +84,8 @@ void machine_name_guest_thread(struct auxflow_machine *machine, int32_t tid);
 void machine_fork(struct auxflow_machine *machine, const int32_t child[2], const int32_t parent[2],
 		  bool inherits_maps);
 void machine_exit(struct auxflow_machine *machine, int32_t tid);
+/* Whether the thread of @task has had its EXIT record, or its tid has gone to another. */
+bool machine_has_exited(struct auxflow_machine *machine, const struct auxflow_task *task);
 const struct auxflow_task *machine_mirror_hypervisor(struct auxflow_machine *guest, int32_t pid);
 
 /* user_maps.c */

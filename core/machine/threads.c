@@ -146,10 +146,20 @@ void machine_fork(struct auxflow_machine *machine, const int32_t child[2], const
 void machine_exit(struct auxflow_machine *machine, int32_t tid)
 {
 	const struct auxflow_images *store = machine->machines->store;
+	struct thread *thread = existing(machine, tid);
 
+	if (thread)
+		thread->has_exited = true;
 	if (!images_have_quirk(store, AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS) &&
 	    !store->recording->has_aux_index)
 		forget(machine, tid);
+}
+
+bool machine_has_exited(struct auxflow_machine *machine, const struct auxflow_task *task)
+{
+	const struct thread *thread = existing(machine, task->tid);
+
+	return !thread || thread->has_exited || thread->now.thread != task->thread;
 }
 
 static const struct auxflow_space *snapshot_process(struct auxflow_machines *machines,

@@ -77,6 +77,7 @@ struct auxflow_image {
 
 	struct image_symbols symbols;
 	struct image_starts starts;
+	const struct auxflow_symbol *_Atomic *_Atomic recent_symbols; /* also for bounds.c */
 
 	/* A kernel's debug information, and how far the kernel ran from its link address. */
 	const char *vmlinux_path;
