@@ -121,12 +121,11 @@ bool asks_for_report(const struct extension_options *extensions)
 	       !strncmp(words[0], "report", strlen(words[0]));
 }
 
-/* The shell script calls "perf script", which must not decode a trace for us. */
-static int run_report(char *path, char *const *words, struct auxflow_error *error)
+/* Becomes a shell that runs @command, with @name as $0, this program as $1, and then @words. */
+static int run_shell(char *command, char *name, char *const *words, struct auxflow_error *error)
 {
 	char shell[] = "/bin/sh", option[] = "-c", self[PATH_MAX];
-	char command[] = "auxflow=$1; shift; perf() { \"$auxflow\" \"$@\"; }; . \"$0\"";
-	char *start[] = { shell, option, command, path, self };
+	char *start[] = { shell, option, command, name, self };
 	size_t count = 0;
 
 	while (words[count])
@@ -139,7 +138,7 @@ static int run_report(char *path, char *const *words, struct auxflow_error *erro
 		memcpy(arguments + AUXFLOW_COUNT(start), words, count * sizeof(*words));
 		execv(shell, arguments);
 	}
-	auxflow_fail(error, "cannot run %s: %s", path, strerror(errno));
+	auxflow_fail(error, "cannot run %s: %s", name, strerror(errno));
 	free(arguments);
 	return -1;
 }
@@ -147,15 +146,40 @@ static int run_report(char *path, char *const *words, struct auxflow_error *erro
 int installed_scripts_report(const struct script_options *options, struct auxflow_error *error)
 {
 	char *const *words = options->extensions.operands;
+	/* The shell script calls "perf script", which must not decode a trace for us. */
+	char command[] = "auxflow=$1; shift; perf() { \"$auxflow\" \"$@\"; }; . \"$0\"";
 	glob_t found;
 
 	if (find_reports(words[1], &found, error))
 		return -1;
 	setenv("AUXFLOW_DIALECT", options->common.dialect->name, 1);
 	if (found.gl_pathc)
-		run_report(found.gl_pathv[0], words + 2, error);
+		run_shell(command, found.gl_pathv[0], words + 2, error);
 	else
 		auxflow_fail(error, "no script named '%s' is installed; -l lists them", words[1]);
 	globfree(&found);
 	return -1;
+}
+
+bool asks_for_live_trace(const struct extension_options *extensions)
+{
+	char *const *words = extensions->operands;
+
+	if (extensions->script || !words[0] || asks_for_report(extensions) ||
+	    !strncmp(words[0], "record", strlen(words[0])))
+		return false;
+	while (*++words)
+		if (strstr(*words, "intel_pt") || strstr(*words, "intel_bts"))
+			return true;
+	return false;
+}
+
+int installed_scripts_trace_live(const struct script_options *options, struct auxflow_error *error)
+{
+	char *const *words = options->extensions.operands;
+	char command[] = "auxflow=$1; shift; \"$auxflow\" script record \"$0\" -q -o - \"$@\" | "
+			 "\"$auxflow\" script report \"$0\" -i -";
+
+	setenv("AUXFLOW_DIALECT", options->common.dialect->name, 1);
+	return run_shell(command, words[0], words + 1, error);
 }

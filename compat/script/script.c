@@ -153,6 +153,9 @@ static int follow_options(struct run *run)
 		.unordered = options->unsorted_dump || options->show.rounds,
 	};
 
+	if (asks_for_live_trace(&options->extensions) &&
+	    installed_scripts_trace_live(options, &run->error))
+		return report(run, EXIT_FAILURE);
 	if (job)
 		return handover(run->words, job);
 	if (options->extensions.list_dlfilters) {

@@ -1,5 +1,9 @@
 #include "pt/clock.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define TSC_WRAP (UINT64_C(1) << 56)
 /* A TSC packet may be written after an MTC that is later, by less than this. */
 #define TSC_SLIP 0x10000
@@ -97,6 +101,26 @@ struct survey {
 	bool after_cyc;
 };
 
+/* Passes up to 15 short TNT and CYC packets of one byte at once. There must be 16 bytes. */
+static inline void skim_single_bytes(const uint8_t **next, uint64_t *cycles, unsigned *after_cyc)
+{
+#ifdef __SSE2__
+	const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+	__m128i bytes = _mm_loadu_si128((const __m128i *)*next);
+	__m128i cyc = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(7), _mm_set1_epi8(3));
+	__m128i even = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(1), _mm_setzero_si128());
+	__m128i pad_or_long = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(~2), _mm_setzero_si128());
+	unsigned single = (unsigned)_mm_movemask_epi8(cyc | (even & ~pad_or_long));
+	unsigned count = (unsigned)__builtin_ctz(~single | 1U << 15);
+	__m128i passed = cyc & _mm_cmplt_epi8(places, _mm_set1_epi8((char)count));
+	__m128i sums = _mm_sad_epu8(bytes & _mm_set1_epi8(~7) & passed, _mm_setzero_si128());
+
+	*cycles += (unsigned)(_mm_cvtsi128_si32(sums) + _mm_extract_epi16(sums, 4)) >> 3;
+	*after_cyc = ((unsigned)_mm_movemask_epi8(cyc) << 1 | *after_cyc) >> count & 1;
+	*next += count;
+#endif
+}
+
 /* Passes over the packets that make up most of a trace, without a branch on their type. */
 static void skim(struct survey *survey)
 {
@@ -111,7 +135,9 @@ static void skim(struct survey *survey)
 	uint64_t cycles = survey->cycles;
 	unsigned after_cyc = survey->after_cyc;
 
-	while (survey->trace.end - next > 9) {
+	while (survey->trace.end - next > 15 + 9) {
+		skim_single_bytes(&next, &cycles, &after_cyc);
+
 		unsigned first = next[0], size = sizes[first];
 		unsigned is_cyc = (first & 3) == 3, second = next[1] & -(unsigned)(size == 2);
 

@@ -7,7 +7,7 @@ enum {
 	FIRST_PIECE = 8 << 10,
 	LARGEST_PIECE = 128 << 10,
 	/* What a piece should leave on its tape, and the most that it may. */
-	USUAL_ENTRIES = 48 << 10,
+	USUAL_ENTRIES = 16 << 10,
 	MOST_STEPS = 1 << 20,
 	WARM_UP_BYTES = 256,
 	PATIENCE = 8, /* wasted pieces in a row, before ever longer stretches are left alone */

@@ -105,11 +105,12 @@ int pt_tape_make_room(struct pt_tape *tape);
 
 void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note);
 
-/* Writes the mark that follows the last, without counting it. */
+/* Writes the marks that follow the last, without counting them. */
 static inline void pt_tape_seal(struct pt_tape *tape)
 {
-	tape->marks[tape->mark_count] =
-		(struct pt_mark){ PT_LOOK_CLOSER, (uint32_t)tape->step_count, PT_NO_NOTE };
+	for (size_t i = 0; i + 1 < PT_SPARE_MARKS; i++)
+		tape->marks[tape->mark_count + i] =
+			(struct pt_mark){ PT_LOOK_CLOSER, (uint32_t)tape->step_count, PT_NO_NOTE };
 }
 
 #endif

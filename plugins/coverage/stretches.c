@@ -4,7 +4,7 @@
 
 /* At its largest the table is drained instead of growing. */
 #define FEWEST_SLOTS (1U << 12)
-#define SPARSE_SLOTS (1U << 17)
+#define SPARSE_SLOTS (1U << 16)
 #define MOST_SLOTS (1U << 21)
 
 /* Edge ids lie below this, and the numbers of scenes are this far apart. */
@@ -47,7 +47,7 @@ int stretches_init(struct stretches *stretches, const struct auxflow_setup *setu
 	stretches->itrace = setup->itrace;
 	stretches->binaries = binaries;
 	stretches->slot_count = FEWEST_SLOTS;
-	stretches->slots = calloc(FEWEST_SLOTS, sizeof(*stretches->slots));
+	stretches->slots = auxflow_alloc_written(FEWEST_SLOTS, sizeof(*stretches->slots));
 	stretches->lanes = calloc(AUXFLOW_MAX_QUEUES, sizeof(*stretches->lanes));
 	return stretches->slots && stretches->lanes ? 0 : -1;
 }
@@ -77,7 +77,7 @@ static inline struct slot *find_slot(struct slot *slots, size_t count, uint64_t 
 static int grow(struct stretches *stretches)
 {
 	size_t count = 2 * stretches->slot_count;
-	struct slot *old = stretches->slots, *slots = calloc(count, sizeof(*slots));
+	struct slot *old = stretches->slots, *slots = auxflow_alloc_written(count, sizeof(*slots));
 
 	if (!slots)
 		return -1;
@@ -120,7 +120,7 @@ int stretches_drain(struct stretches *stretches)
 /* Each collision is a mispredicted branch, so the table stays sparse while that is cheap. */
 static bool is_crowded(const struct stretches *stretches)
 {
-	size_t share = stretches->slot_count < SPARSE_SLOTS ? 16 : 2;
+	size_t share = stretches->slot_count < SPARSE_SLOTS ? 8 : 2;
 
 	return stretches->sighting_count >= stretches->slot_count / share;
 }

@@ -65,7 +65,8 @@ def system(bench: Bench) -> None:
 @section
 def length(bench: Bench) -> None:
     """A trace ten times as long, every branch printed"""
-    recordings = bench.workloads.python(), bench.workloads.python(repeat=10)
+    recordings = bench.workloads.python(), bench.workloads.long_python()
+    print(f"  {recordings[0].branches / 1e6:.1f} and {recordings[1].branches / 1e6:.1f} M branches")
     row("", "usual s", "long s", "ratio", "usual MiB", "long MiB", "ratio")
     for threads in sorted({1, bench.cpus}):
         usual, long = (bench.auxflow(recording, BRANCHES, threads) for recording in recordings)
@@ -77,7 +78,7 @@ def length(bench: Bench) -> None:
 @section
 def seek(bench: Bench) -> None:
     """1% of the long trace by --time, against decoding all of it"""
-    recording = bench.workloads.python(repeat=10)
+    recording = bench.workloads.long_python()
     samples = bench.auxflow_output(recording, "script --itrace=i100us --ns -F time").split()
     first, last = (float(sample.rstrip(":")) for sample in (samples[0], samples[-1]))
     span = ",".join(f"{first + share * (last - first):.9f}" for share in (0.545, 0.555))
@@ -144,7 +145,7 @@ def python(bench: Bench) -> None:
 def python_memory(bench: Bench) -> None:
     """The same script's peak memory, over ten times as many callbacks"""
     row("", "M callbacks", "s", "MiB")
-    for recording in bench.workloads.python(), bench.workloads.python(repeat=10):
+    for recording in bench.workloads.python(), bench.workloads.long_python():
         total = bench.auxflow_output(recording, COUNT_SYMBOLS).split()[0]
         measured = bench.auxflow(recording, COUNT_SYMBOLS, bench.cpus)
         row(recording.name, f"{int(total) / 1e6:.2f}", seconds(measured),

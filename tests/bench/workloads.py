@@ -60,10 +60,17 @@ class Workloads:
         text.write_text(" ".join(chooser.choices(words, k=self.scaled(50_000 * share))))
         return self.record(name, [shutil.which("gzip") or "gzip", "-c", str(text)])
 
-    def python(self, repeat: int = 1) -> Recording:
-        command = [sys.executable, "-S", "-c", PYTHON_PROGRAM % self.scaled(3000)]
-        name = "python" if repeat == 1 else f"python-x{repeat}"
-        return self.record(name, command, f"--repeat={repeat}")
+    def python_rounds(self, name: str, rounds: int) -> Recording:
+        return self.record(name, [sys.executable, "-S", "-c", PYTHON_PROGRAM % rounds])
+
+    def python(self) -> Recording:
+        return self.python_rounds("python", self.scaled(3000))
+
+    def long_python(self) -> Recording:
+        """The same program, kept at work until it has taken ten times as many branches."""
+        rounds, usual = self.scaled(3000), self.python().branches
+        added = self.python_rounds("python-x2", 2 * rounds).branches - usual
+        return self.python_rounds("python-x10", rounds + rounds * 9 * usual // max(1, added))
 
     def threads(self) -> Recording:
         command = [str(self.build / "programs/threads"), "6", str(self.scaled(3000))]

@@ -43,6 +43,23 @@ START_TEST(perfs_installed_scripts_are_listed_and_run)
 	test_assert_refused(folder, AUXFLOW " script report nothing", "'nothing'");
 }
 
+START_TEST(live_mode_leaves_only_the_recording_to_perf)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    "printf '#!/bin/sh\\necho \"$*\" >> calls; cat %s/perf.data\\n' > recorder; "
+		    "chmod +x recorder",
+		    test_recording("pipe"));
+	test_assert_contains(
+		test_output(folder,
+			    "PERF_EXEC_PATH=$($PERF --exec-path) AUXFLOW_PERF=./recorder " AUXFLOW
+			    " script intel-pt-events -e intel_pt//u true"),
+		"return");
+	ck_assert_str_eq(test_output(folder, "cat calls"),
+			 "script record intel-pt-events -q -o - -e intel_pt//u true\n");
+}
+
 START_TEST(a_generated_script_runs_without_perfs_modules)
 {
 	const char *folder = scenario_folder("switch-tracepoint");
@@ -161,7 +178,7 @@ START_TEST(lost_output_is_no_success)
 }
 
 TEST_SUITE("python hosting", a_script_is_named_in_any_of_perfs_ways,
-	   perfs_installed_scripts_are_listed_and_run,
+	   live_mode_leaves_only_the_recording_to_perf, perfs_installed_scripts_are_listed_and_run,
 	   a_generated_script_runs_without_perfs_modules, our_helper_modules_answer_as_perfs,
 	   the_rest_works_without_python, a_script_that_cannot_start_is_named,
 	   an_exception_follows_what_was_printed, a_script_may_exit,
