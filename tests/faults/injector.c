@@ -35,6 +35,7 @@ static main_function *real_main;
 static const char *fault; /* NULL while nothing is counted */
 static unsigned long fault_at;
 static atomic_ulong requests;
+static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
 static unsigned long number_in(const char *variable)
 {
@@ -53,7 +54,7 @@ static void shrink(void)
 
 static bool fails(void)
 {
-	const char *kind = fault;
+	const char *kind = is_spared ? NULL : fault;
 	unsigned long number = kind ? requests++ : 0;
 
 	if (!kind || number < fault_at)
@@ -103,6 +104,17 @@ AUXFLOW_API int pthread_create(pthread_t *thread, const pthread_attr_t *attribut
 			       void *(*start)(void *), void *argument)
 {
 	return fails() ? EAGAIN : NEXT(pthread_create)(thread, attributes, start, argument);
+}
+
+/* Sanitizers call this in each new thread, and cannot bear a failure. */
+AUXFLOW_API int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+	is_spared = true;
+
+	int result = NEXT(pthread_getattr_np)(thread, attributes);
+
+	is_spared = false;
+	return result;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 

@@ -69,7 +69,23 @@ class Recording:
                            record, record, record[:56])) or record
 
     def mutated(self, rng: random.Random) -> bytes:
+        """Damage to the framing is mostly refused at once, so half of the cases spare it."""
         data = bytearray(self.data)
+        (self.damage_contents if rng.random() < 0.5 else self.damage_anything)(data, rng)
+        return bytes(data)
+
+    def damage_contents(self, data: bytearray, rng: random.Random) -> None:
+        for _ in range(rng.choice((1, 2, 4, 16))):
+            traces = self.by_type.get(AUXTRACE, self.records)
+            record = rng.choice(rng.choice((self.records, traces)))
+            # The last word of most records says which event they belong to.
+            body = record[48:] if data[record.start] == AUXTRACE else record[8:-8]
+            part = data[body.start:body.stop]
+            if part:
+                overwrite(part, rng.randrange(len(part)), rng)
+                data[body.start:body.stop] = part
+
+    def damage_anything(self, data: bytearray, rng: random.Random) -> None:
         for _ in range(rng.choice((1, 1, 2, 4, 16))):
             overwrite(data, rng.choice(self.choose_part(rng)), rng)
         first, second = sorted(rng.choices(self.records, k=2), key=lambda part: part.start)
@@ -83,7 +99,6 @@ class Recording:
         elif change == 3:
             data[first.start:second.stop] = (data[second.start:second.stop]
                                              + data[first.start:second.start])
-        return bytes(data)
 
 
 def overwrite(data: bytearray, at: int, rng: random.Random) -> None:
