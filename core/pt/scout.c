@@ -29,7 +29,7 @@ static struct pt_prediction predict(struct pt_owner *owner, uint64_t time)
 	enum pt_code_trouble trouble;
 
 	pt_owner_refresh(owner);
-	for (uint8_t domain = 0; domain < PT_DOMAINS; domain++)
+	for (unsigned domain = 0; domain < PT_DOMAINS; domain++)
 		prediction.spaces[domain] = pt_owner_space(owner, domain, &trouble);
 	return prediction;
 }

@@ -86,7 +86,7 @@ struct sample_point {
 
 /* These fill in at most @room entries and return their number. @history may be NULL. */
 size_t history_callchain(const struct history *history, const struct sample_point *point,
-			 uint64_t *chain, size_t room);
+			 uint64_t *entries, size_t room);
 size_t history_last_branches(const struct history *history, const struct sample_point *point,
 			     struct auxflow_branch *branches, size_t room);
 

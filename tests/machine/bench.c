@@ -76,7 +76,8 @@ size_t bench_map_file(struct bench *bench, const char *path)
 
 const char *bench_identify(struct bench *bench, uint16_t mode, const char *path, const char *file)
 {
-	Elf *elf = elf_file_open(file, &(_Atomic bool){ false });
+	_Atomic bool out_of_memory = false;
+	Elf *elf = elf_file_open(file, &out_of_memory);
 	struct auxflow_build_id id = elf_file_build_id(elf);
 
 	elf_end(elf);

@@ -22,7 +22,7 @@ static const Frame *interrupted;
 static ucontext_t main_context, side_context;
 
 asm(".text; .globl mark; .type mark, @function; mark:"
-".cfi_startproc; ret; .cfi_endproc; .size mark, 1");
+    ".cfi_startproc; ret; .cfi_endproc; .size mark, 1");
 extern "C" void mark() noexcept;
 
 OPAQUE unsigned draw(unsigned limit) noexcept
@@ -64,7 +64,7 @@ OPAQUE void tail_call(const Frame *caller)
 OPAQUE void rare_tail_call(const Frame *caller, void (*next)(const Frame *), unsigned roll);
 asm(".text; .globl rare_tail_call; .type rare_tail_call, @function; rare_tail_call:"
     ".cfi_startproc; test %edx, %edx; jnz walk; jmp *%rsi; .cfi_endproc;"
-".size rare_tail_call, . - rare_tail_call");
+    ".size rare_tail_call, . - rare_tail_call");
 
 // qemu 7.2 does not align the stack for a handler.
 OPAQUE __attribute__((force_align_arg_pointer)) void handler(int)

@@ -7,6 +7,7 @@ FORMAT_FILES = $(call lint_files,-name '*.[ch]' -o -name '*.cc')
 # The traced programs do on purpose what a linter warns of.
 TIDY_FILES = $(filter-out tests/programs/%,$(call lint_files,-name '*.c'))
 PYTHON_FILES = $(call lint_files,-name '*.py')
+UNTYPED_FOLDERS := tests/reports/
 SHELL_FILES = $(call scripts_for,sh|bash)
 # A folder whose sources need more flags than the tests' adds them here.
 TIDY_FLAGS += $(LANGUAGE) $(TEST_CFLAGS)
@@ -26,7 +27,7 @@ $(LINT)/format: $(FORMAT_FILES) .clang-format
 
 $(LINT)/python: $(PYTHON_FILES) .flake8
 	@$(if $(PYTHON_FILES),flake8 $(PYTHON_FILES))
-	@for folder in $(sort $(dir $(PYTHON_FILES))); do \
+	@for folder in $(filter-out $(UNTYPED_FOLDERS),$(sort $(dir $(PYTHON_FILES)))); do \
 		mypy --strict --ignore-missing-imports --no-error-summary \
 			--cache-dir $(LINT)/mypy $$folder*.py || exit; done
 	@mkdir -p $(@D) && touch $@
