@@ -45,7 +45,7 @@ def best_run(command: list[str], folder: Path, environment: dict[str, str]) -> R
 
 
 def row(label: str, *cells: str) -> None:
-    print(f"  {label:24}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+    print(f"  {label:28}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
 
 
 def ratio(slow: Run, fast: Run) -> str:

@@ -23,7 +23,7 @@ def section(function: Section) -> Section:
 @section
 def libipt(bench: Bench) -> None:
     """Decoding alone, against libipt's block decoder"""
-    bench.compare(bench.workloads.usual(), DECODE, rival="libipt")
+    bench.compare(bench.workloads.long(), DECODE, rival="libipt")
 
 
 @section
@@ -93,7 +93,7 @@ def seek(bench: Bench) -> None:
 def serial(bench: Bench) -> None:
     """The serial share of CPU time for printed branches, and the speed-up that it projects"""
     row("", "serial s", "total s", "share", "8 cores", "64 cores")
-    for recording in bench.workloads.usual():
+    for recording in bench.workloads.long():
         stats = bench.auxflow_stats(recording, BRANCHES, max(2, bench.cpus))
         alone, total = float(stats["serial_seconds"]), float(stats["total_seconds"])
         share = alone / total
@@ -112,27 +112,27 @@ def dlfilter(bench: Bench) -> None:
 @section
 def coverage(bench: Bench) -> None:
     """Coverage, against decoding alone (only threads-cyc and calls-long have their sources)"""
-    recordings = [*bench.workloads.usual(), bench.workloads.calls("calls-long", 2500)]
+    recordings = [*bench.workloads.long(), bench.workloads.calls("calls-long", 10_000)]
     bench.against_decoding(recordings, "coverage")
 
 
 @section
 def flamegraph(bench: Bench) -> None:
     """A flame graph, against decoding alone"""
-    bench.against_decoding(bench.workloads.usual(), "flamegraph -o -")
+    bench.against_decoding(bench.workloads.long(), "flamegraph -o -")
 
 
 @section
 def timeline(bench: Bench) -> None:
     """A timeline of every call, against decoding alone"""
     for form in "perfetto", "json":
-        bench.against_decoding(bench.workloads.usual(), f"timeline --format {form} -o -")
+        bench.against_decoding(bench.workloads.long(), f"timeline --format {form} -o -")
 
 
 @section
 def latency(bench: Bench) -> None:
     """Latencies, against decoding alone"""
-    bench.against_decoding(bench.workloads.usual(), "latency")
+    bench.against_decoding(bench.workloads.long(), "latency")
 
 
 @section

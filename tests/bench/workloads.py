@@ -67,17 +67,21 @@ class Workloads:
         return self.python_rounds("python", self.scaled(3000))
 
     def long_python(self) -> Recording:
-        """The same program, kept at work until it has taken ten times as many branches."""
+        """The same program, kept at work until it has taken over ten times as many branches."""
         rounds, usual = self.scaled(3000), self.python().branches
         added = self.python_rounds("python-x2", 2 * rounds).branches - usual
-        return self.python_rounds("python-x10", rounds + rounds * 9 * usual // max(1, added))
+        return self.python_rounds("python-x10", rounds + rounds * 11 * usual // max(1, added))
 
-    def threads(self) -> Recording:
-        command = [str(self.build / "programs/threads"), "6", str(self.scaled(3000))]
-        return self.record("threads-cyc", command, "--cpus=4", "--cyc")
+    def threads(self, name: str = "threads-cyc", share: float = 1) -> Recording:
+        command = [str(self.build / "programs/threads"), "6", str(self.scaled(3000 * share))]
+        return self.record(name, command, "--cpus=4", "--cyc")
 
     def usual(self) -> list[Recording]:
         return [self.gzip(), self.python(), self.threads()]
+
+    def long(self) -> list[Recording]:
+        """For jobs without perf, which would otherwise be over in a few milliseconds."""
+        return [self.gzip("gzip-x5", 5), self.long_python(), self.threads("threads-cyc-x5", 5)]
 
     def calls(self, name: str, rounds: int) -> Recording:
         """A program with line tables."""
