@@ -65,7 +65,7 @@ START_TEST(a_cut_file_prints_what_it_can)
 
 	test_output(folder, "head -c $(($(wc -c < whole) / 2)) whole > cut.data");
 	assert_start_survives(folder, BRANCHES " -i whole", BRANCHES " -i cut.data");
-	assert_one_line(folder, BRANCHES " -i cut.data", "cut.data");
+	assert_one_line(folder, BRANCHES " --quiet -i cut.data", "cut.data");
 }
 
 START_TEST(a_cut_pipe_prints_what_it_can)
