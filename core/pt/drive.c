@@ -8,6 +8,7 @@
 struct variant {
 	enum pt_output output;
 	bool counts, cycles;
+	bool each_is_a_state;
 };
 
 PT_INLINE void reach_packet(struct pt_lane *lane, struct pt_road *road, struct variant variant,
@@ -48,6 +49,7 @@ PT_INLINE void walk_block(struct pt_lane *lane, struct pt_road *road, struct var
 
 	lane->left -= block->count;
 	lane->last = block;
+	lane->moved |= variant.each_is_a_state && block->count > 1;
 	if (variant.output != PT_INSTRUCTIONS)
 		return;
 
@@ -59,7 +61,6 @@ PT_INLINE void walk_block(struct pt_lane *lane, struct pt_road *road, struct var
 		step.edge = edges[i];
 		*lane->out++ = step;
 	}
-	lane->moved |= block->count > 1;
 	road->counted = pt_lane_place(lane, road) - 1;
 }
 
@@ -124,7 +125,7 @@ PT_INLINE bool take_conditional(struct pt_lane *lane, struct pt_road *road, stru
 			step_if_taken(lane, road, variant, taken);
 		if (variant.cycles)
 			road->kinds &= road->usual_kinds;
-		lane->moved |= taken;
+		lane->moved |= taken | variant.each_is_a_state;
 	}
 	lane->bits <<= 1;
 	lane->block = next;
@@ -396,11 +397,12 @@ typedef enum pt_phase driver(struct pt_lane *lane, struct pt_road *road);
 	}
 
 #define DRIVERS(name, output)                                                                      \
-	DRIVER(drive_##name, output, false, false)                                                 \
-	DRIVER(drive_counted_##name, output, true, false)                                          \
-	DRIVER(drive_timed_##name, output, true, true)
+	DRIVER(drive_##name, output, false, false, (output) == PT_INSTRUCTIONS)                    \
+	DRIVER(drive_counted_##name, output, true, false, (output) == PT_INSTRUCTIONS)             \
+	DRIVER(drive_timed_##name, output, true, true, (output) == PT_INSTRUCTIONS)
 
-DRIVER(drive_silently, PT_NOTHING, false, false)
+DRIVER(drive_silently, PT_NOTHING, false, false, false)
+DRIVER(drive_unshown, PT_NOTHING, false, false, true)
 DRIVERS(calls, PT_SOME_BRANCHES)
 DRIVERS(branches, PT_ALL_BRANCHES)
 DRIVERS(instructions, PT_INSTRUCTIONS)
@@ -409,6 +411,7 @@ enum pt_phase pt_drive(struct pt_lane *lane, struct pt_road *road, enum pt_outpu
 {
 	static driver *const drivers[][3] = {
 		[PT_NOTHING] = { drive_silently, drive_silently, drive_silently },
+		[PT_UNSHOWN_INSTRUCTIONS] = { drive_unshown, drive_unshown, drive_unshown },
 		[PT_SOME_BRANCHES] = { drive_calls, drive_counted_calls, drive_timed_calls },
 		[PT_ALL_BRANCHES] = { drive_branches, drive_counted_branches,
 				      drive_timed_branches },

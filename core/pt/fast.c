@@ -11,7 +11,8 @@ static enum pt_output output_of(const struct pt_decoder *d)
 	const struct auxflow_needs *needs = &d->config->needs;
 
 	if (d->quiet && !needs->cycles)
-		return PT_NOTHING;
+		return pt_samples_every_instruction(d->config) ? PT_UNSHOWN_INSTRUCTIONS
+							       : PT_NOTHING;
 	if (pt_samples_every_instruction(d->config))
 		return PT_INSTRUCTIONS;
 	if (pt_wants_branch(d->config, AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CONDITIONAL))

@@ -23,7 +23,8 @@ enum pt_output {
 	PT_NOTHING,
 	PT_SOME_BRANCHES,
 	PT_ALL_BRANCHES,
-	PT_INSTRUCTIONS
+	PT_INSTRUCTIONS,
+	PT_UNSHOWN_INSTRUCTIONS, /* none, but each is a state, which decides where marks fall */
 };
 
 /* What changes with every block. Small enough to stay in registers. */

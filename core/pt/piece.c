@@ -186,23 +186,44 @@ static void end_like(struct pt_tape *tape, const struct pt_tape *replay, size_t 
 		tape->steps[last->step] = replay->steps[first];
 }
 
-int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks)
+static uint64_t time_of_mark(const struct pt_tape *tape, size_t index)
+{
+	const struct pt_mark *mark = &tape->marks[index];
+
+	return mark->note == PT_NO_NOTE ? mark->time : tape->notes[mark->note].time;
+}
+
+/* The fast path and the plain walk must agree on where marks fall. */
+static bool ends_alike(const struct pt_tape *tape, const struct pt_tape *replay, size_t marks)
+{
+	return replay->mark_count >= marks &&
+	       (!marks || time_of_mark(tape, marks - 1) == time_of_mark(replay, marks - 1));
+}
+
+int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks,
+		 struct auxflow_error *error)
 {
 	struct pt_tape *replay = pt_tape_take(&pt->shelf, tape->edges, piece->step_limit);
+	int result = 0;
 
 	if (!replay)
-		return -1;
+		return auxflow_out_of_memory(error);
 	piece->mark_limit = marks;
-
-	bool done = decode_piece(piece, replay, 0);
-
-	tape->step_count = piece->step_count = replay->step_count;
-	if (done && piece->quiet && marks)
+	if (!decode_piece(piece, replay, 0))
+		result = auxflow_out_of_memory(error);
+	else if (!ends_alike(tape, replay, marks))
+		result = auxflow_fail(error,
+				      "internal error: a stretch of trace decoded in two ways; "
+				      "AUXFLOW_REFERENCE=1 avoids this");
+	else if (piece->quiet && marks)
 		end_like(tape, replay, marks);
+	else
+		tape->step_count = replay->step_count;
+	piece->step_count = replay->step_count;
 	tape->mark_count = marks;
 	pt_tape_seal(tape);
 	auxflow_hold_put(&replay->hold);
-	return done ? 0 : -1;
+	return result;
 }
 
 void pt_piece_conclude(struct pt_piece *piece, struct pt_state *state,

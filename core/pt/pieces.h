@@ -71,9 +71,9 @@ struct pt_planner {
 void pt_piece_run(struct job *job, unsigned worker);
 /* If the piece began in @state, adds what that carries over to its tape and returns true. */
 bool pt_piece_join(struct pt_piece *piece, const struct pt_state *state);
-/* Cuts the piece and its @tape short at the state of mark number @marks - 1. -1 if out of memory.
- */
-int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks);
+/* Cuts the piece and its @tape short at the state of mark number @marks - 1. */
+int pt_piece_cut(struct auxflow_pt *pt, struct pt_piece *piece, struct pt_tape *tape, size_t marks,
+		 struct auxflow_error *error);
 /* Moves @state on to the piece's end. */
 void pt_piece_conclude(struct pt_piece *piece, struct pt_state *state,
 		       const struct pt_config *config);

@@ -67,8 +67,8 @@ int pt_rewind(struct auxflow_pt *pt, struct pt_queue *queue, struct auxflow_erro
 	       tape->notes[tape->marks[kept - 1].note].kinds & PT_NOTE_GUESSES)
 		kept--;
 	pt->session->rewinds++;
-	if (pt_piece_cut(pt, queue->piece, tape, kept))
-		return auxflow_out_of_memory(error);
+	if (pt_piece_cut(pt, queue->piece, tape, kept, error))
+		return -1;
 	queue->mark = tape->marks + kept;
 	finish_piece(pt, queue);
 	return 0;

@@ -219,6 +219,19 @@ START_TEST(megabytes_without_a_psb)
 			  1000);
 }
 
+/* With CYC packets, time often rises at instructions that are not taken branches. */
+START_TEST(instructions_before_a_shard_keep_their_turns)
+{
+	const char *folder = test_recording(_i ? "threads-cyc" : "cyc");
+	const char *arguments = "--insn-trace -F cpu,ip --jobs 1";
+	const char *shard =
+		recording_command(folder, "$AUXFLOW", test_format("%s --shard $k/24", arguments));
+
+	ck_assert(test_assert_same_output(folder, recording_command(folder, "$AUXFLOW", arguments),
+					  test_format("for k in $(seq 24); do %s; done", shard),
+					  0));
+}
+
 START_TEST(gnu_parallel_keeps_shards_in_order)
 {
 	const char *folder = test_recording("threads");
@@ -246,6 +259,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, damage_at_seams, 0, count);
 	tcase_add_loop_test(cases, kernels_and_guests, 0, count / 2);
 	tcase_add_test(cases, megabytes_without_a_psb);
+	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
 	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
 	return suite;
 }
