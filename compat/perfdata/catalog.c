@@ -285,9 +285,3 @@ const char *perfdata_cgroup(const struct auxflow_source *source, uint64_t id)
 	pthread_mutex_unlock(&catalog->lock);
 	return path;
 }
-
-const struct auxflow_event *perfdata_group_leader(const struct auxflow_source *source,
-						  const struct auxflow_event *event)
-{
-	return &((const struct catalog_event *)event)->leader->public;
-}

@@ -68,10 +68,6 @@ struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,
  */
 struct perfdata_guest_ids perfdata_unchecked_guest(const struct auxflow_source *source);
 
-/* The first event of the group that @event belongs to, which may be itself. */
-const struct auxflow_event *perfdata_group_leader(const struct auxflow_source *source,
-						  const struct auxflow_event *event);
-
 /* The bit numbers of the header's optional sections. */
 enum perfdata_feature {
 	PERFDATA_TRACING_DATA = 1,

@@ -1,7 +1,6 @@
 /* Which parts make up the lines of an event, and in what order. */
 #include "script/parts.h"
 
-#define INSTRUCTION_FIELDS (FIELD(INSN) | FIELD(INSNLEN) | FIELD(DISASM))
 #define BRANCH_STACK_FIELDS (FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF))
 
 static void add(struct plan *plan, bool wanted, part_printer *print, enum reach reach)

@@ -121,16 +121,6 @@ HOT bool passes_filters(struct pass *pass, const struct auxflow_sample *sample,
 	return edge.length != HIDDEN;
 }
 
-static struct graph *add_graph(struct pass *pass, uint64_t thread)
-{
-	struct graph *graph = auxflow_arena_alloc(&pass->selector->arena, sizeof(*graph));
-
-	if (graph && !auxflow_table_put(&pass->selector->graphs, thread, graph))
-		return graph;
-	pass->failed = true;
-	return NULL;
-}
-
 static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)
 {
 	uint64_t thread = sample->context->task ? sample->context->task->thread : 0;
@@ -141,7 +131,9 @@ static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, 
 		return graph->inside = depth > graph->entry_depth;
 	if (!starts_graph)
 		return false;
-	graph = graph ? graph : add_graph(pass, thread);
+	graph = auxflow_table_entry(&pass->selector->graphs, thread, &pass->selector->arena,
+				    sizeof(*graph));
+	pass->failed |= !graph;
 	if (graph)
 		*graph = (struct graph){ true, depth };
 	return true;

@@ -29,15 +29,10 @@ void source_code_destroy(struct source_code *source_code)
 static void *entry_of(const struct line *line, struct auxflow_table *table, uint64_t key,
 		      size_t size)
 {
-	void *entry = auxflow_table_get(table, key);
+	void *entry = auxflow_table_entry(table, key, &line->source_code->arena, size);
 
-	if (entry)
-		return entry;
-	entry = auxflow_arena_alloc(&line->source_code->arena, size);
-	if (entry && !auxflow_table_put(table, key, entry))
-		return entry;
-	line->out->failed = true;
-	return NULL;
+	line->out->failed |= !entry;
+	return entry;
 }
 
 /* perf stops asking about an image for good, once too many of its addresses had no line. */

@@ -35,21 +35,11 @@ int census_parse_options(struct common_options *options, struct option_group own
 	return 1;
 }
 
-/* Returns the zeroed or earlier value that @table has under @key, or NULL if out of memory. */
-static void *entry(struct census *census, struct auxflow_table *table, uint64_t key, size_t size)
-{
-	void *value = auxflow_table_get(table, key);
-
-	if (value)
-		return value;
-	value = auxflow_arena_alloc(&census->arena, size);
-	return value && !auxflow_table_put(table, key, value) ? value : NULL;
-}
-
 /* Addresses that are not mapped share one entry. */
 static struct image_use *use_image(struct census *census, const struct auxflow_image *image)
 {
-	return entry(census, &census->images, (uintptr_t)image, sizeof(struct image_use));
+	return auxflow_table_entry(&census->images, (uintptr_t)image, &census->arena,
+				   sizeof(struct image_use));
 }
 
 static struct image_use *use_address(struct census *census, const struct auxflow_context *context,
@@ -114,15 +104,18 @@ static bool use_stacks(struct census *census, const struct auxflow_sample *sampl
 static struct thread_use *use_thread(struct census *census, const struct auxflow_context *context)
 {
 	uint64_t key = (uint64_t)(uint32_t)context->machine_pid << 32 | (uint32_t)context->tid;
-	struct thread_use *thread = entry(census, &census->thread_by_id, key, sizeof(*thread));
+	struct thread_use *thread =
+		auxflow_table_entry(&census->thread_by_id, key, &census->arena, sizeof(*thread));
 	/* A guest without sideband is known by the process that runs it. */
 	int32_t guest = context->machine_pid ? context->machine_pid : context->pid;
 
 	if (!thread ||
 	    auxflow_grow(&census->threads, &census->thread_capacity, census->thread_count + 1,
 			 sizeof(void *)) ||
-	    (context->cpu >= 0 && !entry(census, &census->cpus, (uint64_t)context->cpu, 1)) ||
-	    (context->in_guest && guest > 0 && !entry(census, &census->guests, (uint64_t)guest, 1)))
+	    (context->cpu >= 0 &&
+	     !auxflow_table_entry(&census->cpus, (uint64_t)context->cpu, &census->arena, 1)) ||
+	    (context->in_guest && guest > 0 &&
+	     !auxflow_table_entry(&census->guests, (uint64_t)guest, &census->arena, 1)))
 		return NULL;
 	if (census->thread_count < census->thread_by_id.count)
 		census->threads[census->thread_count++] = thread;

@@ -175,16 +175,6 @@ void pool_withdraw(struct pool *pool, struct job *job)
 	pthread_mutex_unlock(&pool->lock);
 }
 
-bool pool_has_run(struct pool *pool, const struct job *job)
-{
-	pthread_mutex_lock(&pool->lock);
-
-	bool idle = job->state == JOB_IDLE;
-
-	pthread_mutex_unlock(&pool->lock);
-	return idle;
-}
-
 void pool_time_jobs(struct pool *pool, bool enabled)
 {
 	pool->timed = enabled;

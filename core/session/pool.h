@@ -32,7 +32,6 @@ void pool_submit(struct pool *pool, struct job *job);
 void pool_wait(struct pool *pool, struct job *job);
 /* Returns once @job has run or never will. */
 void pool_withdraw(struct pool *pool, struct job *job);
-bool pool_has_run(struct pool *pool, const struct job *job);
 
 /* With @enabled, the pool adds up the CPU time of all jobs. */
 void pool_time_jobs(struct pool *pool, bool enabled);

@@ -166,10 +166,8 @@ const char *auxflow_source_debug_file(struct auxflow_image *image)
 static void *remember(struct auxflow_image *image, struct auxflow_table *table, uint64_t key,
 		      size_t size)
 {
-	void *value = auxflow_arena_alloc(&image->lines->arena, size);
-
 	return images_note(image->store,
-			   value && !auxflow_table_put(table, key, value) ? value : NULL);
+			   auxflow_table_entry(table, key, &image->lines->arena, size));
 }
 
 /* binutils turns to the symbols of a separate debug file, and LLVM stays with the binary's. */

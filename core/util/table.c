@@ -49,6 +49,17 @@ int auxflow_table_put(struct auxflow_table *table, uint64_t key, void *value)
 	return 0;
 }
 
+void *auxflow_table_entry(struct auxflow_table *table, uint64_t key, struct auxflow_arena *arena,
+			  size_t size)
+{
+	void *value = auxflow_table_get(table, key);
+
+	if (value)
+		return value;
+	value = auxflow_arena_alloc(arena, size);
+	return value && !auxflow_table_put(table, key, value) ? value : NULL;
+}
+
 void *auxflow_table_remove(struct auxflow_table *table, uint64_t key)
 {
 	void *value = auxflow_table_get(table, key);

@@ -100,14 +100,12 @@ static ptrdiff_t trace_path(struct binaries *binaries, const struct visit *visit
 static int add_counts(struct binaries *binaries, const struct visit *visit, uint64_t address,
 		      struct counts more)
 {
-	struct auxflow_table *table = &visit->binary->counts;
-	struct counts *counts = auxflow_table_get(table, address - visit->load_bias);
+	struct counts *counts =
+		auxflow_table_entry(&visit->binary->counts, address - visit->load_bias,
+				    &binaries->arena, sizeof(*counts));
 
-	if (!counts) {
-		counts = auxflow_arena_alloc(&binaries->arena, sizeof(*counts));
-		if (!counts || auxflow_table_put(table, address - visit->load_bias, counts))
-			return -1;
-	}
+	if (!counts)
+		return -1;
 	counts->ran += more.ran;
 	counts->taken += more.taken;
 	counts->looped_to += more.looped_to;

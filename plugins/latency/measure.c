@@ -71,12 +71,8 @@ static struct record *add_record(struct measure *measure, const struct auxflow_m
 
 static struct share *find_share(struct account *account, uint32_t function)
 {
-	struct share *share = auxflow_table_get(&account->shares, function);
-
-	if (share)
-		return share;
-	share = auxflow_arena_alloc(&account->arena, sizeof(*share));
-	return share && !auxflow_table_put(&account->shares, function, share) ? share : NULL;
+	return auxflow_table_entry(&account->shares, function, &account->arena,
+				   sizeof(struct share));
 }
 
 static void settle(const struct account *account, struct share *share)

@@ -49,15 +49,11 @@ void *database_alloc(struct database *database, size_t size)
 void *database_entry(struct database *database, struct auxflow_table *table, uint64_t key,
 		     size_t size)
 {
-	void *entry = auxflow_table_get(table, key);
+	void *entry = auxflow_table_entry(table, key, &database->arena, size);
 
-	if (entry)
-		return entry;
-	entry = database_alloc(database, size);
-	if (entry && !auxflow_table_put(table, key, entry))
-		return entry;
-	database_out_of_memory(database);
-	return NULL;
+	if (!entry)
+		database_out_of_memory(database);
+	return entry;
 }
 
 static void put_branch_type(struct database *database, uint32_t flags, const char *prefix,

@@ -42,6 +42,9 @@ struct auxflow_table {
 AUXFLOW_API void *auxflow_table_get(const struct auxflow_table *table, uint64_t key);
 AUXFLOW_API int auxflow_table_put(struct auxflow_table *table, uint64_t key, void *value);
 AUXFLOW_API void *auxflow_table_remove(struct auxflow_table *table, uint64_t key);
+/* The value under @key. A missing one is made in @arena, of @size zeroes. NULL if out of memory. */
+AUXFLOW_API void *auxflow_table_entry(struct auxflow_table *table, uint64_t key,
+				      struct auxflow_arena *arena, size_t size);
 /* Calls @free_value, unless it is NULL, on each value. */
 AUXFLOW_API void auxflow_table_free(struct auxflow_table *table, void (*free_value)(void *));
 
