@@ -143,7 +143,12 @@ int pt_emit_error(struct auxflow_pt *pt, struct auxflow_trace_error *trouble,
 int pt_emit_queue_error(struct auxflow_pt *pt, struct pt_queue *queue, const struct pt_note *note,
 			struct auxflow_error *error)
 {
-	struct pt_ids ids = pt_owner_ids(&queue->owner, note->from_guest);
+	/* Trace that is skipped for --time is out of step with its owner, who is no better a guess.
+	 */
+	bool in_skipped_guest = note->from_guest && pt->world.has_guest_sideband &&
+				queue->state.v.told.before_range;
+	struct pt_ids ids = in_skipped_guest ? queue->owner.guest
+					     : pt_owner_ids(&queue->owner, note->from_guest);
 	struct auxflow_trace_error trouble = {
 		.code = note->error,
 		.cpu = queue->owner.cpu,

@@ -23,6 +23,7 @@ static bool guess_holds(struct pt_queue *queue)
 static bool same_owner(const struct pt_owner *a, const struct pt_owner *b)
 {
 	return a->task == b->task && a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu &&
+	       a->guest_is_bare == b->guest_is_bare &&
 	       !memcmp(&a->guest, &b->guest, sizeof(a->guest));
 }
 

@@ -121,9 +121,9 @@ static void refresh_guest(struct pt_owner *owner)
 	bool has_sideband = machine && machine->current_tids;
 
 	/* Without time the owner is just the CPU's last thread: no better a guess than perf's. */
-	if (!has_sideband && !owner->world->settings->trace.timeless)
-		owner->guest = (struct pt_ids){ owner->pid, owner->tid, 0, -1 };
-	else if (machine || machines_mistake_for_default(owner->world->machines, owner->pid))
+	owner->guest_is_bare =
+		owner->pid > 0 && !has_sideband && !owner->world->settings->trace.timeless;
+	if (machine || machines_mistake_for_default(owner->world->machines, owner->pid))
 		owner->guest = (struct pt_ids){ -1, -1, 0, -1 };
 	owner->guest_machine = NULL;
 	if (vcpu < 0)
@@ -227,6 +227,7 @@ const struct auxflow_space *pt_owner_space(struct pt_owner *owner, uint8_t domai
 struct pt_ids pt_owner_ids(const struct pt_owner *owner, bool in_guest)
 {
 	if (in_guest && owner->world->has_guest_sideband)
-		return owner->guest;
+		return owner->guest_is_bare ? (struct pt_ids){ owner->pid, owner->tid, 0, -1 }
+					    : owner->guest;
 	return (struct pt_ids){ owner->pid, owner->tid, 0, 0 };
 }

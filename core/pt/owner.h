@@ -41,7 +41,8 @@ struct pt_owner {
 	int32_t cpu, pid, tid;
 	const struct auxflow_task *task;
 	/* With guest sideband. */
-	struct pt_ids guest;
+	struct pt_ids guest; /* as perf has them, which can be those of an earlier guest */
+	bool guest_is_bare;  /* any guest of this thread has no sideband */
 	struct auxflow_machine *guest_machine;
 	const struct auxflow_task *guest_task;
 	uint64_t losses_counted_to; /* an offset in the stream */

@@ -37,3 +37,14 @@ size_t assert_like_perf(const char *folder, const char *arguments)
 	return test_assert_same_output(folder, masked(script_command(folder, PERF, arguments)),
 				       masked(script_command(folder, auxflow, arguments)), 0);
 }
+
+const char *seeded_folder(const char *name, uint32_t seed)
+{
+	struct scenario scenario = *scenario_find(name);
+	const char *folder = test_directory();
+
+	scenario.seed = seed;
+	scenario.vary = true;
+	scenario_write(&scenario, folder);
+	return folder;
+}

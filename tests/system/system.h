@@ -15,6 +15,8 @@
 
 /* Writes a scenario into a new folder. Its seed is fixed, as tests count on what happens in it. */
 const char *scenario_folder(const char *name);
+/* The same with another seed, from which its sizes are drawn too. */
+const char *seeded_folder(const char *name, uint32_t seed);
 
 /* The command that makes @program read a scenario's folder from within. */
 const char *script_command(const char *folder, const char *program, const char *arguments);

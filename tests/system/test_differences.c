@@ -184,6 +184,18 @@ START_TEST(disassembly_needs_no_other_program)
 	test_assert_contains(printed, "%rsp, %rbp");
 }
 
+START_TEST(trace_after_a_switch_that_a_skip_has_made_late_is_decoded)
+{
+	const char *folder = seeded_folder("vmlinux", 2);
+	const char *end = "--itrace=b -F cpu,ip,addr | grep -F '[001]' | tail -n20";
+	const char *whole = decode(folder, end);
+
+	ck_assert_uint_eq(test_count(whole, "\n"), 20);
+	test_assert_same_text(
+		whole,
+		decode(folder, test_format("--time ',960.217640639 960.217663702,' %s", end)));
+}
+
 TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   trace_after_a_lost_switch_record_is_decoded,
 	   trace_after_an_early_switch_record_is_decoded,
@@ -193,4 +205,5 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   a_vmlinux_does_not_displace_the_recorded_kcore, a_pipe_can_be_filtered_by_cpu,
 	   pebs_samples_can_be_filtered_by_cpu, a_list_may_come_from_any_editor,
 	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,
-	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program)
+	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program,
+	   trace_after_a_switch_that_a_skip_has_made_late_is_decoded)

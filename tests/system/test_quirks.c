@@ -1,17 +1,6 @@
 /* Oddities of perf that only some command lines show, each compared with the installed perf. */
 #include "system.h"
 
-static const char *seeded_folder(const char *name, uint32_t seed)
-{
-	struct scenario scenario = *scenario_find(name);
-	const char *folder = test_directory();
-
-	scenario.seed = seed;
-	scenario.vary = true;
-	scenario_write(&scenario, folder);
-	return folder;
-}
-
 START_TEST(the_idle_task_has_branches_only_if_calls_are_kept)
 {
 	const char *folder = scenario_folder("switch-cpu-wide");
@@ -109,6 +98,15 @@ START_TEST(a_file_without_a_line_comes_from_the_debug_files_symbols)
 	ck_assert_uint_eq(test_assert_same_as_perf(test_recording("calls"), arguments, 20), 20);
 }
 
+START_TEST(an_error_between_time_ranges_has_the_last_guests_ids)
+{
+	const char *folder = seeded_folder("guest-sideband", 1);
+	const char *arguments = "--itrace=be --ns --time ',510.965773334 510.965793533,'";
+
+	test_assert_contains(decode(folder, arguments), "cpu 0 pid -1 tid -1 ip 0x5505037015f0");
+	assert_like_perf(folder, arguments);
+}
+
 TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_later_itrace_resets_the_period_in_the_older_dialect,
 	   the_calls_of_a_guest_without_a_machine_move_the_stack,
@@ -120,4 +118,5 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   before_the_first_trace_an_added_call_chain_is_the_kernels,
 	   a_skipped_frequency_comes_at_the_next_hop,
 	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
-	   a_file_without_a_line_comes_from_the_debug_files_symbols)
+	   a_file_without_a_line_comes_from_the_debug_files_symbols,
+	   an_error_between_time_ranges_has_the_last_guests_ids)
