@@ -21,6 +21,15 @@ bool read_code(const struct auxflow_context *context, struct code *code, uint8_t
 	return true;
 }
 
+bool decode_code(const struct printer *printer, const struct code *code,
+		 struct auxflow_x86_instruction *instruction)
+{
+	if (printer->dialect->image_quirks & AUXFLOW_IMAGE_QUIRK_NO_APX)
+		return auxflow_x86_decode_without_apx(code->bytes, code->size, code->is_64_bit,
+						      instruction);
+	return auxflow_x86_decode(code->bytes, code->size, code->is_64_bit, instruction);
+}
+
 size_t put_disassembly(const struct line *line, const struct code *code, bool show_target)
 {
 	struct auxflow_location target = { 0 };
@@ -58,8 +67,7 @@ struct code sample_instruction(const struct printer *printer, const struct auxfl
 		return code;
 	code.size = sizeof(edge->bytes);
 	if (code.address && is_x86(printer->source->recording->arch) &&
-	    read_code(sample->context, &code, buffer) &&
-	    auxflow_x86_decode(code.bytes, code.size, code.is_64_bit, &instruction))
+	    read_code(sample->context, &code, buffer) && decode_code(printer, &code, &instruction))
 		code.size = instruction.length;
 	else
 		code.size = 0;

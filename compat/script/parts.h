@@ -65,6 +65,12 @@ struct code {
 	bool is_64_bit;
 };
 
+struct auxflow_x86_instruction;
+
+/* Decodes its first instruction as the dialect's perf does. */
+bool decode_code(const struct printer *printer, const struct code *code,
+		 struct auxflow_x86_instruction *instruction);
+
 static inline uint8_t mode_of_address(uint64_t address)
 {
 	return address >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;

@@ -1,5 +1,7 @@
 #include "pt/code.h"
 
+#include "symbols/image.h"
+
 #include <string.h>
 
 /* What the instruction decoder likes to have in front of it. */
@@ -12,6 +14,8 @@ static enum pt_code_trouble fill_window(struct pt_code *code, uint64_t address)
 		if (!code->map)
 			return PT_NO_MAP;
 		code->is_64_bit = auxflow_image_is_64_bit(code->map->image);
+		code->lacks_apx =
+			images_have_quirk(code->map->image->store, AUXFLOW_IMAGE_QUIRK_NO_APX);
 	} else if (code->size >= COMFORTABLE &&
 		   address - code->start <= (uint64_t)(code->size - COMFORTABLE)) {
 		return PT_CODE_OK;
@@ -33,11 +37,14 @@ enum pt_code_trouble pt_code_decode(struct pt_code *code, uint64_t address,
 		return trouble;
 
 	size_t at = address - code->start;
+	const uint8_t *bytes = code->window + at;
+	size_t size = (size_t)code->size - at;
+	bool valid =
+		code->lacks_apx
+			? auxflow_x86_decode_without_apx(bytes, size, code->is_64_bit, instruction)
+			: auxflow_x86_decode(bytes, size, code->is_64_bit, instruction);
 
-	return auxflow_x86_decode(code->window + at, (size_t)code->size - at, code->is_64_bit,
-				  instruction)
-		       ? PT_CODE_OK
-		       : PT_NOT_AN_INSTRUCTION;
+	return valid ? PT_CODE_OK : PT_NOT_AN_INSTRUCTION;
 }
 
 struct pt_instruction pt_code_copy(const struct pt_code *code, uint64_t address,

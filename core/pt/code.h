@@ -21,7 +21,7 @@ enum pt_code_trouble {
 struct pt_code {
 	const struct auxflow_space *space;
 	const struct auxflow_map *map;
-	bool is_64_bit;
+	bool is_64_bit, lacks_apx;
 	uint64_t start; /* the address of @window */
 	int size;
 	uint8_t window[128];

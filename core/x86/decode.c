@@ -24,7 +24,7 @@ enum encoding {
 struct parse {
 	const uint8_t *code;
 	unsigned at;
-	bool is_64_bit;
+	bool is_64_bit, knows_apx;
 	bool short_address; /* 67 */
 	uint8_t operand_size;
 	uint8_t selector; /* the last prefix, if it is 66, F3 or F2: 1, 2 or 3 */
@@ -131,6 +131,8 @@ static char read_vector_opcode(struct parse *parse)
 	parse->opcode = parse->code[parse->at++];
 	if (map >= X86_VECTOR_MAPS || (!is_evex && map >= 4 && map <= 6))
 		return '-';
+	if (!parse->knows_apx && (map == 4 || map == 7))
+		return '-';
 	/* Only APX has immediates of the operand size. perf takes EVEX's z bit for W. */
 	if ((mode & 0x83) == 1)
 		parse->operand_size = 2;
@@ -153,7 +155,7 @@ static char read_opcode(struct parse *parse)
 {
 	uint8_t next = parse->code[parse->at];
 
-	if (parse->is_64_bit && next == 0xd5)
+	if (parse->is_64_bit && next == 0xd5 && parse->knows_apx)
 		return read_rex2_opcode(parse);
 	if (parse->is_64_bit && next >> 4 == 4) {
 		parse->at++;
@@ -313,10 +315,10 @@ static int32_t read_signed(const uint8_t *bytes, int size)
 	return size == 1 ? (int8_t)value : size == 2 ? (int16_t)value : value;
 }
 
-bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
-			struct auxflow_x86_instruction *instruction)
+static inline bool decode(const uint8_t *code, size_t size, bool is_64_bit, bool knows_apx,
+			  struct auxflow_x86_instruction *instruction)
 {
-	struct parse parse = { .code = code, .is_64_bit = is_64_bit };
+	struct parse parse = { .code = code, .is_64_bit = is_64_bit, .knows_apx = knows_apx };
 	uint8_t padded[READ_AHEAD];
 	unsigned length;
 	int immediate;
@@ -340,4 +342,16 @@ bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 	    instruction->branch == AUXFLOW_X86_DIRECT)
 		instruction->displacement = read_signed(parse.code + parse.at, immediate);
 	return true;
+}
+
+bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
+			struct auxflow_x86_instruction *instruction)
+{
+	return decode(code, size, is_64_bit, true, instruction);
+}
+
+bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size, bool is_64_bit,
+				    struct auxflow_x86_instruction *instruction)
+{
+	return decode(code, size, is_64_bit, false, instruction);
 }

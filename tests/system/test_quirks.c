@@ -107,6 +107,18 @@ START_TEST(an_error_between_time_ranges_has_the_last_guests_ids)
 	assert_like_perf(folder, arguments);
 }
 
+START_TEST(the_older_dialect_does_not_know_the_apx_prefix)
+{
+	const char *folder = seeded_folder("bad-code", 1);
+	const char *arguments = "--itrace=Zi1ie -F ip,insn";
+
+	test_assert_contains(decode(folder, test_format("--dialect 6.1 %s", arguments)),
+			     "401d80 insn: d5 00\n");
+	test_assert_contains(decode(folder, test_format("--dialect 6.12 %s", arguments)),
+			     "401d80 insn: d5 00 00 00");
+	assert_like_perf(folder, arguments);
+}
+
 TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_later_itrace_resets_the_period_in_the_older_dialect,
 	   the_calls_of_a_guest_without_a_machine_move_the_stack,
@@ -119,4 +131,5 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_skipped_frequency_comes_at_the_next_hop,
 	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols,
-	   an_error_between_time_ranges_has_the_last_guests_ids)
+	   an_error_between_time_ranges_has_the_last_guests_ids,
+	   the_older_dialect_does_not_know_the_apx_prefix)

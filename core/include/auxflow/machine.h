@@ -31,6 +31,8 @@ enum auxflow_image_quirk {
 	/* Source files are named as by addr2line of binutils 2.40, faults included, and not by
 	 * LLVM. */
 	AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES = 1 << 5,
+	/* Code is read with auxflow_x86_decode_without_apx(). */
+	AUXFLOW_IMAGE_QUIRK_NO_APX = 1 << 6,
 };
 
 /* Where code and symbols are sought. All zeroes is perf's default. */
