@@ -302,8 +302,11 @@ static bool needs_note(const struct pt_decoder *d, const struct pt_note *note, b
 	const struct pt_values *v = &d->state->v;
 	bool plain_side = note->side == (v->told.guest ? PT_IN_GUEST : 0) &&
 			  note->from_guest == v->told.guest && note->to_guest == v->told.guest;
+	/* The first walk in a guest renames its thread 0, after the branch there has been shown. */
+	bool begins_in_guest =
+		note->to_guest && !v->draft.from && d->config->settings.trace.timeless;
 
-	return note->kinds || note->detail || !plain_side || v->told.owes_mark ||
+	return note->kinds || note->detail || !plain_side || begins_in_guest || v->told.owes_mark ||
 	       v->stretch != v->told.stretch || d->config->plain ||
 	       (time_rose && d->config->needs.stacks && !passes_for_unseen_branch(d));
 }

@@ -160,8 +160,12 @@ static int decode_in_turn(struct auxflow_pt *pt, struct pt_queue *queue)
 		.first_step = queue->tape->step_count,
 		.all_shown = queue->wants_all_shown,
 	};
+	uint64_t version = queue->side ? auxflow_machines_version(pt->world.machines) : 0;
 	enum pt_stop stop = pt_decode(&decoder);
 
+	/* A walk in a guest can set up its machine. */
+	if (queue->side && version != auxflow_machines_version(pt->world.machines))
+		pt_drop_origins(queue);
 	queue->wants_all_shown = decoder.wants_all_shown;
 	queue->floor = 0;
 	read_from_start(queue);

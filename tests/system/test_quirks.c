@@ -119,6 +119,14 @@ START_TEST(the_older_dialect_does_not_know_the_apx_prefix)
 	assert_like_perf(folder, arguments);
 }
 
+START_TEST(the_first_walk_in_a_guest_renames_its_idle_task)
+{
+	const char *folder = seeded_folder("guest-kallsyms", 1);
+
+	ck_assert_uint_eq(test_count(decode(folder, "--itrace=Zbe"), "[guest/0]"), 1);
+	assert_like_perf(folder, "--itrace=Zbe");
+}
+
 TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_later_itrace_resets_the_period_in_the_older_dialect,
 	   the_calls_of_a_guest_without_a_machine_move_the_stack,
@@ -132,4 +140,5 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols,
 	   an_error_between_time_ranges_has_the_last_guests_ids,
-	   the_older_dialect_does_not_know_the_apx_prefix)
+	   the_older_dialect_does_not_know_the_apx_prefix,
+	   the_first_walk_in_a_guest_renames_its_idle_task)
