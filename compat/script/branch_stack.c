@@ -42,14 +42,15 @@ static bool by_symbol(const struct line *line)
 }
 
 static uint64_t shown_address(const struct line *line, const struct auxflow_map *map,
-			      uint64_t address)
+			      uint64_t address, bool unread)
 {
-	if (line_shows(line, FIELD(BRSTACK)) || !map || auxflow_image_adjusts_symbols(map->image))
+	if (line_shows(line, FIELD(BRSTACK)) || !map ||
+	    (!unread && auxflow_image_adjusts_symbols(map->image)))
 		return address;
 	return address - map->start + map->page_offset;
 }
 
-static bool format_end(const struct line *line, uint8_t cpumode, uint64_t address)
+static void put_end(const struct line *line, uint8_t cpumode, uint64_t address, bool unread)
 {
 	struct auxflow_location place = { 0 };
 
@@ -59,28 +60,42 @@ static bool format_end(const struct line *line, uint8_t cpumode, uint64_t addres
 		put_symbol(line->out, &place, true);
 	} else {
 		auxflow_text_string(line->out, "0x");
-		put_hex(line->out, shown_address(line, place.map, address), 0);
+		put_hex(line->out, shown_address(line, place.map, address, unread), 0);
 	}
 	if (line->printer->dialect->spaced_branch_images)
 		put_image(line, &place, line->layout->fields);
 	else if (line_shows(line, FIELD(DSO)))
 		put_bracketed_image(line, &place, false);
+}
+
+static bool format_end(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+	put_end(line, cpumode, address, false);
 	return false;
+}
+
+static void print_end(const struct line *line, uint64_t address, bool unread)
+{
+	uint8_t cpumode = line->sample->edge->cpumode;
+
+	if (unread)
+		put_end(line, cpumode, address, true);
+	else
+		put_address(line, format_end, cpumode, address);
 }
 
 void print_branch_stack(struct line *line)
 {
 	const struct auxflow_values *values = sample_values(line->sample);
-	uint8_t cpumode = line->sample->edge->cpumode;
 
 	for (size_t i = 0; i < values->branch_count; i++) {
 		const struct auxflow_branch *branch = &values->branches[i];
 
 		if (!by_symbol(line))
 			put_char(line->out, ' ');
-		put_address(line, format_end, cpumode, branch->from);
+		print_end(line, branch->from, branch->flags & AUXFLOW_BRANCH_FROM_UNREAD);
 		put_char(line->out, '/');
-		put_address(line, format_end, cpumode, branch->to);
+		print_end(line, branch->to, branch->flags & AUXFLOW_BRANCH_TO_UNREAD);
 		put_address(line, format_flags, 0, branch->flags);
 	}
 }

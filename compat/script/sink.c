@@ -216,6 +216,18 @@ static int prepare_dump(struct script_sink *sink, struct auxflow_source *source,
 	return sink->dump ? 0 : auxflow_out_of_memory(error);
 }
 
+/* A sample for every branch with its target makes perf read each file before a stack can show it.
+ */
+static bool shows_unread_files(const struct script_options *options)
+{
+	const struct auxflow_itrace *itrace = &options->common.itrace.values;
+	const struct type_fields *hardware = &options->fields.types[PERF_TYPE_HARDWARE];
+	bool names_targets = itrace->branches && !itrace->calls && !itrace->returns &&
+			     (hardware->shown & FIELD(ADDR) || !hardware->changed);
+
+	return fields_anywhere(&options->fields) & FIELD(BRSTACKOFF) && !names_targets;
+}
+
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
 		     struct auxflow_source *source, struct dlfilter *dlfilter,
 		     struct auxflow_error *error)
@@ -234,6 +246,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.render = render,
 		.free_worker = free_worker,
 		.write = write_text,
+		.wants_unread_marks = shows_unread_files(options) && !dlfilter && !sink->scripting,
 	};
 	if (printer_init(&sink->printer, options, source, error) ||
 	    selector_init(&sink->selector, &sink->printer, error) ||

@@ -154,6 +154,9 @@ static int create_stacks(struct auxflow_session *session, struct auxflow_error *
 	struct call_stack_options options = {
 		.itrace = itrace,
 		.depths = session->sink->wants_call_depth,
+		.marks_unread =
+			session->sink->size > offsetof(struct auxflow_sink, wants_unread_marks) &&
+			session->sink->wants_unread_marks,
 		.traces_kernel = session->trace.traces_kernel,
 		.host = auxflow_machines_host(session->machines),
 	};

@@ -1,6 +1,6 @@
 #include "stack/stacks.h"
 
-#include "stack/history.h"
+#include "stack/unread.h"
 
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct call_stacks {
 	bool tracks_calls;
 	uint32_t ring_size;
 	uint64_t kernel_start;
-	struct auxflow_table histories;
+	struct auxflow_table histories, read_images;
 	/* Runs of a few CPUs alternate quickly. */
 	struct recent {
 		uint64_t key;
@@ -64,6 +64,7 @@ struct call_stacks *call_stacks_create(const struct call_stack_options *options)
 	if (!stacks)
 		return NULL;
 	stacks->options = *options;
+	stacks->options.marks_unread &= tracks_branches(options);
 	stacks->tracks_calls = tracks_calls(options);
 	stacks->ring_size = tracks_branches(options) ? options->itrace->last_branches_size : 0;
 	if (options->itrace->add_last_branches)
@@ -76,6 +77,7 @@ void call_stacks_destroy(struct call_stacks *stacks)
 	if (!stacks)
 		return;
 	auxflow_table_free(&stacks->histories, history_destroy);
+	auxflow_table_free(&stacks->read_images, NULL);
 	free(stacks->depths);
 	free(stacks);
 }
@@ -159,6 +161,9 @@ static void add_branches(struct pass *pass, struct auxflow_sample *sample,
 		return;
 	extra->values.branches = branches;
 	extra->values.branch_count = history_last_branches(history, point, branches, room);
+	if (pass->stacks->options.marks_unread)
+		unread_mark(&pass->stacks->read_images, sample->context, branches,
+			    extra->values.branch_count);
 }
 
 static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
@@ -176,6 +181,9 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 	bool branches = late ? itrace->add_last_branches
 			     : itrace->last_branches && type & PERF_SAMPLE_BRANCH_STACK;
 
+	if (pass->stacks->options.marks_unread)
+		pass->failed |=
+			!unread_note_address(&pass->stacks->read_images, sample->context, point.ip);
 	if (chain && !(values && values->callchain))
 		add_callchain(pass, sample, history, &point);
 	if (branches && !(values && values->branches))
@@ -276,6 +284,10 @@ static void follow_step(struct pass *pass, const struct auxflow_run *run, uint32
 	if (moves_stack(&run->steps[index]) && ((history && history->stretch == origin->stretch) ||
 						(history = find_or_add(pass, origin)))) {
 		history_enter(history, origin->stretch);
+		if (pass->stacks->options.marks_unread)
+			pass->failed |=
+				!unread_note_branch(&pass->stacks->read_images, &origin->context,
+						    history, run->steps[index].edge);
 		follow_branch(pass, history, run->steps[index].edge);
 	}
 	for (; pass->next_order == order; pass_branch_samples(pass))
@@ -291,7 +303,8 @@ static inline struct history *settled_history(struct pass *pass,
 
 	if (settled->origin != origin) {
 		settled->history =
-			origin->context.task == origin->host_task
+			origin->context.task == origin->host_task &&
+					!pass->stacks->options.marks_unread
 				? find(pass->stacks, origin->host_task, origin->context.cpu)
 				: NULL;
 		settled->origin = settled->history ? origin : NULL;

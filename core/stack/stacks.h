@@ -6,7 +6,7 @@
 
 struct call_stack_options {
 	const struct auxflow_itrace *itrace;
-	bool depths;
+	bool depths, marks_unread;
 	bool traces_kernel;
 	struct auxflow_machine *host;
 };

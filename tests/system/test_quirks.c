@@ -127,6 +127,15 @@ START_TEST(the_first_walk_in_a_guest_renames_its_idle_task)
 	assert_like_perf(folder, "--itrace=Zbe");
 }
 
+START_TEST(a_branch_in_a_file_that_has_not_run_yet_is_an_offset)
+{
+	const char *folder = seeded_folder("guest-sideband", 1);
+	const char *arguments = "--itrace=i100il4 -F ip,brstackoff";
+
+	test_assert_contains(decode(folder, arguments), " 0x14e0");
+	assert_like_perf(folder, arguments);
+}
+
 TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_later_itrace_resets_the_period_in_the_older_dialect,
 	   the_calls_of_a_guest_without_a_machine_move_the_stack,
@@ -141,4 +150,5 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols,
 	   an_error_between_time_ranges_has_the_last_guests_ids,
 	   the_older_dialect_does_not_know_the_apx_prefix,
-	   the_first_walk_in_a_guest_renames_its_idle_task)
+	   the_first_walk_in_a_guest_renames_its_idle_task,
+	   a_branch_in_a_file_that_has_not_run_yet_is_an_offset)

@@ -86,6 +86,10 @@ struct auxflow_branch {
 	uint64_t flags; /* the bit fields of struct perf_branch_entry */
 };
 
+/* Reserved bits of those: that end lies in a file whose code and symbols perf has not read yet. */
+#define AUXFLOW_BRANCH_FROM_UNREAD (UINT64_C(1) << 62)
+#define AUXFLOW_BRANCH_TO_UNREAD (UINT64_C(1) << 63)
+
 struct auxflow_registers {
 	uint64_t abi, mask;
 	const uint64_t *values; /* one for each bit of @mask; NULL if there are none */

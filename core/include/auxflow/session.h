@@ -97,6 +97,8 @@ struct auxflow_sink {
 
 	/* Takes the rendered bytes in order, on any thread but on one at a time. */
 	int (*write)(void *self, const char *bytes, size_t size, struct auxflow_error *error);
+
+	bool wants_unread_marks; /* set AUXFLOW_BRANCH_*_UNREAD in synthesized branch stacks */
 };
 
 /* The host's answers to auxflow_wants_context() and auxflow_wants_edge(), on any thread. */
