@@ -96,7 +96,7 @@ static const char *const speeds[] = {
 /* A recording, and values that occur in it. */
 struct subject {
 	const char *folder, *arguments;
-	bool is_system, has_guests;
+	bool is_system;
 	const char *comm, *pid, *tid, *cpu, *start, *end, *symbol, *image;
 };
 
@@ -159,7 +159,6 @@ static struct subject draw_subject(uint64_t *random, int turn)
 		subject.folder = test_directory();
 		subject.arguments = "$(cat args)";
 		subject.is_system = true;
-		subject.has_guests = scenario.guests;
 		scenario_write(&scenario, subject.folder);
 	}
 	find_values(&subject, random);
@@ -168,13 +167,8 @@ static struct subject draw_subject(uint64_t *random, int turn)
 
 static const char *draw_itrace(uint64_t *random)
 {
-	const char *text = "--itrace=";
+	const char *text = chance(random, 12) ? "--itrace=Z," : "--itrace=";
 
-	/* Z decodes most of a trace against the wrong code, so its instructions are not compared.
-	 */
-	if (chance(random, 8))
-		return test_format("%sZ,%s,%s", text, TEST_PICK(random, letters),
-				   TEST_PICK(random, letters));
 	if (chance(random, 60))
 		text = test_format("%s%s%s,", text, chance(random, 85) ? "i" : "y",
 				   TEST_PICK(random, periods));
@@ -221,7 +215,7 @@ static const char *draw_arguments(uint64_t *random, const struct subject *subjec
 {
 	const char *text = chance(random, 92) ? draw_itrace(random) : "";
 
-	while (!strchr(text, 'Z') && chance(random, 50))
+	while (chance(random, 50))
 		text = chance(random, 70) ? test_format("%s %s", text, TEST_PICK(random, options))
 					  : test_format("%s %s", TEST_PICK(random, options), text);
 	for (unsigned percent = 80; chance(random, percent); percent = 15)
@@ -231,13 +225,27 @@ static const char *draw_arguments(uint64_t *random, const struct subject *subjec
 	return test_format("%s %s", subject->arguments, text);
 }
 
-/* These are under "Known mismatches" in Documentation/differences.md. */
-static bool is_known_mismatch(const struct subject *subject, const char *arguments)
+/* The last few branches of each CPU. */
+static const char *perfs_ending(const struct subject *subject, const char *filter)
 {
-	if (subject->has_guests && strstr(arguments, "=Z"))
-		return true;
-	return subject->is_system &&
-	       (strstr(arguments, "brstackoff") || strstr(arguments, "--time '"));
+	return test_run(subject->folder,
+			PERF " script %s --itrace=b -F cpu,ip,addr %s | "
+			     "awk '{ last[$1] = substr($0 last[$1], 1, 999) } "
+			     "END { for (cpu in last) print last[cpu] }' | sort",
+			subject->arguments, filter)
+		.out;
+}
+
+/*
+ * After skipping to a second range, perf can meet a switch later than its records. It then loses
+ * trace, which shows by its own evidence: a range without an end stops before the recording does.
+ */
+static bool perf_loses_trace(const struct subject *subject, const char *arguments)
+{
+	const char *ranges = extract(arguments, "(--time '[^']*')", NULL);
+
+	return subject->is_system && ranges &&
+	       strcmp(perfs_ending(subject, ranges), perfs_ending(subject, "")) != 0;
 }
 
 /* The first lines, and then one for a failure that came before their end. */
@@ -274,9 +282,8 @@ START_TEST(random_command_lines_print_as_in_perf)
 						  TEST_PICK(&random, speeds));
 		const char *arguments = draw_arguments(&random, &subject);
 
-		while (is_known_mismatch(&subject, arguments))
-			arguments = draw_arguments(&random, &subject);
-		lines += compare(&subject, arguments, auxflow);
+		if (!perf_loses_trace(&subject, arguments))
+			lines += compare(&subject, arguments, auxflow);
 	}
 	ck_assert_uint_gt(lines, 0);
 }
