@@ -71,6 +71,32 @@ START_TEST(calls_that_nest_too_deep_are_refused)
 			    "deeper than the limit of 16777216");
 }
 
+/* The fast path's table of indirect jumps then has to grow several times. */
+START_TEST(jumps_to_ever_new_targets_decode_as_in_the_reference_walk)
+{
+	enum {
+		SITES = 2048,
+		JUMPS = 40000
+	};
+	uint64_t random = test_seed() << 32;
+	char code[2 * SITES];
+	struct handmade made;
+
+	for (size_t i = 0; i < SITES; i++)
+		memcpy(code + 2 * i, "\xff\xe0", 2); /* jmp *%rax */
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	tracer_enable(&made.tracer, LOW_CODE);
+	for (size_t i = 0; i < JUMPS; i++)
+		tracer_indirect(&made.tracer, LOW_CODE + 2 * test_random_below(&random, SITES));
+
+	const char *command = AUXFLOW " script --symfs=. --itrace=be -F ip,addr";
+
+	ck_assert_uint_gt(test_assert_same_output(handmade_end(&made),
+						  test_format("AUXFLOW_REFERENCE=1 %s", command),
+						  command, 0),
+			  JUMPS);
+}
+
 static void follow(struct history *history, uint32_t flags, uint64_t from, uint64_t to)
 {
 	struct auxflow_edge edge = { .from = from, .to = to, .flags = flags };
@@ -170,7 +196,9 @@ START_TEST(no_file_that_a_recording_names_is_loaded_as_code)
 
 TEST_SUITE("limits", too_many_events_are_refused,
 	   the_last_cpu_and_queue_are_read_and_the_next_refused,
-	   calls_that_nest_too_deep_are_refused, a_return_finds_the_newest_frame_at_any_depth,
-	   returns_that_match_no_call_are_quick, a_fifo_in_place_of_any_file_is_passed_over,
+	   calls_that_nest_too_deep_are_refused,
+	   jumps_to_ever_new_targets_decode_as_in_the_reference_walk,
+	   a_return_finds_the_newest_frame_at_any_depth, returns_that_match_no_call_are_quick,
+	   a_fifo_in_place_of_any_file_is_passed_over,
 	   a_tracepoint_format_that_cannot_be_printed_gives_its_fields,
 	   no_file_that_a_recording_names_is_loaded_as_code)
