@@ -62,6 +62,8 @@ struct auxflow_session {
 	struct auxflow_module **modules; /* those that the host asked for */
 	size_t module_count;
 	struct plugin decoder;
+	bool decoder_is_added;	     /* it is one of @modules */
+	bool failed_downstream;	     /* so a decoder that fails is only passing that on */
 	struct plugin *synthesizers; /* by rank, once all are created */
 	size_t synthesizer_count;
 	bool in_order; /* synthesizing needs the session's thread */
@@ -105,6 +107,8 @@ int plugins_open(struct auxflow_session *session, struct auxflow_error *error);
 int plugins_start(struct auxflow_session *session, const struct auxflow_record *info,
 		  struct auxflow_error *error);
 bool plugins_want_aux(const struct auxflow_session *session, const struct auxflow_aux_data *data);
+int plugins_queue_aux(struct auxflow_session *session, const struct auxflow_aux_data *data,
+		      struct auxflow_error *error);
 int plugins_process(struct auxflow_session *session, const struct auxflow_record *record,
 		    struct auxflow_error *error);
 int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trouble,

@@ -87,6 +87,7 @@ static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxf
 	}
 	if (failed)
 		*error = pipeline->error;
+	session->failed_downstream |= failed;
 	return failed ? -1 : 0;
 }
 
@@ -118,6 +119,7 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 		result = synthesize_in_order(session, batch, error);
 	if (result < 0) {
 		discard_open_batch(pipeline);
+		session->failed_downstream = true;
 		return result;
 	}
 	batch->muted = session->progress.muted;

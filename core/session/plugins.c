@@ -107,7 +107,8 @@ static int load_all(struct auxflow_session *session, uint32_t aux_type, struct a
 		else if (type == aux_type && !session->decoder.module)
 			session->decoder = plugin_of(session->modules[i]);
 	}
-	if (session->decoder.module)
+	session->decoder_is_added = session->decoder.module;
+	if (session->decoder_is_added)
 		return 0;
 	if (!auxflow_has_decoder(aux_type))
 		return auxflow_fail(error, "no plugin decodes AUX data of type %u", aux_type);
@@ -168,6 +169,25 @@ static int create_stacks(struct auxflow_session *session, struct auxflow_error *
 	return session->stacks ? 0 : auxflow_out_of_memory(error);
 }
 
+/* An added decoder is named for its own failures. The built-in ones speak as the program. */
+static int decoder_result(struct auxflow_session *session, int result, struct auxflow_error *error)
+{
+	if (result >= 0)
+		return 0;
+	return session->decoder_is_added && !session->failed_downstream
+		       ? plugin_failed(&session->decoder, error)
+		       : -1;
+}
+
+int plugins_queue_aux(struct auxflow_session *session, const struct auxflow_aux_data *data,
+		      struct auxflow_error *error)
+{
+	const struct plugin *decoder = &session->decoder;
+
+	return decoder_result(session, decoder->ops.queue_data(decoder->self, data, blank(error)),
+			      error);
+}
+
 struct queueing {
 	struct auxflow_session *session;
 	struct auxflow_error *error;
@@ -182,7 +202,7 @@ static int queue_ahead(void *argument, const struct auxflow_aux_data *data)
 	if (!plugins_want_aux(session, data))
 		return 0;
 	session->progress.total += data->size;
-	return session->decoder.ops.queue_data(session->decoder.self, data, queueing->error);
+	return plugins_queue_aux(session, data, queueing->error);
 }
 
 bool plugins_want_aux(const struct auxflow_session *session, const struct auxflow_aux_data *data)
@@ -280,10 +300,13 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 	if (!decoder->created)
 		return 0;
 	if (decoder->ops.process_event &&
-	    decoder->ops.process_event(decoder->self, record, error) < 0)
+	    decoder_result(session, decoder->ops.process_event(decoder->self, record, blank(error)),
+			   error))
 		return -1;
 	if (is_switch && decoder->ops.context_switch &&
-	    decoder->ops.context_switch(decoder->self, &change, error) < 0)
+	    decoder_result(session,
+			   decoder->ops.context_switch(decoder->self, &change, blank(error)),
+			   error))
 		return -1;
 	for (size_t i = 0; i < session->synthesizer_count; i++)
 		if (tell_synthesizer(session, &session->synthesizers[i], record,
@@ -301,8 +324,10 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 		if (plugin->created && plugin->ops.auxtrace_error &&
 		    (pipeline_close_batch(session, error) ||
 		     named(plugin->ops.auxtrace_error(plugin->self, trouble, blank(error)), plugin,
-			   error)))
+			   error))) {
+			session->failed_downstream = true;
 			return -1;
+		}
 	}
 	return 0;
 }
@@ -313,7 +338,8 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 
 	if (!decoder->created)
 		return 0;
-	if ((decoder->ops.flush && decoder->ops.flush(decoder->self, error) < 0) ||
+	if ((decoder->ops.flush &&
+	     decoder_result(session, decoder->ops.flush(decoder->self, blank(error)), error)) ||
 	    pipeline_drain(session, error))
 		return -1;
 	for (size_t i = 0; i < session->synthesizer_count; i++) {

@@ -144,7 +144,7 @@ static int take_aux_data(struct auxflow_session *session, const struct auxflow_a
 	if (!data || session->queued_ahead)
 		return 0;
 	if (plugins_want_aux(session, data))
-		return session->decoder.ops.queue_data(session->decoder.self, data, error);
+		return plugins_queue_aux(session, data, error);
 	session->unwanted_aux = *data;
 	return 0;
 }

@@ -122,6 +122,26 @@ START_TEST(a_failing_op_stops_the_run_and_leaves_no_file)
 	}
 }
 
+START_TEST(a_decoder_is_named_only_for_its_own_failures)
+{
+	static const char *const ops[] = { "queue_data", "process_event", "context_switch",
+					   "flush" };
+	const char *toy = "python3 " SOURCE_ROOT "/Documentation/examples/toy-record.py | "
+			  "$AUXFLOW script --plugin " EXAMPLES "/toy-decoder.so";
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(ops); i++)
+		test_assert_refused(
+			test_recording("lost"),
+			test_format("PROBE_DESCRIPTOR=decoder $AUXFLOW script --plugin " PROBE
+				    ",fail=%s",
+				    ops[i]),
+			test_format(PROBE ": %s was told to fail", ops[i]));
+	test_assert_refused(NULL, test_format("%s --plugin " PROBE ",fail=auxtrace_error", toy),
+			    "auxflow: " PROBE ": auxtrace_error was told");
+	test_assert_refused(NULL, test_format("%s --plugin " PROBE ",fail=synthesize", toy),
+			    "auxflow: " PROBE ": synthesize was told");
+}
+
 START_TEST(a_badly_declared_event_is_refused)
 {
 	assert_refused(PROBE ",flaw=unnamed", "needs a name");
@@ -200,7 +220,8 @@ TEST_SUITE("kit/loading", what_is_no_plugin_is_refused_with_its_path,
 	   a_wrong_descriptor_is_refused_with_its_path,
 	   an_older_descriptor_lacks_only_the_later_members,
 	   nothing_is_loaded_from_the_current_directory_unasked, options_are_checked_and_converted,
-	   a_failing_op_stops_the_run_and_leaves_no_file, a_badly_declared_event_is_refused,
+	   a_failing_op_stops_the_run_and_leaves_no_file,
+	   a_decoder_is_named_only_for_its_own_failures, a_badly_declared_event_is_refused,
 	   the_list_has_ops_and_options_and_goes_on_after_a_bad_file,
 	   a_subcommand_has_options_help_and_an_exit_status,
 	   completion_knows_plugins_and_their_subcommands)
