@@ -1,92 +1,15 @@
-/* Kernels, modules, generated code and guests. */
-#include "machine/bench.h"
+/* Kernels, modules and generated code. */
+#include "machine/small_kernel.h"
 #include "perfdata/bpf_programs.h"
 
 #include <auxflow/source.h>
-#include <elf.h>
 
 #define LINKED 0xffffffff81000000
-#define TEXT 0xffffffff9a000000
-#define MODULE 0xffffffffc0000000
 #define GENERATED 0xffffffffd0000000
-#define GUEST 77
-#define GUEST_KERNEL PERF_RECORD_MISC_GUEST_KERNEL
-#define GUEST_USER PERF_RECORD_MISC_GUEST_USER
-
-static const char kernel_source[] = ".text\n"
-				    ".globl _text, _stext, schedule\n"
-				    "_text: _stext: .fill 64, 1, 0x90\n"
-				    "helper: xchg %eax, %ecx; .fill 63, 1, 0x91\n"
-				    "schedule: .fill 64, 1, 0x92\n"
-				    ".section .init.text, \"ax\"\n"
-				    "start_kernel: .fill 64, 1, 0x93\n"
-				    ".size start_kernel, 64\n";
 
 static const char module_source[] = "int in_file(int x) { return x + 1; }\n"
 				    "__attribute__((section(\".text.unlikely\")))\n"
 				    "int cold(int x) { return x + 2; }\n";
-
-static const char kallsyms[] = "0000000000000000 A per_cpu\n"
-			       "ffffffff9a000000 T _text\n"
-			       "ffffffff9a000000 T _stext\n"
-			       "ffffffff9a000040 t helper\n"
-			       "ffffffff9a000060 r constant\n"
-			       "ffffffff9a000080 W weak_alias\n"
-			       "ffffffff9a000080 T schedule\n"
-			       "ffffffffc0000000 t first\t[my_mod]\n"
-			       "ffffffffc0000010 t second\t[my_mod]\n"
-			       "ffffffffc0008000 t stranger\t[unmapped]\n";
-
-static void write_kcore(const char *path)
-{
-	struct {
-		Elf64_Ehdr header;
-		Elf64_Phdr segments[2];
-		uint8_t text[0x1000], module[0x1000];
-	} kcore = {
-		.header = { .e_ident = ELFMAG "\2\1\1",
-			    .e_type = ET_CORE,
-			    .e_version = EV_CURRENT,
-			    .e_phoff = sizeof(Elf64_Ehdr),
-			    .e_phentsize = sizeof(Elf64_Phdr),
-			    .e_phnum = 2 },
-	};
-
-	kcore.segments[0] = (Elf64_Phdr){
-		PT_LOAD, PF_R | PF_X, kcore.text - (uint8_t *)&kcore, TEXT, 0, 0x1000, 0x1000, 1
-	};
-	kcore.segments[1] = kcore.segments[0];
-	kcore.segments[1].p_vaddr = MODULE;
-	kcore.segments[1].p_offset += 0x1000;
-	memset(kcore.text, 0xcc, sizeof(kcore.text));
-	memset(kcore.module, 0xdd, sizeof(kcore.module));
-	test_write_file(path, &kcore, sizeof(kcore));
-}
-
-/* Makes vmlinux and a copy of /proc, and then runs @afterwards. */
-static struct bench *open_kernel(struct auxflow_image_options options, const char *afterwards)
-{
-	options.symfs = options.symfs ? options.symfs : ".";
-
-	struct bench *bench = bench_open(NULL, options);
-
-	bench_compile(bench->folder, "kernel.s", kernel_source,
-		      "-g -nostdlib -static -Wl,--build-id,-e,_text,-Ttext=0xffffffff81000000 -o "
-		      "vmlinux && mkdir proc && "
-		      "echo 'my_mod 16384 0 - Live 0xffffffffc0000000 (OE)' > proc/modules");
-	test_write_file("proc/kallsyms", kallsyms, strlen(kallsyms));
-	write_kcore("proc/kcore");
-	test_output(bench->folder, "%s", afterwards);
-	bench_catch_warnings(bench);
-	return bench;
-}
-
-static void map_kernel(struct bench *bench, uint16_t mode, int32_t pid, const char *name)
-{
-	bench_map(bench, mode, (struct datafile_map){ pid, 0, TEXT, 0x100000, TEXT, name });
-	bench_map(bench, mode,
-		  (struct datafile_map){ pid, 0, MODULE, 0x4000, 0, "/lib/my-mod.ko.xz" });
-}
 
 static struct bench *open_host(struct auxflow_image_options options, const char *afterwards)
 {
@@ -321,7 +244,7 @@ START_TEST(user_code_needs_no_kernel_file)
 	ck_assert_uint_eq(auxflow_machine_kernel_start(auxflow_machines_host(bench->machines)),
 			  1ULL << 63);
 	ck_assert_ptr_null(auxflow_locate_target(&context, BENCH_USER, 0).map);
-	ck_assert_ptr_null(auxflow_locate(&context, GUEST_KERNEL, TEXT).map);
+	ck_assert_ptr_null(auxflow_locate(&context, PERF_RECORD_MISC_GUEST_KERNEL, TEXT).map);
 	ck_assert_str_eq(bench_warnings(bench), "");
 	ck_assert_ptr_nonnull(auxflow_locate_target(&context, BENCH_USER, TEXT).map);
 	ck_assert_str_ne(bench_warnings(bench), "");
@@ -440,90 +363,9 @@ START_TEST(bpf_code_comes_from_the_header)
 	source->close(source);
 }
 
-START_TEST(the_default_guest_takes_the_guest_options)
-{
-	const struct auxflow_image_options options[] = { { .guest_kallsyms = "proc/kallsyms" },
-							 { .guest_vmlinux = "vmlinux" } };
-
-	for (size_t i = 0; i < AUXFLOW_COUNT(options); i++) {
-		struct bench *bench = open_kernel(options[i], "true");
-
-		map_kernel(bench, GUEST_KERNEL, 0, "[guest.kernel.kallsyms]_text");
-		ck_assert_str_eq(bench_sample(bench, GUEST_KERNEL, TEXT + 0x40),
-				 "helper+0x0 ([guest.kernel.kallsyms])");
-		ck_assert_str_eq(bench_code(bench, GUEST_KERNEL, TEXT, 1), i ? "90" : "cc");
-		ck_assert_ptr_null(bench_locate(bench, BENCH_KERNEL, TEXT).map);
-		ck_assert_int_eq(
-			auxflow_machine_pid(auxflow_machines_guest(bench->machines, GUEST)), 0);
-		bench_close(bench);
-	}
-}
-
-START_TEST(a_build_id_creates_a_mounted_guest)
-{
-	struct bench *bench = open_kernel((struct auxflow_image_options){ .guest_mount = "mount" },
-					  "mkdir -p mount/77; mv proc mount/77");
-
-	for (int i = 0; i < 3; i++) {
-		bench->machine_pid = i < 2 ? GUEST + 1 : GUEST;
-		bench_identify(bench, GUEST_KERNEL, "[guest.kernel.kallsyms.77]", "vmlinux");
-	}
-	map_kernel(bench, GUEST_KERNEL, GUEST, "[guest.kernel.kallsyms.77]_text");
-	ck_assert_str_eq(bench_sample_of(bench, GUEST_KERNEL, GUEST, GUEST, MODULE),
-			 "[guest/77] first+0x0 ([guest.kernel.kallsyms.77])");
-	ck_assert_ptr_null(auxflow_machines_find(bench->machines, GUEST + 1));
-	ck_assert_uint_eq(test_count(bench_warnings(bench), "\n"), 1);
-	test_assert_contains(bench_warnings(bench), "mount/78: cannot read");
-	bench_close(bench);
-}
-
-START_TEST(an_id_index_announces_guest_sideband)
-{
-	struct bench *bench =
-		open_kernel((struct auxflow_image_options){ 0 }, "mv proc kcore_dir__77");
-	struct datafile_id id = { .id = 1, .tid = GUEST + 3, .machine_pid = GUEST, .vcpu = 2 };
-
-	bench->recording.directory = ".";
-	ck_assert(!auxflow_machines_have_guests(bench->machines));
-	datafile_id_index(&bench->file, &id, 1);
-	bench->machine_pid = GUEST;
-	map_kernel(bench, GUEST_KERNEL, -1, "[kernel.kallsyms]_text");
-	bench_map(bench, GUEST_USER, (struct datafile_map){ 5, 5, 0x1000, 0x1000, 0, "/inside" });
-	ck_assert_str_eq(bench_sample_of(bench, GUEST_KERNEL, 0, 0, TEXT + 0x40),
-			 "swapper helper+0x0 ([guest.kernel.kallsyms.77])");
-
-	struct auxflow_context context = bench_context(bench, GUEST_KERNEL, 5, 5);
-	struct auxflow_image *inside =
-		auxflow_locate_target(&context, GUEST_KERNEL, 0x1000).map->image;
-
-	ck_assert(context.in_guest && auxflow_machines_have_guests(bench->machines));
-	ck_assert_int_eq(auxflow_image_machine_pid(inside), GUEST);
-	ck_assert(!auxflow_image_is_kernel(inside));
-	ck_assert_int_eq(bench_context(bench, BENCH_USER, GUEST, GUEST + 3).task->vcpu, 2);
-	ck_assert_ptr_null(
-		auxflow_space_find(bench_context(bench, BENCH_USER, 5, 5).task->space, 0x1000));
-	bench_close(bench);
-}
-
-START_TEST(guest_code_mirrors_the_hypervisor)
-{
-	struct bench *bench =
-		bench_open(NULL, (struct auxflow_image_options){ .guest_code = true });
-
-	bench_map(bench, BENCH_USER,
-		  (struct datafile_map){ GUEST, GUEST, 0x1000, 0x1000, 0, "/monitor" });
-	ck_assert_str_eq(bench_sample_of(bench, GUEST_USER, GUEST, GUEST + 1, 0x1000),
-			 "[guest/77] [unknown] (/monitor)");
-	ck_assert_str_eq(auxflow_machines_guest_code(bench->machines, GUEST)->comm, "[guest/77]");
-	ck_assert_ptr_null(auxflow_machines_guest_code(bench->machines, GUEST + 9));
-	bench_finish_like_perf(bench, "--guest-code");
-}
-
 TEST_SUITE("kernel", vmlinux_is_moved_to_where_it_ran, kallsyms_alone_gives_names_but_no_code,
 	   only_in_old_perf_do_modules_adjoin, kcore_holds_the_kernel_and_its_modules,
 	   crlf_and_blank_lines_change_nothing, the_cache_is_searched_by_build_id,
 	   code_comes_from_kcore_and_lines_from_vmlinux, a_module_file_wins_over_kallsyms,
 	   unusable_files_get_one_warning, user_code_needs_no_kernel_file, a_poke_makes_a_new_space,
-	   generated_code_comes_and_goes, bpf_code_comes_from_the_header,
-	   the_default_guest_takes_the_guest_options, a_build_id_creates_a_mounted_guest,
-	   an_id_index_announces_guest_sideband, guest_code_mirrors_the_hypervisor)
+	   generated_code_comes_and_goes, bpf_code_comes_from_the_header)
