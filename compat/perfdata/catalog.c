@@ -75,7 +75,6 @@ static struct catalog_event *copy_event(struct auxflow_arena *arena,
 	event->public.name =
 		model->name ? auxflow_arena_string(arena, model->name) : default_name(arena, attr);
 	event->is_named = model->name != NULL;
-	event->leader = event;
 	event->layout.attr = attr;
 	event->layout.has_branch_counters = attr->branch_sample_type & FORMAT_BRANCH_COUNTERS;
 	return event->public.ids && event->public.fields && event->public.name ? event : NULL;
@@ -178,10 +177,8 @@ static void join_group(struct catalog_event **members, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		has_branch_counters |= members[i]->layout.has_branch_counters;
-	for (size_t i = 0; i < count; i++) {
-		members[i]->leader = members[0];
+	for (size_t i = 0; i < count; i++)
 		members[i]->layout.has_branch_counters = has_branch_counters;
-	}
 }
 
 static void read_groups(struct catalog *catalog, struct bytes list)

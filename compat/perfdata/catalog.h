@@ -14,7 +14,6 @@
 struct catalog_event {
 	struct auxflow_event public;
 	struct sample_layout layout;
-	const struct catalog_event *leader;
 	struct tep_event *format;
 	bool is_named; /* by the recording, rather than after its attribute */
 };
