@@ -11,6 +11,7 @@
 
 static const char help[] =
 	"Usage: auxflow [--no-pager] [--buildid-dir DIR] COMMAND [ARGUMENT]...\n"
+	"       auxflow --help | --version\n"
 	"\n"
 	"Decodes Intel PT and BTS recordings as perf does, on all cores.\n"
 	"\n"
@@ -18,8 +19,7 @@ static const char help[] =
 	"  inject     turn a trace into samples, like perf inject\n"
 	"  doctor     say how a recording was made, and what it lacks\n"
 	"  pack       gather a recording and the files that it needs\n"
-	"  plugins    list the plugins, with their options and the commands that they add\n"
-	"  --version  print the version\n";
+	"  plugins    list the plugins, with their options and the commands that they add\n";
 static const char more_help[] =
 	"\n"
 	"\"auxflow COMMAND --help\" lists a command's options. Any other command is run by\n"

@@ -78,21 +78,25 @@ static int apply_guest_data(void *target, const char *value, bool negated,
 
 #define AT(member) offsetof(struct inject_options, member)
 
+static const char usage[] =
+	"auxflow inject [OPTION]...\n\n"
+	"Unlike the other commands, it reads standard input unless -i is given.";
+
 static const struct option_spec specs[] = {
-	{ 'o', "output", OPTION_STRING, AT(output), "file",
-	  "where to write; standard output by default", NULL },
+	{ 'o', "output", OPTION_STRING, AT(output), "FILE",
+	  "where to write (default: standard output)", NULL },
 	{ 0, "strip", OPTION_FLAG, AT(strip), NULL,
 	  "with --itrace, keep only the synthesized samples", NULL },
 	{ 0, "vm-time-correlation", OPTION_OPTIONAL, AT(correlation),
-	  "[dry-run] [offset[:vmcs,...]]...", "turn the guests' TSC packets into the host's time",
+	  "[dry-run] [OFFSET[:VMCS,...]]...", "turn the guests' TSC packets into the host's time",
 	  apply_correlation },
-	{ 0, "guest-data", OPTION_OPTIONAL, AT(guest), "path,pid[,offset[,scale]]",
+	{ 0, "guest-data", OPTION_OPTIONAL, AT(guest), "PATH,PID[,OFFSET[,SCALE]]",
 	  "add the sideband that was recorded inside a guest", apply_guest_data },
 	{ 'b', "build-ids", OPTION_FLAG, AT(build_ids), NULL, "handed to perf", NULL },
 	{ 0, "buildid-all", OPTION_FLAG, AT(build_ids), NULL, "handed to perf", NULL },
 	{ 'B', "mmap2-buildids", OPTION_FLAG, AT(build_ids), NULL, "handed to perf", NULL },
 	{ 0, "mmap2-buildid-all", OPTION_FLAG, AT(build_ids), NULL, "handed to perf", NULL },
-	{ 0, "known-build-ids", OPTION_STRING, AT(known_build_ids), "list", "handed to perf",
+	{ 0, "known-build-ids", OPTION_STRING, AT(known_build_ids), "LIST", "handed to perf",
 	  NULL },
 	{ 's', "sched-stat", OPTION_FLAG, AT(sched_stat), NULL, "handed to perf", NULL },
 	{ 'j', "jit", OPTION_FLAG, AT(jit), NULL, "handed to perf", NULL },
@@ -252,7 +256,7 @@ int inject_main(int argc, char **argv)
 		{ 0 },
 	};
 	struct auxflow_error error;
-	int operand = options_parse(groups, "auxflow inject [<options>]", argc, argv, &error);
+	int operand = options_parse(groups, usage, argc, argv, &error);
 
 	if (operand == OPTIONS_ANSWERED)
 		return 0;

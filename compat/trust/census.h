@@ -45,6 +45,8 @@ struct census {
 	struct auxflow_error flaw;
 };
 
+#define CENSUS_USAGE "It decodes the whole trace, so --itrace is refused."
+
 /* For both commands. Returns 1, or an options_result. */
 int census_parse_options(struct common_options *options, struct option_group own, const char *usage,
 			 int argc, char **argv, struct auxflow_error *error);

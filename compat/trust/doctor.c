@@ -38,9 +38,9 @@ int doctor_main(int argc, char **argv)
 	};
 	struct doctor doctor = { 0 };
 	struct auxflow_error error;
-	int parsed =
-		census_parse_options(&doctor.common, (struct option_group){ specs, 1, &doctor },
-				     "auxflow doctor [OPTION]...", argc, argv, &error);
+	int parsed = census_parse_options(
+		&doctor.common, (struct option_group){ specs, 1, &doctor },
+		"auxflow doctor [OPTION]...\n\n" CENSUS_USAGE, argc, argv, &error);
 	int status = parsed == OPTIONS_FAILED ? EXIT_USAGE : EXIT_SUCCESS;
 
 	if (parsed > 0 && examine(&doctor, &error))

@@ -119,7 +119,7 @@ int pack_main(int argc, char **argv)
 	struct auxflow_error error;
 	int parsed = census_parse_options(
 		&pack.common, (struct option_group){ specs, AUXFLOW_COUNT(specs), &pack },
-		"auxflow pack [OPTION]...", argc, argv, &error);
+		"auxflow pack [OPTION]...\n\n" CENSUS_USAGE, argc, argv, &error);
 	int status = parsed == OPTIONS_FAILED ? EXIT_USAGE : EXIT_SUCCESS;
 
 	if (!pack.output)

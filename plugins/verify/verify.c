@@ -204,7 +204,7 @@ const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
 		.size = sizeof(plugin),
 		.version = AUXFLOW_PLUGIN_VERSION,
 		.name = "verify",
-		.summary = "Checks every branch against Intel's reference decoder",
+		.summary = "check every branch against Intel's reference decoder",
 		.create = create,
 		.auxtrace_error = auxtrace_error,
 		.synthesize = synthesize,
