@@ -67,7 +67,8 @@ static int plan(struct pack *pack, struct auxflow_error *error)
 	return result;
 }
 
-static int report(const struct pack *pack, struct auxflow_error *error)
+/* The report has its memory beforehand, so that a pack that was written is never a failure. */
+static int write_and_report(struct pack *pack, struct auxflow_error *error)
 {
 	struct auxflow_text text = { 0 };
 
@@ -77,14 +78,18 @@ static int report(const struct pack *pack, struct auxflow_error *error)
 			auxflow_text_string(&text, "\n");
 		}
 	}
+	if (text.failed || !auxflow_text_reserve(&text, 2 * (size_t)PATH_MAX)) {
+		auxflow_text_free(&text);
+		return auxflow_out_of_memory(error);
+	}
+
+	int result = parcel_write(&pack->parcel, pack->output, error);
+
 	auxflow_text_printf(&text, "Packed %" PRIu64 " files, ", pack->parcel.file_count);
 	describe_size(pack->parcel.bytes, &text);
 	auxflow_text_printf(&text, ", into %s. In that directory, run auxflow or perf:\n",
 			    pack->output);
 	auxflow_text_string(&text, "  auxflow script $(cat args)\n");
-
-	int result = text.failed ? auxflow_out_of_memory(error) : 0;
-
 	if (!result && !pack->common.quiet)
 		fwrite(text.data, 1, text.length, stdout);
 	auxflow_text_free(&text);
@@ -101,10 +106,9 @@ static int run(struct pack *pack, struct auxflow_error *error)
 	if (pack->parcel.failed)
 		return auxflow_out_of_memory(error);
 	if (parcel_check_place(pack->output, error) ||
-	    (is_stream(pack->common.input) && spool_input(pack, error)) || plan(pack, error) ||
-	    parcel_write(&pack->parcel, pack->output, error))
+	    (is_stream(pack->common.input) && spool_input(pack, error)) || plan(pack, error))
 		return -1;
-	return report(pack, error);
+	return write_and_report(pack, error);
 }
 
 int pack_main(int argc, char **argv)
