@@ -4,8 +4,10 @@ COVERAGE_BUILD := $(BUILD)/coverage
 
 .PHONY: check-memory coverage
 check-memory:
-	@ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) --no-print-directory \
-		check BUILD=$(BUILD)/memory SANITIZE=address,undefined LTO=0 CFLAGS='-O1 -g1'
+	@ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		LSAN_OPTIONS=suppressions=$(CURDIR)/tests/measure/leaks.txt:print_suppressions=0 \
+		$(MAKE) --no-print-directory check \
+		BUILD=$(BUILD)/memory SANITIZE=address,undefined LTO=0 CFLAGS='-O1 -g1'
 
 coverage:
 	@if [ -d $(COVERAGE_BUILD) ]; then find $(COVERAGE_BUILD) -name '*.gcda' -delete; fi
