@@ -106,8 +106,12 @@ static enum lane_result compare_branch(struct lane *lane, const struct auxflow_o
 	if (theirs.kind == SAW_BRANCH && ours.from == theirs.from && ours.to &&
 	    ours.to == theirs.other_target)
 		return leave_gap(lane, GAP_RETURN_STACK, offset_of(lane));
-	/* auxflow passes over a missing file without an error, once it has reported it. */
-	if (theirs.kind == SAW_ERROR && lane->reference.lacks_file)
+	/*
+	 * auxflow passes over a missing file without an error, once it has reported it. By the time
+	 * that it finds its way again, that file's thread may have left the CPU.
+	 */
+	if (theirs.kind == SAW_ERROR &&
+	    (lane->reference.lacks_file || (!ours.from && !lane->reference.map)))
 		return leave_gap(lane, GAP_NO_CODE, offset_of(lane));
 	part(lane, ours, theirs);
 	if (theirs.kind != SAW_ERROR)

@@ -40,11 +40,11 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 		ip >= reference->kernel_start ? reference->kernel : reference->user;
 	const struct auxflow_map *map = reference->map;
 
-	if (reference->only_peeks || !space)
+	if (reference->only_peeks)
 		return -pte_nomap;
 	if (space != reference->space || !map || ip < map->start || ip >= map->end) {
 		reference->space = space;
-		reference->map = map = auxflow_space_find(space, ip);
+		reference->map = map = space ? auxflow_space_find(space, ip) : NULL;
 	}
 
 	int count = map ? auxflow_space_read(space, map, ip, buffer, (int)size) : 0;
