@@ -46,6 +46,18 @@ START_TEST(unusable_files_are_named)
 	assert_one_line(NULL, "$AUXFLOW script", "perf.data");
 }
 
+/* With several CPUs, a cut can also take trace from the start: a buffer may be written late. */
+static const char *folder_with_one_cpu(const char *options)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    BUILD_ROOT "/record --cpus=1 --aux-size=8192 %s . " BUILD_ROOT
+			       "/programs/calls 20 && mv perf.data whole",
+		    options);
+	return folder;
+}
+
 /* What comes out before a cut is the start of what the whole file gives. */
 static void assert_start_survives(const char *folder, const char *whole, const char *cut)
 {
@@ -61,7 +73,7 @@ static void assert_start_survives(const char *folder, const char *whole, const c
 
 START_TEST(a_cut_file_prints_what_it_can)
 {
-	const char *folder = folder_with("calls");
+	const char *folder = folder_with_one_cpu("");
 
 	test_output(folder, "head -c $(($(wc -c < whole) / 2)) whole > cut.data");
 	assert_start_survives(folder, BRANCHES " -i whole", BRANCHES " -i cut.data");
@@ -70,7 +82,7 @@ START_TEST(a_cut_file_prints_what_it_can)
 
 START_TEST(a_cut_pipe_prints_what_it_can)
 {
-	assert_start_survives(folder_with("pipe"), "cat whole | " BRANCHES " -i -",
+	assert_start_survives(folder_with_one_cpu("--pipe"), "cat whole | " BRANCHES " -i -",
 			      "head -c $(($(wc -c < whole) * 3 / 4 + 1)) whole | " BRANCHES
 			      " -i -");
 }
