@@ -49,13 +49,17 @@ char *test_format(const char *format, ...)
 	return text;
 }
 
+/* A sanitizer checks all the rest of the text at each call of strstr() or memmem(). */
 size_t test_count(const char *text, const char *part)
 {
-	const char *end = text + strlen(text);
 	size_t length = strlen(part), count = 0;
 
-	for (; (text = memmem(text, end - text, part, length)); text += length)
-		count++;
+	while (*text) {
+		bool found = *text == *part && !strncmp(text, part, length);
+
+		count += found;
+		text += found ? length : 1;
+	}
 	return count;
 }
 
