@@ -24,6 +24,8 @@ struct batch {
 	bool synthesized; /* @samples is filled in */
 	struct auxflow_samples samples;
 	struct auxflow_text text;
+	unsigned renderer;		 /* the worker */
+	int64_t render_time, write_time; /* nanoseconds */
 	bool rendered, failed;
 	struct auxflow_error error;
 };

@@ -12,6 +12,9 @@
 struct workbench {
 	_Alignas(64) void *sink_worker;
 	struct auxflow_samples samples, more;
+	/* Written text goes back to the thread that made it, under the pipeline's lock. */
+	struct auxflow_text spare_texts[8];
+	size_t spare_count;
 };
 
 /* A ring of batches: written, then in flight, then the open one. Serials count from 1. */
@@ -22,6 +25,7 @@ struct pipeline {
 	uint32_t batch_steps;
 	uint64_t reclaimed; /* all up to this serial are ready for use again */
 	struct workbench *benches;
+	int64_t write_lead; /* by how much writing has lately outweighed rendering */
 
 	pthread_mutex_t lock; /* guards the rest, and each batch's @rendered */
 	pthread_cond_t progress;
@@ -94,6 +98,8 @@ void pipeline_destroy(struct auxflow_session *session);
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error);
 /* And waits until everything has been written. */
 int pipeline_drain(struct auxflow_session *session, struct auxflow_error *error);
+/* For the thread that renders @batch: writes what it has so far, if that is much and is due. */
+int pipeline_write_early(struct auxflow_session *session, struct batch *batch);
 
 /* synthesize.c */
 int synthesize_in_order(struct auxflow_session *session, struct batch *batch,

@@ -2,16 +2,26 @@
 #include "session/internal.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 /* Alone, a batch's text should stay in the cache. In company, handing one over should be rare. */
 enum {
 	STEPS_ALONE = 2048,
-	STEPS_IN_COMPANY = 8192
+	STEPS_IN_COMPANY = 8192,
+	CACHED_TEXT = 192 << 10
 };
 
 static struct batch *batch_of(const struct pipeline *pipeline, uint64_t serial)
 {
 	return &pipeline->batches[serial % pipeline->size];
+}
+
+static int64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 static void write_batch(struct auxflow_session *session, struct batch *batch)
@@ -20,6 +30,7 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 	struct auxflow_error error;
 	double start = session->wants_stats ? thread_cpu_seconds() : 0;
 
+	batch->write_time -= now();
 	/* What came before a failure is still written, and that failure is the one to report. */
 	if (batch->text.length && !batch->muted && sink->write &&
 	    sink->write(sink->self, batch->text.data, batch->text.length, &error) < 0 &&
@@ -27,8 +38,51 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 		batch->failed = true;
 		batch->error = error;
 	}
+	batch->write_time += now();
 	if (session->wants_stats)
 		session->pipeline.write_seconds += thread_cpu_seconds() - start;
+}
+
+int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
+	if (batch->text.length < CACHED_TEXT)
+		return 0;
+	pthread_mutex_lock(&pipeline->lock);
+
+	bool is_due = pipeline->written + 1 == batch->serial && !pipeline->failed;
+
+	pthread_mutex_unlock(&pipeline->lock);
+	if (!is_due)
+		return 0;
+	write_batch(session, batch);
+	batch->text.length = 0;
+	return batch->failed ? -1 : 0;
+}
+
+/* The buffer that this thread used last is the likeliest to be in its cache. */
+static void take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker)
+{
+	struct workbench *bench = &pipeline->benches[worker];
+
+	batch->renderer = worker;
+	pthread_mutex_lock(&pipeline->lock);
+	if (bench->spare_count)
+		batch->text = bench->spare_texts[--bench->spare_count];
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void give_text_back(struct pipeline *pipeline, struct batch *batch)
+{
+	struct workbench *bench = &pipeline->benches[batch->renderer];
+
+	batch->text.length = 0;
+	if (bench->spare_count < AUXFLOW_COUNT(bench->spare_texts))
+		bench->spare_texts[bench->spare_count++] = batch->text;
+	else
+		auxflow_text_free(&batch->text);
+	batch->text = (struct auxflow_text){ 0 };
 }
 
 /* Whoever finishes the next batch to be written writes it, and any that are ready behind it. */
@@ -51,6 +105,7 @@ static void write_in_order(struct auxflow_session *session, struct batch *render
 			if (batch->failed)
 				pipeline->error = batch->error;
 		}
+		give_text_back(pipeline, batch);
 		batch->rendered = false;
 		pipeline->written++;
 		pthread_cond_signal(&pipeline->progress);
@@ -64,7 +119,11 @@ static void render_batch(struct job *job, unsigned worker)
 	struct auxflow_session *session = batch->session;
 	struct workbench *bench = &session->pipeline.benches[worker];
 
+	take_text(&session->pipeline, batch, worker);
+	batch->write_time = 0;
+	batch->render_time = -now();
 	batch->failed = synthesize_and_render(session, batch, bench, &batch->error) < 0;
+	batch->render_time += now() - batch->write_time;
 	write_in_order(session, batch);
 }
 
@@ -83,6 +142,8 @@ static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxf
 			pthread_cond_wait(&pipeline->progress, &pipeline->lock);
 		failed = pipeline->failed;
 		pthread_mutex_unlock(&pipeline->lock);
+		pipeline->write_lead +=
+			batch->write_time - batch->render_time - pipeline->write_lead / 16;
 		batch_reset(batch);
 	}
 	if (failed)
@@ -106,6 +167,29 @@ static void discard_open_batch(struct pipeline *pipeline)
 	batch_reset(batch);
 }
 
+/*
+ * Where writing sets the pace, text that is made ahead only goes cold, and copying it then costs
+ * more than making it. So this thread makes and writes it in turn, and leaves decoding to the
+ * others.
+ */
+static int send_batch(struct auxflow_session *session, struct batch *batch,
+		      struct auxflow_error *error)
+{
+	const struct pipeline *pipeline = &session->pipeline;
+	uint64_t serial = batch->serial;
+
+	if (pipeline->write_lead <= 0) {
+		pool_submit(session->pool, &batch->job);
+		return serial < pipeline->size
+			       ? 0
+			       : reclaim(session, serial + 1 - pipeline->size, error);
+	}
+	/* A failure stays, so the second call reports it. */
+	reclaim(session, serial - 1, error);
+	render_batch(&batch->job, 0);
+	return reclaim(session, serial, error);
+}
+
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error)
 {
 	struct pipeline *pipeline = &session->pipeline;
@@ -123,9 +207,7 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 		return result;
 	}
 	batch->muted = session->progress.muted;
-	pool_submit(session->pool, &batch->job);
-	if (serial >= pipeline->size)
-		result = reclaim(session, serial + 1 - pipeline->size, error);
+	result = send_batch(session, batch, error);
 	open_batch(pipeline, serial + 1);
 	return result;
 }
@@ -177,6 +259,8 @@ void pipeline_destroy(struct auxflow_session *session)
 
 		if (bench->sink_worker && session->sink->free_worker)
 			session->sink->free_worker(session->sink->self, bench->sink_worker);
+		while (bench->spare_count)
+			auxflow_text_free(&bench->spare_texts[--bench->spare_count]);
 		free(bench->samples.items);
 		free(bench->more.items);
 	}

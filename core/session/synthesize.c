@@ -129,7 +129,23 @@ static int render(struct auxflow_session *session, struct batch *batch, struct w
 		return 0;
 	if (sink->render(sink->self, &bench->sink_worker, samples, &batch->text, error) < 0)
 		return -1;
-	return batch->text.failed ? auxflow_out_of_memory(error) : 0;
+	return batch->text.failed ? auxflow_out_of_memory(error)
+				  : pipeline_write_early(session, batch);
+}
+
+static int render_in_slices(struct auxflow_session *session, struct batch *batch,
+			    struct workbench *bench, struct auxflow_error *error)
+{
+	for (size_t done = 0; done < batch->samples.count; done += SLICE_STEPS) {
+		struct auxflow_samples slice = batch->samples;
+
+		slice.items += done;
+		slice.count = slice.capacity =
+			slice.count - done < SLICE_STEPS ? slice.count - done : SLICE_STEPS;
+		if (render(session, batch, bench, &slice, error))
+			return -1;
+	}
+	return 0;
 }
 
 /* Where the last slice of a batch ended. */
@@ -180,7 +196,7 @@ int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 	struct auxflow_run runs[SLICE_STEPS];
 
 	if (batch->synthesized)
-		return render(session, batch, bench, &batch->samples, error);
+		return render_in_slices(session, batch, bench, error);
 	do {
 		struct auxflow_flow flow = next_slice(&slicer, runs);
 		struct auxflow_samples *out = emptied(&bench->samples, batch);
