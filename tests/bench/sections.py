@@ -59,7 +59,8 @@ def stacks(bench: Bench) -> None:
 @section
 def system(bench: Bench) -> None:
     """Every branch of a host's kernel and its guests, printed"""
-    bench.compare([bench.workloads.kernel_and_guest()], BRANCHES)
+    bench.compare([bench.workloads.kernel_and_guest("kernel-and-guest", "forks=2", "functions=300"),
+                   bench.workloads.kernel_and_guest("mostly-cold-code")], BRANCHES)
 
 
 @section
@@ -155,7 +156,7 @@ def python_memory(bench: Bench) -> None:
 @section
 def srcline(bench: Bench) -> None:
     """Every instruction with its source line"""
-    bench.compare([bench.workloads.calls("calls-short", 30)], "script --insn-trace -F+srcline")
+    bench.compare([bench.workloads.calls("calls", 300)], "script --insn-trace -F+srcline")
 
 
 @section

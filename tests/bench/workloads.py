@@ -91,12 +91,13 @@ class Workloads:
         """For jobs that print every instruction."""
         return [self.gzip("gzip-short", 0.1), self.calls("calls", 300)]
 
-    def kernel_and_guest(self) -> Recording:
-        name, branches = "kernel-and-guest", self.scaled(10_000_000)
+    def kernel_and_guest(self, name: str, *settings: str) -> Recording:
+        branches = self.scaled(10_000_000)
         if name not in self.made:
             folder = self.folder(name)
-            subprocess.run([self.build / "tests/make-scenario", name, folder,
-                            f"branches={branches}"], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run([self.build / "tests/make-scenario", "kernel-and-guest", folder,
+                            f"branches={branches}", *settings], check=True,
+                           stdout=subprocess.DEVNULL)
             arguments = tuple(shlex.split((folder / "args").read_text()))
             self.made[name] = Recording(name, folder, branches, arguments=arguments)
         return self.made[name]

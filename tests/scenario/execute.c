@@ -69,7 +69,9 @@ static bool holds(struct cpu *cpu, enum condition condition)
 	case IF_RESCHEDULE:
 		return core->reschedule;
 	case IF_MAY_FORK:
-		return core->os->children < 2 && core->os->task_count < MOST_TASKS;
+		return core->os->children < 2 && core->os->task_count < MOST_TASKS &&
+		       (!cpu->world->settings.forks ||
+			core->os->forks < cpu->world->settings.forks);
 	case IF_CHILD:
 		return core->task->is_child;
 	case IF_NEXT_BIT_CLEAR:

@@ -12,7 +12,7 @@ static void print_usage(void)
 	     "Writes a recording of a simulated computer. To read it:\n"
 	     "    cd FOLDER && auxflow script $(cat args)\n\n"
 	     "Settings:\n"
-	     "    seed=N branches=N cpus=N guests=N functions=N psb=BYTES slice=TICKS\n"
+	     "    seed=N branches=N cpus=N guests=N functions=N psb=BYTES slice=TICKS forks=N\n"
 	     "    vary      draw the sizes that are not given from the seed\n"
 	     "    +TRAIT    add a trait\n"
 	     "    -TRAIT    remove one\n\n"
@@ -37,10 +37,10 @@ static void apply_number(struct scenario *scenario, const char *setting)
 		const char *prefix;
 		uint32_t *value;
 	} numbers[] = {
-		{ "seed=", &scenario->seed },		{ "branches=", &scenario->branches },
-		{ "cpus=", &scenario->cpus },		{ "guests=", &scenario->guests },
-		{ "functions=", &scenario->functions }, { "psb=", &scenario->psb_period },
-		{ "slice=", &scenario->slice },
+		{ "seed=", &scenario->seed },	      { "forks=", &scenario->forks },
+		{ "branches=", &scenario->branches }, { "cpus=", &scenario->cpus },
+		{ "guests=", &scenario->guests },     { "functions=", &scenario->functions },
+		{ "psb=", &scenario->psb_period },    { "slice=", &scenario->slice },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(numbers); i++) {

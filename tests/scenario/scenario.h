@@ -83,6 +83,7 @@ struct scenario {
 	uint32_t functions;  /* in each program, library and kernel */
 	uint32_t psb_period; /* bytes */
 	uint32_t slice;	     /* TSC ticks between timer interrupts */
+	uint32_t forks;	     /* at most, in each machine; by default they never stop */
 	bool vary;
 };
 

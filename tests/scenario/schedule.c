@@ -137,6 +137,7 @@ static void fork_process(struct cpu *cpu)
 	child->is_child = true;
 	child->ready_at = cpu->time + MIGRATION_TICKS;
 	os->children++;
+	os->forks++;
 	record_fork(cpu, child);
 }
 

@@ -101,6 +101,7 @@ struct os {
 	struct core cores[MOST_CPUS];
 	struct task *tasks[MOST_TASKS];
 	uint32_t task_count, children;
+	uint32_t forks;
 	uint64_t tsc_offset;
 	bool forgotten;
 	struct datafile file; /* a guest has its own only if its sideband is not injected */
