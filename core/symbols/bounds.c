@@ -6,11 +6,6 @@
 
 #include <stdlib.h>
 
-enum {
-	RECENT_SYMBOLS = 8192,
-	RECENT_SHIFT = 8
-};
-
 /* How an entry of .eh_frame begins. On x86, @start counts from its own address. */
 struct unwind_entry {
 	uint32_t length, common; /* the second is 0 in an entry that describes no function */
@@ -121,38 +116,6 @@ static uint64_t start_before(const struct image_starts *starts, uint64_t offset)
 	return starts->entry > start && starts->entry <= offset ? starts->entry : start;
 }
 
-/* Where symbols overlap, the answer would depend on which had been remembered. */
-static bool stands_alone(struct auxflow_image *image, const struct auxflow_symbol *symbol)
-{
-	const struct auxflow_symbol *next = auxflow_image_next_symbol(image, symbol);
-
-	return (!next || next->start >= symbol->end) &&
-	       auxflow_image_symbol_at(image, symbol->start) == symbol;
-}
-
-/* Each branch of a function asks for it, and a large program's tree of symbols is slow to search.
- */
-static const struct auxflow_symbol *symbol_at(struct auxflow_image *image, uint64_t offset)
-{
-	const struct auxflow_symbol *_Atomic *recent = image->recent_symbols, *_Atomic *none = NULL;
-
-	if (!recent && (recent = calloc(RECENT_SYMBOLS, sizeof(*recent))) &&
-	    !atomic_compare_exchange_strong(&image->recent_symbols, &none, recent)) {
-		free((void *)recent);
-		recent = none;
-	}
-
-	size_t slot = (offset >> RECENT_SHIFT) % RECENT_SYMBOLS;
-	const struct auxflow_symbol *symbol = recent ? recent[slot] : NULL;
-
-	if (symbol && offset >= symbol->start && offset < symbol->end)
-		return symbol;
-	symbol = auxflow_image_symbol_at(image, offset);
-	if (recent && symbol && stands_alone(image, symbol))
-		atomic_store_explicit(&recent[slot], symbol, memory_order_release);
-	return symbol;
-}
-
 struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t address)
 {
 	struct function_bounds bounds = { .start = BOUNDS_UNKNOWN };
@@ -161,7 +124,7 @@ struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t add
 	if (!bounds.map)
 		return bounds;
 	bounds.offset = auxflow_map_offset(bounds.map, address);
-	bounds.symbol = symbol_at(bounds.map->image, bounds.offset);
+	bounds.symbol = auxflow_image_symbol_at(bounds.map->image, bounds.offset);
 	bounds.start = bounds.symbol ? bounds.symbol->start
 				     : start_before(starts_of(bounds.map->image), bounds.offset);
 	return bounds;

@@ -1,6 +1,8 @@
 /* What can be asked of an image. */
 #include "symbols/image.h"
 
+#define LOOKUPS_WORTH_AN_INDEX 1000
+
 void image_search_once(struct auxflow_image *image, atomic_bool *done,
 		       void (*search)(struct auxflow_image *image))
 {
@@ -168,9 +170,20 @@ const struct auxflow_symbol *auxflow_image_next_symbol(struct auxflow_image *ima
 			       : symbol_tree_first(image_symbols(image)->table.root));
 }
 
+static void index_symbols(struct auxflow_image *image)
+{
+	symbol_index_build(&image->index, image->symbols.table.root);
+}
+
 const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image, uint64_t offset)
 {
-	return range_of(symbol_tree_find(image_symbols(image)->table.root, offset));
+	struct symbol *root = image_symbols(image)->table.root, *symbol = NULL;
+
+	if (atomic_load_explicit(&image->is_indexed, memory_order_acquire))
+		symbol = symbol_index_find(&image->index, offset);
+	else if (++image->lookups == LOOKUPS_WORTH_AN_INDEX)
+		image_search_once(image, &image->is_indexed, index_symbols);
+	return range_of(symbol ? symbol : symbol_tree_find(root, offset));
 }
 
 const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,

@@ -4,6 +4,7 @@
 
 #include "symbols/elf_symbols.h"
 #include "symbols/file.h"
+#include "symbols/index.h"
 #include "symbols/lists.h"
 
 #include <stdatomic.h>
@@ -77,7 +78,9 @@ struct auxflow_image {
 
 	struct image_symbols symbols;
 	struct image_starts starts;
-	const struct auxflow_symbol *_Atomic *_Atomic recent_symbols; /* also for bounds.c */
+	struct symbol_index index; /* made under the lock, once there have been many lookups */
+	atomic_bool is_indexed;
+	atomic_uint lookups;
 
 	/* A kernel's debug information, and how far the kernel ran from its link address. */
 	const char *vmlinux_path;

@@ -114,7 +114,7 @@ static void close_image(struct auxflow_image *image)
 	elf_end(image->unpacked);
 	elf_end(image->starts.elf);
 	free(image->starts.items);
-	free((void *)image->recent_symbols);
+	symbol_index_free(&image->index);
 	free((void *)image->tried);
 	auxflow_arena_free(&image->arena);
 	pthread_mutex_destroy(&image->lock);

@@ -1,6 +1,7 @@
 /* The symbols of user programs, and the search for their files. */
 #include "machine/bench.h"
 #include "symbols/demangle.h"
+#include "symbols/index.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -345,7 +346,39 @@ START_TEST(jit_code_is_named_by_its_map_file)
 	bench_close(bench);
 }
 
-TEST_SUITE("symbols", programs_are_named_as_by_perf, the_c_library_is_named_as_by_perf,
+START_TEST(the_index_agrees_with_the_tree_or_leaves_it_the_answer)
+{
+	const uint64_t span = 4000;
+	uint64_t random = test_seed(), answered = 0, left = 0;
+
+	for (size_t count = 1; count < 400; count += 7) {
+		struct symbol *symbols = test_alloc(count * sizeof(*symbols)), *root = NULL;
+		struct symbol_index index = { 0 };
+
+		for (size_t i = 0; i < count; i++) {
+			uint64_t start = test_random_below(&random, span);
+			uint64_t size = test_random_below(&random, i % 50 ? 12 : 200);
+
+			symbols[i] = (struct symbol){ .range = { start, start + size } };
+			symbol_tree_insert(&root, &symbols[i]);
+		}
+		symbol_index_build(&index, root);
+		for (uint64_t offset = 0; offset < span; offset++) {
+			struct symbol *found = symbol_index_find(&index, offset);
+
+			if (found && found != symbol_tree_find(root, offset))
+				ck_abort_msg("%zu symbols: they differ at %" PRIu64, count, offset);
+			answered += found != NULL;
+			left += !found && symbol_tree_find(root, offset);
+		}
+		symbol_index_free(&index);
+	}
+	ck_assert_uint_gt(answered, 1000);
+	ck_assert_uint_gt(left, 1000);
+}
+
+TEST_SUITE("symbols", the_index_agrees_with_the_tree_or_leaves_it_the_answer,
+	   programs_are_named_as_by_perf, the_c_library_is_named_as_by_perf,
 	   tangled_symbols_are_named_as_by_perf, only_new_perf_names_every_stub,
 	   names_are_demangled, debug_files_are_found_in_every_place,
 	   the_cache_wins_over_a_replaced_file, another_build_gives_code_but_no_symbols,

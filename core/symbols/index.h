@@ -1,0 +1,24 @@
+/* A sorted array beside a finished tree of symbols, whose nodes each cost a cache miss. */
+#ifndef SYMBOLS_INDEX_H
+#define SYMBOLS_INDEX_H
+
+#include "symbols/tree.h"
+
+/* All zeroes is an index that knows no answer. */
+struct symbol_index {
+	struct indexed_symbol {
+		uint64_t start;
+		struct symbol *symbol;
+	} * entries; /* only symbols that overlap no other, so that the tree's shape does not matter
+		      */
+	size_t count;
+};
+
+/* If memory runs out the index is only less complete. */
+void symbol_index_build(struct symbol_index *index, struct symbol *root);
+void symbol_index_free(struct symbol_index *index);
+
+/* What symbol_tree_find() would return, or NULL if the tree has to be asked. */
+struct symbol *symbol_index_find(const struct symbol_index *index, uint64_t offset);
+
+#endif
