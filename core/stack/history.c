@@ -26,6 +26,7 @@ void history_destroy(void *history)
 {
 	auxflow_table_free(&((struct history *)history)->index, NULL);
 	free(((struct history *)history)->frames);
+	free(((struct history *)history)->backlog);
 	free(history);
 }
 
@@ -36,7 +37,7 @@ void history_enter(struct history *history, uint64_t stretch)
 	history->stretch = stretch;
 }
 
-bool history_grow(struct history *history)
+static bool grow(struct history *history)
 {
 	return history->depth < AUXFLOW_MAX_CALL_DEPTH &&
 	       !auxflow_grow(&history->frames, &history->capacity, history->depth + 1,
@@ -62,7 +63,7 @@ static bool index_frames(struct history *history)
  * Retpolines and coroutines pile up calls that never return, and make returns that match none. A
  * search of the whole stack for each of those would take quadratic time.
  */
-void history_return_far(struct history *history, uint64_t address)
+static void return_far(struct history *history, uint64_t address)
 {
 	if (index_frames(history) && !auxflow_table_get(&history->index, address))
 		return;
@@ -75,12 +76,45 @@ void history_return_far(struct history *history, uint64_t address)
 	auxflow_table_remove(&history->index, address);
 }
 
-/* Tracing may resume at a return address, and calls that ended it are never seen to return. */
-void history_restart(struct history *history, uint64_t address)
+/* A return searches down the stack, as after longjmp. If it finds nothing it changes nothing. */
+static void return_to(struct history *history, uint64_t address)
 {
-	history_return(history, address);
+	for (size_t depth = history->depth; depth--;) {
+		if (history->frames[depth].return_address == address) {
+			history->depth = depth;
+			return;
+		}
+		if (history->depth - depth == NEAR_FRAMES) {
+			return_far(history, address);
+			return;
+		}
+	}
+}
+
+/* Tracing may resume at a return address, and calls that ended it are never seen to return. */
+static void restart(struct history *history, uint64_t address)
+{
+	return_to(history, address);
 	while (history->depth && history->frames[history->depth - 1].ended_trace)
 		history->depth--;
+}
+
+bool history_follow_rare(struct history *history, const struct auxflow_edge *edge)
+{
+	uint64_t next = edge->from + edge->length;
+
+	if (history->depth == history->capacity && !grow(history))
+		return false;
+	if (edge->flags & AUXFLOW_FLAG_CALL) {
+		if (edge->to && edge->to != next)
+			history->frames[history->depth++] =
+				(struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END, false };
+	} else if (edge->flags & AUXFLOW_FLAG_TRACE_BEGIN) {
+		restart(history, edge->to);
+	} else if (edge->flags & AUXFLOW_FLAG_RETURN && edge->from) {
+		return_to(history, edge->to);
+	}
+	return true;
 }
 
 void history_add_branch(struct history *history, const struct auxflow_edge *edge, bool mispredicted)
@@ -94,6 +128,35 @@ void history_add_branch(struct history *history, const struct auxflow_edge *edge
 			 (edge->flags & AUXFLOW_FLAG_IN_TX ? BRANCH_IN_TX : 0) |
 			 (edge->flags & AUXFLOW_FLAG_TX_ABORT ? BRANCH_ABORT : 0),
 	};
+}
+
+/* Drops the steps before the last ringful of branches. Returns the first stretch that is left. */
+static const struct steps *trim_backlog(struct history *history)
+{
+	struct steps *steps = history->backlog + history->backlog_count;
+
+	for (uint32_t wanted = history->ring_size; wanted && steps > history->backlog;) {
+		const struct auxflow_step *step = (--steps)->end;
+
+		while (wanted && step > steps->first)
+			wanted -= moves_stack(--step);
+		steps->first = step;
+	}
+	return steps;
+}
+
+void history_catch_up(struct history *history, bool mispredicted)
+{
+	if (!history || !history->backlog_count)
+		return;
+
+	const struct steps *end = history->backlog + history->backlog_count;
+
+	for (const struct steps *steps = trim_backlog(history); steps < end; steps++)
+		for (const struct auxflow_step *step = steps->first; step < steps->end; step++)
+			if (moves_stack(step))
+				history_add_branch(history, step->edge, mispredicted);
+	history->backlog_count = 0;
 }
 
 struct chain {

@@ -22,6 +22,14 @@ struct history {
 	/* A ring, in which @newest counts down. */
 	struct auxflow_branch *branches;
 	uint32_t branch_count, newest, ring_size;
+	/* Steps of this batch that the ring has yet to see. Most would only be overwritten in it.
+	 */
+	struct steps {
+		const struct auxflow_step *first, *end;
+	} * backlog;
+	size_t backlog_count, backlog_capacity;
+	struct history *next_behind; /* in the batch's list of those that have had a backlog */
+	bool is_behind;
 };
 
 struct history *history_create(uint32_t ring_size, uint64_t stretch);
@@ -29,52 +37,51 @@ void history_destroy(void *history);
 
 /* Forgets everything if the trace had a gap, or if the thread now runs in another buffer. */
 void history_enter(struct history *history, uint64_t stretch);
-bool history_grow(struct history *history);
-void history_return_far(struct history *history, uint64_t address);
-void history_restart(struct history *history, uint64_t address);
 void history_add_branch(struct history *history, const struct auxflow_edge *edge,
 			bool mispredicted);
 
-/* A return searches down the stack, as after longjmp. If it finds nothing it changes nothing. */
-static inline void history_return(struct history *history, uint64_t address)
+/* Brings the ring up to date, and empties the backlog. */
+void history_catch_up(struct history *history, bool mispredicted);
+
+static inline bool moves_stack(const struct auxflow_step *step)
 {
-	for (size_t depth = history->depth; depth--;) {
-		if (history->frames[depth].return_address == address) {
-			history->depth = depth;
-			return;
-		}
-		if (history->depth - depth == NEAR_FRAMES) {
-			history_return_far(history, address);
-			return;
-		}
-	}
+	return step->kinds & (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE) &&
+	       !(step->kinds & AUXFLOW_STEP_HALF);
 }
+
+/* False if out of memory. */
+static inline bool history_put_off(struct history *history, struct steps steps)
+{
+	if (history->backlog_count == history->backlog_capacity &&
+	    auxflow_grow(&history->backlog, &history->backlog_capacity, history->backlog_count + 1,
+			 sizeof(*history->backlog)))
+		return false;
+	history->backlog[history->backlog_count++] = steps;
+	return true;
+}
+
+bool history_follow_rare(struct history *history, const struct auxflow_edge *edge);
 
 /* False if out of memory or too deep. Calls and returns alternate too irregularly to branch on. */
 static inline bool history_follow(struct history *history, const struct auxflow_edge *edge)
 {
-	if (history->depth == history->capacity && !history_grow(history))
-		return false;
-
-	uint32_t kind =
-		edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_RETURN);
-	uint64_t next = edge->from + edge->length;
+	const uint32_t rare = AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END;
+	uint64_t next = edge->from + edge->length, to = edge->to;
 	size_t depth = history->depth;
-	bool pushes = !!(kind & AUXFLOW_FLAG_CALL) & (edge->to != 0) & (edge->to != next);
-	bool returns = (kind == AUXFLOW_FLAG_RETURN) & (edge->from != 0);
 
-	history->frames[depth] =
-		(struct frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END, false };
+	if (__builtin_expect(!depth || depth == history->capacity || edge->flags & rare || !to ||
+				     !edge->from || to == next,
+			     false))
+		return history_follow_rare(history, edge);
 
-	bool matches =
-		(depth != 0) & (history->frames[depth - (depth != 0)].return_address == edge->to);
+	struct frame *above = &history->frames[depth];
+	size_t calls = !!(edge->flags & AUXFLOW_FLAG_CALL);
+	size_t returns = !!(edge->flags & AUXFLOW_FLAG_RETURN) > calls;
 
-	if ((kind & ~(uint32_t)AUXFLOW_FLAG_RETURN) == AUXFLOW_FLAG_TRACE_BEGIN)
-		history_restart(history, edge->to);
-	else if (returns > matches)
-		history_return(history, edge->to);
-	else
-		history->depth = depth + pushes - returns;
+	if (__builtin_expect((above[-1].return_address ^ to) & -returns, false))
+		return history_follow_rare(history, edge);
+	*above = (struct frame){ .return_address = next };
+	history->depth = depth + calls - returns;
 	return true;
 }
 

@@ -1,6 +1,7 @@
 #include "stack/stacks.h"
 
 #include "stack/unread.h"
+#include "util/numbers.h"
 
 #include <stdlib.h>
 
@@ -33,6 +34,7 @@ struct pass {
 		const struct auxflow_origin *origin;
 		struct history *history;
 	} settled[64];
+	struct history *behind;
 	bool failed, is_too_deep;
 };
 
@@ -107,6 +109,15 @@ static struct history *find(struct call_stacks *stacks, const struct auxflow_tas
 	if (recent->key != key || !recent->history)
 		*recent = (struct recent){ key, auxflow_table_get(&stacks->histories, key) };
 	return recent->history;
+}
+
+static struct history *find_up_to_date(struct call_stacks *stacks, const struct auxflow_task *task,
+				       int32_t cpu)
+{
+	struct history *history = find(stacks, task, cpu);
+
+	history_catch_up(history, stacks->options.itrace->mispredict_all);
+	return history;
 }
 
 static struct history *find_or_add(struct pass *pass, const struct auxflow_origin *origin)
@@ -196,7 +207,8 @@ static int32_t depth_of(const struct history *history)
 }
 
 /* Completes a sample that was recorded, not synthesized. Its stacks are its host thread's. */
-static void complete_notice(struct pass *pass, struct auxflow_sample *sample)
+static __attribute__((noinline)) void complete_notice(struct pass *pass,
+						      struct auxflow_sample *sample)
 {
 	struct call_stacks *stacks = pass->stacks;
 	const struct auxflow_context *context = sample->context;
@@ -204,7 +216,7 @@ static void complete_notice(struct pass *pass, struct auxflow_sample *sample)
 	if (sample->kind != AUXFLOW_SAMPLE)
 		return;
 
-	const struct history *history = find(stacks, context->task, context->cpu);
+	const struct history *history = find_up_to_date(stacks, context->task, context->cpu);
 
 	add_stacks(pass, sample, history, true);
 	sample->depth = depth_of(history);
@@ -229,12 +241,6 @@ static int32_t shown_depth(struct pass *pass, const struct auxflow_origin *origi
 				: find(pass->stacks, context->task, context->cpu));
 }
 
-static bool moves_stack(const struct auxflow_step *step)
-{
-	return step->kinds & (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE) &&
-	       !(step->kinds & AUXFLOW_STEP_HALF);
-}
-
 static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
 			    const struct auxflow_origin *origin, const struct history *history)
 {
@@ -242,15 +248,19 @@ static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
 	sample->depth = shown_depth(pass, origin, history);
 }
 
-static inline void follow_branch(struct pass *pass, struct history *history,
-				 const struct auxflow_edge *edge)
+static void fail_to_follow(struct pass *pass, const struct history *history)
+{
+	pass->failed = true;
+	pass->is_too_deep |= history->depth >= AUXFLOW_MAX_CALL_DEPTH;
+}
+
+static void follow_branch(struct pass *pass, struct history *history,
+			  const struct auxflow_edge *edge)
 {
 	if (history->ring_size)
 		history_add_branch(history, edge, pass->stacks->options.itrace->mispredict_all);
-	if (pass->stacks->tracks_calls && !history_follow(history, edge)) {
-		pass->failed = true;
-		pass->is_too_deep |= history->depth >= AUXFLOW_MAX_CALL_DEPTH;
-	}
+	if (pass->stacks->tracks_calls && !history_follow(history, edge))
+		fail_to_follow(pass, history);
 }
 
 /* Branch samples only need a depth, and get it at the end. */
@@ -270,10 +280,12 @@ static void pass_branch_samples(struct pass *pass)
 }
 
 /* A branch's own sample sees the stack after it, and any that come before that one do not. */
-static void follow_step(struct pass *pass, const struct auxflow_run *run, uint32_t index)
+static __attribute__((noinline)) void follow_step(struct pass *pass, const struct auxflow_run *run,
+						  uint32_t index)
 {
 	const struct auxflow_origin *origin = run->origin;
-	struct history *history = find(pass->stacks, origin->host_task, origin->context.cpu);
+	struct history *history =
+		find_up_to_date(pass->stacks, origin->host_task, origin->context.cpu);
 	uint32_t order = run->order + index;
 
 	for (; pass->next_order == order &&
@@ -313,24 +325,59 @@ static inline struct history *settled_history(struct pass *pass,
 										: NULL;
 }
 
-static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
+static inline void put_off_branches(struct pass *pass, struct history *history, struct steps steps)
 {
-	struct history *history = settled_history(pass, run->origin);
-	int32_t *depths = pass->stacks->depths + run->order;
+	pass->failed |= !history_put_off(history, steps);
+	if (history->is_behind)
+		return;
+	history->is_behind = true;
+	history->next_behind = pass->behind;
+	pass->behind = history;
+}
 
-	for (uint32_t i = 0; i < run->count; i++) {
-		if (!history || run->order + i == pass->next_order ||
-		    !moves_stack(&run->steps[i])) {
-			follow_step(pass, run, i);
-			history = settled_history(pass, run->origin);
-			continue;
-		}
-		follow_branch(pass, history, run->steps[i].edge);
-		depths[i] = (int32_t)history->depth;
+/* The steps are gone after their batch. */
+static void catch_all_up(const struct pass *pass)
+{
+	for (struct history *history = pass->behind; history; history = history->next_behind) {
+		history_catch_up(history, pass->stacks->options.itrace->mispredict_all);
+		history->is_behind = false;
 	}
 }
 
-static void complete_notices(struct pass *pass, uint32_t until)
+static inline void follow_calls(struct pass *pass, struct history *history, struct steps steps,
+				int32_t *depths)
+{
+	for (const struct auxflow_step *step = steps.first; step < steps.end; step++) {
+		if (moves_stack(step) && !history_follow(history, step->edge))
+			fail_to_follow(pass, history);
+		*depths++ = (int32_t)history->depth;
+	}
+}
+
+static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
+{
+	const struct call_stacks *stacks = pass->stacks;
+
+	for (uint32_t done = 0; done < run->count;) {
+		struct history *history = settled_history(pass, run->origin);
+		uint32_t unsampled =
+			history ? (uint32_t)lesser(run->count, pass->next_order - run->order)
+				: done;
+		struct steps steps = { run->steps + done, run->steps + unsampled };
+
+		if (unsampled == done) {
+			follow_step(pass, run, done++);
+			continue;
+		}
+		if (stacks->ring_size)
+			put_off_branches(pass, history, steps);
+		if (stacks->tracks_calls)
+			follow_calls(pass, history, steps, stacks->depths + run->order + done);
+		done = unsampled;
+	}
+}
+
+static inline void complete_notices(struct pass *pass, uint32_t until)
 {
 	for (; pass->next_order < until; pass_branch_samples(pass))
 		complete_notice(pass, pass->next++);
@@ -363,7 +410,8 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 		follow_run(&pass, run);
 	}
 	complete_notices(&pass, UINT32_MAX);
-	if (pass.branch_event)
+	catch_all_up(&pass);
+	if (pass.branch_event && stacks->tracks_calls)
 		give_branches_depths(&pass);
 	if (pass.is_too_deep)
 		return auxflow_fail(error, "a thread's calls nest deeper than the limit of %d",

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 struct queue {
-	uint64_t period; /* instructions since the last instruction sample */
+	struct auxflow_tally passed; /* since the last instruction step, and not yet in the rest */
+	uint64_t period;	     /* instructions since the last instruction sample */
 	struct auxflow_tally instructions, cycles;
 };
 
@@ -89,27 +90,30 @@ static void sample_step(const struct sampler *sampler, struct queue *queue,
 	}
 }
 
+static void settle(struct queue *queue, struct auxflow_tally passed)
+{
+	queue->period += passed.instructions;
+	queue->instructions.instructions += passed.instructions;
+	queue->instructions.cycles += passed.cycles;
+	queue->cycles.instructions += passed.instructions;
+	queue->cycles.cycles += passed.cycles;
+}
+
 static void sample_counting(const struct sampler *sampler, const struct auxflow_run *run,
 			    struct auxflow_samples *out)
 {
 	struct queue *queue = &sampler->queues[run->origin->queue];
-	struct auxflow_tally passed = { 0 };
+	struct auxflow_tally passed = queue->passed;
 
-	for (uint32_t i = 0; i <= run->count; i++) {
-		if (i < run->count) {
-			auxflow_tally_add(&passed, &run->steps[i]);
-			if (!(run->steps[i].kinds & AUXFLOW_STEP_INSTRUCTION))
-				continue;
-		}
-		queue->period += passed.instructions;
-		queue->instructions.instructions += passed.instructions;
-		queue->instructions.cycles += passed.cycles;
-		queue->cycles.instructions += passed.instructions;
-		queue->cycles.cycles += passed.cycles;
+	for (uint32_t i = 0; i < run->count; i++) {
+		auxflow_tally_add(&passed, &run->steps[i]);
+		if (__builtin_expect(!(run->steps[i].kinds & AUXFLOW_STEP_INSTRUCTION), true))
+			continue;
+		settle(queue, passed);
 		passed = (struct auxflow_tally){ 0 };
-		if (i < run->count)
-			sample_step(sampler, queue, run, i, out);
+		sample_step(sampler, queue, run, i, out);
 	}
+	queue->passed = passed;
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,

@@ -1,0 +1,11 @@
+#ifndef UTIL_NUMBERS_H
+#define UTIL_NUMBERS_H
+
+#include <stdint.h>
+
+static inline uint64_t lesser(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+#endif
