@@ -202,7 +202,7 @@ int scripting_attach(struct scripting *scripting, struct printer *printer,
 {
 	scripting->host.printer = scripting->printer = printer;
 	scripting->session = session;
-	scripting->cache = cache_create(printer, false);
+	scripting->cache = cache_create(printer);
 	scripting->source_code = source_code_create();
 	return scripting->cache && scripting->source_code ? 0 : auxflow_out_of_memory(error);
 }

@@ -1,5 +1,6 @@
 #include "script/cache.h"
 
+#include "script/parts.h"
 #include <stdlib.h>
 
 /* Past this size everything is forgotten. */
@@ -7,9 +8,6 @@
 
 #define FIRST_EDGE_SLOTS (1U << 13)
 #define MOST_EDGE_SLOTS (1U << 20)
-
-/* Edge ids lie below this, and scenes are this far apart. */
-#define SCENE_SHIFT 40
 
 /* All that an edge's text depends on, besides the edge. */
 struct scene {
@@ -21,13 +19,24 @@ struct numbered_scene {
 	uint64_t number;
 };
 
-struct cache *cache_create(struct printer *printer, bool for_selection)
+struct cache *cache_create(struct printer *printer)
 {
-	struct cache *cache = calloc(1, sizeof(*cache));
+	struct cache *cache = aligned_alloc(_Alignof(struct cache), sizeof(*cache));
 
 	if (cache) {
+		memset(cache, 0, sizeof(*cache));
 		cache->printer = printer;
-		cache->for_selection = for_selection;
+	}
+	return cache;
+}
+
+struct cache *cache_create_for_selection(struct printer *printer, struct source_code *source_code)
+{
+	struct cache *cache = cache_create(printer);
+
+	if (cache) {
+		cache->for_selection = true;
+		cache->source_code = source_code;
 	}
 	return cache;
 }
@@ -39,7 +48,7 @@ static void forget(struct cache *cache)
 	auxflow_table_free(&cache->displaced, NULL);
 	auxflow_table_free(&cache->scenes, NULL);
 	auxflow_arena_free(&cache->arena);
-	cache->store.length = 0;
+	cache->store.length = cache->longest_edge = 0;
 	cache->scene_count = 0;
 	for (size_t i = 0; i < HEAD_SLOTS; i++)
 		cache->heads[i].event = NULL;
@@ -69,6 +78,8 @@ bool cache_prepare(struct cache *cache)
 		cache->edge_clashes = 0;
 		cache->addresses = calloc(ADDRESS_SLOTS, sizeof(*cache->addresses));
 	}
+	for (size_t i = 0; i < AUXFLOW_COUNT(cache->recent_heads); i++)
+		cache->recent_heads[i] = &cache->no_head;
 	return cache->edges && cache->addresses && auxflow_text_reserve(&cache->store, CHUNK);
 }
 
@@ -121,47 +132,41 @@ static const struct filter *cache_filter(const struct cache *cache)
 static struct line make_line(const struct cache *cache, const struct head *head,
 			     const struct auxflow_sample *sample, struct auxflow_text *out)
 {
-	return (struct line){
-		.printer = cache->printer, .layout = head->layout, .sample = sample, .out = out
-	};
+	return (struct line){ .printer = cache->printer,
+			      .layout = head->layout,
+			      .sample = sample,
+			      .out = out,
+			      .source_code = cache->source_code };
 }
 
-void cache_fill_head(struct cache *cache, struct head *head, const struct auxflow_sample *sample)
+HOT uint64_t digits_for(const struct head *head, uint64_t time)
 {
-	const struct layout *layout = &cache->printer->layouts[sample->event->index];
-	const struct filter *filter = cache_filter(cache);
+	uint32_t passed = (uint32_t)(time - head->epoch);
 
-	head->context = *sample->context;
-	head->event = sample->event;
-	head->layout = layout->plain ? NULL : layout;
-	if (!head->layout)
-		return;
-	head->plan = cache->for_selection ? &layout->selection : &layout->text;
-	head->context_hidden = filter && !filter_passes_context(filter, sample->context);
-	head->period_mask =
-		!cache->for_selection && (layout->fields & FIELD(PERIOD)) ? UINT64_MAX : 0;
-	find_scenes(cache, head);
-	head->text.length = 0;
+	return eight_digits(head->unit == 1 ? passed : passed / 1000);
+}
 
-	struct line line = make_line(cache, head, sample, &head->text);
+/* @time lies between the head's earliest and latest. */
+HOT void set_time(struct head *head, uint64_t time)
+{
+	uint64_t left = head->latest - time;
+	uint64_t same = head->unit == 1 ? 0 : 999 - (uint32_t)(time - head->epoch) % 1000;
 
-	print_parts(&line, head->plan, 0, head->plan->moment);
-	head->fixed_length = head->text.length;
-	cache_fill_moment(cache, head, sample);
+	head->time = time;
+	head->steady = head->unit && same < left ? same : left;
+	head->digits = head->zero_text ^ digits_for(head, time);
 }
 
 /* Finds the last eight characters of the time, and how long the text before them stays. */
 static void find_digits(struct head *head, size_t end, bool nanoseconds)
 {
 	uint64_t span = nanoseconds ? NANOSECONDS_PER_SECOND / 10 : NANOSECONDS_PER_SECOND;
-	uint64_t passed = nanoseconds ? head->time % (NANOSECONDS_PER_SECOND / 10)
-				      : head->time % NANOSECONDS_PER_SECOND;
 
 	head->digits_at = end - sizeof(head->digits);
 	memcpy(&head->digits, head->text.data + head->digits_at, sizeof(head->digits));
-	head->epoch = head->time - passed;
-	head->nanoseconds = nanoseconds;
-	head->zero_text = head->digits ^ head_digits(head, head->time);
+	head->epoch = head->time - head->time % span;
+	head->unit = nanoseconds ? 1 : 1000;
+	head->zero_text = head->digits ^ digits_for(head, head->time);
 	head->earliest = head->epoch;
 	head->latest = head->epoch > UINT64_MAX - span ? head->time : head->epoch + span - 1;
 }
@@ -173,7 +178,8 @@ static void narrow(struct head *head, uint64_t latest)
 		head->latest = latest;
 }
 
-void cache_fill_moment(struct cache *cache, struct head *head, const struct auxflow_sample *sample)
+static __attribute__((noinline)) void fill_moment(struct cache *cache, struct head *head,
+						  const struct auxflow_sample *sample)
 {
 	const struct filter *filter = cache_filter(cache);
 	struct line line = make_line(cache, head, sample, &head->text);
@@ -189,7 +195,7 @@ void cache_fill_moment(struct cache *cache, struct head *head, const struct auxf
 	}
 	/* Without a time, the digits fall beyond the text. */
 	head->digits_at = head->text.length;
-	head->earliest = 0;
+	head->earliest = head->unit = 0;
 	head->latest = UINT64_MAX;
 	if (line.time_end)
 		find_digits(head, line.time_end, cache->printer->options->nanoseconds);
@@ -199,6 +205,62 @@ void cache_fill_moment(struct cache *cache, struct head *head, const struct auxf
 		head->hidden |= !time_ranges_contain(&filter->times, head->time);
 		narrow(head, time_ranges_same_until(&filter->times, head->time));
 	}
+	set_time(head, head->time);
+}
+
+void cache_move_moment(struct cache *cache, struct head *head, const struct auxflow_sample *sample)
+{
+	if ((sample->period ^ head->period) & head->period_mask || sample->time < head->earliest ||
+	    sample->time > head->latest)
+		fill_moment(cache, head, sample);
+	else
+		set_time(head, sample->time);
+}
+
+static void fill_head(struct cache *cache, struct head *head, const struct auxflow_sample *sample)
+{
+	static const struct plan no_text;
+	const struct layout *layout = &cache->printer->layouts[sample->event->index];
+	const struct filter *filter = cache_filter(cache);
+
+	head->context = *sample->context;
+	head->event = sample->event;
+	head->layout = layout->plain ? NULL : layout;
+	if (!head->layout)
+		return;
+	head->plan = cache->for_selection ? &no_text : &layout->text;
+	head->context_hidden = filter && !filter_passes_context(filter, sample->context);
+	head->period_mask =
+		!cache->for_selection && (layout->fields & FIELD(PERIOD)) ? UINT64_MAX : 0;
+	find_scenes(cache, head);
+	head->text.length = 0;
+
+	struct line line = make_line(cache, head, sample, &head->text);
+
+	print_parts(&line, head->plan, 0, head->plan->moment);
+	head->fixed_length = head->text.length;
+	fill_moment(cache, head, sample);
+}
+
+static bool same_context(const struct auxflow_context *a, const struct auxflow_context *b)
+{
+	return a->task == b->task && a->kernel == b->kernel && a->pid == b->pid &&
+	       a->tid == b->tid && a->cpu == b->cpu && a->machine_pid == b->machine_pid &&
+	       a->vcpu == b->vcpu && a->in_guest == b->in_guest;
+}
+
+struct head *cache_find_head(struct cache *cache, const struct auxflow_sample *sample)
+{
+	const struct auxflow_context *context = sample->context;
+	uint32_t lane = (uint32_t)(context->cpu < 0 ? context->tid : context->cpu);
+	/* A CPU goes back and forth between a guest and its host. */
+	uint32_t way = 2 * sample->event->index + context->in_guest;
+	struct head *head = &cache->heads[(lane + way * 67) % HEAD_SLOTS];
+
+	if (head->event != sample->event || !same_context(&head->context, context))
+		fill_head(cache, head, sample);
+	head->seen_as = context;
+	return head;
 }
 
 /* Prints the edge parts from *@next on, up to any other part. Returns their length. */
@@ -242,6 +304,22 @@ static bool store_is_broken(struct auxflow_text *store)
 	return store->failed;
 }
 
+static void store_text(struct cache *cache, struct edge_slot *slot, struct line *line,
+		       const struct plan *plan)
+{
+	struct auxflow_text *store = &cache->store;
+
+	size_t start = store->length;
+	uint32_t length = print_runs(line, plan);
+
+	if (store_is_broken(store))
+		return;
+	slot->offset = (uint32_t)start;
+	slot->length = length;
+	if (store->length - start > cache->longest_edge)
+		cache->longest_edge = store->length - start;
+}
+
 /* Two busy edges may want one slot, so the one that loses it is kept on the side. */
 static void displace(struct cache *cache, const struct edge_slot *slot)
 {
@@ -279,23 +357,25 @@ const struct edge_slot *cache_fill_edge(struct cache *cache, const struct head *
 		enlarge_edges(cache);
 
 	struct edge_slot *slot = &cache->edges[tag & cache->edge_mask];
-	const struct edge_slot *earlier = auxflow_table_get(&cache->displaced, tag);
+	bool is_new = sample->edge->id > cache->newest_edge;
+	const struct edge_slot *earlier = is_new ? NULL : auxflow_table_get(&cache->displaced, tag);
 	const struct filter *filter = cache_filter(cache);
 	struct line line = make_line(cache, head, sample, &cache->store);
 
+	if (is_new)
+		cache->newest_edge = sample->edge->id;
 	displace(cache, slot);
 	if (earlier) {
 		*slot = *earlier;
 		return slot;
 	}
-	*slot = (struct edge_slot){ tag, (uint32_t)cache->store.length, HIDDEN };
+	*slot = (struct edge_slot){ .tag = tag, .length = HIDDEN };
 	if (filter && !filter_passes_edge(filter, sample->context, sample->edge))
 		return slot;
-
-	uint32_t length = print_runs(&line, head->plan);
-
-	if (!store_is_broken(&cache->store))
-		slot->length = length;
+	if (cache->for_selection)
+		slot->facts = find_edge_facts(&line);
+	else
+		store_text(cache, slot, &line, head->plan);
 	return slot;
 }
 

@@ -176,5 +176,5 @@ void print_data_source(struct line *line)
 
 	put_data_source(line->out, line->printer->dialect,
 			sample_values(line->sample)->data_source);
-	pad_from(line->out, start, line->sample->note);
+	pad_from(line->out, start, noted_width(line->sample));
 }

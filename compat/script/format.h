@@ -22,21 +22,40 @@ static inline void put_char(struct auxflow_text *out, char character)
 typedef char text_block __attribute__((vector_size(32), aligned(1), may_alias));
 
 #define HOT static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), false)
 
-HOT void copy_chunks(char *to, const char *from, size_t length)
+HOT void copy_chunk(char *to, const char *from)
 {
+	text_block *target = (text_block *)to;
+	const text_block *source = (const text_block *)from;
+
+	target[0] = source[0];
+	target[1] = source[1];
+	target[2] = source[2];
+	target[3] = source[3];
+}
+
+/* These two return the end of the text proper. */
+HOT char *copy_chunks(char *to, const char *from, size_t length)
+{
+	copy_chunk(to, from);
+	for (size_t done = CHUNK; RARELY(done < length); done += CHUNK)
+		copy_chunk(to + done, from + done);
+	return to + length;
+}
+
+HOT char *fill_chunks(char *to, size_t spaces)
+{
+	const text_block blank = (text_block){ 0 } + ' ';
 	size_t done = 0;
 
 	do {
 		text_block *target = (text_block *)(to + done);
-		const text_block *source = (const text_block *)(from + done);
 
-		target[0] = source[0];
-		target[1] = source[1];
-		target[2] = source[2];
-		target[3] = source[3];
+		target[0] = target[1] = target[2] = target[3] = blank;
 		done += CHUNK;
-	} while (done < length);
+	} while (RARELY(done < spaces));
+	return to + spaces;
 }
 
 HOT void put_chunks(struct auxflow_text *out, const char *from, size_t length)
@@ -49,12 +68,10 @@ HOT void put_chunks(struct auxflow_text *out, const char *from, size_t length)
 
 static inline void put_spaces(struct auxflow_text *out, size_t count)
 {
-	if (!auxflow_text_reserve(out, count + CHUNK))
-		return;
-	memset(out->data + out->length, ' ', CHUNK / 2);
-	if (count > CHUNK / 2)
-		memset(out->data + out->length, ' ', count);
-	out->length += count;
+	if (auxflow_text_reserve(out, count + CHUNK)) {
+		fill_chunks(out->data + out->length, count);
+		out->length += count;
+	}
 }
 
 /* Adds spaces until what was written since @start is @width long. */
@@ -62,6 +79,18 @@ static inline void pad_from(struct auxflow_text *out, size_t start, size_t width
 {
 	if (out->length - start < width)
 		put_spaces(out, width - (out->length - start));
+}
+
+/* The decimal digits of a number below 10^8, one to a byte, the highest in the lowest byte. */
+HOT uint64_t eight_digits(uint64_t value)
+{
+	uint64_t high = value / 10000;
+	uint64_t fours = high | (value - high * 10000) << 32;
+	uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+	uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+	uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+
+	return tens | (twos - tens * 10) << 8;
 }
 
 /* All of these align to the right, in at least @width columns. Numbers take at most 32. */

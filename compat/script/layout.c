@@ -41,10 +41,15 @@ static enum reach ip_reach(const struct layout *layout)
 	return layout->has_callchain ? REACH_SAMPLE : REACH_EDGE;
 }
 
+static bool shows_source_line(const struct layout *layout)
+{
+	return (layout->fields & FIELD(IP)) && (layout->ip_fields & FIELD(SRCLINE));
+}
+
 static void add_source_line(struct layout *layout)
 {
-	add(&layout->text, (layout->fields & FIELD(IP)) && (layout->ip_fields & FIELD(SRCLINE)),
-	    print_source_line, layout->counts_failures ? REACH_SAMPLE : ip_reach(layout));
+	add(&layout->text, shows_source_line(layout), print_source_line,
+	    layout->counts_failures ? REACH_SAMPLE : ip_reach(layout));
 }
 
 static void add_instructions(struct plan *plan, uint64_t fields)
@@ -116,6 +121,15 @@ static bool counts_page_faults(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
+static enum plan_form form_of(const struct plan *plan)
+{
+	part_printer *const call[] = { print_call_indent, NULL, print_call_padding, NULL };
+
+	if (plan->step_count == AUXFLOW_COUNT(call) && !memcmp(plan->steps, call, sizeof(call)))
+		return PLAN_CALL;
+	return plan->step_count ? PLAN_OTHER : PLAN_WHOLE;
+}
+
 void layout_init(struct layout *layout, const struct printer *printer, size_t index)
 {
 	const struct script_options *options = printer->options;
@@ -126,6 +140,7 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 	/* The time of day does not follow from a relative time. */
 	bool has_two_times =
 		(type->shown & FIELD(TOD)) && (options->relative_time || options->delta_time);
+	bool loses_patience = printer->dialect->source_line_failures;
 
 	*layout = (struct layout){
 		.event = event,
@@ -135,10 +150,11 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 		.addr_is_code = counts_every_branch(event->attr) || counts_page_faults(event->attr),
 		.has_callchain = printer->callchains && gets_callchain,
 		.counts_failures =
-			(type->shown & FIELD(SRCLINE)) && printer->dialect->source_line_failures,
+			(type->shown & FIELD(SRCLINE)) && loses_patience && printer->lines_in_order,
 		.plain = options->common.reference || has_two_times,
 	};
-	add(&layout->selection, true, write_edge_facts, REACH_EDGE);
+	layout->judges_source_line =
+		shows_source_line(layout) && loses_patience && !printer->lines_in_order;
 	if (!layout->fields)
 		return;
 	add_start(layout);
@@ -149,4 +165,5 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 		add_other(layout);
 	add(&layout->text, true, print_newline, REACH_EDGE);
 	add(&layout->text, layout->fields & FIELD(SRCCODE), print_source_code, REACH_SAMPLE);
+	layout->text.form = form_of(&layout->text);
 }

@@ -23,7 +23,8 @@ part_printer print_flags;
 /* place.c */
 part_printer print_ip, print_addr, print_target;
 part_printer print_call_image, print_call_indent, print_call_name, print_call_padding;
-part_printer write_edge_facts;
+
+struct edge_facts find_edge_facts(const struct line *line);
 
 struct auxflow_location line_location(const struct line *line);
 uint64_t offset_in_symbol(const struct auxflow_location *place);
@@ -91,6 +92,11 @@ part_printer print_source_line, print_source_code;
 /* NULL if unknown. @place must have a map. If memory runs out, the line's text fails. */
 const struct auxflow_source_frame *find_source_line(const struct line *line,
 						    const struct auxflow_location *place);
+/* Fills in the facts about source lines. */
+void find_source_facts(const struct line *line, struct edge_facts *facts);
+/* Counts a lookup in output order. True if perf would not make it. */
+bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
+			     uint32_t patience);
 /* Nothing if there is no map. */
 void put_source_line(const struct line *line, const struct auxflow_location *place,
 		     const char *prefix);

@@ -145,7 +145,7 @@ static const char *called_function(const struct line *line, uint64_t *address)
 	return symbol ? auxflow_symbol_name(symbol) : NULL;
 }
 
-void write_edge_facts(struct line *line)
+struct edge_facts find_edge_facts(const struct line *line)
 {
 	const struct name_list *graphed = &line->printer->graph_functions;
 	struct edge_facts facts = { 0 };
@@ -157,7 +157,9 @@ void write_edge_facts(struct line *line)
 		facts.name_length = name ? (uint32_t)strlen(name) : address ? ADDRESS_WIDTH : 0;
 		facts.starts_graph = name && name_list_has(graphed, name);
 	}
-	auxflow_text_append(line->out, &facts, sizeof(facts));
+	if (line->layout->judges_source_line)
+		find_source_facts(line, &facts);
+	return facts;
 }
 
 void print_call_image(struct line *line)
@@ -187,5 +189,5 @@ void print_call_name(struct line *line)
 
 void print_call_padding(struct line *line)
 {
-	put_spaces(line->out, line->sample->note);
+	put_spaces(line->out, noted_width(line->sample));
 }

@@ -1,5 +1,6 @@
 #include "script/printer.h"
 
+#include "dialect.h"
 #include <stdlib.h>
 
 static bool any_event_has_callchain(const struct auxflow_recording *recording)
@@ -10,6 +11,18 @@ static bool any_event_has_callchain(const struct auxflow_recording *recording)
 	return false;
 }
 
+/* The select stage can count failures for a sample's own source line, but not for any others. */
+static bool needs_lines_in_order(const struct printer *printer)
+{
+	const struct script_options *options = printer->options;
+	uint64_t fields = fields_anywhere(&options->fields);
+
+	if (options->per_event_dump || fields & FIELD(SRCCODE))
+		return true;
+	return printer->dialect->source_line_failures && fields & FIELD(SRCLINE) &&
+	       (printer->callchains || fields & BRANCH_CODE_FIELDS || options->common.reference);
+}
+
 static int lay_out(struct printer *printer, size_t count, struct auxflow_error *error)
 {
 	bool width_is_open = !atomic_load(&printer->name_printed);
@@ -17,6 +30,7 @@ static int lay_out(struct printer *printer, size_t count, struct auxflow_error *
 	if (auxflow_grow(&printer->layouts, &printer->layout_capacity, count,
 			 sizeof(*printer->layouts)))
 		return auxflow_out_of_memory(error);
+	printer->lines_in_order = needs_lines_in_order(printer);
 	if (width_is_open)
 		printer->name_width = 0;
 	for (size_t i = 0; i < count; i++) {

@@ -31,19 +31,24 @@ struct plan {
 	/* The body after its first edge parts. NULL stands for another run of those. */
 	part_printer *steps[MOST_PARTS];
 	size_t step_count;
+	enum plan_form {
+		PLAN_WHOLE, /* it has no steps */
+		PLAN_CALL,  /* they are the indent, name and padding of a call, and the rest */
+		PLAN_OTHER,
+	} form;
 };
 
 struct layout {
 	const struct auxflow_event *event;
 	uint64_t fields, ip_fields;
-	bool is_branch;	       /* it is printed as "from => to" */
-	bool addr_is_code;     /* its addr has a symbol */
-	bool has_callchain;    /* a call chain would be printed */
-	bool counts_failures;  /* its source lines depend on earlier ones, so are not cached */
-	bool plain;	       /* nothing of it can be cached */
-	size_t record_parts;   /* how many parts of @text also start the line of a record */
-	struct plan text;      /* the line */
-	struct plan selection; /* a struct edge_facts */
+	bool is_branch;		 /* it is printed as "from => to" */
+	bool addr_is_code;	 /* its addr has a symbol */
+	bool has_callchain;	 /* a call chain would be printed */
+	bool counts_failures;	 /* its source lines depend on earlier ones, so are not cached */
+	bool judges_source_line; /* the select stage counts those failures instead */
+	bool plain;		 /* nothing of it can be cached */
+	size_t record_parts;	 /* how many parts of @text also start the line of a record */
+	struct plan text;
 };
 
 /* It changes only while no batch is in flight. */
@@ -58,6 +63,7 @@ struct printer {
 	bool callchains;	  /* whether samples that have one print it */
 	size_t added_callchains;  /* the first so many events get theirs from the trace */
 	bool selects;		  /* samples pass the select stage, and are filtered there */
+	bool lines_in_order;	  /* and their text is made there too */
 	size_t name_width;	  /* of the event column */
 	atomic_bool name_printed; /* which fixes that width */
 
@@ -80,9 +86,18 @@ struct line {
 
 /* What the select stage needs to know about an edge. */
 struct edge_facts {
-	uint32_t name_length; /* of what callindent prints */
-	bool starts_graph;
+	uint32_t name_length : 30; /* of what callindent prints */
+	uint32_t starts_graph : 1, has_source_line : 1;
+	uint32_t source_image; /* its number for source_line_is_given_up(), or 0 */
 };
+
+/* In a sample's note, the select stage leaves a width and this. */
+#define NOTE_NO_SOURCE_LINE (UINT32_C(1) << 31)
+
+static inline uint32_t noted_width(const struct auxflow_sample *sample)
+{
+	return sample->note & ~NOTE_NO_SOURCE_LINE;
+}
 
 /* @printer starts as zeroes, and is to be freed in any case. */
 int printer_init(struct printer *printer, const struct script_options *options,

@@ -2,6 +2,7 @@
 
 #include "dump/dump.h"
 #include "script/parts.h"
+#include "script/repeat.h"
 
 static void render_record(struct line *line)
 {
@@ -41,27 +42,18 @@ static void render_plainly(struct line line, const struct auxflow_sample *sample
 	}
 }
 
-/* The shortest parts are called by name, so that the linker can inline them. */
-HOT void run_step(struct line *line, part_printer *step)
-{
-	if (step == print_call_indent)
-		print_call_indent(line);
-	else if (step == print_call_padding)
-		print_call_padding(line);
-	else if (step != print_ipc || line->sample->ipc_cycles)
-		step(line);
-}
-
 /* Prints all after the first run of edge parts. The second one is stored at @offset. */
 HOT void finish_line(struct line *line, const struct plan *plan, size_t offset)
 {
 	const struct auxflow_text *store = &line->cache->store;
 
 	for (size_t i = 0; i < plan->step_count; i++) {
+		part_printer *step = plan->steps[i];
 		uint32_t length;
 
-		if (plan->steps[i]) {
-			run_step(line, plan->steps[i]);
+		if (step) {
+			if (step != print_ipc || line->sample->ipc_cycles)
+				step(line);
 			continue;
 		}
 		memcpy(&length, store->data + offset, sizeof(length));
@@ -71,84 +63,75 @@ HOT void finish_line(struct line *line, const struct plan *plan, size_t offset)
 	}
 }
 
-HOT void render_cached(struct cache *cache, struct line *line, struct head *head,
-		       const struct auxflow_sample *sample, bool has_steps)
+/* Returns the tag of the edge's text, or 0 if the line is hidden. */
+HOT uint64_t render_cached(struct cache *cache, struct line *line, struct pen *pen,
+			   struct head *head, const struct auxflow_sample *sample)
 {
-	struct auxflow_text *out = line->out;
-
 	cache_moment(cache, head, sample);
-	if (head->hidden)
-		return;
+	if (RARELY(head->hidden))
+		return 0;
 
-	struct edge_slot edge = cache_edge(cache, head, sample);
-	size_t head_length = head->text.length, digits_at = head->digits_at;
+	const struct edge_slot edge = *cache_edge(cache, head, sample);
+	enum plan_form form = head->plan->form;
 
-	if (edge.length == HIDDEN || !auxflow_text_reserve(out, head_length + edge.length + CHUNK))
-		return;
+	if (RARELY(edge.length == HIDDEN) ||
+	    !make_room(line->out, pen, longest_line(cache, head) + spaces_in(sample, form)))
+		return 0;
 
-	char *start = out->data + out->length;
 	const char *body = cache->store.data + edge.offset;
-	uint64_t digits = head->digits;
+	char *start = pen->at, *rest = copy_chunks(start, head->text.data, head->text.length);
 
-	out->length += head_length + edge.length;
-	copy_chunks(start, head->text.data, head_length);
-	memcpy(start + digits_at, &digits, sizeof(digits));
-	copy_chunks(start + head_length, body, edge.length);
-	if (has_steps) {
+	memcpy(start + head->digits_at, &head->digits, sizeof(head->digits));
+	pen->at = copy_chunks(rest, body, edge.length);
+	if (form == PLAN_CALL) {
+		pen->at = finish_call(pen->at, sample, body + edge.length);
+	} else if (form == PLAN_OTHER) {
+		lay_down_pen(line->out, *pen);
+		line->layout = head->layout;
+		line->scene = head->scenes[0];
 		line->sample = sample;
 		finish_line(line, head->plan, edge.offset + edge.length);
+		*pen = take_pen(line->out);
 	}
+	return edge.tag;
 }
 
-HOT bool is_cacheable(const struct auxflow_sample *sample)
+HOT void render_all(struct line *line, const struct auxflow_sample *sample, size_t count,
+		    line_repeater *repeat)
 {
-	return sample->kind == AUXFLOW_SAMPLE && sample->edge->id;
-}
-
-/* Renders samples for as long as they share @head. Returns the first that does not. */
-HOT const struct auxflow_sample *render_run(struct line *line, struct head *head,
-					    const struct auxflow_sample *sample,
-					    const struct auxflow_sample *end, bool has_steps)
-{
-	const struct auxflow_context *context = sample->context;
-	const struct auxflow_event *event = sample->event;
 	struct cache *cache = line->cache;
+	struct pen pen = take_pen(line->out);
+	bool repeats = has_long_runs(sample, count);
 
-	line->layout = head->layout;
-	line->scene = head->scenes[0];
-	do
-		render_cached(cache, line, head, sample++, has_steps);
-	while (sample < end && sample->context == context && sample->event == event &&
-	       is_cacheable(sample));
-	return sample;
-}
+	for (const struct auxflow_sample *end = sample + count; sample < end; sample++) {
+		struct head *head;
 
-HOT void render_all(struct line line, const struct auxflow_sample *sample, size_t count)
-{
-	for (const struct auxflow_sample *end = sample + count; sample < end;) {
-		struct head *head = is_cacheable(sample) ? cache_head(line.cache, sample) : NULL;
+		if (RARELY(sample->kind != AUXFLOW_SAMPLE || !sample->edge->id ||
+			   !(head = cache_head(cache, sample))->layout)) {
+			lay_down_pen(line->out, pen);
+			render_plainly(*line, sample);
+			pen = take_pen(line->out);
+			continue;
+		}
 
-		if (!head || !head->layout)
-			render_plainly(line, sample++);
-		else if (head->plan->step_count)
-			sample = render_run(&line, head, sample, end, true);
-		else
-			sample = render_run(&line, head, sample, end, false);
+		uint64_t tag = render_cached(cache, line, &pen, head, sample);
+
+		if (!repeats || !tag || !can_be_repeated(head))
+			continue;
+
+		struct repeated last =
+			repeat(cache, head, tag, sample, end, &(struct pen){ pen.at, pen.end });
+
+		sample = last.sample;
+		pen.at = last.end;
 	}
+	lay_down_pen(line->out, pen);
 }
 
-#ifdef __x86_64__
-#define WIDE_MOVES __attribute__((target("avx2")))
-#define HAS_WIDE_MOVES __builtin_cpu_supports("avx2")
-#else
-#define WIDE_MOVES
-#define HAS_WIDE_MOVES false
-#endif
-
-WIDE_MOVES static void render_all_widely(struct line line, const struct auxflow_sample *samples,
+WIDE_MOVES static void render_all_widely(struct line *line, const struct auxflow_sample *samples,
 					 size_t count)
 {
-	render_all(line, samples, count);
+	render_all(line, samples, count, repeat_line_widely);
 }
 
 int render_samples(struct cache *cache, struct source_code *source_code,
@@ -159,11 +142,11 @@ int render_samples(struct cache *cache, struct source_code *source_code,
 		.printer = cache->printer, .out = out, .source_code = source_code, .cache = cache
 	};
 
-	if (!cache_prepare(cache))
+	if (!cache_prepare(cache) || !auxflow_text_reserve(out, CHUNK))
 		return auxflow_out_of_memory(error);
 	if (HAS_WIDE_MOVES)
-		render_all_widely(line, samples, count);
+		render_all_widely(&line, samples, count);
 	else
-		render_all(line, samples, count);
+		render_all(&line, samples, count, repeat_line);
 	return out->failed || cache->store.failed ? auxflow_out_of_memory(error) : 0;
 }

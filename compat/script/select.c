@@ -20,8 +20,6 @@ struct graph {
 struct pass {
 	struct selector *selector;
 	struct auxflow_samples *samples;
-	const struct auxflow_context *context;
-	struct head *head;
 	bool checks_order, follows_graphs, replaces_times, feeds_script;
 	bool failed;
 };
@@ -31,19 +29,23 @@ static bool replaces_times(const struct script_options *options)
 	return options->relative_time || options->delta_time;
 }
 
+/* Whether an option makes a sample's time, or whether it is shown, depend on earlier ones. */
+static bool follows_samples(const struct script_options *options)
+{
+	return replaces_times(options) || options->check_order || options->filter.graph_functions ||
+	       options->filter.switch_on || options->filter.switch_off ||
+	       options->extensions.dlfilter;
+}
+
 bool selector_is_needed(const struct printer *printer)
 {
-	const struct script_options *options = printer->options;
-
 	for (size_t i = 0; i < printer->layout_count; i++) {
 		const struct layout *layout = &printer->layouts[i];
 
 		if (layout->fields & (layout->is_branch ? FIELD(CALLINDENT) : FIELD(DATA_SRC)))
 			return true;
 	}
-	return replaces_times(options) || options->check_order || options->filter.graph_functions ||
-	       options->filter.switch_on || options->filter.switch_off ||
-	       options->extensions.dlfilter;
+	return follows_samples(printer->options);
 }
 
 static int find_event(const struct printer *printer, const char *option, const char *name,
@@ -57,7 +59,8 @@ static int find_event(const struct printer *printer, const char *option, const c
 	return name ? auxflow_fail(error, "%s: no event '%s' was recorded", option, name) : 0;
 }
 
-int selector_init(struct selector *selector, struct printer *printer, struct auxflow_error *error)
+int selector_init(struct selector *selector, struct printer *printer,
+		  struct source_code *source_code, struct auxflow_error *error)
 {
 	const struct filter_options *given = &printer->options->filter;
 
@@ -66,7 +69,7 @@ int selector_init(struct selector *selector, struct printer *printer, struct aux
 	if (find_event(printer, "--switch-on", given->switch_on, &selector->switch_on, error) ||
 	    find_event(printer, "--switch-off", given->switch_off, &selector->switch_off, error))
 		return -1;
-	selector->cache = cache_create(printer, true);
+	selector->cache = cache_create_for_selection(printer, source_code);
 	return selector->cache ? 0 : auxflow_out_of_memory(error);
 }
 
@@ -86,39 +89,37 @@ static bool judge_plainly(struct selector *selector, const struct auxflow_sample
 		.layout = &selector->printer->layouts[sample->event->index],
 		.sample = sample,
 		.out = &selector->scratch,
+		.source_code = selector->cache->source_code,
 	};
 
 	if (!filter_passes(&selector->printer->filter, sample))
 		return false;
-	selector->scratch.length = 0;
-	write_edge_facts(&line);
-	if (!selector->scratch.failed)
-		memcpy(facts, selector->scratch.data, sizeof(*facts));
-	return !selector->scratch.failed;
+	*facts = find_edge_facts(&line);
+	return true;
 }
 
 /* The filters that look at the sample alone. If it passes, this fills in @facts. */
-HOT bool passes_filters(struct pass *pass, const struct auxflow_sample *sample,
+HOT bool passes_filters(struct selector *selector, const struct auxflow_sample *sample,
 			struct edge_facts *facts)
 {
-	struct cache *cache = pass->selector->cache;
+	struct cache *cache = selector->cache;
+	struct head *head = cache_head(cache, sample);
 
-	if (sample->context != pass->context || sample->event != pass->head->event) {
-		pass->context = sample->context;
-		pass->head = cache_head(cache, sample);
+	if (RARELY(!sample->edge->id || !head->layout)) {
+		struct edge_facts found = { 0 };
+		bool passes = judge_plainly(selector, sample, &found);
+
+		*facts = found;
+		return passes;
 	}
-	if (!sample->edge->id || !pass->head->layout)
-		return judge_plainly(pass->selector, sample, facts);
-	if (sample->time < pass->head->earliest || sample->time > pass->head->latest)
-		cache_fill_moment(cache, pass->head, sample);
-	if (pass->head->hidden)
+	cache_moment(cache, head, sample);
+	if (head->hidden)
 		return false;
 
-	struct edge_slot edge = cache_edge(cache, pass->head, sample);
+	const struct edge_slot *edge = cache_edge(cache, head, sample);
 
-	if (edge.length != HIDDEN)
-		memcpy(facts, cache->store.data + edge.offset, sizeof(*facts));
-	return edge.length != HIDDEN;
+	*facts = edge->facts;
+	return edge->length != HIDDEN;
 }
 
 static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)
@@ -173,7 +174,7 @@ HOT bool is_chosen(struct pass *pass, const struct auxflow_sample *sample, struc
 		check_order(pass->selector, sample->time);
 		return false;
 	}
-	return passes_filters(pass, sample, facts) &&
+	return passes_filters(pass->selector, sample, facts) &&
 	       (!pass->follows_graphs || is_in_graph(pass, sample, facts->starts_graph)) &&
 	       is_switched_on(pass->selector, sample->event) &&
 	       (!dlfilter || dlfilter_keeps(dlfilter, sample, DLFILTER_LATE));
@@ -225,23 +226,85 @@ static void place_data_source(struct selector *selector, struct auxflow_sample *
 	sample->note = selector->data_source_width;
 }
 
-/* Gives a sample or a record what its line takes over from the earlier lines. */
-HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample,
-		      const struct edge_facts *facts)
+/* Gives a sample's columns what they take over from the earlier lines. */
+HOT void place_columns(struct selector *selector, const struct layout *layout,
+		       struct auxflow_sample *sample, struct edge_facts facts)
 {
-	const struct printer *printer = pass->selector->printer;
-	const struct layout *layout = &printer->layouts[sample->event->index];
+	const struct printer *printer = selector->printer;
+
+	if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
+		place_call(selector, sample, facts.name_length);
+	else if (!layout->is_branch && (layout->fields & FIELD(DATA_SRC)))
+		place_data_source(selector, sample);
+	if (facts.source_image && source_line_is_given_up(selector->cache->source_code, facts,
+							  printer->dialect->source_line_failures))
+		sample->note |= NOTE_NO_SOURCE_LINE;
+}
+
+HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample, struct edge_facts facts)
+{
+	const struct layout *layout = &pass->selector->printer->layouts[sample->event->index];
 
 	if (sample->kind == AUXFLOW_SAMPLE && pass->feeds_script)
 		return;
 	if (pass->replaces_times && (layout->fields & FIELD(TIME)))
 		replace_time(pass, layout, sample);
-	if (sample->kind != AUXFLOW_SAMPLE)
-		return;
-	if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
-		place_call(pass->selector, sample, facts->name_length);
-	else if (!layout->is_branch && (layout->fields & FIELD(DATA_SRC)))
-		place_data_source(pass->selector, sample);
+	if (sample->kind == AUXFLOW_SAMPLE)
+		place_columns(pass->selector, layout, sample, facts);
+}
+
+/* Does for the samples after @model that share its head what was done for it. Returns the last. */
+HOT struct auxflow_sample *repeat_choice(struct selector *selector, struct auxflow_sample *model,
+					 const struct auxflow_sample *end)
+{
+	const struct cache *cache = selector->cache;
+	const struct head *head = cache_head(selector->cache, model);
+	const struct auxflow_context *context = model->context;
+	const struct auxflow_event *event = model->event;
+	const struct layout *layout = head->layout;
+	struct auxflow_sample *sample = model + 1;
+
+	if (!layout || head->earliest || head->latest != UINT64_MAX || head->hidden)
+		return model;
+
+	const struct edge_slot *slots = cache->edges;
+	const uint64_t scene = head->scenes[stays_in_kernel(model->edge)], mask = cache->edge_mask;
+
+	for (; sample < end && sample->context == context && sample->event == event &&
+	       sample->kind == AUXFLOW_SAMPLE;
+	     sample++) {
+		uint64_t tag = scene + sample->edge->id;
+		const struct edge_slot *slot = &slots[tag & mask];
+
+		if (slot->tag != tag || slot->length == HIDDEN)
+			break;
+		place_columns(selector, layout, sample, slot->facts);
+	}
+	return sample - 1;
+}
+
+/* What choose() comes to when the columns are all that the stage is needed for. */
+static void choose_simply(struct selector *selector, struct auxflow_samples *samples)
+{
+	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
+	bool repeats = has_long_runs(kept, samples->count);
+
+	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
+		struct edge_facts facts;
+
+		if (sample->kind == AUXFLOW_SAMPLE) {
+			if (!passes_filters(selector, sample, &facts))
+				continue;
+			place_columns(selector, &selector->printer->layouts[sample->event->index],
+				      sample, facts);
+			if (repeats && kept == sample)
+				kept = sample = repeat_choice(selector, sample, end);
+		}
+		if (kept != sample)
+			*kept = *sample;
+		kept++;
+	}
+	samples->count = (size_t)(kept - samples->items);
 }
 
 static void choose(void *argument)
@@ -260,7 +323,7 @@ static void choose(void *argument)
 			break;
 		if (sample->kind == AUXFLOW_SAMPLE ||
 		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
-			prepare_line(pass, sample, &facts);
+			prepare_line(pass, sample, facts);
 		if (kept != sample)
 			*kept = *sample;
 		kept++;
@@ -283,7 +346,9 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 
 	if (!cache_prepare(selector->cache))
 		return auxflow_out_of_memory(error);
-	if (!selector->dlfilter)
+	if (!follows_samples(options) && !pass.feeds_script)
+		choose_simply(selector, samples);
+	else if (!selector->dlfilter)
 		choose(&pass);
 	else if (dlfilter_run_batch(selector->dlfilter, selector->printer, samples, choose, &pass,
 				    error))

@@ -26,7 +26,8 @@ struct selector {
 bool selector_is_needed(const struct printer *printer);
 
 /* @selector starts as zeroes, and is to be freed in any case. */
-int selector_init(struct selector *selector, struct printer *printer, struct auxflow_error *error);
+int selector_init(struct selector *selector, struct printer *printer,
+		  struct source_code *source_code, struct auxflow_error *error);
 void selector_free(struct selector *selector);
 
 /* Drops the samples that are not to be shown, and leaves in the rest what their lines need. */

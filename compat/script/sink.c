@@ -65,7 +65,7 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 		return -1;
 	if (sink->scripting)
 		return scripting_take_samples(sink->scripting, samples, error);
-	return sink->ordered_cache ? render_in_order(sink, samples, error) : 0;
+	return sink->printer.lines_in_order ? render_in_order(sink, samples, error) : 0;
 }
 
 /* The select stage is serial, so it runs only if it has work. */
@@ -169,7 +169,7 @@ static int render(void *self, void **worker, const struct auxflow_samples *sampl
 	struct script_sink *sink = self;
 
 	if (!*worker)
-		*worker = cache_create(&sink->printer, false);
+		*worker = cache_create(&sink->printer);
 	if (!*worker)
 		return auxflow_out_of_memory(error);
 	return render_samples(*worker, NULL, samples->items, samples->count, out, error);
@@ -193,7 +193,7 @@ static int prepare_ordered_lines(struct script_sink *sink, const struct script_o
 
 	if (!options->per_event_dump && !(fields_anywhere(&options->fields) & ordered))
 		return 0;
-	sink->ordered_cache = cache_create(&sink->printer, false);
+	sink->ordered_cache = cache_create(&sink->printer);
 	sink->source_code = source_code_create();
 	return sink->ordered_cache && sink->source_code ? 0 : auxflow_out_of_memory(error);
 }
@@ -249,8 +249,9 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.wants_unread_marks = shows_unread_files(options) && !dlfilter && !sink->scripting,
 	};
 	if (printer_init(&sink->printer, options, source, error) ||
-	    selector_init(&sink->selector, &sink->printer, error) ||
-	    prepare_ordered_lines(sink, options, error) || prepare_dump(sink, source, error))
+	    prepare_ordered_lines(sink, options, error) ||
+	    selector_init(&sink->selector, &sink->printer, sink->source_code, error) ||
+	    prepare_dump(sink, source, error))
 		return -1;
 	return follow_layouts(sink, error);
 }

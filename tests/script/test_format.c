@@ -1,7 +1,8 @@
 /* The quick ways of printing, against printf. */
-#include "script/cache.h"
 #include "script/flags.h"
+#include "script/format.h"
 #include "support/support.h"
+#include <auxflow/flow.h>
 #include <inttypes.h>
 
 #define ROUNDS 2000

@@ -155,7 +155,43 @@ START_TEST(each_event_can_have_its_own_file)
 }
 END_TEST
 
+/* A program that runs so many instructions without a source line between two that have one. */
+static const char *record_without_lines(unsigned instructions)
+{
+	const char *folder = test_directory();
+	const char *source = test_format(
+		"asm(\".pushsection .text.bare; .globl bare; .type bare, @function; bare: \"\n"
+		"    \".rept %u; nop; .endr; ret; .size bare, . - bare; .popsection\");\n"
+		"void bare(void);\n"
+		"void after(void) {}\n"
+		"int main(void) { after(); bare(); after(); }\n",
+		instructions - 1);
+
+	test_write_file(test_format("%s/bare.c", folder), source, strlen(source));
+	test_output(folder, "cc -g bare.c -o bare && " BUILD_ROOT "/record . ./bare");
+	return folder;
+}
+
+START_TEST(the_newer_dialect_gives_up_on_an_image_without_source_lines)
+{
+	const char *job = "$AUXFLOW script --itrace=i1i -F ip,sym,srcline -S after,bare --dialect";
+
+	for (unsigned failures = 123; failures <= 124; failures++) {
+		const char *folder = record_without_lines(failures);
+		size_t all = test_count(test_output(folder, "%s 6.1", job), "bare.c:4");
+		const char *expected = test_output(folder, "AUXFLOW_REFERENCE=1 %s 6.12", job);
+
+		ck_assert_uint_gt(all, 0);
+		ck_assert_uint_eq(test_count(expected, "bare.c:4"),
+				  failures == 123 ? all : all / 2);
+		test_assert_same_text(expected, test_output(folder, "%s 6.12 --jobs 1", job));
+		test_assert_same_text(expected, test_output(folder, "%s 6.12 --jobs 3", job));
+	}
+}
+END_TEST
+
 TEST_SUITE("lines", threads_print_as_in_perf, functions_and_their_source_print_as_in_perf,
 	   rare_events_print_as_in_perf, a_pipe_brings_its_events_late, the_cache_changes_nothing,
 	   instructions_are_disassembled_without_another_program,
-	   the_dialects_differ_in_columns_and_frames, each_event_can_have_its_own_file)
+	   the_dialects_differ_in_columns_and_frames, each_event_can_have_its_own_file,
+	   the_newer_dialect_gives_up_on_an_image_without_source_lines)
