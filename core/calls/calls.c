@@ -7,8 +7,8 @@
 
 #define RATE_INSTRUCTIONS 4096
 #define AHEAD ((ptrdiff_t)6)
+#define STEPS_AHEAD 64 /* they were written on another CPU */
 #define PLAIN_KINDS (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)
-#define HOT static inline __attribute__((always_inline))
 
 struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 					   const struct auxflow_calls_options *options,
@@ -254,6 +254,7 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 	for (; step < end; step++) {
 		/* A large program's edges and facts are seldom in the processor's cache. */
 		if (end - step > 2 * AHEAD) {
+			__builtin_prefetch(step + STEPS_AHEAD);
 			__builtin_prefetch(step[2 * AHEAD].edge);
 			__builtin_prefetch(
 				facts_slot(&mover->functions, spaces.user, step[AHEAD].edge));

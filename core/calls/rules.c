@@ -89,7 +89,7 @@ static bool is_in_longjmp(const struct turn *turn)
 	return false;
 }
 
-static void call(const struct turn *turn, uint64_t return_address)
+HOT void call(const struct turn *turn, uint64_t return_address)
 {
 	struct frame *top = stack_top(turn->stack);
 
@@ -103,7 +103,7 @@ static void call(const struct turn *turn, uint64_t return_address)
 }
 
 /* A stub that was called has reached the function that it stands for. */
-static bool completes_call(const struct turn *turn)
+HOT bool completes_call(const struct turn *turn)
 {
 	struct frame *top = stack_top(turn->stack);
 	uint64_t return_address = top->stub_return;

@@ -53,8 +53,8 @@ static bool make_room(struct mover *mover, struct stack *stack)
 	return true;
 }
 
-void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
-		 uint64_t return_address, uint8_t flags)
+void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
+			  uint64_t return_address, uint8_t flags)
 {
 	if (stack->excess) {
 		stack->excess++;

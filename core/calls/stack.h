@@ -4,6 +4,8 @@
 
 #include "calls/functions.h"
 
+#define HOT static inline __attribute__((always_inline))
+
 enum {
 	MOVES_HELD = 512
 };
@@ -108,8 +110,21 @@ static inline void stack_leave_at(struct mover *mover, struct stack *stack, uint
 						AUXFLOW_MOVE_LEAVE, frame->flags });
 }
 
-void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
-		 uint64_t return_address, uint8_t flags);
+void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
+			  uint64_t return_address, uint8_t flags);
+
+HOT void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
+		     uint64_t return_address, uint8_t flags)
+{
+	if (stack->excess || stack->depth + 1 >= stack->capacity) {
+		stack_enter_at_limit(mover, stack, function, return_address, flags);
+		return;
+	}
+	stack_place(mover, stack, function, return_address,
+		    flags | mover->functions.items[function].flags);
+	stack->now += mover->options.smooth;
+}
+
 /* A tail call: @function will return in the top frame's stead. */
 void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
 /* Makes the frame at @depth the top one. If that is below the upper piece, the piece lay on it. */

@@ -66,13 +66,6 @@ static uint64_t hash_edge(const struct auxflow_edge *edge)
 	       auxflow_hash(bytes[1], bytes[0]);
 }
 
-static bool same_edge(const struct auxflow_edge *a, const struct auxflow_edge *b)
-{
-	return a->from == b->from && a->to == b->to && a->flags == b->flags &&
-	       a->cpumode == b->cpumode && a->length == b->length &&
-	       !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
-}
-
 static struct auxflow_edge *find_or_add(struct edge_pool *pool, struct shard *shard, uint64_t key,
 					const struct auxflow_edge *edge)
 {

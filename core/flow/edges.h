@@ -4,6 +4,7 @@
 
 #include <auxflow/flow.h>
 #include <stdatomic.h>
+#include <string.h>
 
 struct edge_pool;
 
@@ -20,5 +21,12 @@ const struct auxflow_edge *edge_pool_intern(struct edge_pool *pool,
 
 /* Whether it has grown enough to be replaced, as it does when thousands of programs are traced. */
 bool edge_pool_is_large(const struct edge_pool *pool);
+
+static inline bool same_edge(const struct auxflow_edge *a, const struct auxflow_edge *b)
+{
+	return a->from == b->from && a->to == b->to && a->flags == b->flags &&
+	       a->cpumode == b->cpumode && a->length == b->length &&
+	       !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
 
 #endif

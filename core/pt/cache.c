@@ -1,13 +1,13 @@
 #include "pt/cache.h"
 
-#include "pt/stride.h"
+#include "util/table.h"
 
 #include <stdlib.h>
 
 enum {
 	CACHE_LINE = 64,
-	LONGEST_BLOCK = 4096,
-	LONGEST_CHAIN = 32, /* of direct branches */
+	LONGEST_BLOCK = 4096, /* instructions, whose bytes can be counted in 16 bits */
+	LONGEST_CHAIN = 32,   /* of direct branches */
 	FIRST_JUMPS = 1 << 13,
 	MOST_JUMPS = 1 << 20,
 	MOST_MEMORY = 48 << 20,
@@ -16,6 +16,7 @@ enum {
 void pt_cache_free(struct pt_cache *cache)
 {
 	free(cache->jumps);
+	free(cache->memo);
 	auxflow_table_free(&cache->blocks, NULL);
 	auxflow_arena_free(&cache->memory);
 	edge_pool_put(cache->edges);
@@ -47,14 +48,18 @@ static const struct auxflow_edge *intern(struct pt_decoder *d, uint64_t from, ui
 	return edge_pool_intern(d->cache->edges, &edge);
 }
 
-struct pt_instruction pt_block_branch(const struct pt_decoder *d, const struct pt_block *block)
+void pt_block_branch(const struct pt_decoder *d, const struct pt_block *block,
+		     struct pt_instruction *branch)
 {
 	const struct pt_block_facts *facts = pt_block_facts(block);
-	struct pt_instruction branch = { .flags = facts->flags, .length = facts->length };
+	uint64_t address = pt_branch_address(facts);
 
-	auxflow_space_read(d->space, auxflow_space_find(d->space, facts->branch), facts->branch,
-			   branch.bytes, facts->length);
-	return branch;
+	*branch = (struct pt_instruction){ .flags = facts->flags, .length = facts->length };
+	if (facts->length <= sizeof(facts->bytes))
+		memcpy(branch->bytes, facts->bytes, sizeof(facts->bytes));
+	else
+		auxflow_space_read(d->space, auxflow_space_find(d->space, address), address,
+				   branch->bytes, facts->length);
 }
 
 /* Sets *@edge if the branch from @block to @target is wanted. False if out of memory. */
@@ -64,12 +69,13 @@ static bool make_edge(struct pt_decoder *d, const struct pt_block *block, uint64
 	const struct pt_block_facts *facts = pt_block_facts(block);
 
 	if (!pt_wants_branch(d->config, facts->flags) && !pt_samples_every_instruction(d->config) &&
-	    !pt_is_wanted_leap(d, facts->branch, target))
+	    !pt_is_wanted_leap(d, pt_branch_address(facts), target))
 		return true;
 
-	struct pt_instruction branch = pt_block_branch(d, block);
+	struct pt_instruction branch;
 
-	*edge = intern(d, facts->branch, target, &branch);
+	pt_block_branch(d, block, &branch);
+	*edge = intern(d, pt_branch_address(facts), target, &branch);
 	return *edge;
 }
 
@@ -114,21 +120,24 @@ static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_fac
 				       uint32_t *count)
 {
 	struct auxflow_x86_instruction last = { 0 };
+	uint64_t address = facts->address;
 	struct pt_code code;
 
 	pt_code_open(&code, d->space);
-	for (facts->branch = facts->address; !last.branch; ++*count) {
-		facts->branch += last.length;
-		if (pt_code_decode(&code, facts->branch, &last))
+	for (; !last.branch; ++*count) {
+		address += last.length;
+		if (pt_code_decode(&code, address, &last))
 			return PT_BLOCK_ODD;
 		if (*count == LONGEST_BLOCK)
 			return PT_BLOCK_ODD_JUMP;
 	}
+	facts->lead = (uint16_t)(address - facts->address);
 	facts->flags = last.flags;
 	facts->length = last.length;
 	facts->displacement = last.displacement;
-	if (pt_code_emulates_ptwrite(&code, facts->branch, &last) ||
-	    pt_domain_of(d->config, facts->branch, d->domain & PT_GUEST) != d->domain ||
+	memcpy(facts->bytes, pt_code_copy(&code, address, &last).bytes, sizeof(facts->bytes));
+	if (pt_code_emulates_ptwrite(&code, address, &last) ||
+	    pt_domain_of(d->config, address, d->domain & PT_GUEST) != d->domain ||
 	    (pt_samples_every_instruction(d->config) && !make_instruction_edges(d, facts, *count)))
 		return PT_BLOCK_ODD_JUMP;
 	return kind_of(&last);
@@ -138,7 +147,8 @@ static uint64_t successor(const struct pt_block *block, unsigned taken)
 {
 	const struct pt_block_facts *facts = pt_block_facts(block);
 
-	return facts->branch + facts->length + (taken ? (uint64_t)(int64_t)facts->displacement : 0);
+	return pt_branch_address(facts) + facts->length +
+	       (taken ? (uint64_t)(int64_t)facts->displacement : 0);
 }
 
 static union pt_cell *take_cells(struct pt_cache *cache, size_t count)
@@ -172,15 +182,20 @@ static struct pt_block *make_block(struct pt_decoder *d, uint64_t address)
 	cells[0].block = block;
 	cells[PT_SHEET_CELLS].facts = facts;
 	if (calls)
-		cells[1].way_back.target = facts.branch + facts.length;
+		cells[1].way_back.target = pt_branch_address(&facts) + facts.length;
 	return &cells[0].block;
+}
+
+static uint64_t key_of(const struct pt_cache *cache, uint64_t address)
+{
+	return auxflow_hash(cache->view, address);
 }
 
 /* A new direct branch counts as odd until it is known to lead somewhere. *@direct is its kind. */
 static struct pt_block *find_or_decode(struct pt_decoder *d, uint64_t address, uint8_t *direct)
 {
 	struct pt_cache *cache = d->cache;
-	uint64_t key = auxflow_hash(cache->view, address);
+	uint64_t key = key_of(cache, address);
 	struct pt_block *block = auxflow_table_get(&cache->blocks, key);
 
 	*direct = 0;
@@ -208,7 +223,8 @@ static struct pt_block *block_at(struct pt_decoder *d, uint64_t address)
 
 	chain[0] = find_or_decode(d, address, &kinds[0]);
 	while (kinds[end] && end < LONGEST_CHAIN &&
-	       is_quiet_target(d, pt_block_facts(chain[end])->branch, successor(chain[end], 1))) {
+	       is_quiet_target(d, pt_branch_address(pt_block_facts(chain[end])),
+			       successor(chain[end], 1))) {
 		chain[end + 1] = find_or_decode(d, successor(chain[end], 1), &kinds[end + 1]);
 		end++;
 	}
@@ -227,8 +243,11 @@ static bool renew(struct pt_cache *cache, struct edge_pool *edges)
 {
 	pt_cache_free(cache);
 	cache->jumps = auxflow_alloc_written(FIRST_JUMPS, sizeof(*cache->jumps));
-	if (!cache->jumps)
+	cache->memo = auxflow_alloc_written(1, sizeof(*cache->memo));
+	if (!cache->jumps || !cache->memo) {
+		pt_cache_free(cache);
 		return false;
+	}
 	cache->jump_mask = FIRST_JUMPS - 1;
 	cache->edges = edge_pool_get(edges);
 	return true;
@@ -247,7 +266,12 @@ struct pt_block *pt_cache_enter(struct pt_decoder *d)
 				    ? AUXFLOW_FLAG_INTERRUPTS_OFF
 				    : 0;
 	cache->view = auxflow_hash(auxflow_space_id(d->space), cache->mode_flags | d->domain);
-	return block_at(d, flow->ip);
+
+	struct pt_known_entry *entry = pt_memo_entry(cache->memo, cache->view, flow->ip);
+
+	if (!entry->block || entry->view != cache->view || entry->address != flow->ip)
+		*entry = (struct pt_known_entry){ cache->view, flow->ip, block_at(d, flow->ip) };
+	return entry->block;
 }
 
 struct pt_block *pt_cache_link(struct pt_decoder *d, struct pt_block *block, unsigned taken)
@@ -255,11 +279,12 @@ struct pt_block *pt_cache_link(struct pt_decoder *d, struct pt_block *block, uns
 	const struct pt_block_facts *facts = pt_block_facts(block);
 	uint64_t address = successor(block, taken);
 
+	table_prefetch(&d->cache->blocks, key_of(d->cache, address));
 	/* Unless all are wanted, the fast path makes no step for a conditional branch. */
 	if (taken && !pt_wants_branch(d->config, facts->flags) &&
-	    pt_is_wanted_leap(d, facts->branch, address))
+	    pt_is_wanted_leap(d, pt_branch_address(facts), address))
 		return NULL;
-	if (!is_quiet_target(d, facts->branch, address) ||
+	if (!is_quiet_target(d, pt_branch_address(facts), address) ||
 	    (taken && !make_edge(d, block, address, &block->edge)))
 		return NULL;
 	block->next[taken] = block_at(d, address);
@@ -314,9 +339,10 @@ const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_bl
 
 	if (slot->from)
 		return move_home(cache, slot);
+	table_prefetch(&cache->blocks, key_of(cache, target));
 	if (2 * cache->jump_count > cache->jump_mask && !enlarge_jumps(cache))
 		return NULL;
-	if (!is_quiet_target(d, pt_block_facts(from)->branch, target) ||
+	if (!is_quiet_target(d, pt_branch_address(pt_block_facts(from)), target) ||
 	    !make_edge(d, from, target, &jump.edge) || !(jump.to = block_at(d, target)))
 		return NULL;
 	slot = probe(cache, from, target);

@@ -5,7 +5,7 @@
 #ifndef PT_CACHE_H
 #define PT_CACHE_H
 
-#include "pt/decoder.h"
+#include "pt/memo.h"
 
 enum pt_block_kind {
 	PT_BLOCK_CONDITIONAL,
@@ -29,12 +29,14 @@ struct pt_block {
 };
 
 struct pt_block_facts {
-	uint64_t address, branch;
-	int32_t displacement;
-	uint16_t flags;
-	uint8_t length; /* of the branch */
+	uint64_t address;
 	/* If every instruction is sampled: an edge for each, the branch as not taken. */
 	const struct auxflow_edge **instructions;
+	int32_t displacement;
+	uint16_t lead; /* bytes before the branch */
+	uint16_t flags;
+	uint8_t length;	  /* of the branch */
+	uint8_t bytes[7]; /* all of it, if it is no longer */
 };
 
 /* An indirect branch with one of its targets. */
@@ -65,6 +67,7 @@ struct pt_cache {
 	struct pt_sheet *sheet;
 	size_t free_cells;
 	struct edge_pool *edges;
+	struct pt_memo *memo; /* NULL until the fast path has been entered */
 	/* What the blocks being walked were made for: the decoder's space, and these flags. */
 	uint64_t view;
 	uint32_t mode_flags;
@@ -81,11 +84,17 @@ struct pt_block *pt_cache_link(struct pt_decoder *d, struct pt_block *block, uns
 const struct pt_jump *pt_cache_add_jump(struct pt_decoder *d, const struct pt_block *from,
 					uint64_t target);
 
-struct pt_instruction pt_block_branch(const struct pt_decoder *d, const struct pt_block *block);
+void pt_block_branch(const struct pt_decoder *d, const struct pt_block *block,
+		     struct pt_instruction *branch);
 
 static inline const struct pt_block_facts *pt_block_facts(const struct pt_block *block)
 {
 	return &((const union pt_cell *)block)[PT_SHEET_CELLS].facts;
+}
+
+static inline uint64_t pt_branch_address(const struct pt_block_facts *facts)
+{
+	return facts->address + facts->lead;
 }
 
 /* Its target is the return address. The rest is the last return to there, or zeroes. */

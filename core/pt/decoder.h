@@ -125,8 +125,8 @@ void pt_sample_fup_instruction(struct pt_decoder *d);
 /* report.c: returns PT_GO_ON, PT_HALT or PT_NO_MEMORY. */
 enum pt_result pt_report(struct pt_decoder *d);
 
-/* fast.c */
-void pt_run_fast(struct pt_decoder *d);
+/* fast.c: returns whether it took over. */
+bool pt_run_fast(struct pt_decoder *d);
 
 static inline enum pt_result pt_fail(struct pt_values *v, enum pt_error error, enum pt_phase next)
 {

@@ -17,8 +17,8 @@ void pt_drop_origins(struct pt_queue *queue)
 }
 
 /* Returns 1, 0 if there is no thread to show the samples under, or -1. */
-static int find_origin(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t side,
-		       struct auxflow_error *error)
+static __attribute__((noinline)) int find_origin(struct auxflow_pt *pt, struct pt_queue *queue,
+						 uint8_t side, struct auxflow_error *error)
 {
 	struct pt_owner *owner = &queue->owner;
 	struct pt_ids ids = pt_owner_ids(owner, side & PT_GUEST_IDS);
@@ -30,8 +30,6 @@ static int find_origin(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t si
 		.stretch = queue->stretch,
 	};
 
-	if (queue->origins[side])
-		return 1;
 	if (side && pt->world.guest_code)
 		auxflow_machines_guest_code(pt->world.machines, owner->pid > 0 ? owner->pid : 0);
 
@@ -49,13 +47,18 @@ static int find_origin(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t si
 	return queue->origins[side] ? 1 : auxflow_out_of_memory(error);
 }
 
-static int emit_run(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t side,
-		    struct auxflow_run run, struct auxflow_error *error)
+static inline int emit_run(struct auxflow_pt *pt, struct pt_queue *queue, uint8_t side,
+			   struct auxflow_run run, struct auxflow_error *error)
 {
-	int found = find_origin(pt, queue, side, error);
+	int found = queue->origins[side] ? 1 : find_origin(pt, queue, side, error);
 
+	if (found <= 0)
+		return found;
 	run.origin = queue->origins[side];
-	return found <= 0 ? found : auxflow_emit_run(pt->session, &run, &queue->tape->hold, error);
+	if (run.detail || !run.count)
+		return auxflow_emit_run(pt->session, &run, &queue->tape->hold, error);
+	return session_emit_steps(pt->session, run.origin, run.steps, run.count, &queue->tape->hold,
+				  error);
 }
 
 int pt_emit_slowly(struct auxflow_pt *pt, struct pt_queue *queue, uint32_t end,
@@ -86,13 +89,16 @@ int pt_emit_noted(struct auxflow_pt *pt, struct pt_queue *queue, const struct pt
 		pt_switches_note_gap(&queue->switching);
 	}
 	queue->side = sides[2];
+
+	uint64_t time = pt_perf_time(&pt->config, queue->time);
+
 	for (uint8_t i = 0; i < note->step_count && i < AUXFLOW_COUNT(sides); i++) {
 		struct auxflow_step *step = &queue->tape->steps[queue->emitted++];
 		struct auxflow_run run = { .steps = step,
 					   .detail = i ? NULL : note->detail,
 					   .count = 1 };
 
-		step->time = pt_perf_time(&pt->config, queue->time);
+		step->time = time;
 		if (emit_run(pt, queue, sides[i], run, error))
 			return -1;
 	}

@@ -5,6 +5,8 @@
  */
 #include "pt/lane.h"
 
+#define TRACE_AHEAD 256
+
 struct variant {
 	enum pt_output output;
 	bool counts, cycles;
@@ -49,7 +51,7 @@ PT_INLINE void walk_block(struct pt_lane *lane, struct pt_road *road, struct var
 
 	lane->left -= block->count;
 	lane->last = block;
-	lane->moved |= variant.each_is_a_state && block->count > 1;
+	lane->moved |= variant.each_is_a_state && block->count > 1 ? PT_MOVED : 0;
 	if (variant.output != PT_INSTRUCTIONS)
 		return;
 
@@ -70,7 +72,7 @@ PT_INLINE void leave_block(struct pt_lane *lane, struct pt_road *road, struct va
 {
 	struct auxflow_step step = { .edge = edge, .time = road->now, .kinds = road->kinds };
 
-	lane->moved = true;
+	lane->moved = PT_MOVED;
 	if (variant.output == PT_NOTHING)
 		return;
 	if (variant.output == PT_INSTRUCTIONS) {
@@ -125,7 +127,7 @@ PT_INLINE bool take_conditional(struct pt_lane *lane, struct pt_road *road, stru
 			step_if_taken(lane, road, variant, taken);
 		if (variant.cycles)
 			road->kinds &= road->usual_kinds;
-		lane->moved |= taken | variant.each_is_a_state;
+		lane->moved |= variant.each_is_a_state ? PT_MOVED : lane->bits;
 	}
 	lane->bits <<= 1;
 	lane->block = next;
@@ -249,11 +251,13 @@ PT_INLINE bool take_deferred_tip(struct pt_lane *lane, struct pt_road *road, str
 
 /* Where each instruction is a step, the countdown guards the tape too. */
 PT_INLINE bool has_budget(const struct pt_lane *lane, const struct pt_road *road,
-			  struct variant variant)
+			  struct variant variant, bool is_conditional)
 {
+	bool may_step = variant.output == PT_ALL_BRANCHES ||
+			(variant.output == PT_SOME_BRANCHES && !is_conditional);
+
 	return pt_likely(lane->left > (int64_t)lane->block->count) &&
-	       (variant.output == PT_NOTHING || variant.output == PT_INSTRUCTIONS ||
-		pt_likely(lane->out < road->out_end));
+	       (!may_step || pt_likely(lane->out < road->out_end));
 }
 
 PT_INLINE bool follow_bits(struct pt_lane *lane, struct pt_road *road, struct variant variant)
@@ -263,23 +267,24 @@ PT_INLINE bool follow_bits(struct pt_lane *lane, struct pt_road *road, struct va
 	do {
 		uint8_t kind = lane->block->kind;
 
-		if (!has_budget(lane, road, variant))
-			return false;
 		if (pt_likely(kind == PT_BLOCK_CONDITIONAL))
-			going = take_conditional(lane, road, variant);
+			going = has_budget(lane, road, variant, true) &&
+				take_conditional(lane, road, variant);
+		else if (!has_budget(lane, road, variant, false))
+			going = false;
 		else if (kind <= PT_BLOCK_CALL)
 			going = take_direct(lane, road, variant);
 		else if (kind == PT_BLOCK_RETURN)
 			going = take_compressed_return(lane, road, variant);
 		else
 			going = kind < PT_BLOCK_ODD && take_deferred_tip(lane, road, variant);
-	} while (pt_likely(going) && lane->bits != PT_NO_BITS);
+	} while (pt_likely(going) && pt_likely(lane->bits << 1));
 	return going;
 }
 
 PT_INLINE bool follow_tip(struct pt_lane *lane, struct pt_road *road, struct variant variant)
 {
-	while (has_budget(lane, road, variant)) {
+	while (has_budget(lane, road, variant, false)) {
 		uint8_t kind = lane->block->kind;
 
 		if (kind >= PT_BLOCK_RETURN && pt_likely(kind < PT_BLOCK_ODD))
@@ -338,6 +343,8 @@ PT_INLINE void begin_packet(struct pt_road *road, struct variant variant, uint8_
 PT_INLINE enum pt_phase read_packets(struct pt_lane *lane, struct pt_road *road,
 				     struct variant variant)
 {
+	/* Trace is used up too slowly for the processor to see a stream in it. */
+	__builtin_prefetch(lane->next + TRACE_AHEAD);
 	while (pt_likely(lane->next < road->end)) {
 		uint64_t field = lane->next[0], target;
 		unsigned size = 1;

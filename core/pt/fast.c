@@ -55,19 +55,43 @@ static bool tape_is_up_to_date(const struct pt_values *v, const struct pt_config
 	       v->times.sample <= v->clock.time;
 }
 
-static bool may_enter(const struct pt_decoder *d)
+/* Entering costs as much as many blocks, so it is not done for a PIP, a FUP or a mode. */
+static bool is_at_odd_packet(const struct pt_values *v)
+{
+	const uint8_t *next = v->cursor.next;
+
+	return v->flow.phase == PT_READ && v->cursor.end - next > 1 &&
+	       ((next[0] == 2 && next[1] != 0xa3) || (next[0] & 0x1f) == 0x1d || next[0] == 0x99);
+}
+
+/* Whether the plain walk would take a stride before it could make a state. */
+static bool is_about_to_stride(const struct pt_values *v)
+{
+	const uint8_t *next = v->cursor.next;
+
+	if (v->flow.phase != PT_READ)
+		return true;
+	return v->cursor.end - next > PT_LANE_MARGIN &&
+	       ((next[0] > 2 && !(next[0] & 1)) || ((next[0] & 0x1f) == 0x0d && next[0] < 0xa0));
+}
+
+/* Looking for a space can set up a guest, so it is done only where a stride would do it next. */
+static bool knows_space(struct pt_decoder *d)
+{
+	const struct pt_values *v = &d->state->v;
+
+	if (d->has_space && d->domain == pt_domain_of(d->config, v->flow.ip, v->flow.guest))
+		return d->space;
+	return is_about_to_stride(v) && pt_enter_space(d) == PT_CODE_OK && d->space;
+}
+
+static bool may_enter(struct pt_decoder *d)
 {
 	const struct pt_values *v = &d->state->v;
 	const struct pt_config *config = d->config;
 
-	return d->has_space && d->space && flow_is_ordinary(v) && tape_is_up_to_date(v, config) &&
-	       d->domain == pt_domain_of(config, v->flow.ip, v->flow.guest) && !config->hops &&
-	       config->max_loops > 2 * MOST_DIRECT_BRANCHES;
-}
-
-static uint64_t lesser(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
+	return !is_at_odd_packet(v) && flow_is_ordinary(v) && tape_is_up_to_date(v, config) &&
+	       !config->hops && config->max_loops > 2 * MOST_DIRECT_BRANCHES && knows_space(d);
 }
 
 /* Sets the offset and the time at which something other than the fast path has to happen. */
@@ -124,7 +148,7 @@ static bool begin(struct pt_lane *lane, struct pt_road *road, enum pt_output out
 		.out = tape->steps + tape->step_count,
 		.bits = v->flow.bits,
 		.timing = v->flow.phase != PT_TNT_REST,
-		.moved = true,
+		.moved = PT_MOVED,
 	};
 	if (!lane->block)
 		return false;
@@ -158,7 +182,7 @@ static void end(const struct pt_lane *lane, struct pt_road *road, enum pt_output
 	struct pt_values *v = road->v;
 	struct pt_returns *returns = &d->state->returns;
 
-	if (!lane->moved) {
+	if (!(lane->moved & PT_MOVED)) {
 		road->mark--;
 		v->times.queue = road->marked;
 	}
@@ -174,26 +198,29 @@ static void end(const struct pt_lane *lane, struct pt_road *road, enum pt_output
 	v->flow.bits = lane->bits;
 	v->flow.ip = pt_block_facts(lane->block)->address;
 	if (lane->last) {
-		v->flow.instruction = pt_block_branch(d, lane->last);
+		pt_block_branch(d, lane->last, &v->flow.instruction);
 		v->loop.length = 0;
 	}
 	store_counts(lane, road, output);
 }
 
-void pt_run_fast(struct pt_decoder *d)
+/* Apart from the checks, which mostly fail just after a rare packet and need no large frame. */
+static __attribute__((noinline)) bool enter_and_drive(struct pt_decoder *d)
 {
+	enum pt_output output = output_of(d);
 	struct pt_road road;
 	struct pt_lane lane;
-
-	if (!may_enter(d))
-		return;
-
-	enum pt_output output = output_of(d);
 
 	road.d = d;
 	road.v = &d->state->v;
 	if (!begin(&lane, &road, output))
-		return;
+		return false;
 	road.v->flow.phase = pt_drive(&lane, &road, output);
 	end(&lane, &road, output);
+	return true;
+}
+
+bool pt_run_fast(struct pt_decoder *d)
+{
+	return may_enter(d) && enter_and_drive(d);
 }

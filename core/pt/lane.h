@@ -18,6 +18,9 @@
 #define PT_LANE_MARGIN 16
 #define PT_LANE_CALLS 256
 
+/* Where the next TNT bit is, so that one OR notes a taken branch. */
+#define PT_MOVED (UINT64_C(1) << 63)
+
 /* What the fast path makes steps of. */
 enum pt_output {
 	PT_NOTHING,
@@ -34,9 +37,9 @@ struct pt_lane {
 	const struct pt_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;
-	int64_t left; /* instructions, until the plain walk has to have a look */
-	bool timing;  /* a timing packet has been read, and no packet reached since */
-	bool moved;   /* there has been a state since the last mark */
+	int64_t left;	/* instructions, until the plain walk has to have a look */
+	uint64_t moved; /* has PT_MOVED if there has been a state since the last mark */
+	bool timing;	/* a timing packet has been read, and no packet reached since */
 };
 
 /* What changes less often. Places in the flow are counted in instructions since the entry. */
@@ -103,9 +106,9 @@ PT_INLINE void pt_lane_mark(struct pt_lane *lane, struct pt_road *road)
 
 	if (times->sample <= times->queue)
 		return;
-	road->marked = lane->moved ? times->queue : road->marked;
-	road->mark += lane->moved;
-	lane->moved = false;
+	road->marked = lane->moved & PT_MOVED ? times->queue : road->marked;
+	road->mark += lane->moved / PT_MOVED;
+	lane->moved = 0;
 	times->queue = times->sample;
 	road->mark[-1] =
 		(struct pt_mark){ times->queue, (uint32_t)(lane->out - road->d->tape->steps),

@@ -6,6 +6,9 @@
 #include "pt/losses.h"
 #include "pt/queue.h"
 
+/* In ticks: some thousand branches, and less than a piece. */
+#define ROUGH_LEAD 16384
+
 static enum pt_turn or_failed(int result)
 {
 	return result ? PT_TURN_FAILED : PT_TURN_GOES_ON;
@@ -191,18 +194,28 @@ static inline enum pt_turn take_turn(struct auxflow_pt *pt, struct pt_queue *que
 	return turn;
 }
 
+/*
+ * How far a queue may run past the next. Long turns are far quicker to follow, and keep each thread
+ * in order as long as only records move it, since no turn passes one of those.
+ */
+static uint64_t allowed_lead(const struct auxflow_pt *pt)
+{
+	return pt->session->rough_order && !pt->syncs_switches ? ROUGH_LEAD : 0;
+}
+
 int pt_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *error)
 {
 	struct auxflow_heap *heap = &pt->heap;
+	uint64_t lead = allowed_lead(pt);
 
 	pt->horizon = time;
 	while (heap->count && heap->items[0].key < time) {
-		if (!pt->config.plain)
+		if (!pt->config.plain && !lead && !((struct pt_queue *)heap->items[0].value)->held)
 			pt_relay(pt, time);
 
 		struct pt_queue *queue = auxflow_heap_pop(heap);
-		uint64_t limit =
-			heap->count && heap->items[0].key < time ? heap->items[0].key + 1 : time;
+		uint64_t next = heap->count ? lesser(heap->items[0].key, time) : time;
+		uint64_t limit = next + lesser(time - next, lead + 1);
 		enum pt_turn turn = take_turn(pt, queue, limit, error);
 
 		if (turn == PT_TURN_FAILED)

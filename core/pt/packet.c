@@ -29,15 +29,21 @@ static const uint8_t psb[AUXFLOW_PT_PSB_SIZE] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 
 
 static const struct auxflow_pt_packet bad = { .type = AUXFLOW_PT_BAD, .size = 1 };
 
-static struct auxflow_pt_packet fixed(struct layout layout, const uint8_t *bytes, size_t size)
+static inline struct auxflow_pt_packet fixed(struct layout layout, const uint8_t *bytes,
+					     size_t size)
 {
 	if (!layout.size || layout.size > size)
 		return bad;
 
 	struct auxflow_pt_packet packet = { .type = layout.type, .size = layout.size };
 
-	for (unsigned i = 0; i < layout.payload_size; i++)
-		packet.payload |= (uint64_t)bytes[layout.payload_at + i] << 8 * i;
+	if (size - layout.payload_at < sizeof(packet.payload)) {
+		for (unsigned i = 0; i < layout.payload_size; i++)
+			packet.payload |= (uint64_t)bytes[layout.payload_at + i] << 8 * i;
+	} else if (layout.payload_size) {
+		memcpy(&packet.payload, bytes + layout.payload_at, sizeof(packet.payload));
+		packet.payload &= UINT64_MAX >> (64 - 8 * layout.payload_size);
+	}
 	return packet;
 }
 

@@ -54,6 +54,8 @@ struct pt_plan {
 		PT_PLAN_READY,
 		PT_PLAN_EXHAUSTED
 	} state;
+	uint64_t psb_period; /* about; 0 unless it has lately been longer than a piece should be */
+	unsigned advances;
 	uint32_t range;
 	unsigned failures; /* in a row */
 	int continuity;	   /* negative if periods were mostly not continuous at the last seams */

@@ -10,6 +10,8 @@ enum {
 	USUAL_ENTRIES = 16 << 10,
 	MOST_STEPS = 1 << 20,
 	WARM_UP_BYTES = 256,
+	PIECES_PER_PROBE = 16,
+	FEW_THREADS = 4,
 	PATIENCE = 8, /* wasted pieces in a row, before ever longer stretches are left alone */
 };
 
@@ -35,9 +37,16 @@ static bool prefix_needs_no_steps(const struct auxflow_session *session)
 	       !session->skip && !session->options.plugin_count && !session->options.command;
 }
 
+/*
+ * A step for each instruction makes a PSB period's tape far larger than any cache. One thread that
+ * decodes in small portions can then feed a few others, and does so sooner.
+ */
 static bool pieces_pay(const struct auxflow_pt *pt)
 {
-	return pool_size(pt->session->pool) > 1 || pt->planner.fixed_size || pt->planner.quiet;
+	unsigned fed_by_one = pt_samples_every_instruction(&pt->config) ? FEW_THREADS : 1;
+
+	return pool_size(pt->session->pool) > fed_by_one || pt->planner.fixed_size ||
+	       pt->planner.quiet;
 }
 
 void pt_planner_begin(struct auxflow_pt *pt)
@@ -150,6 +159,34 @@ static uint64_t stretch_at(const struct pt_queue *queue, uint64_t offset)
 	return queue->state.v.stretch;
 }
 
+static uint64_t round_down_to_power(uint64_t size)
+{
+	return UINT64_C(1) << (63 - __builtin_clzll(size));
+}
+
+/*
+ * Moves the plan on by about a piece. PSB periods are powers of two, so after such a distance the
+ * search for the next PSB is short, unless the period is longer. That is tried again now and then.
+ */
+static bool advance_plan(struct auxflow_pt *pt, struct pt_queue *queue,
+			 const struct pt_landmark *start)
+{
+	const struct pt_planner *planner = &pt->planner;
+	struct pt_plan *plan = &queue->plan;
+	uint64_t distance = planner->piece_size;
+
+	if (plan->advances++ % PIECES_PER_PROBE == 0)
+		plan->psb_period = 0;
+	if (!planner->fixed_size)
+		distance = round_down_to_power((distance + distance / 2) | plan->psb_period);
+	if (!find_landmark(&pt->config, &queue->stream, start->offset + distance, start,
+			   &plan->next))
+		return false;
+	if (plan->next.offset - start->offset >= 2 * distance)
+		plan->psb_period = lesser(plan->next.offset - start->offset, LARGEST_PIECE);
+	return true;
+}
+
 static struct pt_piece *make_piece(struct auxflow_pt *pt, struct pt_queue *queue)
 {
 	struct pt_plan *plan = &queue->plan;
@@ -159,8 +196,7 @@ static struct pt_piece *make_piece(struct auxflow_pt *pt, struct pt_queue *queue
 	if (!piece)
 		return NULL;
 
-	bool more = find_landmark(&pt->config, &queue->stream,
-				  start.offset + pt->planner.piece_size, &start, &plan->next);
+	bool more = advance_plan(pt, queue, &start);
 	/* The seam lies a little after its landmark. */
 	uint64_t until = more ? plan->next.time + (plan->next.time - start.time) / 2 : UINT64_MAX;
 
@@ -279,8 +315,9 @@ static void adjust_piece_size(struct pt_planner *planner, const struct pt_piece 
 
 	if (planner->fixed_size)
 		return;
-	fitting = fitting < LARGEST_PIECE ? fitting : LARGEST_PIECE;
-	planner->piece_size = (planner->piece_size + fitting) / 2 + 1;
+	/* A program's phases differ, and a tape that has once been large keeps its memory. */
+	planner->piece_size = lesser(lesser(fitting + 1, LARGEST_PIECE),
+				     planner->piece_size + planner->piece_size / 8 + 1);
 }
 
 static void note_continuity(struct pt_plan *plan, bool continuous)

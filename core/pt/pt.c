@@ -1,5 +1,6 @@
 /* The public face of the PT decoder: its queues, and what each record means to them. */
 #include "pt/queue.h"
+#include "util/prefetch.h"
 
 #include <auxflow/damage.h>
 #include <stdlib.h>
@@ -93,6 +94,7 @@ struct auxflow_pt *auxflow_pt_create(const struct auxflow_setup *setup,
 	pt->itrace = setup->itrace;
 	pt->needs = setup->needs;
 	pt->epoch = 1;
+	pt->prefetches_runs = can_prefetch_to_write();
 	pt->world = (struct pt_world){
 		.machines = session->machines,
 		.settings = &pt->config.settings,

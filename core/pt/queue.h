@@ -80,7 +80,7 @@ struct auxflow_pt {
 
 	struct pt_world world;
 	struct auxflow_table missing, hypervisors, queue_of_cpu;
-	bool syncs_switches;
+	bool syncs_switches, prefetches_runs;
 
 	struct pt_cache *caches; /* one for each worker */
 	struct edge_pool *edges;

@@ -4,38 +4,49 @@
  * on the times: they are as good as random.
  */
 #include "pt/queue.h"
+#include "util/prefetch.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
 /* So many queues fit in registers, each as one number: its time, then its index. */
 #define FEW 4
 #define INDEX (FEW - 1)
-#define LONGEST_SPAN (UINT64_MAX / FEW)
+#define LATEST (UINT64_MAX / FEW)
 
-/* The open batch, as far as a turn changes it. */
+#define PREFETCH_DISTANCE 64
+
+/* The open batch, as far as a turn changes it. It has room for a run of each step. */
 struct relay {
-	struct auxflow_run *run, *run_end;
+	struct auxflow_run *run;
 	uint32_t order, order_end;
 	uint64_t serial, epoch;
+	bool prefetches_runs;
 };
 
-INLINE uint64_t pick(bool condition, uint64_t yes, uint64_t no)
+/* A queue, as far as a turn reads or changes it. */
+struct runner {
+	const struct pt_mark *mark;
+	const struct auxflow_step *steps;
+	const struct auxflow_origin *origin;
+	uint32_t emitted;
+	uint32_t may_emit; /* all ones if the batch holds the origin and the tape, or else 0 */
+};
+
+/* @a <= @b ? @yes : @no, where the compiler would branch. */
+INLINE uint64_t pick(uint64_t a, uint64_t b, uint64_t yes, uint64_t no)
 {
-	return no ^ ((yes ^ no) & -(uint64_t)condition);
+#ifdef __x86_64__
+	__asm__("cmp %2, %1; cmovbe %3, %0" : "+r"(no) : "r"(a), "r"(b), "r"(yes) : "cc");
+	return no;
+#else
+	return a <= b ? yes : no;
+#endif
 }
 
-INLINE uint64_t lesser(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
-
+/* Most turns end at the first mark. */
 INLINE const struct pt_mark *first_mark_after(const struct pt_mark *mark, uint64_t time)
 {
-	unsigned one = mark[0].time <= time;
-	unsigned two = one & (mark[1].time <= time);
-	unsigned three = two & (mark[2].time <= time);
-
-	for (mark += one + two + three; mark->time <= time;)
+	while (__builtin_expect(mark->time <= time, false))
 		mark++;
 	return mark;
 }
@@ -45,38 +56,46 @@ static bool is_ready(const struct relay *relay, const struct pt_queue *queue)
 	return queue->epoch == relay->epoch && !queue->held && !queue->floor;
 }
 
-/* The origin of the queue's runs, if the batch already holds it and the tape. */
-INLINE const struct auxflow_origin *held_origin(const struct relay *relay,
-						const struct pt_queue *queue)
+INLINE struct runner runner_of(const struct relay *relay, const struct pt_queue *queue)
 {
 	const struct auxflow_origin *origin = queue->origins[queue->side];
+	bool is_held = origin && queue->origin_holds[queue->side]->last_batch == relay->serial &&
+		       queue->tape->hold.last_batch == relay->serial;
 
-	return origin && queue->origin_holds[queue->side]->last_batch == relay->serial &&
-			       queue->tape->hold.last_batch == relay->serial
-		       ? origin
-		       : NULL;
+	return (struct runner){ queue->mark, queue->tape->steps, origin, queue->emitted,
+				is_held ? UINT32_MAX : 0 };
+}
+
+INLINE void update_queue(struct pt_queue *queue, const struct runner *runner)
+{
+	if (runner->mark == queue->mark)
+		return;
+	queue->mark = runner->mark;
+	queue->time = runner->mark[-1].time;
+	queue->emitted = runner->emitted;
 }
 
 /* Ends the turn at @mark, or changes nothing and returns false. */
-INLINE bool end_turn(struct relay *relay, struct pt_queue *queue, const struct pt_mark *mark,
-		     const struct auxflow_origin *origin)
+INLINE bool end_turn(struct relay *relay, struct runner *runner, const struct pt_mark *mark)
 {
-	uint32_t count = mark->step - queue->emitted;
+	struct auxflow_run *run = relay->run;
+	uint32_t count = mark->step - runner->emitted;
 
-	if (count > (origin ? relay->order_end - relay->order : 0) || relay->run == relay->run_end)
+	if (count > ((relay->order_end - relay->order) & runner->may_emit))
 		return false;
-	*relay->run = (struct auxflow_run){ .origin = origin,
-					    .steps = queue->tape->steps + queue->emitted,
-					    .count = count,
-					    .order = relay->order };
+	run->origin = runner->origin;
+	run->steps = runner->steps + runner->emitted;
+	run->detail = NULL;
+	run->count = count;
+	run->order = relay->order;
 	/* Both arrays were last used on another CPU. */
-	__builtin_prefetch(mark + 32);
-	__builtin_prefetch(relay->run + 32, 1);
+	__builtin_prefetch(mark + PREFETCH_DISTANCE);
+	if (relay->prefetches_runs)
+		prefetch_to_write(run + PREFETCH_DISTANCE);
 	relay->run += count != 0;
 	relay->order += count;
-	queue->emitted = mark->step;
-	queue->mark = mark + 1;
-	queue->time = mark->time;
+	runner->emitted += count;
+	runner->mark = mark + 1;
 	return true;
 }
 
@@ -88,14 +107,14 @@ INLINE void cycle_heap(struct auxflow_heap_item *items, size_t last, uint64_t ke
 
 	for (size_t levels = last; levels > 1; levels /= 2) {
 		size_t left = lesser(2 * hole + 1, last), right = lesser(2 * hole + 2, last);
-		size_t child = pick(items[right].key <= items[left].key, right, left);
+		size_t child = pick(items[right].key, items[left].key, right, left);
 
 		items[hole] = items[child];
-		hole = pick((child < last) & (items[child].key <= sinking.key), child, hole);
+		hole = pick(last, child, hole, pick(items[child].key, sinking.key, child, hole));
 	}
 	items[hole] = sinking;
 	items[last] = items[parent];
-	for (hole = pick(items[parent].key > key, parent, last); items[(hole - 1) / 2].key > key;
+	for (hole = pick(items[parent].key, key, last, parent); items[(hole - 1) / 2].key > key;
 	     hole = (hole - 1) / 2)
 		items[hole] = items[(hole - 1) / 2];
 	items[hole] = moved;
@@ -107,11 +126,13 @@ static void relay_many(struct relay *relay, struct auxflow_heap *heap, uint64_t 
 
 	for (uint64_t next; (next = lesser(items[1].key, items[2].key)) < time;) {
 		struct pt_queue *queue = items[0].value;
-		const struct pt_mark *mark = first_mark_after(queue->mark, next);
+		struct runner runner = runner_of(relay, queue);
+		const struct pt_mark *mark = first_mark_after(runner.mark, next);
 
 		if (mark->time == PT_LOOK_CLOSER || !is_ready(relay, queue) ||
-		    !end_turn(relay, queue, mark, held_origin(relay, queue)))
+		    !end_turn(relay, &runner, mark))
 			return;
+		update_queue(queue, &runner);
 		cycle_heap(items, heap->count - 1, mark->time);
 	}
 }
@@ -119,60 +140,55 @@ static void relay_many(struct relay *relay, struct auxflow_heap *heap, uint64_t 
 /* What a pop leaves of a small heap. */
 INLINE void pop_few(uint64_t *rest, const uint64_t *heap, size_t count)
 {
-	bool right = count > 2 && heap[2] <= (heap[1] | INDEX);
+	uint64_t left = heap[1] | INDEX;
 
-	rest[0] = pick(right, heap[2], heap[1]);
-	rest[1] = pick(right, heap[1], heap[count - 1]);
-	rest[2] = pick(right, heap[3], heap[2]);
+	rest[0] = count == 2 ? heap[1] : pick(heap[2], left, heap[2], heap[1]);
+	rest[1] = count == 2 ? 0 : pick(heap[2], left, heap[1], heap[count - 1]);
+	rest[2] = count == 4 ? pick(heap[2], left, heap[3], heap[2]) : 0;
 }
 
 INLINE void push_few(uint64_t *heap, const uint64_t *rest, size_t count, uint64_t item)
 {
-	bool rises = count == 4 && rest[1] > (item | INDEX);
-
 	heap[0] = rest[0];
-	heap[1] = count == 2 ? item : pick(rises, item, rest[1]);
+	heap[1] = count == 2   ? item
+		  : count == 3 ? rest[1]
+			       : pick(rest[1], item | INDEX, rest[1], item);
 	heap[2] = count == 3 ? item : rest[2];
-	heap[3] = pick(rises, rest[1], item);
+	heap[3] = count == 4 ? pick(rest[1], item | INDEX, item, rest[1]) : 0;
 }
 
 INLINE void relay_few(struct relay *shared, struct auxflow_heap_item *items, size_t count,
 		      uint64_t time)
 {
-	const uint64_t base = items[0].key;
-	const struct auxflow_origin *origins[FEW];
 	struct pt_queue *queues[FEW];
+	struct runner runners[FEW];
 	uint64_t heap[FEW] = { 0 }, rest[FEW - 1];
 	struct relay relay = *shared;
 
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
-		if (items[i].key - base > LONGEST_SPAN)
+		if (items[i].key > LATEST)
 			return;
-		heap[i] = (items[i].key - base) * FEW + i;
+		heap[i] = items[i].key * FEW + i;
 		queues[i] = items[i].value;
-		origins[i] = held_origin(&relay, queues[i]);
+		runners[i] = runner_of(&relay, queues[i]);
 		if (!is_ready(&relay, queues[i]))
 			time = lesser(time, items[i].key);
 	}
-	pop_few(rest, heap, count);
-	for (uint64_t next = base + rest[0] / FEW; next < time; pop_few(rest, heap, count)) {
+	for (pop_few(rest, heap, count); rest[0] / FEW < time; pop_few(rest, heap, count)) {
 		size_t index = heap[0] & INDEX;
-		const struct pt_mark *mark = first_mark_after(queues[index]->mark, next);
+		const struct pt_mark *mark = first_mark_after(runners[index].mark, rest[0] / FEW);
+		uint64_t reached = mark->time;
 
-		if (mark->time == PT_LOOK_CLOSER || mark->time - base > LONGEST_SPAN ||
-		    !end_turn(&relay, queues[index], mark, origins[index]))
+		if (reached > LATEST || !end_turn(&relay, &runners[index], mark))
 			break;
-		/* The next turn need not wait for the heap to know how long it lasts. */
-		next = count == 2
-			       ? mark->time
-			       : lesser(mark->time, base + lesser(rest[1], rest[count - 2]) / FEW);
-		push_few(heap, rest, count, (mark->time - base) * FEW + index);
+		push_few(heap, rest, count, reached * FEW + index);
 	}
 #pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++)
-		items[i] =
-			(struct auxflow_heap_item){ base + heap[i] / FEW, queues[heap[i] & INDEX] };
+	for (size_t i = 0; i < count; i++) {
+		items[i] = (struct auxflow_heap_item){ heap[i] / FEW, queues[heap[i] & INDEX] };
+		update_queue(queues[i], &runners[i]);
+	}
 	*shared = relay;
 }
 
@@ -183,17 +199,17 @@ void pt_relay(struct auxflow_pt *pt, uint64_t time)
 	struct auxflow_heap *heap = &pt->heap;
 
 	if (heap->count < 2 || batch->next_order >= pipeline->batch_steps ||
-	    auxflow_grow(&batch->runs, &batch->run_capacity, batch->run_count + 1,
+	    auxflow_grow(&batch->runs, &batch->run_capacity, pipeline->batch_steps + 1,
 			 sizeof(*batch->runs)))
 		return;
 
 	struct relay relay = {
 		.run = batch->runs + batch->run_count,
-		.run_end = batch->runs + batch->run_capacity,
 		.order = batch->next_order,
 		.order_end = pipeline->batch_steps,
 		.serial = batch->serial,
 		.epoch = pt->epoch,
+		.prefetches_runs = pt->prefetches_runs,
 	};
 
 	if (heap->count == 2)

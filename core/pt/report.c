@@ -1,7 +1,6 @@
-/* Turns a finished state into steps and marks on the tape. */
+/* Gives a finished state its time, and puts it on the tape. */
 #include "pt/losses.h"
-
-#define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
+#include "pt/steps.h"
 
 /* perf's guess at the true time: two cycles for each instruction since the last timing packet. */
 static uint64_t estimated_time(const struct pt_values *v, const struct pt_config *config)
@@ -40,164 +39,17 @@ static void settle_readings(struct pt_values *v, const struct pt_config *config)
 
 static struct pt_note begin_note(struct pt_values *v)
 {
-	struct pt_note note = { .from_guest = v->flow.guest, .to_guest = v->flow.next_guest };
+	bool from_guest = v->flow.guest, to_guest = v->flow.next_guest;
+	bool guest_mode = v->draft.from ? from_guest : to_guest;
+	bool guest_ids = (v->draft.from && from_guest) || (v->draft.to && to_guest);
 
-	if (v->draft.from ? note.from_guest : note.to_guest)
-		note.side |= PT_GUEST_MODE;
-	if ((v->draft.from && note.from_guest) || (v->draft.to && note.to_guest))
-		note.side |= PT_GUEST_IDS;
-	note.stretch = v->stretch;
-	v->flow.guest = v->flow.walks_guest = v->flow.next_guest;
-	return note;
-}
-
-static uint32_t async_flags(const struct pt_draft *draft, const struct pt_note *note)
-{
-	uint32_t flags = AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_ASYNC;
-
-	if (draft->flags & AUXFLOW_FLAG_TX_ABORT)
-		return AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TX_ABORT;
-	if (!draft->to)
-		return flags | AUXFLOW_FLAG_TRACE_END;
-	if (note->from_guest && !note->to_guest)
-		return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_VM_EXIT;
-	return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_INTERRUPT;
-}
-
-static uint32_t interrupt_flags(const struct pt_values *v)
-{
-	const struct pt_flow *flow = &v->flow;
-
-	if (!v->draft.toggles_interrupts)
-		return flow->interrupts_after ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF;
-	return (flow->interrupts_before ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF) |
-	       (flow->interrupts_before != flow->interrupts_after ? AUXFLOW_FLAG_INTERRUPTS_TOGGLE
-								  : 0);
-}
-
-static struct auxflow_edge make_edge(const struct pt_decoder *d, const struct pt_note *note)
-{
-	const struct pt_values *v = &d->state->v;
-	const struct pt_draft *draft = &v->draft;
-	struct auxflow_edge edge = { .from = draft->from, .to = draft->to };
-
-	if (draft->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT)) {
-		edge.flags = async_flags(draft, note);
-	} else {
-		edge.flags = draft->from ? v->flow.instruction.flags
-					 : AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN;
-		edge.flags |= draft->flags & AUXFLOW_FLAG_IN_TX;
-		edge.length = (uint8_t)v->flow.instruction.length;
-		memcpy(edge.bytes, v->flow.instruction.bytes, sizeof(edge.bytes));
-	}
-	edge.flags |= draft->flags & (AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
-	if (d->config->settings.has_interrupt_flag)
-		edge.flags |= interrupt_flags(v);
-	return edge;
-}
-
-static bool add_step(struct pt_decoder *d, struct auxflow_edge edge, bool guest, uint32_t kinds)
-{
-	const struct pt_config *config = d->config;
-	struct pt_values *v = &d->state->v;
-	struct auxflow_step step = { .time = pt_perf_time(config, v->times.queue), .kinds = kinds };
-
-	edge.cpumode = pt_cpumode(pt_domain_of(config, edge.from ? edge.from : edge.to, guest));
-	step.edge = edge_pool_intern(d->tape->edges, &edge);
-	if (config->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
-		step.instructions = (uint32_t)v->unreported;
-		v->unreported = 0;
-	}
-	if (config->needs.cycles) {
-		uint64_t cycles = pt_cycles_so_far(v, config);
-
-		step.cycles = cycles - v->cycles.reported;
-		v->cycles.reported = cycles;
-	}
-	d->tape->steps[d->tape->step_count++] = step;
-	return step.edge;
-}
-
-/* A sample can name addresses in only one machine, so a branch between two becomes two. */
-static bool add_crossing(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge edge,
-			 uint32_t kinds)
-{
-	uint32_t half = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF | (kinds & AUXFLOW_STEP_CYCLES);
-	struct auxflow_edge leaving = edge, arriving = edge;
-
-	leaving.to = arriving.from = 0;
-	note->step_count = 3;
-	return add_step(d, edge, note->from_guest,
-			kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)) &&
-	       add_step(d, leaving, note->from_guest, half) &&
-	       add_step(d, arriving, note->to_guest, half);
-}
-
-static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t kinds)
-{
-	const struct pt_values *v = &d->state->v;
-	const struct pt_blocks *blocks = d->state->blocks;
-	struct auxflow_arena *arena = &d->tape->details;
-	struct auxflow_detail detail = {
-		.has_ip = v->draft.has_ip,
-		.interrupts_on = v->flow.interrupts_after,
-		.event_type = v->payloads.event_type,
-		.event_vector = v->payloads.event_vector,
-		.frequency = v->payloads.frequency,
-		.ptwrite = v->payloads.ptwrite,
-		.mwait = v->payloads.mwait,
-		.power_entry = v->payloads.power_entry,
-		.power_exit = v->payloads.power_exit,
-		.sync_offset = v->payloads.shown_psb,
-		.true_sync_offset = d->psb_offset,
+	v->flow.guest = v->flow.walks_guest = to_guest;
+	return (struct pt_note){
+		.stretch = v->stretch,
+		.side = (guest_mode ? PT_GUEST_MODE : 0) | (guest_ids ? PT_GUEST_IDS : 0),
+		.from_guest = from_guest,
+		.to_guest = to_guest,
 	};
-
-	if (kinds & AUXFLOW_STEP_PEBS &&
-	    !(detail.pebs = auxflow_arena_copy(arena, &blocks->pebs, sizeof(blocks->pebs))))
-		return NULL;
-	if (kinds & AUXFLOW_STEP_EVENT && blocks) {
-		detail.event_data_count = blocks->event_data_taken;
-		detail.event_data =
-			auxflow_arena_copy(arena, blocks->event_data,
-					   blocks->event_data_taken * sizeof(*blocks->event_data));
-		if (!detail.event_data)
-			return NULL;
-	}
-	return auxflow_arena_copy(arena, &detail, sizeof(detail));
-}
-
-static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, uint32_t flags)
-{
-	const struct pt_values *v = &d->state->v;
-	const struct auxflow_needs *needs = &d->config->needs;
-
-	if (kinds & needs->kinds & ~(uint32_t)AUXFLOW_STEP_CYCLES)
-		return true;
-	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || flags & needs->branch_flags))
-		return true;
-	if (kinds & AUXFLOW_STEP_BRANCH && pt_is_wanted_leap(d, v->draft.from, v->draft.to))
-		return true;
-	return needs->counts && v->unreported >= PT_MANY_INSTRUCTIONS;
-}
-
-static bool add_steps(struct pt_decoder *d, struct pt_note *note, const struct auxflow_edge *edge)
-{
-	struct pt_values *v = &d->state->v;
-	uint32_t kinds = v->draft.kinds;
-
-	if (v->told.ratio != v->payloads.ratio)
-		kinds |= AUXFLOW_STEP_FREQUENCY;
-	v->told.ratio = v->payloads.ratio;
-	kinds &= ~RARE_KINDS | d->config->needs.kinds;
-	if (!is_wanted(d, kinds, edge->flags))
-		return true;
-	if (kinds & RARE_KINDS && !(note->detail = make_detail(d, kinds)))
-		return false;
-	if (kinds & AUXFLOW_STEP_BRANCH && note->from_guest != note->to_guest && edge->from &&
-	    edge->to)
-		return add_crossing(d, note, *edge, kinds);
-	note->step_count = 1;
-	return add_step(d, *edge, note->side & PT_GUEST_MODE, kinds);
 }
 
 static bool is_switch(const struct pt_decoder *d, uint32_t flags)
@@ -215,8 +67,8 @@ static bool is_switch(const struct pt_decoder *d, uint32_t flags)
 static void advance_time(struct pt_decoder *d, struct pt_note *note)
 {
 	struct pt_values *v = &d->state->v;
-	bool switches_unseen = v->told.before_range && d->unsure_of_switch &&
-			       is_switch(d, make_edge(d, note).flags);
+	bool switches_unseen =
+		v->told.before_range && d->unsure_of_switch && is_switch(d, pt_edge_flags(d, note));
 	uint64_t kernel = d->config->kernel_start;
 	bool enters_user =
 		v->draft.to && v->draft.to < kernel && (!v->draft.from || v->draft.from >= kernel);
@@ -311,6 +163,17 @@ static bool needs_note(const struct pt_decoder *d, const struct pt_note *note, b
 	       (time_rose && d->config->needs.stacks && !passes_for_unseen_branch(d));
 }
 
+/*
+ * Whether the merge does no more at this note than to show it, as at most VM entries and exits.
+ * Without a guest's sideband, a walk in it can set up its machine, which earlier samples must not
+ * see.
+ */
+static bool is_passing_note(const struct pt_decoder *d, const struct pt_note *note)
+{
+	return !note->kinds && note->time < d->horizon && note->from_guest != note->to_guest &&
+	       d->owner->guest_machine && !d->config->plain;
+}
+
 /* In its turn, a queue stops wherever the merge might change its owner. */
 static enum pt_result add_mark(struct pt_decoder *d, struct pt_note *note, bool time_rose)
 {
@@ -330,7 +193,11 @@ static enum pt_result add_mark(struct pt_decoder *d, struct pt_note *note, bool 
 	v->told.owes_mark = note->kinds & PT_NOTE_ERROR;
 	if (note->kinds & PT_NOTE_END)
 		return PT_HALT;
-	return d->owner && (noted || (time_rose && note->time >= d->horizon)) ? PT_HALT : PT_GO_ON;
+	if (!d->owner)
+		return PT_GO_ON;
+	return (noted ? !is_passing_note(d, note) : time_rose && note->time >= d->horizon)
+		       ? PT_HALT
+		       : PT_GO_ON;
 }
 
 static enum pt_result report_error(struct pt_decoder *d)
@@ -350,8 +217,7 @@ static enum pt_result report_error(struct pt_decoder *d)
 		return PT_GO_ON;
 	if (note.kinds == PT_NOTE_ERROR)
 		pt_describe_loss(d, &note);
-	if (d->config->needs.leaps && d->config->needs.counts &&
-	    !add_step(d, (struct auxflow_edge){ 0 }, false, 0))
+	if (d->config->needs.leaps && d->config->needs.counts && !pt_add_empty_step(d))
 		return PT_NO_MEMORY;
 	if (note.kinds == PT_NOTE_ERROR && !d->config->settings.trace.timeless) {
 		v->times.queue = estimated_time(v, d->config);
@@ -364,12 +230,13 @@ static enum pt_result report_error(struct pt_decoder *d)
 static bool show_state(struct pt_decoder *d, struct pt_note *note)
 {
 	struct pt_values *v = &d->state->v;
-	struct auxflow_edge edge = make_edge(d, note);
+	struct auxflow_edge edge = { 0 };
 	bool is_branch = v->draft.kinds & AUXFLOW_STEP_BRANCH;
 
+	pt_describe_edge(d, note, &edge);
 	if (d->log)
 		pt_log_state(d->log, &edge, v->times.queue);
-	if (!add_steps(d, note, &edge))
+	if (!pt_add_steps(d, note, &edge))
 		return false;
 	note->unseen_branch = is_branch && !note->step_count;
 	if (is_branch && d->config->switch_ip)

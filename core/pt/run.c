@@ -104,8 +104,7 @@ static enum pt_stop run(struct pt_decoder *d)
 			return PT_STOP_SEAM;
 		if (!room || d->tape->mark_count >= d->mark_limit)
 			return PT_STOP_PAUSED;
-		if (try_fast) {
-			pt_run_fast(d);
+		if (try_fast && pt_run_fast(d)) {
 			try_fast = false;
 			continue;
 		}

@@ -1,5 +1,6 @@
 #include "pt/stride.h"
 
+#include "pt/cache.h"
 #include "pt/losses.h"
 #include "pt/period.h"
 
@@ -18,7 +19,7 @@ const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
 	return d->owner ? pt_owner_space(d->owner, domain, trouble) : d->forecast->spaces[domain];
 }
 
-static enum pt_code_trouble enter_space(struct pt_decoder *d)
+enum pt_code_trouble pt_enter_space(struct pt_decoder *d)
 {
 	const struct pt_flow *flow = &d->state->v.flow;
 	uint8_t domain = pt_domain_of(d->config, flow->ip, flow->walks_guest);
@@ -42,17 +43,21 @@ static enum pt_code_trouble enter_space(struct pt_decoder *d)
 	return d->space ? PT_CODE_OK : trouble;
 }
 
-static enum pt_code_trouble survey_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
-					struct pt_stride *stride)
+static enum pt_code_trouble read_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
+				      struct pt_stride *stride)
 {
-	enum pt_code_trouble trouble = enter_space(d);
+	struct pt_code *code = &survey->code;
+	enum pt_code_trouble trouble;
 
-	pt_code_open(&survey->code, d->space);
-	while (!trouble && !(trouble = pt_code_decode(&survey->code, survey->ip, &stride->last))) {
+	while (!(trouble = pt_code_decode(code, survey->ip, &stride->last))) {
 		if (d->log)
 			pt_log_instruction(d->log, survey->ip, &stride->last);
-		if (++survey->count == survey->allowance || stride->last.branch)
+		if (++survey->count == survey->allowance || stride->last.branch) {
+			stride->copy = pt_code_copy(code, survey->ip, &stride->last);
+			stride->emulates_ptwrite =
+				pt_code_emulates_ptwrite(code, survey->ip, &stride->last);
 			break;
+		}
 		survey->ip += stride->last.length;
 		if (goal && survey->ip == goal) {
 			stride->arrived = true;
@@ -60,6 +65,40 @@ static enum pt_code_trouble survey_code(struct pt_decoder *d, struct survey *sur
 		}
 	}
 	return trouble;
+}
+
+static enum pt_code_trouble recall_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
+					struct pt_stride *stride)
+{
+	uint64_t space = auxflow_space_id(d->space), start = survey->ip;
+	struct pt_known_stride *known = pt_memo_stride(d->cache->memo, space, start, goal);
+
+	if (known->space == space && known->start == start && known->goal == goal &&
+	    (!survey->allowance || known->count < survey->allowance)) {
+		survey->ip = known->end;
+		survey->count = known->count;
+		*stride = known->stride;
+		return PT_CODE_OK;
+	}
+
+	enum pt_code_trouble trouble = read_code(d, survey, goal, stride);
+
+	if (!trouble && survey->count != survey->allowance)
+		*known = (struct pt_known_stride){ space,      start,	      goal,
+						   survey->ip, survey->count, *stride };
+	return trouble;
+}
+
+static enum pt_code_trouble survey_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
+					struct pt_stride *stride)
+{
+	enum pt_code_trouble trouble = pt_enter_space(d);
+
+	pt_code_open(&survey->code, d->space);
+	if (trouble)
+		return trouble;
+	return d->cache->memo ? recall_code(d, survey, goal, stride)
+			      : read_code(d, survey, goal, stride);
 }
 
 static void begin_survey(const struct pt_decoder *d, struct survey *survey)
@@ -199,13 +238,11 @@ enum pt_result pt_stride(struct pt_decoder *d, uint64_t goal, struct pt_stride *
 	count_stride(d, &survey);
 	if (v->flow.transaction & PT_IN_TRANSACTION)
 		v->draft.flags |= AUXFLOW_FLAG_IN_TX;
+	v->flow.instruction = stride->copy;
 	if (stride->arrived) {
-		v->flow.instruction = (struct pt_instruction){ 0 };
 		v->loop.length = 0;
 		return PT_GO_ON;
 	}
-	v->flow.instruction = pt_code_copy(&survey.code, survey.ip, &stride->last);
-	stride->emulates_ptwrite = pt_code_emulates_ptwrite(&survey.code, survey.ip, &stride->last);
 	return execute_last(d, stride);
 }
 

@@ -7,6 +7,7 @@
 
 struct pt_stride {
 	struct auxflow_x86_instruction last; /* the flow's ip is its address */
+	struct pt_instruction copy;	     /* of @last; zeroes if it arrived */
 	uint64_t return_address;	     /* popped if it is a return; 0 if there was none */
 	bool arrived;			     /* at the goal, so @last means nothing */
 	bool emulates_ptwrite;
@@ -17,6 +18,9 @@ struct pt_stride {
  * A direct branch or a sample on the way makes a state first.
  */
 enum pt_result pt_stride(struct pt_decoder *d, uint64_t goal, struct pt_stride *stride);
+
+/* Finds the space of the next instruction, as each stride does first. */
+enum pt_code_trouble pt_enter_space(struct pt_decoder *d);
 
 /* The space that holds code of @domain, or NULL. */
 const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,

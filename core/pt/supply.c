@@ -6,7 +6,6 @@
 
 enum {
 	FIRST_STEPS = 256,
-	MOST_STEPS = 8192,
 	RELEASE_BYTES = 256 << 10
 };
 
@@ -119,7 +118,9 @@ static int prepare_own_tape(struct auxflow_pt *pt, struct pt_queue *queue)
 
 	size_t limit = tape->step_limit ? 4 * tape->step_limit : FIRST_STEPS;
 
-	tape = pt_tape_take(&pt->shelf, pt->edges, limit < MOST_STEPS ? limit : MOST_STEPS);
+	/* All queues' tapes should leave most of the cache to blocks and text. */
+	tape = pt_tape_take(&pt->shelf, pt->edges,
+			    lesser(limit, pt->session->pipeline.batch_steps / 2));
 	if (!tape)
 		return -1;
 	change_tape(queue, tape);

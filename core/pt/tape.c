@@ -2,14 +2,9 @@
 
 #include <stdlib.h>
 
-/* One action adds at most three steps and three notes; a fast run wants some more to start. */
-enum {
-	ACTION_ROOM = 8,
-	FAST_ROOM = 512
-};
 /* Smaller tapes belong to queues that are idle, which should not hold much memory. */
 enum {
-	WORTH_SHELVING = 8192
+	WORTH_SHELVING = 1024
 };
 
 static void destroy(struct pt_tape *tape)
@@ -78,20 +73,14 @@ void pt_tape_clear(struct pt_tape *tape)
 	auxflow_arena_free(&tape->details);
 }
 
-int pt_tape_make_room(struct pt_tape *tape)
+bool pt_tape_enlarge(struct pt_tape *tape)
 {
-	size_t steps = tape->step_count + FAST_ROOM;
-
-	if (steps > tape->step_limit)
-		steps = tape->step_limit;
-	if (auxflow_grow(&tape->steps, &tape->step_capacity, steps, sizeof(*tape->steps)) ||
-	    auxflow_grow(&tape->marks, &tape->mark_capacity, tape->mark_count + ACTION_ROOM,
-			 sizeof(*tape->marks)) ||
-	    auxflow_grow(&tape->notes, &tape->note_capacity, tape->note_count + ACTION_ROOM,
-			 sizeof(*tape->notes)))
-		return -1;
-	return tape->step_count + ACTION_ROOM <= tape->step_limit &&
-	       tape->mark_count < tape->step_limit;
+	return !auxflow_grow(&tape->steps, &tape->step_capacity, pt_tape_steps_wanted(tape),
+			     sizeof(*tape->steps)) &&
+	       !auxflow_grow(&tape->marks, &tape->mark_capacity, tape->mark_count + PT_ACTION_ROOM,
+			     sizeof(*tape->marks)) &&
+	       !auxflow_grow(&tape->notes, &tape->note_capacity, tape->note_count + PT_ACTION_ROOM,
+			     sizeof(*tape->notes));
 }
 
 void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note)

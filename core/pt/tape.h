@@ -6,6 +6,7 @@
 #define PT_TAPE_H
 
 #include "flow/edges.h"
+#include "util/numbers.h"
 
 #include <auxflow/plugin.h>
 
@@ -62,7 +63,7 @@ struct pt_note {
 /* A mark's time if it has a note, or ends the tape. One comparison finds the next thing to do. */
 #define PT_LOOK_CLOSER UINT64_MAX
 #define PT_NO_NOTE UINT32_MAX
-/* The merge looks at several marks at once, so there is always memory beyond the last. */
+/* The fast path leaves room for what ends a tape. */
 #define PT_SPARE_MARKS 4
 
 /* A state at which the queue's time rose, which is then a branch; or anything with a note. */
@@ -100,17 +101,37 @@ void pt_shelf_clear(struct pt_shelf *shelf);
 
 void pt_tape_clear(struct pt_tape *tape);
 
+/* One action adds at most three steps and three notes; a fast run wants some more to start. */
+#define PT_ACTION_ROOM 8
+#define PT_FAST_ROOM 512
+
+static inline size_t pt_tape_steps_wanted(const struct pt_tape *tape)
+{
+	return lesser(tape->step_count + PT_FAST_ROOM, tape->step_limit);
+}
+
+bool pt_tape_enlarge(struct pt_tape *tape);
+
 /* Makes room for what one action can add. Returns 1, 0 if the tape is full, or -1. */
-int pt_tape_make_room(struct pt_tape *tape);
+static inline int pt_tape_make_room(struct pt_tape *tape)
+{
+	bool has_room = pt_tape_steps_wanted(tape) <= tape->step_capacity &&
+			tape->mark_count + PT_ACTION_ROOM <= tape->mark_capacity &&
+			tape->note_count + PT_ACTION_ROOM <= tape->note_capacity;
+
+	if (!has_room && !pt_tape_enlarge(tape))
+		return -1;
+	return tape->step_count + PT_ACTION_ROOM <= tape->step_limit &&
+	       tape->mark_count < tape->step_limit;
+}
 
 void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note);
 
-/* Writes the marks that follow the last, without counting them. */
+/* Writes the mark that follows the last, without counting it. */
 static inline void pt_tape_seal(struct pt_tape *tape)
 {
-	for (size_t i = 0; i + 1 < PT_SPARE_MARKS; i++)
-		tape->marks[tape->mark_count + i] =
-			(struct pt_mark){ PT_LOOK_CLOSER, (uint32_t)tape->step_count, PT_NO_NOTE };
+	tape->marks[tape->mark_count] =
+		(struct pt_mark){ PT_LOOK_CLOSER, (uint32_t)tape->step_count, PT_NO_NOTE };
 }
 
 #endif

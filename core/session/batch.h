@@ -26,6 +26,7 @@ struct batch {
 	struct auxflow_text text;
 	unsigned renderer;		 /* the worker */
 	int64_t render_time, write_time; /* nanoseconds */
+	bool is_job;			 /* and not rendered in turn by the session's thread */
 	bool rendered, failed;
 	struct auxflow_error error;
 };

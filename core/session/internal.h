@@ -25,13 +25,13 @@ struct pipeline {
 	uint32_t batch_steps;
 	uint64_t reclaimed; /* all up to this serial are ready for use again */
 	struct workbench *benches;
-	int64_t write_lead; /* by how much writing has lately outweighed rendering */
+	int write_lead;	    /* positive if writing has lately taken longer than rendering */
+	int64_t write_time; /* nanoseconds, in jobs */
 
 	pthread_mutex_t lock; /* guards the rest, and each batch's @rendered */
 	pthread_cond_t progress;
 	uint64_t written;
 	bool writing, failed;
-	double write_seconds;
 	struct auxflow_error error;
 };
 
@@ -70,7 +70,8 @@ struct auxflow_session {
 	bool failed_downstream;	     /* so a decoder that fails is only passing that on */
 	struct plugin *synthesizers; /* by rank, once all are created */
 	size_t synthesizer_count;
-	bool in_order; /* synthesizing needs the session's thread */
+	bool in_order;	  /* synthesizing needs the session's thread */
+	bool rough_order; /* all synthesizers accept it */
 	bool queued_ahead;
 	bool takes_events;		      /* the synthesizers are being created */
 	struct auxflow_aux_data unwanted_aux; /* of the current record, to be released */
@@ -134,6 +135,13 @@ void progress_begin(struct auxflow_session *session);
 int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,
 			struct auxflow_error *error);
 
+static inline bool run_goes_on(const struct auxflow_run *run, const struct auxflow_origin *origin,
+			       const struct auxflow_step *steps, uint32_t order)
+{
+	return run->origin == origin && run->steps + run->count == steps && !run->detail &&
+	       run->order + run->count == order;
+}
+
 /* The usual case of auxflow_emit_run(), for the merge, which may have a run every few steps. */
 static inline int session_emit_steps(struct auxflow_session *session,
 				     const struct auxflow_origin *origin,
@@ -141,14 +149,20 @@ static inline int session_emit_steps(struct auxflow_session *session,
 				     struct auxflow_hold *hold, struct auxflow_error *error)
 {
 	struct batch *batch = session->pipeline.open;
-	struct auxflow_run run = { origin, steps, NULL, count, batch->next_order };
 
 	if (hold->last_batch != batch->serial ||
 	    ((const struct held_origin *)origin)->hold.last_batch != batch->serial ||
 	    batch->run_count == batch->run_capacity ||
-	    run.order + count >= session->pipeline.batch_steps)
-		return auxflow_emit_run(session, &run, hold, error);
-	batch->runs[batch->run_count++] = run;
+	    batch->next_order + count >= session->pipeline.batch_steps)
+		return auxflow_emit_run(session,
+					&(struct auxflow_run){ origin, steps, NULL, count, 0 },
+					hold, error);
+	if (batch->run_count &&
+	    run_goes_on(&batch->runs[batch->run_count - 1], origin, steps, batch->next_order))
+		batch->runs[batch->run_count - 1].count += count;
+	else
+		batch->runs[batch->run_count++] =
+			(struct auxflow_run){ origin, steps, NULL, count, batch->next_order };
 	batch->next_order += count;
 	return 0;
 }

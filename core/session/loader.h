@@ -10,7 +10,7 @@ struct plugin {
 	struct auxflow_plugin ops;
 	struct auxflow_module *module;
 	void *self;
-	bool created, any_worker;
+	bool created, any_worker, rough_order;
 	uint64_t record_types;
 };
 

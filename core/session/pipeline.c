@@ -8,7 +8,9 @@
 enum {
 	STEPS_ALONE = 2048,
 	STEPS_IN_COMPANY = 8192,
-	CACHED_TEXT = 192 << 10
+	TEXT_ALONE = 112 << 10,
+	TEXT_IN_COMPANY = 448 << 10,
+	FIRMEST_LEAD = 8
 };
 
 static struct batch *batch_of(const struct pipeline *pipeline, uint64_t serial)
@@ -28,7 +30,6 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 {
 	const struct auxflow_sink *sink = session->sink;
 	struct auxflow_error error;
-	double start = session->wants_stats ? thread_cpu_seconds() : 0;
 
 	batch->write_time -= now();
 	/* What came before a failure is still written, and that failure is the one to report. */
@@ -39,15 +40,14 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 		batch->error = error;
 	}
 	batch->write_time += now();
-	if (session->wants_stats)
-		session->pipeline.write_seconds += thread_cpu_seconds() - start;
 }
 
 int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 {
 	struct pipeline *pipeline = &session->pipeline;
+	bool is_alone = pipeline->size == 1 || !batch->is_job;
 
-	if (batch->text.length < CACHED_TEXT)
+	if (batch->text.length < (is_alone ? TEXT_ALONE : TEXT_IN_COMPANY))
 		return 0;
 	pthread_mutex_lock(&pipeline->lock);
 
@@ -127,6 +127,17 @@ static void render_batch(struct job *job, unsigned worker)
 	write_in_order(session, batch);
 }
 
+/* Each batch has one vote, so that a write that was held up once changes nothing. */
+static void weigh_writing(struct pipeline *pipeline, const struct batch *batch)
+{
+	if (batch->write_time > batch->render_time)
+		pipeline->write_lead += pipeline->write_lead < FIRMEST_LEAD;
+	else
+		pipeline->write_lead -= pipeline->write_lead > -FIRMEST_LEAD;
+	if (batch->is_job)
+		pipeline->write_time += batch->write_time;
+}
+
 /* Waits until the batch with this serial has been written, and makes it ready for use again. */
 static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxflow_error *error)
 {
@@ -142,8 +153,7 @@ static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxf
 			pthread_cond_wait(&pipeline->progress, &pipeline->lock);
 		failed = pipeline->failed;
 		pthread_mutex_unlock(&pipeline->lock);
-		pipeline->write_lead +=
-			batch->write_time - batch->render_time - pipeline->write_lead / 16;
+		weigh_writing(pipeline, batch);
 		batch_reset(batch);
 	}
 	if (failed)
@@ -168,6 +178,15 @@ static void discard_open_batch(struct pipeline *pipeline)
 }
 
 /*
+ * Samples that this thread has just made are in its cache, so it renders them too unless the others
+ * are running out of work. Nor is a thread woken for a batch that has nothing to show.
+ */
+static bool is_better_kept(struct auxflow_session *session, const struct batch *batch)
+{
+	return batch->synthesized && (!batch->samples.count || pool_has_backlog(session->pool));
+}
+
+/*
  * Where writing sets the pace, text that is made ahead only goes cold, and copying it then costs
  * more than making it. So this thread makes and writes it in turn, and leaves decoding to the
  * others.
@@ -178,8 +197,12 @@ static int send_batch(struct auxflow_session *session, struct batch *batch,
 	const struct pipeline *pipeline = &session->pipeline;
 	uint64_t serial = batch->serial;
 
-	if (pipeline->write_lead <= 0) {
-		pool_submit(session->pool, &batch->job);
+	batch->is_job = pipeline->write_lead <= 0;
+	if (batch->is_job) {
+		if (is_better_kept(session, batch))
+			pool_run(session->pool, &batch->job);
+		else
+			pool_submit(session->pool, &batch->job);
 		return serial < pipeline->size
 			       ? 0
 			       : reclaim(session, serial + 1 - pipeline->size, error);

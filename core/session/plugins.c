@@ -55,6 +55,7 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		return plugin_failed(plugin, error);
 	plugin->created = result;
 	plugin->any_worker = setup.any_worker;
+	plugin->rough_order = setup.rough_order;
 	plugin->record_types = setup.record_types;
 	return 0;
 }
@@ -130,6 +131,7 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 		if (create(session, &plugins[i], info, error))
 			return -1;
 	session->takes_events = false;
+	session->rough_order = session->options.command;
 	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		struct plugin plugin = plugins[i];
 		size_t at = kept;
@@ -143,6 +145,7 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 		plugins[at] = plugin;
 		kept++;
 		session->in_order |= !plugin.any_worker;
+		session->rough_order &= plugin.rough_order;
 	}
 	session->synthesizer_count = kept;
 	session->in_order |= session->needs.counts;

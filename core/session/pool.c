@@ -7,6 +7,8 @@
 /* Nothing recurses deeply, and many small stacks fit where address space is limited. */
 #define STACK_SIZE (2 << 20)
 
+#define READING_TRIALS 16
+
 struct worker {
 	struct pool *pool;
 	pthread_t thread;
@@ -19,7 +21,8 @@ struct pool {
 	struct job *queues[2]; /* ordinary, then urgent */
 	unsigned size, started;
 	bool launched, closing, timed;
-	double job_seconds;
+	double helping_seconds;
+	double reading_seconds; /* what timing itself costs outside the span that it measures */
 	struct worker workers[];
 };
 
@@ -46,13 +49,8 @@ static void run_job(struct pool *pool, struct job *job, unsigned worker)
 	unlink_job(pool, job);
 	job->state = JOB_RUNNING;
 	pthread_mutex_unlock(&pool->lock);
-
-	double seconds = pool->timed ? -thread_cpu_seconds() : 0;
-
 	job->run(job, worker);
-	seconds += pool->timed ? thread_cpu_seconds() : 0;
 	pthread_mutex_lock(&pool->lock);
-	pool->job_seconds += seconds;
 	job->state = JOB_IDLE;
 	if (worker)
 		pthread_cond_signal(&pool->progress);
@@ -145,13 +143,47 @@ void pool_submit(struct pool *pool, struct job *job)
 	*link = job;
 	job->next = NULL;
 	job->state = JOB_QUEUED;
+
+	/* Waking a worker is slow, and ordinary jobs are submitted well before they are needed. */
+	bool wakes = job->urgent || pool->queues[false] != job;
+
 	pthread_mutex_unlock(&pool->lock);
-	pthread_cond_signal(&pool->work);
+	if (wakes)
+		pthread_cond_signal(&pool->work);
+}
+
+bool pool_has_backlog(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	const struct job *first = pool->queues[false];
+	bool waiting = pool->queues[true] || (first && first->next);
+
+	pthread_mutex_unlock(&pool->lock);
+	return waiting;
+}
+
+static void add_helping_time(struct pool *pool, double start)
+{
+	pool->helping_seconds += thread_cpu_seconds() - start + pool->reading_seconds;
+}
+
+void pool_run(struct pool *pool, struct job *job)
+{
+	double start = pool->timed ? thread_cpu_seconds() : 0;
+
+	job->run(job, 0);
+	if (pool->timed)
+		add_helping_time(pool, start);
 }
 
 void pool_wait(struct pool *pool, struct job *job)
 {
 	pthread_mutex_lock(&pool->lock);
+
+	bool timed = pool->timed && job->state != JOB_IDLE;
+	double start = timed ? thread_cpu_seconds() : 0;
+
 	while (job->state != JOB_IDLE) {
 		struct job *help = job->state == JOB_QUEUED ? job : next_job(pool);
 
@@ -161,6 +193,8 @@ void pool_wait(struct pool *pool, struct job *job)
 			pthread_cond_wait(&pool->progress, &pool->lock);
 	}
 	pthread_mutex_unlock(&pool->lock);
+	if (timed)
+		add_helping_time(pool, start);
 }
 
 void pool_withdraw(struct pool *pool, struct job *job)
@@ -178,9 +212,15 @@ void pool_withdraw(struct pool *pool, struct job *job)
 void pool_time_jobs(struct pool *pool, bool enabled)
 {
 	pool->timed = enabled;
+	for (int i = 0; enabled && i < READING_TRIALS; i++) {
+		double start = thread_cpu_seconds(), seconds = thread_cpu_seconds() - start;
+
+		if (!i || seconds < pool->reading_seconds)
+			pool->reading_seconds = seconds;
+	}
 }
 
-double pool_job_seconds(const struct pool *pool)
+double pool_helping_seconds(const struct pool *pool)
 {
-	return pool->job_seconds;
+	return pool->helping_seconds;
 }

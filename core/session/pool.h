@@ -33,9 +33,14 @@ void pool_wait(struct pool *pool, struct job *job);
 /* Returns once @job has run or never will. */
 void pool_withdraw(struct pool *pool, struct job *job);
 
-/* With @enabled, the pool adds up the CPU time of all jobs. */
+/* Whether the workers have been woken and have more to do. */
+bool pool_has_backlog(struct pool *pool);
+/* Runs a job that has not been submitted, on the thread that owns the pool. */
+void pool_run(struct pool *pool, struct job *job);
+
+/* With @enabled, the pool adds up the CPU time spent in pool_wait() and pool_run(). */
 void pool_time_jobs(struct pool *pool, bool enabled);
-double pool_job_seconds(const struct pool *pool);
+double pool_helping_seconds(const struct pool *pool);
 double thread_cpu_seconds(void);
 
 #endif

@@ -205,7 +205,7 @@ static int take_record(struct auxflow_session *session, const struct auxflow_rec
 	return session_close_full_batch(session, error);
 }
 
-/* All that is not a job is serial, except that waiting uses no CPU time. */
+/* Serial is all that the session's thread does besides jobs, and the writing that jobs do. */
 static void print_stats(const struct auxflow_session *session)
 {
 	struct timespec process;
@@ -213,7 +213,8 @@ static void print_stats(const struct auxflow_session *session)
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &process);
 
 	double total = (double)process.tv_sec + (double)process.tv_nsec / 1e9;
-	double serial = total - pool_job_seconds(session->pool) + session->pipeline.write_seconds;
+	double serial = thread_cpu_seconds() - pool_helping_seconds(session->pool) +
+			(double)session->pipeline.write_time / 1e9;
 
 	fprintf(stderr,
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "

@@ -13,9 +13,9 @@ static void swap(struct auxflow_samples *a, struct auxflow_samples *b)
 	*b = kept;
 }
 
-/* Of two samples from one step, the one already in @samples stays first. Works from the end. */
+/* Of two samples from one step, the one from @more comes first if it @leads. Works from the end. */
 static int merge_into(struct auxflow_samples *samples, const struct auxflow_sample *more,
-		      size_t count, struct auxflow_error *error)
+		      size_t count, bool leads, struct auxflow_error *error)
 {
 	if (auxflow_samples_reserve(samples, count, error))
 		return -1;
@@ -24,7 +24,8 @@ static int merge_into(struct auxflow_samples *samples, const struct auxflow_samp
 
 	samples->count += count;
 	while (count) {
-		bool old_is_later = old > samples->items && old[-1].order > more[count - 1].order;
+		bool old_is_later =
+			old > samples->items && old[-1].order + leads > more[count - 1].order;
 
 		*--to = old_is_later ? *--old : more[--count];
 	}
@@ -51,9 +52,13 @@ static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
 			continue;
 		if (plugin->ops.synthesize(plugin->self, flow, more, blank(error)) < 0)
 			return plugin_failed(plugin, error);
-		if (!out->count)
+
+		/* The longer list stays where it is. */
+		bool swaps = more->count > out->count;
+
+		if (swaps)
 			swap(out, more);
-		else if (merge_into(out, more->items, more->count, error))
+		if (merge_into(out, more->items, more->count, swaps, error))
 			return -1;
 	}
 	return 0;
@@ -98,7 +103,7 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 	if (!skipping &&
 	    synthesize_flow(session, batch, &flow, out, session->pipeline.benches, error))
 		return -1;
-	if (merge_into(out, batch->notices.items, batch->notices.count, error))
+	if (merge_into(out, batch->notices.items, batch->notices.count, false, error))
 		return -1;
 	if (session->stacks && call_stacks_follow(session->stacks, &flow, out, error))
 		return -1;
@@ -203,7 +208,7 @@ int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 		size_t notices = notices_due(&slicer);
 
 		if (synthesize_flow(session, batch, &flow, out, bench, error) ||
-		    merge_into(out, slicer.notice, notices, error) ||
+		    merge_into(out, slicer.notice, notices, false, error) ||
 		    render(session, batch, bench, out, error))
 			return -1;
 		slicer.notice += notices;

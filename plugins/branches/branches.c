@@ -2,6 +2,9 @@
 #include <auxflow/tally.h>
 #include <stdlib.h>
 
+/* Steps often come from another CPU's cache. */
+#define STEPS_AHEAD 128
+
 struct branches {
 	const struct auxflow_event *event;
 	uint32_t filter;	       /* one of these flags is needed, unless it is 0 */
@@ -81,6 +84,27 @@ static void sample_carefully(const struct branches *branches, const struct auxfl
 	}
 }
 
+static inline void sample_all(const struct branches *branches, const struct auxflow_run *run,
+			      struct auxflow_samples *out)
+{
+	for (uint32_t i = 0; i < run->count; i++) {
+		__builtin_prefetch(&run->steps[i] + STEPS_AHEAD);
+		if (run->steps[i].kinds & AUXFLOW_STEP_BRANCH)
+			auxflow_samples_add(out, branches->event, run, i);
+	}
+}
+
+/* Calls and returns alternate too irregularly to branch on. */
+static inline void sample_some(const struct branches *branches, const struct auxflow_run *run,
+			       struct auxflow_samples *out)
+{
+	for (uint32_t i = 0; i < run->count; i++) {
+		__builtin_prefetch(&run->steps[i] + STEPS_AHEAD);
+		auxflow_samples_add(out, branches->event, run, i);
+		out->count -= !auxflow_step_is_branch(&run->steps[i], branches->filter);
+	}
+}
+
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
 		      struct auxflow_error *error)
 {
@@ -95,15 +119,12 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	for (size_t r = 0; r < flow->run_count; r++) {
 		const struct auxflow_run run = flow->runs[r];
 
-		if (branches.tallies || samples.skip) {
+		if (branches.tallies || samples.skip)
 			sample_carefully(&branches, &run, &samples);
-			continue;
-		}
-		/* Calls and returns alternate too irregularly to branch on. */
-		for (uint32_t i = 0; i < run.count; i++) {
-			auxflow_samples_add(&samples, branches.event, &run, i);
-			samples.count -= !is_wanted(branches.filter, &run.steps[i]);
-		}
+		else if (branches.filter)
+			sample_some(&branches, &run, &samples);
+		else
+			sample_all(&branches, &run, &samples);
 	}
 	out->count = samples.count;
 	return 0;

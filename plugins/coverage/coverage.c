@@ -69,6 +69,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		return -1;
 	}
 	setup->needs->kinds |= AUXFLOW_STEP_BRANCH;
+	setup->rough_order = true;
 	*self = coverage;
 	return 1;
 }

@@ -7,6 +7,9 @@
 #define SPARSE_SLOTS (1U << 16)
 #define MOST_SLOTS (1U << 21)
 
+#define SLOTS_AHEAD 12
+#define STEPS_AHEAD 64
+
 /* Edge ids lie below this, and the numbers of scenes are this far apart. */
 #define SCENE_SHIFT 40
 
@@ -61,17 +64,37 @@ void stretches_free(struct stretches *stretches)
 	auxflow_arena_free(&stretches->arena);
 }
 
-/* The stretch's slot, or the free one where it belongs. */
-static inline struct slot *find_slot(struct slot *slots, size_t count, uint64_t start, uint64_t tag)
+static inline size_t home_of(size_t count, uint64_t start, uint64_t tag)
 {
-	size_t index = (start + tag * 0x10001) * 0x9e3779b97f4a7c15 >> 40;
+	return (start + (tag << 16)) * 0x9e3779b97f4a7c15 >> 40 & (count - 1);
+}
 
-	for (;; index++) {
-		struct slot *slot = &slots[index & (count - 1)];
+static inline bool holds(const struct slot *slot, uint64_t start, uint64_t tag)
+{
+	return slot->tag == tag && slot->start == start;
+}
 
-		if ((slot->tag == tag && slot->start == start) || !slot->tag)
-			return slot;
-	}
+/* The stretch's slot, or the free one where it belongs. */
+static struct slot *find_slot(struct slot *slots, size_t count, uint64_t start, uint64_t tag)
+{
+	size_t index = home_of(count, start, tag);
+
+	while (slots[index].tag && !holds(&slots[index], start, tag))
+		index = (index + 1) & (count - 1);
+	return &slots[index];
+}
+
+/* A program's start takes the best slots before its hot code has run. False for a new stretch. */
+static bool move_home(struct slot *slots, size_t count, uint64_t start, uint64_t tag)
+{
+	struct slot *slot = find_slot(slots, count, start, tag);
+	struct slot *home = &slots[home_of(count, start, tag)], displaced = *home;
+
+	if (!slot->tag)
+		return false;
+	*home = *slot;
+	*slot = displaced;
+	return true;
 }
 
 static int grow(struct stretches *stretches)
@@ -205,9 +228,17 @@ static const struct auxflow_step *count_known(const struct stretches *stretches,
 	uint64_t start = lane->start, scene = lane->scene->number;
 
 	for (; step < end && is_branch(step); step++) {
-		struct slot *slot = find_slot(slots, slot_count, start, scene + step->edge->id);
+		uint64_t tag = scene + step->edge->id;
+		struct slot *slot = &slots[home_of(slot_count, start, tag)];
 
-		if (!slot->tag)
+		/* A large program's slots are seldom in the processor's cache. */
+		if (end - step > SLOTS_AHEAD) {
+			__builtin_prefetch(step + STEPS_AHEAD);
+			__builtin_prefetch(
+				&slots[home_of(slot_count, step[SLOTS_AHEAD - 1].edge->to,
+					       scene + step[SLOTS_AHEAD].edge->id)]);
+		}
+		if (!holds(slot, start, tag) && !move_home(slots, slot_count, start, tag))
 			break;
 		slot->count++;
 		start = step->edge->to;

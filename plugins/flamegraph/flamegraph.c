@@ -175,6 +175,7 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 		.free_data = free_path,
 	};
 
+	setup->rough_order = true;
 	graph->settings = settings;
 	graph->session = setup->session;
 	graph->recording = auxflow_session_source(setup->session)->recording->path;

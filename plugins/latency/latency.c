@@ -58,6 +58,7 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 		.free_data = measure_free_thread,
 	};
 
+	setup->rough_order = true;
 	if (settings[OPTION_SLOWEST].number > MOST_SLOWEST)
 		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
 	latency->settings = settings;

@@ -62,6 +62,7 @@ static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
 		.free_data = slicer_free_thread,
 	};
 
+	setup->rough_order = true;
 	timeline->session = setup->session;
 	timeline->itrace = setup->itrace;
 	timeline->timeless = setup->trace->timeless;

@@ -155,6 +155,33 @@ START_TEST(speed_settings_do_not_change_the_stacks)
 		test_output(folder, "AUXFLOW_PIECE_SIZE=2048 $AUXFLOW " FOLDED " --jobs 3"));
 }
 
+/* Beside "script", a report gets the CPUs in perf's exact order. */
+START_TEST(a_rough_order_of_cpus_does_not_change_the_stacks)
+{
+	const char *const folders[] = { test_recording("threads-cyc"), test_recording("many-cpus"),
+					scenario_folder("guest-sideband"),
+					scenario_folder("switch-workload") };
+	const char *folder = folders[_i];
+	const char *exact = script_command(folder, AUXFLOW,
+					   "--itrace=e --plugin flamegraph,folded,weight=time");
+
+	ck_assert_uint_gt(test_assert_same_output(
+				  folder, exact,
+				  report_command(folder, "flamegraph --folded --weight time"), 0),
+			  20);
+}
+
+START_TEST(speed_settings_do_not_change_a_timeline)
+{
+	const char *job = "$AUXFLOW timeline --format json -o -";
+	const char *folder = test_recording("threads-cyc");
+	const char *expected = test_output(folder, "AUXFLOW_REFERENCE=1 %s", job);
+
+	test_assert_same_text(expected, test_output(folder, "%s --jobs 1", job));
+	test_assert_same_text(expected,
+			      test_output(folder, "AUXFLOW_PIECE_SIZE=2048 %s --jobs 3", job));
+}
+
 static const struct {
 	const char *name, *pattern;
 	bool whole; /* nothing is missing from its trace */
@@ -211,6 +238,8 @@ Suite *test_suite(void)
 	tcase_add_test(cases, threads_that_have_exited_still_count);
 	tcase_add_test(cases, deep_recursion_is_cut_and_survived);
 	tcase_add_loop_test(cases, speed_settings_do_not_change_the_stacks, 0, 2);
+	tcase_add_loop_test(cases, a_rough_order_of_cpus_does_not_change_the_stacks, 0, 4);
+	tcase_add_test(cases, speed_settings_do_not_change_a_timeline);
 	tcase_add_loop_test(cases, stacks_go_into_kernels_and_guests, 0, AUXFLOW_COUNT(systems));
 	tcase_add_test(cases, bts_has_stacks_and_counts);
 	return suite;

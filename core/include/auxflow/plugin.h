@@ -91,6 +91,10 @@ struct auxflow_setup {
 	uint64_t record_types; /* a bit for each kernel record type that process_event wants */
 
 	const struct auxflow_setting *settings; /* one for each of the plugin's options, in order */
+
+	/* Set by a command that needs each thread's steps in order, but not perf's order of CPUs.
+	 */
+	bool rough_order;
 };
 
 /*

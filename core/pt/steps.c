@@ -1,0 +1,208 @@
+#include "pt/steps.h"
+
+#include "pt/cache.h"
+
+#define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
+
+static uint32_t async_flags(const struct pt_draft *draft, const struct pt_note *note)
+{
+	uint32_t flags = AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_ASYNC;
+
+	if (draft->flags & AUXFLOW_FLAG_TX_ABORT)
+		return AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TX_ABORT;
+	if (!draft->to)
+		return flags | AUXFLOW_FLAG_TRACE_END;
+	if (note->from_guest && !note->to_guest)
+		return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_VM_EXIT;
+	return flags | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_INTERRUPT;
+}
+
+static uint32_t interrupt_flags(const struct pt_values *v)
+{
+	const struct pt_flow *flow = &v->flow;
+
+	if (!v->draft.toggles_interrupts)
+		return flow->interrupts_after ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF;
+	return (flow->interrupts_before ? 0 : AUXFLOW_FLAG_INTERRUPTS_OFF) |
+	       (flow->interrupts_before != flow->interrupts_after ? AUXFLOW_FLAG_INTERRUPTS_TOGGLE
+								  : 0);
+}
+
+static bool is_async(const struct pt_draft *draft)
+{
+	return draft->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT);
+}
+
+uint32_t pt_edge_flags(const struct pt_decoder *d, const struct pt_note *note)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct pt_draft *draft = &v->draft;
+	uint32_t flags = draft->flags & (AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
+
+	if (d->config->settings.has_interrupt_flag)
+		flags |= interrupt_flags(v);
+	if (is_async(draft))
+		return flags | async_flags(draft, note);
+	flags |= draft->flags & AUXFLOW_FLAG_IN_TX;
+	return flags | (draft->from ? v->flow.instruction.flags
+				    : AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN);
+}
+
+void pt_describe_edge(const struct pt_decoder *d, const struct pt_note *note,
+		      struct auxflow_edge *edge)
+{
+	const struct pt_values *v = &d->state->v;
+
+	edge->from = v->draft.from;
+	edge->to = v->draft.to;
+	edge->flags = pt_edge_flags(d, note);
+	if (is_async(&v->draft))
+		return;
+	edge->length = (uint8_t)v->flow.instruction.length;
+	memcpy(edge->bytes, v->flow.instruction.bytes, sizeof(edge->bytes));
+}
+
+static struct pt_memo *memo_of_edges(const struct pt_decoder *d)
+{
+	return d->cache->edges == d->tape->edges ? d->cache->memo : NULL;
+}
+
+/* NULL if out of memory. */
+static const struct auxflow_edge *intern(struct pt_decoder *d, struct auxflow_edge *edge,
+					 bool guest)
+{
+	struct pt_memo *memo = memo_of_edges(d);
+
+	edge->cpumode =
+		pt_cpumode(pt_domain_of(d->config, edge->from ? edge->from : edge->to, guest));
+	return memo ? pt_memo_edge(memo, d->tape->edges, edge)
+		    : edge_pool_intern(d->tape->edges, edge);
+}
+
+static inline bool add_step(struct pt_decoder *d, const struct auxflow_edge *edge, uint32_t kinds)
+{
+	const struct pt_config *config = d->config;
+	struct pt_values *v = &d->state->v;
+	struct auxflow_step step = { .edge = edge,
+				     .time = pt_perf_time(config, v->times.queue),
+				     .kinds = kinds };
+
+	if (config->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
+		step.instructions = (uint32_t)v->unreported;
+		v->unreported = 0;
+	}
+	if (config->needs.cycles) {
+		uint64_t cycles = pt_cycles_so_far(v, config);
+
+		step.cycles = cycles - v->cycles.reported;
+		v->cycles.reported = cycles;
+	}
+	d->tape->steps[d->tape->step_count++] = step;
+	return edge;
+}
+
+static struct pt_crossing halve(struct pt_decoder *d, const struct auxflow_edge *whole,
+				bool from_guest)
+{
+	struct auxflow_edge leaving = *whole, arriving = *whole;
+
+	leaving.to = arriving.from = 0;
+
+	struct pt_crossing crossing = { whole, intern(d, &leaving, from_guest), NULL };
+
+	crossing.arriving = intern(d, &arriving, !from_guest);
+	return crossing;
+}
+
+/* A sample can name addresses in only one machine, so a branch between two becomes two. */
+static bool add_crossing(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge *edge,
+			 uint32_t kinds)
+{
+	uint32_t half = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF | (kinds & AUXFLOW_STEP_CYCLES);
+	const struct auxflow_edge *whole = intern(d, edge, note->from_guest);
+	struct pt_memo *memo = memo_of_edges(d);
+	struct pt_crossing unkept = { 0 };
+
+	if (!whole)
+		return false;
+
+	struct pt_crossing *crossing = memo ? pt_memo_crossing(memo, whole) : &unkept;
+
+	if (crossing->whole != whole || !crossing->leaving || !crossing->arriving)
+		*crossing = halve(d, whole, note->from_guest);
+	note->step_count = 3;
+	return add_step(d, whole, kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)) &&
+	       add_step(d, crossing->leaving, half) && add_step(d, crossing->arriving, half);
+}
+
+static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t kinds)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct pt_blocks *blocks = d->state->blocks;
+	struct auxflow_arena *arena = &d->tape->details;
+	struct auxflow_detail detail = {
+		.has_ip = v->draft.has_ip,
+		.interrupts_on = v->flow.interrupts_after,
+		.event_type = v->payloads.event_type,
+		.event_vector = v->payloads.event_vector,
+		.frequency = v->payloads.frequency,
+		.ptwrite = v->payloads.ptwrite,
+		.mwait = v->payloads.mwait,
+		.power_entry = v->payloads.power_entry,
+		.power_exit = v->payloads.power_exit,
+		.sync_offset = v->payloads.shown_psb,
+		.true_sync_offset = d->psb_offset,
+	};
+
+	if (kinds & AUXFLOW_STEP_PEBS &&
+	    !(detail.pebs = auxflow_arena_copy(arena, &blocks->pebs, sizeof(blocks->pebs))))
+		return NULL;
+	if (kinds & AUXFLOW_STEP_EVENT && blocks) {
+		detail.event_data_count = blocks->event_data_taken;
+		detail.event_data =
+			auxflow_arena_copy(arena, blocks->event_data,
+					   blocks->event_data_taken * sizeof(*blocks->event_data));
+		if (!detail.event_data)
+			return NULL;
+	}
+	return auxflow_arena_copy(arena, &detail, sizeof(detail));
+}
+
+static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, uint32_t flags)
+{
+	const struct pt_values *v = &d->state->v;
+	const struct auxflow_needs *needs = &d->config->needs;
+
+	if (kinds & needs->kinds & ~(uint32_t)AUXFLOW_STEP_CYCLES)
+		return true;
+	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || flags & needs->branch_flags))
+		return true;
+	if (kinds & AUXFLOW_STEP_BRANCH && pt_is_wanted_leap(d, v->draft.from, v->draft.to))
+		return true;
+	return needs->counts && v->unreported >= PT_MANY_INSTRUCTIONS;
+}
+
+bool pt_add_steps(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge *edge)
+{
+	struct pt_values *v = &d->state->v;
+	uint32_t kinds = v->draft.kinds;
+
+	if (v->told.ratio != v->payloads.ratio)
+		kinds |= AUXFLOW_STEP_FREQUENCY;
+	v->told.ratio = v->payloads.ratio;
+	kinds &= ~RARE_KINDS | d->config->needs.kinds;
+	if (!is_wanted(d, kinds, edge->flags))
+		return true;
+	if (kinds & RARE_KINDS && !(note->detail = make_detail(d, kinds)))
+		return false;
+	if (kinds & AUXFLOW_STEP_BRANCH && note->from_guest != note->to_guest && edge->from &&
+	    edge->to)
+		return add_crossing(d, note, edge, kinds);
+	note->step_count = 1;
+	return add_step(d, intern(d, edge, note->side & PT_GUEST_MODE), kinds);
+}
+
+bool pt_add_empty_step(struct pt_decoder *d)
+{
+	return add_step(d, intern(d, &(struct auxflow_edge){ 0 }, false), 0);
+}
