@@ -13,6 +13,7 @@ from workloads import Recording, Workloads
 
 DECODE = "script --itrace=e"
 TRIES = 3
+TRIES_IN_TURN = 5
 STATS_PREFIX = "auxflow: stats:"
 
 
@@ -37,11 +38,15 @@ def run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
         return Run(seconds, usage.ru_maxrss / 1024, not status, errors.read())
 
 
+def good_run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
+    measured = run(command, folder, environment)
+    if not measured.succeeded:
+        sys.exit(f"failed in {folder}: {shlex.join(command)}\n{measured.errors}")
+    return measured
+
+
 def best_run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
-    runs = [run(command, folder, environment) for _ in range(TRIES)]
-    for failed in (each for each in runs if not each.succeeded):
-        sys.exit(f"failed in {folder}: {shlex.join(command)}\n{failed.errors}")
-    return min(runs)
+    return min(good_run(command, folder, environment) for _ in range(TRIES))
 
 
 def row(label: str, *cells: str) -> None:
@@ -80,6 +85,13 @@ class Bench:
     def auxflow(self, recording: Recording, job: str, threads: int, **variables: str) -> Run:
         return best_run(self.auxflow_command(recording, job), recording.folder,
                         {**self.environment, "AUXFLOW_JOBS": str(threads), **variables})
+
+    def auxflow_in_turn(self, recording: Recording, jobs: list[str], threads: int) -> list[Run]:
+        """The best run of each job. They alternate, so that a slow spell hits all of them."""
+        environment = {**self.environment, "AUXFLOW_JOBS": str(threads)}
+        rounds = [[good_run(self.auxflow_command(recording, job), recording.folder, environment)
+                   for job in jobs] for _ in range(TRIES_IN_TURN)]
+        return [min(runs) for runs in zip(*rounds)]
 
     def auxflow_output(self, recording: Recording, job: str) -> str:
         return subprocess.check_output(self.auxflow_command(recording, job), text=True,
@@ -121,7 +133,6 @@ class Bench:
         row("", "decode s", "report s", "ratio", "MiB")
         for recording in recordings:
             for threads in sorted({1, self.cpus}):
-                alone = self.auxflow(recording, DECODE, threads)
-                report = self.auxflow(recording, job, threads)
+                alone, report = self.auxflow_in_turn(recording, [DECODE, job], threads)
                 row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(report),
                     ratio(report, alone), f"{report.peak_mib:.0f}")
