@@ -103,9 +103,16 @@ START_TEST(an_error_that_only_auxflow_sees_is_a_disagreement_with_its_symbol)
 	test_write_file(test_format("%s/perf.data", folder), bytes, size);
 
 	const char *report = assert_status(folder, "", 1);
+	const char *lead = "auxflow: \"Trace doesn't match instruction\" at 0x";
 
-	test_assert_contains(report, "auxflow: \"Trace doesn't match instruction\" at 0x");
-	test_assert_contains(report, " compare+0x");
+	test_assert_contains(report, lead);
+
+	/* Which return that is depends on where the PSBs fall, and so on the program's path. */
+	const char *place = strstr(report, lead) + strlen(lead);
+	const char *sources = test_output(test_recording("calls"),
+					  "$AUXFLOW script --itrace=r -F ip,sym,symoff,dso");
+
+	test_assert_contains(sources, test_format(" %.*s", (int)strcspn(place, "\n"), place));
 	ck_assert_uint_eq(test_count(report, "The flows part"), 1);
 }
 
