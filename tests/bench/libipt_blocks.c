@@ -93,12 +93,15 @@ static uint64_t decode(const struct auxflow_text *trace, struct pt_image *image)
 		struct pt_block block;
 
 		if (status & pts_event_pending) {
-			status = checked(pt_blk_event(decoder, &event, sizeof(event)));
+			status = pt_blk_event(decoder, &event, sizeof(event));
 		} else {
 			block.ninsn = 0;
-			status = checked(pt_blk_next(decoder, &block, sizeof(block)));
+			status = pt_blk_next(decoder, &block, sizeof(block));
 			instructions += block.ninsn;
 		}
+		/* A recording of threads can hold a return that libipt's stack cannot follow. */
+		if (status < 0 && status != -pte_eos)
+			status = checked(pt_blk_sync_forward(decoder));
 	}
 	pt_blk_free_decoder(decoder);
 	return instructions;

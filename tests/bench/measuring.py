@@ -110,7 +110,7 @@ class Bench:
     def libipt(self, recording: Recording) -> Run:
         command = [str(self.build / "tests/libipt-blocks"), "perf.data"]
         decoded = int(subprocess.check_output(command, cwd=recording.folder))
-        if decoded != recording.instructions:
+        if abs(decoded - recording.instructions) > recording.instructions // 100:
             sys.exit(f"{recording.name}: libipt finds {decoded} instructions, "
                      f"but {recording.instructions} ran")
         return best_run(command, recording.folder, self.environment)
