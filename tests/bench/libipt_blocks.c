@@ -72,7 +72,7 @@ static void read_recording(struct recording *recording, const char *path)
 		at += read_record(recording, (const void *)(bytes + header->data_offset + at));
 }
 
-static uint64_t decode(const struct auxflow_text *trace, struct pt_image *image)
+static uint64_t decode(const struct auxflow_text *trace, struct pt_image *image, unsigned *restarts)
 {
 	struct pt_config config;
 	uint64_t instructions = 0;
@@ -100,8 +100,10 @@ static uint64_t decode(const struct auxflow_text *trace, struct pt_image *image)
 			instructions += block.ninsn;
 		}
 		/* A recording of threads can hold a return that libipt's stack cannot follow. */
-		if (status < 0 && status != -pte_eos)
+		if (status < 0 && status != -pte_eos) {
+			++*restarts;
 			status = checked(pt_blk_sync_forward(decoder));
+		}
 	}
 	pt_blk_free_decoder(decoder);
 	return instructions;
@@ -112,6 +114,7 @@ int main(int count, char **arguments)
 	struct recording recording = { .sections = must_have(pt_iscache_alloc(NULL)),
 				       .image = must_have(pt_image_alloc(NULL)) };
 	uint64_t instructions = 0;
+	unsigned restarts = 0;
 
 	if (count != 2)
 		errx(2, "usage: libipt-blocks PERF.DATA");
@@ -120,8 +123,8 @@ int main(int count, char **arguments)
 	read_recording(&recording, arguments[1]);
 	for (size_t i = 0; i < MOST_QUEUES; i++) {
 		if (recording.queues[i].length)
-			instructions += decode(&recording.queues[i], recording.image);
+			instructions += decode(&recording.queues[i], recording.image, &restarts);
 	}
-	printf("%ju\n", (uintmax_t)instructions);
+	printf("%ju %u\n", (uintmax_t)instructions, restarts);
 	return EXIT_SUCCESS;
 }

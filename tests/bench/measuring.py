@@ -109,8 +109,9 @@ class Bench:
 
     def libipt(self, recording: Recording) -> Run:
         command = [str(self.build / "tests/libipt-blocks"), "perf.data"]
-        decoded = int(subprocess.check_output(command, cwd=recording.folder))
-        if abs(decoded - recording.instructions) > recording.instructions // 100:
+        decoded, restarts = map(int, subprocess.check_output(command, cwd=recording.folder).split())
+        leeway = recording.instructions // 100 if restarts else 0
+        if abs(decoded - recording.instructions) > leeway:
             sys.exit(f"{recording.name}: libipt finds {decoded} instructions, "
                      f"but {recording.instructions} ran")
         return best_run(command, recording.folder, self.environment)
