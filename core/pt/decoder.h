@@ -189,12 +189,26 @@ static inline void pt_reach_packet(struct pt_values *v)
 	v->cycles.reached = v->cycles.total;
 }
 
-/* What the steps' cycles add up to once the next step has been made. */
 static inline bool pt_is_wanted_leap(const struct pt_decoder *d, uint64_t from, uint64_t to)
 {
 	return d->config->needs.leaps && bounds_differ(d->space, from, to);
 }
 
+/* perf's guess at how long so many instructions took: two cycles each. */
+static inline uint64_t pt_estimated_ticks(const struct pt_values *v, const struct pt_config *config,
+					  uint64_t instructions)
+{
+	if (v->clock.ratio && config->clock.base_ratio)
+		return 2 * instructions * config->clock.base_ratio / v->clock.ratio;
+	return 2 * instructions;
+}
+
+static inline bool pt_enters_user(const struct pt_config *config, uint64_t from, uint64_t to)
+{
+	return to && to < config->kernel_start && (!from || from >= config->kernel_start);
+}
+
+/* What the steps' cycles add up to once the next step has been made. */
 static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
 {
 	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;

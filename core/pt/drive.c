@@ -3,15 +3,10 @@
  * that could go wrong, and if anything would, it stops with the block untouched for the plain walk.
  * The loop is compiled once for each kind of output.
  */
-#include "pt/lane.h"
+#include "pt/passing.h"
+#include "pt/raw.h"
 
 #define TRACE_AHEAD 256
-
-struct variant {
-	enum pt_output output;
-	bool counts, cycles;
-	bool each_is_a_state;
-};
 
 PT_INLINE void reach_packet(struct pt_lane *lane, struct pt_road *road, struct variant variant,
 			    bool is_state)
@@ -26,67 +21,6 @@ PT_INLINE void reach_packet(struct pt_lane *lane, struct pt_road *road, struct v
 		road->now = pt_perf_time(road->d->config, road->v->times.queue);
 	if (variant.cycles)
 		pt_lane_reach_cycles(road, is_state);
-}
-
-PT_INLINE void count_step(struct pt_lane *lane, struct pt_road *road, struct variant variant,
-			  struct auxflow_step *step)
-{
-	int64_t place = pt_lane_place(lane, road);
-
-	step->instructions = (uint32_t)(place - road->counted);
-	road->counted = place;
-	if (!variant.cycles)
-		return;
-
-	uint64_t total = pt_cycles_so_far(road->v, road->d->config);
-
-	step->cycles = total - road->v->cycles.reported;
-	road->v->cycles.reported = total;
-}
-
-/* Passes the instructions before the block's branch. */
-PT_INLINE void walk_block(struct pt_lane *lane, struct pt_road *road, struct variant variant)
-{
-	const struct pt_block *block = lane->block;
-
-	lane->left -= block->count;
-	lane->last = block;
-	lane->moved |= variant.each_is_a_state && block->count > 1 ? PT_MOVED : 0;
-	if (variant.output != PT_INSTRUCTIONS)
-		return;
-
-	struct auxflow_step step = { .time = road->now, .instructions = 1 };
-	const struct auxflow_edge *const *edges = pt_block_facts(block)->instructions;
-
-	step.kinds = road->kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_INSTRUCTION);
-	for (uint32_t i = 0; i + 1 < block->count; i++) {
-		step.edge = edges[i];
-		*lane->out++ = step;
-	}
-	road->counted = pt_lane_place(lane, road) - 1;
-}
-
-/* Finishes a branch that is a state. @edge is NULL if it is not wanted. */
-PT_INLINE void leave_block(struct pt_lane *lane, struct pt_road *road, struct variant variant,
-			   const struct auxflow_edge *edge, bool taken)
-{
-	struct auxflow_step step = { .edge = edge, .time = road->now, .kinds = road->kinds };
-
-	lane->moved = PT_MOVED;
-	if (variant.output == PT_NOTHING)
-		return;
-	if (variant.output == PT_INSTRUCTIONS) {
-		step.kinds ^= AUXFLOW_STEP_INSTRUCTION | (taken ? 0 : AUXFLOW_STEP_BRANCH);
-		step.instructions = 1;
-		road->counted = pt_lane_place(lane, road);
-		road->counted -= variant.counts;
-	}
-	if (variant.counts && edge)
-		count_step(lane, road, variant, &step);
-	if (variant.cycles)
-		road->kinds = road->usual_kinds;
-	*lane->out = step;
-	lane->out += variant.output == PT_SOME_BRANCHES ? edge != NULL : 1;
 }
 
 /* Without a branch of its own on the bit, since no predictor can know it. */
@@ -132,30 +66,6 @@ PT_INLINE bool take_conditional(struct pt_lane *lane, struct pt_road *road, stru
 	lane->bits <<= 1;
 	lane->block = next;
 	return true;
-}
-
-PT_INLINE bool take_direct(struct pt_lane *lane, struct pt_road *road, struct variant variant)
-{
-	struct pt_block *block = lane->block;
-
-	if (pt_unlikely(road->depth == PT_LANE_CALLS))
-		return false;
-	road->calls[road->depth] = block;
-	road->depth += block->kind == PT_BLOCK_CALL;
-	walk_block(lane, road, variant);
-	leave_block(lane, road, variant, block->edge, true);
-	lane->block = block->next[1];
-	return true;
-}
-
-PT_INLINE void pop_return(struct pt_road *road)
-{
-	struct pt_returns *older = &road->d->state->returns;
-
-	if (pt_likely(road->depth))
-		road->depth--;
-	else if (older->depth)
-		older->depth--;
 }
 
 /* Most calls come back by one return, so the call remembers where that leads. */
@@ -208,10 +118,7 @@ PT_INLINE bool take_indirect(struct pt_lane *lane, struct pt_road *road, struct 
 
 	if (pt_unlikely(!jump || road->depth == PT_LANE_CALLS))
 		return false;
-	road->calls[road->depth] = block;
-	road->depth += block->kind == PT_BLOCK_INDIRECT_CALL;
-	if (block->kind == PT_BLOCK_RETURN)
-		pop_return(road);
+	track_indirect(road, block);
 	walk_block(lane, road, variant);
 	if (!deferred)
 		reach_packet(lane, road, variant, true);
@@ -220,26 +127,11 @@ PT_INLINE bool take_indirect(struct pt_lane *lane, struct pt_road *road, struct 
 	return true;
 }
 
-/* Returns the size of the TIP packet at @bytes, or 0 if it is none or has no address. */
-PT_INLINE unsigned parse_tip(const uint8_t *bytes, uint64_t last_ip, uint64_t *target)
-{
-	static const uint8_t sizes[8] = { 0, 3, 5, 7, 7, 0, 9, 0 };
-	static const uint64_t masks[8] = { 0, 0xffff,	 0xffffffff, 0xffffffffffff, 0xffffffffffff,
-					   0, UINT64_MAX };
-	unsigned form = bytes[0] >> 5;
-	uint64_t payload;
-
-	memcpy(&payload, bytes + 1, sizeof(payload));
-	*target = (last_ip & ~masks[form]) | (payload & masks[form]);
-	*target = form == 3 ? (uint64_t)((int64_t)(payload << 16) >> 16) : *target;
-	return (bytes[0] & 0x1f) == 0x0d ? sizes[form] : 0;
-}
-
 PT_INLINE bool take_deferred_tip(struct pt_lane *lane, struct pt_road *road, struct variant variant)
 {
 	uint64_t target;
 	unsigned size =
-		lane->next < road->end ? parse_tip(lane->next, road->v->flow.last_ip, &target) : 0;
+		lane->next < road->end ? pt_raw_tip(lane->next, road->v->flow.last_ip, &target) : 0;
 
 	if (!size || !take_indirect(lane, road, variant, target, true))
 		return false;
@@ -247,17 +139,6 @@ PT_INLINE bool take_deferred_tip(struct pt_lane *lane, struct pt_road *road, str
 	road->packet = AUXFLOW_PT_TIP;
 	lane->next += size;
 	return true;
-}
-
-/* Where each instruction is a step, the countdown guards the tape too. */
-PT_INLINE bool has_budget(const struct pt_lane *lane, const struct pt_road *road,
-			  struct variant variant, bool is_conditional)
-{
-	bool may_step = variant.output == PT_ALL_BRANCHES ||
-			(variant.output == PT_SOME_BRANCHES && !is_conditional);
-
-	return pt_likely(lane->left > (int64_t)lane->block->count) &&
-	       (!may_step || pt_likely(lane->out < road->out_end));
 }
 
 PT_INLINE bool follow_bits(struct pt_lane *lane, struct pt_road *road, struct variant variant)
@@ -354,7 +235,7 @@ PT_INLINE enum pt_phase read_packets(struct pt_lane *lane, struct pt_road *road,
 				break;
 			continue;
 		}
-		if (pt_unlikely(field == 2 && lane->next[1] == 0xa3)) {
+		if (pt_unlikely(pt_raw_is_long_tnt(lane->next))) {
 			memcpy(&field, lane->next, sizeof(field));
 			field = field >> 16 << 1;
 			size = 8;
@@ -365,7 +246,7 @@ PT_INLINE enum pt_phase read_packets(struct pt_lane *lane, struct pt_road *road,
 			lane->next += size;
 			return PT_TNT_FIRST;
 		}
-		if (pt_likely(size = parse_tip(lane->next, road->v->flow.last_ip, &target))) {
+		if (pt_likely(size = pt_raw_tip(lane->next, road->v->flow.last_ip, &target))) {
 			begin_packet(road, variant, AUXFLOW_PT_TIP);
 			road->v->flow.last_ip = target;
 			lane->next += size;
@@ -373,7 +254,7 @@ PT_INLINE enum pt_phase read_packets(struct pt_lane *lane, struct pt_road *road,
 		}
 		if (!lane->next[0])
 			lane->next++;
-		else if (lane->next[0] != 0x59 || !read_mtc(lane, road, variant))
+		else if (lane->next[0] != PT_RAW_MTC || !read_mtc(lane, road, variant))
 			break;
 	}
 	return PT_READ;

@@ -1,5 +1,6 @@
 /* When the fast path may take over, and how the decoder's state gets into its lane and back. */
 #include "pt/lane.h"
+#include "pt/raw.h"
 
 enum {
 	MOST_INSTRUCTIONS = 1 << 24,
@@ -60,8 +61,7 @@ static bool is_at_odd_packet(const struct pt_values *v)
 {
 	const uint8_t *next = v->cursor.next;
 
-	return v->flow.phase == PT_READ && v->cursor.end - next > 1 &&
-	       ((next[0] == 2 && next[1] != 0xa3) || (next[0] & 0x1f) == 0x1d || next[0] == 0x99);
+	return v->flow.phase == PT_READ && v->cursor.end - next > 1 && pt_raw_is_odd(next);
 }
 
 /* Whether the plain walk would take a stride before it could make a state. */
@@ -71,8 +71,7 @@ static bool is_about_to_stride(const struct pt_values *v)
 
 	if (v->flow.phase != PT_READ)
 		return true;
-	return v->cursor.end - next > PT_LANE_MARGIN &&
-	       ((next[0] > 2 && !(next[0] & 1)) || ((next[0] & 0x1f) == 0x0d && next[0] < 0xa0));
+	return v->cursor.end - next > PT_LANE_MARGIN && pt_raw_needs_code(next);
 }
 
 /* Looking for a space can set up a guest, so it is done only where a stride would do it next. */
@@ -118,15 +117,12 @@ static bool begin(struct pt_lane *lane, struct pt_road *road, enum pt_output out
 	struct pt_decoder *d = road->d;
 	struct pt_values *v = road->v;
 	struct pt_tape *tape = d->tape;
-	struct pt_returns *returns = &d->state->returns;
 	size_t steps = lesser(tape->step_capacity, tape->step_limit);
 	size_t marks = lesser(tape->mark_capacity - PT_SPARE_MARKS, d->mark_limit - 1);
 
 	find_end(road);
 	road->mark = tape->marks + tape->mark_count;
-	if (v->clock.time >= road->horizon || tape->mark_count + 1 >= marks ||
-	    auxflow_grow(&returns->addresses, &returns->capacity, returns->depth + PT_LANE_CALLS,
-			 sizeof(*returns->addresses)))
+	if (v->clock.time >= road->horizon || tape->mark_count + 1 >= marks || !pt_lane_make_room_for_calls(road))
 		return false;
 	road->mark_end = tape->marks + marks;
 	road->out_end = tape->steps + steps;
@@ -176,27 +172,20 @@ static void store_counts(const struct pt_lane *lane, const struct pt_road *road,
 		v->cycles.fresh = false;
 }
 
-static void end(const struct pt_lane *lane, struct pt_road *road, enum pt_output output)
+static void end(struct pt_lane *lane, struct pt_road *road, enum pt_output output)
 {
 	struct pt_decoder *d = road->d;
 	struct pt_values *v = road->v;
-	struct pt_returns *returns = &d->state->returns;
 
-	if (!(lane->moved & PT_MOVED)) {
-		road->mark--;
-		v->times.queue = road->marked;
-	}
-	d->tape->mark_count = (size_t)(road->mark - d->tape->marks);
-	d->tape->step_count = (size_t)(lane->out - d->tape->steps);
-	for (uint32_t i = 0; i < road->depth; i++)
-		returns->addresses[returns->depth++] = pt_call_way_back(road->calls[i])->target;
+	pt_lane_settle(lane, road);
 	if (lane->next != v->cursor.next) {
 		v->cursor.packet = v->cursor.next = lane->next;
 		v->cursor.last = road->packet;
 		v->flow.tip_has_ip = true;
 	}
 	v->flow.bits = lane->bits;
-	v->flow.ip = pt_block_facts(lane->block)->address;
+	if (lane->block)
+		v->flow.ip = pt_block_facts(lane->block)->address;
 	if (lane->last) {
 		pt_block_branch(d, lane->last, &v->flow.instruction);
 		v->loop.length = 0;
@@ -215,7 +204,9 @@ static __attribute__((noinline)) bool enter_and_drive(struct pt_decoder *d)
 	road.v = &d->state->v;
 	if (!begin(&lane, &road, output))
 		return false;
-	road.v->flow.phase = pt_drive(&lane, &road, output);
+	do
+		road.v->flow.phase = pt_drive(&lane, &road, output);
+	while (pt_cross_border(&lane, &road, output));
 	end(&lane, &road, output);
 	return true;
 }

@@ -33,7 +33,7 @@ enum pt_output {
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_lane {
 	const uint8_t *next;
-	struct pt_block *block;
+	struct pt_block *block; /* NULL if it ends just after a border, which has set the flow's ip */
 	const struct pt_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;
@@ -65,6 +65,9 @@ struct pt_road {
 /* Goes as far as it can, and returns the phase that it stopped in. */
 enum pt_phase pt_drive(struct pt_lane *lane, struct pt_road *road, enum pt_output output);
 
+/* Takes on what stopped pt_drive(), if it can. Returns whether that may be called again. */
+bool pt_cross_border(struct pt_lane *lane, struct pt_road *road, enum pt_output output);
+
 PT_INLINE int64_t pt_lane_place(const struct pt_lane *lane, const struct pt_road *road)
 {
 	return road->limit - lane->left;
@@ -84,6 +87,11 @@ PT_INLINE void pt_lane_budget(struct pt_lane *lane, struct pt_road *road)
 	road->limit = place + lane->left;
 }
 
+PT_INLINE bool pt_lane_may_go_on(const struct pt_road *road)
+{
+	return road->v->clock.time < road->horizon && road->mark < road->mark_end;
+}
+
 /* Returns whether the lane may go on. */
 PT_INLINE bool pt_lane_after_timing(struct pt_lane *lane, struct pt_road *road, bool time_was_set)
 {
@@ -93,7 +101,13 @@ PT_INLINE bool pt_lane_after_timing(struct pt_lane *lane, struct pt_road *road, 
 		if (road->d->config->period_kind == PT_TICK_PERIOD)
 			pt_lane_budget(lane, road);
 	}
-	return road->v->clock.time < road->horizon && road->mark < road->mark_end;
+	return pt_lane_may_go_on(road);
+}
+
+/* The queue's time, without a mark that has no state yet. */
+PT_INLINE uint64_t pt_lane_time(const struct pt_lane *lane, const struct pt_road *road)
+{
+	return lane->moved & PT_MOVED ? road->v->times.queue : road->marked;
 }
 
 /*
@@ -106,13 +120,40 @@ PT_INLINE void pt_lane_mark(struct pt_lane *lane, struct pt_road *road)
 
 	if (times->sample <= times->queue)
 		return;
-	road->marked = lane->moved & PT_MOVED ? times->queue : road->marked;
+	road->marked = pt_lane_time(lane, road);
 	road->mark += lane->moved / PT_MOVED;
 	lane->moved = 0;
 	times->queue = times->sample;
 	road->mark[-1] =
 		(struct pt_mark){ times->queue, (uint32_t)(lane->out - road->d->tape->steps),
 				  PT_NO_NOTE };
+}
+
+/* Brings the tape and the return stack up to the lane. */
+PT_INLINE void pt_lane_settle(struct pt_lane *lane, struct pt_road *road)
+{
+	struct pt_tape *tape = road->d->tape;
+	struct pt_returns *returns = &road->d->state->returns;
+
+	road->v->times.queue = pt_lane_time(lane, road);
+	road->mark -= !(lane->moved & PT_MOVED);
+	lane->moved = PT_MOVED;
+	tape->mark_count = (size_t)(road->mark - tape->marks);
+	tape->step_count = (size_t)(lane->out - tape->steps);
+	for (uint32_t i = 0; i < road->depth; i++)
+		returns->addresses[returns->depth++] = pt_call_way_back(road->calls[i])->target;
+	road->depth = 0;
+}
+
+/* So that settling cannot fail. */
+PT_INLINE bool pt_lane_make_room_for_calls(struct pt_road *road)
+{
+	struct pt_returns *returns = &road->d->state->returns;
+	size_t wanted = returns->depth + PT_LANE_CALLS;
+
+	return wanted <= returns->capacity ||
+	       !auxflow_grow(&returns->addresses, &returns->capacity, wanted,
+			     sizeof(*returns->addresses));
 }
 
 /* The kinds of a branch at which no CYC packet was reached. */

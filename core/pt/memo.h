@@ -1,6 +1,6 @@
 /*
- * What one worker's plain walk has worked out lately. A system's trace leaves the fast path at each
- * system call, interrupt and VM exit, and nearly always at the same few places.
+ * What one worker has worked out lately, apart from blocks. System calls, interrupts, VM exits and
+ * whatever else stops the fast path come again and again, and nearly always at the same few places.
  */
 #ifndef PT_MEMO_H
 #define PT_MEMO_H
@@ -11,7 +11,7 @@
 #define PT_MEMO_STRIDE_BITS 9
 #define PT_MEMO_ENTRY_BITS 8
 #define PT_MEMO_EDGE_BITS 11
-#define PT_MEMO_CROSSINGS 128
+#define PT_MEMO_BORDER_BITS 9
 
 /* A stride that no sample cut short. */
 struct pt_known_stride {
@@ -26,16 +26,28 @@ struct pt_known_entry {
 	struct pt_block *block;
 };
 
-/* A VM entry or exit, and its part in each machine. */
-struct pt_crossing {
-	const struct auxflow_edge *whole, *leaving, *arriving;
+/* A branch that may lead into another address space. */
+struct pt_border {
+	const struct pt_block *block;
+	uint64_t fup; /* where in the block it is interrupted; 0 if it is the block's own branch */
+	uint64_t target;
+	bool to_guest;
+};
+
+struct pt_known_border {
+	struct pt_border border;
+	const struct auxflow_edge *edges[PT_CROSSING_STEPS];
+	struct pt_instruction instruction;
+	uint16_t count; /* of instructions, from the start of the block */
+	uint8_t step_count, side;
+	bool sets_time;
 };
 
 /* All zeroes is empty. A newer entry simply takes the place of an older one. */
 struct pt_memo {
 	struct pt_known_stride strides[1 << PT_MEMO_STRIDE_BITS];
 	struct pt_known_entry entries[1 << PT_MEMO_ENTRY_BITS];
-	struct pt_crossing crossings[PT_MEMO_CROSSINGS];
+	struct pt_known_border borders[1 << PT_MEMO_BORDER_BITS];
 	const struct auxflow_edge *edges[1 << PT_MEMO_EDGE_BITS];
 };
 
@@ -56,10 +68,11 @@ static inline struct pt_known_entry *pt_memo_entry(struct pt_memo *memo, uint64_
 	return &memo->entries[pt_memo_slot(view + address, 0, PT_MEMO_ENTRY_BITS)];
 }
 
-static inline struct pt_crossing *pt_memo_crossing(struct pt_memo *memo,
-						   const struct auxflow_edge *whole)
+static inline struct pt_known_border *pt_memo_border(struct pt_memo *memo,
+						     const struct pt_border *border)
 {
-	return &memo->crossings[whole->id % PT_MEMO_CROSSINGS];
+	return &memo->borders[pt_memo_slot(border->target + border->fup, (uintptr_t)border->block,
+					   PT_MEMO_BORDER_BITS)];
 }
 
 /* As edge_pool_intern(), for the one pool that the memo is ever used with. */

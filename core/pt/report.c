@@ -2,14 +2,9 @@
 #include "pt/losses.h"
 #include "pt/steps.h"
 
-/* perf's guess at the true time: two cycles for each instruction since the last timing packet. */
 static uint64_t estimated_time(const struct pt_values *v, const struct pt_config *config)
 {
-	uint64_t ticks = 2 * v->times.since_sample;
-
-	if (v->clock.ratio && config->clock.base_ratio)
-		ticks = ticks * config->clock.base_ratio / v->clock.ratio;
-	return v->times.sample + ticks;
+	return v->times.sample + pt_estimated_ticks(v, config, v->times.since_sample);
 }
 
 /* Brings the time, the cycle count and the frequency up to this state. */
@@ -37,21 +32,6 @@ static void settle_readings(struct pt_values *v, const struct pt_config *config)
 		v->draft.kinds |= AUXFLOW_STEP_INTERRUPT_FLAG;
 }
 
-static struct pt_note begin_note(struct pt_values *v)
-{
-	bool from_guest = v->flow.guest, to_guest = v->flow.next_guest;
-	bool guest_mode = v->draft.from ? from_guest : to_guest;
-	bool guest_ids = (v->draft.from && from_guest) || (v->draft.to && to_guest);
-
-	v->flow.guest = v->flow.walks_guest = to_guest;
-	return (struct pt_note){
-		.stretch = v->stretch,
-		.side = (guest_mode ? PT_GUEST_MODE : 0) | (guest_ids ? PT_GUEST_IDS : 0),
-		.from_guest = from_guest,
-		.to_guest = to_guest,
-	};
-}
-
 static bool is_switch(const struct pt_decoder *d, uint32_t flags)
 {
 	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
@@ -68,10 +48,8 @@ static void advance_time(struct pt_decoder *d, struct pt_note *note)
 {
 	struct pt_values *v = &d->state->v;
 	bool switches_unseen =
-		v->told.before_range && d->unsure_of_switch && is_switch(d, pt_edge_flags(d, note));
-	uint64_t kernel = d->config->kernel_start;
-	bool enters_user =
-		v->draft.to && v->draft.to < kernel && (!v->draft.from || v->draft.from >= kernel);
+		v->told.before_range && d->unsure_of_switch && is_switch(d, pt_edge_flags(v, d->config, note));
+	bool enters_user = pt_enters_user(d->config, v->draft.from, v->draft.to);
 
 	if (d->config->settings.trace.timeless)
 		return;
@@ -185,9 +163,7 @@ static enum pt_result add_mark(struct pt_decoder *d, struct pt_note *note, bool 
 	if (noted)
 		pt_tape_add_note(tape, note);
 	else if (time_rose)
-		tape->marks[tape->mark_count++] = (struct pt_mark){
-			note->time, (uint32_t)(tape->step_count - note->step_count), PT_NO_NOTE
-		};
+		pt_tape_add_mark(tape, note->time, note->step_count, PT_NO_NOTE);
 	v->told.guest = note->to_guest;
 	v->told.stretch = v->stretch;
 	v->told.owes_mark = note->kinds & PT_NOTE_ERROR;
@@ -195,9 +171,9 @@ static enum pt_result add_mark(struct pt_decoder *d, struct pt_note *note, bool 
 		return PT_HALT;
 	if (!d->owner)
 		return PT_GO_ON;
-	return (noted ? !is_passing_note(d, note) : time_rose && note->time >= d->horizon)
-		       ? PT_HALT
-		       : PT_GO_ON;
+	if (noted)
+		return is_passing_note(d, note) ? PT_GO_ON : PT_HALT;
+	return time_rose && note->time >= d->horizon ? PT_HALT : PT_GO_ON;
 }
 
 static enum pt_result report_error(struct pt_decoder *d)
@@ -208,7 +184,7 @@ static enum pt_result report_error(struct pt_decoder *d)
 	v->cycles.exact = v->cycles.total;
 	pt_settle_guest(&v->flow);
 
-	struct pt_note note = begin_note(v);
+	struct pt_note note = pt_begin_note(v);
 
 	note.error = v->draft.error;
 	note.value = v->draft.from;
@@ -233,7 +209,7 @@ static bool show_state(struct pt_decoder *d, struct pt_note *note)
 	struct auxflow_edge edge = { 0 };
 	bool is_branch = v->draft.kinds & AUXFLOW_STEP_BRANCH;
 
-	pt_describe_edge(d, note, &edge);
+	pt_describe_edge(v, d->config, note, &edge);
 	if (d->log)
 		pt_log_state(d->log, &edge, v->times.queue);
 	if (!pt_add_steps(d, note, &edge))
@@ -254,7 +230,7 @@ enum pt_result pt_report(struct pt_decoder *d)
 		return report_error(d);
 	settle_readings(v, d->config);
 
-	struct pt_note note = begin_note(v);
+	struct pt_note note = pt_begin_note(v);
 
 	if (v->told.priming && !v->times.sample)
 		return PT_GO_ON;

@@ -4,6 +4,21 @@
 
 #define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
 
+struct pt_note pt_begin_note(struct pt_values *v)
+{
+	bool from_guest = v->flow.guest, to_guest = v->flow.next_guest;
+	bool guest_mode = v->draft.from ? from_guest : to_guest;
+	bool guest_ids = (v->draft.from && from_guest) || (v->draft.to && to_guest);
+
+	v->flow.guest = v->flow.walks_guest = to_guest;
+	return (struct pt_note){
+		.stretch = v->stretch,
+		.side = (guest_mode ? PT_GUEST_MODE : 0) | (guest_ids ? PT_GUEST_IDS : 0),
+		.from_guest = from_guest,
+		.to_guest = to_guest,
+	};
+}
+
 static uint32_t async_flags(const struct pt_draft *draft, const struct pt_note *note)
 {
 	uint32_t flags = AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_ASYNC;
@@ -33,13 +48,12 @@ static bool is_async(const struct pt_draft *draft)
 	return draft->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT);
 }
 
-uint32_t pt_edge_flags(const struct pt_decoder *d, const struct pt_note *note)
+uint32_t pt_edge_flags(const struct pt_values *v, const struct pt_config *config, const struct pt_note *note)
 {
-	const struct pt_values *v = &d->state->v;
 	const struct pt_draft *draft = &v->draft;
 	uint32_t flags = draft->flags & (AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
 
-	if (d->config->settings.has_interrupt_flag)
+	if (config->settings.has_interrupt_flag)
 		flags |= interrupt_flags(v);
 	if (is_async(draft))
 		return flags | async_flags(draft, note);
@@ -48,14 +62,12 @@ uint32_t pt_edge_flags(const struct pt_decoder *d, const struct pt_note *note)
 				    : AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN);
 }
 
-void pt_describe_edge(const struct pt_decoder *d, const struct pt_note *note,
+void pt_describe_edge(const struct pt_values *v, const struct pt_config *config, const struct pt_note *note,
 		      struct auxflow_edge *edge)
 {
-	const struct pt_values *v = &d->state->v;
-
 	edge->from = v->draft.from;
 	edge->to = v->draft.to;
-	edge->flags = pt_edge_flags(d, note);
+	edge->flags = pt_edge_flags(v, config, note);
 	if (is_async(&v->draft))
 		return;
 	edge->length = (uint8_t)v->flow.instruction.length;
@@ -79,7 +91,7 @@ static const struct auxflow_edge *intern(struct pt_decoder *d, struct auxflow_ed
 		    : edge_pool_intern(d->tape->edges, edge);
 }
 
-static inline bool add_step(struct pt_decoder *d, const struct auxflow_edge *edge, uint32_t kinds)
+static inline void add_step(struct pt_decoder *d, const struct auxflow_edge *edge, uint32_t kinds)
 {
 	const struct pt_config *config = d->config;
 	struct pt_values *v = &d->state->v;
@@ -98,41 +110,25 @@ static inline bool add_step(struct pt_decoder *d, const struct auxflow_edge *edg
 		v->cycles.reported = cycles;
 	}
 	d->tape->steps[d->tape->step_count++] = step;
-	return edge;
 }
 
-static struct pt_crossing halve(struct pt_decoder *d, const struct auxflow_edge *whole,
-				bool from_guest)
+/* A sample can name addresses in only one machine, so a branch between two becomes two more. */
+bool pt_intern_edges(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge *edge,
+		     bool is_branch, const struct auxflow_edge *edges[PT_CROSSING_STEPS])
 {
-	struct auxflow_edge leaving = *whole, arriving = *whole;
+	bool crosses = is_branch && note->from_guest != note->to_guest && edge->from && edge->to;
+
+	note->step_count = crosses ? PT_CROSSING_STEPS : 1;
+	edges[0] = intern(d, edge, note->side & PT_GUEST_MODE);
+	if (!crosses)
+		return edges[0];
+
+	struct auxflow_edge leaving = *edge, arriving = *edge;
 
 	leaving.to = arriving.from = 0;
-
-	struct pt_crossing crossing = { whole, intern(d, &leaving, from_guest), NULL };
-
-	crossing.arriving = intern(d, &arriving, !from_guest);
-	return crossing;
-}
-
-/* A sample can name addresses in only one machine, so a branch between two becomes two. */
-static bool add_crossing(struct pt_decoder *d, struct pt_note *note, struct auxflow_edge *edge,
-			 uint32_t kinds)
-{
-	uint32_t half = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF | (kinds & AUXFLOW_STEP_CYCLES);
-	const struct auxflow_edge *whole = intern(d, edge, note->from_guest);
-	struct pt_memo *memo = memo_of_edges(d);
-	struct pt_crossing unkept = { 0 };
-
-	if (!whole)
-		return false;
-
-	struct pt_crossing *crossing = memo ? pt_memo_crossing(memo, whole) : &unkept;
-
-	if (crossing->whole != whole || !crossing->leaving || !crossing->arriving)
-		*crossing = halve(d, whole, note->from_guest);
-	note->step_count = 3;
-	return add_step(d, whole, kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)) &&
-	       add_step(d, crossing->leaving, half) && add_step(d, crossing->arriving, half);
+	edges[1] = intern(d, &leaving, note->from_guest);
+	edges[2] = intern(d, &arriving, note->to_guest);
+	return edges[0] && edges[1] && edges[2];
 }
 
 static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t kinds)
@@ -168,16 +164,19 @@ static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t k
 	return auxflow_arena_copy(arena, &detail, sizeof(detail));
 }
 
-static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, uint32_t flags)
+bool pt_is_wanted_branch(const struct pt_decoder *d, const struct auxflow_edge *edge)
+{
+	return pt_wants_branch(d->config, edge->flags) || pt_is_wanted_leap(d, edge->from, edge->to);
+}
+
+static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, const struct auxflow_edge *edge)
 {
 	const struct pt_values *v = &d->state->v;
 	const struct auxflow_needs *needs = &d->config->needs;
 
 	if (kinds & needs->kinds & ~(uint32_t)AUXFLOW_STEP_CYCLES)
 		return true;
-	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || flags & needs->branch_flags))
-		return true;
-	if (kinds & AUXFLOW_STEP_BRANCH && pt_is_wanted_leap(d, v->draft.from, v->draft.to))
+	if (kinds & AUXFLOW_STEP_BRANCH && (v->told.owes_branch || pt_is_wanted_branch(d, edge)))
 		return true;
 	return needs->counts && v->unreported >= PT_MANY_INSTRUCTIONS;
 }
@@ -186,23 +185,28 @@ bool pt_add_steps(struct pt_decoder *d, struct pt_note *note, struct auxflow_edg
 {
 	struct pt_values *v = &d->state->v;
 	uint32_t kinds = v->draft.kinds;
+	const struct auxflow_edge *edges[PT_CROSSING_STEPS];
 
 	if (v->told.ratio != v->payloads.ratio)
 		kinds |= AUXFLOW_STEP_FREQUENCY;
 	v->told.ratio = v->payloads.ratio;
 	kinds &= ~RARE_KINDS | d->config->needs.kinds;
-	if (!is_wanted(d, kinds, edge->flags))
+	if (!is_wanted(d, kinds, edge))
 		return true;
 	if (kinds & RARE_KINDS && !(note->detail = make_detail(d, kinds)))
 		return false;
-	if (kinds & AUXFLOW_STEP_BRANCH && note->from_guest != note->to_guest && edge->from &&
-	    edge->to)
-		return add_crossing(d, note, edge, kinds);
-	note->step_count = 1;
-	return add_step(d, intern(d, edge, note->side & PT_GUEST_MODE), kinds);
+	if (!pt_intern_edges(d, note, edge, kinds & AUXFLOW_STEP_BRANCH, edges))
+		return false;
+	for (unsigned i = 0; i < note->step_count; i++)
+		add_step(d, edges[i], pt_step_kinds(kinds, i, note->step_count));
+	return true;
 }
 
 bool pt_add_empty_step(struct pt_decoder *d)
 {
-	return add_step(d, intern(d, &(struct auxflow_edge){ 0 }, false), 0);
+	const struct auxflow_edge *nowhere = intern(d, &(struct auxflow_edge){ 0 }, false);
+
+	if (nowhere)
+		add_step(d, nowhere, 0);
+	return nowhere;
 }

@@ -82,13 +82,3 @@ bool pt_tape_enlarge(struct pt_tape *tape)
 	       !auxflow_grow(&tape->notes, &tape->note_capacity, tape->note_count + PT_ACTION_ROOM,
 			     sizeof(*tape->notes));
 }
-
-void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note)
-{
-	tape->marks[tape->mark_count++] = (struct pt_mark){
-		.time = PT_LOOK_CLOSER,
-		.step = (uint32_t)(tape->step_count - note->step_count),
-		.note = (uint32_t)tape->note_count,
-	};
-	tape->notes[tape->note_count++] = *note;
-}

@@ -43,6 +43,9 @@ enum pt_note_kind {
 	PT_NOTE_TRACE_ON = 1 << 11,
 };
 
+/* A VM entry or exit is a step for the whole, and one for its part in each machine. */
+#define PT_CROSSING_STEPS 3
+
 struct pt_note {
 	uint64_t time;
 	uint64_t value;
@@ -50,7 +53,7 @@ struct pt_note {
 	const struct auxflow_detail *detail;
 	const struct auxflow_image *image;
 	uint16_t kinds;
-	uint8_t step_count; /* 3 for a VM entry or exit, otherwise 0 or 1 */
+	uint8_t step_count; /* 0, 1 or PT_CROSSING_STEPS */
 	uint8_t domain, error, side;
 	bool from_guest, to_guest;
 	bool unseen_branch; /* the state is a branch, but no step was wanted for it */
@@ -125,7 +128,18 @@ static inline int pt_tape_make_room(struct pt_tape *tape)
 	       tape->mark_count < tape->step_limit;
 }
 
-void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note);
+/* For the state that made the last @steps steps. */
+static inline void pt_tape_add_mark(struct pt_tape *tape, uint64_t time, size_t steps, size_t note)
+{
+	tape->marks[tape->mark_count++] =
+		(struct pt_mark){ time, (uint32_t)(tape->step_count - steps), (uint32_t)note };
+}
+
+static inline void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note)
+{
+	pt_tape_add_mark(tape, PT_LOOK_CLOSER, note->step_count, tape->note_count);
+	tape->notes[tape->note_count++] = *note;
+}
 
 /* Writes the mark that follows the last, without counting it. */
 static inline void pt_tape_seal(struct pt_tape *tape)
