@@ -11,7 +11,9 @@
 
 /* All that an edge's text depends on, besides the edge. */
 struct scene {
-	uint64_t event, user_space, kernel_space, in_guest;
+	uint64_t event, user_space, kernel_space;
+	uint32_t in_guest;
+	uint32_t only_kernel; /* so that it differs from the scene of a thread that has no space */
 };
 
 struct numbered_scene {
@@ -116,9 +118,11 @@ static void find_scenes(struct cache *cache, struct head *head)
 		.event = head->event->index,
 		.kernel_space = space_id(context->kernel),
 		.in_guest = context->in_guest,
+		.only_kernel = true,
 	};
 
 	head->scenes[1] = scene_number(cache, scene);
+	scene.only_kernel = false;
 	scene.user_space = space_id(context->task ? context->task->space : NULL);
 	head->scenes[0] = scene_number(cache, scene);
 }
@@ -184,6 +188,7 @@ static __attribute__((noinline)) void fill_moment(struct cache *cache, struct he
 	const struct filter *filter = cache_filter(cache);
 	struct line line = make_line(cache, head, sample, &head->text);
 
+	head->stamped_scene = 0;
 	head->time = sample->time;
 	head->period = sample->period;
 	head->text.length = head->fixed_length;
@@ -225,6 +230,7 @@ static void fill_head(struct cache *cache, struct head *head, const struct auxfl
 
 	head->context = *sample->context;
 	head->event = sample->event;
+	head->stamped_scene = 0;
 	head->layout = layout->plain ? NULL : layout;
 	if (!head->layout)
 		return;

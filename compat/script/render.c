@@ -96,6 +96,20 @@ HOT uint64_t render_cached(struct cache *cache, struct line *line, struct pen *p
 	return edge.tag;
 }
 
+/* Returns as render_cached() does, and sets *@head unless that is 0. */
+HOT uint64_t render_one(struct line *line, struct pen *pen, const struct auxflow_sample *sample,
+			struct head **head)
+{
+	if (RARELY(sample->kind != AUXFLOW_SAMPLE || !sample->edge->id ||
+		   !(*head = cache_head(line->cache, sample))->layout)) {
+		lay_down_pen(line->out, *pen);
+		render_plainly(*line, sample);
+		*pen = take_pen(line->out);
+		return 0;
+	}
+	return render_cached(line->cache, line, pen, *head, sample);
+}
+
 HOT void render_all(struct line *line, const struct auxflow_sample *sample, size_t count,
 		    line_repeater *repeat)
 {
@@ -105,18 +119,9 @@ HOT void render_all(struct line *line, const struct auxflow_sample *sample, size
 
 	for (const struct auxflow_sample *end = sample + count; sample < end; sample++) {
 		struct head *head;
+		uint64_t tag = render_one(line, &pen, sample, &head);
 
-		if (RARELY(sample->kind != AUXFLOW_SAMPLE || !sample->edge->id ||
-			   !(head = cache_head(cache, sample))->layout)) {
-			lay_down_pen(line->out, pen);
-			render_plainly(*line, sample);
-			pen = take_pen(line->out);
-			continue;
-		}
-
-		uint64_t tag = render_cached(cache, line, &pen, head, sample);
-
-		if (!repeats || !tag || !can_be_repeated(head))
+		if (!repeats || !tag || !fits_stencil(head))
 			continue;
 
 		struct repeated last =
@@ -134,19 +139,109 @@ WIDE_MOVES static void render_all_widely(struct line *line, const struct auxflow
 	render_all(line, samples, count, repeat_line_widely);
 }
 
+/* Returns the first step that it leaves to render_one(). */
+HOT const struct auxflow_step *stamp_branches(const struct cache *cache, const struct head *head,
+					      struct pen *pen, const struct auxflow_step *step,
+					      const struct auxflow_step *end)
+{
+	const struct stencil stencil = cut_stencil(cache, head, head->stamped_scene, pen->end);
+
+	for (; step < end; step++)
+		if (!RARELY(!(step->kinds & AUXFLOW_STEP_BRANCH)) &&
+		    !stamp(&stencil, &pen->at, step->edge, step->time, 0))
+			break;
+	return step;
+}
+
+static __attribute__((noinline)) struct pen render_step(struct line *line, struct pen pen,
+							struct auxflow_sample *sample,
+							const struct auxflow_step *step)
+{
+	struct head *head;
+
+	sample->edge = step->edge;
+	sample->time = step->time;
+
+	uint64_t tag = render_one(line, &pen, sample, &head);
+
+	if (tag && head->plan->form == PLAN_WHOLE && fits_stencil(head))
+		head->stamped_scene = tag - step->edge->id;
+	return pen;
+}
+
+HOT void render_runs(struct line *line, const struct auxflow_event *event,
+		     const struct auxflow_flow *flow)
+{
+	struct auxflow_sample sample = { .event = event, .period = 1 };
+	struct cache *cache = line->cache;
+	struct pen pen = take_pen(line->out);
+
+	for (const struct auxflow_run *run = flow->runs; run < flow->runs + flow->run_count; run++) {
+		const struct auxflow_step *step = run->steps, *end = step + run->count;
+
+		/* The step for a whole VM entry has a context of its own, which needs no head. */
+		if (run->count == 1 && !(step->kinds & AUXFLOW_STEP_BRANCH))
+			continue;
+		sample.context = &run->origin->context;
+		sample.time = step->time;
+
+		const struct head *head = cache_head(cache, &sample);
+
+		for (; step < end; step++) {
+			if (head->stamped_scene &&
+			    (step = stamp_branches(cache, head, &pen, step, end)) == end)
+				break;
+			if (step->kinds & AUXFLOW_STEP_BRANCH)
+				pen = render_step(line, pen, &sample, step);
+		}
+	}
+	lay_down_pen(line->out, pen);
+}
+
+WIDE_MOVES static void render_runs_widely(struct line *line, const struct auxflow_event *event,
+					  const struct auxflow_flow *flow)
+{
+	render_runs(line, event, flow);
+}
+
+static bool begin_lines(struct line *line, struct cache *cache, struct auxflow_text *out)
+{
+	*line = (struct line){ .printer = cache->printer, .out = out, .cache = cache };
+	return cache_prepare(cache) && auxflow_text_reserve(out, CHUNK);
+}
+
+static int end_lines(const struct line *line, struct auxflow_error *error)
+{
+	return line->out->failed || line->cache->store.failed ? auxflow_out_of_memory(error) : 0;
+}
+
 int render_samples(struct cache *cache, struct source_code *source_code,
 		   const struct auxflow_sample *samples, size_t count, struct auxflow_text *out,
 		   struct auxflow_error *error)
 {
-	struct line line = {
-		.printer = cache->printer, .out = out, .source_code = source_code, .cache = cache
-	};
+	struct line line;
 
-	if (!cache_prepare(cache) || !auxflow_text_reserve(out, CHUNK))
+	if (!begin_lines(&line, cache, out))
 		return auxflow_out_of_memory(error);
+	line.source_code = source_code;
 	if (HAS_WIDE_MOVES)
 		render_all_widely(&line, samples, count);
 	else
 		render_all(&line, samples, count, repeat_line);
-	return out->failed || cache->store.failed ? auxflow_out_of_memory(error) : 0;
+	return end_lines(&line, error);
+}
+
+int render_branches(struct cache *cache, const struct auxflow_event *event,
+		    const struct auxflow_flow *flow, struct auxflow_text *out,
+		    struct auxflow_error *error)
+{
+	struct line line;
+
+	if (!begin_lines(&line, cache, out))
+		return auxflow_out_of_memory(error);
+	if (HAS_WIDE_MOVES)
+		render_runs_widely(&line, event, flow);
+	else
+		render_runs(&line, event, flow);
+	return end_lines(&line, error);
 }

@@ -15,35 +15,18 @@ HOT struct repeated repeat(const struct cache *cache, const struct head *head, u
 			   const struct auxflow_sample *model, const struct auxflow_sample *end,
 			   const struct pen *pen, enum plan_form form)
 {
-	const text_block *start = (const text_block *)head->text.data;
-	const text_block first = start[0], second = start[1], third = start[2];
+	const struct stencil stencil = cut_stencil(cache, head, tag - model->edge->id, pen->end);
 	const struct auxflow_sample same = *model, *sample = model + 1;
-	const struct edge_slot *slots = cache->edges;
-	const char *store = cache->store.data;
-	const uint64_t scene = tag - model->edge->id, mask = cache->edge_mask;
-	const uint64_t time = head->time, steady = head->steady, digits = head->digits;
-	const size_t length = head->text.length, digits_at = head->digits_at;
-	const uintptr_t last_start = (uintptr_t)pen->end - longest_line(cache, head);
 	char *at = pen->at;
 
-	for (; sample < end && is_like(sample, &same, form) && sample->time - time <= steady;
-	     sample++) {
-		tag = scene + sample->edge->id;
+	for (; sample < end && is_like(sample, &same, form); sample++) {
+		const char *rest =
+			stamp(&stencil, &at, sample->edge, sample->time, spaces_in(sample, form));
 
-		const struct edge_slot *slot = &slots[tag & mask];
-		const char *body = store + slot->offset;
-		const uint32_t body_length = slot->length;
-
-		if (RARELY(slot->tag != tag) || RARELY(body_length == HIDDEN) ||
-		    RARELY((uintptr_t)at + spaces_in(sample, form) >= last_start))
+		if (!rest)
 			break;
-		((text_block *)at)[0] = first;
-		((text_block *)at)[1] = second;
-		((text_block *)at)[2] = third;
-		memcpy(at + digits_at, &digits, sizeof(digits));
-		at = copy_chunks(at + length, body, body_length);
 		if (form == PLAN_CALL)
-			at = finish_call(at, sample, body + body_length);
+			at = finish_call(at, sample, rest);
 	}
 	return (struct repeated){ sample - 1, at };
 }

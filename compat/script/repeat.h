@@ -5,7 +5,7 @@
 #ifndef COMPAT_SCRIPT_REPEAT_H
 #define COMPAT_SCRIPT_REPEAT_H
 
-#include "script/pen.h"
+#include "script/stencil.h"
 
 /* The last sample whose line has been made, and where that ends. */
 struct repeated {
@@ -20,10 +20,5 @@ typedef struct repeated line_repeater(const struct cache *cache, const struct he
 
 /* The second needs HAS_WIDE_MOVES. */
 line_repeater repeat_line, repeat_line_widely;
-
-static inline bool can_be_repeated(const struct head *head)
-{
-	return head->plan->form != PLAN_OTHER && head->text.length <= 3 * sizeof(text_block);
-}
 
 #endif

@@ -163,16 +163,30 @@ static int take_record(void *self, struct auxflow_session *session,
 	}
 }
 
+static struct cache *cache_of(struct script_sink *sink, void **worker)
+{
+	if (!*worker)
+		*worker = cache_create(&sink->printer);
+	return *worker;
+}
+
 static int render(void *self, void **worker, const struct auxflow_samples *samples,
 		  struct auxflow_text *out, struct auxflow_error *error)
 {
-	struct script_sink *sink = self;
+	struct cache *cache = cache_of(self, worker);
 
-	if (!*worker)
-		*worker = cache_create(&sink->printer);
-	if (!*worker)
-		return auxflow_out_of_memory(error);
-	return render_samples(*worker, NULL, samples->items, samples->count, out, error);
+	return cache ? render_samples(cache, NULL, samples->items, samples->count, out, error)
+		     : auxflow_out_of_memory(error);
+}
+
+static int render_flow(void *self, void **worker, const struct auxflow_event *event,
+		       const struct auxflow_flow *flow, struct auxflow_text *out,
+		       struct auxflow_error *error)
+{
+	struct cache *cache = cache_of(self, worker);
+
+	return cache ? render_branches(cache, event, flow, out, error)
+		     : auxflow_out_of_memory(error);
 }
 
 static void free_worker(void *self, void *worker)
@@ -247,6 +261,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.free_worker = free_worker,
 		.write = write_text,
 		.wants_unread_marks = shows_unread_files(options) && !dlfilter && !sink->scripting,
+		.render_branches = render_flow,
 	};
 	if (printer_init(&sink->printer, options, source, error) ||
 	    prepare_ordered_lines(sink, options, error) ||

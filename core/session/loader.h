@@ -11,6 +11,7 @@ struct plugin {
 	struct auxflow_module *module;
 	void *self;
 	bool created, any_worker, rough_order;
+	const struct auxflow_event *every_branch;
 	uint64_t record_types;
 };
 

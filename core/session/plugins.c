@@ -56,6 +56,7 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 	plugin->created = result;
 	plugin->any_worker = setup.any_worker;
 	plugin->rough_order = setup.rough_order;
+	plugin->every_branch = setup.every_branch;
 	plugin->record_types = setup.record_types;
 	return 0;
 }

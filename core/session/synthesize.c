@@ -123,6 +123,13 @@ static void keep_fetching_samples(struct auxflow_samples *samples)
 	samples->count = kept;
 }
 
+static int pass_on_text(struct auxflow_session *session, struct batch *batch,
+			struct auxflow_error *error)
+{
+	return batch->text.failed ? auxflow_out_of_memory(error)
+				  : pipeline_write_early(session, batch);
+}
+
 static int render(struct auxflow_session *session, struct batch *batch, struct workbench *bench,
 		  struct auxflow_samples *samples, struct auxflow_error *error)
 {
@@ -134,8 +141,31 @@ static int render(struct auxflow_session *session, struct batch *batch, struct w
 		return 0;
 	if (sink->render(sink->self, &bench->sink_worker, samples, &batch->text, error) < 0)
 		return -1;
-	return batch->text.failed ? auxflow_out_of_memory(error)
-				  : pipeline_write_early(session, batch);
+	return pass_on_text(session, batch, error);
+}
+
+/* The event of all samples, if the sink can show the branches without them. */
+static const struct auxflow_event *short_cut_event(const struct auxflow_session *session)
+{
+	const struct auxflow_sink *sink = session->sink;
+	bool has_op = sink->size > offsetof(struct auxflow_sink, render_branches) &&
+		      sink->render_branches;
+
+	return has_op && session->synthesizer_count == 1 && !session->options.reference
+		       ? session->synthesizers->every_branch
+		       : NULL;
+}
+
+static int render_branches(struct auxflow_session *session, struct batch *batch,
+			   struct workbench *bench, const struct auxflow_flow *flow,
+			   struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+
+	if (sink->render_branches(sink->self, &bench->sink_worker, short_cut_event(session), flow,
+				  &batch->text, error) < 0)
+		return -1;
+	return pass_on_text(session, batch, error);
 }
 
 static int render_in_slices(struct auxflow_session *session, struct batch *batch,
@@ -199,6 +229,7 @@ int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 				 batch->notices.items,
 				 batch->notices.items + batch->notices.count };
 	struct auxflow_run runs[SLICE_STEPS];
+	bool takes_short_cut = !batch->muted && batch->run_count && short_cut_event(session);
 
 	if (batch->synthesized)
 		return render_in_slices(session, batch, bench, error);
@@ -207,10 +238,14 @@ int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 		struct auxflow_samples *out = emptied(&bench->samples, batch);
 		size_t notices = notices_due(&slicer);
 
-		if (synthesize_flow(session, batch, &flow, out, bench, error) ||
+		if (takes_short_cut && !notices) {
+			if (render_branches(session, batch, bench, &flow, error))
+				return -1;
+		} else if (synthesize_flow(session, batch, &flow, out, bench, error) ||
 		    merge_into(out, slicer.notice, notices, false, error) ||
-		    render(session, batch, bench, out, error))
+		    render(session, batch, bench, out, error)) {
 			return -1;
+		}
 		slicer.notice += notices;
 	} while (slicer.run < slicer.end);
 	return 0;

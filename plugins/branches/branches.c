@@ -55,6 +55,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	setup->needs->counts |= ipc;
 	setup->needs->cycles |= ipc;
 	setup->any_worker = !ipc;
+	if (!ipc && !branches.filter && setup->size > offsetof(struct auxflow_setup, every_branch))
+		setup->every_branch = branches.event;
 	return 1;
 }
 

@@ -95,6 +95,12 @@ struct auxflow_setup {
 	/* Set by a command that needs each thread's steps in order, but not perf's order of CPUs.
 	 */
 	bool rough_order;
+
+	/*
+	 * Set by a synthesizer that does nothing but auxflow_samples_add() with this event, for each
+	 * step that is a branch. A host can then make do without calling it.
+	 */
+	const struct auxflow_event *every_branch;
 };
 
 /*

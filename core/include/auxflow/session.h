@@ -99,6 +99,14 @@ struct auxflow_sink {
 	int (*write)(void *self, const char *bytes, size_t size, struct auxflow_error *error);
 
 	bool wants_unread_marks; /* set AUXFLOW_BRANCH_*_UNREAD in synthesized branch stacks */
+
+	/*
+	 * A short cut, used where the only samples would be those of auxflow_setup's @every_branch.
+	 * It makes the bytes that render would make of them.
+	 */
+	int (*render_branches)(void *self, void **worker, const struct auxflow_event *event,
+			       const struct auxflow_flow *flow, struct auxflow_text *out,
+			       struct auxflow_error *error);
 };
 
 /* The host's answers to auxflow_wants_context() and auxflow_wants_edge(), on any thread. */
