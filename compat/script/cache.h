@@ -25,7 +25,7 @@ struct head {
 	const struct auxflow_event *event;
 	const struct layout *layout; /* NULL if its samples cannot be cached */
 	const struct plan *plan;
-	uint64_t scenes[2]; /* the second is for edges that never leave the kernel */
+	uint64_t scenes[2];	/* the second is for edges that never leave the kernel */
 	uint64_t stamped_scene; /* of the last line, if the next may be stamped; or else 0 */
 	uint64_t period, period_mask;
 	uint64_t time, steady; /* the text is right for so long after that time */

@@ -40,21 +40,27 @@ HOT bool make_room(struct auxflow_text *out, struct pen *pen, size_t size)
 	return grown;
 }
 
-/* Copies the run of edge parts whose length is stored at *@run, and moves on to the next. */
-HOT char *copy_further_run(char *to, const char **run)
-{
-	const char *text = *run + sizeof(uint32_t);
+/* A run of edge parts after the first. */
+struct further_run {
+	const char *text;
 	uint32_t length;
+};
 
-	memcpy(&length, *run, sizeof(length));
-	*run = text + length;
-	return copy_chunks(to, text, length);
+HOT struct further_run further_run_at(const char *stored)
+{
+	struct further_run run = { .text = stored + sizeof(run.length) };
+
+	memcpy(&run.length, stored, sizeof(run.length));
+	return run;
 }
 
-HOT char *finish_call(char *to, const struct auxflow_sample *sample, const char *run)
+HOT char *finish_call(char *to, const struct auxflow_sample *sample, const char *stored)
 {
-	to = copy_further_run(fill_chunks(to, (uint32_t)sample->depth), &run);
-	return copy_further_run(fill_chunks(to, noted_width(sample)), &run);
+	struct further_run run = further_run_at(stored);
+
+	to = copy_chunks(fill_chunks(to, (uint32_t)sample->depth), run.text, run.length);
+	run = further_run_at(run.text + run.length);
+	return copy_chunks(fill_chunks(to, noted_width(sample)), run.text, run.length);
 }
 
 /* The room that the cached parts of any line need. */

@@ -49,17 +49,17 @@ HOT void finish_line(struct line *line, const struct plan *plan, size_t offset)
 
 	for (size_t i = 0; i < plan->step_count; i++) {
 		part_printer *step = plan->steps[i];
-		uint32_t length;
 
 		if (step) {
 			if (step != print_ipc || line->sample->ipc_cycles)
 				step(line);
 			continue;
 		}
-		memcpy(&length, store->data + offset, sizeof(length));
-		offset += sizeof(length);
-		put_chunks(line->out, store->data + offset, length);
-		offset += length;
+
+		struct further_run run = further_run_at(store->data + offset);
+
+		put_chunks(line->out, run.text, run.length);
+		offset += sizeof(run.length) + run.length;
 	}
 }
 
@@ -139,7 +139,7 @@ WIDE_MOVES static void render_all_widely(struct line *line, const struct auxflow
 	render_all(line, samples, count, repeat_line_widely);
 }
 
-/* Returns the first step that it leaves to render_one(). */
+/* Returns the first step that it cannot stamp, or @end. */
 HOT const struct auxflow_step *stamp_branches(const struct cache *cache, const struct head *head,
 					      struct pen *pen, const struct auxflow_step *step,
 					      const struct auxflow_step *end)
@@ -147,12 +147,13 @@ HOT const struct auxflow_step *stamp_branches(const struct cache *cache, const s
 	const struct stencil stencil = cut_stencil(cache, head, head->stamped_scene, pen->end);
 
 	for (; step < end; step++)
-		if (!RARELY(!(step->kinds & AUXFLOW_STEP_BRANCH)) &&
+		if (step->kinds & AUXFLOW_STEP_BRANCH &&
 		    !stamp(&stencil, &pen->at, step->edge, step->time, 0))
 			break;
 	return step;
 }
 
+/* Makes a line the long way, which may let the next ones be stamped. */
 static __attribute__((noinline)) struct pen render_step(struct line *line, struct pen pen,
 							struct auxflow_sample *sample,
 							const struct auxflow_step *step)
@@ -169,39 +170,44 @@ static __attribute__((noinline)) struct pen render_step(struct line *line, struc
 	return pen;
 }
 
+HOT void render_run(struct line *line, struct pen *pen, struct auxflow_sample *sample,
+		    const struct auxflow_run *run)
+{
+	const struct auxflow_step *step = run->steps, *end = step + run->count;
+
+	/* The step for a whole VM entry has a context of its own, which would displace the host's.
+	 */
+	if (run->count == 1 && !(step->kinds & AUXFLOW_STEP_BRANCH))
+		return;
+	sample->context = &run->origin->context;
+	sample->time = step->time;
+
+	const struct head *head = cache_head(line->cache, sample);
+
+	for (; step < end; step++) {
+		if (head->stamped_scene &&
+		    (step = stamp_branches(line->cache, head, pen, step, end)) == end)
+			return;
+		if (step->kinds & AUXFLOW_STEP_BRANCH)
+			*pen = render_step(line, *pen, sample, step);
+	}
+}
+
 HOT void render_runs(struct line *line, const struct auxflow_event *event,
-		     const struct auxflow_flow *flow)
+		     const struct auxflow_flow flow)
 {
 	struct auxflow_sample sample = { .event = event, .period = 1 };
-	struct cache *cache = line->cache;
 	struct pen pen = take_pen(line->out);
 
-	for (const struct auxflow_run *run = flow->runs; run < flow->runs + flow->run_count; run++) {
-		const struct auxflow_step *step = run->steps, *end = step + run->count;
-
-		/* The step for a whole VM entry has a context of its own, which needs no head. */
-		if (run->count == 1 && !(step->kinds & AUXFLOW_STEP_BRANCH))
-			continue;
-		sample.context = &run->origin->context;
-		sample.time = step->time;
-
-		const struct head *head = cache_head(cache, &sample);
-
-		for (; step < end; step++) {
-			if (head->stamped_scene &&
-			    (step = stamp_branches(cache, head, &pen, step, end)) == end)
-				break;
-			if (step->kinds & AUXFLOW_STEP_BRANCH)
-				pen = render_step(line, pen, &sample, step);
-		}
-	}
+	for (size_t i = 0; i < flow.run_count; i++)
+		render_run(line, &pen, &sample, &flow.runs[i]);
 	lay_down_pen(line->out, pen);
 }
 
 WIDE_MOVES static void render_runs_widely(struct line *line, const struct auxflow_event *event,
 					  const struct auxflow_flow *flow)
 {
-	render_runs(line, event, flow);
+	render_runs(line, event, *flow);
 }
 
 static bool begin_lines(struct line *line, struct cache *cache, struct auxflow_text *out)
@@ -242,6 +248,6 @@ int render_branches(struct cache *cache, const struct auxflow_event *event,
 	if (HAS_WIDE_MOVES)
 		render_runs_widely(&line, event, flow);
 	else
-		render_runs(&line, event, flow);
+		render_runs(&line, event, *flow);
 	return end_lines(&line, error);
 }

@@ -67,9 +67,7 @@ void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t fun
 		stack->excess = 1;
 		mover->totals.too_deep++;
 	}
-	stack_place(mover, stack, function, return_address,
-		    flags | mover->functions.items[function].flags);
-	stack->now += mover->options.smooth;
+	stack_push(mover, stack, function, return_address, flags);
 }
 
 static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth, uint64_t time,

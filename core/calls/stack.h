@@ -100,6 +100,15 @@ static inline void stack_place(struct mover *mover, struct stack *stack, uint32_
 						(uint16_t)depth, AUXFLOW_MOVE_ENTER, flags });
 }
 
+/* The stack must have room. */
+HOT void stack_push(struct mover *mover, struct stack *stack, uint32_t function,
+		    uint64_t return_address, uint8_t flags)
+{
+	stack_place(mover, stack, function, return_address,
+		    flags | mover->functions.items[function].flags);
+	stack->now += mover->options.smooth;
+}
+
 static inline void stack_leave_at(struct mover *mover, struct stack *stack, uint64_t time)
 {
 	uint32_t depth = stack->depth--;
@@ -116,13 +125,10 @@ void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t fun
 HOT void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
 		     uint64_t return_address, uint8_t flags)
 {
-	if (stack->excess || stack->depth + 1 >= stack->capacity) {
+	if (stack->excess || stack->depth + 1 >= stack->capacity)
 		stack_enter_at_limit(mover, stack, function, return_address, flags);
-		return;
-	}
-	stack_place(mover, stack, function, return_address,
-		    flags | mover->functions.items[function].flags);
-	stack->now += mover->options.smooth;
+	else
+		stack_push(mover, stack, function, return_address, flags);
 }
 
 /* A tail call: @function will return in the top frame's stead. */

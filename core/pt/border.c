@@ -104,7 +104,8 @@ static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_know
 {
 	const struct pt_border *border = &known->border;
 	const struct pt_config *config = d->config;
-	uint64_t from = border->fup ? border->fup : pt_branch_address(pt_block_facts(border->block));
+	uint64_t from =
+		border->fup ? border->fup : pt_branch_address(pt_block_facts(border->block));
 	struct pt_values v = d->state->v;
 	struct auxflow_edge edge = { 0 };
 
@@ -169,7 +170,8 @@ static uint64_t time_beyond(const struct pt_lane *lane, const struct pt_road *ro
 	int64_t since_clock = pt_lane_place(lane, road) + known->count - road->clock_set;
 
 	if (known->sets_time)
-		return v->clock.time + pt_estimated_ticks(v, road->d->config, (uint64_t)since_clock);
+		return v->clock.time +
+		       pt_estimated_ticks(v, road->d->config, (uint64_t)since_clock);
 	return greater(pt_lane_time(lane, road), v->clock.time);
 }
 
@@ -192,19 +194,22 @@ static void add_mark(struct pt_road *road, const struct pt_known_border *known, 
 	struct pt_values *v = road->v;
 	struct pt_tape *tape = road->d->tape;
 
-	if (known->sets_time || v->flow.guest != known->border.to_guest)
-		pt_tape_add_note(tape, &(struct pt_note){
-					       .time = time,
-					       .stretch = v->stretch,
-					       .kinds = known->sets_time ? PT_NOTE_SETS_TIME : 0,
-					       .step_count = known->step_count,
-					       .side = known->side,
-					       .from_guest = v->flow.guest,
-					       .to_guest = known->border.to_guest,
-					       .unseen_branch = !known->step_count,
-				       });
-	else if (time != v->times.queue)
+	if (known->sets_time || v->flow.guest != known->border.to_guest) {
+		struct pt_note *note = pt_tape_new_note(tape, known->step_count);
+
+		*note = (struct pt_note){
+			.time = time,
+			.stretch = v->stretch,
+			.kinds = known->sets_time ? PT_NOTE_SETS_TIME : 0,
+			.step_count = known->step_count,
+			.side = known->side,
+			.from_guest = v->flow.guest,
+			.to_guest = known->border.to_guest,
+			.unseen_branch = !known->step_count,
+		};
+	} else if (time != v->times.queue) {
 		pt_tape_add_mark(tape, time, known->step_count, PT_NO_NOTE);
+	}
 	v->times.queue = time;
 }
 
@@ -298,5 +303,6 @@ bool pt_cross_border(struct pt_lane *lane, struct pt_road *road, enum pt_output 
 			read_ip(lane, road, had_pip ? PT_TIP : PT_FUP_TIP);
 	}
 	return (flow->phase == PT_TIP || flow->phase == PT_FUP_TIP) &&
-	       take_border(lane, road, (struct variant){ output, config->needs.counts, false, false });
+	       take_border(lane, road,
+			   (struct variant){ .output = output, .counts = config->needs.counts });
 }

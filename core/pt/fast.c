@@ -56,7 +56,7 @@ static bool tape_is_up_to_date(const struct pt_values *v, const struct pt_config
 	       v->times.sample <= v->clock.time;
 }
 
-/* Entering costs as much as many blocks, so it is not done for a PIP, a FUP or a mode. */
+/* Entering costs as much as many blocks, so it is not done where it might end at once. */
 static bool is_at_odd_packet(const struct pt_values *v)
 {
 	const uint8_t *next = v->cursor.next;
@@ -122,7 +122,8 @@ static bool begin(struct pt_lane *lane, struct pt_road *road, enum pt_output out
 
 	find_end(road);
 	road->mark = tape->marks + tape->mark_count;
-	if (v->clock.time >= road->horizon || tape->mark_count + 1 >= marks || !pt_lane_make_room_for_calls(road))
+	if (v->clock.time >= road->horizon || tape->mark_count + 1 >= marks ||
+	    !pt_lane_make_room_for_calls(road))
 		return false;
 	road->mark_end = tape->marks + marks;
 	road->out_end = tape->steps + steps;

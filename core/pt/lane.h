@@ -33,7 +33,8 @@ enum pt_output {
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_lane {
 	const uint8_t *next;
-	struct pt_block *block; /* NULL if it ends just after a border, which has set the flow's ip */
+	struct pt_block
+		*block; /* NULL if it ends just after a border, which has set the flow's ip */
 	const struct pt_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;
@@ -151,9 +152,8 @@ PT_INLINE bool pt_lane_make_room_for_calls(struct pt_road *road)
 	struct pt_returns *returns = &road->d->state->returns;
 	size_t wanted = returns->depth + PT_LANE_CALLS;
 
-	return wanted <= returns->capacity ||
-	       !auxflow_grow(&returns->addresses, &returns->capacity, wanted,
-			     sizeof(*returns->addresses));
+	return wanted <= returns->capacity || !auxflow_grow(&returns->addresses, &returns->capacity,
+							    wanted, sizeof(*returns->addresses));
 }
 
 /* The kinds of a branch at which no CYC packet was reached. */

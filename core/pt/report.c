@@ -47,8 +47,8 @@ static bool is_switch(const struct pt_decoder *d, uint32_t flags)
 static void advance_time(struct pt_decoder *d, struct pt_note *note)
 {
 	struct pt_values *v = &d->state->v;
-	bool switches_unseen =
-		v->told.before_range && d->unsure_of_switch && is_switch(d, pt_edge_flags(v, d->config, note));
+	bool switches_unseen = v->told.before_range && d->unsure_of_switch &&
+			       is_switch(d, pt_edge_flags(v, d->config, note));
 	bool enters_user = pt_enters_user(d->config, v->draft.from, v->draft.to);
 
 	if (d->config->settings.trace.timeless)

@@ -48,7 +48,8 @@ static bool is_async(const struct pt_draft *draft)
 	return draft->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT);
 }
 
-uint32_t pt_edge_flags(const struct pt_values *v, const struct pt_config *config, const struct pt_note *note)
+uint32_t pt_edge_flags(const struct pt_values *v, const struct pt_config *config,
+		       const struct pt_note *note)
 {
 	const struct pt_draft *draft = &v->draft;
 	uint32_t flags = draft->flags & (AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
@@ -62,8 +63,8 @@ uint32_t pt_edge_flags(const struct pt_values *v, const struct pt_config *config
 				    : AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN);
 }
 
-void pt_describe_edge(const struct pt_values *v, const struct pt_config *config, const struct pt_note *note,
-		      struct auxflow_edge *edge)
+void pt_describe_edge(const struct pt_values *v, const struct pt_config *config,
+		      const struct pt_note *note, struct auxflow_edge *edge)
 {
 	edge->from = v->draft.from;
 	edge->to = v->draft.to;
@@ -166,7 +167,8 @@ static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t k
 
 bool pt_is_wanted_branch(const struct pt_decoder *d, const struct auxflow_edge *edge)
 {
-	return pt_wants_branch(d->config, edge->flags) || pt_is_wanted_leap(d, edge->from, edge->to);
+	return pt_wants_branch(d->config, edge->flags) ||
+	       pt_is_wanted_leap(d, edge->from, edge->to);
 }
 
 static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, const struct auxflow_edge *edge)

@@ -135,10 +135,16 @@ static inline void pt_tape_add_mark(struct pt_tape *tape, uint64_t time, size_t 
 		(struct pt_mark){ time, (uint32_t)(tape->step_count - steps), (uint32_t)note };
 }
 
+/* For filling in place, since a copy would stall on the bytes just written. */
+static inline struct pt_note *pt_tape_new_note(struct pt_tape *tape, size_t steps)
+{
+	pt_tape_add_mark(tape, PT_LOOK_CLOSER, steps, tape->note_count);
+	return &tape->notes[tape->note_count++];
+}
+
 static inline void pt_tape_add_note(struct pt_tape *tape, const struct pt_note *note)
 {
-	pt_tape_add_mark(tape, PT_LOOK_CLOSER, note->step_count, tape->note_count);
-	tape->notes[tape->note_count++] = *note;
+	*pt_tape_new_note(tape, note->step_count) = *note;
 }
 
 /* Writes the mark that follows the last, without counting it. */

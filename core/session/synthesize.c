@@ -222,31 +222,37 @@ static size_t notices_due(const struct slicer *slicer)
 	return count;
 }
 
+static int render_next_slice(struct auxflow_session *session, struct batch *batch,
+			     struct workbench *bench, struct slicer *slicer,
+			     struct auxflow_error *error)
+{
+	struct auxflow_run runs[SLICE_STEPS];
+	struct auxflow_flow flow = next_slice(slicer, runs);
+	struct auxflow_samples *out = emptied(&bench->samples, batch);
+	const struct auxflow_sample *notices = slicer->notice;
+	size_t notice_count = notices_due(slicer);
+
+	slicer->notice += notice_count;
+	if (flow.run_count && !notice_count && !batch->muted && short_cut_event(session))
+		return render_branches(session, batch, bench, &flow, error);
+	if (synthesize_flow(session, batch, &flow, out, bench, error) ||
+	    merge_into(out, notices, notice_count, false, error))
+		return -1;
+	return render(session, batch, bench, out, error);
+}
+
 int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 			  struct workbench *bench, struct auxflow_error *error)
 {
 	struct slicer slicer = { batch->runs, batch->runs + batch->run_count, 0,
 				 batch->notices.items,
 				 batch->notices.items + batch->notices.count };
-	struct auxflow_run runs[SLICE_STEPS];
-	bool takes_short_cut = !batch->muted && batch->run_count && short_cut_event(session);
 
 	if (batch->synthesized)
 		return render_in_slices(session, batch, bench, error);
 	do {
-		struct auxflow_flow flow = next_slice(&slicer, runs);
-		struct auxflow_samples *out = emptied(&bench->samples, batch);
-		size_t notices = notices_due(&slicer);
-
-		if (takes_short_cut && !notices) {
-			if (render_branches(session, batch, bench, &flow, error))
-				return -1;
-		} else if (synthesize_flow(session, batch, &flow, out, bench, error) ||
-		    merge_into(out, slicer.notice, notices, false, error) ||
-		    render(session, batch, bench, out, error)) {
+		if (render_next_slice(session, batch, bench, &slicer, error))
 			return -1;
-		}
-		slicer.notice += notices;
 	} while (slicer.run < slicer.end);
 	return 0;
 }

@@ -38,6 +38,17 @@ size_t assert_like_perf(const char *folder, const char *arguments)
 				       masked(script_command(folder, auxflow, arguments)), 0);
 }
 
+void assert_same_at_any_speed(const char *folder, const char *arguments)
+{
+	static const char *const fast[] = { "AUXFLOW_JOBS=1 AUXFLOW_PIECE_SIZE=700 " AUXFLOW,
+					    "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=200 " AUXFLOW };
+	const char *plain = script_command(folder, "AUXFLOW_REFERENCE=1 " AUXFLOW, arguments);
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(fast); i++)
+		test_assert_same_output(folder, plain, script_command(folder, fast[i], arguments),
+					0);
+}
+
 const char *seeded_folder(const char *name, uint32_t seed)
 {
 	struct scenario scenario = *scenario_find(name);

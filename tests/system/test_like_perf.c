@@ -53,17 +53,6 @@ static const struct {
 	{ "stored-errors", { "--itrace=e" } },
 };
 
-static void assert_same_at_any_speed(const char *folder, const char *arguments)
-{
-	static const char *const fast[] = { "AUXFLOW_JOBS=1 AUXFLOW_PIECE_SIZE=700 " AUXFLOW,
-					    "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=200 " AUXFLOW };
-	const char *plain = script_command(folder, "AUXFLOW_REFERENCE=1 " AUXFLOW, arguments);
-
-	for (size_t i = 0; i < AUXFLOW_COUNT(fast); i++)
-		test_assert_same_output(folder, plain, script_command(folder, fast[i], arguments),
-					0);
-}
-
 /* One line is all that a failure of both programs would leave. */
 static void check(const char *folder, const char *arguments)
 {

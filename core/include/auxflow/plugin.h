@@ -97,8 +97,8 @@ struct auxflow_setup {
 	bool rough_order;
 
 	/*
-	 * Set by a synthesizer that does nothing but auxflow_samples_add() with this event, for each
-	 * step that is a branch. A host can then make do without calling it.
+	 * Set by a synthesizer that does nothing but auxflow_samples_add() with this event, for
+	 * each step that is a branch. A host can then make do without calling it.
 	 */
 	const struct auxflow_event *every_branch;
 };
