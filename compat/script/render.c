@@ -96,7 +96,7 @@ HOT uint64_t render_cached(struct cache *cache, struct line *line, struct pen *p
 	return edge.tag;
 }
 
-/* Returns as render_cached() does, and sets *@head unless that is 0. */
+/* Returns the tag of the edge's text and sets *@head, or returns 0 if no cached line was made. */
 HOT uint64_t render_one(struct line *line, struct pen *pen, const struct auxflow_sample *sample,
 			struct head **head)
 {
@@ -175,8 +175,7 @@ HOT void render_run(struct line *line, struct pen *pen, struct auxflow_sample *s
 {
 	const struct auxflow_step *step = run->steps, *end = step + run->count;
 
-	/* The step for a whole VM entry has a context of its own, which would displace the host's.
-	 */
+	/* A whole VM entry has a context of its own, whose head would displace the host's. */
 	if (run->count == 1 && !(step->kinds & AUXFLOW_STEP_BRANCH))
 		return;
 	sample->context = &run->origin->context;

@@ -33,8 +33,7 @@ enum pt_output {
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_lane {
 	const uint8_t *next;
-	struct pt_block
-		*block; /* NULL if it ends just after a border, which has set the flow's ip */
+	struct pt_block *block;	     /* NULL just after a border, which sets the flow's ip */
 	const struct pt_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;

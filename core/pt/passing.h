@@ -4,6 +4,7 @@
 
 #include "pt/lane.h"
 
+/* Constant in pt_drive(), so that the compiler drops what an output does not need. */
 struct variant {
 	enum pt_output output;
 	bool counts, cycles;
