@@ -113,7 +113,8 @@ static int load_all(struct auxflow_session *session, uint32_t aux_type, struct a
 	if (session->decoder_is_added)
 		return 0;
 	if (!auxflow_has_decoder(aux_type))
-		return auxflow_fail(error, "no plugin decodes AUX data of type %u", aux_type);
+		return auxflow_fail(error, "%s: no plugin decodes its AUX data, of type %u",
+				    session->source->recording->path, aux_type);
 	return plugin_load(&session->decoder, decoders[aux_type], error);
 }
 

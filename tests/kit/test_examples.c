@@ -95,7 +95,7 @@ START_TEST(the_toy_decoder_feeds_every_synthesizer)
 		test_output(folder, WITH_PLUGINS "$AUXFLOW hot-calls --plugin toy-decoder"),
 		"2 [unknown]\n");
 	test_assert_refused(folder, WITH_PLUGINS "$AUXFLOW hot-calls",
-			    "no plugin decodes AUX data");
+			    "perf.data: no plugin decodes its AUX data");
 }
 
 START_TEST(the_host_gets_samples_errors_and_switches_in_order)
