@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define MOST_QUEUES 64
+/* After a wrong return libipt may circle in "hlt; jmp", where only its counter ends a block. */
+#define CIRCLING_BLOCK 60000
 
 struct file_header {
 	uint64_t magic, size, attr_size, attrs_offset, attrs_size, data_offset, data_size;
@@ -98,6 +100,8 @@ static uint64_t decode(const struct auxflow_text *trace, struct pt_image *image,
 			block.ninsn = 0;
 			status = pt_blk_next(decoder, &block, sizeof(block));
 			instructions += block.ninsn;
+			if (block.ninsn >= CIRCLING_BLOCK)
+				status = -pte_bad_query;
 		}
 		/* A recording of threads can hold a return that libipt's stack cannot follow. */
 		if (status < 0 && status != -pte_eos) {
