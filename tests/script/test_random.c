@@ -6,6 +6,7 @@
 #include "system/system.h"
 #include <auxflow/util.h>
 #include <regex.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,7 +97,7 @@ static const char *const speeds[] = {
 /* A recording, and values that occur in it. */
 struct subject {
 	const char *folder, *arguments;
-	bool is_system;
+	bool is_system, has_trampolines;
 	const char *comm, *pid, *tid, *cpu, *start, *end, *symbol, *image;
 };
 
@@ -159,6 +160,7 @@ static struct subject draw_subject(uint64_t *random, int turn)
 		subject.folder = test_directory();
 		subject.arguments = "$(cat args)";
 		subject.is_system = true;
+		subject.has_trampolines = !strcmp(scenario.name, "text-poke");
 		scenario_write(&scenario, subject.folder);
 	}
 	find_values(&subject, random);
@@ -248,6 +250,31 @@ static bool perf_loses_trace(const struct subject *subject, const char *argument
 	       strcmp(perfs_ending(subject, ranges), perfs_ending(subject, "")) != 0;
 }
 
+static bool perf_has_errors(const struct subject *subject, const char *filter)
+{
+	return *test_run(subject->folder, PERF " script %s --itrace=e %s", subject->arguments,
+			 filter)
+			.out;
+}
+
+/* A range can make perf forget a trampoline. It then reports errors that it otherwise does not. */
+static bool perf_forgets_code(const struct subject *subject, const char *arguments)
+{
+	const char *range = extract(arguments, ".*(--time ('[^']*'|[^ ]*))", NULL);
+
+	return subject->has_trampolines && range && perf_has_errors(subject, range) &&
+	       !perf_has_errors(subject, "");
+}
+
+/* perf 6.1 can overrun its own memory, lose samples over that, and abort only at the end. */
+static bool perf_crashes_later(const struct subject *subject, const char *arguments,
+			       const char *messages)
+{
+	return strstr(messages, "failed to deliver event") &&
+	       test_run(subject->folder, PERF " script %s >/dev/null", arguments).status ==
+		       128 + SIGABRT;
+}
+
 /* The first lines, and then one for a failure that came before their end. */
 static const char *start_of_output(const char *program, const char *arguments)
 {
@@ -264,7 +291,8 @@ static size_t compare(const struct subject *subject, const char *arguments, cons
 					    start_of_output(PERF, arguments), expected);
 
 	/* perf is no reference where it crashes, or cannot filter PEBS samples by CPU. */
-	if (strstr(perf.out, "status 13") || strstr(perf.err, "Bad AUX output hardware ID"))
+	if (strstr(perf.out, "status 13") || strstr(perf.err, "Bad AUX output hardware ID") ||
+	    perf_crashes_later(subject, arguments, perf.err))
 		return 0;
 	return test_assert_same_output(subject->folder, test_format("cat %s", expected),
 				       start_of_output(auxflow, arguments), 0);
@@ -282,7 +310,8 @@ START_TEST(random_command_lines_print_as_in_perf)
 						  TEST_PICK(&random, speeds));
 		const char *arguments = draw_arguments(&random, &subject);
 
-		if (!perf_loses_trace(&subject, arguments))
+		if (!perf_loses_trace(&subject, arguments) &&
+		    !perf_forgets_code(&subject, arguments))
 			lines += compare(&subject, arguments, auxflow);
 	}
 	ck_assert_uint_gt(lines, 0);

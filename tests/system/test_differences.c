@@ -196,6 +196,28 @@ START_TEST(trace_after_a_switch_that_a_skip_has_made_late_is_decoded)
 		decode(folder, test_format("--time ',960.217640639 960.217663702,' %s", end)));
 }
 
+/* The range starts with the last call into the first trampoline, long after that was made. */
+START_TEST(a_trampoline_made_before_a_range_is_known_in_it)
+{
+	const char *folder = scenario_folder("text-poke");
+	const char *start = decode(folder, "--itrace=b --ns -F time,ip,sym --show-text-poke-events"
+					   " | sed -n '/flags 0x1/,$!s/: .* ftrace_trampoline$//p'"
+					   " | tail -n1 | tr -d ' \\n'");
+	const char *printed = decode(folder, test_format("--itrace=be --time %s,", start));
+
+	test_assert_contains(printed, "ftrace_trampoline");
+	ck_assert_uint_eq(test_count(printed, "trace error"), 0);
+}
+
+START_TEST(both_kinds_of_branch_stack_cost_a_call_trace_no_sample)
+{
+	const char *folder = scenario_folder("guest-kallsyms");
+	const char *expected = decode(folder, "--call-ret-trace");
+
+	test_assert_contains(expected, "vmentry");
+	test_assert_same_text(expected, decode(folder, "--itrace=lL --call-ret-trace"));
+}
+
 TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   trace_after_a_lost_switch_record_is_decoded,
 	   trace_after_an_early_switch_record_is_decoded,
@@ -206,4 +228,6 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   pebs_samples_can_be_filtered_by_cpu, a_list_may_come_from_any_editor,
 	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,
 	   source_lines_do_not_need_the_binary, disassembly_needs_no_other_program,
-	   trace_after_a_switch_that_a_skip_has_made_late_is_decoded)
+	   trace_after_a_switch_that_a_skip_has_made_late_is_decoded,
+	   a_trampoline_made_before_a_range_is_known_in_it,
+	   both_kinds_of_branch_stack_cost_a_call_trace_no_sample)
