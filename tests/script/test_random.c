@@ -143,6 +143,27 @@ static void find_values(struct subject *subject, uint64_t *random)
 	subject->image = extract(lines, "([^/(]+)\\)$", "libc.so.6");
 }
 
+/* Damage can make a switch record early. perf then waits at the switch and drops the CPU's rest. */
+static bool perf_stops_at_a_switch(const char *folder)
+{
+	return *test_run(folder, PERF
+			 " script $(cat args) --itrace=b -F cpu,addr,sym | "
+			 "awk '{ last[$1] = $NF } END { for (cpu in last) print last[cpu] }' | "
+			 "grep -x __switch_to")
+			.out;
+}
+
+static const char *write_scenario(struct scenario *scenario)
+{
+	for (;; scenario->seed++) {
+		const char *folder = test_directory();
+
+		scenario_write(scenario, folder);
+		if (strcmp(scenario->name, "bad-trace") != 0 || !perf_stops_at_a_switch(folder))
+			return folder;
+	}
+}
+
 /* The kinds take turns, so that even a short run has each. */
 static struct subject draw_subject(uint64_t *random, int turn)
 {
@@ -157,11 +178,10 @@ static struct subject draw_subject(uint64_t *random, int turn)
 
 		scenario.seed = 1 + (uint32_t)test_random_below(random, 1000000);
 		scenario.vary = chance(random, 50);
-		subject.folder = test_directory();
+		subject.folder = write_scenario(&scenario);
 		subject.arguments = "$(cat args)";
 		subject.is_system = true;
 		subject.has_trampolines = !strcmp(scenario.name, "text-poke");
-		scenario_write(&scenario, subject.folder);
 	}
 	find_values(&subject, random);
 	return subject;
