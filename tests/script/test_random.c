@@ -281,8 +281,10 @@ static bool perf_has_errors(const struct subject *subject, const char *filter)
 static bool perf_forgets_code(const struct subject *subject, const char *arguments)
 {
 	const char *range = extract(arguments, ".*(--time ('[^']*'|[^ ]*))", NULL);
+	const char *cpu = extract(arguments, "(-C [0-9])", "");
 
-	return subject->has_trampolines && range && perf_has_errors(subject, range) &&
+	return subject->has_trampolines && range &&
+	       perf_has_errors(subject, test_format("%s %s", range, cpu)) &&
 	       !perf_has_errors(subject, "");
 }
 
