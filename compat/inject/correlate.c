@@ -72,6 +72,8 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 		munmap(rewrite->copy, rewrite->original->size);
 	}
 	if (result == 0)
+		result = perfdata_check_size(source, error);
+	if (result == 0)
 		result = outfile_replace(&output, error);
 	auxflow_output_close(&output);
 	return result;

@@ -184,6 +184,7 @@ static int run_with_guest(const struct inject_options *options, struct auxflow_s
 
 	if (result == 0)
 		result = inject_guest(source, writer, &guest, error);
+	result |= perfdata_check_size(guest.source, error);
 	guest.source->close(guest.source);
 	return result;
 }
@@ -242,6 +243,9 @@ static int run(struct inject_options *options, struct auxflow_error *error)
 			     ? inject_host_time(source, options->correlation.arguments, error)
 			     : write_output(options, source, error);
 
+	/* A file was checked before it appeared. */
+	if (result < 0 || strcmp(options->output, "-") == 0)
+		result |= perfdata_check_size(source, error);
 	source->close(source);
 	return result;
 }

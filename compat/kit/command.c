@@ -153,7 +153,9 @@ static int run_session(struct command *command, struct auxflow_source *source)
 	int result = session ? auxflow_session_run(session, &command->error) : -1;
 	struct summary summary = { 0 };
 
-	if (!result)
+	if (result)
+		perfdata_check_size(source, &command->error);
+	else
 		command->exit_status = auxflow_session_exit_status(session);
 	summary_prepare(&summary, session, &command->options.common);
 	auxflow_session_destroy(session);

@@ -36,6 +36,12 @@ struct auxflow_source *perfdata_open(const char *path, const struct perfdata_opt
  * EVENT_UPDATE and TRACING_DATA records pass; between those, any thread may ask.
  */
 
+/*
+ * Fails if the recording has shrunk, and else leaves @error alone. What was cut off may have read
+ * as zeroes, so ask after the last use of its bytes, and after a failure, which that would explain.
+ */
+int perfdata_check_size(const struct auxflow_source *source, struct auxflow_error *error);
+
 /* Whether the header has, or the pipe has shown, this enum perfdata_feature. */
 bool perfdata_has_feature(const struct auxflow_source *source, unsigned feature);
 

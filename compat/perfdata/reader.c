@@ -126,14 +126,17 @@ static int deliver_waiting(struct reader *reader, const struct waiting_record *w
 	return reader_read_kernel_record(reader, record, error) < 0 ? -1 : 1;
 }
 
-/* That is then the cause of any damage that was found. */
-static void check_for_shrinking(struct reader *reader)
+int perfdata_check_size(const struct auxflow_source *source, struct auxflow_error *error)
 {
-	for (size_t i = 0; i < reader->catalog->file_count; i++)
-		if (mapping_has_shrunk(&reader->catalog->files[i])) {
-			auxflow_fail(&reader->failure, "it shrank while it was being read");
-			reader->has_failed = true;
+	const struct catalog *catalog = catalog_of(source);
+
+	for (size_t i = 0; i < catalog->file_count; i++)
+		if (mapping_has_shrunk(&catalog->files[i])) {
+			auxflow_fail(error, "it shrank while it was being read");
+			reader_name_failure(catalog->recording.path, error);
+			return -1;
 		}
+	return 0;
 }
 
 static int next_record(struct auxflow_source *source, struct auxflow_record *record,
@@ -157,7 +160,8 @@ static int next_record(struct auxflow_source *source, struct auxflow_record *rec
 		if (result < 0)
 			reader_stop(reader, error);
 	}
-	check_for_shrinking(reader);
+	if (perfdata_check_size(source, error) < 0)
+		return -1;
 	if (!reader->has_failed)
 		return 0;
 	*error = reader->failure;

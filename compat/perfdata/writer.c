@@ -147,7 +147,8 @@ int writer_finish(struct writer *writer, struct auxflow_error *error)
 		return 0;
 	if (!writer->data_size && writer_write(writer, &round, sizeof(round), error) < 0)
 		return -1;
-	if (writer_write_header(writer, error) < 0)
+	if (writer_write_header(writer, error) < 0 ||
+	    perfdata_check_size(writer->options.source, error) < 0)
 		return -1;
 	return outfile_publish(&writer->output, writer->folders, writer->folder_count, error);
 }

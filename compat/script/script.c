@@ -142,7 +142,10 @@ static int read_recording(struct run *run)
 		auxflow_warn("--addr2line: source lines are read without another program");
 	if (options->extensions.dlfilter && !(run->dlfilter = dlfilter_open(options, &run->error)))
 		return report(run, EXIT_FAILURE);
-	return wind_down(run, print_recording(run));
+
+	int result = print_recording(run);
+
+	return wind_down(run, result | perfdata_check_size(run->source, &run->error));
 }
 
 static int follow_options(struct run *run)

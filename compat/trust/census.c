@@ -219,6 +219,8 @@ static int run(struct census *census, const struct common_options *common,
 	if (!census->session)
 		return -1;
 	census->is_partial = auxflow_session_run(census->session, &census->flaw);
+	if (census->is_partial)
+		perfdata_check_size(census->source, &census->flaw);
 	terminal_settle(&terminal);
 	return 0;
 }
@@ -246,8 +248,7 @@ int census_check(const struct census *census, struct auxflow_error *error)
 {
 	if (census->is_partial)
 		return auxflow_fail(error, "%s", census->flaw.message);
-	return census->source->next(census->source, &(struct auxflow_record){ 0 }, error) < 0 ? -1
-											      : 0;
+	return perfdata_check_size(census->source, error);
 }
 
 void census_free(struct census *census)

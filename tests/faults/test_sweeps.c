@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 #define SOME_MOMENTS 8
@@ -244,6 +245,59 @@ START_TEST(the_recording_may_shrink_at_any_moment)
 	ck_assert_uint_gt(sweep.refusals, 0);
 }
 
+/* The rest of that page then reads as zeroes, and no signal tells of it. */
+static size_t inside_last_page(size_t size)
+{
+	return (size - 1) / PAGE_SIZE * PAGE_SIZE + 1;
+}
+
+/* The last trace is decoded, and the header is copied, after the last record has been read. */
+START_TEST(the_recording_may_shrink_late_and_without_a_signal)
+{
+	struct sweep sweep = begin(&jobs[_i], 4);
+	const char *path = data_path(&sweep);
+	size_t size;
+	const char *whole = test_read_file(path, &size);
+
+	for (size_t back = 1; back < sweep.requests; back += back / 4 + 1) {
+		const char *command =
+			test_format("FAULT_FILE=%s FAULT_SIZE=%zu %s", path, inside_last_page(size),
+				    injected(&sweep, "shrink", sweep.requests - back));
+
+		assert_no_silent_loss(&sweep, command, "perf.data");
+		test_write_file(path, whole, size);
+	}
+	ck_assert_uint_gt(sweep.refusals, 0);
+}
+
+START_TEST(a_recording_that_shrank_is_not_replaced_by_a_copy_with_zeroes)
+{
+	struct sweep sweep = { .folder = scenario_folder("guest-raw"),
+			       .command = "$AUXFLOW inject -i perf.data -f --vm-time-correlation" };
+	const char *path = data_path(&sweep);
+	size_t size, left;
+	const char *whole = test_read_file(path, &size);
+
+	ck_assert_int_eq(test_run(sweep.folder, "%s", sweep.command).status, 0);
+
+	const char *corrected = test_read_file(path, &left);
+
+	for (size_t moment = 0, is_cut = true; is_cut; moment++) {
+		test_write_file(path, whole, size);
+
+		struct test_outcome outcome =
+			test_run(sweep.folder, "FAULT_FILE=%s FAULT_SIZE=%zu %s", path,
+				 inside_last_page(size), injected(&sweep, "shrink", moment));
+		const char *bytes = test_read_file(path, &left);
+
+		ck_assert_msg(!memcmp(bytes, outcome.status ? whole : corrected, left),
+			      "moment %zu: status %d", moment, outcome.status);
+		sweep.refusals += outcome.status != 0;
+		is_cut = left < size;
+	}
+	ck_assert_uint_gt(sweep.refusals, 0);
+}
+
 START_TEST(an_image_may_shrink_at_any_moment)
 {
 	struct sweep sweep = begin(&jobs[0], LARGE_IMAGE_FUNCTIONS);
@@ -274,6 +328,9 @@ Suite *test_suite(void)
 	tcase_add_loop_test(only_case, the_disk_may_fill_anywhere, 0, AUXFLOW_COUNT(jobs));
 	tcase_add_loop_test(only_case, the_recording_may_shrink_at_any_moment, 2,
 			    AUXFLOW_COUNT(jobs));
+	tcase_add_loop_test(only_case, the_recording_may_shrink_late_and_without_a_signal, 2,
+			    AUXFLOW_COUNT(jobs));
+	tcase_add_test(only_case, a_recording_that_shrank_is_not_replaced_by_a_copy_with_zeroes);
 	tcase_add_loop_test(only_case, an_image_may_shrink_at_any_moment, 0, 2);
 	tcase_add_test(only_case, a_failed_run_leaves_no_file_for_an_event);
 	return suite;
