@@ -65,7 +65,7 @@ class Bench:
     """A job is a subcommand with its arguments, as one would type them."""
 
     def __init__(self, build: Path, size: float, perf: str, dialect: str) -> None:
-        self.build, self.perf_path = build, perf
+        self.build, self.perf_path, self.dialect = build, perf, dialect
         self.workloads = Workloads(build, size)
         self.cpus = len(os.sched_getaffinity(0))
         # An empty home keeps the user's perf settings and build-id cache out of it. The last

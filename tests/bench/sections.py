@@ -162,6 +162,9 @@ def srcline(bench: Bench) -> None:
 @section
 def disasm(bench: Bench) -> None:
     """Every instruction, disassembled (perf needs to be 6.9 or later, built with capstone)"""
+    if bench.dialect == "6.1":
+        print("  Not measured: this perf has no disassembler. Name a newer one with PERF.")
+        return
     bench.compare(bench.workloads.short()[:1], "script --insn-trace=disasm")
 
 
