@@ -14,7 +14,12 @@
 
 #define AUXFLOW_VERSION "0.1.0"
 
+/* Starts the declaration of each exported function, and gives it C linkage in C++. */
+#ifdef __cplusplus
+#define AUXFLOW_API extern "C" __attribute__((visibility("default")))
+#else
 #define AUXFLOW_API __attribute__((visibility("default")))
+#endif
 #define AUXFLOW_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define AUXFLOW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -262,15 +262,20 @@ static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples 
 							 uint32_t index)
 {
 	struct auxflow_sample *sample = &samples->items[samples->count++];
+	const struct auxflow_step *step = &run->steps[index];
 
-	*sample = (struct auxflow_sample){
-		.edge = run->steps[index].edge,
-		.context = &run->origin->context,
-		.event = event,
-		.time = run->steps[index].time,
-		.period = 1,
-		.order = run->order + index,
-	};
+	/* C++17 has no designated initializers. */
+	sample->edge = step->edge;
+	sample->context = &run->origin->context;
+	sample->event = event;
+	sample->extra = NULL;
+	sample->time = step->time;
+	sample->period = 1;
+	sample->ipc_instructions = sample->ipc_cycles = 0;
+	sample->order = run->order + index;
+	sample->kind = AUXFLOW_SAMPLE;
+	sample->depth = 0;
+	sample->note = 0;
 	return sample;
 }
 
@@ -286,7 +291,7 @@ static inline uint8_t *auxflow_sample_raw(struct auxflow_samples *samples,
 					  struct auxflow_sample *sample, size_t size)
 {
 	struct auxflow_extra *extra = auxflow_sample_extra(samples, sample);
-	uint8_t *block = extra ? auxflow_arena_alloc(samples->arena, size + 4) : NULL;
+	uint8_t *block = extra ? (uint8_t *)auxflow_arena_alloc(samples->arena, size + 4) : NULL;
 
 	if (!block)
 		return NULL;

@@ -30,7 +30,7 @@ static inline void auxflow_tally_read(struct auxflow_tally *tally, const struct 
 		return;
 	sample->ipc_instructions = tally->instructions;
 	sample->ipc_cycles = tally->cycles;
-	*tally = (struct auxflow_tally){ 0 };
+	tally->instructions = tally->cycles = 0;
 }
 
 #endif
