@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
 	COPY_SIZE = 1 << 20
@@ -34,7 +32,6 @@ static int make_copy(struct rewrite *rewrite, struct auxflow_output *output,
 		     struct auxflow_error *error)
 {
 	struct mapping *original = rewrite->original;
-	struct stat status;
 
 	for (size_t done = 0; done < original->size; done += COPY_SIZE) {
 		size_t size = original->size - done < COPY_SIZE ? original->size - done : COPY_SIZE;
@@ -43,10 +40,6 @@ static int make_copy(struct rewrite *rewrite, struct auxflow_output *output,
 			return -1;
 		mapping_note_use(original, size);
 	}
-	if (stat(output->path, &status) < 0 || fchmod(output->descriptor, status.st_mode) < 0)
-		return auxflow_fail(error, "%s: %s", output->path, strerror(errno));
-	if (fchown(output->descriptor, status.st_uid, status.st_gid) < 0)
-		auxflow_warn("%s: its owner cannot be kept: %s", output->path, strerror(errno));
 
 	void *copy = mmap(NULL, original->size, PROT_READ | PROT_WRITE, MAP_SHARED,
 			  output->descriptor, 0);
@@ -58,17 +51,26 @@ static int make_copy(struct rewrite *rewrite, struct auxflow_output *output,
 	return 0;
 }
 
+/* The mark is in the copy, so that the file never has it without the new times, or the reverse. */
+static void mark_as_correlated(uint8_t *file)
+{
+	const struct file_section mark = { .offset = FORMAT_CORRELATED };
+
+	memcpy(file + offsetof(struct file_header, event_types), &mark, sizeof(mark));
+}
+
 static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_correlation *job,
 			const char *path, struct auxflow_error *error)
 {
 	struct rewrite *rewrite = job->argument;
 	struct auxflow_output output = { 0 };
-	int result = outfile_open(&output, path, error);
+	int result = auxflow_output_open(&output, path, AUXFLOW_OUTPUT_OVER_INPUT, error);
 
 	if (result == 0)
 		result = make_copy(rewrite, &output, error);
 	if (result == 0) {
 		result = auxflow_pt_correlate(source, job, error);
+		mark_as_correlated(rewrite->copy);
 		munmap(rewrite->copy, rewrite->original->size);
 	}
 	if (result == 0)
@@ -95,13 +97,25 @@ int inject_host_time(struct auxflow_source *source, const char *arguments,
 				    source->recording->path);
 	if (auxflow_pt_correlation_is_dry(arguments))
 		return auxflow_pt_correlate(source, &job, error);
+	if (catalog_of(source)->header.event_types.offset == FORMAT_CORRELATED)
+		return auxflow_fail(error,
+				    "%s: its guests' times have been corrected already, so it is "
+				    "left as it is",
+				    source->recording->path);
 
-	/* Through a symbolic link it is the recording that changes, not the link. */
+	/* perf leaves no mark. */
+	int has_host_time = auxflow_pt_has_host_time(source, error);
+
+	if (has_host_time > 0)
+		auxflow_warn("%s: its guests have the host's time already, so it is left as it is",
+			     source->recording->path);
+	if (has_host_time)
+		return has_host_time < 0 ? -1 : 0;
+
+	/* The name could stand for a descriptor, which would be written in place. */
 	char *path = realpath(rewrite.original->path, NULL);
-	int result =
-		path && access(path, W_OK) == 0
-			? correct_copy(source, &job, path, error)
-			: auxflow_fail(error, "%s: %s", rewrite.original->path, strerror(errno));
+	int result = path ? correct_copy(source, &job, path, error)
+			  : auxflow_fail(error, "%s: %s", rewrite.original->path, strerror(errno));
 
 	free(path);
 	return result;

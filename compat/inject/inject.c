@@ -4,6 +4,7 @@
 #include "handover.h"
 #include "jobs.h"
 #include "options/common.h"
+#include "perfdata/members.h"
 
 #include <auxflow/pt_correlate.h>
 #include <dirent.h>
@@ -11,8 +12,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define KERNEL_FOLDER "kcore_dir"
 
 struct correlation_option {
 	bool given;

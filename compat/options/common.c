@@ -2,6 +2,7 @@
 
 #include "dialect.h"
 #include "perfdata/perfdata.h"
+#include <auxflow/output.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -110,6 +111,8 @@ static int check_readable(const char *option, const char *path, struct auxflow_e
 {
 	if (path && access(path, R_OK))
 		return auxflow_fail(error, "%s: %s: %s", option, path, strerror(errno));
+	if (path)
+		auxflow_input_note(path, 0);
 	return 0;
 }
 
@@ -160,7 +163,15 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 	in_dialect.skips_trace = options->itrace.disabled;
 	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
 			    images->guest_kallsyms || images->guest_modules || images->guest_code;
-	return perfdata_open(options->input, &in_dialect, error);
+
+	struct auxflow_source *source = perfdata_open(options->input, &in_dialect, error);
+
+	/* After "> perf.data" this is also the better reason for a recording that is empty. */
+	if (!auxflow_output_check("-", error))
+		return source;
+	if (source)
+		source->close(source);
+	return NULL;
 }
 
 struct auxflow_session_options common_options_session(const struct common_options *options)

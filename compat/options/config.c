@@ -1,5 +1,6 @@
 #include "options/config.h"
 
+#include <auxflow/output.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,6 +98,7 @@ static void read_file(struct perf_config *config, const char *path)
 
 	if (!file)
 		return;
+	auxflow_input_note(path, 0);
 	while (getline(&line, &capacity, file) > 0)
 		read_line(config, line, section);
 	free(line);

@@ -1,5 +1,6 @@
 #include "options/lists.h"
 
+#include <auxflow/output.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -46,6 +47,7 @@ static int add_lines(struct name_list *list, const char *path, struct auxflow_er
 
 	if (!file)
 		return auxflow_fail(error, "%s: %s", path, strerror(errno));
+	auxflow_input_note(path, 0);
 	while (!result && getline(&line, &capacity, file) > 0)
 		result = add_names_of_line(list, line, error);
 	free(line);

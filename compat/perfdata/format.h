@@ -25,6 +25,12 @@ struct file_header {
 	uint64_t features[4];
 };
 
+/*
+ * perf no longer uses the section of event types. As the offset of that empty section, this says
+ * that --vm-time-correlation has been through the trace.
+ */
+#define FORMAT_CORRELATED UINT64_C(0x454d495454534f48) /* "HOSTTIME" */
+
 struct aux_index_entry {
 	uint64_t offset, size;
 };

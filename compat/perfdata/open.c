@@ -1,7 +1,9 @@
 /* Finds out what a path is (a file, a directory or a pipe) and opens all of it. */
 #include "catalog.h"
+#include "members.h"
 #include "tracing.h"
 
+#include <auxflow/output.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -150,8 +152,19 @@ static int open_stream(struct catalog *catalog, struct auxflow_error *error)
 	return 0;
 }
 
+/* An empty file has nothing to lose, and is what a shell makes for standard output. */
+static int note_member(void *argument, const char *path, bool is_perfs)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (is_perfs || status.st_size))
+		auxflow_input_note(path, is_perfs ? AUXFLOW_INPUT_RECORDING : 0);
+	return 0;
+}
+
 static int open_directory(struct catalog *catalog, struct auxflow_error *error)
 {
+	members_visit(catalog->recording.path, true, note_member, NULL);
 	catalog->recording.directory = catalog->recording.path;
 
 	int result = add_member(catalog, "data", error);
@@ -170,6 +183,7 @@ static int open_path(struct catalog *catalog, struct auxflow_error *error)
 						     : open(path, O_RDONLY | O_CLOEXEC);
 	if (catalog->descriptor < 0 || fstat(catalog->descriptor, &status) < 0)
 		return fail_with_errno(error);
+	auxflow_input_note(path, AUXFLOW_INPUT_RECORDING);
 	catalog->modified = status.st_mtime;
 	if (S_ISDIR(status.st_mode))
 		return open_directory(catalog, error);

@@ -1,6 +1,7 @@
 #include "outfile.h"
 
-#include <dirent.h>
+#include "members.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -26,16 +27,30 @@ static bool join(char path[PATH_MAX], const char *start, const char *middle, con
 	return snprintf(path, PATH_MAX, "%s%s%s", start, middle, end) < PATH_MAX;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_recording(const char *folder)
 {
 	char data[PATH_MAX];
 
 	return join(data, folder, "/data", "") && access(data, F_OK) == 0;
+}
+
+static int check_member(void *error, const char *path, bool is_perfs)
+{
+	return is_perfs ? auxflow_output_check(path, error) : 0;
+}
+
+/* Neither the recording that is moved aside nor the older one that it replaces may be an input. */
+static int check_places(const char *path, const char *target, struct auxflow_error *error)
+{
+	char old[PATH_MAX];
+
+	if (auxflow_output_check(path, error) || members_visit(target, false, check_member, error))
+		return -1;
+	if (access(target, F_OK) < 0 || !join(old, target, ".old", ""))
+		return 0;
+	if (auxflow_output_check(old, error) || members_visit(old, false, check_member, error))
+		return auxflow_fail_in(error, path);
+	return 0;
 }
 
 int outfile_open(struct auxflow_output *output, const char *path, struct auxflow_error *error)
@@ -45,8 +60,17 @@ int outfile_open(struct auxflow_output *output, const char *path, struct auxflow
 	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
 	    !is_recording(path))
 		return auxflow_fail(error, "%s: it is a directory, and not a recording", path);
-	return auxflow_output_open(output, path,
-				   AUXFLOW_OUTPUT_PRIVATE | AUXFLOW_OUTPUT_OVER_FOLDER, error);
+	if (auxflow_output_open(output, path, AUXFLOW_OUTPUT_COPY | AUXFLOW_OUTPUT_OVER_FOLDER,
+				error))
+		return -1;
+	if (output->is_stream)
+		return 0;
+
+	char *target = auxflow_output_target(path, error);
+	int result = target ? check_places(path, target, error) : -1;
+
+	free(target);
+	return result;
 }
 
 int outfile_seek(struct auxflow_output *output, uint64_t offset, struct auxflow_error *error)
@@ -56,27 +80,19 @@ int outfile_seek(struct auxflow_output *output, uint64_t offset, struct auxflow_
 	return 0;
 }
 
+static int remove_member(void *argument, const char *path, bool is_perfs)
+{
+	if (is_perfs)
+		remove(path);
+	return 0;
+}
+
 /* Removes only what a recording holds, so a directory with anything else in it stays. */
 static int remove_recording(const char *path)
 {
 	if (unlink(path) == 0 || errno == ENOENT)
 		return 0;
-
-	DIR *folder = opendir(path);
-
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		const char *name = entry->d_name;
-		char member[PATH_MAX];
-
-		if (strcmp(name, "data") == 0 || starts_with(name, "data.") ||
-		    strcmp(name, "kcore") == 0 || strcmp(name, "kallsyms") == 0 ||
-		    strcmp(name, "modules") == 0)
-			unlinkat(dirfd(folder), name, 0);
-		else if (starts_with(name, "kcore_dir") && join(member, path, "/", name))
-			remove_recording(member);
-	}
-	if (folder)
-		closedir(folder);
+	members_visit(path, false, remove_member, NULL);
 	return rmdir(path);
 }
 
@@ -130,23 +146,36 @@ static int keep_as_old(const char *path, struct auxflow_error *error)
 }
 
 /* Everything is put together in a new folder beside the path, and then renamed at once. */
-static int put_in_place(struct auxflow_output *output, const struct outfile_folder *folders,
-			size_t folder_count, bool keeps_old, struct auxflow_error *error)
+static int put_at(const char *target, struct auxflow_output *output,
+		  const struct outfile_folder *folders, size_t folder_count, bool keeps_old,
+		  struct auxflow_error *error)
 {
 	char stage[PATH_MAX], data[PATH_MAX];
 	int result = 0;
 
-	if (!join(stage, output->path, ".XXXXXX", "") || !mkdtemp(stage))
+	if (keeps_old && check_places(output->path, target, error))
+		return -1;
+	if (!join(stage, target, ".XXXXXX", "") || !mkdtemp(stage))
 		return auxflow_output_fail(output->path, "create it", error);
 	if (!join(data, stage, "/data", "") || auxflow_output_link(output, data) < 0)
 		result = auxflow_output_fail(output->path, "create it", error);
 	for (size_t i = 0; result == 0 && i < folder_count; i++)
 		result = copy_folder(&folders[i], stage, error);
 	if (result == 0 && keeps_old)
-		result = keep_as_old(output->path, error);
-	if (result == 0 && rename(folder_count ? stage : data, output->path) < 0)
+		result = keep_as_old(target, error);
+	if (result == 0 && rename(folder_count ? stage : data, target) < 0)
 		result = auxflow_output_fail(output->path, "create it", error);
 	remove_recording(stage);
+	return result;
+}
+
+static int put_in_place(struct auxflow_output *output, const struct outfile_folder *folders,
+			size_t folder_count, bool keeps_old, struct auxflow_error *error)
+{
+	char *target = auxflow_output_target(output->path, error);
+	int result = target ? put_at(target, output, folders, folder_count, keeps_old, error) : -1;
+
+	free(target);
 	return result;
 }
 

@@ -14,7 +14,7 @@ int outfile_open(struct auxflow_output *output, const char *path, struct auxflow
 
 int outfile_seek(struct auxflow_output *output, uint64_t offset, struct auxflow_error *error);
 
-/* Puts the file in place of what was at the path. */
+/* Puts the file in place of what was at the path, even of an input. */
 int outfile_replace(struct auxflow_output *output, struct auxflow_error *error);
 
 /* The same, but as in perf what was there is kept as PATH.old. */

@@ -176,6 +176,8 @@ int writer_write_header(struct writer *writer, struct auxflow_error *error)
 				      .data = { writer->data_offset, writer->data_size } };
 	struct auxflow_text front = { 0 }, back = { 0 };
 
+	if (writer->catalog->header.event_types.offset == FORMAT_CORRELATED)
+		header.event_types.offset = FORMAT_CORRELATED;
 	put_features(writer, &header, &back);
 	put_events(writer, &header, sizeof(header), &front);
 	/* A pipe can bring more events than there was room left for. */

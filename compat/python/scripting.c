@@ -7,6 +7,7 @@
 #include "script/cache.h"
 #include "script/flags.h"
 #include "script/render.h"
+#include <auxflow/output.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -112,6 +113,9 @@ static int open_file(struct scripting *scripting, struct auxflow_error *error)
 	struct stat status;
 
 	if (python_find_script(scripting->options->extensions.script, scripting->path, error))
+		return -1;
+	auxflow_input_note(scripting->path, 0);
+	if (auxflow_output_check("-", error))
 		return -1;
 	if (!stat(scripting->path, &status) && S_ISDIR(status.st_mode))
 		errno = EISDIR;

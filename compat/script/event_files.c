@@ -24,15 +24,28 @@ static int open_stream(struct event_file *file, struct auxflow_error *error)
 	return -1;
 }
 
-static int create(struct event_file *file, const char *input, const char *name,
+/* Events of one name share a file, since a second file would replace the first. */
+static FILE *stream_named(const struct event_files *files, const char *path)
+{
+	for (size_t i = 0; i < files->count; i++)
+		if (strcmp(files->items[i].path, path) == 0)
+			return files->items[i].stream;
+	return NULL;
+}
+
+static int create(struct event_files *files, const char *input, const char *name,
 		  struct auxflow_error *error)
 {
+	struct event_file *file = &files->items[files->count];
+
 	*file = (struct event_file){ 0 };
 	if (asprintf(&file->path, "%s.%s.dump", input, name ? name : "unknown") < 0)
 		return auxflow_out_of_memory(error);
 	/* A name like "intel_pt//u" must not lead into another folder. */
 	for (char *slash = file->path + strlen(input); (slash = strchr(slash, '/'));)
 		*slash = '_';
+	if ((file->stream = stream_named(files, file->path)))
+		return 0;
 	if (!auxflow_output_open(&file->output, file->path, 0, error) && !open_stream(file, error))
 		return 0;
 	auxflow_output_close(&file->output);
@@ -47,8 +60,7 @@ int event_files_update(struct event_files *files, const struct auxflow_recording
 			 sizeof(*files->items)))
 		return auxflow_out_of_memory(error);
 	for (; files->count < recording->event_count; files->count++)
-		if (create(&files->items[files->count], recording->path,
-			   recording->events[files->count]->name, error))
+		if (create(files, recording->path, recording->events[files->count]->name, error))
 			return -1;
 	return 0;
 }
@@ -82,7 +94,11 @@ int event_files_finish(struct event_files *files, struct auxflow_text *summary,
 	if (summary->failed)
 		return auxflow_out_of_memory(error);
 	for (size_t i = 0; i < files->count; i++)
-		if (auxflow_output_finish(&files->items[i].output, error))
+		if (auxflow_output_check(files->items[i].path, error))
+			return -1;
+	for (size_t i = 0; i < files->count; i++)
+		if (files->items[i].output.path &&
+		    auxflow_output_finish(&files->items[i].output, error))
 			return -1;
 	return 0;
 }
@@ -90,7 +106,8 @@ int event_files_finish(struct event_files *files, struct auxflow_text *summary,
 void event_files_free(struct event_files *files)
 {
 	for (size_t i = 0; i < files->count; i++) {
-		fclose(files->items[i].stream);
+		if (files->items[i].output.path)
+			fclose(files->items[i].stream);
 		auxflow_output_close(&files->items[i].output);
 		free(files->items[i].path);
 	}

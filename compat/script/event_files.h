@@ -11,8 +11,8 @@
 struct event_files {
 	struct event_file {
 		char *path;
-		struct auxflow_output output;
-		FILE *stream; /* on a copy of its descriptor */
+		struct auxflow_output output; /* not opened if an earlier event has the same path */
+		FILE *stream;		      /* on a copy of its descriptor */
 		uint64_t sample_count;
 	} * items; /* by event index */
 	size_t count, capacity;

@@ -5,10 +5,12 @@
  */
 #include "script/outlet.h"
 
+#include <auxflow/output.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -75,10 +77,21 @@ static size_t write_staged(struct outlet *outlet, const char *bytes, size_t size
 	return (size_t)done;
 }
 
+static bool file_has_contents(void)
+{
+	struct stat status;
+
+	return !fstat(STDOUT_FILENO, &status) && S_ISREG(status.st_mode) && status.st_size;
+}
+
 int outlet_write(struct outlet *outlet, const char *bytes, size_t size, struct auxflow_error *error)
 {
 	size_t done = 0;
 
+	if (outlet->place == OUTLET_UNSEEN)
+		outlet->place = file_has_contents() ? OUTLET_OLD_FILE : OUTLET_HARMLESS;
+	if (outlet->place == OUTLET_OLD_FILE && auxflow_output_check("-", error))
+		return -1;
 	if (outlet->way == OUTLET_UNTRIED && size >= WORTH_STAGING)
 		choose_way(outlet);
 	while (outlet->way == OUTLET_STAGED && size >= WORTH_STAGING && done < size)

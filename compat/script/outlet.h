@@ -11,6 +11,11 @@ struct outlet {
 		OUTLET_STAGED,
 		OUTLET_PLAIN
 	} way;
+	enum {
+		OUTLET_UNSEEN,
+		OUTLET_OLD_FILE, /* which the run may yet come to read */
+		OUTLET_HARMLESS
+	} place;
 	int stage[2];
 };
 

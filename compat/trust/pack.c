@@ -30,14 +30,18 @@ static bool is_stream(const char *input)
 static int spool_input(struct pack *pack, struct auxflow_error *error)
 {
 	const char *input = pack->common.input;
-	const char *path = parcel_format(&pack->parcel, "%s.input", pack->output);
+	const char *path = parcel_scratch_name(&pack->parcel, pack->output, "spool", error);
 
-	if (pack->parcel.failed)
-		return auxflow_out_of_memory(error);
+	if (!path)
+		return -1;
 	if (strcmp(input, "-") && !freopen(input, "re", stdin))
 		return auxflow_output_fail(input, "open it", error);
+	auxflow_input_note("-", AUXFLOW_INPUT_RECORDING);
 	if (auxflow_output_open(&pack->spool, path, AUXFLOW_OUTPUT_PRIVATE, error))
 		return -1;
+	/* Where it needed a name, that must not be found in a directory that is to be empty. */
+	if (pack->spool.temporary)
+		unlink(pack->spool.temporary);
 	if (parcel_copy(fileno(stdin), pack->spool.descriptor, UINT64_MAX))
 		return auxflow_output_fail(pack->output, "add the recording", error);
 	pack->common.input =

@@ -100,7 +100,7 @@ int parcel_check_place(const char *path, struct auxflow_error *error)
 {
 	struct stat status;
 
-	if (lstat(path, &status) < 0)
+	if (stat(path, &status) < 0)
 		return errno == ENOENT && *path ? 0 : auxflow_output_fail(path, "create it", error);
 
 	DIR *folder = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
@@ -188,9 +188,9 @@ static int copy_item(const struct parcel_item *item, int to)
 static int write_item(struct parcel *parcel, const struct parcel_item *item, int root)
 {
 	if (item->kind == PARCEL_FOLDER)
-		return mkdirat(root, item->name, 0777);
+		return mkdirat(root, item->name, 0700);
 
-	int to = openat(root, item->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int to = openat(root, item->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (to < 0)
 		return -1;
@@ -204,7 +204,35 @@ static int write_item(struct parcel *parcel, const struct parcel_item *item, int
 	return close(to) < 0 ? -1 : result;
 }
 
-static int fill(struct parcel *parcel, const char *stage, const char *path,
+static bool is_outermost(const struct parcel_item *item)
+{
+	return !strchr(item->name, '/');
+}
+
+/* A directory that exists is not replaced: it may be a shell's current one, or a mount point. */
+static int move_up(const struct parcel *parcel, int stage)
+{
+	const struct parcel_item *item = parcel->first;
+	int parent = openat(stage, "..", O_PATH | O_CLOEXEC);
+
+	if (parent < 0)
+		return -1;
+	while (item && (!is_outermost(item) || !renameat(stage, item->name, parent, item->name)))
+		item = item->next;
+
+	int cause = errno;
+
+	for (const struct parcel_item *moved = parcel->first; item && moved != item;
+	     moved = moved->next)
+		if (is_outermost(moved))
+			renameat(parent, moved->name, stage, moved->name);
+	close(parent);
+	errno = cause;
+	return item ? -1 : 0;
+}
+
+/* The finished @stage becomes @target, or if that is NULL gives its contents to its parent. */
+static int fill(struct parcel *parcel, const char *stage, const char *target, const char *path,
 		struct auxflow_error *error)
 {
 	int root = open(stage, O_RDONLY | O_DIRECTORY | O_CLOEXEC), result = 0;
@@ -215,9 +243,10 @@ static int fill(struct parcel *parcel, const char *stage, const char *path,
 		if (write_item(parcel, item, root))
 			result = auxflow_fail(error, "%s: cannot add %s: %s", path, item->name,
 					      strerror(errno));
+	if (!result &&
+	    (is_interrupted() || (target ? rename(stage, target) : move_up(parcel, root)) < 0))
+		result = auxflow_output_fail(path, "create it", error);
 	close(root);
-	if (!result && (is_interrupted() || rename(stage, path) < 0))
-		return auxflow_output_fail(path, "create it", error);
 	return result;
 }
 
@@ -227,23 +256,55 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return 0;
 }
 
-/* The directory is its owner's alone, as the recording is. */
-int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *error)
+const char *parcel_scratch_name(struct parcel *parcel, const char *path, const char *suffix,
+				struct auxflow_error *error)
 {
-	char *stage = (char *)parcel_format(parcel, "%s.XXXXXX", path);
+	char *target = auxflow_output_target(path, error);
+
+	if (!target)
+		return NULL;
+
+	const char *name =
+		parcel_format(parcel, access(path, F_OK) ? "%s.%s" : "%s/pack.%s", target, suffix);
+
+	free(target);
+	if (parcel->failed)
+		auxflow_out_of_memory(error);
+	return parcel->failed ? NULL : name;
+}
+
+static int write_through(struct parcel *parcel, char *stage, const char *target, const char *path,
+			 struct auxflow_error *error)
+{
 	sigset_t held, before;
 	int result;
 
-	if (parcel->failed)
-		return auxflow_out_of_memory(error);
 	sigemptyset(&held);
 	for (size_t i = 0; i < AUXFLOW_COUNT(endings); i++)
 		sigaddset(&held, endings[i]);
 	pthread_sigmask(SIG_BLOCK, &held, &before);
 	if (!mkdtemp(stage))
 		result = auxflow_output_fail(path, "create it", error);
-	else if ((result = fill(parcel, stage, path, error)))
+	else if ((result = fill(parcel, stage, target, path, error)) || !target)
 		nftw(stage, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return result;
+}
+
+int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *error)
+{
+	/* Something may have been put there while the trace was decoded. */
+	if (parcel_check_place(path, error))
+		return -1;
+
+	char *stage = (char *)parcel_scratch_name(parcel, path, "XXXXXX", error);
+	char *target = stage ? auxflow_output_target(path, error) : NULL;
+
+	if (!target)
+		return -1;
+
+	int result = write_through(parcel, stage, access(path, F_OK) ? target : NULL, path, error);
+
+	free(target);
 	return result;
 }

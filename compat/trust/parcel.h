@@ -42,7 +42,14 @@ bool parcel_add(struct parcel *parcel, enum parcel_item_kind kind, const char *s
 /* Fails unless nothing is at @path, or an empty directory. */
 int parcel_check_place(const char *path, struct auxflow_error *error);
 
-/* No other thread may be running, so that a signal finds none to end the process in. */
+/* A name in the directory @path, or beside it if it is yet to be made. NULL on failure. */
+const char *parcel_scratch_name(struct parcel *parcel, const char *path, const char *suffix,
+				struct auxflow_error *error);
+
+/*
+ * All that it makes is its owner's alone. No other thread may be running, so that a signal finds
+ * none to end the process in.
+ */
 int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *error);
 
 void parcel_free(struct parcel *parcel);

@@ -149,6 +149,37 @@ static void free_queue(void *queue)
 	free(((struct queue *)queue)->buffers);
 }
 
+static int run_pass(struct pass *pass, struct auxflow_source *source)
+{
+	bool failed = vm_offsets_parse(&pass->offsets, pass->job->arguments, pass->error) ||
+		      read_settings(pass, source) ||
+		      source->visit_aux(source, gather, pass, pass->error) || scan_queues(pass);
+
+	auxflow_table_free(&pass->queues, free_queue);
+	auxflow_table_free(&pass->offsets.by_vmcs, free);
+	auxflow_arena_free(&pass->arena);
+	return failed ? -1 : 0;
+}
+
+int auxflow_pt_has_host_time(struct auxflow_source *source, struct auxflow_error *error)
+{
+	struct auxflow_source *reader = source->reopen ? source->reopen(source, error) : NULL;
+
+	if (!reader)
+		return source->reopen ? -1 : 0;
+
+	/* A stream without functions drops what it is given. */
+	FILE *nowhere = fopencookie(NULL, "w", (cookie_io_functions_t){ 0 });
+	struct auxflow_pt_correlation job = { .report = nowhere };
+	struct pass pass = { .job = &job, .error = error, .dry_run = true };
+	int result = nowhere ? run_pass(&pass, reader) : auxflow_out_of_memory(error);
+
+	if (nowhere)
+		fclose(nowhere);
+	reader->close(reader);
+	return result < 0 ? -1 : pass.offsets.met_host_time && !pass.offsets.met_guest_time;
+}
+
 int auxflow_pt_correlate(struct auxflow_source *source, const struct auxflow_pt_correlation *job,
 			 struct auxflow_error *error)
 {
@@ -163,12 +194,6 @@ int auxflow_pt_correlate(struct auxflow_source *source, const struct auxflow_pt_
 		.error = error,
 		.dry_run = auxflow_pt_correlation_is_dry(job->arguments),
 	};
-	bool failed = vm_offsets_parse(&pass.offsets, job->arguments, error) ||
-		      read_settings(&pass, source) ||
-		      source->visit_aux(source, gather, &pass, error) || scan_queues(&pass);
 
-	auxflow_table_free(&pass.queues, free_queue);
-	auxflow_table_free(&pass.offsets.by_vmcs, free);
-	auxflow_arena_free(&pass.arena);
-	return failed ? -1 : 0;
+	return run_pass(&pass, source);
 }

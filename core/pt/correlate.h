@@ -18,7 +18,8 @@ struct vm_offset {
 /* What all queues share. */
 struct vm_offsets {
 	struct auxflow_table by_vmcs;
-	uint64_t fallback; /* the user's offset for any other VMCS, or 0 */
+	uint64_t fallback;		    /* the user's offset for any other VMCS, or 0 */
+	bool met_host_time, met_guest_time; /* in TSC packets that were written in a guest */
 	bool out_of_memory;
 };
 

@@ -133,6 +133,17 @@ static uint64_t convert_either(struct vm_scan *scan, const struct reading *readi
 	return reading->tsc;
 }
 
+/* Only where the clock cannot have stood still does the lead tell whose time a packet holds. */
+static void note_guest_clock(struct vm_scan *scan, const struct reading *reading)
+{
+	bool is_predicted = scan->clock.crystal.origin && scan->in_psb && scan->no_gap;
+
+	if (is_predicted && !reading->lead)
+		scan->offsets->met_host_time = true;
+	else if ((is_predicted && scan->unbroken) || !could_be_host_time(scan, reading->wide))
+		scan->offsets->met_guest_time = true;
+}
+
 uint64_t vm_host_tsc(struct vm_scan *scan, uint64_t tsc)
 {
 	const struct vm_evidence *evidence = &scan->evidence;
@@ -148,6 +159,8 @@ uint64_t vm_host_tsc(struct vm_scan *scan, uint64_t tsc)
 	}
 	reading.lead = reading.wide - reading.predicted;
 	reading.offset = vm_offsets_find(scan->offsets, evidence->vmcs);
+	if (evidence->side == VM_GUEST)
+		note_guest_clock(scan, &reading);
 	if (!scan->clock.crystal.origin)
 		return convert_first(scan, &reading);
 	if (evidence->side == VM_GUEST)

@@ -1,6 +1,6 @@
 #include "pt/log.h"
 
-#include <errno.h>
+#include <auxflow/output.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,13 +8,15 @@
 #define LOG_FILE "intel_pt.log"
 /* With d+e, about this much of what led to an error is kept. */
 #define RECENT_BYTES 16384
+#define WRITE_SIZE (64 << 10)
 
 struct pt_log {
 	struct auxflow_session *session;
 	const struct auxflow_itrace *itrace;
-	FILE *file; /* NULL for the output itself */
-	struct auxflow_text lines;
+	struct auxflow_output file; /* not opened if the log is part of the output itself */
+	struct auxflow_text lines, unwritten;
 	bool only_errors, failed;
+	struct auxflow_error failure;
 };
 
 struct pt_log *pt_log_open(struct auxflow_session *session, const struct auxflow_itrace *itrace,
@@ -29,37 +31,52 @@ struct pt_log *pt_log_open(struct auxflow_session *session, const struct auxflow
 	log->session = session;
 	log->itrace = itrace;
 	log->only_errors = itrace->log_plus & AUXFLOW_LETTER('e');
-	if (itrace->log_plus & AUXFLOW_LETTER('o') || (log->file = fopen(LOG_FILE, "we")))
+	if (itrace->log_plus & AUXFLOW_LETTER('o') ||
+	    !auxflow_output_open(&log->file, LOG_FILE, 0, error))
 		return log;
-	auxflow_fail(error, "%s: %s", LOG_FILE, strerror(errno));
-	free(log);
+	pt_log_close(log);
 	return NULL;
 }
 
+static void drain(struct pt_log *log)
+{
+	if (!log->failed && auxflow_output_drain(&log->file, &log->unwritten, &log->failure))
+		log->failed = true;
+	log->unwritten.length = 0;
+}
+
+/* The log of a recording that turns out to be damaged is wanted most, so it appears even then. */
 int pt_log_finish(struct pt_log *log, struct auxflow_error *error)
 {
-	if (log->file && (fflush(log->file) || ferror(log->file)))
-		return auxflow_fail(error, "%s: cannot write it: %s", LOG_FILE, strerror(errno));
-	return log->failed || log->lines.failed ? auxflow_out_of_memory(error) : 0;
+	if (log->file.path)
+		drain(log);
+	if (log->failed) {
+		*error = log->failure;
+		return -1;
+	}
+	if (log->lines.failed)
+		return auxflow_out_of_memory(error);
+	return log->file.path ? auxflow_output_finish(&log->file, error) : 0;
 }
 
 void pt_log_close(struct pt_log *log)
 {
 	if (!log)
 		return;
-	if (log->file)
-		fclose(log->file);
+	auxflow_output_close(&log->file);
 	auxflow_text_free(&log->lines);
+	auxflow_text_free(&log->unwritten);
 	free(log);
 }
 
 static void write_lines(struct pt_log *log)
 {
-	if (log->file)
-		fwrite(log->lines.data, 1, log->lines.length, log->file);
-	else
-		log->failed |= auxflow_session_post_text(log->session, log->lines.data,
-							 log->lines.length) < 0;
+	if (log->file.path)
+		auxflow_text_append(&log->unwritten, log->lines.data, log->lines.length);
+	else if (auxflow_session_post_text(log->session, log->lines.data, log->lines.length) < 0)
+		log->failed = auxflow_out_of_memory(&log->failure) < 0;
+	if (log->unwritten.length >= WRITE_SIZE)
+		drain(log);
 	log->lines.length = 0;
 }
 

@@ -1,6 +1,7 @@
 #include "symbols/file.h"
 
 #include <auxflow/machine.h>
+#include <auxflow/output.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -44,7 +45,10 @@ bool path_is_file(const char *path)
 int file_open(const char *path)
 {
 	/* Merely opening a device can act on it. O_NONBLOCK covers a swap after the test. */
-	return path_is_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+	if (!path_is_file(path))
+		return -1;
+	auxflow_input_note(path, 0);
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
 uint64_t file_size(int descriptor)

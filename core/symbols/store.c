@@ -2,6 +2,7 @@
 #include "symbols/image.h"
 #include "util/sized.h"
 
+#include <auxflow/output.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,23 @@ int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *er
 	return images->out_of_memory ? auxflow_out_of_memory(error) : 0;
 }
 
+/* A binary is worth keeping also if its code came from the build-id cache, or never ran. */
+static void note_binaries(struct auxflow_images *images)
+{
+	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));) {
+		struct path path;
+
+		if (image->identity.kind != IMAGE_BINARY && image->identity.kind != IMAGE_MODULE)
+			continue;
+		images_rooted_path(images, &path, image->identity.long_name);
+		if (!image->code_sought || !image->code_path || strcmp(image->code_path, path.text))
+			auxflow_input_note(path.text, 0);
+	}
+}
+
 int images_check_files(struct auxflow_images *images, struct auxflow_error *error)
 {
+	note_binaries(images);
 	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
 		if (image->code_sought && code_file_has_shrunk(&image->code, image->code_path))
 			return auxflow_fail(error, "%s: it shrank while it was being read",
@@ -66,8 +82,11 @@ static void adopt_options(struct auxflow_images *store, const struct auxflow_ima
 				   &options->guest_mount,    &options->guest_vmlinux,
 				   &options->guest_kallsyms, &options->guest_modules };
 
-	for (size_t i = 0; i < AUXFLOW_COUNT(strings); i++)
+	for (size_t i = 0; i < AUXFLOW_COUNT(strings); i++) {
+		if (*strings[i])
+			auxflow_input_note(*strings[i], 0);
 		keep(store, strings[i]);
+	}
 }
 
 struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,

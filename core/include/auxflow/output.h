@@ -7,7 +7,27 @@
 enum auxflow_output_flag {
 	AUXFLOW_OUTPUT_PRIVATE = 1 << 0,     /* only its owner may read it */
 	AUXFLOW_OUTPUT_OVER_FOLDER = 1 << 1, /* the caller moves a folder at the path away */
+	/* It holds a recording's data: private if it is new, or if that recording is. */
+	AUXFLOW_OUTPUT_COPY = 1 << 2,
+	AUXFLOW_OUTPUT_OVER_INPUT = 1 << 3, /* the user asked for an input to be rewritten */
 };
+
+enum auxflow_input_flag {
+	/* "-" is standard input. Unless all users may read it, new outputs are private. */
+	AUXFLOW_INPUT_RECORDING = 1 << 0,
+};
+
+/*
+ * From now on no output of this process changes the file at @path, under any name. The library does
+ * this for all that it reads, so a plugin or a host need only name its own inputs. Any thread.
+ */
+AUXFLOW_API void auxflow_input_note(const char *path, uint32_t flags);
+
+/* Fails, with both names, if @path is an input. "-" is standard output. */
+AUXFLOW_API int auxflow_output_check(const char *path, struct auxflow_error *error);
+
+/* The name that links at @path lead to, whether or not it exists, to be freed. NULL on failure. */
+AUXFLOW_API char *auxflow_output_target(const char *path, struct auxflow_error *error);
 
 /* Errors name the path. All zeroes is an output that was never opened. */
 struct auxflow_output {
@@ -18,7 +38,10 @@ struct auxflow_output {
 	uint64_t reserved[2];
 };
 
-/* "-" is standard output. @path must outlive the output. */
+/*
+ * "-" is standard output, and so is any name of the file that it goes to. An input is refused. A
+ * file that is replaced passes on its permissions. @path must outlive the output.
+ */
 AUXFLOW_API int auxflow_output_open(struct auxflow_output *output, const char *path, uint32_t flags,
 				    struct auxflow_error *error);
 
@@ -30,7 +53,7 @@ AUXFLOW_API int auxflow_output_write(struct auxflow_output *output, const void *
 AUXFLOW_API int auxflow_output_drain(struct auxflow_output *output, struct auxflow_text *text,
 				     struct auxflow_error *error);
 
-/* Puts the file in place of the one at the path, or of the one that a link there leads to. */
+/* Puts the file at the path, or where a link there leads. It fails if that is an input by now. */
 AUXFLOW_API int auxflow_output_finish(struct auxflow_output *output, struct auxflow_error *error);
 
 /* Instead of that: gives the file a new name on its file system. Returns 0, or -1 with errno. */

@@ -25,6 +25,13 @@ struct auxflow_pt_correlation {
 
 AUXFLOW_API bool auxflow_pt_correlation_is_dry(const char *arguments);
 
+/*
+ * Returns 1 if the trace shows that its guests' TSC packets hold the host's time, as after a
+ * correlation, 0 if it does not, or -1. @source is left unread.
+ */
+AUXFLOW_API int auxflow_pt_has_host_time(struct auxflow_source *source,
+					 struct auxflow_error *error);
+
 /* @source must be able to seek, and must not have been read yet. */
 AUXFLOW_API int auxflow_pt_correlate(struct auxflow_source *source,
 				     const struct auxflow_pt_correlation *job,
