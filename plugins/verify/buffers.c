@@ -16,20 +16,20 @@ int buffers_add(struct buffers *buffers, const struct auxflow_pt_settings *setti
 		return 0;
 	if (auxflow_grow(&buffers->parts, &buffers->part_capacity, buffers->part_count + 1,
 			 sizeof(part)) ||
-	    auxflow_grow(&buffers->stretches, &buffers->stretch_capacity,
-			 buffers->stretch_count + 1, sizeof(*buffers->stretches)))
+	    auxflow_grow(&buffers->segments, &buffers->segment_capacity, buffers->segment_count + 1,
+			 sizeof(*buffers->segments)))
 		return -1;
 	/* So it goes on after lost data. If none was lost, a fresh start there does no harm. */
 	if (!continues || (part.size >= AUXFLOW_PT_PSB_SIZE &&
 			   auxflow_pt_find_psb(part.bytes, AUXFLOW_PT_PSB_SIZE)))
-		buffers->stretches[buffers->stretch_count++] =
-			(struct stretch){ .offset = buffers->size,
+		buffers->segments[buffers->segment_count++] =
+			(struct segment){ .offset = buffers->size,
 					  .first_part = buffers->part_count };
 
-	struct stretch *stretch = &buffers->stretches[buffers->stretch_count - 1];
+	struct segment *segment = &buffers->segments[buffers->segment_count - 1];
 
-	stretch->part_count++;
-	stretch->size += part.size;
+	segment->part_count++;
+	segment->size += part.size;
 	buffers->parts[buffers->part_count++] = part;
 	buffers->size += part.size;
 	buffers->last = *data;
@@ -39,41 +39,41 @@ int buffers_add(struct buffers *buffers, const struct auxflow_pt_settings *setti
 void buffers_free(struct buffers *buffers)
 {
 	free(buffers->parts);
-	free(buffers->stretches);
+	free(buffers->segments);
 }
 
 static int compare_offset(const void *key, const void *item)
 {
-	const struct stretch *stretch = item;
+	const struct segment *segment = item;
 	uint64_t offset = *(const uint64_t *)key;
 
-	return offset < stretch->offset ? -1 : offset - stretch->offset >= stretch->size;
+	return offset < segment->offset ? -1 : offset - segment->offset >= segment->size;
 }
 
-struct stretch *buffers_stretch_at(const struct buffers *buffers, uint64_t offset)
+struct segment *buffers_segment_at(const struct buffers *buffers, uint64_t offset)
 {
-	if (!buffers->stretch_count)
+	if (!buffers->segment_count)
 		return NULL;
-	return bsearch(&offset, buffers->stretches, buffers->stretch_count,
-		       sizeof(*buffers->stretches), compare_offset);
+	return bsearch(&offset, buffers->segments, buffers->segment_count,
+		       sizeof(*buffers->segments), compare_offset);
 }
 
-uint8_t *buffers_copy(const struct buffers *buffers, const struct stretch *stretch)
+uint8_t *buffers_copy(const struct buffers *buffers, const struct segment *segment)
 {
-	const struct part *parts = buffers->parts + stretch->first_part;
-	uint8_t *copy = malloc(stretch->size), *next = copy;
+	const struct part *parts = buffers->parts + segment->first_part;
+	uint8_t *copy = malloc(segment->size), *next = copy;
 
-	for (size_t i = 0; copy && i < stretch->part_count; i++)
+	for (size_t i = 0; copy && i < segment->part_count; i++)
 		next = mempcpy(next, parts[i].bytes, parts[i].size);
 	return copy;
 }
 
-bool buffers_have_start(const struct buffers *buffers, const struct stretch *stretch)
+bool buffers_have_start(const struct buffers *buffers, const struct segment *segment)
 {
 	static const uint8_t psbend[] = { 0x02, 0x23 };
-	const struct part *parts = buffers->parts + stretch->first_part;
+	const struct part *parts = buffers->parts + segment->first_part;
 
-	for (size_t i = 0; i < stretch->part_count; i++) {
+	for (size_t i = 0; i < segment->part_count; i++) {
 		const uint8_t *end = parts[i].bytes + parts[i].size;
 		const uint8_t *psb = auxflow_pt_find_psb(parts[i].bytes, parts[i].size);
 

@@ -10,7 +10,7 @@ struct part {
 };
 
 /* Parts that follow each other without a gap. */
-struct stretch {
+struct segment {
 	uint64_t offset, size;
 	size_t first_part, part_count;
 	bool was_entered;
@@ -19,8 +19,8 @@ struct stretch {
 /* All zeroes is empty. */
 struct buffers {
 	struct part *parts;
-	struct stretch *stretches;
-	size_t part_count, part_capacity, stretch_count, stretch_capacity;
+	struct segment *segments;
+	size_t part_count, part_capacity, segment_count, segment_capacity;
 	uint64_t size;
 	struct auxflow_aux_data last; /* the last buffer that added anything */
 };
@@ -31,12 +31,12 @@ int buffers_add(struct buffers *buffers, const struct auxflow_pt_settings *setti
 void buffers_free(struct buffers *buffers);
 
 /* NULL if @offset is past the end. */
-struct stretch *buffers_stretch_at(const struct buffers *buffers, uint64_t offset);
+struct segment *buffers_segment_at(const struct buffers *buffers, uint64_t offset);
 
-/* libipt wants a stretch in one piece. Returns a copy to free, or NULL. */
-uint8_t *buffers_copy(const struct buffers *buffers, const struct stretch *stretch);
+/* libipt wants a segment in one piece. Returns a copy to free, or NULL. */
+uint8_t *buffers_copy(const struct buffers *buffers, const struct segment *segment);
 
 /* Whether a decoder could start anywhere in it: it has a PSB, and the end of that PSB+. */
-bool buffers_have_start(const struct buffers *buffers, const struct stretch *stretch);
+bool buffers_have_start(const struct buffers *buffers, const struct segment *segment);
 
 #endif

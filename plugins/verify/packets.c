@@ -67,14 +67,55 @@ void mend_early_fups(uint8_t *trace, size_t size)
 		mend_psb(psb, end);
 }
 
-bool precedes_new_packet(const uint8_t *at, const uint8_t *end)
+static bool is_before_fup(uint8_t *at, const uint8_t *end)
 {
+	bool has_left_psb = false;
+
+	return next_flow(&at, end, &has_left_psb).type == AUXFLOW_PT_FUP && !has_left_psb;
+}
+
+/* A FUP has to stay, since later addresses are compressed against it. An EXSTOP takes it over. */
+static void hide(uint8_t *packet, size_t size, bool has_fup)
+{
+	static const uint8_t exstop_with_ip[] = { 0x02, 0xe2 };
+
+	memset(packet, 0, size);
+	if (has_fup)
+		memcpy(packet, exstop_with_ip, sizeof(exstop_with_ip));
+}
+
+/* Goes from a PSB to the end, or to bytes that are no packet. Returns where it stopped. */
+static uint8_t *hide_from_psb(uint8_t *at, const uint8_t *end, bool has_event_trace)
+{
+	bool is_in_psb = false;
+
 	for (uint8_t item_size = 0;;) {
 		struct auxflow_pt_packet packet =
 			auxflow_pt_parse(at, (size_t)(end - at), &item_size);
 
-		if (is_flow(packet.type) || packet.type >= AUXFLOW_PT_BBP)
-			return !is_flow(packet.type);
+		if (packet.type == AUXFLOW_PT_BAD)
+			return at;
+		if (packet.type == AUXFLOW_PT_PSB || packet.type == AUXFLOW_PT_PSBEND ||
+		    packet.type == AUXFLOW_PT_OVF)
+			is_in_psb = packet.type == AUXFLOW_PT_PSB;
+		if (packet.type >= AUXFLOW_PT_BBP)
+			hide(at, packet.size, packet.has_fup);
+		else if (packet.type == AUXFLOW_PT_MODE_EXEC && has_event_trace && !is_in_psb &&
+			 is_before_fup(at, end))
+			hide(at, packet.size, true);
 		at += packet.size;
 	}
+}
+
+/*
+ * libipt 2.0 is older than PEBS via PT, Event Trace and trigger tracing. Their packets do not
+ * change the flow, and neither does the MODE.Exec with a FUP by which Event Trace reports CLI and
+ * STI.
+ */
+void hide_new_packets(uint8_t *trace, size_t size, bool has_event_trace)
+{
+	const uint8_t *end = trace + size;
+
+	for (uint8_t *at = trace; (at = (uint8_t *)auxflow_pt_find_psb(at, (size_t)(end - at)));)
+		at = hide_from_psb(at, end, has_event_trace);
 }

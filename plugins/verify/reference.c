@@ -2,6 +2,16 @@
 
 #include <stdlib.h>
 
+/* Opcodes, and the field of the ModRM byte that tells an indirect call from a jump. */
+enum {
+	DIRECT_CALL = 0xe8,
+	DIRECT_JUMP = 0xe9,
+	INDIRECT = 0xff,
+	MODRM_REG = 7 << 3,
+	REG_CALL = 2 << 3,
+	REG_JUMP = 4 << 3,
+};
+
 /* "GenuineIntel,FAMILY,MODEL,STEPPING" */
 static struct pt_cpu parse_cpu(const char *cpuid)
 {
@@ -32,6 +42,29 @@ void reference_configure(struct pt_config *config, const struct auxflow_pt_setti
 	config->nom_freq = (uint8_t)settings->trace.base_ratio;
 }
 
+static size_t opcode_offset(const uint8_t *bytes, size_t size)
+{
+	static const uint8_t prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
+					    0x65, 0x66, 0x67, 0xf2, 0xf3 };
+	size_t at = 0;
+
+	while (at + 1 < size &&
+	       ((bytes[at] & 0xf0) == 0x40 || memchr(prefixes, bytes[at], sizeof(prefixes))))
+		at++;
+	return at;
+}
+
+/* The jump has the call's length and target. Any other instruction stays as it is. */
+static void turn_call_into_jump(uint8_t *bytes, size_t size)
+{
+	size_t at = opcode_offset(bytes, size);
+
+	if (bytes[at] == DIRECT_CALL)
+		bytes[at] = DIRECT_JUMP;
+	else if (bytes[at] == INDIRECT && at + 1 < size && (bytes[at + 1] & MODRM_REG) == REG_CALL)
+		bytes[at + 1] ^= REG_CALL ^ REG_JUMP;
+}
+
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *context)
 {
@@ -50,6 +83,8 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 	int count = map ? auxflow_space_read(space, map, ip, buffer, (int)size) : 0;
 
 	reference->lacks_file = count == AUXFLOW_READ_NO_FILE;
+	if (count > 0 && ip == reference->call_as_jump)
+		turn_call_into_jump(buffer, (size_t)count);
 	return count > 0 ? count : -pte_nomap;
 }
 
@@ -59,9 +94,6 @@ int reference_open(struct reference *reference, const struct pt_config *model, u
 	struct pt_config config = *model;
 
 	reference_close(reference);
-	if (!trace)
-		return -1;
-	mend_early_fups(trace, size);
 	config.begin = reference->trace = trace;
 	config.end = trace + size;
 	reference->decoder = pt_insn_alloc_decoder(&config);
@@ -83,7 +115,6 @@ void reference_restart(struct reference *reference, uint64_t offset)
 	reference->status = pt_insn_sync_set(reference->decoder, offset);
 	reference->last.size = 0;
 	reference->is_holding = false;
-	reference->returns = (struct return_stack){ 0 };
 }
 
 /*
@@ -102,71 +133,43 @@ static uint64_t peek(struct reference *reference)
 
 static bool is_direct(const struct pt_insn *instruction)
 {
-	static const uint8_t prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64,
-					    0x65, 0x66, 0x67, 0xf2, 0xf3 };
-	const uint8_t *opcode = instruction->raw;
-
-	if (instruction->iclass != ptic_call && instruction->iclass != ptic_jump)
-		return false;
-	while (opcode + 1 < instruction->raw + instruction->size &&
-	       ((*opcode & 0xf0) == 0x40 || memchr(prefixes, *opcode, sizeof(prefixes))))
-		opcode++;
-	return *opcode != 0xff;
-}
-
-/* Returns where a compressed return would go, if libipt may think otherwise; or else 0. */
-static uint64_t track_returns(struct return_stack *stack, const struct pt_insn *branch,
-			      uint64_t target)
-{
-	uint64_t next = branch->ip + branch->size;
-
-	if (branch->iclass == ptic_call && !(target == next && is_direct(branch)))
-		stack->addresses[stack->depth++ % RETURN_STACK_SIZE] = next;
-	if (branch->iclass != ptic_return || !stack->depth)
-		return 0;
-
-	uint64_t top = stack->addresses[--stack->depth % RETURN_STACK_SIZE];
-	bool had_strayed = stack->has_strayed;
-
-	stack->has_strayed |= top != target;
-	return had_strayed ? top : 0;
+	return (instruction->iclass == ptic_call || instruction->iclass == ptic_jump) &&
+	       instruction->raw[opcode_offset(instruction->raw, instruction->size)] != INDIRECT;
 }
 
 /* Ends the waiting branch at @target. False if there is none, or it was not taken. */
-static bool arrive(struct reference *reference, uint64_t target, struct sighting *sighting)
+static bool arrive(struct reference *reference, uint64_t target, struct finding *finding)
 {
 	struct pt_insn *last = &reference->last;
 	bool is_conditional = last->iclass == ptic_cond_jump;
 	bool is_taken = last->size && !(is_conditional && target == last->ip + last->size);
 
-	*sighting = (struct sighting){ SAW_BRANCH, last->ip, target, is_taken && is_direct(last),
-				       .is_conditional = is_conditional };
-	if (is_taken)
-		sighting->other_target = track_returns(&reference->returns, last, target);
+	*finding = (struct finding){ SAW_BRANCH, last->ip, target, is_taken && is_direct(last),
+				     .is_conditional = is_conditional };
 	last->size = 0;
 	return is_taken;
 }
 
-/* Gives @sighting, after the branch that led to @place if one is waiting. */
-static struct sighting after_arriving(struct reference *reference, uint64_t place,
-				      struct sighting sighting)
+/* Gives @finding, after the branch that led to @place if one is waiting. */
+static struct finding after_arriving(struct reference *reference, uint64_t place,
+				     struct finding finding)
 {
-	struct sighting branch;
+	struct finding branch;
 
 	if (!arrive(reference, place, &branch))
-		return sighting;
-	reference->held = sighting;
+		return finding;
+	reference->held = finding;
 	reference->is_holding = true;
 	return branch;
 }
 
-static struct sighting leap(uint64_t from, uint64_t to, bool ends_trace)
+static struct finding leap(uint64_t from, uint64_t to, bool ends_trace)
 {
-	return (struct sighting){ SAW_BRANCH, from, to, .ends_trace = ends_trace };
+	return (struct finding){ SAW_BRANCH, from, to, .ends_trace = ends_trace };
 }
 
 /* Returns whether the next event bears on the flow. */
-static bool take_event(struct reference *reference, struct sighting *sighting)
+static bool take_event(struct reference *reference, struct finding *finding)
 {
 	uint64_t place = reference->last.size ? peek(reference) : 0;
 	struct pt_event event;
@@ -176,32 +179,30 @@ static bool take_event(struct reference *reference, struct sighting *sighting)
 		return false;
 	switch (event.type) {
 	case ptev_enabled:
-		*sighting = leap(0, event.variant.enabled.ip, false);
+		*finding = leap(0, event.variant.enabled.ip, false);
 		return true;
 	case ptev_disabled:
 		place = event.ip_suppressed ? 0 : event.variant.disabled.ip;
-		*sighting = leap(reference->last.ip, place, true);
-		if (reference->last.size)
-			track_returns(&reference->returns, &reference->last, place);
+		*finding = leap(reference->last.ip, place, true);
 		reference->last.size = 0;
 		return true;
 	case ptev_async_disabled:
 		place = event.variant.async_disabled.at;
-		*sighting = after_arriving(reference, place, leap(place, 0, true));
+		*finding = after_arriving(reference, place, leap(place, 0, true));
 		return true;
 	case ptev_async_branch:
 		place = event.variant.async_branch.from;
-		*sighting = after_arriving(
+		*finding = after_arriving(
 			reference, place,
 			leap(place, event.ip_suppressed ? 0 : event.variant.async_branch.to,
 			     false));
 		return true;
 	case ptev_overflow:
-		*sighting = after_arriving(
+		*finding = after_arriving(
 			reference, place,
-			(struct sighting){ SAW_OVERFLOW,
-					   .to = event.ip_suppressed ? 0
-								     : event.variant.overflow.ip });
+			(struct finding){ SAW_OVERFLOW,
+					  .to = event.ip_suppressed ? 0
+								    : event.variant.overflow.ip });
 		return true;
 	default:
 		return false;
@@ -213,42 +214,42 @@ static bool is_branch(const struct pt_insn *instruction)
 	return instruction->iclass != ptic_other && instruction->iclass != ptic_ptwrite;
 }
 
-static struct sighting find_next(struct reference *reference)
+static struct finding find_next(struct reference *reference)
 {
-	struct sighting sighting;
+	struct finding finding;
 
 	while (reference->status >= 0) {
 		if (reference->status & pts_event_pending) {
-			if (take_event(reference, &sighting))
-				return sighting;
+			if (take_event(reference, &finding))
+				return finding;
 			continue;
 		}
-		if (reference->last.size && arrive(reference, peek(reference), &sighting))
-			return sighting;
+		if (reference->last.size && arrive(reference, peek(reference), &finding))
+			return finding;
 		reference->lacks_file = false;
 		reference->status =
 			pt_insn_next(reference->decoder, &reference->last, sizeof(reference->last));
 		if (!is_branch(&reference->last))
 			reference->last.size = 0;
 	}
-	return (struct sighting){ reference->status == -pte_eos ? SAW_END : SAW_ERROR,
-				  reference->last.ip, .code = pt_errcode(reference->status) };
+	return (struct finding){ reference->status == -pte_eos ? SAW_END : SAW_ERROR,
+				 reference->last.ip, .code = pt_errcode(reference->status) };
 }
 
-struct sighting reference_next(struct reference *reference)
+struct finding reference_next(struct reference *reference)
 {
-	struct sighting sighting = reference->held;
+	struct finding finding = reference->held;
 
 	if (reference->is_holding)
 		reference->is_holding = false;
 	else
-		sighting = find_next(reference);
+		finding = find_next(reference);
 	/* The flow resumes after an overflow as if tracing had been turned on. */
-	if (sighting.kind == SAW_OVERFLOW && sighting.to) {
-		reference->held = leap(0, sighting.to, false);
+	if (finding.kind == SAW_OVERFLOW && finding.to) {
+		reference->held = leap(0, finding.to, false);
 		reference->is_holding = true;
 	}
-	return sighting;
+	return finding;
 }
 
 uint64_t reference_offset(const struct reference *reference)

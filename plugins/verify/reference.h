@@ -6,7 +6,7 @@
 #include <intel-pt.h>
 
 /* As in an edge, 0 stands for where tracing was off. */
-struct sighting {
+struct finding {
 	enum {
 		SAW_BRANCH,
 		SAW_OVERFLOW,
@@ -17,19 +17,6 @@ struct sighting {
 	bool is_direct; /* it needed no packet, so libipt takes it even where the trace has ended */
 	bool is_conditional, ends_trace;
 	enum pt_error_code code;
-	uint64_t other_target; /* of a return, by the return stack below; or 0 */
-};
-
-#define RETURN_STACK_SIZE 64
-
-/*
- * In perf's view every return pops the stack of compressed returns. In libipt's, one that is not
- * compressed leaves it alone. This follows perf's rule, to tell when that explains a difference.
- */
-struct return_stack {
-	uint64_t addresses[RETURN_STACK_SIZE];
-	uint64_t depth;
-	bool has_strayed; /* a return has gone elsewhere than to the top address */
 };
 
 /* All zeroes is closed. */
@@ -38,13 +25,13 @@ struct reference {
 	uint8_t *trace;
 	int status;
 	struct pt_insn last; /* a branch whose target is not known yet, unless its size is 0 */
-	struct sighting held;
+	struct finding held;
 	bool is_holding;
-	struct return_stack returns;
 
-	/* Where code is read. The caller sets the first two before each call. */
+	/* Where code is read. The caller sets the first four before each call. */
 	const struct auxflow_space *user, *kernel;
 	uint64_t kernel_start;
+	uint64_t call_as_jump; /* the address of a call that libipt must not push, or 0 */
 	const struct auxflow_space *space; /* of @map */
 	const struct auxflow_map *map;
 	bool only_peeks, lacks_file;
@@ -54,14 +41,14 @@ struct reference {
 void reference_configure(struct pt_config *config, const struct auxflow_pt_settings *settings,
 			 const char *cpuid);
 
-/* Takes over @trace, which may be NULL. Returns 0, or -1 if out of memory. */
+/* Takes over @trace. Returns 0, or -1 if out of memory. */
 int reference_open(struct reference *reference, const struct pt_config *model, uint8_t *trace,
 		   size_t size);
 void reference_close(struct reference *reference);
 
-/* Starts afresh at the PSB at @offset. A failure shows as the next sighting. */
+/* Starts afresh at the PSB at @offset. A failure shows as the next finding. */
 void reference_restart(struct reference *reference, uint64_t offset);
-struct sighting reference_next(struct reference *reference);
+struct finding reference_next(struct reference *reference);
 
 /* How far it has read, which is a little ahead of the flow, and the last PSB before that. */
 uint64_t reference_offset(const struct reference *reference);
@@ -69,9 +56,8 @@ uint64_t reference_psb_offset(const struct reference *reference);
 
 /* packets.c */
 
-/* Rewrites the trace in place. No packet outside the PSB+ concerned moves. */
+/* Both rewrite the trace in place. No packet outside a PSB+ moves. */
 void mend_early_fups(uint8_t *trace, size_t size);
-/* Whether a packet that libipt 2.0 lacks comes before the next one that bears on the flow. */
-bool precedes_new_packet(const uint8_t *at, const uint8_t *end);
+void hide_new_packets(uint8_t *trace, size_t size, bool has_event_trace);
 
 #endif

@@ -1,5 +1,5 @@
 /* What "verify" prints. */
-#include "lane.h"
+#include "comparison.h"
 
 #include <auxflow/output.h>
 #include <inttypes.h>
@@ -26,20 +26,20 @@ static void print_address(const struct auxflow_context *context, uint64_t addres
 	auxflow_text_string(out, ")");
 }
 
-static void print_sighting(const struct parting *parting, const char *decoder,
-			   const struct sighting *sighting, const char *message,
-			   struct auxflow_text *out)
+static void print_finding(const struct difference *difference, const char *decoder,
+			  const struct finding *finding, const char *message,
+			  struct auxflow_text *out)
 {
 	auxflow_text_printf(out, "  %-9s", decoder);
-	switch (sighting->kind) {
+	switch (finding->kind) {
 	case SAW_BRANCH:
-		print_address(&parting->context, sighting->from, out);
+		print_address(&difference->context, finding->from, out);
 		auxflow_text_string(out, " => ");
-		print_address(&parting->context, sighting->to, out);
+		print_address(&difference->context, finding->to, out);
 		break;
 	case SAW_ERROR:
 		auxflow_text_printf(out, "\"%s\" at ", message);
-		print_address(&parting->context, sighting->from, out);
+		print_address(&difference->context, finding->from, out);
 		break;
 	case SAW_OVERFLOW:
 		auxflow_text_string(out, "an overflow");
@@ -51,19 +51,21 @@ static void print_sighting(const struct parting *parting, const char *decoder,
 	auxflow_text_string(out, "\n");
 }
 
-void report_parting(const struct lane *lane, struct auxflow_text *out)
+void report_difference(const struct comparison *comparison, struct auxflow_text *out)
 {
-	const struct parting *parting = &lane->parting;
+	const struct difference *difference = &comparison->difference;
 
 	auxflow_text_printf(out,
 			    "The flows part after %" PRIu64 " branches, near offset %#" PRIx64
 			    " of buffer %u (",
-			    lane->tally->branches, parting->offset, lane->queue);
-	if (lane->cpu >= 0)
-		auxflow_text_printf(out, "cpu %d, ", lane->cpu);
-	auxflow_text_printf(out, "pid %d, tid %d):\n", parting->context.pid, parting->context.tid);
-	print_sighting(parting, "auxflow:", &parting->ours, parting->message, out);
-	print_sighting(parting, "libipt:", &parting->theirs, pt_errstr(parting->theirs.code), out);
+			    comparison->tally->branches, difference->offset, comparison->queue);
+	if (comparison->cpu >= 0)
+		auxflow_text_printf(out, "cpu %d, ", comparison->cpu);
+	auxflow_text_printf(out, "pid %d, tid %d):\n", difference->context.pid,
+			    difference->context.tid);
+	print_finding(difference, "auxflow:", &difference->ours, difference->message, out);
+	print_finding(difference, "libipt:", &difference->theirs,
+		      pt_errstr(difference->theirs.code), out);
 }
 
 void report_decoder(const struct pt_config *config, struct auxflow_text *out)
@@ -102,7 +104,21 @@ bool tally_is_conclusive(const struct tally *tally)
 	for (size_t gap = GAP_DAMAGE; gap < GAP_KINDS; gap++)
 		if (tally->gaps[gap])
 			return false;
-	return tally->branches;
+	return tally->branches && tally->branches == tally->all_branches;
+}
+
+/* It rounds down, so that 100% means all. */
+static void report_share(const struct tally *tally, struct auxflow_text *out)
+{
+	if (!tally->all_branches)
+		return;
+
+	uint64_t tenths = 1000 * tally->branches / tally->all_branches;
+
+	auxflow_text_printf(out,
+			    "Checked: %" PRIu64 ".%" PRIu64 "%% of the %" PRIu64
+			    " branches that auxflow found.\n",
+			    tenths / 10, tenths % 10, tally->all_branches);
 }
 
 void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow_text *out)
@@ -112,9 +128,8 @@ void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow
 		[GAP_LOST] = "Places where data was lost",
 		[GAP_DAMAGE] = "Damaged places",
 		[GAP_NO_CODE] = "Places without code",
-		[GAP_UNKNOWN_PACKET] = "Packets too new for libipt",
 		[GAP_RETURN_STACK] = "Returns that libipt's stack cannot follow (try noretcomp)",
-		[GAP_NOT_DECODED] = "Stretches of which auxflow showed nothing",
+		[GAP_NOT_DECODED] = "Parts of which auxflow showed nothing",
 	};
 
 	auxflow_text_printf(
@@ -122,6 +137,7 @@ void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow
 		tally_is_conclusive(tally) ? "The decoders agree"
 					   : "Not all could be checked. The decoders agree",
 		tally->branches, tally->bytes, trace_size);
+	report_share(tally, out);
 	for (size_t gap = 0; gap < GAP_KINDS; gap++)
 		if (tally->gaps[gap])
 			auxflow_text_printf(out, "  %s: %" PRIu64 "\n", gaps[gap],

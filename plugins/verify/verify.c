@@ -1,5 +1,5 @@
 /* auxflow verify: decodes the trace again with Intel's libipt, and compares every taken branch. */
-#include "lane.h"
+#include "comparison.h"
 
 #include <auxflow/output.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@ struct verifier {
 	struct auxflow_pt_settings settings;
 	struct pt_config config;
 	struct auxflow_arena arena;
-	struct lane **lanes; /* by queue, with gaps */
-	size_t lane_count, lane_capacity;
+	struct comparison **comparisons; /* by queue, with gaps */
+	size_t comparison_count, comparison_capacity;
 	struct tally tally;
 	bool has_ended;		     /* the host still passes on the flow that it has in hand */
 	struct auxflow_error *error; /* while the buffers are gathered */
@@ -28,36 +28,36 @@ static void destroy(void *self)
 {
 	struct verifier *verifier = self;
 
-	for (size_t i = 0; i < verifier->lane_count; i++) {
-		if (verifier->lanes[i]) {
-			reference_close(&verifier->lanes[i]->reference);
-			buffers_free(&verifier->lanes[i]->buffers);
-		}
-	}
-	free((void *)verifier->lanes);
+	for (size_t i = 0; i < verifier->comparison_count; i++)
+		if (verifier->comparisons[i])
+			comparison_free(verifier->comparisons[i]);
+	free((void *)verifier->comparisons);
 	auxflow_arena_free(&verifier->arena);
 	free(verifier);
 }
 
-static struct lane *lane_of(const struct verifier *verifier, uint32_t queue)
+static struct comparison *comparison_of(const struct verifier *verifier, uint32_t queue)
 {
-	return queue < verifier->lane_count ? verifier->lanes[queue] : NULL;
+	return queue < verifier->comparison_count ? verifier->comparisons[queue] : NULL;
 }
 
-static struct lane *add_lane(struct verifier *verifier, const struct auxflow_aux_data *data)
+static struct comparison *add_comparison(struct verifier *verifier,
+					 const struct auxflow_aux_data *data)
 {
-	struct lane lane = { .queue = data->queue,
-			     .cpu = data->cpu,
-			     .has_event_trace = verifier->settings.trace.kinds & AUXFLOW_STEP_EVENT,
-			     .tally = &verifier->tally };
+	struct comparison comparison = { .queue = data->queue,
+					 .cpu = data->cpu,
+					 .has_event_trace = verifier->settings.trace.kinds &
+							    AUXFLOW_STEP_EVENT,
+					 .tally = &verifier->tally };
 
-	if (auxflow_grow((void *)&verifier->lanes, &verifier->lane_capacity, data->queue + 1,
-			 sizeof(void *)))
+	if (auxflow_grow((void *)&verifier->comparisons, &verifier->comparison_capacity,
+			 data->queue + 1, sizeof(void *)))
 		return NULL;
-	while (verifier->lane_count <= data->queue)
-		verifier->lanes[verifier->lane_count++] = NULL;
-	verifier->lanes[data->queue] = auxflow_arena_copy(&verifier->arena, &lane, sizeof(lane));
-	return verifier->lanes[data->queue];
+	while (verifier->comparison_count <= data->queue)
+		verifier->comparisons[verifier->comparison_count++] = NULL;
+	verifier->comparisons[data->queue] =
+		auxflow_arena_copy(&verifier->arena, &comparison, sizeof(comparison));
+	return verifier->comparisons[data->queue];
 }
 
 static int take_buffer(void *self, const struct auxflow_aux_data *data)
@@ -71,10 +71,10 @@ static int take_buffer(void *self, const struct auxflow_aux_data *data)
 	if (!is_wanted || data->queue >= AUXFLOW_MAX_QUEUES)
 		return 0;
 
-	struct lane *lane = lane_of(verifier, data->queue);
+	struct comparison *comparison = comparison_of(verifier, data->queue);
 
-	if ((!lane && !(lane = add_lane(verifier, data))) ||
-	    buffers_add(&lane->buffers, &verifier->settings, data))
+	if ((!comparison && !(comparison = add_comparison(verifier, data))) ||
+	    buffers_add(&comparison->buffers, &verifier->settings, data))
 		return auxflow_out_of_memory(verifier->error);
 	return 0;
 }
@@ -139,16 +139,16 @@ static int print(struct auxflow_text *text, struct auxflow_error *error)
 	return result;
 }
 
-static int judge(struct verifier *verifier, const struct lane *lane, enum lane_result result,
-		 struct auxflow_error *error)
+static int judge(struct verifier *verifier, const struct comparison *comparison,
+		 enum verdict result, struct auxflow_error *error)
 {
 	struct auxflow_text text = { 0 };
 
-	verifier->has_ended = result != LANE_AGREES;
-	if (result != LANE_PARTS)
-		return result == LANE_NO_MEMORY ? auxflow_out_of_memory(error) : 0;
+	verifier->has_ended = result != VERDICT_SAME;
+	if (result != VERDICT_DIFFERENT)
+		return result == VERDICT_NO_MEMORY ? auxflow_out_of_memory(error) : 0;
 	report_decoder(&verifier->config, &text);
-	report_parting(lane, &text);
+	report_difference(comparison, &text);
 	return print(&text, error) ? -1 : auxflow_fail(error, "the decoders disagree");
 }
 
@@ -158,24 +158,29 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	struct verifier *verifier = self;
 
 	for (size_t i = 0; i < flow->run_count && !verifier->has_ended; i++) {
-		struct lane *lane = lane_of(verifier, flow->runs[i].origin->queue);
+		struct comparison *comparison =
+			comparison_of(verifier, flow->runs[i].origin->queue);
 
-		if (lane && judge(verifier, lane,
-				  lane_follow(lane, &verifier->config, &flow->runs[i]), error))
+		if (comparison &&
+		    judge(verifier, comparison,
+			  comparison_follow(comparison, &verifier->config, &flow->runs[i]), error))
 			return -1;
 	}
 	return 0;
 }
 
 /* Lost data and stored errors have no offset, and the decoders see nothing of them. */
-static int auxtrace_error(void *self, const struct auxflow_trace_error *trouble,
+static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_error,
 			  struct auxflow_error *error)
 {
 	struct verifier *verifier = self;
-	struct lane *lane = trouble->offset ? lane_of(verifier, trouble->queue) : NULL;
+	struct comparison *comparison =
+		trace_error->offset ? comparison_of(verifier, trace_error->queue) : NULL;
 
-	verifier->tally.gaps[GAP_LOST] += trouble->code == ERROR_LOST;
-	return lane ? judge(verifier, lane, lane_meet_error(lane, trouble), error) : 0;
+	verifier->tally.gaps[GAP_LOST] += trace_error->code == ERROR_LOST;
+	return comparison ? judge(verifier, comparison,
+				  comparison_meet_error(comparison, trace_error), error)
+			  : 0;
 }
 
 static int flush(void *self, struct auxflow_error *error)
@@ -184,12 +189,12 @@ static int flush(void *self, struct auxflow_error *error)
 	struct auxflow_text text = { 0 };
 	uint64_t size = 0;
 
-	for (size_t i = 0; i < verifier->lane_count; i++) {
-		struct lane *lane = verifier->lanes[i];
+	for (size_t i = 0; i < verifier->comparison_count; i++) {
+		struct comparison *comparison = verifier->comparisons[i];
 
-		if (lane && judge(verifier, lane, lane_finish(lane), error))
+		if (comparison && judge(verifier, comparison, comparison_finish(comparison), error))
 			return -1;
-		size += lane ? lane->buffers.size : 0;
+		size += comparison ? comparison->buffers.size : 0;
 	}
 	report_decoder(&verifier->config, &text);
 	report_tally(&verifier->tally, size, &text);

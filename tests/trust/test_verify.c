@@ -19,7 +19,8 @@ START_TEST(it_agrees_on_every_branch_of_real_programs)
 					     "long-tnt",    "timeless",
 					     "threads-cyc", "retpolines",
 					     "exceptions",  "processes",
-					     "dlopen",	    "overflow" };
+					     "dlopen",	    "overflow",
+					     "jumps" };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
 		const char *folder = test_recording(names[i]);
@@ -32,32 +33,24 @@ START_TEST(it_agrees_on_every_branch_of_real_programs)
 	}
 }
 
-/* Whether libipt's return stack survives a loss depends on where that falls. */
 START_TEST(lost_data_is_no_disagreement)
 {
-	struct test_outcome outcome = test_run(test_recording("lost"), VERIFY);
-
-	ck_assert_msg(!outcome.status || outcome.status == INCONCLUSIVE, "%s", outcome.out);
-	test_assert_contains(outcome.out, "Places where data was lost");
+	test_assert_contains(assert_status(test_recording("lost"), "", 0),
+			     "Places where data was lost");
 }
 
 START_TEST(it_agrees_on_kernels_guests_and_snapshots)
 {
-	static const char *const names[] = { "kallsyms",    "text-poke",      "guest-sideband",
-					     "guest-mount", "guest-code",     "tsx",
-					     "ptwrite",	    "power",	      "32-bit",
-					     "filter",	    "trace-stop",     "snapshot",
-					     "aux-sample",  "switch-cpu-wide" };
+	static const char *const names[] = { "kallsyms",    "text-poke",       "guest-sideband",
+					     "guest-mount", "guest-code",      "tsx",
+					     "ptwrite",	    "power",	       "32-bit",
+					     "filter",	    "trace-stop",      "snapshot",
+					     "aux-sample",  "switch-cpu-wide", "vmlinux",
+					     "pebs",	    "event-trace" };
 
-	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
-		struct scenario scenario = *scenario_find(names[i]);
-		const char *folder = test_directory();
-
-		scenario.traits |= TRAIT(NO_RETCOMP);
-		scenario_write(&scenario, folder);
-		test_assert_contains(assert_status(folder, "$(cat args)", 0),
-				     "\nThe decoders agree");
-	}
+	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
+		test_assert_contains(assert_status(scenario_folder(names[i]), "$(cat args)", 0),
+				     "\nChecked: 100.0% of the ");
 }
 
 /*
@@ -83,6 +76,49 @@ START_TEST(a_planted_disagreement_is_found_where_it_is)
 	test_assert_contains(report, "The flows part after 6 branches, near offset 0x");
 	test_assert_contains(report, "auxflow: 0x400003 [unknown] (/code) => 0x400007");
 	test_assert_contains(report, "libipt:  0x400004 [unknown] (/code) => 0x400007");
+}
+
+/* An inner call returns elsewhere, after @turns of a loop, and the outer one as it should. */
+static const char *record_stray_return(bool is_32_bit, unsigned turns)
+{
+	/* 0: call b; 5: rex.w jmp 9; 8: nop; 9: int $0x80; b: call 11; 10: nop; 11: jnz 11; ret;
+	 * ret */
+	static const char code[] = "\xe8\x06\0\0\0\x48\xeb\x01\x90\xcd\x80"
+				   "\xe8\x01\0\0\0\x90\x75\xfe\xc3\xc3";
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	made.tracer.context.is_32_bit = is_32_bit;
+	tracer_mode_exec(&made.tracer);
+	tracer_enable(&made.tracer, LOW_CODE);
+	tracer_call(&made.tracer, LOW_CODE + 0x5);
+	tracer_call(&made.tracer, LOW_CODE + 0x10);
+	for (unsigned turn = 0; turn <= turns; turn++)
+		tracer_conditional(&made.tracer, turn < turns);
+	tracer_return(&made.tracer, LOW_CODE + 0x14);
+	tracer_return(&made.tracer, LOW_CODE + 0x5);
+	tracer_disable(&made.tracer, 0);
+	return handmade_end(&made);
+}
+
+START_TEST(the_check_goes_on_after_a_return_that_goes_elsewhere)
+{
+	test_assert_contains(assert_status(record_stray_return(false, 2), "$(cat args)", 0),
+			     "Checked: 100.0% of the 9 branches");
+
+	const char *report = assert_status(record_stray_return(true, 2), "$(cat args)", 1);
+
+	test_assert_contains(report, "The flows part after 7 branches");
+	test_assert_contains(report, "libipt:  0x400006 [unknown] (/code) => 0x400009");
+}
+
+START_TEST(a_stray_return_beyond_the_lookahead_is_inconclusive)
+{
+	const char *report =
+		assert_status(record_stray_return(false, 300000), "$(cat args)", INCONCLUSIVE);
+
+	test_assert_contains(report, "Checked: 99.9% of the 300007 branches");
+	test_assert_contains(report, "libipt's stack cannot follow (try noretcomp): 1\n");
 }
 
 /* The recording claims noretcomp, which only auxflow believes. */
@@ -138,9 +174,6 @@ START_TEST(what_cannot_be_checked_is_not_called_agreement)
 	static const char *const cases[][2] = {
 		{ "bad-code", "Places without code" },
 		{ "no-guest-thread", "Places without code" },
-		{ "pebs", "too new for libipt" },
-		{ "event-trace", "too new for libipt" },
-		{ "vmlinux", "libipt's stack cannot follow" },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
@@ -150,7 +183,6 @@ START_TEST(what_cannot_be_checked_is_not_called_agreement)
 		test_assert_contains(report, "Not all could be checked");
 		test_assert_contains(report, cases[i][1]);
 	}
-	test_assert_contains(assert_status(test_recording("jumps"), "", INCONCLUSIVE), "noretcomp");
 	assert_status(test_recording("calls"), "--symfs nowhere", INCONCLUSIVE);
 }
 
@@ -168,5 +200,7 @@ START_TEST(what_it_cannot_read_is_refused)
 TEST_SUITE("verify", it_agrees_on_every_branch_of_real_programs, lost_data_is_no_disagreement,
 	   it_agrees_on_kernels_guests_and_snapshots, a_planted_disagreement_is_found_where_it_is,
 	   an_error_that_only_auxflow_sees_is_a_disagreement_with_its_symbol,
+	   the_check_goes_on_after_a_return_that_goes_elsewhere,
+	   a_stray_return_beyond_the_lookahead_is_inconclusive,
 	   errata_follow_the_recorded_processor, gaps_are_counted,
 	   what_cannot_be_checked_is_not_called_agreement, what_it_cannot_read_is_refused)

@@ -1,8 +1,9 @@
 /* Follows one queue with libipt, a branch for each branch that auxflow has found in it. */
-#ifndef VERIFY_LANE_H
-#define VERIFY_LANE_H
+#ifndef VERIFY_COMPARISON_H
+#define VERIFY_COMPARISON_H
 
 #include "buffers.h"
+#include "lookahead.h"
 #include "reference.h"
 
 /* perf's numbers. */
@@ -19,56 +20,59 @@ enum gap {
 	/* These leave some trace unchecked. */
 	GAP_DAMAGE, /* both decoders refuse it */
 	GAP_NO_CODE,
-	GAP_UNKNOWN_PACKET,
 	GAP_RETURN_STACK,
 	GAP_NOT_DECODED,
 	GAP_KINDS,
 };
 
 struct tally {
-	uint64_t branches, bytes;
+	uint64_t branches, bytes; /* that were compared */
+	uint64_t all_branches;	  /* that auxflow found */
 	uint64_t gaps[GAP_KINDS];
 };
 
 /* Where the flows part. */
-struct parting {
+struct difference {
 	struct auxflow_context context;
 	uint64_t offset;
-	struct sighting ours, theirs;
+	struct finding ours, theirs;
 	char message[64]; /* of our error */
 };
 
-enum lane_result {
-	LANE_NO_MEMORY = -1,
-	LANE_AGREES,
-	LANE_PARTS,
+enum verdict {
+	VERDICT_NO_MEMORY = -1,
+	VERDICT_SAME,
+	VERDICT_DIFFERENT,
 };
 
-struct lane {
+struct comparison {
 	uint32_t queue;
 	int32_t cpu;
 	bool has_event_trace;
 	struct buffers buffers;
-	struct stretch *stretch; /* the one that @reference has open */
+	struct segment *segment; /* the one that @reference has open */
 	struct reference reference;
+	struct lookahead lookahead;
 	enum {
-		LANE_AWAITS_PSB,
-		LANE_IN_STEP,
-		LANE_AWAITS_ERROR, /* libipt reads ahead, so it can fail first; see @parting */
+		QUEUE_AWAITS_PSB,
+		QUEUE_IN_STEP,
+		QUEUE_AWAITS_ERROR, /* libipt reads ahead, so it can fail first; see @difference */
 	} state;
 	uint64_t compared_from;
 	struct auxflow_origin previous; /* of the last step */
 	struct tally *tally;
-	struct parting parting;
+	struct difference difference;
 };
 
-enum lane_result lane_follow(struct lane *lane, const struct pt_config *config,
-			     const struct auxflow_run *run);
-enum lane_result lane_meet_error(struct lane *lane, const struct auxflow_trace_error *trouble);
-enum lane_result lane_finish(struct lane *lane);
+enum verdict comparison_follow(struct comparison *comparison, const struct pt_config *config,
+			       const struct auxflow_run *run);
+enum verdict comparison_meet_error(struct comparison *comparison,
+				   const struct auxflow_trace_error *trace_error);
+enum verdict comparison_finish(struct comparison *comparison);
+void comparison_free(struct comparison *comparison);
 
 /* report.c */
-void report_parting(const struct lane *lane, struct auxflow_text *out);
+void report_difference(const struct comparison *comparison, struct auxflow_text *out);
 void report_decoder(const struct pt_config *config, struct auxflow_text *out);
 void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow_text *out);
 bool tally_is_conclusive(const struct tally *tally);
