@@ -4,9 +4,9 @@ SONAME := libauxflow.so.$(ABI)
 EXPORTS := core/exports.map
 LIBRARY := $(BUILD)/libauxflow.so
 CORE_OBJECTS := $(call objects,$(call sources,core))
-CORE_CFLAGS = -Icore $(call package_cflags,libelf libdw)
+CORE_CFLAGS = -Icore $(call package_cflags,libelf libdw liblzma libzstd)
 # Debian ships no pkg-config files for Zydis and libiberty.
-CORE_LIBS = $(call package_libs,libelf libdw) -lZydis -liberty
+CORE_LIBS = $(call package_libs,libelf libdw liblzma libzstd) -lZydis -liberty
 
 $(CORE_OBJECTS): LOCAL_CFLAGS = $(CORE_CFLAGS)
 

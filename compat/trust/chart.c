@@ -159,12 +159,8 @@ static int list_images(struct chart *chart)
 	for (struct auxflow_image *image = NULL; (image = census_next_image(census, image));) {
 		const struct image_use *use = census_use(census, image);
 		enum auxflow_image_state state = auxflow_image_files(image).state;
-		const char *name = auxflow_image_long_name(image);
-		/* Such as "[vsyscall]", which no file could stand for. */
-		bool is_nameless =
-			auxflow_image_kind(image) == AUXFLOW_IMAGE_PROGRAM && *name == '[';
 
-		if (!use && (state == AUXFLOW_IMAGE_NOT_A_FILE || is_nameless))
+		if (!use && (state == AUXFLOW_IMAGE_NOT_A_FILE || is_kernel_page(image)))
 			continue;
 		if (auxflow_grow(&chart->images, &chart->image_capacity, chart->image_count + 1,
 				 sizeof(*chart->images)))
@@ -198,10 +194,9 @@ void chart_free(struct chart *chart)
 const char *chart_state_name(enum auxflow_image_state state)
 {
 	static const char *const names[] = {
-		[AUXFLOW_IMAGE_FOUND] = "found",
-		[AUXFLOW_IMAGE_MISSING] = "missing",
-		[AUXFLOW_IMAGE_WRONG_BUILD_ID] = "stale",
-		[AUXFLOW_IMAGE_NOT_A_FILE] = "no-file",
+		[AUXFLOW_IMAGE_FOUND] = "found",	   [AUXFLOW_IMAGE_MISSING] = "missing",
+		[AUXFLOW_IMAGE_WRONG_BUILD_ID] = "stale",  [AUXFLOW_IMAGE_NOT_A_FILE] = "no-file",
+		[AUXFLOW_IMAGE_UNREADABLE] = "unreadable",
 	};
 
 	return names[state];

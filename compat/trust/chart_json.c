@@ -50,6 +50,17 @@ static void print_threads(const struct census *census, struct auxflow_text *out)
 	}
 }
 
+static struct auxflow_build_id found_build_id(const struct chart_image *entry)
+{
+	struct auxflow_build_id id = auxflow_image_code_build_id(entry->image);
+	const struct auxflow_rejected_file *file;
+
+	for (size_t i = 0; (file = auxflow_image_rejected_file(entry->image, i)); i++)
+		if (entry->state == AUXFLOW_IMAGE_WRONG_BUILD_ID && !file->is_debug_file)
+			id = file->found;
+	return id;
+}
+
 static void print_image(const struct chart_image *entry, size_t index, struct auxflow_text *out)
 {
 	struct auxflow_image *image = entry->image;
@@ -59,9 +70,11 @@ static void print_image(const struct chart_image *entry, size_t index, struct au
 	begin_item(out, index, "name", auxflow_image_long_name(image));
 	member(out, "state", chart_state_name(entry->state));
 	build_id_member(out, "build_id", auxflow_image_build_id(image));
-	build_id_member(out, "found_build_id", auxflow_image_code_build_id(image));
+	build_id_member(out, "found_build_id", found_build_id(entry));
 	member(out, "code", files.code_path);
 	member(out, "symbols", files.symbol_path);
+	auxflow_text_printf(out, ", \"stripped\": %s",
+			    auxflow_image_is_stripped(image) ? "true" : "false");
 	auxflow_text_printf(
 		out, ", \"guest\": %d, \"ran\": %s, \"branches\": %" PRIu64 ", \"sought\": [",
 		machine_pid > 0 ? machine_pid : 0, entry->is_used ? "true" : "false",

@@ -67,6 +67,27 @@ static void print_images(const struct chart *chart, bool verbose, struct auxflow
 	}
 }
 
+static void print_stripped(const struct chart *chart, struct auxflow_text *out)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < chart->image_count; i++) {
+		if (!chart->images[i].is_used || !auxflow_image_is_stripped(chart->images[i].image))
+			continue;
+		if (!count++)
+			auxflow_text_string(out, "\nStripped files that ran, where only exported "
+						 "functions have names\n");
+		auxflow_text_string(out, "  ");
+		describe_image(chart->images[i].image, out);
+		auxflow_text_string(out, "\n");
+	}
+	if (count)
+		auxflow_text_string(
+			out, "  Remedy: install their debug symbols (a -dbgsym or -debuginfo "
+			     "package), or put the unstripped file or its debug file at "
+			     "/usr/lib/debug/PATH.debug, below --symfs if you give one.\n");
+}
+
 static void print_errors(const struct census *census, struct auxflow_text *out)
 {
 	auxflow_text_string(out, "\n");
@@ -82,7 +103,7 @@ static void print_errors(const struct census *census, struct auxflow_text *out)
 	if (census->findings.count) {
 		findings_headline(&census->findings, out);
 		auxflow_text_string(out, "\n");
-		findings_describe(&census->findings, false, out);
+		findings_describe(&census->findings, DETAIL_FULL, out);
 	}
 }
 
@@ -93,6 +114,7 @@ void chart_as_text(const struct chart *chart, bool verbose, struct auxflow_text 
 		print_fact(&chart->facts[i], out);
 	print_threads(chart->census, verbose, out);
 	print_images(chart, verbose, out);
+	print_stripped(chart, out);
 	print_errors(chart->census, out);
 	auxflow_text_string(out, chart->advice_count ? "\nOptions of perf record that would help\n"
 						     : "");

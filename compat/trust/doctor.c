@@ -27,7 +27,9 @@ static int examine(struct doctor *doctor, struct auxflow_error *error)
 	fwrite(doctor->text.data, 1, doctor->text.length, stdout);
 	if (census_check(census, error))
 		return -1;
-	return doctor->common.strict && census->findings.count ? fail_as_strict(error) : 0;
+	return doctor->common.strict && census->findings.count
+		       ? fail_as_strict(census->findings.errors, error)
+		       : 0;
 }
 
 int doctor_main(int argc, char **argv)

@@ -8,11 +8,16 @@ enum problem_kind {
 	MISSING_VDSO,
 	MISSING_KERNEL,
 	STALE_FILE,
+	UNREADABLE_FILE,
+	STALE_DEBUG_FILE,
+	UNREADABLE_DEBUG_FILE,
 	SHORT_FILE,
 	PATCHED_KERNEL,
+	LATE_KERNEL_CODE,
 	NO_GUEST,
 	ANONYMOUS_CODE,
 	GENERATED_CODE,
+	KERNEL_PAGE,
 	NO_MAP,
 	NO_THREAD,
 	MISMATCH,
@@ -36,14 +41,33 @@ static const struct problem problems[] = {
 			     "record with \"perf record --kcore\", or give --vmlinux, or "
 			     "--kallsyms "
 			     "with a kcore beside it; a guest needs the --guest options" },
-	[STALE_FILE] = { "stale-file", "A file is from another build, so its branches are false",
+	[STALE_FILE] = { "stale-file",
+			 "A file is stale: it is from another build, and was not used",
 			 "put the recorded build below --symfs, or add it to the cache with "
 			 "\"perf buildid-cache -a FILE\"" },
+	[UNREADABLE_FILE] = { "unreadable-file", "A file cannot be read",
+			      "run as a user who may read it and its folders, or put a readable "
+			      "copy below --symfs" },
+	[STALE_DEBUG_FILE] = { "stale-debug-file",
+			       "A debug file is stale: it is from another build, so names or lines "
+			       "are lacking",
+			       "put the debug file of the recorded build in its place", true },
+	[UNREADABLE_DEBUG_FILE] = { "unreadable-debug-file",
+				    "A file with names or lines cannot be read",
+				    "run as a user who may read it, or put a sound copy in its "
+				    "place",
+				    true },
 	[SHORT_FILE] = { "short-file", "A file ends before the code that ran",
 			 "copy the whole file again" },
 	[PATCHED_KERNEL] = { "patched-kernel", "The trace does not match the kernel's file",
 			     "a running kernel patches itself: record with \"perf record "
 			     "--kcore\"" },
+	[LATE_KERNEL_CODE] = { "late-kernel-code",
+			       "Kernel code ran that is newer than the kcore or the list of "
+			       "modules",
+			       "load modules, BPF programs and seccomp filters before \"perf "
+			       "record --kcore\" starts, since it copies the kernel's code only "
+			       "then" },
 	[NO_GUEST] = { "unknown-guest", "A guest ran whose code is unknown",
 		       "give --guestmount, --guestkallsyms or --guest-code, or add its sideband "
 		       "with \"auxflow inject --guest-data\"" },
@@ -52,12 +76,16 @@ static const struct problem problems[] = {
 			     "\"perf inject --jit\"" },
 	[GENERATED_CODE] = { "generated-code", "Code that the kernel generated was not recorded",
 			     "record as root with \"perf record --kcore\"" },
+	[KERNEL_PAGE] = { "kernel-page",
+			  "Code ran in a page that the kernel supplies, of which there is no file",
+			  "none for [vsyscall]; for [uprobes], record without uprobes on the "
+			  "program" },
 	[NO_MAP] = { "no-map", "Nothing is known to be mapped at an address",
 		     "if records were lost, record with more pages in \"-m PAGES\"" },
 	[NO_THREAD] = { "no-thread", "No record says which thread was running",
 			"record with --switch-events, or with --per-thread" },
 	[MISMATCH] = { "mismatch", "The trace does not match the code",
-		       "this is usual just after lost data; otherwise the code changed while it "
+		       "this is usual just after other errors; otherwise the code changed while it "
 		       "ran, or the file did since" },
 	[LOOP] = { "loop", "Code loops for ever without a conditional branch",
 		   "if the loop does end, raise intel-pt.max-loops in perf config" },
@@ -85,10 +113,26 @@ static enum problem_kind without_file(struct auxflow_image *image)
 		[AUXFLOW_IMAGE_GENERATED] = GENERATED_CODE,
 	};
 
-	return kinds[auxflow_image_kind(image)];
+	enum auxflow_image_state state = auxflow_image_files(image).state;
+
+	if (state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
+		return STALE_FILE;
+	if (state == AUXFLOW_IMAGE_UNREADABLE)
+		return UNREADABLE_FILE;
+	return is_kernel_page(image) ? KERNEL_PAGE : kinds[auxflow_image_kind(image)];
 }
 
-static enum problem_kind diagnose(const struct auxflow_damage *damage)
+static bool has_kernel_code(struct auxflow_images *images)
+{
+	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
+		if (auxflow_image_kind(image) == AUXFLOW_IMAGE_KERNEL &&
+		    auxflow_image_files(image).code_path)
+			return true;
+	return false;
+}
+
+static enum problem_kind diagnose(const struct auxflow_damage *damage,
+				  struct auxflow_images *images)
 {
 	static const enum problem_kind kinds[] = {
 		[AUXFLOW_CAUSE_NO_FILE] = MISSING_FILE,
@@ -108,14 +152,13 @@ static enum problem_kind diagnose(const struct auxflow_damage *damage)
 	struct auxflow_image *image = damage->image;
 	enum problem_kind kind = kinds[damage->cause];
 
+	/* No record announces a module or a seccomp filter, so none can have been lost. */
+	if (kind == NO_MAP && (int64_t)damage->first_ip < 0)
+		return has_kernel_code(images) ? LATE_KERNEL_CODE : MISSING_KERNEL;
 	if (!image)
 		return kind;
-
-	enum auxflow_image_state state = auxflow_image_files(image).state;
-
-	if (state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
-		return STALE_FILE;
-	if (kind == MISSING_FILE || (kind == SHORT_FILE && state != AUXFLOW_IMAGE_FOUND))
+	if (kind == MISSING_FILE ||
+	    (kind == SHORT_FILE && auxflow_image_files(image).state != AUXFLOW_IMAGE_FOUND))
 		return without_file(image);
 	if (kind == MISMATCH && auxflow_image_is_kernel(image) && !auxflow_image_is_kcore(image))
 		return PATCHED_KERNEL;
@@ -133,18 +176,38 @@ static int add(struct findings *findings, struct finding finding)
 	return 0;
 }
 
-/* False code can lead the walk astray, so that the error arises in another image. */
-static int add_stale_files(struct findings *findings, struct auxflow_images *images)
+static int add_without_errors(struct findings *findings, enum problem_kind kind,
+			      struct auxflow_image *image)
 {
-	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));) {
-		struct auxflow_build_id found = auxflow_image_code_build_id(image);
-		struct auxflow_build_id wanted = found.size ? auxflow_image_build_id(image) : found;
+	return add(findings, (struct finding){ &problems[kind], .image = image });
+}
 
-		if (memcmp(found.bytes, wanted.bytes, sizeof(found.bytes)) &&
-		    auxflow_image_files(image).state == AUXFLOW_IMAGE_WRONG_BUILD_ID &&
-		    add(findings, (struct finding){ &problems[STALE_FILE], .image = image }))
+/* Where kallsyms has given the names, only the trace can miss a kernel's other files. */
+static bool is_missed(struct auxflow_image *image, const struct auxflow_rejected_file *file)
+{
+	struct auxflow_image_files files = auxflow_image_files(image);
+
+	if (files.state != AUXFLOW_IMAGE_WRONG_BUILD_ID && files.state != AUXFLOW_IMAGE_UNREADABLE)
+		return false;
+	return file->is_named || auxflow_image_kind(image) != AUXFLOW_IMAGE_KERNEL ||
+	       !files.symbol_path;
+}
+
+/* A file that was wanted only for names or lines causes no trace error. */
+static int add_rejected_files(struct findings *findings, struct auxflow_image *image)
+{
+	const struct auxflow_rejected_file *file;
+	size_t i;
+
+	for (i = 0; (file = auxflow_image_rejected_file(image, i)); i++)
+		if (!file->is_debug_file && is_missed(image, file))
+			return add_without_errors(findings, without_file(image), image);
+	for (i = 0; (file = auxflow_image_rejected_file(image, i)); i++)
+		if (file->is_debug_file &&
+		    add_without_errors(findings,
+				       file->read_error ? UNREADABLE_DEBUG_FILE : STALE_DEBUG_FILE,
+				       image))
 			return -1;
-	}
 	return 0;
 }
 
@@ -173,14 +236,27 @@ static int compare_subjects(const void *left, const void *right)
 					: image_order(a->image, b->image);
 }
 
+static int compare_counts(const struct finding *a, const struct finding *b)
+{
+	return (a->count < b->count) - (a->count > b->count);
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 	int order = compare_subjects(a, b);
 
 	if (order || a->count != b->count)
-		return order ? order : a->count < b->count ? 1 : -1;
+		return order ? order : compare_counts(a, b);
 	return (a->first_ip > b->first_ip) - (a->first_ip < b->first_ip);
+}
+
+static int most_frequent_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	return a->problem == b->problem && a->count != b->count ? compare_counts(a, b)
+								: compare_subjects(a, b);
 }
 
 static void merge_alike(struct findings *findings)
@@ -198,25 +274,26 @@ static void merge_alike(struct findings *findings)
 		items[kept - 1].skipped += items[i].skipped;
 	}
 	findings->count = kept;
+	qsort(items, kept, sizeof(*items), most_frequent_first);
 }
 
 int findings_gather(struct findings *findings, struct auxflow_session *session,
 		    struct auxflow_error *error)
 {
 	const struct auxflow_damage *damage;
-	bool went_astray = false;
+	struct auxflow_images *images = auxflow_session_images(session);
 
 	*findings = (struct findings){ .trace_size = auxflow_session_trace_size(session) };
 	for (size_t i = 0; (damage = auxflow_session_damage(session, i)); i++) {
-		enum problem_kind kind = diagnose(damage);
+		enum problem_kind kind = diagnose(damage, images);
 
-		went_astray |= kind == MISMATCH || kind == NO_MAP || kind == LOOP;
 		if (add(findings, (struct finding){ &problems[kind], damage->image, damage->count,
 						    damage->skipped, damage->first_ip }))
 			return auxflow_out_of_memory(error);
 	}
-	if (went_astray && add_stale_files(findings, auxflow_session_images(session)))
-		return auxflow_out_of_memory(error);
+	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
+		if (add_rejected_files(findings, image))
+			return auxflow_out_of_memory(error);
 	if (findings->count)
 		merge_alike(findings);
 	return 0;

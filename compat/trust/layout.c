@@ -134,6 +134,10 @@ static void add_binary(struct layout *layout, struct auxflow_image *image)
 
 	if (!code && is_vdso && files.state == AUXFLOW_IMAGE_FOUND)
 		leave_out(layout, image, "without a build id it cannot be found below a --symfs");
+	else if (files.state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
+		leave_out(layout, image, "it is stale");
+	else if (files.state == AUXFLOW_IMAGE_UNREADABLE)
+		leave_out(layout, image, "it cannot be read");
 	else if (!code)
 		leave_out(layout, image, "it is missing");
 	else if (!may_give_away(layout, image, code))

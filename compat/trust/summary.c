@@ -10,19 +10,19 @@ void summary_prepare(struct summary *summary, struct auxflow_session *session,
 	struct auxflow_error ignored;
 	struct findings findings;
 
-	if (!session || !auxflow_session_damage(session, 0))
-		return;
-	summary->fails = options->strict;
-	if (options->quiet)
+	if (!session)
 		return;
 	if (findings_gather(&findings, session, &ignored)) {
 		text->failed = true;
-	} else {
+	} else if (findings.count && !options->quiet) {
 		auxflow_text_string(text, "auxflow: ");
 		findings_headline(&findings, text);
 		auxflow_text_string(text, "\n");
-		findings_describe(&findings, options->verbose, text);
+		findings_describe(&findings, options->verbose ? DETAIL_VERBOSE : DETAIL_BRIEF,
+				  text);
 	}
+	summary->fails = options->strict && findings.count;
+	summary->trace_errors = findings.errors;
 	free(findings.items);
 }
 
@@ -40,5 +40,5 @@ int summary_finish(struct summary *summary, int result, struct auxflow_error *er
 		return result;
 	if (!is_whole)
 		return auxflow_out_of_memory(error);
-	return summary->fails ? fail_as_strict(error) : 0;
+	return summary->fails ? fail_as_strict(summary->trace_errors, error) : 0;
 }

@@ -1,4 +1,5 @@
-/* The closing summary of trace errors on standard error, with --quiet and --strict. */
+/* The closing summary of trace errors and unusable files on standard error, with --quiet and
+ * --strict. */
 #ifndef COMPAT_TRUST_SUMMARY_H
 #define COMPAT_TRUST_SUMMARY_H
 
@@ -7,11 +8,12 @@
 /* Start with zeroes. */
 struct summary {
 	struct auxflow_text text;
+	uint64_t trace_errors;
 	bool fails;
 	bool leaves_stdout; /* flushing it would change its order with a script's own output */
 };
 
-/* Call it once the session, which may be NULL, has run. Without errors it does nothing. */
+/* Call it once the session, which may be NULL, has run. Without faults it does nothing. */
 void summary_prepare(struct summary *summary, struct auxflow_session *session,
 		     const struct common_options *options);
 

@@ -59,7 +59,7 @@ static bool modules_agree(struct kernel_loader *loader, const char *path)
 	struct path name;
 	bool has_modules = false, has_addresses = false;
 
-	if (!list_open(&list, path, &loader->store->out_of_memory))
+	if (!list_open(&list, path, loader->store))
 		return false;
 	while (list_next_module(&list, &entry)) {
 		struct range *module =
@@ -97,7 +97,7 @@ bool loader_kcore_fits(struct kernel_loader *loader, const char *kallsyms)
 {
 	struct list_file list;
 
-	if (!list_open(&list, kallsyms, &loader->store->out_of_memory))
+	if (!list_open(&list, kallsyms, loader->store))
 		return false;
 
 	struct landmarks marks = read_symbols(loader->plan, &list, NULL);
@@ -143,7 +143,7 @@ void loader_use_live_code(struct kernel_loader *loader, const char *kallsyms)
 	struct path path;
 	const char *kcore = beside(kallsyms, "kcore", &path);
 
-	if (!path_is_file(kcore) || !loader_kcore_fits(loader, kallsyms))
+	if (!image_can_read(loader->image, kcore, FOR_CODE) || !loader_kcore_fits(loader, kallsyms))
 		return;
 
 	struct auxflow_image *image = loader_new_image(loader, kcore);
@@ -257,13 +257,28 @@ static bool is_usable(struct kernel_loader *loader, const char *path, const stru
 	return false;
 }
 
+static bool has_module_list(struct kernel_loader *loader, const char *kallsyms, bool named)
+{
+	struct path path;
+
+	if (image_can_read(loader->image, beside(kallsyms, "modules", &path), FOR_CODE))
+		return true;
+	if (named && !path_read_error(path.text))
+		images_warn(loader->store,
+			    "%s: no such file, so the kcore beside it is not used; copy "
+			    "/proc/modules there",
+			    path.text);
+	return false;
+}
+
 static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
 		      const struct landmarks *marks, bool named)
 {
 	struct path path;
 	const char *kcore = beside(kallsyms, "kcore", &path);
 
-	if (!path_is_file(kcore))
+	if (!image_can_read(loader->image, kcore, FOR_CODE) ||
+	    !has_module_list(loader, kallsyms, named))
 		return false;
 	if (!kcore_fits(loader, kallsyms, marks)) {
 		if (named)
@@ -277,8 +292,10 @@ static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
 	struct range text =
 		map_kcore(loader, loader->image, kcore, marks->text, &loader->layout->maps);
 
-	if (!text.map.image)
+	if (!text.map.image) {
+		images_warn(loader->store, "%s: not used, since it is no ELF core file", kcore);
 		return false;
+	}
 	loader->layout->text = text;
 	loader_rename(loader, loader->image, kcore);
 	return true;
@@ -309,11 +326,14 @@ bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool na
 	struct symbol_table all;
 
 	path = image_note_attempt(loader->image, path);
-	if (!path || !list_open(&symbols->list, path, &loader->store->out_of_memory)) {
-		if (path && named)
-			images_warn(loader->store, "%s: cannot read the kernel's symbols", path);
+	if (!path || !image_can_read(loader->image, path, FOR_CODE)) {
+		if (path && named && !path_read_error(path))
+			images_warn(loader->store,
+				    "%s: cannot read the kernel's symbols: no such file", path);
 		return false;
 	}
+	if (!list_open(&symbols->list, path, loader->store))
+		return false;
 	symbol_table_init(&all, &loader->store->out_of_memory);
 
 	struct landmarks marks = read_symbols(loader->plan, &symbols->list, &all);

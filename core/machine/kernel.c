@@ -149,8 +149,12 @@ static void use_named_files(struct kernel_loader *loader, const char *kallsyms, 
 		if (loader_use_kallsyms(loader, kallsyms, true) && vmlinux)
 			loader_use_debug_information(loader, vmlinux);
 	} else if (vmlinux) {
-		if (loader_use_vmlinux(loader, vmlinux, true) && kept)
+		bool is_used = loader_use_vmlinux(loader, vmlinux, true);
+
+		if (is_used && kept)
 			loader_use_live_code(loader, kept);
+		else if (loader->rejected_vmlinux && kept)
+			loader_use_kallsyms(loader, kept, true);
 	} else if (kept) {
 		loader_use_kallsyms(loader, kept, true);
 	}
@@ -162,12 +166,18 @@ static void load_host(struct kernel_loader *loader)
 	const char *directory = loader->store->recording->directory;
 	struct path kept;
 	bool is_kept =
-		directory && path_is_file(path_format(&kept, "%s/kcore_dir/kallsyms", directory));
+		directory &&
+		image_can_read(loader->image,
+			       path_format(&kept, "%s/kcore_dir/kallsyms", directory), FOR_CODE);
 	const char *vmlinux = options->ignore_vmlinux ? NULL : options->vmlinux;
 
-	if (options->kallsyms || vmlinux || is_kept)
+	if (options->kallsyms || vmlinux || is_kept) {
 		use_named_files(loader, options->kallsyms, vmlinux, is_kept ? kept.text : NULL);
-	else if ((options->ignore_vmlinux || !loader_search_vmlinux(loader)) && !*options->symfs)
+		/* The right build may be in one of the usual places. */
+		if (!loader->rejected_vmlinux || loader->image->symbols.path)
+			return;
+	}
+	if ((options->ignore_vmlinux || !loader_search_vmlinux(loader)) && !*options->symfs)
 		search_kallsyms(loader);
 }
 
@@ -210,6 +220,26 @@ static void add_remaining_maps(struct kernel_loader *loader)
 	}
 }
 
+static void report_rejected_vmlinux(struct kernel_loader *loader)
+{
+	struct auxflow_rejected_file *file = loader->rejected_vmlinux;
+	const char *stand_in = loader->image->vmlinux_path;
+
+	file->is_named = true;
+	/* A kcore stands in for its code, but not for its source lines. */
+	file->is_debug_file = loader->image->is_kcore;
+	if (stand_in && file->read_error)
+		images_warn(loader->store, "%s: %s; %s is used instead", file->path,
+			    file->read_error, stand_in);
+	else if (stand_in)
+		images_warn(loader->store,
+			    "%s is stale: its build id is %s and not %s; %s is used instead",
+			    file->path,
+			    file->found.size ? auxflow_build_id_text(&file->found).digits
+					     : "absent",
+			    auxflow_build_id_text(&file->wanted).digits, stand_in);
+}
+
 static void lay_out(struct kernel_loader *loader)
 {
 	const struct kernel_plan *plan = loader->plan;
@@ -225,6 +255,8 @@ static void lay_out(struct kernel_loader *loader)
 		load_host(loader);
 	else if (loader->image)
 		load_guest(loader);
+	if (loader->rejected_vmlinux)
+		report_rejected_vmlinux(loader);
 	if (!loader->image || !loader->image->is_kcore) {
 		add_remaining_maps(loader);
 		return;

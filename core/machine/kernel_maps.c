@@ -180,8 +180,8 @@ void machine_expect_sideband(struct auxflow_machine *guest)
 	if (guest->kernel_now.shares_addresses)
 		return;
 	guest->kernel_now.shares_addresses = true;
-	if (directory && path_is_file(path_format(&kallsyms, "%s/kcore_dir__%d/kallsyms", directory,
-						  guest->pid)))
+	path_format(&kallsyms, "%s/kcore_dir__%d/kallsyms", directory ? directory : "", guest->pid);
+	if (directory && (path_is_file(kallsyms.text) || path_read_error(kallsyms.text)))
 		guest->plan.kallsyms = machines_string(guest->machines, kallsyms.text);
 	amend_plan(guest, &(uint64_t){ guest->plan.kallsyms != NULL }, 1);
 }

@@ -11,7 +11,8 @@ struct kernel_loader {
 	struct auxflow_image *image; /* of the kernel proper */
 	struct range_editor editor;
 	struct ranges modules;
-	struct auxflow_table modules_by_name; /* ranges, by a hash of "[name]" */
+	struct auxflow_table modules_by_name;		/* ranges, by a hash of "[name]" */
+	struct auxflow_rejected_file *rejected_vmlinux; /* the one that the user named, or NULL */
 };
 
 /* kernel.c: an image that belongs to this kernel alone, and whose files the loader chooses. */

@@ -32,15 +32,6 @@ static const char *read_string(const struct auxflow_record *record, size_t offse
 			   (const char *)record->bytes + offset);
 }
 
-static struct auxflow_build_id make_build_id(const uint8_t *bytes, size_t size)
-{
-	struct auxflow_build_id id = { 0 };
-
-	id.size = size < sizeof(id.bytes) ? (uint8_t)size : sizeof(id.bytes);
-	memcpy(id.bytes, bytes, id.size);
-	return id;
-}
-
 static uint8_t mode_of(const struct auxflow_record *record)
 {
 	return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -64,7 +55,7 @@ static size_t read_file_details(const struct auxflow_record *record, size_t offs
 
 	read_field(record, offset, &details, sizeof(details));
 	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-		map->build_id = make_build_id(details.file + 4, details.file[0]);
+		map->build_id = build_id_from(details.file + 4, details.file[0]);
 	else if (memcmp(details.file, no_inode, sizeof(no_inode)) != 0)
 		map->inode = auxflow_hash_bytes(0, details.file, sizeof(no_inode));
 	map->is_executable = details.protection & PROT_EXEC;
@@ -191,7 +182,7 @@ static void apply_build_id(struct auxflow_machines *machines, const struct auxfl
 
 	struct auxflow_machine *machine = machines_require(machines, body.pid);
 	const char *path = read_string(record, BODY + sizeof(body), &buffer);
-	struct auxflow_build_id id = make_build_id(
+	struct auxflow_build_id id = build_id_from(
 		body.bytes,
 		record->misc & PERF_RECORD_MISC_BUILD_ID_SIZE ? body.size : sizeof(body.bytes));
 

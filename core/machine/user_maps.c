@@ -72,7 +72,7 @@ void machine_identify_file(struct auxflow_machine *machine, const char *path,
 	if (!file)
 		return;
 	if (file->image && !file->build_id.size)
-		image_adopt_build_id(file->image, id);
+		image_record_build_id(file->image, id);
 	else if (memcmp(&file->build_id, id, sizeof(*id)) != 0)
 		file->image = NULL;
 	file->build_id = *id;
@@ -109,8 +109,11 @@ static const char *vdso_name(struct auxflow_machine *machine, const struct proce
 
 		if (image->identity.kind != IMAGE_BINARY)
 			continue;
-		if (image_code(image)->size)
-			return image->is_32_bit && has_compatible ? compatible : VDSO;
+
+		int class = image_preview_class(image);
+
+		if (class >= 0)
+			return class == ELFCLASS32 && has_compatible ? compatible : VDSO;
 		if (!machine->machines->runs_ahead)
 			auxflow_image_note_fetch(image);
 	}

@@ -59,31 +59,23 @@ static struct symbol_table *route_section(void *argument, const struct elf_secti
 	return image ? &image->symbols.table : NULL;
 }
 
-static void explain_refusal(struct kernel_loader *loader, const char *path)
-{
-	struct auxflow_build_id id = image_known_build_id(loader->image);
-
-	if (loader->image->symbols.met_wrong_build)
-		images_warn(loader->store,
-			    "%s: not the kernel that was recorded, whose build id is %s", path,
-			    auxflow_build_id_text(&id).digits);
-	else if (path_is_file(path))
-		images_warn(loader->store, "%s: not a kernel with a symbol table", path);
-	else
-		images_warn(loader->store, "%s: no such file", path);
-}
-
 /* Notes the file and its relocation in the kernel's image. */
 static Elf *open_vmlinux(struct kernel_loader *loader, const char *name, bool named)
 {
 	struct auxflow_image *image = loader->image;
 	struct path rooted;
 	const char *path = *name == '/' ? name : images_rooted_path(loader->store, &rooted, name);
-	Elf *elf = image_open_elf(image, path);
+	size_t rejected = image->rejected_count;
+	Elf *elf = image_open_elf(image, path, FOR_CODE);
 
 	if (!elf || !elf_file_symtab(elf).handle) {
-		if (named)
-			explain_refusal(loader, path);
+		if (named && image->rejected_count > rejected)
+			loader->rejected_vmlinux = image->rejected[rejected];
+		else if (named)
+			images_warn(loader->store,
+				    path_is_file(path) ? "%s: not a kernel with a symbol table"
+						       : "%s: no such file",
+				    path);
 		elf_end(elf);
 		return NULL;
 	}
@@ -104,7 +96,7 @@ bool loader_use_vmlinux(struct kernel_loader *loader, const char *name, bool nam
 	if (!elf)
 		return false;
 	loader_rename(loader, image, name);
-	image->symbols.files = (struct elf_pair){ elf, elf };
+	image->symbols.files = (struct elf_pair){ .symbols = elf, .runtime = elf };
 	image->symbols.path = image->vmlinux_path;
 	image->symbols.table.demangling = image_demangling(image);
 	image->code_sought = image_open_code(image, image->vmlinux_path);

@@ -13,8 +13,11 @@ static bool is_expected(const struct auxflow_itrace *itrace, enum auxflow_cause 
 
 static struct auxflow_damage *entry_for(struct ledger *ledger, const struct auxflow_damage *damage)
 {
+	/* Code without a map has other reasons in a kernel than in user space. */
+	uint64_t half =
+		damage->cause == AUXFLOW_CAUSE_NO_MAP ? damage->first_ip & UINT64_C(1) << 63 : 0;
 	/* Images are further apart in memory than there are causes. */
-	uint64_t key = (uintptr_t)damage->image + damage->cause;
+	uint64_t key = half + (uintptr_t)damage->image + damage->cause;
 	struct auxflow_damage *entry = auxflow_table_get(&ledger->by_key, key);
 
 	if (entry)

@@ -23,23 +23,22 @@ static int find_no_other_file(Dwfl_Module *module, void **data, const char *name
 }
 
 /* libdwfl rather than libdw alone, because a module's DWARF must be relocated. */
-static Dwarf *begin(struct dwarf_lines *lines, const char *path)
+bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *path)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_no_other_file,
 						  .section_address = dwfl_offline_section_address };
-	int descriptor = file_open(path);
 	Dwarf_Addr bias;
 	GElf_Ehdr header;
 
 	if (descriptor < 0)
-		return NULL;
+		return false;
 	lines->session = dwfl_begin(&callbacks);
 
 	Dwfl_Module *module = dwfl_report_offline(lines->session, "", path, descriptor);
 
 	if (!module) {
 		close(descriptor);
-		return NULL;
+		return false;
 	}
 	dwfl_report_end(lines->session, NULL, NULL);
 
@@ -50,26 +49,74 @@ static Dwarf *begin(struct dwarf_lines *lines, const char *path)
 		lines->shift = elf_file_section(elf, ".text").header.sh_addr;
 	else
 		lines->linked = elf;
-	return dwarf;
+	lines->dwarf = dwarf;
+	return dwarf != NULL;
 }
 
+bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor)
+{
+	if (descriptor < 0)
+		return false;
+	lines->supplement = dwarf_begin(descriptor, DWARF_C_READ);
+	if (!lines->supplement) {
+		close(descriptor);
+		return false;
+	}
+	lines->supplement_descriptor = descriptor;
+	dwarf_setalt(lines->dwarf, lines->supplement);
+	return true;
+}
+
+static void add_range(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t start, uint64_t end)
+{
+	/* The linker moves the code that it discards to address zero. */
+	if (start >= end || !start)
+		return;
+	if (auxflow_grow(&lines->ranges, &lines->range_capacity, lines->range_count + 1,
+			 sizeof(*lines->ranges))) {
+		lines->out_of_memory = true;
+		return;
+	}
+	lines->ranges[lines->range_count] =
+		(struct unit_range){ start, end, end, *unit, lines->range_count };
+	lines->range_count++;
+	lines->out_of_memory |=
+		auxflow_table_put(&lines->units_with_code, (uintptr_t)unit->cu, lines) != 0;
+}
+
+static void add_ranges_of_rows(struct dwarf_lines *lines, Dwarf_Die *unit)
+{
+	struct auxflow_source_row row;
+	uint64_t start = 0, end = 0;
+	Dwarf_Lines *rows;
+	size_t count;
+
+	if (dwarf_getsrclines(unit, &rows, &count) != 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (!line_table_row(rows, count, i, &row))
+			continue;
+		if (row.address != end) {
+			add_range(lines, unit, start, end);
+			start = row.address;
+		}
+		end = row.end;
+	}
+	add_range(lines, unit, start, end);
+}
+
+/* A unit need not state its addresses. Partial units and type units only borrow a line table. */
 static void add_ranges(struct dwarf_lines *lines, Dwarf_Die *unit)
 {
+	int tag = dwarf_tag(unit);
 	Dwarf_Addr base, start, end;
+	bool has_ranges = false;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
-		/* The linker moves the code that it discards to address zero. */
-		if (start >= end || !start)
-			continue;
-		if (auxflow_grow(&lines->ranges, &lines->range_capacity, lines->range_count + 1,
-				 sizeof(*lines->ranges))) {
-			lines->out_of_memory = true;
-			return;
-		}
-		lines->ranges[lines->range_count] =
-			(struct unit_range){ start, end, end, *unit, lines->range_count };
-		lines->range_count++;
-	}
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;
+	     has_ranges = true)
+		add_range(lines, unit, start, end);
+	if (!has_ranges && (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit))
+		add_ranges_of_rows(lines, unit);
 }
 
 static int by_start(const void *left, const void *right)
@@ -79,20 +126,16 @@ static int by_start(const void *left, const void *right)
 	return a->start < b->start ? -1 : a->start > b->start;
 }
 
-bool dwarf_lines_open(struct dwarf_lines *lines, const char *path)
+bool dwarf_lines_index(struct dwarf_lines *lines)
 {
-	Dwarf *dwarf = begin(lines, path);
 	Dwarf_CU *position = NULL;
 	Dwarf_Die unit;
 
 	/* libdw's own index is .debug_aranges, which some compilers leave out. */
-	while (dwarf && dwarf_get_units(dwarf, position, &position, NULL, NULL, &unit, NULL) == 0)
+	while (dwarf_get_units(lines->dwarf, position, &position, NULL, NULL, &unit, NULL) == 0)
 		add_ranges(lines, &unit);
-	if (!lines->range_count) {
-		dwarf_lines_close(lines);
+	if (!lines->range_count)
 		return false;
-	}
-	lines->dwarf = dwarf;
 	qsort(lines->ranges, lines->range_count, sizeof(*lines->ranges), by_start);
 	for (size_t i = 1; i < lines->range_count; i++)
 		if (lines->ranges[i].reach < lines->ranges[i - 1].reach)
@@ -103,9 +146,19 @@ bool dwarf_lines_open(struct dwarf_lines *lines, const char *path)
 void dwarf_lines_close(struct dwarf_lines *lines)
 {
 	dwfl_end(lines->session);
+	if (lines->supplement) {
+		dwarf_end(lines->supplement);
+		close(lines->supplement_descriptor);
+	}
 	free(lines->ranges);
 	auxflow_table_free(&lines->paths, free);
+	auxflow_table_free(&lines->units_with_code, NULL);
 	*lines = (struct dwarf_lines){ .out_of_memory = lines->out_of_memory };
+}
+
+bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit)
+{
+	return auxflow_table_get(&lines->units_with_code, (uintptr_t)unit->cu) != NULL;
 }
 
 /* Several units claim an inline function of C++. The linker kept the code of the first. */
@@ -251,13 +304,24 @@ static struct auxflow_source_frame call_site(struct dwarf_lines *lines, Dwarf_Di
 	};
 }
 
+/* With split DWARF a unit keeps its line table, and its entries are in a .dwo file. */
+static Dwarf_Die *entries_of(Dwarf_Die *unit, Dwarf_Die *split)
+{
+	uint8_t type;
+
+	return dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL, NULL) == 0 &&
+			       type == DW_UT_skeleton && split->cu
+		       ? split
+		       : unit;
+}
+
 size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
 			  struct auxflow_source_frame *frames)
 {
 	struct nest nest = { .address = address + lines->shift };
 	Dwarf_Die *unit = dwarf_lines_unit_at(lines, nest.address);
 
-	if (!unit || !descend(&nest, unit, 0) || !nest.count)
+	if (!unit || !descend(&nest, entries_of(unit, &(Dwarf_Die){ 0 }), 0) || !nest.count)
 		return 1;
 	for (size_t i = 0; i < nest.count; i++) {
 		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];

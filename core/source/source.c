@@ -1,5 +1,5 @@
 /* Finds an image's debug information, and remembers its answers. */
-#include "source/dwarf_lines.h"
+#include "source/debug_file.h"
 #include "source/origins.h"
 #include "source/survey.h"
 #include "symbols/image.h"
@@ -50,45 +50,6 @@ static const char *described_file(struct auxflow_image *image)
 	return symbols->path;
 }
 
-static bool try_debug_file(struct auxflow_image *image, struct image_lines *lines, const char *path)
-{
-	struct auxflow_build_id wanted = elf_file_build_id(lines->elf), found = { 0 };
-	Elf *elf = elf_file_open(path, &image->store->out_of_memory);
-
-	if (elf)
-		found = elf_file_build_id(elf);
-	elf_end(elf);
-	if (!elf || !build_id_accepts(&wanted, &found) || !dwarf_lines_open(&lines->dwarf, path))
-		return false;
-	lines->path = auxflow_arena_string(&lines->arena, path);
-	lines->dwarf.out_of_memory |= !lines->path;
-	return true;
-}
-
-/* The file with the symbols may have no DWARF, and the system may have it outside the symfs. */
-static void find_dwarf(struct auxflow_image *image, struct image_lines *lines, const char *file)
-{
-	const char *roots[] = { image->store->options.symfs, "" };
-	struct auxflow_build_id id = elf_file_build_id(lines->elf);
-	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
-	const char *link = elf_file_debug_link(lines->elf);
-	struct path path;
-
-	if (dwarf_lines_open(&lines->dwarf, file) ||
-	    try_debug_file(image, lines, image_cache_path(image, &path, "debug")))
-		return;
-	/* Here "pack" keeps a file that it found outside the symfs. */
-	path_format(&path, "%s/lines/%s", image->store->options.build_id_cache, hex.digits);
-	if (id.size && try_debug_file(image, lines, path.text))
-		return;
-	for (size_t i = 0; id.size && i < AUXFLOW_COUNT(roots); i++)
-		if (try_debug_file(image, lines, build_id_debug_path(&path, roots[i], &hex)))
-			return;
-	for (size_t i = 0; link && debug_link_path(&path, i, file, link); i++)
-		if (try_debug_file(image, lines, path.text))
-			return;
-}
-
 static void free_source_file(void *value)
 {
 	struct source_file *file = value;
@@ -119,7 +80,7 @@ static struct image_lines *open_lines(struct auxflow_image *image, const char *f
 	lines->elf = file ? elf_file_open_compressed(file, &image->store->out_of_memory) : NULL;
 	lines->path = file;
 	if (lines->elf)
-		find_dwarf(image, lines, file);
+		lines->path = debug_file_open(image, &lines->dwarf, lines->elf, file);
 	lines->dwarf.like_binutils =
 		images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES);
 	image->free_lines = free_lines;

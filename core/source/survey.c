@@ -109,9 +109,8 @@ static int visit_unit(struct survey *survey, Dwarf_Die *entries)
 	const char *file = name && *name != '<'
 				   ? dwarf_lines_full_path(survey->lines, &survey->unit, name)
 				   : NULL;
-	Dwarf_Addr first;
 
-	if (!find_entry(&survey->unit, &first))
+	if (!dwarf_lines_has_code(survey->lines, &survey->unit))
 		return 0;
 
 	int wanted = survey->visitor->unit(survey->visitor->self, file);

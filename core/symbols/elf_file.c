@@ -66,17 +66,21 @@ uint16_t elf_file_machine(Elf *elf)
 	return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 }
 
-struct auxflow_build_id elf_file_build_id(Elf *elf)
+struct auxflow_build_id build_id_from(const void *bytes, size_t size)
 {
 	struct auxflow_build_id id = { 0 };
+
+	id.size = size < sizeof(id.bytes) ? (uint8_t)size : sizeof(id.bytes);
+	memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
+struct auxflow_build_id elf_file_build_id(Elf *elf)
+{
 	const void *bytes;
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
 
-	if (size > 0) {
-		id.size = (size_t)size < sizeof(id.bytes) ? (uint8_t)size : sizeof(id.bytes);
-		memcpy(id.bytes, bytes, id.size);
-	}
-	return id;
+	return size > 0 ? build_id_from(bytes, (size_t)size) : (struct auxflow_build_id){ 0 };
 }
 
 const char *elf_file_debug_link(Elf *elf)
@@ -126,6 +130,11 @@ struct elf_section elf_file_symtab(Elf *elf)
 struct elf_section elf_file_dynsym(Elf *elf)
 {
 	return typed_section(elf, ".dynsym", SHT_DYNSYM);
+}
+
+struct elf_section elf_file_debug_data(Elf *elf)
+{
+	return typed_section(elf, ".gnu_debugdata", SHT_PROGBITS);
 }
 
 struct elf_symbols elf_file_symbols(Elf *elf, struct elf_section section)

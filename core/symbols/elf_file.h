@@ -34,6 +34,8 @@ struct elf_section elf_file_section(Elf *elf, const char *name);
 /* The full symbol table, and the one for dynamic linking. */
 struct elf_section elf_file_symtab(Elf *elf);
 struct elf_section elf_file_dynsym(Elf *elf);
+/* The section with MiniDebugInfo. */
+struct elf_section elf_file_debug_data(Elf *elf);
 
 /* Empty if @section is no sound symbol table. */
 struct elf_symbols elf_file_symbols(Elf *elf, struct elf_section section);
@@ -43,6 +45,8 @@ const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GEl
 /* Finds the loadable segment that holds @address. */
 bool elf_file_segment(Elf *elf, uint64_t address, GElf_Phdr *segment);
 
+/* A longer id is cut, as in a recording. */
+struct auxflow_build_id build_id_from(const void *bytes, size_t size);
 /* Whether a file with the id @found is the build that was @recorded. Unknown matches anything. */
 bool build_id_accepts(const struct auxflow_build_id *recorded,
 		      const struct auxflow_build_id *found);

@@ -74,7 +74,7 @@ static void add(struct loader *loader, const GElf_Sym *entry, const char *name)
 		symbol->is_ifunc = type == STT_GNU_IFUNC;
 }
 
-static size_t load_table(struct loader *loader, struct elf_section section)
+static size_t add_table(struct loader *loader, struct elf_section section)
 {
 	struct elf_symbols symbols = elf_file_symbols(loader->files.symbols, section);
 	size_t count = 0;
@@ -88,6 +88,13 @@ static size_t load_table(struct loader *loader, struct elf_section section)
 			count++;
 		}
 	}
+	return count;
+}
+
+static size_t load_table(struct loader *loader, struct elf_section section)
+{
+	size_t count = add_table(loader, section);
+
 	if (count)
 		symbol_table_settle(loader->table, NULL);
 	return count;
@@ -106,7 +113,20 @@ static size_t load_both_tables(struct loader loader)
 
 size_t elf_symbols_load_user(struct symbol_table *table, struct elf_pair files)
 {
-	return load_both_tables((struct loader){ .table = table, .files = files });
+	struct loader whole = { .table = table, .files = files }, embedded = whole;
+
+	if (!files.embedded)
+		return load_both_tables(whole);
+	/* The two tables are parts of one, so a symbol without a size ends at the next in either.
+	 */
+	embedded.files.symbols = files.embedded;
+	whole.machine = embedded.machine = elf_file_machine(files.runtime);
+
+	size_t count = add_table(&embedded, elf_file_symtab(files.embedded));
+
+	count += add_table(&whole, elf_file_dynsym(files.symbols));
+	symbol_table_settle(table, NULL);
+	return count;
 }
 
 size_t elf_symbols_load_kernel(struct symbol_table *table, struct elf_pair files,

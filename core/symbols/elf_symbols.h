@@ -7,6 +7,7 @@
 /* A binary and its separate debug file. Both are the same handle if there is only one. */
 struct elf_pair {
 	Elf *symbols, *runtime;
+	Elf *embedded; /* the MiniDebugInfo of a stripped binary, or NULL */
 };
 
 /* Chooses the table for a symbol of @section, or returns NULL to leave the symbol out. */

@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-	READ_SIZE = 64 << 10,
-	LONGEST_TEXT = 1 << 30,
+	READ_SIZE = 64 << 10
 };
 
 const char *path_format(struct path *path, const char *format, ...)
@@ -49,6 +48,27 @@ int file_open(const char *path)
 		return -1;
 	auxflow_input_note(path, 0);
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+const char *path_read_error(const char *path)
+{
+	struct stat status;
+	char byte;
+
+	if (stat(path, &status) != 0)
+		return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG
+			       ? NULL
+			       : strerror(errno);
+	if (!S_ISREG(status.st_mode))
+		return "Not a regular file";
+
+	int descriptor = file_open(path);
+	const char *error =
+		descriptor < 0 || read(descriptor, &byte, 1) < 0 ? strerror(errno) : NULL;
+
+	if (descriptor >= 0)
+		close(descriptor);
+	return error;
 }
 
 uint64_t file_size(int descriptor)
@@ -134,25 +154,43 @@ void code_file_close(struct code_file *file)
 	*file = (struct code_file){ 0 };
 }
 
+static bool read_to_end(int descriptor, struct auxflow_text *text)
+{
+	uint64_t size = file_size(descriptor);
+
+	/* Files in /proc do not know their size. */
+	while (size <= LONGEST_TEXT_FILE && text->length <= LONGEST_TEXT_FILE) {
+		if (!auxflow_text_reserve(text, READ_SIZE))
+			return false;
+
+		ssize_t count = read(descriptor, text->data + text->length, READ_SIZE);
+
+		if (count == 0) {
+			text->data[text->length] = '\0';
+			return true;
+		}
+		if (count > 0)
+			text->length += (size_t)count;
+		else if (errno != EINTR)
+			return false;
+	}
+	errno = EFBIG;
+	return false;
+}
+
 bool file_read_text(const char *path, struct auxflow_text *text)
 {
 	int descriptor = file_open(path);
-	ssize_t count = -1;
 
 	if (descriptor < 0)
 		return false;
-	/* Files in /proc do not know their size. */
-	while (count && text->length < LONGEST_TEXT && auxflow_text_reserve(text, READ_SIZE)) {
-		count = read(descriptor, text->data + text->length, READ_SIZE);
-		if (count > 0)
-			text->length += (size_t)count;
-		else if (count < 0 && errno != EINTR)
-			break;
-	}
+
+	bool is_whole = read_to_end(descriptor, text);
+	int cause = errno;
+
 	close(descriptor);
-	if (count == 0)
-		text->data[text->length] = '\0';
-	return count == 0;
+	errno = cause;
+	return is_whole;
 }
 
 char *file_next_line(char **rest, char *end)

@@ -15,6 +15,9 @@ const char *path_format(struct path *path, const char *format, ...) AUXFLOW_PRIN
 const char *path_last_part(const char *path);
 bool path_is_file(const char *path);
 
+/* Why what is at @path cannot be read. NULL if it can be, or if nothing is there. */
+const char *path_read_error(const char *path);
+
 /* Returns a descriptor, or -1. */
 int file_open(const char *path);
 
@@ -45,7 +48,12 @@ int code_file_read(const struct code_file *file, uint64_t offset, void *buffer, 
 bool code_file_has_shrunk(const struct code_file *file, const char *path);
 void code_file_close(struct code_file *file);
 
-/* Reads a whole file and appends a null byte. On failure, text->failed tells if memory ran out. */
+#define LONGEST_TEXT_FILE (1 << 30)
+
+/*
+ * Reads a whole file and appends a null byte. On failure, text->failed tells if memory ran out, and
+ * errno is EFBIG if the file is too long.
+ */
 bool file_read_text(const char *path, struct auxflow_text *text);
 
 /*

@@ -101,6 +101,8 @@ enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image)
 		[IMAGE_MODULE] = AUXFLOW_IMAGE_MODULE,
 	};
 
+	if (image_is_named_memory(image))
+		return AUXFLOW_IMAGE_ANONYMOUS;
 	return image->identity.kind > IMAGE_MODULE ? AUXFLOW_IMAGE_GENERATED
 						   : kinds[image->identity.kind];
 }
@@ -122,27 +124,37 @@ struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image)
 	return id;
 }
 
-static bool code_is_from_other_build(struct auxflow_image *image)
-{
-	if (image->is_kcore || image->unpacked || !image->code_path)
-		return false;
-
-	struct auxflow_build_id recorded = image_known_build_id(image);
-	struct auxflow_build_id found = auxflow_image_code_build_id(image);
-
-	return !build_id_accepts(&recorded, &found);
-}
-
 static enum auxflow_image_state state_of(struct auxflow_image *image)
 {
-	enum image_kind kind = image->identity.kind;
+	enum auxflow_image_kind kind = auxflow_image_kind(image);
+	enum auxflow_image_state state = AUXFLOW_IMAGE_MISSING;
+	const struct auxflow_rejected_file *file;
 
-	if (kind == IMAGE_ANONYMOUS || kind == IMAGE_JIT || kind > IMAGE_MODULE)
+	if (kind == AUXFLOW_IMAGE_ANONYMOUS || kind == AUXFLOW_IMAGE_GENERATED)
 		return AUXFLOW_IMAGE_NOT_A_FILE;
-	if (image->code.form == CODE_FILE_CLOSED)
-		return image->symbols.met_wrong_build ? AUXFLOW_IMAGE_WRONG_BUILD_ID
-						      : AUXFLOW_IMAGE_MISSING;
-	return code_is_from_other_build(image) ? AUXFLOW_IMAGE_WRONG_BUILD_ID : AUXFLOW_IMAGE_FOUND;
+	if (image->code.form != CODE_FILE_CLOSED)
+		return AUXFLOW_IMAGE_FOUND;
+	/* The file's own path comes after the cache, and says more. */
+	for (size_t i = 0; (file = auxflow_image_rejected_file(image, i)); i++)
+		if (!file->is_debug_file)
+			state = file->read_error ? AUXFLOW_IMAGE_UNREADABLE
+						 : AUXFLOW_IMAGE_WRONG_BUILD_ID;
+	return state;
+}
+
+bool auxflow_image_is_stripped(struct auxflow_image *image)
+{
+	const struct elf_pair *files = &image_symbols(image)->files;
+
+	if (image->identity.kind != IMAGE_BINARY || image_code(image)->form == CODE_FILE_CLOSED)
+		return false;
+	pthread_mutex_lock(&image->lock);
+
+	bool has_names =
+		elf_file_symtab(files->symbols).handle || elf_file_symtab(files->embedded).handle;
+
+	pthread_mutex_unlock(&image->lock);
+	return !has_names;
 }
 
 struct auxflow_image_files auxflow_image_files(struct auxflow_image *image)

@@ -41,9 +41,10 @@ struct image_symbols {
 	struct elf_pair files;
 	struct list_file list;
 	const char *path;
-	uint64_t text_offset; /* of a module's code in its file */
-	uint64_t link_bias;   /* from an offset in a binary to its link-time address */
-	bool met_wrong_build;
+	uint64_t text_offset;		   /* of a module's code in its file */
+	uint64_t link_bias;		   /* from an offset in a binary to its link-time address */
+	struct auxflow_build_id binary_id; /* checks debug files if the recording has no id */
+	struct auxflow_text embedded;	   /* the bytes of files.embedded */
 };
 
 /* Set under the image's lock by bounds.c. */
@@ -70,11 +71,14 @@ struct auxflow_image {
 	struct auxflow_arena arena;
 	const char **tried;
 	size_t tried_count, tried_capacity;
+	struct auxflow_rejected_file **rejected;
+	size_t rejected_count, rejected_capacity;
 
 	struct code_file code;
 	Elf *unpacked; /* owns the bytes of a compressed module */
 	const char *code_path;
 	bool is_32_bit, is_kcore, is_kallsyms_only;
+	atomic_int previewed_class; /* see image_preview_class(); 0 until there is an answer */
 
 	struct image_symbols symbols;
 	struct image_starts starts;
@@ -94,7 +98,8 @@ struct auxflow_image {
 struct auxflow_images {
 	struct auxflow_image_options options; /* symfs is never NULL, and is empty for the root */
 	const struct auxflow_recording *recording;
-	atomic_bool out_of_memory;
+	atomic_bool out_of_memory, has_failed;
+	struct auxflow_error failure; /* written once, before @has_failed is set */
 
 	pthread_mutex_t lock; /* guards what follows; no other lock is taken under it */
 	struct auxflow_arena arena;
@@ -117,6 +122,8 @@ void *images_note(struct auxflow_images *store, void *memory);
 int images_check_files(struct auxflow_images *images, struct auxflow_error *error);
 /* An arena for one thread's use, which lives until the store is closed. */
 struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
+/* Makes auxflow_images_check() fail from now on. The first message stays. */
+void images_fail(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* Prints each different warning once. */
 void images_warn(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 
@@ -130,11 +137,41 @@ struct auxflow_build_id image_known_build_id(struct auxflow_image *image);
 
 enum demangling image_demangling(const struct auxflow_image *image);
 
-/* These need the image's lock, or an image that is not yet in use. */
+/* Whether the name of a mapping is that of memory, though perf seeks a file of that name. */
+bool image_is_named_memory(struct auxflow_image *image);
+/* Its ELF class, or -1 if it has no file. The search stays open for a build id that comes later. */
+int image_preview_class(struct auxflow_image *image);
+/* As image_adopt_build_id(), and fails the run if the code of another build has been read. */
+void image_record_build_id(struct auxflow_image *image, const struct auxflow_build_id *id);
+
+/* What a file is wanted for. One with code may give names and lines too. */
+enum file_use {
+	FOR_CODE,
+	FOR_DEBUG
+};
+
+/* The functions from here to image_search_symbols() need the image's lock, or an unused image. */
+
+/* Returns a lasting copy of @path, or NULL. */
 const char *image_note_attempt(struct auxflow_image *image, const char *path);
+void image_reject(struct auxflow_image *image, struct auxflow_rejected_file file);
+/* Forgets the debug files among the rejected ones from number @first on, once another has served.
+ */
+void image_forget_debug_files(struct auxflow_image *image, size_t first);
+/* Whether @path is a file that can be read. If something else is there, it is rejected. */
+bool image_can_read(struct auxflow_image *image, const char *path, enum file_use use);
+/* Opens @path if it is an ELF file with the build id @wanted, and otherwise rejects it. */
+Elf *image_open_build(struct auxflow_image *image, const char *path,
+		      const struct auxflow_build_id *wanted, enum file_use use);
+/* The same for the image's own build id, and it notes the attempt. */
+Elf *image_open_elf(struct auxflow_image *image, const char *path, enum file_use use);
+/* Whether @path may be the file that the debug link of @binary means. If not, it is rejected. */
+bool image_fits_debug_link(struct auxflow_image *image, const char *path, Elf *binary);
+
+/* Takes the code from @path, whatever its build. */
 bool image_open_code(struct auxflow_image *image, const char *path);
-/* Opens @path if it is an ELF file of the image's build. */
-Elf *image_open_elf(struct auxflow_image *image, const char *path);
+/* The vDSO of this process if it may stand in for the image, or NULL. */
+const void *image_own_vdso(const struct auxflow_image *image, size_t *size);
 void image_search_code(struct auxflow_image *image);
 void image_search_symbols(struct auxflow_image *image);
 

@@ -1,19 +1,36 @@
 #include "symbols/lists.h"
 
-#include "symbols/file.h"
+#include "symbols/image.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 
-bool list_open(struct list_file *list, const char *path, _Atomic bool *out_of_memory)
+static bool is_utf16(const char *text)
+{
+	return strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
+}
+
+bool list_open(struct list_file *list, const char *path, struct auxflow_images *store)
 {
 	*list = (struct list_file){ 0 };
-	if (file_read_text(path, &list->text)) {
+	errno = 0;
+
+	bool is_read = file_read_text(path, &list->text);
+
+	if (is_read && !is_utf16(list->text.data)) {
 		list->rest = list->text.data;
 		return true;
 	}
-	if (list->text.failed)
-		*out_of_memory = true;
+	if (is_read)
+		images_fail(store, "%s: it is in UTF-16; save it as UTF-8", path);
+	else if (list->text.failed)
+		store->out_of_memory = true;
+	else if (errno == EFBIG)
+		images_fail(store,
+			    "%s: it is larger than the limit of %d GiB for a list of symbols or "
+			    "modules; remove the lines that are not needed",
+			    path, LONGEST_TEXT_FILE >> 30);
 	list_close(list);
 	return false;
 }

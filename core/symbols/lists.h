@@ -16,7 +16,8 @@ struct list_entry {
 	char *name; /* in kallsyms it may end in a tab and "[module]" */
 };
 
-bool list_open(struct list_file *list, const char *path, _Atomic bool *out_of_memory);
+/* A file that is too long or in UTF-16 fails the run, through auxflow_images_check(). */
+bool list_open(struct list_file *list, const char *path, struct auxflow_images *store);
 void list_close(struct list_file *list);
 
 /* These skip lines that they cannot read, and return false at the end. */

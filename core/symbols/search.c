@@ -1,7 +1,6 @@
-/* Where the code and the symbols of a binary or a module are sought, in perf's order. */
+/* Where the symbols of a binary or a module are sought, in perf's order. */
 #include "symbols/image.h"
-
-#include <sys/auxv.h>
+#include "symbols/inflate.h"
 
 const char *images_rooted_path(const struct auxflow_images *store, struct path *result,
 			       const char *path)
@@ -28,132 +27,27 @@ const char *image_cache_path(struct auxflow_image *image, struct path *result, c
 			   image->identity.kind == IMAGE_VDSO ? "vdso" : member);
 }
 
-/* Returns a lasting copy of @path, or NULL. */
-const char *image_note_attempt(struct auxflow_image *image, const char *path)
-{
-	for (size_t i = 0; i < image->tried_count; i++)
-		if (strcmp(image->tried[i], path) == 0)
-			return image->tried[i];
-
-	const char *copy = auxflow_arena_string(&image->arena, path);
-
-	if (!copy || auxflow_grow((void *)&image->tried, &image->tried_capacity,
-				  image->tried_count + 1, sizeof(*image->tried)))
-		return images_note(image->store, NULL);
-	image->tried[image->tried_count++] = copy;
-	return copy;
-}
-
-static void borrow_code(struct auxflow_image *image, const void *bytes, size_t size)
-{
-	image->code =
-		(struct code_file){ .form = CODE_FILE_BORROWED, .bytes = bytes, .size = size };
-}
-
-static void unpack_module(struct auxflow_image *image, const char *path)
-{
-	size_t size = 0;
-
-	image->unpacked = elf_file_open_compressed(path, &image->store->out_of_memory);
-
-	const char *bytes = elf_rawfile(image->unpacked, &size);
-
-	if (bytes) {
-		code_file_close(&image->code);
-		borrow_code(image, bytes, size);
-	}
-}
-
-/* The class in the file's ELF header, or ELFCLASSNONE. */
-static int code_class(const struct code_file *code)
-{
-	uint8_t start[EI_CLASS + 1] = { 0 };
-
-	code_file_read(code, 0, start, sizeof(start));
-	return memcmp(start, ELFMAG, SELFMAG) == 0 ? start[EI_CLASS] : ELFCLASSNONE;
-}
-
-bool image_open_code(struct auxflow_image *image, const char *path)
-{
-	path = *path ? image_note_attempt(image, path) : NULL;
-	if (!path || !code_file_open(&image->code, path))
-		return false;
-	if (image->identity.kind == IMAGE_MODULE && code_class(&image->code) == ELFCLASSNONE)
-		unpack_module(image, path);
-	image->code_path = path;
-	image->is_32_bit = code_class(&image->code) == ELFCLASS32;
-	return true;
-}
-
-/* perf copies its own vDSO to /tmp, and with a symfs then looks for the copy in the wrong place. */
-static const void *own_vdso(const struct auxflow_image *image, size_t *size)
-{
-	const GElf_Ehdr *header = (const GElf_Ehdr *)getauxval(AT_SYSINFO_EHDR); /* NOLINT */
-
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || *image->store->options.symfs)
-		return NULL;
-	*size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	return header;
-}
-
-/* Like perf, this takes the code of another build if that is what lies at the path. */
-void image_search_code(struct auxflow_image *image)
-{
-	struct path path;
-	size_t size;
-
-	if (image->identity.function) {
-		borrow_code(image, image->identity.function->code, image->identity.function->size);
-	} else if (image->identity.kind == IMAGE_OWN_VDSO) {
-		const void *vdso = own_vdso(image, &size);
-
-		if (vdso)
-			borrow_code(image, vdso, size);
-	} else if (image->identity.kind <= IMAGE_MODULE &&
-		   !image_open_code(image, image_cache_path(image, &path, "elf"))) {
-		image_open_code(image,
-				images_rooted_path(image->store, &path, image->identity.long_name));
-	}
-}
-
-Elf *image_open_elf(struct auxflow_image *image, const char *path)
-{
-	if (!*path || !image_note_attempt(image, path))
-		return NULL;
-
-	Elf *elf = image->identity.kind == IMAGE_MODULE
-			   ? elf_file_open_compressed(path, &image->store->out_of_memory)
-			   : elf_file_open(path, &image->store->out_of_memory);
-
-	if (!elf)
-		return NULL;
-
-	struct auxflow_build_id recorded = image_known_build_id(image);
-	struct auxflow_build_id found = elf_file_build_id(elf);
-
-	if (build_id_accepts(&recorded, &found))
-		return elf;
-	image->symbols.met_wrong_build = true;
-	elf_end(elf);
-	return NULL;
-}
-
 /* Keeps the first file with a full symbol table, and the first that is fit to run. */
-static void consider(struct auxflow_image *image, const char *path)
+static void consider_for(struct auxflow_image *image, const char *path, enum file_use use)
 {
 	struct elf_pair *files = &image->symbols.files;
-	Elf *elf = files->symbols && files->runtime ? NULL : image_open_elf(image, path);
+	Elf *elf = files->symbols && files->runtime ? NULL : image_open_elf(image, path, use);
 
 	if (!elf)
 		return;
 	if (!files->symbols && elf_file_symtab(elf).handle)
 		files->symbols = elf;
-	if (!files->runtime && elf_file_dynsym(elf).handle)
+	if (!files->runtime && (elf_file_dynsym(elf).handle || elf_file_debug_data(elf).handle))
 		files->runtime = elf;
 	if (elf == files->symbols || (elf == files->runtime && !files->symbols))
 		image->symbols.path = image_note_attempt(image, path);
 	else if (elf != files->runtime)
 		elf_end(elf);
+}
+
+static void consider(struct auxflow_image *image, const char *path)
+{
+	consider_for(image, path, FOR_DEBUG);
 }
 
 const char *build_id_debug_path(struct path *result, const char *root,
@@ -176,23 +70,27 @@ bool debug_link_path(struct path *result, size_t index, const char *binary, cons
 	return true;
 }
 
-/* Only the first place that has a file is considered, beginning with the current directory. */
-static void consider_debug_link(struct auxflow_image *image, const char *binary, const char *link)
+/* The places begin with the current directory, and end at the first that has symbols. */
+static void consider_debug_link(struct auxflow_image *image, const char *binary, Elf *elf)
 {
+	const char *link = elf_file_debug_link(elf);
 	struct path path;
 	size_t place = 0;
 
+	if (!link)
+		return;
 	path_format(&path, "%s", link);
-	while (!path_is_file(path.text) && debug_link_path(&path, place, binary, link))
-		place++;
-	consider(image, path.text);
+	do {
+		if (path_is_file(path.text) && image_fits_debug_link(image, path.text, elf))
+			consider(image, path.text);
+	} while (!image->symbols.files.symbols && debug_link_path(&path, place++, binary, link));
 }
 
 static void consider_cache(struct auxflow_image *image)
 {
 	struct path path;
 
-	consider(image, image_cache_path(image, &path, "elf"));
+	consider_for(image, image_cache_path(image, &path, "elf"), FOR_CODE);
 	consider(image, image_cache_path(image, &path, "debug"));
 }
 
@@ -208,7 +106,7 @@ static void consider_distributions(struct auxflow_image *image, const char *bina
 	consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name));
 	if (id.size)
 		consider(image, build_id_debug_path(&path, symfs, &hex));
-	consider(image, binary);
+	consider_for(image, binary, FOR_CODE);
 	consider(image, path_format(&path, "%.*s.debug/%s", (int)(file - binary), binary, file));
 	if (strncmp(name, "/usr/lib/", 9) == 0)
 		consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name + 4));
@@ -222,26 +120,47 @@ static void find_symbol_files(struct auxflow_image *image)
 	Elf *elf =
 		elf_file_open(images_rooted_path(image->store, &binary, image->identity.long_name),
 			      &image->store->out_of_memory);
-	const char *link = elf && !is_module ? elf_file_debug_link(elf) : NULL;
 
+	if (elf)
+		image->symbols.binary_id = elf_file_build_id(elf);
 	/* perf tests for the file outside the symfs, and then reads it inside. */
-	if (elf && path_is_file(image->identity.long_name)) {
-		struct auxflow_build_id id = elf_file_build_id(elf);
-
-		image_adopt_build_id(image, &id);
-	}
-	if (link)
-		consider_debug_link(image, binary.text, link);
+	if (elf && path_is_file(image->identity.long_name))
+		image_adopt_build_id(image, &image->symbols.binary_id);
+	if (elf && !is_module)
+		consider_debug_link(image, binary.text, elf);
 	elf_end(elf);
 	consider_cache(image);
 	if (is_module)
-		consider(image, binary.text);
+		consider_for(image, binary.text, FOR_CODE);
 	else
 		consider_distributions(image, binary.text);
-	if (!files->symbols)
+	if (files->symbols)
+		image_forget_debug_files(image, 0);
+	else
 		files->symbols = files->runtime;
 	if (!files->runtime)
 		files->runtime = files->symbols;
+}
+
+/* MiniDebugInfo: a stripped file may hold, packed with xz, the functions that it does not export.
+ */
+static void open_embedded_symbols(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+	Elf_Data *packed = elf_rawdata(elf_file_debug_data(symbols->files.runtime).handle, NULL);
+
+	if (!packed || !packed->d_buf)
+		return;
+	if (inflate_xz(packed->d_buf, packed->d_size, &symbols->embedded))
+		symbols->files.embedded =
+			elf_memory(symbols->embedded.data, symbols->embedded.length);
+	if (symbols->embedded.failed)
+		images_note(image->store, NULL);
+	else if (!elf_file_symtab(symbols->files.embedded).handle)
+		images_warn(image->store,
+			    "%s: the symbols in .gnu_debugdata are damaged or too large, so only "
+			    "exported functions have names",
+			    symbols->path);
 }
 
 static void load_binary(struct auxflow_image *image)
@@ -253,6 +172,8 @@ static void load_binary(struct auxflow_image *image)
 
 	GElf_Shdr text = elf_file_section(symbols->files.runtime, ".text").header;
 
+	if (!elf_file_symtab(symbols->files.symbols).handle)
+		open_embedded_symbols(image);
 	symbols->link_bias = text.sh_addr - text.sh_offset;
 	symbols->table.demangling = image_demangling(image);
 	if (elf_symbols_load_user(&symbols->table, symbols->files))
@@ -264,7 +185,7 @@ static void load_binary(struct auxflow_image *image)
 static void open_own_vdso(struct auxflow_image *image)
 {
 	size_t size;
-	const void *vdso = own_vdso(image, &size);
+	const void *vdso = image_own_vdso(image, &size);
 	/* libelf wants memory that it may write to. */
 	char *copy = vdso ? images_note(image->store, auxflow_arena_copy(&image->arena, vdso, size))
 			  : NULL;
@@ -342,7 +263,8 @@ static void load_jit_map(struct auxflow_image *image)
 	const char *path = image_note_attempt(image, path_is_file(kept.text) ? kept.text : name);
 	struct list_entry entry;
 
-	if (!path || !list_open(&symbols->list, path, &image->store->out_of_memory))
+	if (!path || !image_can_read(image, path, FOR_DEBUG) ||
+	    !list_open(&symbols->list, path, image->store))
 		return;
 	symbols->path = path;
 	while (list_next_jit_symbol(&symbols->list, &entry))

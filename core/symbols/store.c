@@ -21,7 +21,23 @@ void *images_note(struct auxflow_images *store, void *memory)
 
 int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *error)
 {
-	return images->out_of_memory ? auxflow_out_of_memory(error) : 0;
+	if (images->out_of_memory)
+		return auxflow_out_of_memory(error);
+	return images->has_failed ? auxflow_fail(error, "%s", images->failure.message) : 0;
+}
+
+void images_fail(struct auxflow_images *store, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	pthread_mutex_lock(&store->lock);
+	if (!store->has_failed)
+		vsnprintf(store->failure.message, sizeof(store->failure.message), format,
+			  arguments);
+	store->has_failed = true;
+	pthread_mutex_unlock(&store->lock);
+	va_end(arguments);
 }
 
 /* A binary is worth keeping also if its code came from the build-id cache, or never ran. */
@@ -127,6 +143,8 @@ static void close_image(struct auxflow_image *image)
 	if (symbols->files.runtime != symbols->files.symbols)
 		elf_end(symbols->files.runtime);
 	elf_end(symbols->files.symbols);
+	elf_end(symbols->files.embedded);
+	auxflow_text_free(&symbols->embedded);
 	list_close(&symbols->list);
 	symbol_table_free(&symbols->table);
 	code_file_close(&image->code);
@@ -135,6 +153,7 @@ static void close_image(struct auxflow_image *image)
 	free(image->starts.items);
 	symbol_index_free(&image->index);
 	free((void *)image->tried);
+	free((void *)image->rejected);
 	auxflow_arena_free(&image->arena);
 	pthread_mutex_destroy(&image->lock);
 }

@@ -42,6 +42,11 @@ struct bench *bench_open(const char *folder, struct auxflow_image_options option
 void bench_close(struct bench *bench)
 {
 	ck_assert_int_eq(auxflow_images_check(bench->images, &(struct auxflow_error){ 0 }), 0);
+	bench_free(bench);
+}
+
+void bench_free(struct bench *bench)
+{
 	auxflow_machines_destroy(bench->machines);
 	auxflow_images_close(bench->images);
 	datafile_free(&bench->file);

@@ -33,7 +33,9 @@ uint32_t bench_perf_quirks(void);
 
 /* @folder may be NULL for a new one. */
 struct bench *bench_open(const char *folder, struct auxflow_image_options options);
+/* Only the first checks that nothing has failed. */
 void bench_close(struct bench *bench);
+void bench_free(struct bench *bench);
 
 /* For the next record, which the next lookup applies. */
 const struct datafile_stamp *bench_stamp(struct bench *bench, uint16_t misc, int32_t pid,

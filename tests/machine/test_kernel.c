@@ -226,13 +226,6 @@ START_TEST(unusable_files_get_one_warning)
 	assert_one_warning(open_host(named, "rm vmlinux"), "vmlinux: no such file");
 	assert_one_warning(open_host(named, "strip vmlinux"),
 			   "vmlinux: not a kernel with a symbol table");
-
-	struct bench *bench = open_host(named, "true");
-
-	datafile_build_id(&bench->file, -1, BENCH_KERNEL, "[kernel.kallsyms]",
-			  (const uint8_t *)"AB", 2);
-	assert_one_warning(bench,
-			   "vmlinux: not the kernel that was recorded, whose build id is 4142");
 }
 
 START_TEST(user_code_needs_no_kernel_file)

@@ -4,6 +4,10 @@
 #include <auxflow/source.h>
 #include <pthread.h>
 
+/* libdw reads a supplement only if it has entries, and dwz moves them only if there are many. */
+#define WITH_TYPES "-g -include stdio.h -fno-eliminate-unused-debug-types"
+#define SHARE "cp whole twin && dwz -m shared -r program twin"
+
 static const char program[] = "static volatile int sink;\n"
 			      "static inline __attribute__((always_inline)) void inner(void)\n"
 			      "{\n"
@@ -60,6 +64,15 @@ START_TEST(inlined_frames_come_from_every_form_of_dwarf)
 		{ "-gdwarf-5", "objcopy --compress-debug-sections program" },
 		{ "-g", "objcopy --only-keep-debug whole apart && objcopy -S "
 			"--add-gnu-debuglink=apart program" },
+		{ "-g", "objcopy --compress-debug-sections=zstd program" },
+		{ "-g", "objcopy --only-keep-debug --compress-debug-sections=zstd whole apart && "
+			"objcopy -S --add-gnu-debuglink=apart program" },
+		{ "-gdwarf-4 -gsplit-dwarf", "true" },
+		{ "-gdwarf-5 -gsplit-dwarf", "true" },
+		{ "-g -flto", "true" },
+		{ WITH_TYPES, SHARE },
+		{ WITH_TYPES, SHARE " && objcopy "
+				    "--compress-debug-sections=zstd shared" },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(forms); i++)
@@ -76,6 +89,67 @@ START_TEST(dwarf_is_sought_beyond_the_file_with_the_symbols)
 		    "F=.debug/.build-id/%.2s/%s; install -D program $F/elf && cp whole $F/debug",
 		    id, id + 2);
 	assert_frames(bench);
+}
+
+START_TEST(unusable_dwarf_is_rejected)
+{
+	static const char *const cases[][2] = {
+		{ SHARE " && cp whole shared", "stale" },
+		{ "objcopy --compress-debug-sections=zstd program && perl -0777 -pi -e "
+		  "'s/\\x28\\xb5\\x2f\\xfd/oops/g' program",
+		  "A section that zstd compressed is damaged" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		struct bench *bench = open_program("-g", cases[i][0], 0);
+		struct auxflow_location spot = locate(bench, "spot");
+
+		ck_assert_ptr_null(auxflow_source_line(spot.map, spot.offset));
+
+		const struct auxflow_rejected_file *file =
+			auxflow_image_rejected_file(spot.map->image, 0);
+
+		ck_assert(file && file->is_debug_file);
+		ck_assert_str_eq(file->read_error ? file->read_error : "stale", cases[i][1]);
+		bench_close(bench);
+	}
+}
+
+static int read_unit(void *self, const char *file)
+{
+	return 1;
+}
+
+static int add_line(void *sum, const struct auxflow_source_row *row)
+{
+	*(uint32_t *)sum += row->line;
+	return 0;
+}
+
+START_TEST(a_unit_without_addresses_has_those_of_its_line_table)
+{
+	/* The unit has one attribute, DW_AT_stmt_list. */
+	static const char source[] =
+		".file 1 \"/unit.c\"\nspot: .loc 1 7\nnop\n.loc 1 8\nnop\n"
+		".section .other, \"ax\"\napart: .loc 1 20\nnop\n"
+		".section .debug_abbrev\n.byte 1, 0x11, 0, 0x10, 0x17, 0, 0, 0\n"
+		".section .debug_info\n.long 12\n.short 4\n.long 0\n.byte 8, 1\n.long 0\n";
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ 0 });
+	uint32_t sum = 0;
+	struct auxflow_source_visitor visitor = {
+		.size = sizeof(visitor), .self = &sum, .unit = read_unit, .row = add_line
+	};
+
+	bench_compile(bench->folder, "unit.s", source, "-shared -nostdlib -o whole");
+	bench_map_file(bench, test_format("%s/whole", bench->folder));
+
+	struct auxflow_location spot = locate(bench, "spot"), apart = locate(bench, "apart");
+
+	ck_assert_uint_eq(auxflow_source_line(spot.map, spot.offset + 1)->line, 8);
+	ck_assert_uint_eq(auxflow_source_line(apart.map, apart.offset)->line, 20);
+	ck_assert_int_eq(auxflow_source_visit(spot.map, &visitor, &(struct auxflow_error){ 0 }), 0);
+	ck_assert_uint_eq(sum, 7 + 8 + 20);
+	bench_close(bench);
 }
 
 START_TEST(lines_are_as_in_perf)
@@ -212,7 +286,8 @@ START_TEST(a_missing_binary_has_no_lines)
 }
 
 TEST_SUITE("source", inlined_frames_come_from_every_form_of_dwarf,
-	   dwarf_is_sought_beyond_the_file_with_the_symbols, lines_are_as_in_perf,
+	   dwarf_is_sought_beyond_the_file_with_the_symbols, unusable_dwarf_is_rejected,
+	   a_unit_without_addresses_has_those_of_its_line_table, lines_are_as_in_perf,
 	   without_dwarf_the_symbol_table_names_the_file, binutils_starts_in_the_wrong_file,
 	   the_text_of_lines_is_read, threads_that_come_first_together_get_one_answer,
 	   a_missing_binary_has_no_lines)

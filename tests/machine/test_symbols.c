@@ -8,6 +8,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#define LINK_32_BIT "echo nop | as --32 -o small.o && ld -m elf_i386 -N -e 0 small.o"
+
 static const char program[] =
 	"#include <stdio.h>\n"
 	"static int chosen(void) { return 1; }\n"
@@ -205,22 +207,46 @@ START_TEST(the_cache_wins_over_a_replaced_file)
 	bench_close(bench);
 }
 
-START_TEST(another_build_gives_code_but_no_symbols)
+static struct bench *open_with_embedded_symbols(const char *flags, const char *packer)
 {
-	const char *folder = build_program(""), *path = test_format("%s/program", folder);
-	struct bench *bench = open_like_perf(folder);
+	const char *folder = build_program(flags);
+	struct bench *bench = bench_open(folder, (struct auxflow_image_options){ 0 });
 
-	/* In a pipe, the build id comes after the map. */
-	bench_map_file(bench, path);
-	bench_context(bench, BENCH_USER, 0, 0);
-	datafile_build_id(&bench->file, -1, BENCH_USER, path, (const uint8_t *)"other", 5);
+	test_output(folder,
+		    "objcopy --only-keep-debug program mini && objcopy -S -K chosen mini && %s < "
+		    "mini > packed && "
+		    "objcopy -S --add-section .gnu_debugdata=packed program stripped",
+		    packer);
+	bench_catch_warnings(bench);
+	return bench;
+}
 
-	struct auxflow_image *image = bench_locate(bench, BENCH_USER, BENCH_BASE).map->image;
+START_TEST(minidebuginfo_adds_to_the_exported_names)
+{
+	for (int is_static = 0; is_static < 2; is_static++) {
+		struct bench *bench = open_with_embedded_symbols(
+			is_static ? "-no-pie -static" : "-rdynamic", "xz");
+		struct auxflow_image *image =
+			mapped_image(bench, test_format("%s/stripped", bench->folder));
+		uint64_t offset = bench_address(bench->folder, "program", "chosen") -
+				  (is_static ? 0x400000 : 0);
 
-	ck_assert_ptr_null(auxflow_image_next_symbol(image, NULL));
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
-	ck_assert_int_eq(auxflow_image_files(image).state, AUXFLOW_IMAGE_WRONG_BUILD_ID);
-	ck_assert_mem_eq(auxflow_image_build_id(image).bytes, "other", 5);
+		ck_assert_uint_eq(auxflow_image_symbol_named(image, "chosen")->start, offset);
+		ck_assert_int_eq(auxflow_image_symbol_named(image, "main") == NULL, is_static);
+		ck_assert(!auxflow_image_is_stripped(image));
+		bench_close(bench);
+	}
+}
+
+START_TEST(damaged_minidebuginfo_is_warned_of)
+{
+	struct bench *bench = open_with_embedded_symbols("-rdynamic", "(xz | head -c 100)");
+	struct auxflow_image *image =
+		mapped_image(bench, test_format("%s/stripped", bench->folder));
+
+	ck_assert(auxflow_image_is_stripped(image) && auxflow_image_symbol_named(image, "main"));
+	test_assert_contains(bench_warnings(bench),
+			     "stripped: the symbols in .gnu_debugdata are damaged");
 	bench_close(bench);
 }
 
@@ -229,17 +255,17 @@ START_TEST(a_map_may_carry_its_build_id)
 	struct bench *bench =
 		bench_open(NULL, (struct auxflow_image_options){ .build_id_cache = "cache" });
 	uint64_t body[] = {
-		BENCH_PID * 0x100000001, BENCH_BASE, 4096, 0, 0xcdab00000002, 0, 0, 5, '/'
+		BENCH_PID * 0x100000001, BENCH_BASE, 4096, 0, 0x3412cdab00000004, 0, 0, 5, '/'
 	};
 
-	test_output(bench->folder,
-		    "mkdir -p cache/.build-id/ab && printf '\\177ELF\\1' > cache/.build-id/ab/cd");
+	test_output(bench->folder, "mkdir -p cache/.build-id/ab && " LINK_32_BIT
+				   " --build-id=0xabcd1234 -o cache/.build-id/ab/cd1234");
 	datafile_record(&bench->file,
 			bench_stamp(bench, BENCH_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, BENCH_PID,
 				    BENCH_PID),
 			PERF_RECORD_MMAP2, body, sizeof(body));
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 3, 16), "4601");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 5, 16), "failed");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 3, 2), "4601");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 4000, 16), "failed");
 	ck_assert(!auxflow_image_is_64_bit(bench_locate(bench, BENCH_USER, BENCH_BASE).map->image));
 	bench_close(bench);
 }
@@ -258,7 +284,7 @@ START_TEST(only_regular_files_are_opened)
 		for (size_t k = 0; k < files.tried_count; k++)
 			mentions += strcmp(files.tried[k] + 1, names[i]) == 0;
 		ck_assert_uint_eq(mentions, 1);
-		ck_assert_int_eq(files.state, AUXFLOW_IMAGE_MISSING);
+		ck_assert_int_eq(files.state, i ? AUXFLOW_IMAGE_UNREADABLE : AUXFLOW_IMAGE_MISSING);
 		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
 	}
 	bench_map_file(bench, "/empty");
@@ -304,13 +330,23 @@ START_TEST(our_vdso_stands_in)
 	bench_finish_like_perf(bench, "");
 }
 
+START_TEST(our_vdso_is_not_walked_for_another_kernel)
+{
+	struct bench *bench = open_like_perf(NULL);
+
+	bench->recording.os_release = "2.6.32-other";
+	ck_assert_int_eq(auxflow_image_files(mapped_image(bench, "[vdso]")).state,
+			 AUXFLOW_IMAGE_MISSING);
+	bench_close(bench);
+}
+
 START_TEST(a_32_bit_process_has_its_own_vdso)
 {
 	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 
-	test_output(bench->folder,
-		    "printf '\\177ELF\\1' > small && install -D small .debug/.build-id/33/32/vdso");
-	datafile_build_id(&bench->file, -1, BENCH_USER, "[vdso32]", (const uint8_t *)"32", 2);
+	test_output(bench->folder, LINK_32_BIT " --build-id=0x33323332 -o small && install -D "
+					       "small .debug/.build-id/33/323332/vdso");
+	datafile_build_id(&bench->file, -1, BENCH_USER, "[vdso32]", (const uint8_t *)"3232", 4);
 	bench_map(bench, BENCH_USER,
 		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "/small" });
 	ck_assert_str_eq(auxflow_image_name(mapped_image(bench, "[vdso]")), "[vdso32]");
@@ -381,6 +417,8 @@ TEST_SUITE("symbols", the_index_agrees_with_the_tree_or_leaves_it_the_answer,
 	   programs_are_named_as_by_perf, the_c_library_is_named_as_by_perf,
 	   tangled_symbols_are_named_as_by_perf, only_new_perf_names_every_stub,
 	   names_are_demangled, debug_files_are_found_in_every_place,
-	   the_cache_wins_over_a_replaced_file, another_build_gives_code_but_no_symbols,
-	   a_map_may_carry_its_build_id, only_regular_files_are_opened, damaged_files_are_harmless,
-	   our_vdso_stands_in, a_32_bit_process_has_its_own_vdso, jit_code_is_named_by_its_map_file)
+	   the_cache_wins_over_a_replaced_file, minidebuginfo_adds_to_the_exported_names,
+	   damaged_minidebuginfo_is_warned_of, a_map_may_carry_its_build_id,
+	   only_regular_files_are_opened, damaged_files_are_harmless, our_vdso_stands_in,
+	   our_vdso_is_not_walked_for_another_kernel, a_32_bit_process_has_its_own_vdso,
+	   jit_code_is_named_by_its_map_file)

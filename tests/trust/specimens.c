@@ -9,7 +9,7 @@ const char *specimen_with_build_id(const char *path, const uint8_t id[20])
 
 	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
 	datafile_mmap2(&made.file, &stamp,
-		       &(struct datafile_map){ 42, 42, LOW_CODE, 4096, 0, path });
+		       &(struct datafile_map){ 42, 42, LOW_CODE, 4096, id ? 4096 : 0, path });
 	if (id)
 		datafile_build_id(&made.file, -1, PERF_RECORD_MISC_USER, path, id, 20);
 	tracer_enable(&made.tracer, LOW_CODE);
@@ -17,6 +17,14 @@ const char *specimen_with_build_id(const char *path, const uint8_t id[20])
 		tracer_conditional(&made.tracer, round);
 	tracer_disable(&made.tracer, 0);
 	return handmade_end(&made);
+}
+
+void specimen_wrap_code(const char *folder, const char *build_id, const char *path)
+{
+	test_output(folder,
+		    "echo '.incbin \"code\"' | cc -x assembler -static -nostdlib "
+		    "-Wl,-e,0,-z,separate-code,--build-id=0x%s -o %s -",
+		    build_id, path);
 }
 
 const char *specimen_mapping(const char *path)

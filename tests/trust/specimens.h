@@ -7,6 +7,8 @@
 /* A few rounds of a loop, in a file that the recording calls @path. The code is in "code". */
 const char *specimen_mapping(const char *path);
 const char *specimen_with_build_id(const char *path, const uint8_t id[20]);
+/* Makes the ELF file @path, which has that code where a specimen with a build id seeks it. */
+void specimen_wrap_code(const char *folder, const char *build_id, const char *path);
 
 /* The recording "calls" in a new folder, with its three files below "root". */
 const char *specimen_with_root(void);

@@ -53,6 +53,27 @@ START_TEST(it_tells_stale_from_found)
 	test_assert_contains(text, "  stale    " SPECIMEN_PROGRAM " (build id ");
 	ck_assert_uint_eq(test_count(text, "  stale    "), 1);
 	ck_assert_uint_eq(test_count(text, "  found    /"), 2);
+	ck_assert_str_eq(ask_json(folder, DOCTOR "--symfs root --json",
+				  "[(i[\"code\"], len({i[\"build_id\"], i[\"found_build_id\"]} - "
+				  "{None})) for i in j[\"images\"] if i[\"state\"] == \"stale\"]"),
+			 "[(None, 2)]\n");
+}
+
+START_TEST(it_says_which_files_are_stripped)
+{
+	const char *folder = specimen_with_root();
+	const char *question =
+		"[i[\"stripped\"] for i in j[\"images\"] if i[\"name\"] == \"" SPECIMEN_PROGRAM
+		"\"]";
+
+	test_output(folder, "strip root%s", SPECIMEN_PROGRAM);
+	ck_assert_str_eq(ask_json(folder, DOCTOR "--symfs root --json", question), "[True]\n");
+	test_assert_contains(test_output(folder, DOCTOR
+					 "--symfs root --strict | sed -n '/^Stripped/,/Remedy/p'"),
+			     SPECIMEN_PROGRAM);
+	test_output(folder, "install -D %s root/usr/lib/debug%s.debug", SPECIMEN_PROGRAM,
+		    SPECIMEN_PROGRAM);
+	ck_assert_str_eq(ask_json(folder, DOCTOR "--symfs root --json", question), "[False]\n");
 }
 
 START_TEST(it_counts_gaps_and_advises_on_them)
@@ -128,6 +149,6 @@ START_TEST(any_name_stays_a_json_string)
 
 TEST_SUITE("doctor", it_says_how_the_recording_was_made,
 	   with_an_empty_symfs_it_names_every_mapped_file, it_tells_stale_from_found,
-	   it_counts_gaps_and_advises_on_them, it_knows_kernels_and_guests,
-	   it_says_when_there_is_no_trace, it_reads_a_pipe_and_as_much_as_there_is_of_a_cut_file,
-	   any_name_stays_a_json_string)
+	   it_says_which_files_are_stripped, it_counts_gaps_and_advises_on_them,
+	   it_knows_kernels_and_guests, it_says_when_there_is_no_trace,
+	   it_reads_a_pipe_and_as_much_as_there_is_of_a_cut_file, any_name_stays_a_json_string)

@@ -117,7 +117,8 @@ START_TEST(a_vdso_goes_into_the_build_id_cache)
 	const char *folder = specimen_with_build_id("[vdso]", (const uint8_t[20]){ 0xab, 0xcd });
 	const char *entry = test_format(".debug/.build-id/ab/cd%036d", 0);
 
-	test_output(folder, "mkdir -p %s && mv code %s/vdso", entry, entry);
+	test_output(folder, "mkdir -p %s", entry);
+	specimen_wrap_code(folder, test_format("abcd%036d", 0), test_format("%s/vdso", entry));
 
 	const char *packed = assert_packs(folder, "--any-file", "--itrace=be");
 

@@ -48,6 +48,118 @@ START_TEST(a_file_from_another_build_is_named_with_both_ids)
 	test_assert_contains(summary, "found root" SPECIMEN_PROGRAM ", which has build id ");
 }
 
+START_TEST(every_command_takes_a_stale_file_for_a_missing_one)
+{
+	static const char *const commands[] = { "script --itrace=be",
+						"script --itrace=qi -F ip,sym",
+						"flamegraph --folded", "coverage",
+						"inject -i perf.data --itrace=b -o -" };
+	const char *without = specimen_with_root(), *stale = specimen_with_root();
+
+	test_output(without, "rm root%s", SPECIMEN_PROGRAM);
+	test_output(stale, "cp %s/programs/jumps root%s", BUILD_ROOT, SPECIMEN_PROGRAM);
+	for (size_t i = 0; i < AUXFLOW_COUNT(commands); i++) {
+		const char *command = test_format(AUXFLOW " %s --symfs root", commands[i]);
+
+		test_assert_same_text(test_output(without, "%s | cksum", command),
+				      test_output(stale, "%s | cksum", command));
+		ck_assert_uint_eq(
+			test_count(test_assert_refused(stale, test_format("%s --strict", command),
+						       "A file is stale")
+					   .err,
+				   ", which has build id "),
+			1);
+	}
+	test_assert_contains(test_run(stale, AUXFLOW " pack --symfs root").err,
+			     "not packed: it is stale");
+	test_output(stale, "test -e perf.pack/args && test ! -e perf.pack%s", SPECIMEN_PROGRAM);
+}
+
+START_TEST(a_stale_debug_file_is_named_and_fails_strictly)
+{
+	const char *folder = specimen_with_root();
+
+	test_output(folder,
+		    "strip root%s && install -D %s/programs/jumps root/usr/lib/debug%s.debug",
+		    SPECIMEN_PROGRAM, BUILD_ROOT, SPECIMEN_PROGRAM);
+
+	const char *summary =
+		test_assert_refused(folder, AUXFLOW " script --itrace=c --symfs root --strict",
+				    "A debug file is stale")
+			.err;
+
+	test_assert_contains(summary, "no trace errors");
+	test_assert_contains(summary, "calls.debug, which has build id ");
+}
+
+START_TEST(advice_fits_the_kind_of_memory)
+{
+	static const char *const cases[][2] = {
+		{ "/memfd:code (deleted)", "JIT compiler" },
+		{ "/dev/shm/code (deleted)", "JIT compiler" },
+		{ "/dev/zero (deleted)", "JIT compiler" },
+		{ "/SYSV00000000 (deleted)", "JIT compiler" },
+		{ "/anon_hugepage (deleted)", "JIT compiler" },
+		{ "[anon:code]", "JIT compiler" },
+		{ "[uprobes]", "a page that the kernel supplies" },
+		{ "/library (deleted)", "A file is missing" },
+		{ "/", "Not a regular file" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		const char *summary = summary_of(specimen_mapping(cases[i][0]), "");
+
+		test_assert_contains(summary, cases[i][1]);
+		ck_assert_uint_eq(test_count(summary, "Remedy"), 1);
+	}
+}
+
+START_TEST(kernel_code_without_a_map_is_no_lost_record)
+{
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, "", 1);
+	for (int i = 0; i < 2; i++) {
+		tracer_enable(&made.tracer, i ? 0xffffffffc0000000 : 0x1000);
+		tracer_conditional(&made.tracer, true);
+		tracer_disable(&made.tracer, 0);
+	}
+
+	const char *folder = handmade_end(&made), *summary = summary_of(folder, "");
+
+	test_assert_contains(summary, "mapped at an address\n    1 time, as at 0x1000");
+	test_assert_contains(summary,
+			     "A kernel's code is missing\n    1 time, as at 0xffffffffc0000000");
+}
+
+START_TEST(it_is_short_however_many_files_are_missing)
+{
+	const struct datafile_stamp stamp = { 1, 2, 42, 42, 0, PERF_RECORD_MISC_USER };
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, "", 1);
+	for (uint64_t i = 1; i <= 100; i++) {
+		datafile_mmap2(&made.file, &stamp,
+			       &(struct datafile_map){ 42, 42, i << 32, 4096, 0,
+						       test_format("/absent%d", (int)i) });
+		for (int visit = 0; visit < 2; visit++) {
+			tracer_enable(&made.tracer, (visit ? 99 : i) << 32);
+			tracer_conditional(&made.tracer, true);
+			tracer_disable(&made.tracer, 0);
+		}
+	}
+
+	const char *folder = handmade_end(&made), *summary = summary_of(folder, "");
+
+	test_assert_contains(summary, "A file is missing\n    /absent99: ");
+	test_assert_contains(summary, "and 92 more files with ");
+	ck_assert_uint_lt(test_count(summary, "\n"), 30);
+	ck_assert_uint_eq(test_count(summary_of(folder, "-v"), "\n    /absent"), 100);
+	ck_assert_uint_eq(
+		test_count(test_output(folder, AUXFLOW " doctor $(cat args)"), "\n    /absent"),
+		100);
+}
+
 START_TEST(each_cause_has_its_own_words)
 {
 	static const char *const cases[][2] = {
@@ -171,8 +283,12 @@ START_TEST(a_name_cannot_steer_the_terminal)
 
 TEST_SUITE("summary", a_sound_trace_has_no_summary_and_passes_strictly,
 	   a_missing_file_is_named_with_its_build_id_and_places,
-	   a_file_from_another_build_is_named_with_both_ids, each_cause_has_its_own_words,
-	   the_count_is_that_of_the_error_lines, skipped_bytes_reach_to_the_next_whole_address,
+	   a_file_from_another_build_is_named_with_both_ids,
+	   every_command_takes_a_stale_file_for_a_missing_one,
+	   a_stale_debug_file_is_named_and_fails_strictly, advice_fits_the_kind_of_memory,
+	   kernel_code_without_a_map_is_no_lost_record, it_is_short_however_many_files_are_missing,
+	   each_cause_has_its_own_words, the_count_is_that_of_the_error_lines,
+	   skipped_bytes_reach_to_the_next_whole_address,
 	   it_is_the_same_for_any_jobs_and_adds_up_over_shards,
 	   quiet_and_strict_leave_the_output_alone, errors_that_itrace_excuses_do_not_count,
 	   inject_and_plugin_commands_have_it_too,

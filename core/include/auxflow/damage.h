@@ -16,7 +16,7 @@ enum auxflow_cause {
 	AUXFLOW_CAUSE_MISMATCH,
 	AUXFLOW_CAUSE_LOOP,
 	/* These never do. */
-	AUXFLOW_CAUSE_NO_MAP,
+	AUXFLOW_CAUSE_NO_MAP, /* has one entry for user addresses, and one for a kernel's */
 	AUXFLOW_CAUSE_NO_THREAD,
 	AUXFLOW_CAUSE_NO_GUEST,
 	AUXFLOW_CAUSE_BAD_PACKET,

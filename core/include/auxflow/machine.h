@@ -96,8 +96,9 @@ struct auxflow_build_id {
 enum auxflow_image_state {
 	AUXFLOW_IMAGE_FOUND,
 	AUXFLOW_IMAGE_MISSING,
-	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build */
+	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build, and is not used */
 	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
+	AUXFLOW_IMAGE_UNREADABLE,
 };
 
 enum auxflow_image_kind {
@@ -121,12 +122,22 @@ struct auxflow_image_files {
 	size_t tried_count;
 };
 
+/* A file that the search met and could not use. */
+struct auxflow_rejected_file {
+	const char *path;
+	const char *read_error; /* why it cannot be read, or NULL if it is from another build */
+	/* Both are empty if only the checksum of a debug link tells the builds apart. */
+	struct auxflow_build_id wanted, found;
+	bool is_debug_file; /* it was to give names or lines, and no other file did */
+	bool is_named;	    /* by an option */
+};
+
 /* @recording must outlive the store. */
 AUXFLOW_API struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
 						       const struct auxflow_recording *recording,
 						       struct auxflow_error *error);
 AUXFLOW_API void auxflow_images_close(struct auxflow_images *images);
-/* Fails if memory ran out in a call that cannot say so, such as loading symbols on first use. */
+/* Reports a failure in a call that cannot say so, such as loading symbols on first use. */
 AUXFLOW_API int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *error);
 /*
  * The image after @image, or the first if that is NULL. A kernel and its modules appear once an
@@ -247,6 +258,11 @@ AUXFLOW_API const char *auxflow_image_vmlinux(struct auxflow_image *image);
 AUXFLOW_API struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
 /* Searches for both code and symbols, if that has not happened yet. */
 AUXFLOW_API struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
+/* The files rejected so far, and NULL after the last. It starts no search. */
+AUXFLOW_API const struct auxflow_rejected_file *
+auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
+/* Whether it is a program or a library that was found, with names for its exports at most. */
+AUXFLOW_API bool auxflow_image_is_stripped(struct auxflow_image *image);
 
 /* The symbol after @symbol by address, or the first if that is NULL. */
 AUXFLOW_API const struct auxflow_symbol *

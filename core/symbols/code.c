@@ -1,0 +1,163 @@
+/* Where the code of a binary or a module is sought. That of another build is never taken. */
+#include "symbols/image.h"
+
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+static void borrow_code(struct auxflow_image *image, const void *bytes, size_t size)
+{
+	image->code =
+		(struct code_file){ .form = CODE_FILE_BORROWED, .bytes = bytes, .size = size };
+}
+
+static void unpack_module(struct auxflow_image *image, const char *path)
+{
+	size_t size = 0;
+
+	image->unpacked = elf_file_open_compressed(path, &image->store->out_of_memory);
+
+	const char *bytes = elf_rawfile(image->unpacked, &size);
+
+	if (bytes) {
+		code_file_close(&image->code);
+		borrow_code(image, bytes, size);
+	}
+}
+
+/* The class in the file's ELF header, or ELFCLASSNONE. */
+static int code_class(const struct code_file *code)
+{
+	uint8_t start[EI_CLASS + 1] = { 0 };
+
+	code_file_read(code, 0, start, sizeof(start));
+	return memcmp(start, ELFMAG, SELFMAG) == 0 ? start[EI_CLASS] : ELFCLASSNONE;
+}
+
+bool image_open_code(struct auxflow_image *image, const char *path)
+{
+	path = *path ? image_note_attempt(image, path) : NULL;
+	if (!path || !code_file_open(&image->code, path))
+		return false;
+	if (image->identity.kind == IMAGE_MODULE && code_class(&image->code) == ELFCLASSNONE)
+		unpack_module(image, path);
+	image->code_path = path;
+	image->is_32_bit = code_class(&image->code) == ELFCLASS32;
+	return true;
+}
+
+/* perf copies its own vDSO to /tmp, and with a symfs then looks for the copy in the wrong place. */
+const void *image_own_vdso(const struct auxflow_image *image, size_t *size)
+{
+	const GElf_Ehdr *header = (const GElf_Ehdr *)getauxval(AT_SYSINFO_EHDR); /* NOLINT */
+
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || *image->store->options.symfs)
+		return NULL;
+	*size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	return header;
+}
+
+/* Each kernel has its own vDSO. */
+static bool is_of_other_kernel(const struct auxflow_image *image)
+{
+	const char *release = image->store->recording->os_release;
+	struct utsname own;
+
+	return release && uname(&own) == 0 && strcmp(release, own.release) != 0;
+}
+
+static bool try_code(struct auxflow_image *image, const char *path)
+{
+	if (!image_known_build_id(image).size)
+		return *path && image_note_attempt(image, path) &&
+		       image_can_read(image, path, FOR_CODE) && image_open_code(image, path);
+
+	Elf *elf = image_open_elf(image, path, FOR_CODE);
+	bool is_right = elf != NULL;
+
+	elf_end(elf);
+	return is_right && image_open_code(image, path);
+}
+
+void image_search_code(struct auxflow_image *image)
+{
+	struct path path;
+	size_t size;
+
+	if (image->identity.function) {
+		borrow_code(image, image->identity.function->code, image->identity.function->size);
+	} else if (image->identity.kind == IMAGE_OWN_VDSO) {
+		const void *vdso = image_own_vdso(image, &size);
+
+		if (vdso && !is_of_other_kernel(image))
+			borrow_code(image, vdso, size);
+	} else if (image->identity.kind <= IMAGE_MODULE &&
+		   !try_code(image, image_cache_path(image, &path, "elf"))) {
+		try_code(image, images_rooted_path(image->store, &path, image->identity.long_name));
+	}
+}
+
+/* ELFCLASSNONE is 0, so the answers are kept with this added. */
+#define PREVIEW_BIAS 2
+
+static int class_at(const char *path)
+{
+	struct code_file file = { 0 };
+	int class = code_file_open(&file, path) && file.size ? code_class(&file) : -1;
+
+	code_file_close(&file);
+	return class;
+}
+
+int image_preview_class(struct auxflow_image *image)
+{
+	struct path path;
+
+	if (!image->previewed_class) {
+		int class = class_at(image_cache_path(image, &path, "elf"));
+
+		if (class < 0)
+			class = class_at(
+				images_rooted_path(image->store, &path, image->identity.long_name));
+		image->previewed_class = class + PREVIEW_BIAS;
+	}
+	return image->previewed_class - PREVIEW_BIAS;
+}
+
+void image_record_build_id(struct auxflow_image *image, const struct auxflow_build_id *id)
+{
+	/* The lock makes a search that is under way either see the id, or end before the test. */
+	pthread_mutex_lock(&image->lock);
+	image_adopt_build_id(image, id);
+
+	bool was_read = image->code_sought && image->code_path;
+
+	pthread_mutex_unlock(&image->lock);
+	if (!was_read)
+		return;
+
+	struct auxflow_build_id found = auxflow_image_code_build_id(image);
+
+	if (!build_id_accepts(id, &found))
+		images_fail(image->store,
+			    "%s is stale: its build id is %s, but after its code was read the "
+			    "recording gave %s; "
+			    "put the recorded build in its place, or below --symfs",
+			    image->code_path,
+			    found.size ? auxflow_build_id_text(&found).digits : "absent",
+			    auxflow_build_id_text(id).digits);
+}
+
+bool image_is_named_memory(struct auxflow_image *image)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/shm/",
+						"[anon:", "[anon_shmem:", "anon_inode:" };
+	const char *name = image->identity.long_name;
+
+	/* A program can be run from such memory too, and then has a build id or a file. */
+	for (size_t i = 0; image->identity.kind == IMAGE_BINARY && i < AUXFLOW_COUNT(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return (*name != '/' || strstr(name, " (deleted)")) &&
+			       !image_known_build_id(image).size &&
+			       image_code(image)->form == CODE_FILE_CLOSED;
+	return false;
+}

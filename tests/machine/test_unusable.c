@@ -1,0 +1,263 @@
+/* Files that are stale, unreadable or too large, and the search that goes on past them. */
+#include "machine/small_kernel.h"
+
+#include <auxflow/source.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+#define NOBODY 65534
+
+/* "right" is recorded as /program. Each build has a debug file and a stripped copy. */
+static struct bench *open_builds(const char *flags, const char *afterwards)
+{
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+
+	bench_compile(bench->folder, "program.c",
+		      "static void NAME(void) {}\nint main(void) { NAME(); }\n",
+		      test_format("-g -fpie -pie %s -DNAME=right -o right && cc program.c -g -fpie "
+				  "-pie %s -DNAME=wrong -o wrong",
+				  flags, flags));
+
+	const char *id = *flags ? "" : bench_identify(bench, BENCH_USER, "/program", "right");
+
+	test_output(bench->folder,
+		    "mkdir .debug; for b in right wrong; do objcopy --only-keep-debug $b link && "
+		    "objcopy -S --add-gnu-debuglink=link $b $b.stripped && mv link $b.debug; done; "
+		    "CACHE=.debug/.build-id/%.2s/%s; %s",
+		    id, *id ? id + 2 : "", afterwards);
+	bench_map_file(bench, "/program");
+	return bench;
+}
+
+static struct auxflow_location locate(struct bench *bench)
+{
+	return bench_locate(bench, BENCH_USER,
+			    BENCH_BASE + bench_address(bench->folder, "right", "right"));
+}
+
+/* What the image gave, and the last part of the path of each rejected file. It closes the bench. */
+static const char *outcome_at(struct bench *bench, struct auxflow_location place)
+{
+	static const char *const states[] = { "found", "missing", "stale", "no-file",
+					      "unreadable" };
+	struct auxflow_image *image = place.map->image;
+	const struct auxflow_source_frame *line = auxflow_source_line(place.map, place.offset);
+	const struct auxflow_rejected_file *file;
+	const char *text = test_format("%s %s line %u", states[auxflow_image_files(image).state],
+				       place.symbol ? auxflow_symbol_name(place.symbol) : "?",
+				       line ? line->line : 0);
+
+	for (size_t i = 0; (file = auxflow_image_rejected_file(image, i)); i++)
+		text = test_format("%s, %s%s: %s", text, file->is_debug_file ? "debug " : "",
+				   basename(file->path),
+				   file->read_error ? file->read_error : "stale");
+	bench_close(bench);
+	return text;
+}
+
+static const char *outcome(struct bench *bench)
+{
+	return outcome_at(bench, locate(bench));
+}
+
+START_TEST(another_build_gives_no_code_and_no_names)
+{
+	static const char *const ways[] = { "cp wrong program",
+					    "objcopy -R .note.gnu.build-id right program",
+					    "echo text > program" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(ways); i++) {
+		struct bench *bench = open_builds("", ways[i]);
+
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
+		ck_assert_str_eq(outcome(bench), "stale ? line 0, program: stale");
+	}
+}
+
+START_TEST(the_search_goes_on_past_a_stale_file)
+{
+	static const char *const cases[][2] = {
+		{ "install -D wrong $CACHE/elf", "stale ? line 0, elf: stale" },
+		{ "install -D wrong $CACHE/elf; cp right program",
+		  "found right line 1, elf: stale" },
+		{ "install -D right $CACHE/elf; cp wrong program", "found right line 1" },
+		{ "cp right.stripped program; cp wrong.debug .debug/link",
+		  "found ? line 0, debug link: stale" },
+		{ "cp right.stripped program; cp wrong.debug link; cp right.debug .debug/link",
+		  "found right line 1" },
+		{ "objcopy -g --add-gnu-debuglink=wrong.debug right program",
+		  "found right line 0, debug wrong.debug: stale" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++)
+		ck_assert_str_eq(outcome(open_builds("", cases[i][0])), cases[i][1]);
+}
+
+START_TEST(without_a_recorded_id_the_binary_checks_its_debug_file)
+{
+	static const char *const flags[] = { "-Wl,--build-id", "-Wl,--build-id=none" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(flags); i++) {
+		ck_assert_str_eq(
+			outcome(open_builds(
+				flags[i], "cp right.stripped program; cp right.debug .debug/link")),
+			"found right line 1");
+		ck_assert_str_eq(
+			outcome(open_builds(
+				flags[i], "cp right.stripped program; cp wrong.debug .debug/link")),
+			"found ? line 0, debug link: stale");
+	}
+}
+
+START_TEST(a_file_that_cannot_be_read_is_not_missing)
+{
+	static const char *const cases[][2] = {
+		{ "install -m 0 right program", "unreadable ? line 0, program: Permission denied" },
+		{ "mkdir -m 0 closed; ln -s closed/right program",
+		  "unreadable ? line 0, program: Permission denied" },
+		{ "mkfifo program", "unreadable ? line 0, program: Not a regular file" },
+		{ "ln -s /proc/self/mem program", "unreadable ? line 0, program: " },
+		{ "cp right.stripped program; install -m 0 right.debug .debug/link",
+		  "found ? line 0, debug link: Permission denied" },
+		{ "true", "missing ? line 0" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		struct bench *bench =
+			open_builds("", test_format("chmod -R a+rX .; %s", cases[i][0]));
+		uint64_t address = BENCH_BASE + bench_address(bench->folder, "right", "right");
+
+		/* Root would read them all. For another user these calls change nothing. */
+		setfsuid(NOBODY);
+
+		const char *text = outcome_at(bench, bench_locate(bench, BENCH_USER, address));
+
+		setfsuid(geteuid());
+		test_assert_contains(text, cases[i][1]);
+	}
+}
+
+/* In a pipe, the build id comes after the maps, and that of the vDSO makes us look at the file. */
+static struct bench *open_with_late_id(bool is_read_first)
+{
+	struct bench *bench = open_builds("-Wl,--build-id", "cp wrong program");
+
+	bench_map(bench, BENCH_USER,
+		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "[vdso]" });
+	bench_context(bench, BENCH_USER, 0, 0);
+	if (is_read_first)
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "7f");
+	return bench;
+}
+
+static const char *failure_of(struct bench *bench)
+{
+	struct auxflow_error error;
+
+	ck_assert_int_eq(auxflow_images_check(bench->images, &error), -1);
+	bench_free(bench);
+	return test_format("%s", error.message);
+}
+
+START_TEST(a_build_id_that_comes_late_still_counts)
+{
+	struct bench *bench = open_with_late_id(false);
+
+	bench_identify(bench, BENCH_USER, "/program", "right");
+	ck_assert_str_eq(outcome(bench), "stale ? line 0, program: stale");
+
+	const struct {
+		struct perf_event_header header;
+		int32_t pid;
+		char id[24], path[12];
+	} body = { { AUXFLOW_RECORD_BUILD_ID, BENCH_USER, sizeof(body) }, -1, "AB", "/program" };
+	struct auxflow_record record = { .type = body.header.type,
+					 .misc = BENCH_USER,
+					 .size = sizeof(body),
+					 .bytes = (const uint8_t *)&body };
+
+	bench = open_with_late_id(true);
+	ck_assert_int_eq(
+		auxflow_machines_apply(bench->machines, &record, &(struct auxflow_error){ 0 }), -1);
+	test_assert_contains(failure_of(bench), "./program is stale: its build id is ");
+}
+
+static struct bench *open_host(struct auxflow_image_options options, const char *afterwards)
+{
+	struct bench *bench = open_kernel(options, afterwards);
+
+	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
+	return bench;
+}
+
+static const char *outcome_in_kernel(struct bench *bench, uint64_t address)
+{
+	return outcome_at(bench, bench_locate(bench, BENCH_KERNEL, address));
+}
+
+START_TEST(a_stale_vmlinux_or_module_is_passed_over)
+{
+	static const char other[] =
+		"objcopy -R .note.gnu.build-id vmlinux other && mv vmlinux recorded";
+	struct auxflow_image_options options = { .vmlinux = "other" };
+	struct bench *bench = open_host(options, other);
+
+	bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "recorded");
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
+	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64), "stale ? line 0, other: stale");
+
+	bench = open_host(options, test_format("%s && cp recorded vmlinux", other));
+	bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "recorded");
+	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64), "found helper line 4, other: stale");
+
+	bench = open_host((struct auxflow_image_options){ 0 },
+			  "mkdir lib && xz < vmlinux > lib/my-mod.ko.xz");
+	datafile_build_id(&bench->file, -1, BENCH_KERNEL, "/lib/my-mod.ko.xz",
+			  (const uint8_t *)"AB", 2);
+	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, MODULE, 1), "no file");
+	ck_assert_str_eq(outcome_in_kernel(bench, MODULE), "stale ? line 0, my-mod.ko.xz: stale");
+}
+
+START_TEST(a_kcore_that_cannot_be_read_is_named)
+{
+	struct bench *bench =
+		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms" },
+			  "rm proc/kcore; mkdir proc/kcore");
+
+	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64),
+			 "unreadable helper line 0, kcore: Not a regular file");
+}
+
+START_TEST(a_list_that_is_too_long_or_in_utf16_is_refused)
+{
+	static const char *const cases[][2] = {
+		{ "truncate -s 1025M proc/kallsyms",
+		  "proc/kallsyms: it is larger than the limit of 1 GiB" },
+		{ "truncate -s 1025M proc/modules", "proc/modules: it is larger than the limit" },
+		{ "mkdir -p .debug/jit; truncate -s 1025M .debug/jit/perf-4190000.map",
+		  "perf-4190000.map: it is larger than the limit" },
+		{ "iconv -t UTF-16 -o wide proc/kallsyms; mv wide proc/kallsyms",
+		  "proc/kallsyms: it is in UTF-16" },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		struct bench *bench = open_host(
+			(struct auxflow_image_options){ .kallsyms = "proc/kallsyms" }, cases[i][0]);
+
+		bench_map_file(bench, "//anon");
+
+		struct auxflow_context context =
+			bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID);
+
+		auxflow_locate(&context, BENCH_USER, BENCH_BASE);
+		auxflow_locate(&context, BENCH_KERNEL, TEXT);
+		test_assert_contains(failure_of(bench), cases[i][1]);
+	}
+}
+
+TEST_SUITE("unusable", another_build_gives_no_code_and_no_names,
+	   the_search_goes_on_past_a_stale_file,
+	   without_a_recorded_id_the_binary_checks_its_debug_file,
+	   a_file_that_cannot_be_read_is_not_missing, a_build_id_that_comes_late_still_counts,
+	   a_stale_vmlinux_or_module_is_passed_over, a_kcore_that_cannot_be_read_is_named,
+	   a_list_that_is_too_long_or_in_utf16_is_refused)
