@@ -2,6 +2,7 @@
 #include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
 #include "script/parts.h"
+#include <auxflow/output.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -48,6 +49,8 @@ static int load(struct dlfilter *filter, struct auxflow_error *error)
 	printed_restore(filter->printed);
 	if (!filter->library)
 		return fail_to_load(filter, error);
+	if (auxflow_output_check("-", error))
+		return -1;
 
 	struct dlfilter_services *services = dlsym(filter->library, "perf_dlfilter_fns");
 

@@ -1,6 +1,7 @@
 /* Where dlfilters are kept. */
 #include "dlfilter/host.h"
 #include "handover.h"
+#include <auxflow/module.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -45,20 +46,29 @@ static void print_details(const char *details)
 	}
 }
 
+/* Loading a library runs its code, and the current folder can hold anything. */
+static bool exports_hook(const char *path)
+{
+	struct auxflow_error ignored;
+
+	return auxflow_library_exports(path, "filter_event", &ignored) > 0 ||
+	       auxflow_library_exports(path, "filter_event_early", &ignored) > 0;
+}
+
 static void describe(const char *folder, const char *name, bool verbose)
 {
 	char path[PATH_MAX];
-	void *library = join(path, folder, name) ? dlopen(path, RTLD_NOW) : NULL;
+	void *library =
+		join(path, folder, name) && exports_hook(path) ? dlopen(path, RTLD_NOW) : NULL;
 
 	if (!library)
 		return;
-	if (dlsym(library, "filter_event") || dlsym(library, "filter_event_early")) {
-		dlfilter_describer *describer = dlsym(library, "filter_description");
-		const char *details = NULL, *summary = describer ? describer(&details) : NULL;
 
-		printf("  %-*s %s\n", NAME_WIDTH, name, summary ? summary : "");
-		print_details(verbose ? details : NULL);
-	}
+	dlfilter_describer *describer = dlsym(library, "filter_description");
+	const char *details = NULL, *summary = describer ? describer(&details) : NULL;
+
+	printf("  %-*s %s\n", NAME_WIDTH, name, summary ? summary : "");
+	print_details(verbose ? details : NULL);
 	dlclose(library);
 }
 

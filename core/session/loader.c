@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#define ENTRY "auxflow_plugin_entry"
+#define NO_ENTRY "not a plugin: it has no " ENTRY "()"
+
 struct auxflow_module {
 	struct auxflow_plugin plugin;
 	void *library;
@@ -18,10 +21,10 @@ struct auxflow_module {
 static int take_descriptor(struct auxflow_module *module, struct auxflow_error *error)
 {
 	const struct auxflow_plugin *(*entry)(uint32_t);
-	void *symbol = dlsym(module->library, "auxflow_plugin_entry");
+	void *symbol = dlsym(module->library, ENTRY);
 
 	if (!symbol)
-		return auxflow_fail(error, "not a plugin: it has no auxflow_plugin_entry()");
+		return auxflow_fail(error, NO_ENTRY);
 	memcpy(&entry, &symbol, sizeof(entry));
 
 	const struct auxflow_plugin *ops = entry(AUXFLOW_PLUGIN_VERSION);
@@ -74,6 +77,13 @@ static int load(struct auxflow_module *module, struct auxflow_error *error)
 		return auxflow_fail(error, "%s", strerror(errno));
 	if (!S_ISREG(status.st_mode))
 		return auxflow_fail(error, "not a plugin: it is no regular file");
+
+	/* A listing opens every library in a folder, and must not run those that are no plugins. */
+	int has_entry =
+		module->given_by_path ? 1 : auxflow_library_exports(module->path, ENTRY, error);
+
+	if (has_entry <= 0)
+		return has_entry ? -1 : auxflow_fail(error, NO_ENTRY);
 	/* Its events may outlive the session, and they point to its constants. */
 	module->library = dlopen(module->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 	if (!module->library)

@@ -21,6 +21,10 @@ AUXFLOW_API int auxflow_module_set(struct auxflow_module *module, const char *ke
 AUXFLOW_API const struct auxflow_plugin *auxflow_module_plugin(const struct auxflow_module *module);
 AUXFLOW_API const char *auxflow_module_path(const struct auxflow_module *module);
 
+/* Returns 1 if the library at @path defines @name, 0 if not, or -1. Nothing is loaded. */
+AUXFLOW_API int auxflow_library_exports(const char *path, const char *name,
+					struct auxflow_error *error);
+
 /* Whether a file would be found for this name. Nothing is loaded. */
 AUXFLOW_API bool auxflow_module_exists(const char *name);
 
