@@ -232,9 +232,7 @@ static void print_file_features(struct auxflow_text *out, const struct dialect *
 	auxflow_text_string(out, "# missing features: ");
 	for (unsigned number = 1; number < PERFDATA_KNOWN_FEATURES; number++)
 		if (!catalog->features[number].bytes)
-			auxflow_text_printf(out, "%s ",
-					    is_known(dialect, number) ? features[number].name
-								      : "(null)");
+			auxflow_text_printf(out, "%s ", features[number].name);
 	auxflow_text_string(out, "\n");
 }
 

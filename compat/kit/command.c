@@ -160,6 +160,8 @@ static int run_session(struct command *command, struct auxflow_source *source)
 	summary_prepare(&summary, session, &command->options.common);
 	auxflow_session_destroy(session);
 	terminal_settle(&command->terminal);
+	if (!result && command->has_trace)
+		filter_warn_unmatched(&command->filter, "");
 	result = summary_finish(&summary, result, &command->error);
 	if (!result && !command->has_trace)
 		return auxflow_fail(&command->error,

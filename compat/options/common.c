@@ -4,6 +4,7 @@
 #include "perfdata/perfdata.h"
 #include <auxflow/output.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -94,11 +95,12 @@ static int read_environment(struct common_options *options, struct auxflow_error
 	return read_variable("AUXFLOW_PIECE_SIZE", INT32_MAX, &options->piece_size, error);
 }
 
-static void follow_config(struct common_options *options)
+static int follow_config(struct common_options *options, struct auxflow_error *error)
 {
 	const char *cache = getenv("PERF_BUILDID_DIR");
 
-	perf_config_read(&options->config);
+	if (perf_config_read(&options->config, error))
+		return -1;
 	options->itrace.values.mispredict_all = options->config.mispredict_all;
 	options->itrace.values.max_loops = options->config.max_loops;
 	if (!cache || !*cache)
@@ -106,6 +108,7 @@ static void follow_config(struct common_options *options)
 	/* A symfs brings its own cache. */
 	if (*cache && !options->images.symfs)
 		options->images.build_id_cache = cache;
+	return 0;
 }
 
 static int check_readable(const char *option, const char *path, struct auxflow_error *error)
@@ -136,8 +139,7 @@ int common_options_finish(struct common_options *options, struct auxflow_error *
 		options->input = default_input();
 	options->images.size = sizeof(options->images);
 	options->images.quirks = options->dialect->image_quirks;
-	follow_config(options);
-	return 0;
+	return follow_config(options, error);
 }
 
 static bool belongs_to_another_user(const char *path)
@@ -146,6 +148,21 @@ static bool belongs_to_another_user(const char *path)
 
 	return strcmp(path, "-") && !stat(path, &status) && status.st_uid &&
 	       status.st_uid != geteuid();
+}
+
+/* The refusal must not go into the input either, so it goes to the terminal if there is one. */
+static int check_standard_error(struct auxflow_error *error)
+{
+	if (!auxflow_output_check("/proc/self/fd/2", error))
+		return 0;
+
+	int place = open("/dev/tty", O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (place < 0)
+		place = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	dup2(place, STDERR_FILENO);
+	close(place);
+	return auxflow_fail_in(error, "standard error");
 }
 
 struct auxflow_source *common_options_open(const struct common_options *options,
@@ -161,14 +178,13 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 		return NULL;
 	}
 	in_dialect.dialect = options->dialect;
-	in_dialect.skips_trace = options->itrace.disabled;
 	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
 			    images->guest_kallsyms || images->guest_modules || images->guest_code;
 
 	struct auxflow_source *source = perfdata_open(options->input, &in_dialect, error);
 
 	/* After "> perf.data" this is also the better reason for a recording that is empty. */
-	if (!auxflow_output_check("-", error))
+	if (!check_standard_error(error) && !auxflow_output_check("-", error))
 		return source;
 	if (source)
 		source->close(source);

@@ -1,6 +1,6 @@
 #include "options/config.h"
 
-#include <auxflow/output.h>
+#include "options/lines.h"
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,56 +71,58 @@ static char *clean(char *text)
 	return text;
 }
 
-static void read_line(struct perf_config *config, char *line, char section[LONGEST_KEY])
+struct reading {
+	struct perf_config *config;
+	char section[LONGEST_KEY];
+};
+
+static int read_line(void *argument, char *line, struct auxflow_error *error)
 {
+	struct reading *reading = argument;
 	char *rest = clean(line);
 	char key[2 * LONGEST_KEY];
 
 	if (*rest == '[') {
 		rest++;
-		snprintf(section, LONGEST_KEY, "%s", strsep(&rest, "]"));
+		snprintf(reading->section, LONGEST_KEY, "%s", strsep(&rest, "]"));
 	}
 	if (!rest)
-		return;
+		return 0;
 
 	const char *name = clean(strsep(&rest, "="));
 
-	snprintf(key, sizeof(key), "%s.%.200s", section, name);
-	set(config, key, rest ? rest + strspn(rest, " \t") : NULL);
+	snprintf(key, sizeof(key), "%s.%.200s", reading->section, name);
+	set(reading->config, key, rest ? rest + strspn(rest, " \t") : NULL);
+	return 0;
 }
 
-static void read_file(struct perf_config *config, const char *path)
+/* As in perf, a file that may not be read is as good as none. */
+static int read_file(struct perf_config *config, const char *path, struct auxflow_error *error)
 {
-	FILE *file = fopen(path, "re");
-	char section[LONGEST_KEY] = "";
-	char *line = NULL;
-	size_t capacity = 0;
-
-	if (!file)
-		return;
-	auxflow_input_note(path, 0);
-	while (getline(&line, &capacity, file) > 0)
-		read_line(config, line, section);
-	free(line);
-	fclose(file);
+	if (access(path, R_OK))
+		return 0;
+	return lines_read(path, read_line, &(struct reading){ .config = config }, error);
 }
 
-void perf_config_read(struct perf_config *config)
+int perf_config_read(struct perf_config *config, struct auxflow_error *error)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
 	char path[PATH_MAX];
 	struct stat status;
 
 	*config = (struct perf_config){ 0 };
-	if (only) {
-		read_file(config, only);
-		return;
-	}
-	if (!environment_says("PERF_CONFIG_NOSYSTEM"))
-		read_file(config, "/etc/perfconfig");
+	if (only)
+		return read_file(config, only, error);
+	if (!environment_says("PERF_CONFIG_NOSYSTEM") &&
+	    read_file(config, "/etc/perfconfig", error))
+		return -1;
 	if (!home || environment_says("PERF_CONFIG_NOGLOBAL"))
-		return;
+		return 0;
 	snprintf(path, sizeof(path), "%s/.perfconfig", home);
-	if (!stat(path, &status) && (!status.st_uid || status.st_uid == geteuid()))
-		read_file(config, path);
+	if (stat(path, &status))
+		return 0;
+	if (!status.st_uid || status.st_uid == geteuid())
+		return read_file(config, path, error);
+	auxflow_warn("%s: another user owns it, so it is not read", path);
+	return 0;
 }

@@ -14,6 +14,6 @@ struct perf_config {
 };
 
 /* Reads the file that PERF_CONFIG names, or else /etc/perfconfig and then ~/.perfconfig. */
-void perf_config_read(struct perf_config *config);
+int perf_config_read(struct perf_config *config, struct auxflow_error *error);
 
 #endif

@@ -1,13 +1,16 @@
 #include "options/lists.h"
 
-#include <auxflow/output.h>
+#include "options/lines.h"
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define FILE_PREFIX "file://"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A list from a file can have thousands of entries. */
+#define MOST_WARNINGS 10
 
 static int compare_names(const void *a, const void *b)
 {
@@ -24,35 +27,24 @@ static int add_name(struct name_list *list, const char *name, struct auxflow_err
 	return 0;
 }
 
-/* perf would keep a carriage return or a last blank, and then match nothing. */
-static int add_names_of_line(struct name_list *list, char *line, struct auxflow_error *error)
+static int add_line(void *list, char *line, struct auxflow_error *error)
 {
-	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		line += strlen(BYTE_ORDER_MARK);
-	for (char *name; (name = strsep(&line, "\r\n"));) {
-		for (char *end = strchr(name, '\0'); end > name && isblank((unsigned char)end[-1]);)
-			*--end = '\0';
-		if (*name && add_name(list, name, error))
-			return -1;
-	}
-	return 0;
+	return add_name(list, line, error);
 }
 
-static int add_lines(struct name_list *list, const char *path, struct auxflow_error *error)
+static int finish_names(struct name_list *list, struct auxflow_error *error)
 {
-	FILE *file = fopen(path, "re");
-	char *line = NULL;
-	size_t capacity = 0;
-	int result = 0;
+	size_t kept = 0;
 
-	if (!file)
-		return auxflow_fail(error, "%s: %s", path, strerror(errno));
-	auxflow_input_note(path, 0);
-	while (!result && getline(&line, &capacity, file) > 0)
-		result = add_names_of_line(list, line, error);
-	free(line);
-	fclose(file);
-	return result;
+	if (!list->count)
+		return 0;
+	qsort(list->names, list->count, sizeof(*list->names), compare_names);
+	for (size_t i = 0; i < list->count; i++)
+		if (!kept || strcmp(list->names[i], list->names[kept - 1]))
+			list->names[kept++] = list->names[i];
+	list->count = kept;
+	list->matched = auxflow_arena_alloc(&list->arena, kept * sizeof(*list->matched));
+	return list->matched ? 0 : auxflow_out_of_memory(error);
 }
 
 int name_list_parse(struct name_list *list, const char *text, struct auxflow_error *error)
@@ -70,17 +62,45 @@ int name_list_parse(struct name_list *list, const char *text, struct auxflow_err
 
 		if (strncmp(entry, FILE_PREFIX, strlen(FILE_PREFIX))
 			    ? add_name(list, entry, error)
-			    : add_lines(list, entry + strlen(FILE_PREFIX), error))
+			    : lines_read(entry + strlen(FILE_PREFIX), add_line, list, error))
 			return -1;
 	}
-	if (list->count)
-		qsort(list->names, list->count, sizeof(*list->names), compare_names);
-	return 0;
+	return finish_names(list, error);
+}
+
+/* It is written only once, so that the threads do not fight over its cache line. */
+static void note_match(_Atomic bool *matched)
+{
+	if (!atomic_load_explicit(matched, memory_order_relaxed))
+		atomic_store_explicit(matched, true, memory_order_relaxed);
 }
 
 bool name_list_has(const struct name_list *list, const char *name)
 {
-	return list->count && bsearch(&name, list->names, list->count, sizeof(name), compare_names);
+	const char **found =
+		list->count ? bsearch(&name, list->names, list->count, sizeof(name), compare_names)
+			    : NULL;
+
+	if (found)
+		note_match(&list->matched[found - list->names]);
+	return found;
+}
+
+static void warn_of_rest(size_t unmatched, const char *option, const char *where)
+{
+	if (unmatched > MOST_WARNINGS)
+		auxflow_warn("%s: %zu more matched nothing%s", option, unmatched - MOST_WARNINGS,
+			     where);
+}
+
+void name_list_warn_unmatched(const struct name_list *list, const char *option, const char *where)
+{
+	size_t unmatched = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->matched[i] && unmatched++ < MOST_WARNINGS)
+			auxflow_warn("%s: '%s' matched nothing%s", option, list->names[i], where);
+	warn_of_rest(unmatched, option, where);
 }
 
 void name_list_free(struct name_list *list)
@@ -90,11 +110,12 @@ void name_list_free(struct name_list *list)
 	*list = (struct name_list){ 0 };
 }
 
-static int add_number(struct number_set *list, uint64_t number, struct auxflow_error *error)
+static int add_number(struct number_set *list, uint64_t number, const char *name,
+		      struct auxflow_error *error)
 {
-	if (auxflow_grow(&list->numbers, &list->capacity, list->count + 1, sizeof(number)))
+	if (auxflow_grow(&list->numbers, &list->capacity, list->count + 1, sizeof(*list->numbers)))
 		return auxflow_out_of_memory(error);
-	list->numbers[list->count++] = number;
+	list->numbers[list->count++] = (struct listed_number){ .value = number, .name = name };
 	return 0;
 }
 
@@ -108,7 +129,7 @@ int number_set_parse(struct number_set *list, const char *text, struct auxflow_e
 			return auxflow_fail(error, "'%s' is not a list of numbers", text);
 		if (number_set_has(list, number, 0))
 			return auxflow_fail(error, "'%s' has a number twice", text);
-		if (add_number(list, number, error))
+		if (add_number(list, number, NULL, error))
 			return -1;
 		next = *end ? end + 1 : NULL;
 	}
@@ -128,7 +149,7 @@ int number_set_take_addresses(struct number_set *list, struct name_list *names,
 
 		if (errno || end == names->names[i] || end[strspn(end, " \t")])
 			names->names[kept++] = names->names[i];
-		else if (add_number(list, address, error))
+		else if (add_number(list, address, names->names[i], error))
 			return -1;
 	}
 	names->count = kept;
@@ -137,11 +158,36 @@ int number_set_take_addresses(struct number_set *list, struct name_list *names,
 
 bool number_set_has(const struct number_set *list, uint64_t number, uint64_t reach)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (number == list->numbers[i] ||
-		    (number > list->numbers[i] && number - list->numbers[i] < reach))
-			return true;
-	return false;
+	bool found = false;
+
+	for (size_t i = 0; i < list->count; i++) {
+		uint64_t listed = list->numbers[i].value;
+
+		if (number == listed || (number > listed && number - listed < reach)) {
+			note_match(&list->numbers[i].matched);
+			found = true;
+		}
+	}
+	return found;
+}
+
+void number_set_warn_unmatched(const struct number_set *list, const char *option, const char *where)
+{
+	size_t unmatched = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct listed_number *entry = &list->numbers[i];
+
+		if (entry->matched || unmatched++ >= MOST_WARNINGS)
+			continue;
+		if (entry->name)
+			auxflow_warn("%s: '%s' is read as an address, and matched nothing%s",
+				     option, entry->name, where);
+		else
+			auxflow_warn("%s: %" PRId64 " matched nothing%s", option,
+				     (int64_t)entry->value, where);
+	}
+	warn_of_rest(unmatched, option, where);
 }
 
 void number_set_free(struct number_set *list)

@@ -1,5 +1,6 @@
 #include "options/parser.h"
 
+#include "options/lines.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -278,11 +279,34 @@ static bool answer(const struct option_group *group, const char *usage, const ch
 	return true;
 }
 
+/* "$(cat args)" passes on what an editor added, which would make a path lead nowhere. */
+static int check_word(const char *word, struct auxflow_error *error)
+{
+	size_t length = strlen(word);
+
+	if (!strncmp(word, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		return auxflow_fail(
+			error,
+			"the argument '%s' starts with a byte order mark; save the file "
+			"that it came from without one",
+			word + strlen(BYTE_ORDER_MARK));
+	if (length && word[length - 1] == '\r')
+		return auxflow_fail(
+			error,
+			"the argument '%.*s' ends with a carriage return; save the file "
+			"that it came from with LF line ends",
+			(int)length - 1, word);
+	return 0;
+}
+
 int options_parse(const struct option_group *groups, const char *usage, int argc, char **argv,
 		  struct auxflow_error *error)
 {
 	struct parser parser = { groups, argv + 1, argv + argc, error };
 
+	for (int i = 1; i < argc && strcmp(argv[i], "--"); i++)
+		if (check_word(argv[i], error))
+			return OPTIONS_FAILED;
 	while (parser.next < parser.end && (*parser.next)[0] == '-' && (*parser.next)[1]) {
 		const char *word = *parser.next++;
 

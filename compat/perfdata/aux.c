@@ -59,20 +59,6 @@ void reader_release_aux(struct auxflow_source *source, const uint8_t *bytes, siz
 	pthread_mutex_unlock(&catalog->lock);
 }
 
-/*
- * With --no-itrace, perf leaves a pipe's trace bytes unread and takes them for a record. If that
- * seems to reach past the end, perf stops there with success. Otherwise it fails, and we go on.
- */
-static bool trace_ends_pipe(struct reader *reader, struct input *input)
-{
-	const struct catalog *catalog = reader->catalog;
-	bool is_first_trace = !reader->has_met_trace;
-
-	reader->has_met_trace = true;
-	return catalog->options.skips_trace && catalog->recording.is_pipe && is_first_trace &&
-	       input_ends_inside_next(input);
-}
-
 int reader_take_aux(struct reader *reader, struct input *input,
 		    const struct auxtrace_record *stored, struct auxflow_error *error)
 {
@@ -89,12 +75,6 @@ int reader_take_aux(struct reader *reader, struct input *input,
 	};
 	if (check_place(aux, error) < 0)
 		return -1;
-	if (aux->size && trace_ends_pipe(reader, input)) {
-		auxflow_warn(
-			"--no-itrace: like perf, this reads no record after the first trace data "
-			"of so short a pipe; --itrace=e reads them all");
-		reader_stop(reader, NULL);
-	}
 	aux->bytes = input_take_payload(input, &aux->size, error);
 	if (!aux->bytes)
 		return -1;

@@ -271,21 +271,6 @@ const uint8_t *input_take_payload(struct input *input, uint64_t *size, struct au
 	return bytes;
 }
 
-bool input_ends_inside_next(struct input *input)
-{
-	struct perf_event_header header;
-	struct auxflow_error ignored; /* the next read meets it again */
-	const uint8_t *bytes;
-
-	if (peek(input, HEADER_SIZE, &bytes, &ignored) < HEADER_SIZE)
-		return false;
-	memcpy(&header, bytes, sizeof(header));
-
-	int64_t length = peek(input, header.size, &bytes, &ignored);
-
-	return length >= 0 && length < header.size;
-}
-
 void input_free(struct input *input)
 {
 	ZSTD_freeDStream(input->zstd);

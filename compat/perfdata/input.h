@@ -46,9 +46,6 @@ int input_next(struct input *input, struct raw_record *record, struct auxflow_er
  */
 const uint8_t *input_take_payload(struct input *input, uint64_t *size, struct auxflow_error *error);
 
-/* Whether the next bytes, read as a record, would reach past the end of the input. */
-bool input_ends_inside_next(struct input *input);
-
 /* Whether records remain of the last compressed one. */
 static inline bool input_is_inflating(const struct input *input)
 {

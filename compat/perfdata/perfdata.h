@@ -13,7 +13,6 @@ struct perfdata_options {
 	const struct dialect *dialect; /* NULL for the newest */
 	bool unordered;		       /* deliver records in file order */
 	bool ignores_rounds; /* sort all records at the end, as perf inject --itrace does */
-	bool skips_trace;    /* as with --no-itrace */
 	bool guests; /* a guest option was given, so that host samples have vcpu 0, as in perf */
 };
 

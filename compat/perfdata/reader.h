@@ -25,7 +25,7 @@ struct reader {
 	struct bytes build_ids;
 	bool is_announcing, old_build_ids;
 
-	bool is_ordered, has_ended, has_failed, has_met_trace;
+	bool is_ordered, has_ended, has_failed;
 	struct order order;
 	struct auxflow_error failure; /* reported once all before it has been delivered */
 

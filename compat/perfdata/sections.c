@@ -194,6 +194,25 @@ int writer_write_header(struct writer *writer, struct auxflow_error *error)
 	return result;
 }
 
+int writer_check_announcements(const struct writer *writer, struct auxflow_error *error)
+{
+	const struct auxflow_recording *recording = &writer->catalog->recording;
+
+	for (size_t i = 0; i < recording->event_count; i++) {
+		const struct auxflow_event *event = recording->events[i];
+
+		if (sizeof(struct perf_event_header) + used_attr_size(event) +
+			    event->id_count * WORD >
+		    FORMAT_MAX_RECORD_SIZE)
+			return auxflow_fail(
+				error,
+				"%s: %s has more ids than a pipe can carry; name a file "
+				"with -o",
+				recording->path, event->name);
+	}
+	return 0;
+}
+
 void writer_announce_event(const struct writer *writer, const struct auxflow_event *event,
 			   struct auxflow_text *out)
 {
@@ -201,8 +220,7 @@ void writer_announce_event(const struct writer *writer, const struct auxflow_eve
 
 	put_attr(writer, event, used_attr_size(event), out);
 	put_ids(event, out);
-	if (!encode_end(out, start))
-		auxflow_warn("%s has too many ids for a pipe, and is left out", event->name);
+	encode_end(out, start);
 	if (event->attr->type != AUXFLOW_TYPE_SYNTH || !event->id_count ||
 	    event->attr->config < BUILT_IN_SYNTHESIZED_EVENTS)
 		return;

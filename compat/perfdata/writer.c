@@ -27,6 +27,8 @@ int writer_open(struct writer *writer, const struct writer_options *options,
 				    catalog->recording.path);
 	if (outfile_open(&writer->output, options->path, error) < 0)
 		return -1;
+	if (writer->output.is_stream && writer_check_announcements(writer, error))
+		return -1;
 	if (writer->output.is_stream)
 		return auxflow_output_write(&writer->output, pipe_header, sizeof(pipe_header),
 					    error);
@@ -143,6 +145,13 @@ int writer_finish(struct writer *writer, struct auxflow_error *error)
 	const struct perf_event_header round = { .type = AUXFLOW_RECORD_FINISHED_ROUND,
 						 .size = sizeof(round) };
 
+	/* Events that came later, as from a pipe, can have been too large as well. */
+	if (writer->output.is_stream && writer_check_announcements(writer, error))
+		return -1;
+	if (writer->output.is_stream && writer->folder_count)
+		auxflow_warn("%s: a pipe cannot carry it, so the output lacks that kernel's code; "
+			     "write to a file to keep it",
+			     writer->folders->from);
 	if (writer->output.is_stream)
 		return 0;
 	if (!writer->data_size && writer_write(writer, &round, sizeof(round), error) < 0)

@@ -60,6 +60,8 @@ void writer_close(struct writer *writer);
 
 /* sections.c: the header, as the sections of a file or as the records of a pipe. */
 int writer_write_header(struct writer *writer, struct auxflow_error *error);
+/* Fails if an event is too large for the record that announces it in a pipe. */
+int writer_check_announcements(const struct writer *writer, struct auxflow_error *error);
 void writer_announce_event(const struct writer *writer, const struct auxflow_event *event,
 			   struct auxflow_text *out);
 void writer_announce_features(const struct writer *writer, struct auxflow_text *out);

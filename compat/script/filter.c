@@ -76,6 +76,16 @@ void filter_free(struct filter *filter)
 	number_set_free(&filter->addresses);
 }
 
+void filter_warn_unmatched(const struct filter *filter, const char *where)
+{
+	name_list_warn_unmatched(&filter->comms, "--comms", where);
+	number_set_warn_unmatched(&filter->pids, "--pid", where);
+	number_set_warn_unmatched(&filter->tids, "--tid", where);
+	name_list_warn_unmatched(&filter->images, "--dsos", where);
+	name_list_warn_unmatched(&filter->symbols, "--symbols", where);
+	number_set_warn_unmatched(&filter->addresses, "--symbols", where);
+}
+
 bool filter_passes_cpu(const struct filter *filter, int32_t cpu)
 {
 	return !filter->cpus || cpu == -1 ||
@@ -110,8 +120,13 @@ bool filter_passes_image(const struct filter *filter, const struct auxflow_locat
 {
 	if (!filter->images.given || !place->map)
 		return !filter->images.given;
-	return name_list_has(&filter->images, auxflow_image_short_name(place->map->image)) ||
-	       name_list_has(&filter->images, auxflow_image_long_name(place->map->image));
+
+	/* Both are looked up, so that each counts as matched. */
+	bool has_short =
+		name_list_has(&filter->images, auxflow_image_short_name(place->map->image));
+
+	return name_list_has(&filter->images, auxflow_image_long_name(place->map->image)) ||
+	       has_short;
 }
 
 bool filter_passes_symbol(const struct filter *filter, const struct auxflow_location *place,
@@ -119,9 +134,11 @@ bool filter_passes_symbol(const struct filter *filter, const struct auxflow_loca
 {
 	if (!filter->symbols.given || !place->map)
 		return !filter->symbols.given;
-	if (place->symbol && name_list_has(&filter->symbols, auxflow_symbol_name(place->symbol)))
-		return true;
-	return number_set_has(&filter->addresses, address, filter->address_range);
+
+	bool has_name = place->symbol &&
+			name_list_has(&filter->symbols, auxflow_symbol_name(place->symbol));
+
+	return number_set_has(&filter->addresses, address, filter->address_range) || has_name;
 }
 
 bool filter_passes_edge(const struct filter *filter, const struct auxflow_context *context,

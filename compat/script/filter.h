@@ -20,6 +20,9 @@ int filter_init(struct filter *filter, const struct script_options *options,
 		const struct auxflow_source *source, struct auxflow_error *error);
 void filter_free(struct filter *filter);
 
+/* After a whole run: a misspelt name would otherwise look like an empty trace. */
+void filter_warn_unmatched(const struct filter *filter, const char *where);
+
 bool filter_passes_cpu(const struct filter *filter, int32_t cpu);
 bool filter_passes_task(const struct filter *filter, const struct auxflow_task *task);
 /* perf hides what guests ran unless it follows them. */

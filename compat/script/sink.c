@@ -271,12 +271,23 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 	return follow_layouts(sink, error);
 }
 
+static void warn_of_unmatched_names(const struct printer *printer)
+{
+	const char *where = printer->options->shard_count > 1 ? " in this shard" : "";
+
+	filter_warn_unmatched(&printer->filter, where);
+	name_list_warn_unmatched(&printer->graph_functions, "--graph-function", where);
+	name_list_warn_unmatched(&printer->stop_symbols, "--stop-bt", where);
+}
+
 int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
 {
 	if (sink->selector.dlfilter && dlfilter_check(sink->selector.dlfilter, error))
 		return -1;
 	if (sink->printer.options->check_order)
 		fprintf(stderr, "Misordered timestamps: %" PRIu64 "\n", sink->selector.misorder);
+	else
+		warn_of_unmatched_names(&sink->printer);
 	sink->text.length = 0;
 	if (event_files_finish(&sink->files, &sink->text, error))
 		return -1;

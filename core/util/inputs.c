@@ -20,7 +20,7 @@ static struct {
 static bool examine(int descriptor, const char *path, struct statx *status)
 {
 	return statx(descriptor, path, descriptor == AT_FDCWD ? 0 : AT_EMPTY_PATH,
-		     STATX_TYPE | STATX_MODE | STATX_INO | STATX_BTIME, status) == 0;
+		     STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE | STATX_BTIME, status) == 0;
 }
 
 /* The time of birth tells a file from a deleted one whose inode it was given. */
@@ -87,7 +87,7 @@ int inputs_refuse(int descriptor, const char *path, const char *output_name,
 		result = auxflow_fail(error,
 				      "%s: it is the same file as the input %s; write to another",
 				      output_name, input);
-	else if (inputs.are_incomplete)
+	else if (inputs.are_incomplete && S_ISREG(status.stx_mode) && status.stx_size)
 		result = auxflow_out_of_memory(error);
 	pthread_mutex_unlock(&inputs.lock);
 	return result;

@@ -77,7 +77,9 @@ START_TEST(the_hooks_surround_the_other_filters)
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(filters); i++) {
 		char *arguments = test_format(
-			"--itrace=ce %s --dlfilter %s --dlarg 'a b' --dlarg ''", filters[i], probe);
+			"--itrace=ce %s --dlfilter %s --dlarg 'a b' --dlarg '' | "
+			"sed '/^# missing features/s/(null) (null)/BPF_PROG_INFO BPF_BTF/'",
+			filters[i], probe);
 
 		ck_assert_uint_gt(test_assert_same_as_perf(test_recording("cyc"), arguments, 60000),
 				  1000);

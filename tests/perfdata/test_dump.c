@@ -304,6 +304,14 @@ START_TEST(every_header_feature_prints_as_in_perf)
 			     "PERF_COUNT_HW_CACHE_OP_WRITE | PERF_COUNT_HW_CACHE_LL)");
 }
 
+/* A perf that was built without libbpf prints "(null)" for these two. */
+START_TEST(missing_bpf_features_have_their_names)
+{
+	test_assert_contains(test_output(test_recording("calls"),
+					 "$AUXFLOW script --header-only --dialect 6.12"),
+			     " DIR_FORMAT BPF_PROG_INFO BPF_BTF COMPRESSED ");
+}
+
 START_TEST(the_header_of_a_pipe_prints_as_it_passes)
 {
 	const char *text =
@@ -315,4 +323,5 @@ START_TEST(the_header_of_a_pipe_prints_as_it_passes)
 
 TEST_SUITE("dumps", every_record_prints_as_in_perf, every_sample_field_prints_as_in_perf,
 	   every_packet_prints_as_in_perf, bts_records_print_as_in_perf,
-	   every_header_feature_prints_as_in_perf, the_header_of_a_pipe_prints_as_it_passes)
+	   every_header_feature_prints_as_in_perf, missing_bpf_features_have_their_names,
+	   the_header_of_a_pipe_prints_as_it_passes)

@@ -106,6 +106,8 @@ START_TEST(kernel_files_go_with_the_recording)
 {
 	const char *folder = with_scenario("kcore-dir");
 
+	test_assert_contains(test_run(folder, "$AUXFLOW inject -i perf.data >/dev/null").err,
+			     "perf.data/kcore_dir: a pipe cannot carry it");
 	for (int run = 0; run < 3; run++)
 		test_output(folder, "$AUXFLOW inject -i perf.data -o out.data");
 	test_output(folder,

@@ -220,13 +220,13 @@ START_TEST(a_dlfilter_chooses_the_scripts_samples)
 
 	test_output(folder, "cc -shared -fPIC -o filter.so " SOURCE_ROOT
 			    "/Documentation/examples/dlfilters/crossings.c");
-	ck_assert_uint_gt(
-		test_assert_same_as_perf(test_recording("jumps"),
-					 test_format("--header --dlfilter %s/filter.so -s " EXAMPLE
-						     " | grep -v '^# cmdline'",
-						     folder),
-					 0),
-		11);
+	ck_assert_uint_gt(test_assert_same_as_perf(
+				  test_recording("jumps"),
+				  test_format("--header --dlfilter %s/filter.so -s " EXAMPLE
+					      " | grep -v '^# cmdline\\|^# missing features'",
+					      folder),
+				  0),
+			  11);
 }
 
 TEST_SUITE("python callbacks", the_manuals_example_counts_every_branch, every_argument_is_perfs,

@@ -262,17 +262,18 @@ START_TEST(perfs_configuration_is_read)
 				   "[call-graph]\norder=caller\n[other]\ndir = /c\n";
 	const char *home = test_directory();
 	struct perf_config config;
+	struct auxflow_error error;
 
 	test_write_file(test_format("%s/.perfconfig", home), text, strlen(text));
 	unsetenv("PERF_CONFIG");
 	setenv("PERF_CONFIG_NOSYSTEM", "1", 1);
 	setenv("HOME", home, 1);
-	perf_config_read(&config);
+	ck_assert(!perf_config_read(&config, &error));
 	ck_assert(config.mispredict_all && config.no_pager && config.callers_first);
 	ck_assert_uint_eq(config.max_loops, 2048);
 	ck_assert_str_eq(config.build_id_cache, "/a #b");
 	setenv("PERF_CONFIG", "/dev/null", 1);
-	perf_config_read(&config);
+	ck_assert(!perf_config_read(&config, &error));
 	ck_assert(!config.mispredict_all);
 }
 END_TEST

@@ -218,7 +218,18 @@ START_TEST(both_kinds_of_branch_stack_cost_a_call_trace_no_sample)
 	test_assert_same_text(expected, decode(folder, "--itrace=lL --call-ret-trace"));
 }
 
+START_TEST(records_after_a_pipes_undecoded_trace_are_read)
+{
+	const char *folder = scenario_folder("pipe");
+	const char *shown = "--show-task-events --show-switch-events | grep PERF_RECORD_";
+	const char *expected = decode(folder, test_format("--itrace=e %s", shown));
+
+	test_assert_contains(expected, "PERF_RECORD_SWITCH");
+	test_assert_same_text(expected, decode(folder, test_format("--no-itrace %s", shown)));
+}
+
 TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
+	   records_after_a_pipes_undecoded_trace_are_read,
 	   trace_after_a_lost_switch_record_is_decoded,
 	   trace_after_an_early_switch_record_is_decoded,
 	   a_guest_without_sideband_does_not_borrow_anothers_ids,

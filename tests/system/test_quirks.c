@@ -73,16 +73,6 @@ START_TEST(a_skipped_frequency_comes_at_the_next_hop)
 	ck_assert_uint_gt(assert_like_perf(scenario_folder("vmlinux"), "--itrace=qcps20 --ns"), 10);
 }
 
-START_TEST(a_short_pipe_ends_at_trace_that_is_not_decoded)
-{
-	const char *folder = scenario_folder("pipe");
-	const char *arguments = "--no-itrace --show-task-events --show-switch-events";
-
-	ck_assert_uint_gt(assert_like_perf(folder, arguments), 1);
-	test_assert_contains(test_run(folder, "%s", script_command(folder, AUXFLOW, arguments)).err,
-			     "--itrace=e reads them all");
-}
-
 START_TEST(the_dump_prints_a_stored_error_twice)
 {
 	const char *folder = scenario_folder("stored-errors");
@@ -145,8 +135,7 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_sample_at_a_threads_first_branch_sees_its_stack_from_another_cpu,
 	   without_time_a_sample_with_no_new_trace_takes_its_turn,
 	   before_the_first_trace_an_added_call_chain_is_the_kernels,
-	   a_skipped_frequency_comes_at_the_next_hop,
-	   a_short_pipe_ends_at_trace_that_is_not_decoded, the_dump_prints_a_stored_error_twice,
+	   a_skipped_frequency_comes_at_the_next_hop, the_dump_prints_a_stored_error_twice,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols,
 	   an_error_between_time_ranges_has_the_last_guests_ids,
 	   the_older_dialect_does_not_know_the_apx_prefix,
