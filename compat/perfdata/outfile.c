@@ -40,11 +40,12 @@ static int check_member(void *error, const char *path, bool is_perfs)
 }
 
 /* Neither the recording that is moved aside nor the older one that it replaces may be an input. */
-static int check_places(const char *path, const char *target, struct auxflow_error *error)
+static int check_places(const char *path, struct auxflow_error *error)
 {
-	char old[PATH_MAX];
+	char target[PATH_MAX], old[PATH_MAX];
 
-	if (auxflow_output_check(path, error) || members_visit(target, false, check_member, error))
+	if (auxflow_output_target(path, target, sizeof(target), error) ||
+	    auxflow_output_check(path, error) || members_visit(target, false, check_member, error))
 		return -1;
 	if (access(target, F_OK) < 0 || !join(old, target, ".old", ""))
 		return 0;
@@ -63,14 +64,7 @@ int outfile_open(struct auxflow_output *output, const char *path, struct auxflow
 	if (auxflow_output_open(output, path, AUXFLOW_OUTPUT_COPY | AUXFLOW_OUTPUT_OVER_FOLDER,
 				error))
 		return -1;
-	if (output->is_stream)
-		return 0;
-
-	char *target = auxflow_output_target(path, error);
-	int result = target ? check_places(path, target, error) : -1;
-
-	free(target);
-	return result;
+	return output->is_stream ? 0 : check_places(path, error);
 }
 
 int outfile_seek(struct auxflow_output *output, uint64_t offset, struct auxflow_error *error)
@@ -146,14 +140,14 @@ static int keep_as_old(const char *path, struct auxflow_error *error)
 }
 
 /* Everything is put together in a new folder beside the path, and then renamed at once. */
-static int put_at(const char *target, struct auxflow_output *output,
-		  const struct outfile_folder *folders, size_t folder_count, bool keeps_old,
-		  struct auxflow_error *error)
+static int put_in_place(struct auxflow_output *output, const struct outfile_folder *folders,
+			size_t folder_count, bool keeps_old, struct auxflow_error *error)
 {
-	char stage[PATH_MAX], data[PATH_MAX];
+	char target[PATH_MAX], stage[PATH_MAX], data[PATH_MAX];
 	int result = 0;
 
-	if (keeps_old && check_places(output->path, target, error))
+	if ((keeps_old && check_places(output->path, error)) ||
+	    auxflow_output_target(output->path, target, sizeof(target), error))
 		return -1;
 	if (!join(stage, target, ".XXXXXX", "") || !mkdtemp(stage))
 		return auxflow_output_fail(output->path, "create it", error);
@@ -166,16 +160,6 @@ static int put_at(const char *target, struct auxflow_output *output,
 	if (result == 0 && rename(folder_count ? stage : data, target) < 0)
 		result = auxflow_output_fail(output->path, "create it", error);
 	remove_recording(stage);
-	return result;
-}
-
-static int put_in_place(struct auxflow_output *output, const struct outfile_folder *folders,
-			size_t folder_count, bool keeps_old, struct auxflow_error *error)
-{
-	char *target = auxflow_output_target(output->path, error);
-	int result = target ? put_at(target, output, folders, folder_count, keeps_old, error) : -1;
-
-	free(target);
 	return result;
 }
 

@@ -259,15 +259,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 const char *parcel_scratch_name(struct parcel *parcel, const char *path, const char *suffix,
 				struct auxflow_error *error)
 {
-	char *target = auxflow_output_target(path, error);
+	char target[PATH_MAX];
 
-	if (!target)
+	if (auxflow_output_target(path, target, sizeof(target), error))
 		return NULL;
 
 	const char *name =
 		parcel_format(parcel, access(path, F_OK) ? "%s.%s" : "%s/pack.%s", target, suffix);
 
-	free(target);
 	if (parcel->failed)
 		auxflow_out_of_memory(error);
 	return parcel->failed ? NULL : name;
@@ -293,18 +292,15 @@ static int write_through(struct parcel *parcel, char *stage, const char *target,
 
 int parcel_write(struct parcel *parcel, const char *path, struct auxflow_error *error)
 {
+	char target[PATH_MAX];
+
 	/* Something may have been put there while the trace was decoded. */
-	if (parcel_check_place(path, error))
+	if (parcel_check_place(path, error) ||
+	    auxflow_output_target(path, target, sizeof(target), error))
 		return -1;
 
 	char *stage = (char *)parcel_scratch_name(parcel, path, "XXXXXX", error);
-	char *target = stage ? auxflow_output_target(path, error) : NULL;
 
-	if (!target)
-		return -1;
-
-	int result = write_through(parcel, stage, access(path, F_OK) ? target : NULL, path, error);
-
-	free(target);
-	return result;
+	return stage ? write_through(parcel, stage, access(path, F_OK) ? target : NULL, path, error)
+		     : -1;
 }

@@ -62,20 +62,16 @@ static int follow(const char *path, char target[PATH_MAX])
 	return -1;
 }
 
-char *auxflow_output_target(const char *path, struct auxflow_error *error)
+int auxflow_output_target(const char *path, char *target, size_t size, struct auxflow_error *error)
 {
-	char target[PATH_MAX];
+	char found[PATH_MAX];
 
-	if (follow(path, target) < 0) {
-		auxflow_output_fail(path, "create it", error);
-		return NULL;
+	if (follow(path, found) >= 0) {
+		errno = ENAMETOOLONG;
+		if ((size_t)snprintf(target, size, "%s", found) < size)
+			return 0;
 	}
-
-	char *copy = strdup(target);
-
-	if (!copy)
-		auxflow_out_of_memory(error);
-	return copy;
+	return auxflow_output_fail(path, "create it", error);
 }
 
 int links_descriptor(const char *path)

@@ -158,22 +158,19 @@ static int open_file(struct auxflow_output *output, const struct stat *old, uint
 {
 	bool is_private = old->st_mode || flags & (AUXFLOW_OUTPUT_PRIVATE | AUXFLOW_OUTPUT_COPY) ||
 			  inputs_are_private();
+	char target[PATH_MAX];
 
 	/* A rename would not ask. */
 	if (S_ISREG(old->st_mode) && access(output->path, W_OK) < 0)
 		return auxflow_output_fail(output->path, "write it", error);
-
-	char *target = auxflow_output_target(output->path, error);
-
-	if (!target)
+	if (auxflow_output_target(output->path, target, sizeof(target), error))
 		return -1;
 	output->descriptor = create_unfinished(output, target, is_private ? 0600 : 0666);
 	if (output->descriptor < 0)
-		auxflow_output_fail(output->path, "create it", error);
-	else if (S_ISREG(old->st_mode))
+		return auxflow_output_fail(output->path, "create it", error);
+	if (S_ISREG(old->st_mode))
 		pass_on_access(output, old, flags);
-	free(target);
-	return output->descriptor < 0 ? -1 : 0;
+	return 0;
 }
 
 int auxflow_output_open(struct auxflow_output *output, const char *path, uint32_t flags,
@@ -260,18 +257,15 @@ static int replace(struct auxflow_output *output, const char *path)
 
 int auxflow_output_finish(struct auxflow_output *output, struct auxflow_error *error)
 {
+	char target[PATH_MAX];
+
 	if (output->is_stream)
 		return 0;
-	if (auxflow_output_check(output->path, error))
+	if (auxflow_output_check(output->path, error) ||
+	    auxflow_output_target(output->path, target, sizeof(target), error))
 		return -1;
-
-	char *target = auxflow_output_target(output->path, error);
-	int result = target ? replace(output, target) : -1;
-
-	if (target && result < 0)
-		auxflow_output_fail(output->path, "create it", error);
-	free(target);
-	return result;
+	return replace(output, target) < 0 ? auxflow_output_fail(output->path, "create it", error)
+					   : 0;
 }
 
 void auxflow_output_close(struct auxflow_output *output)

@@ -26,8 +26,9 @@ AUXFLOW_API void auxflow_input_note(const char *path, uint32_t flags);
 /* Fails, with both names, if @path is an input. "-" is standard output. */
 AUXFLOW_API int auxflow_output_check(const char *path, struct auxflow_error *error);
 
-/* The name that links at @path lead to, whether or not it exists, to be freed. NULL on failure. */
-AUXFLOW_API char *auxflow_output_target(const char *path, struct auxflow_error *error);
+/* Puts in @target the name that links at @path lead to, whether or not it exists. */
+AUXFLOW_API int auxflow_output_target(const char *path, char *target, size_t size,
+				      struct auxflow_error *error);
 
 /* Errors name the path. All zeroes is an output that was never opened. */
 struct auxflow_output {
