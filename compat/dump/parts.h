@@ -39,9 +39,9 @@ void dump_sample(struct auxflow_text *out, const struct dialect *dialect,
 		 const struct catalog *catalog, const struct auxflow_record *record);
 void dump_read(struct auxflow_text *out, const struct auxflow_record *record);
 
-/* A walk through one buffer of trace. Start with the first three members set. */
+/* A walk through one buffer of trace. Start with the first four members set. */
 struct trace_dump {
-	uint32_t aux_type;
+	uint32_t aux_type, errata;
 	const uint8_t *bytes;
 	size_t size, offset;
 	uint8_t item_size;

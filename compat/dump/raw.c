@@ -1,6 +1,7 @@
 /* The -D dump: every record as bytes and as text, in the order of delivery. */
 #include "parts.h"
 
+#include <auxflow/pt_packet.h>
 #include <stdlib.h>
 
 enum {
@@ -221,6 +222,7 @@ static int print_trace(struct dump *dump, struct auxflow_session *session,
 		       const struct auxflow_aux_data *aux, struct auxflow_error *error)
 {
 	struct trace_dump trace = { .aux_type = dump->aux_type,
+				    .errata = auxflow_pt_errata(dump->catalog->recording.cpuid),
 				    .bytes = aux->bytes,
 				    .size = aux->size };
 	size_t start = dump->text.length;

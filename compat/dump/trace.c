@@ -243,7 +243,8 @@ static void print_pt_line(struct auxflow_text *out, struct trace_dump *trace)
 {
 	const uint8_t *bytes = trace->bytes + trace->offset;
 	size_t left = trace->size - trace->offset;
-	struct auxflow_pt_packet packet = auxflow_pt_parse(bytes, left, &trace->item_size);
+	struct auxflow_pt_packet packet =
+		auxflow_pt_parse_with_errata(bytes, left, &trace->item_size, trace->errata);
 	size_t size = packet.size;
 
 	/* Padding shares the line of the packet before it. */
@@ -251,7 +252,10 @@ static void print_pt_line(struct auxflow_text *out, struct trace_dump *trace)
 	       !bytes[size])
 		size++;
 	print_line_start(out, trace, size, PT_COLUMNS);
-	print_packet(out, &packet);
+	if (packet.type == AUXFLOW_PT_PAD && bytes[0])
+		auxflow_text_string(out, "Corrupted by an erratum");
+	else
+		print_packet(out, &packet);
 }
 
 static void print_bts_line(struct auxflow_text *out, struct trace_dump *trace)

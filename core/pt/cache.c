@@ -7,7 +7,9 @@
 enum {
 	CACHE_LINE = 64,
 	LONGEST_BLOCK = 4096, /* instructions, whose bytes can be counted in 16 bits */
-	LONGEST_CHAIN = 32,   /* of direct branches */
+	LONG_BLOCK = 32,
+	DECODES_PER_ENTRY = 4,
+	LONGEST_CHAIN = 32, /* of direct branches */
 	FIRST_JUMPS = 1 << 13,
 	MOST_JUMPS = 1 << 20,
 	MOST_MEMORY = 48 << 20,
@@ -137,6 +139,7 @@ static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_fac
 	facts->displacement = last.displacement;
 	memcpy(facts->bytes, pt_code_copy(&code, address, &last).bytes, sizeof(facts->bytes));
 	if (pt_code_emulates_ptwrite(&code, address, &last) ||
+	    (last.flags & AUXFLOW_FLAG_INTERRUPT && pt_code_is_int1(&code, address, &last)) ||
 	    pt_domain_of(d->config, address, d->domain & PT_GUEST) != d->domain ||
 	    (pt_samples_every_instruction(d->config) && !make_instruction_edges(d, facts, *count)))
 		return PT_BLOCK_ODD_JUMP;
@@ -253,6 +256,28 @@ static bool renew(struct pt_cache *cache, struct edge_pool *edges)
 	return true;
 }
 
+/*
+ * Samples and interrupts can make every instruction of a long run an entry, and a block for each
+ * would decode the rest of the run again. So after a long block, the plain walk gets the next new
+ * entries, until that block has cost only a few instructions for each of them.
+ */
+static struct pt_block *block_to_enter(struct pt_decoder *d, uint64_t address)
+{
+	struct pt_cache *cache = d->cache;
+	size_t known = cache->blocks.count;
+
+	if (cache->entries_to_skip && !auxflow_table_get(&cache->blocks, key_of(cache, address))) {
+		cache->entries_to_skip--;
+		return NULL;
+	}
+
+	struct pt_block *block = block_at(d, address);
+
+	if (block && block->count > LONG_BLOCK && cache->blocks.count != known)
+		cache->entries_to_skip = block->count / DECODES_PER_ENTRY;
+	return block;
+}
+
 struct pt_block *pt_cache_enter(struct pt_decoder *d)
 {
 	const struct pt_flow *flow = &d->state->v.flow;
@@ -270,7 +295,8 @@ struct pt_block *pt_cache_enter(struct pt_decoder *d)
 	struct pt_known_entry *entry = pt_memo_entry(cache->memo, cache->view, flow->ip);
 
 	if (!entry->block || entry->view != cache->view || entry->address != flow->ip)
-		*entry = (struct pt_known_entry){ cache->view, flow->ip, block_at(d, flow->ip) };
+		*entry = (struct pt_known_entry){ cache->view, flow->ip,
+						  block_to_enter(d, flow->ip) };
 	return entry->block;
 }
 

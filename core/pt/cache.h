@@ -66,6 +66,7 @@ struct pt_cache {
 	struct auxflow_arena memory;
 	struct pt_sheet *sheet;
 	size_t free_cells;
+	size_t entries_to_skip; /* before another block is made for one */
 	struct edge_pool *edges;
 	struct pt_memo *memo; /* NULL until the fast path has been entered */
 	/* What the blocks being walked were made for: the decoder's space, and these flags. */

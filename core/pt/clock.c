@@ -1,5 +1,7 @@
 #include "pt/clock.h"
 
+#include "pt/errata.h"
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -124,12 +126,12 @@ static inline void skim_single_bytes(const uint8_t **next, uint64_t *cycles, uns
 /* Passes over the packets that make up most of a trace, without a branch on their type. */
 static void skim(struct survey *survey)
 {
-#define ROW(tip)                                                                                   \
-	1, 0, 1, 1, 1, 0, 1, 2, 1, 0, 1, 1, 1, tip, 1, 2, 1, 0, 1, 1, 1, 0, 1, 2, 1, 0, 1, 1, 1,   \
+#define ROW(two, tip)                                                                              \
+	1, 0, two, 1, 1, 0, 1, 2, 1, 0, 1, 1, 1, tip, 1, 2, 1, 0, 1, 1, 1, 0, 1, 2, 1, 0, 1, 1, 1, \
 		0, 1, 2
 	/* The size of each PAD, short TNT, TIP and CYC of at most two bytes, by its first byte. */
-	static const uint8_t sizes[256] = { ROW(1), ROW(3), ROW(5), ROW(7),
-					    ROW(7), ROW(0), ROW(9), ROW(0) };
+	static const uint8_t sizes[256] = { ROW(0, 1), ROW(1, 3), ROW(1, 5), ROW(1, 7),
+					    ROW(1, 7), ROW(1, 0), ROW(1, 9), ROW(1, 0) };
 #undef ROW
 	const uint8_t *next = survey->trace.next;
 	uint64_t cycles = survey->cycles;
@@ -141,13 +143,15 @@ static void skim(struct survey *survey)
 		unsigned first = next[0], size = sizes[first];
 		unsigned is_cyc = (first & 3) == 3, second = next[1] & -(unsigned)(size == 2);
 
-		if (!size | (first == 2) | (second & 1))
+		if (!size || second & 1 || pt_ovf_follows_byte(next))
 			break;
 		cycles += (first >> 3 | second << 4) & -is_cyc;
 		after_cyc = is_cyc | (after_cyc & !first);
 		next += size;
 	}
-	*survey = (struct survey){ { next, survey->trace.end, 0 }, cycles, after_cyc };
+	survey->trace.next = next;
+	survey->cycles = cycles;
+	survey->after_cyc = after_cyc;
 }
 
 /* Returns the next packet that is not a CYC, or a bad one at the end of the buffer. */
@@ -159,8 +163,7 @@ static struct auxflow_pt_packet survey_next(struct survey *survey)
 		if (!trace->item_size)
 			skim(survey);
 
-		struct auxflow_pt_packet packet = auxflow_pt_parse(
-			trace->next, (size_t)(trace->end - trace->next), &trace->item_size);
+		struct auxflow_pt_packet packet = pt_parse_ahead(trace);
 
 		if (packet.type == AUXFLOW_PT_BAD)
 			return packet;

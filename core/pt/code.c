@@ -56,6 +56,16 @@ struct pt_instruction pt_code_copy(const struct pt_code *code, uint64_t address,
 	return copy;
 }
 
+bool pt_code_is_int1(const struct pt_code *code, uint64_t address,
+		     const struct auxflow_x86_instruction *instruction)
+{
+	const uint8_t *end = code->window + (address - code->start) + instruction->length;
+
+	/* The other instruction with these flags that can end in F1 is INT 0xF1. */
+	return instruction->flags & AUXFLOW_FLAG_INTERRUPT && end[-1] == 0xf1 &&
+	       (instruction->length == 1 || end[-2] != 0xcd);
+}
+
 /* Programs that lack the instruction jump over this marker, and then spell the value. */
 bool pt_code_emulates_ptwrite(const struct pt_code *code, uint64_t address,
 			      const struct auxflow_x86_instruction *instruction)

@@ -39,6 +39,8 @@ enum pt_code_trouble pt_code_decode(struct pt_code *code, uint64_t address,
 /* For the instruction that was just decoded at @address. */
 struct pt_instruction pt_code_copy(const struct pt_code *code, uint64_t address,
 				   const struct auxflow_x86_instruction *instruction);
+bool pt_code_is_int1(const struct pt_code *code, uint64_t address,
+		     const struct auxflow_x86_instruction *instruction);
 bool pt_code_emulates_ptwrite(const struct pt_code *code, uint64_t address,
 			      const struct auxflow_x86_instruction *instruction);
 

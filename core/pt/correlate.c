@@ -114,6 +114,7 @@ static int scan_queue(struct pass *pass, const struct queue *queue)
 		.config = &pass->config,
 		.report = pass->job->report,
 		.dry_run = pass->dry_run,
+		.errata = (uint8_t)pass->settings.errata,
 	};
 
 	for (size_t i = 0; i < queue->count; i++) {

@@ -50,6 +50,7 @@ struct vm_scan {
 	const struct pt_clock_config *config;
 	FILE *report;
 	bool dry_run;
+	uint8_t errata;
 
 	struct pt_clock clock;
 	uint64_t buffer_end; /* the buffer's reference: all its host times are earlier */

@@ -13,8 +13,7 @@
 static struct auxflow_pt_packet take(struct pt_lookahead *trace)
 {
 	while (trace->next < trace->end) {
-		struct auxflow_pt_packet packet = auxflow_pt_parse(
-			trace->next, (size_t)(trace->end - trace->next), &trace->item_size);
+		struct auxflow_pt_packet packet = pt_parse_ahead(trace);
 
 		trace->next += packet.size;
 		if (packet.type != AUXFLOW_PT_PAD)
@@ -159,7 +158,7 @@ static bool synchronise(struct vm_scan *scan, struct pt_lookahead *trace)
 
 	if (!psb)
 		return false;
-	*trace = (struct pt_lookahead){ .next = psb, .end = trace->end };
+	*trace = (struct pt_lookahead){ psb, trace->end, 0, scan->errata };
 	scan->synchronised = true;
 	scan->clock.crystal.aligned = false;
 	scan->no_gap = false;
@@ -178,7 +177,8 @@ void vm_scan_restart(struct vm_scan *scan, uint64_t reference)
 
 void vm_scan_buffer(struct vm_scan *scan, const struct auxflow_aux_data *data)
 {
-	struct pt_lookahead trace = { data->bytes, data->bytes + data->size, scan->item_size };
+	struct pt_lookahead trace = { data->bytes, data->bytes + data->size, scan->item_size,
+				      scan->errata };
 
 	scan->buffer_end = data->reference;
 	while (trace.next < trace.end && (scan->synchronised || synchronise(scan, &trace))) {

@@ -1,5 +1,6 @@
 /* Whose clock a TSC value is from, and what the host's read then. The report's words are perf's. */
 #include "pt/correlate.h"
+#include "pt/errata.h"
 
 #include <inttypes.h>
 
@@ -144,6 +145,19 @@ static void note_guest_clock(struct vm_scan *scan, const struct reading *reading
 		scan->offsets->met_guest_time = true;
 }
 
+/* Under erratum SKZ84 a guest's TMA is lost. That teaches no offset, but a known one still holds.
+ */
+static uint64_t convert_without_tma(struct vm_scan *scan, const struct reading *reading)
+{
+	if (scan->errata & PT_SKZ84 && scan->evidence.side != VM_HOST && reading->offset &&
+	    reading->offset->ticks && !could_be_host_time(scan, reading->wide)) {
+		scan->offsets->met_guest_time = true;
+		return take_off(reading->tsc, reading->offset->ticks);
+	}
+	say(scan, "ERROR: TSC without TMA");
+	return reading->tsc;
+}
+
 uint64_t vm_host_tsc(struct vm_scan *scan, uint64_t tsc)
 {
 	const struct vm_evidence *evidence = &scan->evidence;
@@ -153,12 +167,10 @@ uint64_t vm_host_tsc(struct vm_scan *scan, uint64_t tsc)
 		.predicted = predict(scan),
 	};
 
-	if (evidence->tma.type != AUXFLOW_PT_TMA) {
-		say(scan, "ERROR: TSC without TMA");
-		return tsc;
-	}
 	reading.lead = reading.wide - reading.predicted;
 	reading.offset = vm_offsets_find(scan->offsets, evidence->vmcs);
+	if (evidence->tma.type != AUXFLOW_PT_TMA)
+		return convert_without_tma(scan, &reading);
 	if (evidence->side == VM_GUEST)
 		note_guest_clock(scan, &reading);
 	if (!scan->clock.crystal.origin)

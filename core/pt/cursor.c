@@ -51,6 +51,12 @@ static enum pt_result load_next(struct pt_decoder *d)
 	return PT_DISCARD;
 }
 
+static struct auxflow_pt_packet parse(struct pt_cursor *cursor)
+{
+	return auxflow_pt_parse_with_errata(cursor->next, (size_t)(cursor->end - cursor->next),
+					    &cursor->item_size, cursor->errata);
+}
+
 enum pt_result pt_next_packet(struct pt_decoder *d, struct auxflow_pt_packet *packet)
 {
 	struct pt_values *v = &d->state->v;
@@ -62,8 +68,7 @@ enum pt_result pt_next_packet(struct pt_decoder *d, struct auxflow_pt_packet *pa
 		if (result != PT_GO_ON)
 			return result;
 		cursor->item_size_before = cursor->item_size;
-		*packet = auxflow_pt_parse(cursor->next, (size_t)(cursor->end - cursor->next),
-					   &cursor->item_size);
+		*packet = parse(cursor);
 		if (d->log)
 			pt_log_packet(d->log, pt_offset(cursor, d->stream), packet);
 		cursor->packet = cursor->next;
@@ -149,7 +154,8 @@ enum pt_result pt_next_psb(struct pt_decoder *d)
 
 struct pt_lookahead pt_look_ahead(const struct pt_cursor *cursor)
 {
-	return (struct pt_lookahead){ cursor->next, cursor->end, cursor->item_size };
+	return (struct pt_lookahead){ cursor->next, cursor->end, cursor->item_size,
+				      cursor->errata };
 }
 
 /* The end of the buffer reads as a bad packet. */
@@ -158,11 +164,30 @@ struct auxflow_pt_packet pt_peek_packet(struct pt_lookahead *ahead)
 	struct auxflow_pt_packet packet;
 
 	do {
-		packet = auxflow_pt_parse(ahead->next, (size_t)(ahead->end - ahead->next),
-					  &ahead->item_size);
+		packet = pt_parse_ahead(ahead);
 		if (packet.type != AUXFLOW_PT_BAD)
 			ahead->next += packet.size;
 	} while (packet.type == AUXFLOW_PT_PAD);
+	return packet;
+}
+
+/*
+ * Moves a copy of the cursor past the first packet that is not in the set @skipped, and returns
+ * that. Unlike perf's look ahead it goes on into the next buffer. A gap reads as a bad packet.
+ */
+struct auxflow_pt_packet pt_peek_past(struct pt_cursor *ahead, const struct pt_stream *stream,
+				      uint64_t skipped)
+{
+	struct auxflow_pt_packet packet;
+
+	do {
+		if (ahead->next == ahead->end && ahead->loaded < stream->count &&
+		    !stream->segments[ahead->loaded].stretch)
+			load(ahead, stream, ahead->loaded);
+		packet = parse(ahead);
+		if (packet.type != AUXFLOW_PT_BAD)
+			ahead->next += packet.size;
+	} while (pt_is(&packet, skipped | PT_SET(PAD)));
 	return packet;
 }
 

@@ -88,6 +88,8 @@ enum pt_result pt_next_psb(struct pt_decoder *d);
 void pt_unread_packet(struct pt_cursor *cursor);
 struct pt_lookahead pt_look_ahead(const struct pt_cursor *cursor);
 struct auxflow_pt_packet pt_peek_packet(struct pt_lookahead *ahead);
+struct auxflow_pt_packet pt_peek_past(struct pt_cursor *ahead, const struct pt_stream *stream,
+				      uint64_t skipped);
 void pt_start_cold(struct pt_values *v, const struct pt_stream *stream, uint64_t offset);
 void pt_seek_time(struct pt_values *v, const struct pt_stream *stream, uint64_t time);
 
@@ -114,6 +116,7 @@ enum pt_result pt_finish_async_branch(struct pt_decoder *d);
 /* events.c */
 enum pt_result pt_read_event(struct pt_decoder *d, const struct auxflow_pt_packet *packet);
 bool pt_release_bindings(struct pt_decoder *d, bool fup_alone);
+void pt_resume_after_overflow(struct pt_decoder *d);
 enum pt_result pt_read_emulated_ptwrite(struct pt_decoder *d);
 
 /* walk.c */
@@ -121,6 +124,10 @@ enum pt_result pt_walk_bits(struct pt_decoder *d);
 enum pt_result pt_walk_to_tip(struct pt_decoder *d);
 enum pt_result pt_walk_to_fup(struct pt_decoder *d);
 void pt_sample_fup_instruction(struct pt_decoder *d);
+
+/* filters.c */
+bool pt_leaves_filters(struct pt_decoder *d, uint64_t target);
+void pt_enter_filters(struct pt_state *state);
 
 /* report.c: returns PT_GO_ON, PT_HALT or PT_NO_MEMORY. */
 enum pt_result pt_report(struct pt_decoder *d);

@@ -3,6 +3,7 @@
  * that could go wrong, and if anything would, it stops with the block untouched for border.c or the
  * plain walk. The loop is compiled once for each kind of output.
  */
+#include "pt/errata.h"
 #include "pt/passing.h"
 #include "pt/raw.h"
 
@@ -184,7 +185,9 @@ PT_INLINE bool read_cyc(struct pt_lane *lane, struct pt_road *road, struct varia
 	unsigned longer = bytes[0] >> 2 & 1, second = bytes[1] & -longer;
 	uint64_t cycles = bytes[0] >> 3 | second << 4;
 
-	if (pt_unlikely(second & 1 || !v->cycles.counted))
+	/* Under erratum SKD007, what looks like its second byte may begin an OVF. */
+	if (pt_unlikely(pt_ovf_follows_byte(bytes)) ||
+	    pt_unlikely(second & 1 || !v->cycles.counted))
 		return false;
 	lane->next += 1 + longer;
 	road->packet = AUXFLOW_PT_CYC;
@@ -199,10 +202,11 @@ PT_INLINE bool read_mtc(struct pt_lane *lane, struct pt_road *road, struct varia
 {
 	const struct pt_config *config = road->d->config;
 	struct pt_values *v = road->v;
-	struct pt_lookahead ahead = { lane->next + 2, v->cursor.end, 0 };
 	bool after_cyc = road->packet == AUXFLOW_PT_CYC;
-	bool set =
-		pt_clock_mtc(&v->clock, &config->clock, lane->next[1], after_cyc ? &ahead : NULL);
+	bool set = pt_clock_mtc(&v->clock, &config->clock, lane->next[1],
+				after_cyc ? &(struct pt_lookahead){ lane->next + 2, v->cursor.end,
+								    0, v->cursor.errata }
+					  : NULL);
 
 	lane->next += 2;
 	road->packet = AUXFLOW_PT_MTC;

@@ -3,6 +3,16 @@
 
 #include <stdlib.h>
 
+/* perf looks only at the very next packet, and so takes a FUP after an MTC for an interrupt. */
+static bool is_fup_next(const struct pt_decoder *d, const struct auxflow_pt_packet *next)
+{
+	struct pt_cursor ahead = d->state->v.cursor;
+
+	if (!pt_is(next, PT_TICKS))
+		return next->type == AUXFLOW_PT_FUP;
+	return pt_peek_past(&ahead, d->stream, PT_TICKS).type == AUXFLOW_PT_FUP;
+}
+
 /* Binds the packet just read to the FUP that must come next, if it does. */
 static enum pt_result bind_to_fup(struct pt_decoder *d, enum pt_binding binding, bool alone,
 				  bool *bound)
@@ -14,12 +24,15 @@ static enum pt_result bind_to_fup(struct pt_decoder *d, enum pt_binding binding,
 	if (result != PT_GO_ON)
 		return result;
 	pt_unread_packet(&v->cursor);
-	if (next.type == AUXFLOW_PT_FUP) {
+
+	bool found = is_fup_next(d, &next);
+
+	if (found) {
 		v->flow.bindings |= binding;
 		v->draft.fup_alone |= alone;
 	}
 	if (bound)
-		*bound = next.type == AUXFLOW_PT_FUP;
+		*bound = found;
 	return PT_GO_ON;
 }
 
@@ -167,7 +180,8 @@ enum pt_result pt_read_event(struct pt_decoder *d, const struct auxflow_pt_packe
 	case AUXFLOW_PT_CFE:
 		return read_cfe(d, packet);
 	case AUXFLOW_PT_TRIG:
-		return packet->has_fup ? bind_to_fup(d, 0, true, NULL) : PT_GO_ON;
+		v->flow.bindings |= packet->has_fup ? PT_BOUND_TRIGGER : 0;
+		return PT_GO_ON;
 	case AUXFLOW_PT_BBP:
 	case AUXFLOW_PT_BIP:
 	case AUXFLOW_PT_BEP:
@@ -227,7 +241,7 @@ static void release_payloads(struct pt_values *v, uint32_t bindings)
 }
 
 /* The FUP after an overflow says where tracing went on. */
-static void resume_after_overflow(struct pt_decoder *d)
+void pt_resume_after_overflow(struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
 
@@ -245,14 +259,14 @@ static void resume_after_overflow(struct pt_decoder *d)
 bool pt_release_bindings(struct pt_decoder *d, bool fup_alone)
 {
 	struct pt_values *v = &d->state->v;
-	uint32_t bindings = v->flow.bindings;
-	bool resumes = v->flow.overflowed && !bindings && !v->flow.enabled;
+	uint32_t bindings = v->flow.bindings & ~(uint32_t)PT_BOUND_TRIGGER;
+	bool resumes = v->flow.overflowed && !v->flow.bindings && !v->flow.enabled;
 
 	v->flow.instruction = (struct pt_instruction){ 0 };
 	v->flow.overflowed = false;
 	v->flow.bindings = 0;
 	if (resumes)
-		resume_after_overflow(d);
+		pt_resume_after_overflow(d);
 	if (!bindings)
 		return resumes;
 	v->draft.kinds &= ~(uint32_t)AUXFLOW_STEP_BRANCH;

@@ -63,8 +63,8 @@ static uint64_t search_length(const struct pt_decoder *d)
 			end = at + d->stream->segments[next++].size;
 		}
 
-		struct auxflow_pt_packet packet =
-			auxflow_pt_parse(at, (size_t)(end - at), &item_size);
+		struct auxflow_pt_packet packet = auxflow_pt_parse_with_errata(
+			at, (size_t)(end - at), &item_size, v->cursor.errata);
 
 		if (ends_search(&packet, v->flow.phase == PT_SEEK_FULL_IP))
 			return length;

@@ -8,6 +8,8 @@
 
 #define PT_TIPS (PT_SET(TIP) | PT_SET(TIP_PGE) | PT_SET(TIP_PGD))
 #define PT_TIMING (PT_SET(TSC) | PT_SET(TMA) | PT_SET(MTC) | PT_SET(CYC) | PT_SET(CBR))
+/* The timing packets that fall due at any moment, even between two packets of one event. */
+#define PT_TICKS (PT_SET(MTC) | PT_SET(CYC))
 #define PT_MODES (PT_SET(MODE_EXEC) | PT_SET(MODE_TSX) | PT_SET(PIP))
 #define PT_IGNORED (PT_SET(PAD) | PT_SET(VMCS) | PT_SET(MNT) | PT_SET(TRIG))
 #define PT_POWER (PT_SET(EXSTOP) | PT_SET(MWAIT) | PT_SET(PWRE) | PT_SET(PWRX))

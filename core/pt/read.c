@@ -1,5 +1,5 @@
 /* Packets that are read while in step with the trace. Most only say where to walk next. */
-#include "pt/decoder.h"
+#include "pt/errata_flow.h"
 
 static uint64_t jump_to(struct pt_flow *flow, const struct auxflow_pt_packet *packet)
 {
@@ -71,14 +71,16 @@ static enum pt_result read_tip_pge(struct pt_decoder *d, const struct auxflow_pt
 
 	pt_enable(v);
 	pt_settle_guest(&v->flow);
-	v->flow.overflowed = false;
+	v->flow.overflowed = v->flow.missed_branches = false;
 	if (!packet->count)
 		return PT_GO_ON;
 	pt_change_modes(v);
 	v->draft.flags |= AUXFLOW_FLAG_TRACE_BEGIN;
 	if (d->config->hops)
 		v->flow.phase = PT_RESAMPLE;
-	return pt_branch(v, 0, jump_to(&v->flow, packet));
+	jump_to(&v->flow, packet);
+	pt_enter_filters(d->state);
+	return pt_branch(v, 0, v->flow.ip);
 }
 
 static enum pt_result read_tip(struct pt_flow *flow, const struct auxflow_pt_packet *packet)
@@ -133,7 +135,7 @@ static enum pt_result read_fup(struct pt_decoder *d, const struct auxflow_pt_pac
 {
 	struct pt_values *v = &d->state->v;
 	bool announced = v->draft.fup_alone;
-	bool alone = announced || v->flow.bindings & PT_BOUND_MWAIT;
+	bool alone = announced || v->flow.bindings & (PT_BOUND_MWAIT | PT_BOUND_TRIGGER);
 	bool off = !v->flow.enabled || !d->config->settings.has_branches;
 
 	v->draft.fup_alone = false;
@@ -207,5 +209,7 @@ enum pt_result pt_read(struct pt_decoder *d)
 		result = pt_next_psb(d);
 		return result == PT_GO_ON ? pt_meet_psb(d) : result;
 	}
+	if (v->flow.overflowed && !v->flow.enabled && pt_mend_overflow(d, &packet, &result))
+		return result;
 	return dispatch(d, &packet);
 }

@@ -1,5 +1,5 @@
 /* The loop that alternates between the fast path and single actions of the plain walk. */
-#include "pt/decoder.h"
+#include "pt/errata_flow.h"
 
 #include <stdlib.h>
 
@@ -16,6 +16,7 @@ void pt_state_init(struct pt_state *state, const struct pt_config *config)
 
 	memset(state, 0, sizeof(*state));
 	clear_draft(v);
+	v->cursor.errata = (uint8_t)config->settings.errata;
 	v->flow.bits = PT_NO_BITS;
 	v->clock.cyc.measured = -1;
 	/* With no time that could pass this one, a timeless queue makes no marks for time. */
@@ -60,7 +61,9 @@ static enum pt_result act(struct pt_decoder *d)
 		return pt_walk_to_tip(d);
 	case PT_FUP_TIP:
 		result = pt_walk_to_fup(d);
-		return result == PT_GO_ON ? pt_finish_async_branch(d) : result;
+		if (result != PT_GO_ON || pt_fup_is_of_vm_entry(d))
+			return result;
+		return pt_finish_async_branch(d);
 	case PT_FUP_ALONE:
 		return pt_walk_to_fup(d);
 	case PT_FUP_OF_PSB:

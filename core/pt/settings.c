@@ -1,5 +1,6 @@
 /* How a PT trace was recorded: the AUXTRACE_INFO record, and the event's config bits. */
 #include <auxflow/pt.h>
+#include <auxflow/pt_packet.h>
 #include <stdlib.h>
 
 /* The words of the record, after its header and type. Older ones end early. */
@@ -255,6 +256,7 @@ int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 		.snapshots = words[SNAPSHOTS],
 		.crystal_numerator = (uint32_t)words[CRYSTAL_NUMERATOR],
 		.crystal_denominator = (uint32_t)words[CRYSTAL_DENOMINATOR],
+		.errata = auxflow_pt_errata(recording->cpuid),
 		.fup_names_next_instruction =
 			recording->cpuid && !strncmp(recording->cpuid, "GenuineIntel,6,92,", 18),
 	};

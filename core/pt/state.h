@@ -38,6 +38,7 @@ struct pt_cursor {
 	uint8_t item_size;
 	uint8_t item_size_before;  /* the last packet */
 	uint8_t last, before_last; /* types of packet */
+	uint8_t errata;		   /* enum pt_erratum */
 };
 
 /* The last instruction walked. States that walk none still show it, as perf's do. */
@@ -64,6 +65,7 @@ enum pt_binding {
 	PT_BOUND_EVENT = 1 << 6,     /* a CFE that borrows a branch's FUP */
 	PT_BOUND_OWN_EVENT = 1 << 7, /* a CFE with a FUP of its own */
 	PT_BOUND_INTERRUPT_FLAG = 1 << 8,
+	PT_BOUND_TRIGGER = 1 << 9, /* a TRIG, which makes no state */
 };
 
 /* The interrupt flag in MODE.Exec, and the bits of MODE.TSX. */
@@ -83,6 +85,8 @@ struct pt_flow {
 	struct pt_instruction instruction;
 	bool has_last_ip, tip_has_ip;
 	bool enabled, overflowed;
+	bool missed_branches;  /* since an overflow whose FUP was dropped */
+	bool outside_filters;  /* tracing was last disabled by an address filter */
 	bool emulated_ptwrite; /* the TNT bits that follow spell a value */
 	uint8_t transaction, bound_transaction;
 	/* A mode packet takes effect at the branch that it precedes. */

@@ -10,6 +10,7 @@ struct survey {
 	struct pt_period period;
 	uint64_t allowance;
 	uint64_t ip, count;
+	bool met_int1; /* so the stride depends on the trace, and not on the code alone */
 };
 
 const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
@@ -43,6 +44,27 @@ enum pt_code_trouble pt_enter_space(struct pt_decoder *d)
 	return d->space ? PT_CODE_OK : trouble;
 }
 
+static bool trace_enters_kernel(const struct pt_decoder *d)
+{
+	const struct pt_flow *flow = &d->state->v.flow;
+
+	if (flow->phase == PT_TIP_PGD && !flow->tip_has_ip)
+		return true;
+	return (flow->phase == PT_TIP || flow->phase == PT_TIP_PGD) && flow->tip_has_ip &&
+	       pt_domain_of(d->config, flow->last_ip, flow->pip_guest) & PT_KERNEL;
+}
+
+/* An INT1 that ran entered the kernel. Any other F1 is no code, and is walked past as in perf. */
+static void judge_int1(const struct pt_decoder *d, struct survey *survey,
+		       struct auxflow_x86_instruction *instruction)
+{
+	if (!pt_code_is_int1(&survey->code, survey->ip, instruction))
+		return;
+	survey->met_int1 = true;
+	if (!trace_enters_kernel(d))
+		*instruction = (struct auxflow_x86_instruction){ .length = instruction->length };
+}
+
 static enum pt_code_trouble read_code(struct pt_decoder *d, struct survey *survey, uint64_t goal,
 				      struct pt_stride *stride)
 {
@@ -50,6 +72,8 @@ static enum pt_code_trouble read_code(struct pt_decoder *d, struct survey *surve
 	enum pt_code_trouble trouble;
 
 	while (!(trouble = pt_code_decode(code, survey->ip, &stride->last))) {
+		if (stride->last.flags & AUXFLOW_FLAG_INTERRUPT)
+			judge_int1(d, survey, &stride->last);
 		if (d->log)
 			pt_log_instruction(d->log, survey->ip, &stride->last);
 		if (++survey->count == survey->allowance || stride->last.branch) {
@@ -83,7 +107,7 @@ static enum pt_code_trouble recall_code(struct pt_decoder *d, struct survey *sur
 
 	enum pt_code_trouble trouble = read_code(d, survey, goal, stride);
 
-	if (!trouble && survey->count != survey->allowance)
+	if (!trouble && survey->count != survey->allowance && !survey->met_int1)
 		*known = (struct pt_known_stride){ space,      start,	      goal,
 						   survey->ip, survey->count, *stride };
 	return trouble;
@@ -107,6 +131,7 @@ static void begin_survey(const struct pt_decoder *d, struct survey *survey)
 
 	survey->ip = v->flow.ip;
 	survey->count = 0;
+	survey->met_int1 = false;
 	survey->period = v->period;
 	survey->allowance = pt_period_allowance(&survey->period, d->config,
 						v->clock.time + v->times.since_clock);

@@ -1,5 +1,5 @@
 /* PSB+, and getting into step with the trace at its start and after an error. */
-#include "pt/decoder.h"
+#include "pt/errata_flow.h"
 
 /* How many packets after PSBEND a TIP.PGE still shows that tracing was off during the PSB+. */
 #define PGE_REACH 6
@@ -10,6 +10,7 @@ static void begin_psb(struct pt_decoder *d)
 
 	flow->last_ip = 0;
 	flow->has_last_ip = true;
+	flow->outside_filters = false;
 	d->state->returns.depth = 0;
 	d->psb_ip = 0;
 	d->psb_offset = pt_offset(&d->state->v.cursor, d->stream) - AUXFLOW_PT_PSB_SIZE;
@@ -159,7 +160,7 @@ enum pt_result pt_seek_ip(struct pt_decoder *d)
 		v->flow.ip = v->flow.last_ip = 0;
 	}
 	pt_drop_bindings(d->state);
-	v->flow.overflowed = false;
+	v->flow.overflowed = v->flow.missed_branches = false;
 	if (!d->config->settings.has_branches) {
 		v->flow.phase = PT_READ;
 		return pt_happen_at(v, 0, v->flow.ip);
@@ -223,7 +224,8 @@ enum pt_result pt_meet_psb(struct pt_decoder *d)
 	struct auxflow_pt_packet fup = peek_fup(&v->cursor);
 
 	show_psb_offset(d);
-	if (!fup.count || !d->config->settings.has_branches || d->config->hops)
+	if (!fup.count || !d->config->settings.has_branches || d->config->hops ||
+	    pt_psb_precedes_pge(d))
 		return read_psb_at_once(d);
 	/* perf expands this FUP against the address before the PSB, against Intel's rule. */
 	v->flow.last_ip = 0;
@@ -240,5 +242,9 @@ enum pt_result pt_reach_psb(struct pt_decoder *d)
 	if (result != PT_GO_ON)
 		return result;
 	v->flow.phase = PT_READ;
-	return read_psb_warm(d) == PT_STATE ? PT_STATE : pt_fail(v, PT_ERROR_MISMATCH, PT_SEEK_IP);
+	result = read_psb_warm(d);
+	/* An OVF may end a PSB+, which perf reports as a mismatch. */
+	if (result == PT_STATE || v->draft.error == PT_ERROR_OVERFLOW)
+		return result;
+	return pt_fail(v, PT_ERROR_MISMATCH, PT_SEEK_IP);
 }

@@ -1,5 +1,5 @@
 /* Matching the branch that a stride ends at with the packet that is waiting for it. */
-#include "pt/stride.h"
+#include "pt/errata_flow.h"
 
 static enum pt_result mismatch(struct pt_decoder *d, const char *reason)
 {
@@ -26,17 +26,21 @@ static bool take_bit(struct pt_values *v)
 	return taken;
 }
 
-static enum pt_result take_conditional(struct pt_values *v, const struct pt_stride *stride)
+static enum pt_result fall_through(struct pt_values *v, const struct pt_stride *stride)
 {
 	uint64_t from = v->flow.ip;
 
-	if (take_bit(v))
-		return go_to(v, pt_target(from, &stride->last));
 	v->flow.ip += stride->last.length;
 	if (v->draft.kinds & AUXFLOW_STEP_INSTRUCTION)
 		return pt_happen_at(v, AUXFLOW_STEP_INSTRUCTION, from);
 	v->cycles.fresh = false;
 	return PT_GO_ON;
+}
+
+static enum pt_result take_conditional(struct pt_values *v, const struct pt_stride *stride)
+{
+	return take_bit(v) ? go_to(v, pt_target(v->flow.ip, &stride->last))
+			   : fall_through(v, stride);
 }
 
 /* A return that is reached while bits remain is taken to be compressed. */
@@ -84,50 +88,12 @@ enum pt_result pt_walk_bits(struct pt_decoder *d)
 	v->flow.emulated_ptwrite = result == PT_STATE && stride.emulates_ptwrite;
 	if (result != PT_GO_ON)
 		return result;
-	if (stride.last.branch == AUXFLOW_X86_CONDITIONAL)
-		return take_conditional(v, &stride);
-	return pt_is_return(stride.last.flags) ? take_compressed_return(d, &stride)
-					       : take_deferred_tip(d);
-}
-
-static bool filters_stop_at(const struct auxflow_pt_settings *settings, const char *file,
-			    uint64_t offset)
-{
-	bool restricted = false, admitted = false;
-
-	for (size_t i = 0; i < settings->filter_count; i++) {
-		const struct auxflow_pt_filter *filter = &settings->filters[i];
-		bool same_file =
-			file && filter->file ? !strcmp(file, filter->file) : file == filter->file;
-		bool inside = same_file && offset >= filter->start &&
-			      offset < filter->start + filter->size;
-
-		if (inside && filter->stops)
-			return true;
-		restricted |= !filter->stops;
-		admitted |= inside;
-	}
-	return restricted && !admitted;
-}
-
-/* Whether a direct branch to @target is the one that the waiting TIP.PGD belongs to. */
-static bool leaves_filters(struct pt_decoder *d, uint64_t target)
-{
-	const struct auxflow_pt_settings *settings = &d->config->settings;
-	const struct pt_flow *flow = &d->state->v.flow;
-	uint8_t domain = pt_domain_of(d->config, target, flow->walks_guest);
-	enum pt_code_trouble trouble;
-
-	if (!settings->filter_count || flow->phase != PT_TIP_PGD || domain == PT_GUEST)
-		return false;
-	if (domain & PT_KERNEL)
-		return filters_stop_at(settings, NULL, target);
-
-	const struct auxflow_space *space = pt_space_of(d, domain, &trouble);
-	const struct auxflow_map *map = space ? auxflow_space_find(space, target) : NULL;
-
-	return map && filters_stop_at(settings, auxflow_image_long_name(map->image),
-				      auxflow_map_offset(map, target));
+	if (stride.last.branch != AUXFLOW_X86_CONDITIONAL && !pt_is_return(stride.last.flags))
+		return take_deferred_tip(d);
+	if (v->flow.transaction)
+		pt_mend_bit_before_abort(d, &stride);
+	return stride.last.branch == AUXFLOW_X86_CONDITIONAL ? take_conditional(v, &stride)
+							     : take_compressed_return(d, &stride);
 }
 
 static void use_up_tip(struct pt_values *v)
@@ -141,30 +107,63 @@ static void use_up_tip(struct pt_values *v)
 	v->loop.length = 0;
 }
 
+/* A return out of the filters belongs to a call that was not traced, so its pop is undone. */
+static void leave_filters(struct pt_state *state, const struct pt_stride *stride)
+{
+	use_up_tip(&state->v);
+	state->v.flow.outside_filters = true;
+	state->returns.depth += stride->return_address != 0;
+}
+
+static enum pt_result take_indirect(struct pt_decoder *d, const struct pt_stride *stride)
+{
+	struct pt_values *v = &d->state->v;
+
+	if (v->flow.phase == PT_TIP_PGD && v->flow.tip_has_ip)
+		leave_filters(d->state, stride);
+	else
+		use_up_tip(v);
+	if (!v->flow.tip_has_ip)
+		return pt_branch(v, v->flow.ip, 0);
+	return go_to(v, v->flow.transaction ? pt_target_before_abort(d) : v->flow.last_ip);
+}
+
+/* A conditional branch that leaves the filters, either way, has no TNT bit. */
+static enum pt_result take_conditional_out(struct pt_decoder *d, const struct pt_stride *stride,
+					   uint64_t goal)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t target = pt_target(v->flow.ip, &stride->last);
+
+	if (pt_leaves_filters(d, target)) {
+		leave_filters(d->state, stride);
+		return go_to(v, target);
+	}
+	if (v->flow.ip + stride->last.length == goal)
+		return fall_through(v, stride);
+	return mismatch(d, "a conditional branch, but the trace has a TIP");
+}
+
 enum pt_result pt_walk_to_tip(struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
+	/* The code may run over the end of a filter without any branch. */
+	uint64_t goal = v->flow.phase == PT_TIP_PGD && v->flow.tip_has_ip ? v->flow.last_ip : 0;
 	struct pt_stride stride;
-	enum pt_result result = pt_stride(d, 0, &stride);
+	enum pt_result result = pt_stride(d, goal, &stride);
 
-	if (result == PT_STATE && stride.last.branch && leaves_filters(d, v->draft.to))
-		use_up_tip(v);
+	if (result == PT_STATE && stride.last.branch && pt_leaves_filters(d, v->draft.to))
+		leave_filters(d->state, &stride);
 	if (result != PT_GO_ON)
 		return result;
 	pt_change_modes(v);
-	if (stride.last.branch == AUXFLOW_X86_INDIRECT) {
-		use_up_tip(v);
-		return v->flow.tip_has_ip ? go_to(v, v->flow.last_ip) : pt_branch(v, v->flow.ip, 0);
+	if (stride.arrived) {
+		leave_filters(d->state, &stride);
+		v->draft.flags |= AUXFLOW_FLAG_ASYNC;
+		return pt_branch(v, v->flow.ip, 0);
 	}
-
-	uint64_t target = pt_target(v->flow.ip, &stride.last);
-
-	if (!leaves_filters(d, target))
-		return mismatch(d, "a conditional branch, but the trace has a TIP");
-	use_up_tip(v);
-	/* perf shows such a branch as coming from its own target. */
-	v->flow.ip = target;
-	return pt_branch(v, target, target);
+	return stride.last.branch == AUXFLOW_X86_INDIRECT ? take_indirect(d, &stride)
+							  : take_conditional_out(d, &stride, goal);
 }
 
 /* Returns PT_GO_ON, and reads on, if it arrived and that made no state. */

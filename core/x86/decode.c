@@ -17,7 +17,7 @@
 enum encoding {
 	ONE_BYTE,
 	TWO_BYTE,
-	REX2,
+	REX2, /* in map 0 */
 	NEVER_A_BRANCH,
 };
 
@@ -84,6 +84,18 @@ static char one_byte_shape(uint8_t opcode)
 	return x86_one_byte_map[opcode >> 4][opcode & 15];
 }
 
+/* Intel gives all new opcodes of a map one shape, so their lengths are known before they exist. */
+static char shape_by_map(unsigned map, uint8_t opcode)
+{
+	static const char shapes[X86_VECTOR_MAPS + 1] = "-MMBMMMD";
+	bool has_byte =
+		(opcode & 0xfc) == 0x70 || opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6);
+
+	if (map == 1 && has_byte)
+		return 'B';
+	return shapes[map];
+}
+
 static char read_legacy_opcode(struct parse *parse)
 {
 	const uint8_t *code = parse->code;
@@ -101,6 +113,8 @@ static char read_legacy_opcode(struct parse *parse)
 		parse->opcode = code[parse->at++];
 	}
 	shape = x86_shape(x86_escape_maps[map], parse->opcode, parse->selector);
+	if (map && shape == '.')
+		return shape_by_map(map + 1, parse->opcode);
 	return shape == 'E' ? '-' : shape;
 }
 
@@ -108,7 +122,7 @@ static char read_rex2_opcode(struct parse *parse)
 {
 	uint8_t payload = parse->code[parse->at + 1];
 
-	parse->encoding = REX2;
+	parse->encoding = payload & 0x80 ? TWO_BYTE : REX2;
 	parse->opcode = parse->code[parse->at + 2];
 	parse->at += 3;
 	if (payload & 8)
@@ -129,7 +143,7 @@ static char read_vector_opcode(struct parse *parse)
 	parse->encoding = NEVER_A_BRANCH;
 	parse->at += is_evex ? 4 : is_short ? 2 : 3;
 	parse->opcode = parse->code[parse->at++];
-	if (map >= X86_VECTOR_MAPS || (!is_evex && map >= 4 && map <= 6))
+	if (map >= X86_VECTOR_MAPS || (!is_evex && (map == 4 || map == 6)))
 		return '-';
 	if (!parse->knows_apx && (map == 4 || map == 7))
 		return '-';
@@ -139,6 +153,8 @@ static char read_vector_opcode(struct parse *parse)
 	else if (is_evex && parse->is_64_bit && (prefix[3] & 0x80))
 		parse->operand_size = 8;
 	shape = x86_shape(x86_vector_maps[map], parse->opcode, mode & 3);
+	if ((!shape || shape == '-') && (is_evex || map > 1))
+		return shape_by_map(map, parse->opcode);
 	return !is_evex && (shape == 'E' || shape == 'F') ? '-' : shape;
 }
 
@@ -265,7 +281,7 @@ static enum transfer one_byte_transfer(const struct parse *parse)
 		[0xcd] = INTERRUPT,	[0xce] = INTERRUPT,   [0xcf] = INTERRUPT_RETURN,
 		[0xe0] = CONDITIONAL,	[0xe1] = CONDITIONAL, [0xe2] = CONDITIONAL,
 		[0xe3] = CONDITIONAL,	[0xe8] = CALL,	      [0xe9] = JUMP,
-		[0xea] = INDIRECT_JUMP, [0xeb] = JUMP,
+		[0xea] = INDIRECT_JUMP, [0xeb] = JUMP,	      [0xf1] = INTERRUPT,
 	};
 	static const uint8_t by_reg[8] = {
 		[2] = INDIRECT_CALL, [3] = INDIRECT_CALL, [4] = INDIRECT_JUMP, [5] = INDIRECT_JUMP
@@ -289,6 +305,8 @@ static enum transfer two_byte_transfer(const struct parse *parse)
 		return VM_ENTRY;
 	if (parse->opcode == 0x01 && parse->modrm == 0xca && parse->selector >= 2)
 		return INTERRUPT_RETURN; /* ERETU, ERETS */
+	if (parse->opcode == 0x01 && parse->modrm == 0xec && parse->selector == 2)
+		return INTERRUPT_RETURN; /* UIRET */
 	return parse->opcode >> 4 == 8 ? CONDITIONAL : by_opcode[parse->opcode];
 }
 
@@ -301,7 +319,6 @@ static enum transfer find_transfer(const struct parse *parse)
 	/* JMPABS names its target, but is traced with a TIP. */
 	if (parse->encoding == REX2 && parse->opcode == 0xa1)
 		return INDIRECT_JUMP;
-	/* perf ignores REX2's map bit here. */
 	return one_byte_transfer(parse);
 }
 

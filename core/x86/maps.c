@@ -3,7 +3,8 @@
  * high four bits. The four blocks of a row are for no prefix, 66, F3 and F2.
  *
  * Undefined opcodes matter too, because a stale binary makes a decoder walk through garbage. Like
- * perf, we take an undefined legacy opcode to have no operands, and refuse an undefined vector one.
+ * perf, we take an undefined opcode of the first two legacy maps to have no operands, and refuse
+ * one of VEX's map 1. In the maps that Intel still adds to, decode.c gives it the shape of its map.
  */
 #include "x86/shapes.h"
 
@@ -55,7 +56,7 @@ const x86_map x86_escape_maps[3] = {
 		[0x5] = "--............M. MMMM--..----..M. ---.........M.M. ----........M.M.",
 		[0x6] = "............M... ..-----.....M... ................ ........-.......",
 		[0x7] = "................ ----.----------- ..M............. ..-.............",
-		[0x8] = "................ MMM-....-------- ................ ................",
+		[0x8] = "..........MM.... MMM-....--MM---- ................ ................",
 		[0x9] = "................ ----..---------- ................ ..........--....",
 		[0xa] = "................ ----..---------- ................ ..........--....",
 		[0xb] = "-............... --..MM---------- --.............. -...............",
@@ -84,7 +85,7 @@ const x86_map x86_escape_maps[3] = {
 	},
 };
 
-/* Rows that are left out are all invalid. */
+/* Rows that are left out are all undefined. */
 const x86_map x86_vector_maps[X86_VECTOR_MAPS] = {
 	[1] = { /* SSE and AVX arithmetic, mask registers */
 		[0x1] = "MMMMMMMM-------- MMMMMMMM-------- MMM---M--------- MMM-------------",

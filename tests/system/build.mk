@@ -1,4 +1,5 @@
-TEST_LIBRARY_SOURCES += tests/system/commands.c tests/system/score.c tests/system/handmade.c
+TEST_LIBRARY_SOURCES += tests/system/commands.c tests/system/score.c tests/system/handmade.c \
+	tests/system/listing.c
 
 $(BUILD)/tests/system/observer.so: $(call objects,tests/system/observer.c) | $(LIBRARY)
 	@mkdir -p $(@D)

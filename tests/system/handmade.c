@@ -2,8 +2,9 @@
 
 #define TID 42
 
-void handmade_begin(struct handmade *made, const struct tracer_options *options, uint64_t config,
-		    const char *code, size_t code_size)
+void handmade_begin_filtered(struct handmade *made, const struct tracer_options *options,
+			     uint64_t config, const char *code, size_t code_size,
+			     const char *filter)
 {
 	struct perf_event_attr attr = {
 		.type = DATAFILE_PT_PMU,
@@ -22,7 +23,8 @@ void handmade_begin(struct handmade *made, const struct tracer_options *options,
 	datafile_describe_host(&made->file, 1);
 	datafile_add_event(&made->file, "intel_pt//u", &attr, 1, 1);
 	datafile_time_conversion(&made->file);
-	datafile_pt_info(&made->file, &(struct datafile_pt_info){ .has_event_trace = true });
+	datafile_pt_info(&made->file,
+			 &(struct datafile_pt_info){ .has_event_trace = true, .filter = filter });
 	datafile_comm(&made->file, &stamp, "handmade");
 	datafile_mmap2(&made->file, &stamp, &map);
 	map.start = HIGH_CODE;
@@ -31,15 +33,37 @@ void handmade_begin(struct handmade *made, const struct tracer_options *options,
 	tracer_psb(&made->tracer, 0);
 }
 
+void handmade_begin(struct handmade *made, const struct tracer_options *options, uint64_t config,
+		    const char *code, size_t code_size)
+{
+	handmade_begin_filtered(made, options, config, code, code_size, NULL);
+}
+
+void handmade_set_model(struct handmade *made, int model)
+{
+	struct auxflow_text *cpuid = &made->file.features[DATAFILE_CPUID];
+
+	cpuid->length = 0;
+	datafile_put_string(cpuid, test_format("GenuineIntel,6,%d,1", model));
+}
+
+void handmade_cut(struct handmade *made, size_t size, uint32_t queue)
+{
+	made->aux_offset += datafile_aux(
+		&made->file,
+		&(struct auxflow_aux_data){ .bytes = (const uint8_t *)made->tracer.bytes.data,
+					    .size = size,
+					    .offset = made->aux_offset,
+					    .reference = tracer_tsc(&made->tracer),
+					    .queue = queue,
+					    .cpu = -1,
+					    .tid = TID });
+	made->tracer.bytes.length = 0;
+}
+
 const char *handmade_save(struct handmade *made, size_t size, uint32_t queue)
 {
-	datafile_aux(&made->file,
-		     &(struct auxflow_aux_data){ .bytes = (const uint8_t *)made->tracer.bytes.data,
-						 .size = size,
-						 .reference = tracer_tsc(&made->tracer),
-						 .queue = queue,
-						 .cpu = -1,
-						 .tid = TID });
+	handmade_cut(made, size, queue);
 	datafile_save(&made->file, test_format("%s/perf.data", made->folder), DATAFILE_FILE);
 	datafile_free(&made->file);
 	tracer_free(&made->tracer);

@@ -65,14 +65,47 @@ struct handmade {
 	const char *folder;
 	struct tracer tracer;
 	struct datafile file;
+	uint64_t aux_offset;
 };
 
 /* The trace starts with PSB+, and is off. @config is added to that of the @options. */
 void handmade_begin(struct handmade *made, const struct tracer_options *options, uint64_t config,
 		    const char *code, size_t code_size);
 
-/* Adds the first @size bytes of the trace as a buffer of @queue, and saves perf.data. */
+/* The same, as if recorded with an address filter. The code's file is /code. */
+void handmade_begin_filtered(struct handmade *made, const struct tracer_options *options,
+			     uint64_t config, const char *code, size_t code_size,
+			     const char *filter);
+
+/* Names a processor of family 6 in place of the default, a Skylake. */
+void handmade_set_model(struct handmade *made, int model);
+
+/* Adds the first @size bytes of the trace as a buffer of @queue, and forgets the rest. */
+void handmade_cut(struct handmade *made, size_t size, uint32_t queue);
+/* Cuts, and saves perf.data. */
 const char *handmade_save(struct handmade *made, size_t size, uint32_t queue);
 const char *handmade_end(struct handmade *made);
+
+/*
+ * listing.c: a case of code, packets and expected text. The code is mapped at 0x400000 and, as a
+ * kernel module, at 0xffffffffa0000000. Its addresses are written as 1f and k1f.
+ *
+ * packets:      psb psbend ovf tnt:TN tip:1f pge:1f pgd pgd:1f fup:1f begin abort, and x:HEX for
+ *               any other bytes. Tracing is off before them, and must be off after them.
+ * branches:     FROM>TO, with - for no address, and E7 for the error of code 7
+ * instructions: their addresses, and the errors; NULL to leave them unchecked
+ */
+struct listing {
+	const char *name;
+	int model;	  /* of family 6 */
+	const char *code; /* in hexadecimal */
+	const char *packets, *branches, *instructions;
+	const char *filter;
+};
+
+const char *listing_record(const struct listing *listing, int rounds, bool buffer_per_packet);
+
+/* Checks the text at every speed setting, also with the end of a buffer after each packet. */
+void assert_listing(const struct listing *listing);
 
 #endif

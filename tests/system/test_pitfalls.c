@@ -209,9 +209,35 @@ START_TEST(injected_branch_stacks_read_back)
 	assert_like_perf(folder, test_format("-i stacks.data %s", fields));
 }
 
-TEST_SUITE("pitfalls", cycles_after_a_lone_cbr_have_the_new_frequency,
-	   a_long_mtc_period_makes_no_jump_in_time, decoding_resumes_at_the_fup_after_an_overflow,
-	   events_from_before_an_overflow_come_first, a_buffer_may_end_inside_a_psb,
-	   decoding_goes_on_after_an_unknown_cfe_type, a_kcore_directory_without_tsc_has_samples,
-	   a_short_auxtrace_info_is_refused, a_queue_index_of_all_ones_is_refused,
-	   a_branch_stack_is_no_longer_than_asked_for, injected_branch_stacks_read_back)
+START_TEST(a_long_run_is_the_same_wherever_it_is_entered)
+{
+	enum {
+		LENGTH = 4000
+	};
+	char *code = test_alloc(LENGTH + 2);
+	struct handmade made;
+
+	memset(code, 0x90, LENGTH);
+	code[LENGTH] = 0x0f; /* syscall */
+	code[LENGTH + 1] = 0x05;
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, LENGTH + 2);
+	for (uint64_t step = 1; step < LENGTH; step *= 7) {
+		tracer_enable(&made.tracer, LOW_CODE);
+		for (uint64_t at = LOW_CODE + step; at < LOW_CODE + LENGTH; at += step)
+			tracer_interrupt(&made.tracer, at, at);
+		tracer_disable(&made.tracer, 0);
+	}
+
+	const char *folder = handmade_end(&made);
+
+	ck_assert_uint_gt(assert_like_perf(folder, "--itrace=i3ibe -F ip,addr"), LENGTH);
+	assert_same_at_any_speed(folder, "--itrace=i1ibe -F ip,addr");
+}
+
+TEST_SUITE("pitfalls", a_long_run_is_the_same_wherever_it_is_entered,
+	   cycles_after_a_lone_cbr_have_the_new_frequency, a_long_mtc_period_makes_no_jump_in_time,
+	   decoding_resumes_at_the_fup_after_an_overflow, events_from_before_an_overflow_come_first,
+	   a_buffer_may_end_inside_a_psb, decoding_goes_on_after_an_unknown_cfe_type,
+	   a_kcore_directory_without_tsc_has_samples, a_short_auxtrace_info_is_refused,
+	   a_queue_index_of_all_ones_is_refused, a_branch_stack_is_no_longer_than_asked_for,
+	   injected_branch_stacks_read_back)

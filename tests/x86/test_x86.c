@@ -62,8 +62,26 @@ static const struct named_case {
 	{ "enter", 64, CODE("\xc8\x10\x00\x00"), PLAIN, 0, 0 },
 	{ "quirk: an emulation mark is a prefix", 64, CODE("\x0f\x0bkvm\x0f\xa2"), PLAIN, 0, 0 },
 	{ "quirk: a fifth prefix is an opcode", 64, CODE("\x26\x2e\x36\x3e\x64"), PLAIN, 0, 0 },
-	{ "quirk: an undefined opcode has no operands", 64, CODE("\x0f\x38\xff"), PLAIN, 0, 0 },
-	{ "quirk: REX2's map is ignored", 64, CODE("\xd5\x80\x74\xc0"), MAYBE, JCC, 0 },
+	{ "quirk: an undefined opcode has no operands", 64, CODE("\x0f\x04"), PLAIN, 0, 0 },
+	{ "REX2 pcmpeqb is no je", 64, CODE("\xd5\x80\x74\xc0"), PLAIN, 0, 0 },
+	{ "REX2 movnti is no ret", 64, CODE("\xd5\xd0\xc3\x11"), PLAIN, 0, 0 },
+	{ "REX2 pop fs is no jmpabs", 64, CODE("\xd5\x80\xa1"), PLAIN, 0, 0 },
+	{ "REX2 syscall", 64, CODE("\xd5\x80\x05"), INDIRECT, CALL | AUXFLOW_FLAG_SYSCALL, 0 },
+	{ "uiret", 64, CODE("\xf3\x0f\x01\xec"), INDIRECT, IRET, 0 },
+	{ "testui", 64, CODE("\xf3\x0f\x01\xed"), PLAIN, 0, 0 },
+	{ "int1", 64, CODE("\xf1"), INDIRECT, CALL | AUXFLOW_FLAG_INTERRUPT, 0 },
+	{ "movrs", 64, CODE("\x48\x0f\x38\x8b\x46\x08"), PLAIN, 0, 0 },
+	{ "movrs, 16 bits", 64, CODE("\x66\x0f\x38\x8b\x06"), PLAIN, 0, 0 },
+	{ "APX movrs", 64, CODE("\x62\xec\x7c\x08\x8b\x00"), PLAIN, 0, 0 },
+	{ "vmovrsb", 64, CODE("\x62\xf5\x7f\x48\x6f\x08"), PLAIN, 0, 0 },
+	{ "vcomxss", 64, CODE("\x62\xf1\x7e\x08\x2f\xc1"), PLAIN, 0, 0 },
+	{ "vmulbf16", 64, CODE("\x62\xf5\x7d\x48\x59\xc1"), PLAIN, 0, 0 },
+	{ "vminmaxpd", 64, CODE("\x62\xf3\xfd\x48\x52\xc1\x01"), PLAIN, 0, 0 },
+	{ "tdpbf8ps", 64, CODE("\xc4\xe5\x68\xfd\xc1"), PLAIN, 0, 0 },
+	{ "tileloaddrs", 64, CODE("\xc4\xe2\x7b\x4a\x04\x08"), PLAIN, 0, 0 },
+	{ "rdmsr of a number", 64, CODE("\xc4\xe7\x7b\xf6\xc0\x01\x02\x03\x04"), PLAIN, 0, 0 },
+	{ "a future opcode of 0F 38", 64, CODE("\x0f\x38\xff\x40\x01"), PLAIN, 0, 0 },
+	{ "a future opcode of 0F 3A", 64, CODE("\x0f\x3a\xff\xc0\x01"), PLAIN, 0, 0 },
 };
 
 START_TEST(named_instructions)
@@ -88,7 +106,7 @@ START_TEST(refusals)
 	uint8_t prefixes[40];
 
 	ck_assert(!auxflow_x86_decode(CODE("\xc5\xf8\x00\xc0\x00"), true, &got)); /* none */
-	ck_assert(!auxflow_x86_decode(CODE("\xc4\xe5\x78\x58\xc0"), true, &got)); /* EVEX's */
+	ck_assert(!auxflow_x86_decode(CODE("\xc4\xe6\x78\x58\xc0"), true, &got)); /* EVEX's */
 	ck_assert(!auxflow_x86_decode(CODE("\x66\x0f\x38\x18\xc0"), true, &got)); /* VEX's */
 	ck_assert(!auxflow_x86_decode(CODE("\x48\xea\x01\x02\x03\x04\x05\x06"), true, &got));
 	memset(prefixes, 0x66, sizeof(prefixes));
@@ -116,9 +134,10 @@ static int branch_by_zydis(const ZydisDecodedInstruction *instruction)
 	case ZYDIS_CATEGORY_SYSRET:
 		return instruction->mnemonic == ZYDIS_MNEMONIC_RSM ? PLAIN : INDIRECT;
 	case ZYDIS_CATEGORY_INTERRUPT:
-		return instruction->opcode >> 4 == 0xc ? INDIRECT : PLAIN;
+		return instruction->opcode >= 0xcc ? INDIRECT : PLAIN;
 	default:
 		return instruction->mnemonic == ZYDIS_MNEMONIC_VMLAUNCH ||
+				       instruction->mnemonic == ZYDIS_MNEMONIC_UIRET ||
 				       instruction->mnemonic == ZYDIS_MNEMONIC_VMRESUME
 			       ? INDIRECT
 			       : PLAIN;

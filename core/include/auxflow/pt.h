@@ -36,7 +36,8 @@ struct auxflow_pt_settings {
 	uint32_t crystal_numerator, crystal_denominator;
 	const struct auxflow_pt_filter *filters;
 	size_t filter_count;
-	uint64_t reserved[4];
+	uint64_t errata; /* from auxflow_pt_errata() */
+	uint64_t reserved[3];
 };
 
 /*

@@ -19,7 +19,8 @@ struct auxflow_x86_instruction {
 	int32_t displacement; /* from its end, for a conditional or direct branch */
 };
 
-/* Accepts what perf accepts, invalid opcodes included. False if @size bytes hold no instruction. */
+/* Accepts what perf does, invalid opcodes included, and newer ones. False if @size bytes hold no
+ * instruction. */
 AUXFLOW_API bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 				    struct auxflow_x86_instruction *instruction);
 /* As perf did before it knew APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */

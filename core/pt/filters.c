@@ -1,0 +1,61 @@
+/* Leaving and entering the ranges of address filters. */
+#include "pt/stride.h"
+
+static bool filters_stop_at(const struct auxflow_pt_settings *settings, const char *file,
+			    uint64_t offset)
+{
+	bool restricted = false, admitted = false;
+
+	for (size_t i = 0; i < settings->filter_count; i++) {
+		const struct auxflow_pt_filter *filter = &settings->filters[i];
+		bool same_file =
+			file && filter->file ? !strcmp(file, filter->file) : file == filter->file;
+		bool inside = same_file && offset >= filter->start &&
+			      offset < filter->start + filter->size;
+
+		if (inside && filter->stops)
+			return true;
+		restricted |= !filter->stops;
+		admitted |= inside;
+	}
+	return restricted && !admitted;
+}
+
+/*
+ * Whether a branch to @target is the one that the waiting TIP.PGD belongs to. The packet's own
+ * address decides. Only where it has none, as under erratum SKL014, do the recorded filters.
+ */
+bool pt_leaves_filters(struct pt_decoder *d, uint64_t target)
+{
+	const struct auxflow_pt_settings *settings = &d->config->settings;
+	const struct pt_flow *flow = &d->state->v.flow;
+	uint8_t domain = pt_domain_of(d->config, target, flow->walks_guest);
+	enum pt_code_trouble trouble;
+
+	if (flow->phase != PT_TIP_PGD)
+		return false;
+	if (flow->tip_has_ip)
+		return target == flow->last_ip;
+	if (!settings->filter_count || domain == PT_GUEST)
+		return false;
+	if (domain & PT_KERNEL)
+		return filters_stop_at(settings, NULL, target);
+
+	const struct auxflow_space *space = pt_space_of(d, domain, &trouble);
+	const struct auxflow_map *map = space ? auxflow_space_find(space, target) : NULL;
+
+	return map && filters_stop_at(settings, auxflow_image_long_name(map->image),
+				      auxflow_map_offset(map, target));
+}
+
+/* A TIP.PGE at the newest return address shows that the return ran outside the filters. */
+void pt_enter_filters(struct pt_state *state)
+{
+	struct pt_returns *returns = &state->returns;
+	struct pt_flow *flow = &state->v.flow;
+
+	if (flow->outside_filters && returns->depth &&
+	    returns->addresses[returns->depth - 1] == flow->ip)
+		returns->depth--;
+	flow->outside_filters = false;
+}
