@@ -91,7 +91,7 @@ static int write_and_report(struct pack *pack, struct auxflow_error *error)
 
 	auxflow_text_printf(&text, "Packed %" PRIu64 " files, ", pack->parcel.file_count);
 	describe_size(pack->parcel.bytes, &text);
-	auxflow_text_printf(&text, ", into %s. In that directory, run auxflow or perf:\n",
+	auxflow_text_printf(&text, ", into %s\nIn that directory, run auxflow or perf:\n",
 			    pack->output);
 	auxflow_text_string(&text, "  auxflow script $(cat args)\n");
 	if (!result && !pack->common.quiet)
