@@ -104,7 +104,7 @@ int inject_host_time(struct auxflow_source *source, const char *arguments,
 				    source->recording->path);
 
 	/* perf leaves no mark. */
-	int has_host_time = auxflow_pt_has_host_time(source, error);
+	int has_host_time = auxflow_pt_has_host_time(source, arguments, error);
 
 	if (has_host_time > 0)
 		auxflow_warn("%s: its guests have the host's time already, so it is left as it is",

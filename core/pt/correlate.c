@@ -162,8 +162,21 @@ static int run_pass(struct pass *pass, struct auxflow_source *source)
 	return failed ? -1 : 0;
 }
 
-int auxflow_pt_has_host_time(struct auxflow_source *source, struct auxflow_error *error)
+static int check_arguments(const char *arguments, struct auxflow_error *error)
 {
+	struct vm_offsets offsets = { 0 };
+	int result = vm_offsets_parse(&offsets, arguments, error);
+
+	auxflow_table_free(&offsets.by_vmcs, free);
+	return result;
+}
+
+int auxflow_pt_has_host_time(struct auxflow_source *source, const char *arguments,
+			     struct auxflow_error *error)
+{
+	if (check_arguments(arguments, error))
+		return -1;
+
 	struct auxflow_source *reader = source->reopen ? source->reopen(source, error) : NULL;
 
 	if (!reader)

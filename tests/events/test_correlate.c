@@ -114,6 +114,45 @@ START_TEST(a_dry_run_changes_nothing)
 	test_assert_contains(text, "TSC Offset 0xffffab0012345678");
 }
 
+START_TEST(a_second_run_changes_nothing)
+{
+	static const char *const options[] = { "", "=0xffffab0012345678", "=5:0x1234" };
+
+	for (size_t first = 0; first < AUXFLOW_COUNT(options); first++) {
+		const char *folder = record((struct story){ .offset = OFFSET });
+
+		test_output(folder, "chmod 640 perf.data && " CORRELATE "%s && cp perf.data once",
+			    options[first]);
+		for (size_t second = 0; second < AUXFLOW_COUNT(options); second++)
+			test_assert_refused(folder, test_format(CORRELATE "%s", options[second]),
+					    "corrected already");
+		ck_assert_str_eq(test_output(folder, "cmp once perf.data && stat -c %%a perf.data"),
+				 "640\n");
+		test_assert_contains(test_output(folder, "$PERF script -D"), " TSC 0x");
+		test_output(folder, "$AUXFLOW inject -i once -o perf.data");
+		test_assert_refused(folder, CORRELATE, "corrected already");
+	}
+}
+
+/* This is what perf's own correlation leaves. */
+START_TEST(guests_with_the_hosts_time_are_left_alone)
+{
+	const char *text = test_output(record((struct story){ 0 }),
+				       "cp perf.data old && " CORRELATE
+				       "=0xffffab0012345678 2>&1 && cmp old perf.data");
+
+	test_assert_contains(text, "have the host's time already");
+}
+
+START_TEST(an_interrupted_run_counts_for_nothing)
+{
+	const char *folder = record((struct story){ .offset = OFFSET });
+
+	test_output(folder, "cp perf.data raw");
+	ck_assert_int_ne(test_run(folder, "ulimit -f 1; " CORRELATE).status, 0);
+	test_output(folder, "cmp raw perf.data && " CORRELATE " && ! cmp raw perf.data");
+}
+
 START_TEST(doubts_are_reported)
 {
 	struct rig rig;
@@ -149,4 +188,6 @@ START_TEST(bad_input_is_refused)
 }
 
 TEST_SUITE("correlate", finds_the_offset, takes_the_offset, loses_nothing_to_damage_or_snapshots,
-	   a_dry_run_changes_nothing, doubts_are_reported, bad_input_is_refused)
+	   a_dry_run_changes_nothing, a_second_run_changes_nothing,
+	   guests_with_the_hosts_time_are_left_alone, an_interrupted_run_counts_for_nothing,
+	   doubts_are_reported, bad_input_is_refused)
