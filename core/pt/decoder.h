@@ -127,7 +127,6 @@ void pt_sample_fup_instruction(struct pt_decoder *d);
 
 /* filters.c */
 bool pt_leaves_filters(struct pt_decoder *d, uint64_t target);
-void pt_enter_filters(struct pt_state *state);
 
 /* report.c: returns PT_GO_ON, PT_HALT or PT_NO_MEMORY. */
 enum pt_result pt_report(struct pt_decoder *d);

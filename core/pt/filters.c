@@ -1,4 +1,4 @@
-/* Leaving and entering the ranges of address filters. */
+/* Which branch leaves the ranges of the address filters. */
 #include "pt/stride.h"
 
 static bool filters_stop_at(const struct auxflow_pt_settings *settings, const char *file,
@@ -46,16 +46,4 @@ bool pt_leaves_filters(struct pt_decoder *d, uint64_t target)
 
 	return map && filters_stop_at(settings, auxflow_image_long_name(map->image),
 				      auxflow_map_offset(map, target));
-}
-
-/* A TIP.PGE at the newest return address shows that the return ran outside the filters. */
-void pt_enter_filters(struct pt_state *state)
-{
-	struct pt_returns *returns = &state->returns;
-	struct pt_flow *flow = &state->v.flow;
-
-	if (flow->outside_filters && returns->depth &&
-	    returns->addresses[returns->depth - 1] == flow->ip)
-		returns->depth--;
-	flow->outside_filters = false;
 }

@@ -78,9 +78,7 @@ static enum pt_result read_tip_pge(struct pt_decoder *d, const struct auxflow_pt
 	v->draft.flags |= AUXFLOW_FLAG_TRACE_BEGIN;
 	if (d->config->hops)
 		v->flow.phase = PT_RESAMPLE;
-	jump_to(&v->flow, packet);
-	pt_enter_filters(d->state);
-	return pt_branch(v, 0, v->flow.ip);
+	return pt_branch(v, 0, jump_to(&v->flow, packet));
 }
 
 static enum pt_result read_tip(struct pt_flow *flow, const struct auxflow_pt_packet *packet)

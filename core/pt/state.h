@@ -86,7 +86,6 @@ struct pt_flow {
 	bool has_last_ip, tip_has_ip;
 	bool enabled, overflowed;
 	bool missed_branches;  /* since an overflow whose FUP was dropped */
-	bool outside_filters;  /* tracing was last disabled by an address filter */
 	bool emulated_ptwrite; /* the TNT bits that follow spell a value */
 	uint8_t transaction, bound_transaction;
 	/* A mode packet takes effect at the branch that it precedes. */

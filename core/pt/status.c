@@ -148,7 +148,7 @@ enum pt_result pt_overflow(struct pt_decoder *d)
 	v->flow.transaction = 0;
 	v->flow.enabled = false;
 	v->flow.overflowed = true;
-	v->flow.missed_branches = v->flow.outside_filters = false;
+	v->flow.missed_branches = false;
 	v->times.since_clock = 0;
 	return result;
 }

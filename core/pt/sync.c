@@ -10,7 +10,6 @@ static void begin_psb(struct pt_decoder *d)
 
 	flow->last_ip = 0;
 	flow->has_last_ip = true;
-	flow->outside_filters = false;
 	d->state->returns.depth = 0;
 	d->psb_ip = 0;
 	d->psb_offset = pt_offset(&d->state->v.cursor, d->stream) - AUXFLOW_PT_PSB_SIZE;

@@ -107,22 +107,11 @@ static void use_up_tip(struct pt_values *v)
 	v->loop.length = 0;
 }
 
-/* A return out of the filters belongs to a call that was not traced, so its pop is undone. */
-static void leave_filters(struct pt_state *state, const struct pt_stride *stride)
-{
-	use_up_tip(&state->v);
-	state->v.flow.outside_filters = true;
-	state->returns.depth += stride->return_address != 0;
-}
-
-static enum pt_result take_indirect(struct pt_decoder *d, const struct pt_stride *stride)
+static enum pt_result take_indirect(struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
 
-	if (v->flow.phase == PT_TIP_PGD && v->flow.tip_has_ip)
-		leave_filters(d->state, stride);
-	else
-		use_up_tip(v);
+	use_up_tip(v);
 	if (!v->flow.tip_has_ip)
 		return pt_branch(v, v->flow.ip, 0);
 	return go_to(v, v->flow.transaction ? pt_target_before_abort(d) : v->flow.last_ip);
@@ -136,7 +125,7 @@ static enum pt_result take_conditional_out(struct pt_decoder *d, const struct pt
 	uint64_t target = pt_target(v->flow.ip, &stride->last);
 
 	if (pt_leaves_filters(d, target)) {
-		leave_filters(d->state, stride);
+		use_up_tip(v);
 		return go_to(v, target);
 	}
 	if (v->flow.ip + stride->last.length == goal)
@@ -153,16 +142,16 @@ enum pt_result pt_walk_to_tip(struct pt_decoder *d)
 	enum pt_result result = pt_stride(d, goal, &stride);
 
 	if (result == PT_STATE && stride.last.branch && pt_leaves_filters(d, v->draft.to))
-		leave_filters(d->state, &stride);
+		use_up_tip(v);
 	if (result != PT_GO_ON)
 		return result;
 	pt_change_modes(v);
 	if (stride.arrived) {
-		leave_filters(d->state, &stride);
+		use_up_tip(v);
 		v->draft.flags |= AUXFLOW_FLAG_ASYNC;
 		return pt_branch(v, v->flow.ip, 0);
 	}
-	return stride.last.branch == AUXFLOW_X86_INDIRECT ? take_indirect(d, &stride)
+	return stride.last.branch == AUXFLOW_X86_INDIRECT ? take_indirect(d)
 							  : take_conditional_out(d, &stride, goal);
 }
 

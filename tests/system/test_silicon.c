@@ -19,8 +19,6 @@ enum model {
 #define FORK "90 7402 ffe0 90 90 0f05"
 /* 0: nop; 1: vmresume; 4: nop; 5: syscall */
 #define VM "90 0f01c3 90 0f05"
-/* 0: call 7; 5: syscall; 7: call e; c: ret; d: ret, a callback; e: the end of the filter */
-#define NESTED "e802000000 0f05 e802000000 c3 c3 90"
 #define CORRUPT_TMA "x:0273112233445506"
 #define PADDING "x:0000000000000000"
 #define SEVEN_MTCS "x:5901590259035904590559065907"
@@ -270,20 +268,12 @@ static const struct listing listings[] = {
 	  "->0 0>2 2>5",
 	  "0 2",
 	  "filter 0/4@/code" },
-	{ .name = "a compressed return after a call out of a filter",
+	{ .name = "a call leaves a filter that was not recorded",
 	  UNKNOWN,
-	  NESTED,
-	  "pge:0 pgd:e pge:c tnt:T pgd",
-	  "->0 0>7 7>e ->c c>5 5>-",
-	  NULL,
-	  "filter 0/14@/code" },
-	{ .name = "the same with a callback",
-	  UNKNOWN,
-	  NESTED,
-	  "pge:0 pgd:e pge:d pgd:e pge:c tnt:T pgd",
-	  "->0 0>7 7>e ->d d>e ->c c>5 5>-",
-	  NULL,
-	  "filter 0/14@/code" },
+	  CALL,
+	  "pge:0 pgd:7 pge:5 pgd",
+	  "->0 0>7 ->5 5>-",
+	  "0 5" },
 };
 
 START_TEST(listed_case)
