@@ -159,7 +159,37 @@ START_TEST(each_header_stands_alone_in_plain_c11)
 		" && cc -std=c11 -pedantic -Wall -Wextra -Werror -fsyntax-only -I. auxflow/*.h");
 }
 
+#define STRICT_CXX "c++ -std=c++17 -pedantic -Wall -Wextra -Werror -I. "
+
+START_TEST(each_header_stands_alone_in_plain_cxx17)
+{
+	test_output(test_directory(),
+		    COPY_HEADERS " && " STRICT_CXX "-fsyntax-only -x c++ auxflow/*.h");
+}
+
+/* The plugin takes the address of every exported function, and hides all that it is not told to. */
+START_TEST(a_plugin_in_cxx_links_with_every_function_and_runs)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    COPY_HEADERS " && printf '#include <%%s>\\n' auxflow/*.h >uses.cc && "
+				 "nm -D --defined-only " LIBRARIES " | sed -n "
+				 "'s/.* T \\([a-z_0-9]*\\).*/auto *uses_\\1 = \\1;/p' >>uses.cc && "
+				 "grep -q uses_auxflow_perfdata_open uses.cc && " STRICT_CXX
+				 "-shared -fPIC -fvisibility=hidden uses.cc " SOURCE_ROOT
+				 "/tests/kit/fixtures/in-cxx.cc " LIBRARIES
+				 " -Wl,--no-undefined,-rpath," BUILD_ROOT " -o in-cxx.so");
+	test_assert_contains(
+		test_output(test_recording("calls"),
+			    "$AUXFLOW script --itrace=e --plugin %s/in-cxx.so -F event,synth",
+			    folder),
+		"count: 3");
+}
+
 TEST_SUITE("kit/interface", examples_built_with_grown_structs_run_on_this_library,
 	   a_failure_always_has_a_message, a_host_is_read_as_far_as_its_sizes_say,
 	   the_reader_writes_no_further_than_an_older_struct,
-	   the_interface_check_tells_growth_from_breakage, each_header_stands_alone_in_plain_c11)
+	   the_interface_check_tells_growth_from_breakage, each_header_stands_alone_in_plain_c11,
+	   each_header_stands_alone_in_plain_cxx17,
+	   a_plugin_in_cxx_links_with_every_function_and_runs)
