@@ -23,6 +23,7 @@ struct pt_config {
 	bool leaps; /* --itrace=qq: and only from PSB+ */
 	bool approximate_ipc;
 	bool plain; /* the reference walk: no block cache, no workers, one state at a time */
+	_Atomic uint64_t *action_count; /* of that walk, for AUXFLOW_STATS; may be NULL */
 	uint64_t kernel_start;
 	/* __switch_to, and a function that is called just before it. 0 if switches are not synced.
 	 */

@@ -33,8 +33,9 @@ static bool state_can_be_guessed(const struct pt_config *config)
 /* Whether what comes before the shard can affect it only through the decoder. */
 static bool prefix_needs_no_steps(const struct auxflow_session *session)
 {
-	return session->progress.muted && !session->in_order && !session->sink->select &&
-	       !session->skip && !session->options.plugin_count && !session->options.command;
+	return session->progress.muted && !session->in_order && !session->wants_all_flow &&
+	       !session->sink->select && !session->skip && !session->options.plugin_count &&
+	       !session->options.command;
 }
 
 /*

@@ -73,6 +73,7 @@ static int configure(struct auxflow_pt *pt, const struct auxflow_pt_settings *se
 	config->leaps = itrace->quick > 1;
 	config->approximate_ipc = itrace->approximate_ipc;
 	config->plain = pt->session->options.reference || itrace->log;
+	config->action_count = pt->session->wants_stats ? &pt->session->reference_actions : NULL;
 	config->kernel_start = UINT64_C(1) << 63;
 	if (itrace->instructions || itrace->cycles)
 		configure_period(config, itrace);

@@ -96,7 +96,7 @@ static enum pt_result act_and_report(struct pt_decoder *d)
 	return result;
 }
 
-static enum pt_stop run(struct pt_decoder *d)
+static enum pt_stop run(struct pt_decoder *d, uint64_t *actions)
 {
 	for (bool try_fast = !d->config->plain;;) {
 		int room = pt_tape_make_room(d->tape);
@@ -114,6 +114,7 @@ static enum pt_stop run(struct pt_decoder *d)
 
 		enum pt_result result = act_and_report(d);
 
+		++*actions;
 		if (result != PT_GO_ON)
 			return result == PT_HALT ? PT_STOP_PAUSED : PT_STOP_FAILED;
 		try_fast = !d->config->plain;
@@ -122,8 +123,11 @@ static enum pt_stop run(struct pt_decoder *d)
 
 enum pt_stop pt_decode(struct pt_decoder *d)
 {
-	enum pt_stop stop = run(d);
+	uint64_t actions = 0;
+	enum pt_stop stop = run(d, &actions);
 
+	if (d->config->action_count)
+		*d->config->action_count += actions;
 	if (stop != PT_STOP_FAILED)
 		pt_tape_seal(d->tape);
 	return stop;

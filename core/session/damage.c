@@ -70,7 +70,7 @@ int session_emit_stored_error(struct auxflow_session *session,
 
 	if (auxflow_note_damage(session, &damage))
 		return auxflow_out_of_memory(error);
-	return auxflow_emit_error(session, trouble, error);
+	return session_emit_shown_error(session, trouble, error);
 }
 
 void ledger_free(struct ledger *ledger)

@@ -46,8 +46,8 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 	return 0;
 }
 
-int auxflow_emit_error(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
-		       struct auxflow_error *error)
+int session_emit_shown_error(struct auxflow_session *session,
+			     const struct auxflow_trace_error *trouble, struct auxflow_error *error)
 {
 	if (plugins_report(session, trouble, error) || session_close_full_batch(session, error))
 		return -1;
@@ -61,6 +61,13 @@ int auxflow_emit_error(struct auxflow_session *session, const struct auxflow_tra
 	notice->extra->error = copy;
 	notice->time = trouble->time;
 	return 0;
+}
+
+int auxflow_emit_error(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
+		       struct auxflow_error *error)
+{
+	return session->hides_errors ? plugins_report(session, trouble, error)
+				     : session_emit_shown_error(session, trouble, error);
 }
 
 /* Leaves nothing half made behind if it fails. */

@@ -15,6 +15,7 @@ struct workbench {
 	/* Written text goes back to the thread that made it, under the pipeline's lock. */
 	struct auxflow_text spare_texts[8];
 	size_t spare_count;
+	uint64_t short_cut_steps; /* rendered by render_branches */
 };
 
 /* A ring of batches: written, then in flight, then the open one. Serials count from 1. */
@@ -70,8 +71,10 @@ struct auxflow_session {
 	bool failed_downstream;	     /* so a decoder that fails is only passing that on */
 	struct plugin *synthesizers; /* by rank, once all are created */
 	size_t synthesizer_count;
-	bool in_order;	  /* synthesizing needs the session's thread */
-	bool rough_order; /* all synthesizers accept it */
+	bool in_order;	     /* synthesizing needs the session's thread */
+	bool rough_order;    /* all synthesizers accept it */
+	bool wants_all_flow; /* a synthesizer needs the flow before the shard too */
+	bool hides_errors;   /* the decoder reports them for the synthesizers alone */
 	bool queued_ahead;
 	bool takes_events;		      /* the synthesizers are being created */
 	struct auxflow_aux_data unwanted_aux; /* of the current record, to be released */
@@ -90,6 +93,7 @@ struct auxflow_session {
 	int exit_status;
 	bool wants_stats;
 	uint64_t pieces_used, pieces_wasted, rewinds;
+	_Atomic uint64_t reference_actions; /* what the PT decoder did outside its fast path */
 };
 
 /* pipeline.c */
@@ -131,6 +135,10 @@ void ledger_free(struct ledger *ledger);
 
 /* emit.c */
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);
+/* auxflow_emit_error() for an error that is shown whatever --itrace says. */
+int session_emit_shown_error(struct auxflow_session *session,
+			     const struct auxflow_trace_error *trouble,
+			     struct auxflow_error *error);
 void progress_begin(struct auxflow_session *session);
 int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,
 			struct auxflow_error *error);

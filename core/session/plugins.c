@@ -88,8 +88,7 @@ static bool is_replaced(const struct auxflow_session *session, const char *name)
 	return session->options.command;
 }
 
-/* Loads the synthesizers, and the decoder for @aux_type: the user's own if there is one. */
-static int load_all(struct auxflow_session *session, uint32_t aux_type, struct auxflow_error *error)
+static int load_synthesizers(struct auxflow_session *session, struct auxflow_error *error)
 {
 	struct plugin *plugins =
 		calloc(AUXFLOW_COUNT(built_in) + session->module_count, sizeof(*plugins));
@@ -101,21 +100,60 @@ static int load_all(struct auxflow_session *session, uint32_t aux_type, struct a
 		if (!is_replaced(session, built_in[i]) &&
 		    plugin_load(&plugins[session->synthesizer_count++], built_in[i], error))
 			return -1;
-	for (size_t i = 0; i < session->module_count; i++) {
-		uint32_t type = auxflow_module_plugin(session->modules[i])->aux_type;
-
-		if (!type)
+	for (size_t i = 0; i < session->module_count; i++)
+		if (!auxflow_module_plugin(session->modules[i])->aux_type)
 			plugins[session->synthesizer_count++] = plugin_of(session->modules[i]);
-		else if (type == aux_type && !session->decoder.module)
-			session->decoder = plugin_of(session->modules[i]);
+	return 0;
+}
+
+/* A decoder reports errors only if --itrace has e, but a synthesizer hears of them in any case. */
+static void ask_for_errors(struct auxflow_session *session)
+{
+	for (size_t i = 0; i < session->synthesizer_count; i++)
+		if (session->synthesizers[i].ops.auxtrace_error && !session->itrace.errors)
+			session->itrace.errors = session->hides_errors = true;
+}
+
+static int try_decoder(struct auxflow_session *session, const struct auxflow_record *info,
+		       struct auxflow_error *error)
+{
+	if (create(session, &session->decoder, info, error))
+		return auxflow_fail_in(error, session->source->recording->path);
+	if (!session->decoder.created) {
+		plugin_unload(&session->decoder);
+		session->trace = (struct auxflow_trace){ .aux_type = session->trace.aux_type };
 	}
-	session->decoder_is_added = session->decoder.module;
-	if (session->decoder_is_added)
-		return 0;
+	return 0;
+}
+
+/* The first of the user's decoders that takes the trace decodes it, or else the built-in one. */
+static int create_decoder(struct auxflow_session *session, const struct auxflow_record *info,
+			  struct auxflow_error *error)
+{
+	uint32_t aux_type = session->trace.aux_type;
+
+	for (size_t i = 0; aux_type && i < session->module_count; i++) {
+		if (auxflow_module_plugin(session->modules[i])->aux_type != aux_type)
+			continue;
+		session->decoder = plugin_of(session->modules[i]);
+		if (try_decoder(session, info, error))
+			return -1;
+		session->decoder_is_added = session->decoder.created;
+		if (session->decoder_is_added)
+			return 0;
+	}
 	if (!auxflow_has_decoder(aux_type))
 		return auxflow_fail(error, "%s: no plugin decodes its AUX data, of type %u",
 				    session->source->recording->path, aux_type);
-	return plugin_load(&session->decoder, decoders[aux_type], error);
+	return plugin_load(&session->decoder, decoders[aux_type], error)
+		       ? -1
+		       : try_decoder(session, info, error);
+}
+
+/* Through these ops a synthesizer can tell how much flow it has been given. */
+static bool may_keep_state(const struct auxflow_plugin *ops)
+{
+	return ops->process_event || ops->context_switch || ops->auxtrace_error || ops->flush;
 }
 
 /* Keeps those that have work to do, sorted by rank. */
@@ -148,6 +186,7 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 		kept++;
 		session->in_order |= !plugin.any_worker;
 		session->rough_order &= plugin.rough_order;
+		session->wants_all_flow |= may_keep_state(&plugin.ops);
 	}
 	session->synthesizer_count = kept;
 	session->in_order |= session->needs.counts;
@@ -228,10 +267,11 @@ int plugins_start(struct auxflow_session *session, const struct auxflow_record *
 
 	memcpy(&aux_type, info->bytes + sizeof(struct perf_event_header), sizeof(aux_type));
 	session->trace.aux_type = aux_type;
-	if (load_all(session, aux_type, error))
+	if (load_synthesizers(session, error))
 		return -1;
-	if (create(session, &session->decoder, info, error))
-		return auxflow_fail_in(error, source->recording->path);
+	ask_for_errors(session);
+	if (create_decoder(session, info, error))
+		return -1;
 	if (session->trace.event && session->trace.event->id_count)
 		session->next_event_id = session->trace.event->ids[0] + SYNTHESIZED_ID_OFFSET;
 	if (create_synthesizers(session, info, error) || create_stacks(session, error))
@@ -277,6 +317,12 @@ static int named(int result, const struct plugin *plugin, struct auxflow_error *
 }
 
 /* A synthesizer hears of something only after it has seen all the flow before it. */
+static int deliver_flow(struct auxflow_session *session, struct auxflow_error *error)
+{
+	return session->in_order ? pipeline_close_batch(session, error)
+				 : pipeline_drain(session, error);
+}
+
 static int tell_synthesizer(struct auxflow_session *session, const struct plugin *plugin,
 			    const struct auxflow_record *record,
 			    const struct auxflow_switch *change, struct auxflow_error *error)
@@ -285,7 +331,7 @@ static int tell_synthesizer(struct auxflow_session *session, const struct plugin
 			    plugin->record_types >> record->type & 1;
 	bool wants_change = change && plugin->ops.context_switch;
 
-	if ((wants_record || wants_change) && pipeline_close_batch(session, error))
+	if ((wants_record || wants_change) && deliver_flow(session, error))
 		return -1;
 	if (wants_record &&
 	    named(plugin->ops.process_event(plugin->self, record, blank(error)), plugin, error))
@@ -327,7 +373,7 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 		const struct plugin *plugin = i ? &session->synthesizers[i - 1] : &session->decoder;
 
 		if (plugin->created && plugin->ops.auxtrace_error &&
-		    (pipeline_close_batch(session, error) ||
+		    (deliver_flow(session, error) ||
 		     named(plugin->ops.auxtrace_error(plugin->self, trouble, blank(error)), plugin,
 			   error))) {
 			session->failed_downstream = true;
@@ -343,9 +389,12 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 
 	if (!decoder->created)
 		return 0;
-	if ((decoder->ops.flush &&
-	     decoder_result(session, decoder->ops.flush(decoder->self, blank(error)), error)) ||
-	    pipeline_drain(session, error))
+	/* At the end of a shard the decoder has been stopped, or is stopped during its flush. */
+	if (!session->finished && decoder->ops.flush &&
+	    decoder_result(session, decoder->ops.flush(decoder->self, blank(error)), error) &&
+	    !session->finished)
+		return -1;
+	if (pipeline_drain(session, blank(error)))
 		return -1;
 	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		const struct plugin *plugin = &session->synthesizers[i];

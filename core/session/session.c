@@ -6,6 +6,7 @@
 #include "util/sized.h"
 
 #include <auxflow/output.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -215,13 +216,17 @@ static void print_stats(const struct auxflow_session *session)
 	double total = (double)process.tv_sec + (double)process.tv_nsec / 1e9;
 	double serial = thread_cpu_seconds() - pool_helping_seconds(session->pool) +
 			(double)session->pipeline.write_time / 1e9;
+	uint64_t short_cut_steps = 0;
 
+	for (unsigned i = 0; i < pool_size(session->pool); i++)
+		short_cut_steps += session->pipeline.benches[i].short_cut_steps;
 	fprintf(stderr,
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
-		"pieces_used=%llu "
-		"pieces_wasted=%llu rewinds=%llu\n",
-		serial, total, pool_size(session->pool), (unsigned long long)session->pieces_used,
-		(unsigned long long)session->pieces_wasted, (unsigned long long)session->rewinds);
+		"pieces_used=%" PRIu64 " pieces_wasted=%" PRIu64 " rewinds=%" PRIu64
+		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 "\n",
+		serial, total, pool_size(session->pool), session->pieces_used,
+		session->pieces_wasted, session->rewinds, (uint64_t)session->reference_actions,
+		short_cut_steps);
 }
 
 static bool read_record(struct auxflow_session *session, struct auxflow_record *record)
@@ -261,10 +266,8 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 	blank(error);
 	while (!result && read_record(session, &record))
 		result = take_record(session, &record, error);
-	if (!result)
+	if (!result || session->finished)
 		result = plugins_flush(session, error);
-	if (session->finished)
-		result = 0;
 	result |= pipeline_drain(session, result ? &later : error);
 	if (result && !error->message[0])
 		auxflow_fail(error, "the decoder or the sink failed without saying why");

@@ -162,6 +162,7 @@ static int render_branches(struct auxflow_session *session, struct batch *batch,
 {
 	const struct auxflow_sink *sink = session->sink;
 
+	bench->short_cut_steps += flow->step_count;
 	if (sink->render_branches(sink->self, &bench->sink_worker, short_cut_event(session), flow,
 				  &batch->text, error) < 0)
 		return -1;

@@ -137,7 +137,10 @@ struct auxflow_plugin {
 	int (*synthesize)(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
 			  struct auxflow_error *error);
 
-	/* The recording has ended. A decoder decodes the rest; synthesizers follow when it has. */
+	/*
+	 * The recording or the shard has ended. A decoder decodes the rest, unless
+	 * auxflow_advance() has stopped it; synthesizers follow when it has.
+	 */
 	int (*flush)(void *self, struct auxflow_error *error);
 
 	void (*destroy)(void *self);
