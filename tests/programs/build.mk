@@ -20,6 +20,6 @@ $(PROGRAMS)/first.so $(PROGRAMS)/second.so: tests/programs/library.c
 	gcc $(PROGRAM_FLAGS) -shared -fPIC $(if $(findstring second,$(@F)),-DSECOND) $< -o $@
 
 # No dynamic linking, which is most of a short run.
-$(PROGRAMS)/static-calls: tests/programs/calls.c
+$(PROGRAMS)/static-%: tests/programs/%.c
 	@mkdir -p $(@D)
 	gcc $(PROGRAM_FLAGS) -static $< -o $@

@@ -15,6 +15,6 @@ $(RECORDER)-qemu.so: $(QEMU_PLUGIN_SOURCES) tests/recorder/log.h tests/recorder/
 	$(CC) $(LANGUAGE) $(WARNINGS) -Itests -O2 -shared -fPIC -fvisibility=hidden \
 		$(addprefix -DQEMU_MAJOR=,$(QEMU_MAJOR)) $(QEMU_PLUGIN_SOURCES) -pthread -ldl -o $@
 
-test-inputs: $(PROGRAMS)/static-calls
+test-inputs: $(PROGRAMS)/static-calls $(PROGRAMS)/static-crash
 
 include tests/recorder/recordings.mk

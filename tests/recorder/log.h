@@ -49,12 +49,14 @@ struct log_block {
 /* An executable segment of a file. */
 struct log_mapping {
 	uint64_t start, size, offset;
+	uint64_t shift; /* what was added to its real addresses, also in its blocks */
 	char path[];
 };
 
 /* The start of the file. */
 struct log {
-	_Atomic uint32_t used_units, thread_count;
+	_Atomic uint32_t used_units, thread_count, exec_count;
+	uint64_t seed; /* for the addresses of files */
 	struct log_thread {
 		int32_t pid, tid;
 		uint32_t first_chunk;

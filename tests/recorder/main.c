@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MOST_CPUS 64
@@ -42,7 +44,7 @@ static const struct option {
 	{ "--overflow=", FIELD(settings.overflow_every), "overflow about every N blocks" },
 	{ "--lose=", FIELD(settings.lose_every), "fill the buffer about every N blocks" },
 	{ "--repeat=", FIELD(settings.repeat), "the process runs the command N times over" },
-	{ "--seed=", FIELD(settings.seed), "for the schedule and the timing" },
+	{ "--seed=", FIELD(settings.seed), "for the addresses, the schedule and the timing" },
 	{ "--pipe", FIELD(settings.pipe), "write the pipe form" },
 	{ "--no-truth", FIELD(settings.no_truth), "write no truth.txt" },
 	{ "--single-step", FIELD(single_step), "use ptrace even if qemu could load the plugin" },
@@ -93,7 +95,8 @@ static void complete_settings(struct request *request)
 	settings->tracer.psb_period = request->psb_period ? request->psb_period : SIZE_MAX;
 }
 
-static struct log *capture_log(const char *folder, char *const *command, bool single_step)
+static struct log *capture_log(const char *folder, char *const *command,
+			       const struct request *request)
 {
 	char log_path[PATH_MAX + sizeof("/log")];
 	int status = 0;
@@ -105,14 +108,20 @@ static struct log *capture_log(const char *folder, char *const *command, bool si
 
 	struct capture capture = { command, folder, log_path, log_map(log_path) };
 
-	if (!single_step)
+	capture.log->seed = request->settings.seed;
+	/* A program that crashes must leave no core file, nor must qemu. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	if (!request->single_step)
 		status = capture_with_qemu(&capture);
-	if (!single_step && !capture.log->thread_count)
+	if (!request->single_step && !capture.log->thread_count)
 		warnx("qemu-x86_64 cannot load the plugin; single-stepping, which is slow");
 	if (!capture.log->thread_count)
 		status = capture_by_stepping(&capture);
 	unlink(log_path);
-	if (status)
+	if (WIFSIGNALED(status))
+		warnx("%s was ended by a signal (%s); the recording ends there", command[0],
+		      strsignal(WTERMSIG(status)));
+	else if (status)
 		errx(EXIT_FAILURE, "%s failed with wait status %#x", command[0], status);
 	return capture.log;
 }
@@ -137,7 +146,6 @@ int main(int count, char **words)
 	complete_settings(&request);
 	if ((mkdir(words[next], 0777) && errno != EEXIST) || !realpath(words[next], folder))
 		err(EXIT_FAILURE, "%s", words[next]);
-	simulate(capture_log(folder, words + next + 1, request.single_step), &request.settings,
-		 words[next]);
+	simulate(capture_log(folder, words + next + 1, &request), &request.settings, words[next]);
 	return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
 #include "recorder/observer.h"
+#include <auxflow/util.h>
 #include <elf.h>
 #include <err.h>
 #include <fcntl.h>
@@ -12,6 +13,9 @@
 
 #define PAGE 4096ULL
 #define LARGEST_COPY (16 << 20)
+#define PROGRAM_AREA 0x555555554000ULL
+#define LIBRARY_AREA 0x7f0000000000ULL
+#define AREA_PAGES (1 << 27)
 
 /* x86-64's numbers, whatever this machine's are. */
 enum {
@@ -33,6 +37,7 @@ enum {
 struct region {
 	uint64_t start, end, offset;
 	char path[PATH_MAX];
+	bool is_position_independent;
 };
 
 size_t observer_read(const struct observer *observer, uint64_t address, void *to, size_t size)
@@ -84,6 +89,7 @@ static void narrow_to_segment(struct region *region, uint64_t address)
 
 	if (read(file, &header, sizeof(header)) != sizeof(header))
 		err(EXIT_FAILURE, "%s", region->path);
+	region->is_position_independent = header.e_type == ET_DYN;
 	for (size_t i = 0; i < header.e_phnum; i++) {
 		if (pread(file, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment)) <=
 		    0)
@@ -118,12 +124,35 @@ static void copy_to_file(const struct observer *observer, struct region *region)
 	free(code);
 }
 
+/*
+ * qemu loads every program at one address, and the kernel at one that no seed repeats. So the log
+ * has addresses of its own for position-independent files. Their direct branches stay within them.
+ */
+static uint64_t shift_of(struct observer *observer, const struct region *region)
+{
+	struct observer_area *area = strcmp(region->path, observer->program)
+					     ? &observer->library_area
+					     : &observer->program_area;
+
+	if (!region->is_position_independent)
+		return 0;
+	if (!area->has_file)
+		area->shift = area->base - (region->start - region->offset);
+	area->has_file = true;
+	return area->shift;
+}
+
+static uint64_t real_start(const struct log_mapping *mapping)
+{
+	return mapping->start - mapping->shift;
+}
+
 static const struct log_mapping *mapping_at(struct observer *observer, uint64_t address)
 {
-	struct region region;
+	struct region region = { 0 };
 
 	for (size_t i = 0; i < observer->mapping_count; i++) {
-		if (address - observer->mappings[i]->start < observer->mappings[i]->size)
+		if (address - real_start(observer->mappings[i]) < observer->mappings[i]->size)
 			return observer->mappings[i];
 	}
 	if (observer->mapping_count == OBSERVER_MOST_MAPPINGS)
@@ -134,10 +163,12 @@ static const struct log_mapping *mapping_at(struct observer *observer, uint64_t 
 	else
 		copy_to_file(observer, &region);
 
+	uint64_t shift = shift_of(observer, &region);
 	size_t path_size = strlen(region.path) + 1;
 	struct log_mapping *mapping = log_allocate(observer->log, sizeof(*mapping) + path_size);
 
-	*mapping = (struct log_mapping){ region.start, region.end - region.start, region.offset };
+	*mapping = (struct log_mapping){ region.start + shift, region.end - region.start,
+					 region.offset, shift };
 	memcpy(mapping->path, region.path, path_size);
 	return observer->mappings[observer->mapping_count++] = mapping;
 }
@@ -145,7 +176,7 @@ static const struct log_mapping *mapping_at(struct observer *observer, uint64_t 
 static void forget_mappings(struct observer *observer, uint64_t start, uint64_t size)
 {
 	for (size_t i = observer->mapping_count; i--;) {
-		if (observer->mappings[i]->start - start < size)
+		if (real_start(observer->mappings[i]) - start < size)
 			observer->mappings[i] = observer->mappings[--observer->mapping_count];
 	}
 }
@@ -154,11 +185,12 @@ struct log_block *observer_block(struct observer *observer, uint64_t start, uint
 				 uint64_t last, size_t last_length)
 {
 	struct log_block *block = log_allocate(observer->log, sizeof(*block));
+	const struct log_mapping *mapping = mapping_at(observer, start);
 
-	block->mapping = log_reference(observer->log, mapping_at(observer, start));
-	block->start = start;
+	block->mapping = log_reference(observer->log, mapping);
+	block->start = start + mapping->shift;
 	block->instructions = instructions;
-	block->last = last;
+	block->last = last + mapping->shift;
 	block->last_length = observer_read(observer, last, block->last_bytes, last_length);
 	for (size_t i = 0; i < OBSERVER_SIGNALS; i++)
 		block->is_signal_handler |= observer->signal_handlers[i] == start;
@@ -174,11 +206,26 @@ static struct log_note *note(struct observer *observer, uint32_t **cursor, enum 
 	return added;
 }
 
+static void draw_areas(struct observer *observer, const char *name)
+{
+	uint64_t random = auxflow_hash(observer->log->seed, ++observer->log->exec_count);
+
+	while (*name)
+		random = auxflow_hash(random, (uint8_t)*name++);
+	observer->program_area =
+		(struct observer_area){ .base = PROGRAM_AREA + random % AREA_PAGES * PAGE };
+	observer->library_area =
+		(struct observer_area){ .base = LIBRARY_AREA + (random >> 32) % AREA_PAGES * PAGE };
+}
+
 void observer_exec(struct observer *observer, uint32_t **cursor, const char *path)
 {
 	struct log_note *exec = note(observer, cursor, LOG_EXEC);
 
 	snprintf(exec->name, sizeof(exec->name), "%s", basename(path));
+	if (!realpath(path, observer->program))
+		err(EXIT_FAILURE, "%s", path);
+	draw_areas(observer, exec->name);
 	observer->mapping_count = 0;
 	memset(observer->signal_handlers, 0, sizeof(observer->signal_handlers));
 }

@@ -3,6 +3,7 @@
 #define RECORDER_OBSERVER_H
 
 #include "recorder/log.h"
+#include <limits.h>
 
 #define OBSERVER_MOST_MAPPINGS 256
 #define OBSERVER_SIGNALS 65
@@ -16,6 +17,13 @@ struct observer {
 	const struct log_mapping *mappings[OBSERVER_MOST_MAPPINGS];
 	size_t mapping_count;
 	uint64_t signal_handlers[OBSERVER_SIGNALS];
+	char program[PATH_MAX];
+	/* As in Linux, the program and its libraries lie in two areas that move at each exec. */
+	struct observer_area {
+		uint64_t base;	/* where its first file goes */
+		uint64_t shift; /* from real addresses to logged ones, once it has a file */
+		bool has_file;
+	} program_area, library_area;
 };
 
 struct observed_call {

@@ -127,7 +127,8 @@ static void note_stop(struct task *task, pid_t tid, bool has_run)
 
 	struct log_block *block = auxflow_table_get(&process->blocks, registers.rip);
 
-	if (!block) {
+	/* A jump to where nothing is mapped ends in a signal, and runs no instruction there. */
+	if (!block && observer_read(&process->observer, registers.rip, &(char){ 0 }, 1)) {
 		block = observer_block(&process->observer, registers.rip, 1, registers.rip,
 				       LOG_LONGEST_INSTRUCTION);
 		must_put(&process->blocks, registers.rip, block);
