@@ -35,9 +35,7 @@ test-programs: all test-inputs $(CHOSEN_PROGRAMS)
 check:
 	@tests/support/packages install build record check
 	@$(MAKE) $(PARALLEL) test-programs
-	@PERF=$$(tests/support/find-perf) && export PERF && \
-		echo "Comparing with $$PERF in dialect $$(tests/support/perf-dialect)." && \
-		tests/support/run-suites $(CHOSEN_PROGRAMS)
+	@PERF=$$(tests/support/find-perf) && export PERF && tests/support/run-suites $(CHOSEN_PROGRAMS)
 
 check-threads:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/threads SANITIZE=thread LTO=0 \

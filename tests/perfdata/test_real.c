@@ -1,21 +1,30 @@
 /* Recordings that the installed perf really makes, of software events. */
 #include "fixture.h"
 
-#include <stdio.h>
+#include <string.h>
 
 #define WORK "sh -c 'ls -R /usr/include >/dev/null'"
 #define RECORD "$PERF record --no-buildid-cache --no-bpf-event"
 #define SHOW "--show-task-events --show-mmap-events -F comm,pid,tid,time,period,event,ip,dso"
 
-/* NULL where perf may not open events, as in many containers. */
+/* Many containers forbid perf to open events, and tracepoints need privileges. */
+static bool can_record(const char *event)
+{
+	struct test_outcome outcome = test_run(NULL, RECORD " -e %s -- true", event);
+	const char *cause = outcome.err + strspn(outcome.err, "\n");
+
+	if (outcome.status)
+		test_skip(test_format("perf cannot record %s: %.*s", event,
+				      (int)strcspn(cause, "\n"), cause));
+	return !outcome.status;
+}
+
 static const char *record(const char *options)
 {
 	const char *folder = test_directory();
 
-	if (test_run(folder, RECORD " %s -- " WORK, options).status == 0)
-		return folder;
-	fprintf(stderr, "not tested, since perf cannot record here: %s\n", options);
-	return NULL;
+	test_output(folder, RECORD " %s -- " WORK, options);
+	return folder;
 }
 
 START_TEST(files_and_directories_print_as_in_perf)
@@ -27,11 +36,11 @@ START_TEST(files_and_directories_print_as_in_perf)
 		"-e '{page-faults,task-clock}:Su' -c 5 --buildid-mmap",
 	};
 
+	if (!can_record("page-faults:u"))
+		return;
 	for (size_t i = 0; i < AUXFLOW_COUNT(ways); i++) {
 		const char *folder = record(ways[i]);
 
-		if (!folder)
-			continue;
 		ck_assert_uint_gt(test_assert_same_as_perf(folder, SHOW, 0), 10);
 		test_output(folder, "$AUXFLOW inject -i perf.data -o copy.data");
 		test_assert_same_output(folder, "$PERF script " SHOW " | sort",
@@ -41,24 +50,26 @@ START_TEST(files_and_directories_print_as_in_perf)
 
 START_TEST(a_pipe_prints_as_in_perf_and_can_be_named)
 {
+	if (!can_record("page-faults:u"))
+		return;
+
 	const char *folder = record("-e page-faults:u -c 5 -o - >perf.data");
 
-	if (folder)
-		ck_assert_uint_gt(
-			test_assert_same_output(
-				folder, "cat perf.data | $PERF script -i - " SHOW,
-				test_format("$AUXFLOW script --dialect %s -i perf.data " SHOW,
-					    test_perf_dialect()),
-				0),
-			10);
+	ck_assert_uint_gt(test_assert_same_output(
+				  folder, "cat perf.data | $PERF script -i - " SHOW,
+				  test_format("$AUXFLOW script --dialect %s -i perf.data " SHOW,
+					      test_perf_dialect()),
+				  0),
+			  10);
 }
 
 START_TEST(tracepoints_print_as_in_perf)
 {
+	if (!can_record("sched:sched_process_exec"))
+		return;
+
 	const char *folder = record("-e sched:sched_process_exec -e sched:sched_process_exit");
 
-	if (!folder)
-		return;
 	ck_assert_uint_gt(test_assert_same_as_perf(folder, "", 0), 1);
 	test_assert_contains(test_output(folder, "$AUXFLOW inject -i perf.data | $AUXFLOW script"),
 			     "sched:sched_process_exec: filename=");

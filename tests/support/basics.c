@@ -24,6 +24,13 @@ Suite *test_new_suite(const char *name, TCase **only_case)
 	return suite;
 }
 
+void test_skip(const char *reason)
+{
+	ck_assert_msg(!getenv("TEST_NO_SKIPS"), "cannot be tested here: %s", reason);
+	printf("SKIPPED: %s: %s\n", tcase_name(), reason);
+	fflush(stdout);
+}
+
 void *test_alloc(size_t size)
 {
 	void *block = auxflow_arena_alloc(&memory, size);

@@ -32,11 +32,21 @@ static void set_environment(const char *home)
 {
 	setenv("AUXFLOW", BUILD_ROOT "/auxflow", 0);
 	setenv("PERF", "perf", 0);
+	setenv("AUXFLOW_PERF", "/bin/false", 1);
 	setenv("HOME", home, 1);
 	setenv("LC_ALL", "C", 1);
 	setenv("TZ", "UTC", 1);
 	setenv("DEBUGINFOD_URLS", "", 1);
 	unsetenv("AUXFLOW_DIALECT");
+}
+
+/* A comparison must notice a program that fails early in a pipeline, which sh cannot report. */
+static void become_shell(const char *command, bool is_compared)
+{
+	if (is_compared)
+		execl("/bin/bash", "bash", "-o", "pipefail", "-c", command, NULL);
+	else
+		execl("/bin/sh", "sh", "-c", command, NULL);
 }
 
 /* With no @output_path, standard output is a pipe that child.out reads. */
@@ -56,7 +66,7 @@ static struct child start(const char *directory, const char *command, const char
 		    (output_path ? redirect(STDOUT_FILENO, output_path, O_WRONLY | O_CREAT)
 				 : dup2(ends[1], STDOUT_FILENO) >= 0) &&
 		    !chdir(directory ? directory : home))
-			execl("/bin/sh", "sh", "-c", command, NULL);
+			become_shell(command, !output_path);
 		perror(directory);
 		_exit(127);
 	}
@@ -67,10 +77,10 @@ static struct child start(const char *directory, const char *command, const char
 	return child;
 }
 
-/* Neither a signal nor the shell's own failure to run the program. */
+/* Neither a signal nor the shell's own failure. perf also exits with negated error numbers. */
 static bool is_orderly(int status)
 {
-	return status < 126 || status == USAGE_STATUS;
+	return status < 126 || status == USAGE_STATUS || status > 128 + SIGRTMAX;
 }
 
 static int finish(struct child *child)
@@ -176,8 +186,17 @@ static const char *compare_lines(struct child *expected, struct child *actual, s
 	return NULL;
 }
 
-size_t test_assert_same_output(const char *directory, const char *expected_command,
-			       const char *actual_command, size_t most_lines)
+/* 0 for a crash. A later part of a pipeline, such as head, may end an earlier one by SIGPIPE. */
+static unsigned ending_of(int status, size_t lines)
+{
+	if (!status || status == 128 + SIGPIPE)
+		return lines ? TEST_PRINTED : TEST_SILENT;
+	return is_orderly(status) ? TEST_REFUSED : 0;
+}
+
+struct test_agreement test_assert_agree(const char *directory, const char *expected_command,
+					const char *actual_command, size_t most_lines,
+					unsigned endings)
 {
 	struct child expected = start(directory, expected_command, NULL);
 	struct child actual = start(directory, actual_command, NULL);
@@ -185,16 +204,37 @@ size_t test_assert_same_output(const char *directory, const char *expected_comma
 	const char *difference = compare_lines(&expected, &actual, most_lines, &lines);
 	int expected_status = finish(&expected), actual_status = finish(&actual);
 	const char *errors = read_errors(&actual, actual_command);
-	bool both_ended = !most_lines || lines < most_lines;
+	bool is_cut = most_lines && lines == most_lines;
+	unsigned ending = is_cut ? TEST_PRINTED : ending_of(actual_status, lines);
 
 	read_errors(&expected, expected_command);
-	if (!difference && both_ended &&
-	    (!expected_status != !actual_status || !is_orderly(actual_status)))
+	if (!difference && !is_cut && ending != ending_of(expected_status, lines))
 		difference = test_format("status %d, not %d\n", actual_status, expected_status);
+	if (!difference && !(ending & endings))
+		difference = test_format("both end unexpectedly, with status %d after %zu lines\n",
+					 actual_status, lines);
 	ck_assert_msg(!difference, "in %s\n  expected from: %s\n  actual from:   %s\n%s%.800s",
 		      directory ? directory : ".", expected_command, actual_command, difference,
 		      errors);
-	return lines;
+	return (struct test_agreement){ ending, lines };
+}
+
+size_t test_assert_same_output(const char *directory, const char *expected_command,
+			       const char *actual_command, size_t most_lines)
+{
+	return test_assert_agree(directory, expected_command, actual_command, most_lines,
+				 TEST_PRINTED)
+		.lines;
+}
+
+uint64_t test_statistic(const char *directory, const char *command, const char *key)
+{
+	const char *errors =
+		test_output(directory, "export AUXFLOW_STATS=1; { %s; } 2>&1 >/dev/null", command);
+	const char *label = test_format(" %s=", key);
+
+	test_assert_contains(errors, label);
+	return strtoull(strstr(errors, label) + strlen(label), NULL, 10);
 }
 
 const char *test_perf_dialect(void)
@@ -202,12 +242,25 @@ const char *test_perf_dialect(void)
 	return test_output(NULL, "%s/tests/support/perf-dialect", SOURCE_ROOT);
 }
 
+static size_t compare_with_perf(const char *directory, const char *arguments, size_t most_lines,
+				enum test_ending ending)
+{
+	const char *ours = test_format("AUXFLOW_DIALECT=%s $AUXFLOW script %s", test_perf_dialect(),
+				       arguments);
+
+	return test_assert_agree(directory, test_format("$PERF script %s", arguments), ours,
+				 most_lines, ending)
+		.lines;
+}
+
 size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines)
 {
-	return test_assert_same_output(directory, test_format("$PERF script %s", arguments),
-				       test_format("AUXFLOW_DIALECT=%s $AUXFLOW script %s",
-						   test_perf_dialect(), arguments),
-				       most_lines);
+	return compare_with_perf(directory, arguments, most_lines, TEST_PRINTED);
+}
+
+void test_assert_ends_as_perf(const char *directory, const char *arguments, enum test_ending ending)
+{
+	compare_with_perf(directory, arguments, 0, ending);
 }
 
 char *test_run_example(const char *directory, const char *page, const char *example)

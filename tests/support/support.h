@@ -26,6 +26,12 @@ Suite *test_new_suite(const char *name, TCase **only_case);
 		return suite;                                                                      \
 	}
 
+/*
+ * Says that this machine cannot run a part of the test, which "make check" repeats in its closing
+ * lines. With TEST_NO_SKIPS set, it fails the test instead.
+ */
+void test_skip(const char *reason);
+
 /* Memory and text. */
 void *test_alloc(size_t size);
 char *test_format(const char *format, ...) AUXFLOW_PRINTF(1, 2);
@@ -54,7 +60,7 @@ const char *test_recording(const char *name);
 /*
  * Commands run through sh in @directory (NULL for any) with no standard input, an empty HOME, the
  * C locale and UTC. $AUXFLOW is the built program and $PERF the installed perf, unless the
- * environment names others.
+ * environment names others. What auxflow hands over to perf goes to /bin/false.
  */
 struct test_outcome {
 	char *out, *err;
@@ -75,15 +81,39 @@ struct test_outcome test_assert_refused(const char *directory, const char *comma
 					const char *cause);
 
 /*
- * Runs both commands side by side. They must print the same first @most_lines lines (0 for all),
- * and if they end before that, both succeed or both fail. Returns the number of lines compared.
+ * Runs both commands side by side, in bash. They must print the same first @most_lines lines (0 for
+ * all), and at least one. If they end before that, each part of each pipeline must succeed. Returns
+ * the number of lines compared.
  */
 size_t test_assert_same_output(const char *directory, const char *expected_command,
 			       const char *actual_command, size_t most_lines);
+
+/* How two commands that print the same have ended. */
+enum test_ending {
+	TEST_PRINTED = 1, /* with success, after at least one line */
+	TEST_SILENT = 2,  /* with success and no output */
+	TEST_REFUSED = 4, /* with a failure, and no signal */
+};
+
+struct test_agreement {
+	enum test_ending ending;
+	size_t lines;
+};
+
+/* The same comparison, where both may end in any one of the @endings. */
+struct test_agreement test_assert_agree(const char *directory, const char *expected_command,
+					const char *actual_command, size_t most_lines,
+					unsigned endings);
+
+/* Runs @command, which must succeed, and returns the value of @key from AUXFLOW_STATS. */
+uint64_t test_statistic(const char *directory, const char *command, const char *key);
 
 /* The dialect nearest to the installed perf: "6.1" or "6.12". */
 const char *test_perf_dialect(void);
 /* The same comparison, of "perf script ARGUMENTS" and auxflow in that perf's dialect. */
 size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines);
+/* And where both must end as @ending says. */
+void test_assert_ends_as_perf(const char *directory, const char *arguments,
+			      enum test_ending ending);
 
 #endif

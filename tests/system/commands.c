@@ -27,7 +27,7 @@ char *decode(const char *folder, const char *arguments)
 
 static const char *masked(const char *command)
 {
-	return test_format("{ %s || echo failed; } | %s", command, MASK_VM_EXITS);
+	return test_format("%s | %s", command, MASK_VM_EXITS);
 }
 
 size_t assert_like_perf(const char *folder, const char *arguments)

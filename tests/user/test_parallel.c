@@ -118,11 +118,12 @@ static size_t compare_settings(uint64_t *random, const char *folder, const char 
 			      strstr(outcome.err, "not recorded"),
 		      "in %s, %s:\n%.2000s", folder, reference, outcome.err);
 
-	size_t lines = test_assert_same_output(folder, expected, whole, 0);
+	unsigned endings = outcome.status ? TEST_REFUSED : TEST_PRINTED | TEST_SILENT;
+	size_t lines = test_assert_agree(folder, expected, whole, 0, endings).lines;
 
 	if (!recording_is_pipe(folder))
-		test_assert_same_output(folder, expected,
-					sharded_command(random, folder, arguments), 0);
+		test_assert_agree(folder, expected, sharded_command(random, folder, arguments), 0,
+				  endings);
 	test_output(NULL, "rm %s", saved);
 	return lines;
 }
@@ -227,9 +228,9 @@ START_TEST(instructions_before_a_shard_keep_their_turns)
 	const char *shard =
 		recording_command(folder, "$AUXFLOW", test_format("%s --shard $k/24", arguments));
 
-	ck_assert(test_assert_same_output(folder, recording_command(folder, "$AUXFLOW", arguments),
-					  test_format("for k in $(seq 24); do %s; done", shard),
-					  0));
+	ck_assert(test_assert_same_output(
+		folder, recording_command(folder, "$AUXFLOW", arguments),
+		test_format("for k in $(seq 24); do %s || exit; done", shard), 0));
 }
 
 START_TEST(gnu_parallel_keeps_shards_in_order)
@@ -248,6 +249,58 @@ START_TEST(gnu_parallel_keeps_shards_in_order)
 	}
 }
 
+static uint64_t statistic(const char *name, const char *program, const char *arguments,
+			  const char *key)
+{
+	const char *folder = test_recording(name);
+
+	return test_statistic(folder, recording_command(folder, program, arguments), key);
+}
+
+/* The comparisons above would also pass if every setting fell back on the reference walk. */
+START_TEST(the_fast_path_does_most_of_the_work)
+{
+	static const char *const recordings[] = { "calls", "cyc", "long-tnt", "threads",
+						  "timeless" };
+	static const char *const uses[] = { "--itrace=e",    "--itrace=be",  "--itrace=be -F+ipc",
+					    "--call-trace",  "--insn-trace", "--itrace=i1000i",
+					    "--itrace=i10us" };
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(uses); i++) {
+		const char *name = recordings[(i + test_seed()) % AUXFLOW_COUNT(recordings)];
+		uint64_t slow = statistic(name, REFERENCE, uses[i], "reference_actions");
+		uint64_t fast =
+			statistic(name, "AUXFLOW_JOBS=1 $AUXFLOW", uses[i], "reference_actions");
+
+		ck_assert_msg(fast < slow / 5,
+			      "%s %s: the reference walk acts %ju times, and %ju alone", name,
+			      uses[i], (uintmax_t)fast, (uintmax_t)slow);
+	}
+}
+
+START_TEST(branches_are_printed_without_samples)
+{
+	ck_assert_uint_gt(statistic("calls", "$AUXFLOW", "--itrace=be", "short_cut_steps"), 50000);
+	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "short_cut_steps"), 0);
+}
+
+START_TEST(pieces_that_workers_decode_are_used)
+{
+	static const char *const recordings[] = { "calls", "cyc", "threads-cyc", "timeless" };
+	static const char *const uses[] = { "--itrace=e", "--itrace=be", "--call-trace" };
+	const char *program = "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=300 $AUXFLOW";
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(recordings) * AUXFLOW_COUNT(uses); i++) {
+		const char *name = recordings[i / AUXFLOW_COUNT(uses)],
+			   *use = uses[i % AUXFLOW_COUNT(uses)];
+		uint64_t used = statistic(name, program, use, "pieces_used");
+
+		ck_assert_msg(used >= 4 && used > statistic(name, program, use, "pieces_wasted"),
+			      "%s %s: %ju pieces were used", name, use, (uintmax_t)used);
+	}
+	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "pieces_used"), 0);
+}
+
 Suite *test_suite(void)
 {
 	const char *wanted = getenv("TEST_CASES");
@@ -261,5 +314,8 @@ Suite *test_suite(void)
 	tcase_add_test(cases, megabytes_without_a_psb);
 	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
 	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
+	tcase_add_test(cases, the_fast_path_does_most_of_the_work);
+	tcase_add_test(cases, branches_are_printed_without_samples);
+	tcase_add_test(cases, pieces_that_workers_decode_are_used);
 	return suite;
 }

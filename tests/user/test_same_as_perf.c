@@ -1,6 +1,7 @@
 /* auxflow prints the same bytes as the installed perf for the command lines that people use most.
  */
 #include "user/recordings.h"
+#include <string.h>
 
 #define HEAD_LINES 30000
 #define SHARE 3
@@ -30,32 +31,47 @@ static const char *const other_arguments[] = {
 	"--itrace=cr -F+callindent",
 };
 
-static size_t compare(const char *folder, const char *arguments, size_t most_lines)
+static bool is_timeless(const char *folder)
+{
+	return !strcmp(strrchr(folder, '/'), "/timeless");
+}
+
+static size_t compare(const char *folder, const char *arguments, size_t most_lines,
+		      unsigned endings)
 {
 	const char *auxflow = test_format("AUXFLOW_DIALECT=%s $AUXFLOW", test_perf_dialect());
 
-	return test_assert_same_output(folder, recording_command(folder, "$PERF", arguments),
-				       recording_command(folder, auxflow, arguments), most_lines);
+	return test_assert_agree(folder, recording_command(folder, "$PERF", arguments),
+				 recording_command(folder, auxflow, arguments), most_lines, endings)
+		.lines;
 }
 
 START_TEST(every_branch)
 {
 	const char *folder = recording_folder(_i);
-	size_t lines = compare(folder, main_arguments[0], 0);
+	/* perf refuses the time of a recording that has none, and in a pipe the address of a CBR.
+	 */
+	bool lacks_field = is_timeless(folder) || recording_is_pipe(folder);
 
-	/* perf refuses to print the time of a recording that has none. */
-	if (!lines)
-		lines = compare(folder, main_arguments[1], 0);
-	ck_assert_uint_gt(lines, 1000);
+	if (lacks_field)
+		compare(folder, main_arguments[0], 0, TEST_REFUSED);
+	ck_assert_uint_gt(compare(folder, main_arguments[lacks_field], 0, TEST_PRINTED), 1000);
+}
+
+static unsigned endings_for(const char *folder, const char *arguments)
+{
+	if (!strcmp(arguments, "--itrace=e"))
+		return TEST_PRINTED | TEST_SILENT;
+	return is_timeless(folder) && strstr(arguments, "time") ? TEST_REFUSED : TEST_PRINTED;
 }
 
 START_TEST(common_command_lines)
 {
-	size_t lines = 0;
+	const char *folder = recording_folder(_i);
 
 	for (size_t i = (test_seed() + _i) % SHARE; i < AUXFLOW_COUNT(other_arguments); i += SHARE)
-		lines += compare(recording_folder(_i), other_arguments[i], HEAD_LINES);
-	ck_assert_uint_gt(lines, 0);
+		compare(folder, other_arguments[i], HEAD_LINES,
+			endings_for(folder, other_arguments[i]));
 }
 
 Suite *test_suite(void)
