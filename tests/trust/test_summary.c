@@ -32,7 +32,8 @@ START_TEST(a_missing_file_is_named_with_its_build_id_and_places)
 		summary, test_format("sought at root/.debug/.build-id/%.2s/%s/elf", id, id + 2));
 	test_assert_contains(summary, "%) skipped\n");
 	test_assert_contains(summary, "Remedy: run \"auxflow pack\"");
-	ck_assert_uint_eq(test_count(summary, "libc"), 0);
+	/* Returns in the C library fail after these errors, but its file is not sought in vain. */
+	ck_assert_uint_eq(test_count(summary, "libc.so.6\n"), 0);
 }
 
 START_TEST(a_file_from_another_build_is_named_with_both_ids)
