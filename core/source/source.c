@@ -1,7 +1,7 @@
 /* Finds an image's debug information, and remembers its answers. */
 #include "source/debug_file.h"
 #include "source/origins.h"
-#include "source/survey.h"
+#include "source/visit.h"
 #include "symbols/image.h"
 #include "util/sized.h"
 
@@ -213,7 +213,7 @@ int auxflow_source_visit(const struct auxflow_map *map,
 		return -1;
 
 	struct image_lines *lines = lock_lines(map->image);
-	bool done = lines && !dwarf_survey(&lines->dwarf, &known) && !lines->dwarf.out_of_memory;
+	bool done = lines && !dwarf_visit(&lines->dwarf, &known) && !lines->dwarf.out_of_memory;
 
 	if (lines)
 		unlock_lines(map->image, lines);

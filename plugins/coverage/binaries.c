@@ -1,12 +1,10 @@
 #include "binaries.h"
 
-#include "sources.h"
+#include "units.h"
 #include <auxflow/source.h>
 #include <stdlib.h>
 
-#define LONGEST_INSTRUCTION 16
-
-/* A stretch, in the process that ran it. */
+/* A path, in the process that ran it. */
 struct visit {
 	const struct auxflow_space *space;
 	const struct auxflow_map *map;
@@ -43,8 +41,9 @@ static struct binary *binary_of(struct binaries *binaries, const struct visit *v
 	if (!binary || auxflow_table_put(&binaries->by_image, (uintptr_t)image, binary))
 		return NULL;
 	binary->is_left_out = !binaries->with_system && is_system_library(image);
+	binaries->has_left_out_system |= binary->is_left_out;
 	if (!binary->is_left_out &&
-	    sources_are_lacking(binaries->sources, visit->map, &binary->is_left_out))
+	    units_are_lacking(binaries->sources, visit->map, &binary->is_left_out))
 		return NULL;
 	if (!binary->is_left_out) {
 		*binary = (struct binary){ .next = binaries->first,
@@ -97,30 +96,51 @@ static ptrdiff_t trace_path(struct binaries *binaries, const struct visit *visit
 	return start == end ? (ptrdiff_t)length : 0;
 }
 
-static int add_counts(struct binaries *binaries, const struct visit *visit, uint64_t address,
-		      struct counts more)
+static struct counts *counts_at(struct binaries *binaries, const struct visit *visit,
+				uint64_t loaded)
 {
-	struct counts *counts =
-		auxflow_table_entry(&visit->binary->counts, address - visit->load_bias,
-				    &binaries->arena, sizeof(*counts));
-
-	if (!counts)
-		return -1;
-	counts->ran += more.ran;
-	counts->taken += more.taken;
-	counts->looped_to += more.looped_to;
-	return 0;
+	return auxflow_table_entry(&visit->binary->counts, loaded - visit->load_bias,
+				   &binaries->arena, sizeof(struct counts));
 }
 
-static bool loops_to_entry(const struct auxflow_map *map, const struct auxflow_edge *edge)
+/* NULL if out of memory. */
+static struct counts *add_runs(struct binaries *binaries, const struct visit *visit,
+			       uint64_t loaded, uint64_t end, uint64_t count)
 {
-	if (edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN) || edge->to > edge->from)
-		return false;
+	struct binary *binary = visit->binary;
+	struct counts *counts = counts_at(binaries, visit, loaded);
 
-	const struct auxflow_symbol *symbol =
-		auxflow_image_symbol_at(map->image, auxflow_map_offset(map, edge->from));
+	if (!counts || auxflow_grow(&binary->addresses, &binary->address_capacity,
+				    binary->address_count + 1, sizeof(loaded)))
+		return NULL;
+	if (!counts->ran)
+		binary->addresses[binary->address_count++] = loaded - visit->load_bias;
+	counts->ran += count;
+	counts->length = (uint8_t)(end - loaded);
+	return counts;
+}
 
-	return symbol && symbol->start == auxflow_map_offset(map, edge->to);
+static int add_jump(struct binaries *binaries, const struct visit *visit, struct counts *source,
+		    const struct auxflow_edge *edge, uint64_t count)
+{
+	struct jump *jump = source->jumps_out;
+	uint64_t to = edge->to - visit->load_bias;
+
+	while (jump && jump->to != to)
+		jump = jump->next_out;
+	if (jump) {
+		jump->count += count;
+		return 0;
+	}
+
+	struct counts *target = counts_at(binaries, visit, edge->to);
+
+	if (!target || !(jump = auxflow_arena_alloc(&binaries->arena, sizeof(*jump))))
+		return -1;
+	*jump = (struct jump){ edge->from - visit->load_bias, to, count, source->jumps_out,
+			       target->jumps_in };
+	source->jumps_out = target->jumps_in = jump;
+	return 0;
 }
 
 static int add_branch(struct binaries *binaries, const struct visit *visit,
@@ -133,11 +153,19 @@ static int add_branch(struct binaries *binaries, const struct visit *visit,
 	/* An interrupt names the instruction that has not run yet. */
 	if (edge->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT))
 		return 0;
-	if (loops_to_entry(visit->map, edge) &&
-	    add_counts(binaries, visit, edge->to, (struct counts){ .looped_to = count }))
+
+	struct counts *counts =
+		add_runs(binaries, visit, edge->from, edge->from + edge->length, count);
+
+	if (!counts)
 		return -1;
-	return add_counts(binaries, visit, edge->from,
-			  (struct counts){ .ran = count, .taken = fell_out ? 0 : count });
+	counts->taken += fell_out ? 0 : count;
+	counts->is_conditional = edge->flags & AUXFLOW_FLAG_CONDITIONAL;
+	counts->is_call = edge->flags & AUXFLOW_FLAG_CALL;
+	if (fell_out || edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN) ||
+	    edge->to < visit->map->start || edge->to >= visit->map->end)
+		return 0;
+	return add_jump(binaries, visit, counts, edge, count);
 }
 
 static const struct auxflow_space *space_of(const struct auxflow_context *context, uint8_t cpumode)
@@ -163,16 +191,54 @@ int binaries_add(struct binaries *binaries, const struct auxflow_context *contex
 	ptrdiff_t length = trace_path(binaries, &visit, start, edge->from);
 
 	for (ptrdiff_t i = 0; i < length; i++)
-		if (add_counts(binaries, &visit, binaries->path[i],
-			       (struct counts){ .ran = count }))
+		if (!add_runs(binaries, &visit, binaries->path[i],
+			      i + 1 < length ? binaries->path[i + 1] : edge->from, count))
 			return -1;
 	return length < 0 ? -1 : add_branch(binaries, &visit, edge, count);
 }
 
-void binaries_free(struct binaries *binaries)
+static int by_address(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+void binaries_sort(struct binaries *binaries)
 {
 	for (struct binary *binary = binaries->first; binary; binary = binary->next)
+		if (binary->address_count)
+			qsort(binary->addresses, binary->address_count, sizeof(uint64_t),
+			      by_address);
+}
+
+uint64_t binary_next_run(const struct binary *binary, uint64_t address)
+{
+	size_t index = first_address_from(binary->addresses, binary->address_count, sizeof(address),
+					  address);
+
+	return index < binary->address_count ? binary->addresses[index] : UINT64_MAX;
+}
+
+size_t first_address_from(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) < address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+void binaries_free(struct binaries *binaries)
+{
+	for (struct binary *binary = binaries->first; binary; binary = binary->next) {
 		auxflow_table_free(&binary->counts, NULL);
+		free(binary->addresses);
+	}
 	auxflow_table_free(&binaries->by_image, NULL);
 	auxflow_arena_free(&binaries->arena);
 	free(binaries->path);

@@ -1,6 +1,9 @@
 /* "auxflow coverage": which lines, functions and branches ran, in lcov's format. */
+#include "consistency.h"
 #include "lcov.h"
-#include "stretches.h"
+#include "merge.h"
+#include "paths.h"
+#include "units.h"
 #include <auxflow/output.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,19 +24,20 @@ static const struct auxflow_option options[] = {
 
 struct coverage {
 	struct auxflow_session *session;
-	struct stretches stretches;
+	struct paths paths;
 	struct binaries binaries;
 	struct sources sources;
 	struct auxflow_output output;
 	struct auxflow_text text;
-	struct score totals[MARK_KINDS];
+	struct scores totals;
+	struct left_out left_out;
 };
 
 static void destroy(void *self)
 {
 	struct coverage *coverage = self;
 
-	stretches_free(&coverage->stretches);
+	paths_free(&coverage->paths);
 	binaries_free(&coverage->binaries);
 	sources_free(&coverage->sources);
 	auxflow_output_close(&coverage->output);
@@ -47,7 +51,7 @@ static int prepare(struct coverage *coverage, const struct auxflow_setup *setup,
 	coverage->binaries.with_system = setup->settings[SYSTEM].number;
 	coverage->binaries.sources = &coverage->sources;
 	coverage->sources.with_missing = setup->settings[MISSING].number;
-	if (stretches_init(&coverage->stretches, setup, &coverage->binaries))
+	if (paths_init(&coverage->paths, setup, &coverage->binaries))
 		return auxflow_out_of_memory(error);
 	return auxflow_output_open(&coverage->output, setup->settings[OUTPUT].text, 0, error);
 }
@@ -80,7 +84,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	struct coverage *coverage = self;
 
 	for (size_t i = 0; i < flow->run_count; i++)
-		if (stretches_count(&coverage->stretches, &flow->runs[i]))
+		if (paths_count(&coverage->paths, &flow->runs[i]))
 			return auxflow_out_of_memory(error);
 	return 0;
 }
@@ -98,7 +102,10 @@ static int write_sources(struct coverage *coverage, struct auxflow_error *error)
 	if (sources->count)
 		qsort(sources->items, sources->count, sizeof(*sources->items), by_path);
 	for (size_t i = 0; i < sources->count; i++) {
-		lcov_write(&coverage->text, sources->items[i], coverage->totals);
+		if (merge_counts(sources->items[i]))
+			return auxflow_out_of_memory(error);
+		make_consistent(sources->items[i], &coverage->left_out);
+		lcov_write(&coverage->text, sources->items[i], &coverage->totals);
 		if (auxflow_output_drain(&coverage->output, &coverage->text, error))
 			return -1;
 	}
@@ -113,7 +120,18 @@ static void warn_of_omissions(struct coverage *coverage)
 
 	if (!sources->count)
 		auxflow_warn("coverage: none of the code that was counted has line tables; build "
-			     "it with -g");
+			     "it with -g%s",
+			     coverage->binaries.has_left_out_system
+				     ? ", or add --system-libraries if it is under /lib or /usr/lib"
+				     : "");
+	if (coverage->left_out.jumps)
+		auxflow_warn("coverage: conditional jumps that never ran, in lines that did, are "
+			     "left out because lcov 2 would refuse them: %zu",
+			     coverage->left_out.jumps);
+	if (coverage->left_out.functions)
+		auxflow_warn("coverage: functions that never ran, above lines that did, are left "
+			     "out because lcov 2 would refuse them: %zu",
+			     coverage->left_out.functions);
 	for (size_t i = 0; !sources->with_missing && i < sources->count; i++)
 		if (sources->items[i]->is_missing && !missing++)
 			auxflow_text_plain(example, sources->items[i]->path, "");
@@ -135,18 +153,19 @@ static int flush(void *self, struct auxflow_error *error)
 {
 	struct coverage *coverage = self;
 
-	if (stretches_drain(&coverage->stretches))
+	if (paths_drain(&coverage->paths))
 		return auxflow_out_of_memory(error);
+	binaries_sort(&coverage->binaries);
 	for (const struct binary *binary = coverage->binaries.first; binary; binary = binary->next)
-		if (sources_add(&coverage->sources, binary, error))
+		if (units_add(&coverage->sources, binary, error))
 			return -1;
 	if (write_sources(coverage, error))
 		return -1;
 	warn_of_omissions(coverage);
 	if (!coverage->output.is_stream) {
-		print_score("lines", coverage->totals[MARK_LINE]);
-		print_score("functions", coverage->totals[MARK_FUNCTION]);
-		print_score("branches", coverage->totals[MARK_BRANCH]);
+		print_score("lines", coverage->totals.lines);
+		print_score("functions", coverage->totals.functions);
+		print_score("branches", coverage->totals.branches);
 	}
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Merges the marks of a source file, and writes them in the format that geninfo(1) describes. */
+/* Writes the merged counts of a source file in the format that geninfo(1) describes. */
 #ifndef COVERAGE_LCOV_H
 #define COVERAGE_LCOV_H
 
@@ -8,7 +8,11 @@ struct score {
 	size_t found, hit;
 };
 
-/* Uses up the marks, and adds to @totals, which has one score for each kind. */
-void lcov_write(struct auxflow_text *out, struct source *source, struct score *totals);
+struct scores {
+	struct score functions, branches, lines;
+};
+
+/* Also adds to @totals. */
+void lcov_write(struct auxflow_text *out, const struct source *source, struct scores *totals);
 
 #endif

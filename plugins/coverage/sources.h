@@ -1,21 +1,33 @@
-/* The counts of instructions, laid against the lines and functions of source files. */
+/* Source files, with the counts of their lines, branches and functions. */
 #ifndef COVERAGE_SOURCES_H
 #define COVERAGE_SOURCES_H
 
-#include "binaries.h"
+#include <auxflow/util.h>
 
-enum mark_kind {
-	MARK_FUNCTION,
-	MARK_BRANCH,
-	MARK_LINE,
-	MARK_KINDS
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* One copy of a function's code; after merging, all of them. */
+struct function {
+	const char *name;
+	uint32_t line, column;
+	uint32_t listed_line; /* where the report has it, which lcov 2 may not let be @line */
+	uint64_t entries;
+	bool is_inlined;
+	bool has_run;	  /* so it was entered, even if the trace does not show that */
+	bool shares_name; /* with another function of its file */
+};
+
+struct functions {
+	struct function **items;
+	size_t count, capacity;
 };
 
 /* One place in the code. Templates, inlining and other binaries give a line several owners. */
 struct mark {
 	uint32_t line;
-	const void *owner; /* the symbol that holds the code; for a function, its name */
-	uint64_t address;
+	const void *owner;     /* the function or symbol that holds the code */
+	struct function *copy; /* the one within it that the line seems to belong to, or NULL */
+	uint64_t address;      /* after merging: a branch's number within its line */
 	uint64_t ran, taken;
 };
 
@@ -27,7 +39,8 @@ struct marks {
 struct source {
 	const char *path;
 	bool is_missing;
-	struct marks marks[MARK_KINDS];
+	struct functions functions;
+	struct marks branches, lines;
 };
 
 /* All zeroes is empty. */
@@ -39,9 +52,13 @@ struct sources {
 	struct auxflow_arena arena;
 };
 
-/* Whether the image has no line tables, or only those of missing files. -1 if out of memory. */
-int sources_are_lacking(struct sources *sources, const struct auxflow_map *map, bool *lacking);
-int sources_add(struct sources *sources, const struct binary *binary, struct auxflow_error *error);
+/* @name must last as long as @sources. NULL if out of memory. */
+struct source *source_named(struct sources *sources, const char *name);
+bool source_is_left_out(const struct sources *sources, const struct source *source);
 void sources_free(struct sources *sources);
+
+/* Both return 0, or -1 if out of memory. */
+int marks_add(struct marks *marks, struct mark mark);
+int functions_add(struct functions *functions, struct function *function);
 
 #endif

@@ -45,11 +45,24 @@ struct auxflow_source_row {
 	bool starts_statement;
 };
 
+struct auxflow_source_range {
+	uint64_t start, end;
+};
+
 /* One copy of a function's code. The frame says where the function is defined. */
 struct auxflow_source_function {
 	struct auxflow_source_frame frame;
 	uint64_t entry;
 	bool inlined;
+	bool is_part; /* the rest of a function that the compiler split, so not entered by a call of
+			 it */
+	uint32_t column;     /* of a lambda that gcc has named only "operator()"; otherwise 0 */
+	uint32_t outer_line; /* of the outermost function that it is defined in, or 0 */
+	const struct auxflow_source_range *ranges; /* its code, with what was inlined into it */
+	const uint64_t *starts; /* where it is entered; none if the compiler does not say */
+	size_t range_count, start_count;
+	const struct auxflow_source_function
+		*host; /* the one that holds an inlined copy, or NULL */
 };
 
 /* The ops return 0, or -1 if out of memory. They must not call the functions above. */
@@ -63,7 +76,10 @@ struct auxflow_source_visitor {
 	int (*function)(void *self, const struct auxflow_source_function *function);
 };
 
-/* Goes through all that the linker kept, unit by unit, with each unit's rows by address. */
+/*
+ * Goes through all that the linker kept, unit by unit: first the rows by address, and then the
+ * functions, each before the one that it was inlined into.
+ */
 AUXFLOW_API int auxflow_source_visit(const struct auxflow_map *map,
 				     const struct auxflow_source_visitor *visitor,
 				     struct auxflow_error *error);

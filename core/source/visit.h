@@ -1,10 +1,10 @@
 /* All rows and functions of a file's DWARF, for those who also ask about code that never ran. */
-#ifndef SOURCE_SURVEY_H
-#define SOURCE_SURVEY_H
+#ifndef SOURCE_VISIT_H
+#define SOURCE_VISIT_H
 
 #include "source/dwarf_lines.h"
 
 /* Returns 0, or -1 if the visitor did. */
-int dwarf_survey(struct dwarf_lines *lines, const struct auxflow_source_visitor *visitor);
+int dwarf_visit(struct dwarf_lines *lines, const struct auxflow_source_visitor *visitor);
 
 #endif

@@ -1,0 +1,33 @@
+/*
+ * The hot loop. A path is the straight code from the target of one taken branch to the next
+ * taken branch. Each is only counted here; what it consists of is worked out once, later.
+ */
+#ifndef COVERAGE_PATHS_H
+#define COVERAGE_PATHS_H
+
+#include "binaries.h"
+
+struct paths {
+	const struct auxflow_session *session;
+	const struct auxflow_itrace *itrace;
+	struct binaries *binaries;
+
+	struct slot *slots;
+	size_t slot_count;
+	struct sighting *sightings; /* one for each slot in use */
+	size_t sighting_count, sighting_capacity;
+
+	struct queue *queues; /* by queue */
+	struct auxflow_table scenes;
+	struct auxflow_arena arena;
+};
+
+/* @paths starts as zeroes, and is to be freed in any case. All return 0, or -1 for memory. */
+int paths_init(struct paths *paths, const struct auxflow_setup *setup, struct binaries *binaries);
+void paths_free(struct paths *paths);
+
+int paths_count(struct paths *paths, const struct auxflow_run *run);
+/* Hands all counts over to the binaries, and starts afresh. */
+int paths_drain(struct paths *paths);
+
+#endif
