@@ -196,7 +196,7 @@ const char *chart_state_name(enum auxflow_image_state state)
 	static const char *const names[] = {
 		[AUXFLOW_IMAGE_FOUND] = "found",	   [AUXFLOW_IMAGE_MISSING] = "missing",
 		[AUXFLOW_IMAGE_WRONG_BUILD_ID] = "stale",  [AUXFLOW_IMAGE_NOT_A_FILE] = "no-file",
-		[AUXFLOW_IMAGE_UNREADABLE] = "unreadable",
+		[AUXFLOW_IMAGE_UNREADABLE] = "unreadable", [AUXFLOW_IMAGE_AMBIGUOUS] = "ambiguous",
 	};
 
 	return names[state];

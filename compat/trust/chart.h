@@ -46,7 +46,7 @@ struct chart {
 int chart_draw_up(struct chart *chart, const struct census *census, struct auxflow_error *error);
 void chart_free(struct chart *chart);
 
-/* "found", "missing", "stale", "unreadable" or "no-file". */
+/* As the manual lists them, such as "found" or "stale". */
 const char *chart_state_name(enum auxflow_image_state state);
 
 /* advice.c: needs the images. */

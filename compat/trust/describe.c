@@ -101,7 +101,8 @@ void describe_search(struct auxflow_image *image, bool verbose, struct auxflow_t
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 
-	if (files.state == AUXFLOW_IMAGE_FOUND || files.state == AUXFLOW_IMAGE_NOT_A_FILE)
+	if (files.state == AUXFLOW_IMAGE_FOUND || files.state == AUXFLOW_IMAGE_NOT_A_FILE ||
+	    files.state == AUXFLOW_IMAGE_AMBIGUOUS)
 		return;
 	for (size_t i = 0; i < files.tried_count; i++) {
 		if (was_rejected(image, files.tried[i]) ||

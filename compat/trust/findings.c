@@ -8,6 +8,7 @@ enum problem_kind {
 	MISSING_VDSO,
 	MISSING_KERNEL,
 	STALE_FILE,
+	AMBIGUOUS_FILE,
 	UNREADABLE_FILE,
 	STALE_DEBUG_FILE,
 	UNREADABLE_DEBUG_FILE,
@@ -45,6 +46,10 @@ static const struct problem problems[] = {
 			 "A file is stale: it is from another build, and was not used",
 			 "put the recorded build below --symfs, or add it to the cache with "
 			 "\"perf buildid-cache -a FILE\"" },
+	[AMBIGUOUS_FILE] = { "ambiguous-file",
+			     "Several builds ran under one path, and the recording does not say "
+			     "which ran where",
+			     "record with \"perf record --buildid-mmap\"" },
 	[UNREADABLE_FILE] = { "unreadable-file", "A file cannot be read",
 			      "run as a user who may read it and its folders, or put a readable "
 			      "copy below --symfs" },
@@ -117,6 +122,8 @@ static enum problem_kind without_file(struct auxflow_image *image)
 
 	if (state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
 		return STALE_FILE;
+	if (state == AUXFLOW_IMAGE_AMBIGUOUS)
+		return AMBIGUOUS_FILE;
 	if (state == AUXFLOW_IMAGE_UNREADABLE)
 		return UNREADABLE_FILE;
 	return is_kernel_page(image) ? KERNEL_PAGE : kinds[auxflow_image_kind(image)];

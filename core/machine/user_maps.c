@@ -11,6 +11,7 @@ struct known_file {
 	struct auxflow_image *image;
 	struct auxflow_build_id build_id; /* from a BUILD_ID record */
 	uint64_t inode;			  /* the first that was seen, or 0 */
+	bool is_ambiguous;		  /* another id came before it, with no map between them */
 };
 
 static bool starts_with(const char *string, const char *prefix)
@@ -29,14 +30,15 @@ static bool is_anonymous(const char *path)
 }
 
 static struct auxflow_image *intern(struct auxflow_machine *machine, const char *path,
-				    const struct auxflow_build_id *id, uint64_t variant)
+				    const struct known_file *file, uint64_t variant)
 {
 	static const char jit_prefix[] = "/tmp/perf-";
 	struct image_identity identity = { .machine_pid = machine->pid,
 					   .name = path,
 					   .short_name = path_last_part(path),
 					   .long_name = path,
-					   .build_id = *id,
+					   .build_id = file->build_id,
+					   .is_ambiguous = file->is_ambiguous,
 					   .variant = variant };
 	char jit_name[32], *end = NULL;
 	long pid = starts_with(path, jit_prefix) ? strtol(path + strlen(jit_prefix), &end, 10) : 0;
@@ -46,7 +48,7 @@ static struct auxflow_image *intern(struct auxflow_machine *machine, const char 
 		identity.kind = IMAGE_JIT;
 		identity.short_name = jit_name;
 	} else if (starts_with(path, "[vdso")) {
-		identity.kind = id->size ? IMAGE_VDSO : IMAGE_OWN_VDSO;
+		identity.kind = file->build_id.size ? IMAGE_VDSO : IMAGE_OWN_VDSO;
 	} else if (is_anonymous(path)) {
 		identity.kind = IMAGE_ANONYMOUS;
 	}
@@ -71,10 +73,13 @@ void machine_identify_file(struct auxflow_machine *machine, const char *path,
 
 	if (!file)
 		return;
-	if (file->image && !file->build_id.size)
+	if (file->image && !file->build_id.size) {
 		image_record_build_id(file->image, id);
-	else if (memcmp(&file->build_id, id, sizeof(*id)) != 0)
+	} else if (memcmp(&file->build_id, id, sizeof(*id)) != 0) {
+		file->is_ambiguous = !file->image && !build_id_accepts(&file->build_id, id) &&
+				     !build_id_accepts(id, &file->build_id);
 		file->image = NULL;
+	}
 	file->build_id = *id;
 }
 
@@ -82,7 +87,8 @@ static struct auxflow_image *image_for(struct auxflow_machine *machine, const ch
 				       const struct map_record *record)
 {
 	if (record->build_id.size)
-		return intern(machine, path, &record->build_id, 0);
+		return intern(machine, path, &(struct known_file){ .build_id = record->build_id },
+			      0);
 
 	struct known_file *file = known_file(machine, path);
 
@@ -91,9 +97,9 @@ static struct auxflow_image *image_for(struct auxflow_machine *machine, const ch
 	if (!file->inode)
 		file->inode = record->inode;
 	if (record->inode && record->inode != file->inode)
-		return intern(machine, path, &file->build_id, record->inode);
+		return intern(machine, path, file, record->inode);
 	if (!file->image)
-		file->image = intern(machine, path, &file->build_id, 0);
+		file->image = intern(machine, path, file, 0);
 	return file->image;
 }
 

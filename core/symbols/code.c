@@ -90,7 +90,7 @@ void image_search_code(struct auxflow_image *image)
 
 		if (vdso && !is_of_other_kernel(image))
 			borrow_code(image, vdso, size);
-	} else if (image->identity.kind <= IMAGE_MODULE &&
+	} else if (image->identity.kind <= IMAGE_MODULE && !image->identity.is_ambiguous &&
 		   !try_code(image, image_cache_path(image, &path, "elf"))) {
 		try_code(image, images_rooted_path(image->store, &path, image->identity.long_name));
 	}
@@ -99,12 +99,20 @@ void image_search_code(struct auxflow_image *image)
 /* ELFCLASSNONE is 0, so the answers are kept with this added. */
 #define PREVIEW_BIAS 2
 
-static int class_at(const char *path)
+/* Nothing is rejected here, since the file may never run. */
+static int class_at(struct auxflow_image *image, const char *path)
 {
+	struct auxflow_build_id recorded = image_known_build_id(image), found = { 0 };
+	Elf *elf = recorded.size ? elf_file_open(path, &image->store->out_of_memory) : NULL;
 	struct code_file file = { 0 };
-	int class = code_file_open(&file, path) && file.size ? code_class(&file) : -1;
+	int class = -1;
 
+	if (elf)
+		found = elf_file_build_id(elf);
+	if (build_id_accepts(&recorded, &found) && code_file_open(&file, path) && file.size)
+		class = code_class(&file);
 	code_file_close(&file);
+	elf_end(elf);
 	return class;
 }
 
@@ -113,11 +121,11 @@ int image_preview_class(struct auxflow_image *image)
 	struct path path;
 
 	if (!image->previewed_class) {
-		int class = class_at(image_cache_path(image, &path, "elf"));
+		int class = class_at(image, image_cache_path(image, &path, "elf"));
 
 		if (class < 0)
-			class = class_at(
-				images_rooted_path(image->store, &path, image->identity.long_name));
+			class = class_at(image, images_rooted_path(image->store, &path,
+								   image->identity.long_name));
 		image->previewed_class = class + PREVIEW_BIAS;
 	}
 	return image->previewed_class - PREVIEW_BIAS;

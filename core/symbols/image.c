@@ -134,6 +134,8 @@ static enum auxflow_image_state state_of(struct auxflow_image *image)
 		return AUXFLOW_IMAGE_NOT_A_FILE;
 	if (image->code.form != CODE_FILE_CLOSED)
 		return AUXFLOW_IMAGE_FOUND;
+	if (image->identity.is_ambiguous)
+		return AUXFLOW_IMAGE_AMBIGUOUS;
 	/* The file's own path comes after the cache, and says more. */
 	for (size_t i = 0; (file = auxflow_image_rejected_file(image, i)); i++)
 		if (!file->is_debug_file)

@@ -31,7 +31,9 @@ struct image_identity {
 	int32_t machine_pid;
 	const char *name, *short_name, *long_name;
 	struct auxflow_build_id build_id;
-	uint64_t variant; /* tells apart what the rest does not, such as a replaced file */
+	uint64_t variant;  /* tells apart what the rest does not, such as a replaced file */
+	bool is_ambiguous; /* the recording has several build ids for it, and @build_id is the last
+			    */
 	const struct auxflow_bpf_function *function; /* if the recording holds the code */
 };
 

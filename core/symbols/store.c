@@ -219,7 +219,7 @@ static uint64_t hash_identity(const struct image_identity *identity)
 		hash = auxflow_hash_bytes(hash, names[i], strlen(names[i]));
 	hash = auxflow_hash_bytes(hash, identity->build_id.bytes, identity->build_id.size);
 	hash = auxflow_hash(hash, identity->function ? identity->function->program + 1ULL : 0);
-	return auxflow_hash(hash, identity->variant);
+	return auxflow_hash(hash + identity->is_ambiguous, identity->variant);
 }
 
 static struct auxflow_image *add_image(struct auxflow_images *store,

@@ -38,8 +38,8 @@ static struct auxflow_location locate(struct bench *bench)
 /* What the image gave, and the last part of the path of each rejected file. It closes the bench. */
 static const char *outcome_at(struct bench *bench, struct auxflow_location place)
 {
-	static const char *const states[] = { "found", "missing", "stale", "no-file",
-					      "unreadable" };
+	static const char *const states[] = { "found",	 "missing",    "stale",
+					      "no-file", "unreadable", "ambiguous" };
 	struct auxflow_image *image = place.map->image;
 	const struct auxflow_source_frame *line = auxflow_source_line(place.map, place.offset);
 	const struct auxflow_rejected_file *file;
@@ -137,14 +137,54 @@ START_TEST(a_file_that_cannot_be_read_is_not_missing)
 	}
 }
 
+static void map_vdso(struct bench *bench)
+{
+	bench_map(bench, BENCH_USER,
+		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "[vdso]" });
+	bench_context(bench, BENCH_USER, 0, 0);
+}
+
+/* perf looks at a program to choose its vDSO, and then reports a missing one once and not twice. */
+START_TEST(a_stale_program_is_missing_for_the_choice_of_a_vdso)
+{
+	for (int is_stale = 0; is_stale < 2; is_stale++) {
+		struct bench *bench =
+			open_builds("", is_stale ? "cp wrong program" : "cp right program");
+
+		map_vdso(bench);
+
+		struct auxflow_context context =
+			bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID);
+		struct auxflow_image *image =
+			auxflow_space_find(context.task->space, BENCH_BASE)->image;
+
+		ck_assert_int_eq(auxflow_image_was_fetched(image), is_stale);
+		ck_assert_ptr_null(auxflow_image_rejected_file(image, 0));
+		bench_close(bench);
+	}
+}
+
+START_TEST(two_builds_of_one_path_need_an_order)
+{
+	for (int is_mapped_between = 0; is_mapped_between < 2; is_mapped_between++) {
+		struct bench *bench = open_builds("", "cp wrong program");
+
+		if (is_mapped_between)
+			ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
+		bench_identify(bench, BENCH_USER, "/program", "wrong");
+		bench_map_file(bench, "/program");
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1),
+				 is_mapped_between ? "7f" : "no file");
+		test_assert_contains(outcome(bench), is_mapped_between ? "found" : "ambiguous");
+	}
+}
+
 /* In a pipe, the build id comes after the maps, and that of the vDSO makes us look at the file. */
 static struct bench *open_with_late_id(bool is_read_first)
 {
 	struct bench *bench = open_builds("-Wl,--build-id", "cp wrong program");
 
-	bench_map(bench, BENCH_USER,
-		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "[vdso]" });
-	bench_context(bench, BENCH_USER, 0, 0);
+	map_vdso(bench);
 	if (is_read_first)
 		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "7f");
 	return bench;
@@ -258,6 +298,8 @@ START_TEST(a_list_that_is_too_long_or_in_utf16_is_refused)
 TEST_SUITE("unusable", another_build_gives_no_code_and_no_names,
 	   the_search_goes_on_past_a_stale_file,
 	   without_a_recorded_id_the_binary_checks_its_debug_file,
-	   a_file_that_cannot_be_read_is_not_missing, a_build_id_that_comes_late_still_counts,
+	   a_file_that_cannot_be_read_is_not_missing,
+	   a_stale_program_is_missing_for_the_choice_of_a_vdso,
+	   two_builds_of_one_path_need_an_order, a_build_id_that_comes_late_still_counts,
 	   a_stale_vmlinux_or_module_is_passed_over, a_kcore_that_cannot_be_read_is_named,
 	   a_list_that_is_too_long_or_in_utf16_is_refused)

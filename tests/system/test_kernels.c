@@ -18,10 +18,14 @@ static const char *assert_one_warning(const char *folder, const char *arguments,
 START_TEST(a_vmlinux_of_another_build_is_named_and_not_used)
 {
 	const char *folder = scenario_folder("vmlinux");
+	const char *arguments = BRANCHES " --vmlinux=other-kernel";
 
 	test_output(folder, "cp %s/vmlinux other-kernel", scenario_folder("tsx"));
-	ck_assert_uint_eq(test_count(assert_one_warning(folder, BRANCHES " --vmlinux=other-kernel",
-							"other-kernel: not the kernel"),
+	test_assert_same_text(decode(folder, BRANCHES),
+			      assert_one_warning(folder, arguments, "other-kernel is stale"));
+	test_output(folder, "rm vmlinux");
+	ck_assert_uint_eq(test_count(assert_one_warning(folder, arguments,
+							"other-kernel, which has build id"),
 				     "entry_SYSCALL_64"),
 			  0);
 }

@@ -99,6 +99,7 @@ enum auxflow_image_state {
 	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build, and is not used */
 	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
 	AUXFLOW_IMAGE_UNREADABLE,
+	AUXFLOW_IMAGE_AMBIGUOUS, /* its path has several build ids, so no code is used */
 };
 
 enum auxflow_image_kind {
