@@ -36,7 +36,7 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 	calls->session = setup->session;
 	calls->itrace = setup->itrace;
 	calls->trace = setup->trace;
-	calls->most_ahead =
+	calls->mover.most_ahead =
 		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
 	calls->last_link = &calls->stacks;
 	calls->sweep_at = FIRST_SWEEP;
@@ -57,6 +57,7 @@ void auxflow_calls_destroy(struct auxflow_calls *calls)
 		return;
 	threads_free(calls);
 	functions_free(&calls->mover.functions);
+	coroutines_free(&calls->mover.coroutines);
 	free(calls);
 }
 
@@ -88,7 +89,7 @@ HOT uint64_t estimate(const struct auxflow_calls *calls, struct pace *pace,
 		note_tick(pace, step->time, ran);
 
 	uint64_t ahead = pace->since * pace->rate >> RATE_SHIFT;
-	uint64_t most = calls->most_ahead;
+	uint64_t most = calls->mover.most_ahead;
 
 	return pace->tick + (ahead < most ? ahead : most);
 }
@@ -215,13 +216,16 @@ static __attribute__((noinline)) void take_step(struct auxflow_calls *calls, str
 
 	/* The first step in a range also counts what was hidden before it. */
 	if (range != queue->range && calls->itrace->range_count) {
-		queue->lost = true;
+		queue->unbroken = false;
 		step.instructions = 0;
 		step.cycles = 0;
 	}
 	queue->range = range;
 	if (!range)
 		return;
+	/* A thread that comes from another CPU has missed nothing. */
+	queue->lost |= queue->stack->range != range && calls->itrace->range_count;
+	queue->stack->range = range;
 	if (step.kinds & AUXFLOW_STEP_WHOLE ||
 	    (!(step.kinds & AUXFLOW_STEP_BRANCH) && step.edge->from)) {
 		queue->carried += weight_of(weight, &step, 0);
@@ -365,6 +369,7 @@ int auxflow_calls_finish(struct auxflow_calls *calls, struct auxflow_error *erro
 {
 	calls->mover.error = error;
 	threads_end_all(calls);
+	calls->finished = true;
 	return calls->mover.failed ? -1 : 0;
 }
 
@@ -372,13 +377,6 @@ const struct auxflow_function *auxflow_calls_function(const struct auxflow_calls
 						      uint32_t function)
 {
 	return &calls->mover.functions.items[function].public;
-}
-
-const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function)
-{
-	const struct function *item = &calls->mover.functions.items[function];
-
-	return item->name ? item->name : auxflow_symbol_name(item->public.symbol);
 }
 
 struct auxflow_calls_totals auxflow_calls_totals(const struct auxflow_calls *calls)

@@ -1,10 +1,8 @@
 #include "calls/functions.h"
 
-#include "symbols/bounds.h"
 #include "symbols/tree.h"
 
 #include <auxflow/x86.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,8 +45,17 @@ void functions_free(struct functions *functions)
 {
 	free(functions->items);
 	free(functions->facts);
-	auxflow_table_free(&functions->by_key, NULL);
+	auxflow_table_free(&functions->by_start, NULL);
+	auxflow_table_free(&functions->by_name, NULL);
+	auxflow_table_free(&functions->by_label, NULL);
 	auxflow_arena_free(&functions->names);
+}
+
+void functions_set_role(struct functions *functions, uint32_t function, enum role role)
+{
+	functions->items[function].role = role;
+	for (size_t i = 0; i < FACTS_CACHED; i++)
+		functions->facts[i].edge = 0;
 }
 
 static const struct symbol *insides(const struct auxflow_symbol *symbol)
@@ -56,11 +63,17 @@ static const struct symbol *insides(const struct auxflow_symbol *symbol)
 	return (const struct symbol *)symbol;
 }
 
+/* GCC names a cold part "f.cold" or "f.cold.1". Go's "main.coldStart" is none. */
 static size_t length_without_cold(const char *name)
 {
 	const char *cold = strstr(name, ".cold");
 
-	return cold ? (size_t)(cold - name) : strlen(name);
+	return cold && (!cold[5] || cold[5] == '.') ? (size_t)(cold - name) : strlen(name);
+}
+
+static bool is_cold(const struct place *place)
+{
+	return place->name && place->name[place->name_length];
 }
 
 static struct place place_of(const struct auxflow_context *context, uint64_t address)
@@ -78,53 +91,10 @@ static struct place place_of(const struct auxflow_context *context, uint64_t add
 	}
 	place.bounds = bounds_at(place.space, address);
 	if (place.bounds.symbol && !insides(place.bounds.symbol)->is_stub) {
-		place.name = insides(place.bounds.symbol)->stored_name;
+		place.name = symbol_true_name(insides(place.bounds.symbol));
 		place.name_length = length_without_cold(place.name);
 	}
 	return place;
-}
-
-static enum role role_by_name(const char *name)
-{
-	static const struct {
-		const char *pattern;
-		enum role role;
-	} known[] = {
-		{ "__x86_indirect_*", ROLE_STUB }, { "*_return_thunk", ROLE_STUB },
-		{ "*_safe_ret", ROLE_STUB },	   { "__llvm_retpoline_*", ROLE_STUB },
-		{ "__SCT__*", ROLE_STUB },	   { ".plt*", ROLE_STUB },
-		{ "*setjmp", ROLE_SETJMP },	   { "*longjmp*", ROLE_LONGJMP },
-
-		{ "_Unwind_R*", ROLE_LONGJMP },	   { "_Unwind_ForcedUnwind", ROLE_LONGJMP },
-	};
-
-	for (size_t i = 0; i < AUXFLOW_COUNT(known); i++)
-		if (!fnmatch(known[i].pattern, name, 0))
-			return known[i].role;
-	return ROLE_PLAIN;
-}
-
-/* Code without a name is a stub if it starts as a PLT or a retpoline does. */
-static enum role role_by_code(const struct place *place)
-{
-	static const char *const starts[] = {
-		"\xff\x35",
-		"\xff\x25",
-		"\xf2\xff\x25",
-		"\xf3\x0f\x1e\xfa\xff\x25",
-		"\xf3\x0f\x1e\xfa\xf2\xff\x25",
-	};
-	static const char capture[] = "\xf3\x90\x0f\xae\xe8";
-	const struct function_bounds *bounds = &place->bounds;
-	char code[16] = { 0 };
-
-	auxflow_space_read(place->space, bounds->map,
-			   place->address - (bounds->offset - bounds->start), code, sizeof(code));
-	for (size_t i = 0; i < AUXFLOW_COUNT(starts); i++)
-		if (!strncmp(code, starts[i], strlen(starts[i])))
-			return ROLE_STUB;
-	return code[0] == '\xe8' && !memcmp(code + 5, capture, strlen(capture)) ? ROLE_STUB
-										: ROLE_PLAIN;
 }
 
 static const char *invent_name(struct functions *functions, const struct function_bounds *bounds)
@@ -148,57 +118,92 @@ static uint32_t describe(struct functions *functions, const struct place *place)
 		.flags = auxflow_wants_edge(functions->session, place->context, &here)
 				 ? AUXFLOW_MOVE_WANTED
 				 : 0,
+		.map = bounds->map,
 		.start = bounds->start,
+		.is_cold = is_cold(place),
 		.has_bounds = bounds->start != BOUNDS_UNKNOWN,
 	};
 
 	if (bounds->symbol)
 		function.role = place->name ? role_by_name(place->name) : ROLE_STUB;
 	else if (function.has_bounds)
-		function.role = bounds_is_part(bounds) ? ROLE_STUB : role_by_code(place);
+		function.role =
+			bounds_is_part(bounds)
+				? ROLE_STUB
+				: role_by_code(place->space,
+					       place->address - (bounds->offset - bounds->start));
 	if (!bounds->symbol && !(function.name = invent_name(functions, bounds)))
 		return FUNCTION_NONE;
 	return add(functions, &function);
 }
 
-static bool is_at(const struct function *function, const struct place *place)
+static bool has_name(const struct function *function, const struct place *place)
 {
 	const struct symbol *symbol = insides(function->public.symbol);
 
-	if (function->public.image != place->bounds.map->image)
-		return false;
-	if (!place->name || !symbol || symbol->is_stub)
-		return !place->name && function->start == place->bounds.start;
-	return length_without_cold(symbol->stored_name) == place->name_length &&
-	       !memcmp(symbol->stored_name, place->name, place->name_length);
+	return function->public.image == place->bounds.map->image && symbol && !symbol->is_stub &&
+	       length_without_cold(symbol_true_name(symbol)) == place->name_length &&
+	       !memcmp(symbol_true_name(symbol), place->name, place->name_length);
 }
 
-/* Named functions are told apart by name, so that "f.cold" is "f". NONE if out of memory. */
-static uint32_t function_at(struct functions *functions, const struct place *place)
+/*
+ * The function of a symbol that is met for the first time, coming from @source. Symbols of one name
+ * are one function only if one is a cold part, or if a JIT has compiled the function again.
+ */
+static uint32_t function_named(struct functions *functions, const struct place *place,
+			       uint32_t source)
+{
+	struct auxflow_image *image = place->bounds.map->image;
+
+	if (is_cold(place) && has_name(&functions->items[source], place))
+		return source;
+
+	uint64_t key = auxflow_hash_bytes((uintptr_t)image, place->name, place->name_length);
+	uint32_t *last =
+		auxflow_table_entry(&functions->by_name, key, &functions->names, sizeof(*last));
+
+	if (!last)
+		return FUNCTION_NONE;
+
+	struct function *known = &functions->items[*last];
+
+	if (!has_name(known, place) || !(is_cold(place) || known->is_cold ||
+					 auxflow_image_kind(image) == AUXFLOW_IMAGE_ANONYMOUS))
+		return *last = describe(functions, place);
+	if (known->is_cold && !is_cold(place)) {
+		known->public.symbol = place->bounds.symbol;
+		known->start = place->bounds.start;
+		known->is_cold = false;
+	}
+	return *last;
+}
+
+/* @source is the function at the start of the edge, if that is known. NONE if out of memory. */
+static uint32_t function_at(struct functions *functions, const struct place *place, uint32_t source)
 {
 	if (!place->bounds.map)
 		return FUNCTION_UNKNOWN;
 
-	uint64_t seed = (uintptr_t)place->bounds.map->image;
-	uint64_t key = place->name ? auxflow_hash_bytes(seed, place->name, place->name_length)
-				   : auxflow_hash(auxflow_hash(0, seed), place->bounds.start);
-	const uint32_t *known;
+	const struct auxflow_image *image = place->bounds.map->image;
+	uint64_t key = auxflow_hash(auxflow_hash(0, (uintptr_t)image), place->bounds.start);
+	struct {
+		const struct auxflow_image *image;
+		uint64_t start;
+		uint32_t function;
+	} * known;
 
-	for (; (known = auxflow_table_get(&functions->by_key, key)); key++) {
-		struct function *function = &functions->items[*known];
-
-		if (!is_at(function, place))
-			continue;
-		if (place->name && !place->name[place->name_length])
-			function->public.symbol = place->bounds.symbol;
-		return *known;
-	}
-
-	uint32_t number = describe(functions, place);
-	void *kept = auxflow_arena_copy(&functions->names, &number, sizeof(number));
-
-	return number && kept && !auxflow_table_put(&functions->by_key, key, kept) ? number
-										   : FUNCTION_NONE;
+	while ((known = auxflow_table_entry(&functions->by_start, key++, &functions->names,
+					    sizeof(*known))) &&
+	       known->function)
+		if (known->image == image && known->start == place->bounds.start)
+			return known->function;
+	if (!known)
+		return FUNCTION_NONE;
+	known->image = image;
+	known->start = place->bounds.start;
+	known->function =
+		place->name ? function_named(functions, place, source) : describe(functions, place);
+	return known->function;
 }
 
 /* A call within a function only pushes an address, as a retpoline or "call 1f; 1: pop" does. */
@@ -230,6 +235,9 @@ static enum action action_of(const struct functions *functions, const struct aux
 		return edge->to ? ACTION_BEGIN : ACTION_NONE;
 	if (!edge->to || edge->flags & AUXFLOW_FLAG_TRACE_END)
 		return ACTION_END;
+	if (functions->items[facts->from].role == ROLE_SWITCH && !is_kernel_address(edge->from) &&
+	    (edge->flags & AUXFLOW_FLAG_RETURN || facts->traits & IS_INDIRECT))
+		return ACTION_SWITCH;
 	if (edge->flags & AUXFLOW_FLAG_RETURN)
 		return ACTION_RETURN;
 	if (!(edge->flags & AUXFLOW_FLAG_CALL))
@@ -241,12 +249,15 @@ static enum action action_of(const struct functions *functions, const struct aux
 
 static uint8_t traits_of_target(const struct place *place, const struct auxflow_edge *edge)
 {
-	bool is_cold = place->name && place->name[place->name_length];
 	bool is_entry = place->bounds.map && place->bounds.offset == place->bounds.start;
 	bool from_outside = !edge->from || is_kernel_address(edge->from);
 
-	return (is_entry && !is_cold ? TO_ENTRY : 0) |
-	       (from_outside && bounds_is_program_entry(&place->bounds) ? TO_PROGRAM : 0);
+	bool is_jump = !(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN));
+	uint8_t traits = is_entry && !is_cold(place) ? TO_ENTRY : 0;
+
+	if ((from_outside || (is_jump && is_entry)) && bounds_is_program_entry(&place->bounds))
+		traits |= from_outside ? TO_PROGRAM : TO_START;
+	return traits;
 }
 
 static bool study(struct functions *functions, const struct auxflow_context *context,
@@ -257,13 +268,16 @@ static bool study(struct functions *functions, const struct auxflow_context *con
 	if (edge->from) {
 		struct place from = place_of(context, edge->from);
 
-		facts->from = function_at(functions, &from);
+		facts->from = function_at(functions, &from, FUNCTION_NONE);
 		facts->traits |= functions->items[facts->from].role == ROLE_STUB ? FROM_STUB : 0;
 	}
 	if (edge->to) {
 		struct place to = place_of(context, edge->to);
 
-		facts->to = function_at(functions, &to);
+		facts->to = function_at(functions, &to, facts->from);
+		if (facts->traits & FROM_STUB && functions->items[facts->to].role == ROLE_PLAIN &&
+		    code_enters_resolver(to.space, edge->from))
+			functions->items[facts->to].role = ROLE_RESOLVER;
 		facts->traits |= functions->items[facts->to].role == ROLE_STUB ? TO_STUB : 0;
 		facts->call_flags = AUXFLOW_MOVE_CALLED | functions->items[facts->to].flags;
 		facts->traits |= traits_of_target(&to, edge);

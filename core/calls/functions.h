@@ -2,30 +2,30 @@
 #ifndef CALLS_FUNCTIONS_H
 #define CALLS_FUNCTIONS_H
 
+#include "calls/roles.h"
+
 #include <auxflow/calls.h>
 
 enum {
 	FUNCTION_NONE, /* in markers */
 	FUNCTION_UNKNOWN,
 	FUNCTION_GUEST,
-	FUNCTION_TOO_DEEP,
+	FUNCTION_TOO_DEEP = AUXFLOW_FUNCTION_TOO_DEEP,
 	FUNCTION_GAP,
-};
-
-enum role {
-	ROLE_PLAIN,
-	ROLE_STUB, /* a PLT entry, a retpoline, a return thunk, or a cold part without a name */
-	ROLE_SETJMP,
-	ROLE_LONGJMP, /* also the unwinder's functions that jump to a handler */
 };
 
 struct function {
 	struct auxflow_function public;
-	const char *name; /* if it has no symbol */
+	const struct auxflow_map *map; /* where it first ran */
 	uint64_t start;
 	uint8_t role;
 	uint8_t flags; /* AUXFLOW_MOVE_WANTED, or none */
 	bool has_bounds;
+	bool is_cold; /* only its cold part has run so far */
+	/* Those of labels.c, made on first use. A function without a symbol has its name at once.
+	 */
+	uint32_t first_twin, next_twin;
+	const char *name, *label, *file;
 };
 
 enum action {
@@ -35,6 +35,7 @@ enum action {
 	ACTION_RETURN,
 	ACTION_CALL_WITH_CARE,
 	ACTION_JUMP,
+	ACTION_SWITCH,
 	ACTION_BEGIN,
 	ACTION_END,
 	ACTION_NONE,
@@ -47,6 +48,7 @@ enum trait {
 	TO_PROGRAM = 1 << 3,
 	IS_INDIRECT = 1 << 4,
 	IS_ROUTINE = 1 << 5, /* both ends are in the trace, and on one privilege level */
+	TO_START = 1 << 6,   /* the entry point of a program, as the dynamic loader jumps to it */
 };
 
 struct facts {
@@ -65,7 +67,8 @@ struct functions {
 	struct auxflow_session *session;
 	struct function *items;
 	size_t count, capacity;
-	struct auxflow_table by_key;
+	struct auxflow_table by_start, by_name, by_label;
+	uint32_t linked; /* the functions below this are in @by_label */
 	struct auxflow_arena names;
 	struct facts *facts;
 };
@@ -77,6 +80,9 @@ struct space_ids {
 
 bool functions_init(struct functions *functions, struct auxflow_session *session);
 void functions_free(struct functions *functions);
+
+/* For a role that shows only as the function runs. All facts are then worked out again. */
+void functions_set_role(struct functions *functions, uint32_t function, enum role role);
 
 static inline bool is_kernel_address(uint64_t address)
 {

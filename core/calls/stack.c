@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-/* Room is left for "[too deep]", and for a marker and its first frame above that. */
+/* Room is left for "[too deep]", for a marker and its first frame above that, and for one more. */
 #define DEEPEST_CALL (AUXFLOW_MAX_DEPTH - 6)
+/* An interpreter may go from each of its handlers to the next by a tail call. */
+#define LONGEST_CHAIN 32
 
 void mover_deliver(struct mover *mover)
 {
@@ -53,21 +55,32 @@ static bool make_room(struct mover *mover, struct stack *stack)
 	return true;
 }
 
+void stack_count_call(struct mover *mover, struct stack *stack, uint32_t function)
+{
+	const struct function *item = &mover->functions.items[function];
+
+	if (item->role == ROLE_STUB)
+		return;
+	stack_place(mover, stack, function, 0,
+		    AUXFLOW_MOVE_CALLED | AUXFLOW_MOVE_PARTIAL | item->flags);
+	stack_leave_at(mover, stack, stack->now);
+}
+
 void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
 			  uint64_t return_address, uint8_t flags)
 {
-	if (stack->excess) {
-		stack->excess++;
+	if (!stack->excess && !make_room(mover, stack))
+		return;
+	if (!stack->excess && stack->depth + 1 < DEEPEST_CALL) {
+		stack_push(mover, stack, function, return_address, flags);
 		return;
 	}
-	if (!make_room(mover, stack))
-		return;
-	if (stack->depth + 1 >= DEEPEST_CALL) {
-		function = FUNCTION_TOO_DEEP;
-		stack->excess = 1;
+	if (!stack->excess++) {
 		mover->totals.too_deep++;
+		stack_push(mover, stack, FUNCTION_TOO_DEEP, return_address, flags);
 	}
-	stack_push(mover, stack, function, return_address, flags);
+	if (flags & AUXFLOW_MOVE_CALLED)
+		stack_count_call(mover, stack, function);
 }
 
 static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth, uint64_t time,
@@ -80,12 +93,44 @@ static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth
 	}
 }
 
+/* Whether the top frame's function has already had a frame in its chain of tail calls. */
+static bool repeats(const struct stack *stack, uint32_t called)
+{
+	for (uint32_t i = called; i < stack->depth; i++)
+		if (stack->frames[i].function == stack->frames[stack->depth].function)
+			return true;
+	return false;
+}
+
+void stack_tail_call(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags)
+{
+	uint32_t called = stack_called(stack);
+	bool has_caller = !stack_is_at_marker(stack);
+
+	if (stack->excess)
+		return;
+	/* A jump back into the middle of a function of the chain is no new call. */
+	for (uint32_t i = stack->depth; has_caller && flags & AUXFLOW_MOVE_PARTIAL && i >= called;
+	     i--)
+		if (stack->frames[i].function == function) {
+			leave_above(mover, stack, i, stack->now, 0);
+			return;
+		}
+	/* Tail recursion needs no stack, so its frames must not add up here either. */
+	if (stack->depth - called >= LONGEST_CHAIN - 1 || repeats(stack, called))
+		leave_above(mover, stack, stack->depth - 1, stack->now, AUXFLOW_MOVE_PARTIAL);
+	stack_enter(mover, stack, function, 0, flags);
+	if (has_caller && !mover->failed)
+		stack_top(stack)->notes = FRAME_TAIL;
+}
+
 void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags)
 {
-	struct frame old = *stack_top(stack);
+	uint32_t called = stack_called(stack);
+	struct frame old = stack->frames[called];
 
 	if (!stack_is_at_marker(stack))
-		leave_above(mover, stack, stack->depth - 1, stack->now, 0);
+		leave_above(mover, stack, called - 1, stack->now, 0);
 	stack_enter(mover, stack, function, old.return_address, flags);
 	stack_top(stack)->notes = old.notes & FRAME_SIGNAL;
 }
@@ -171,9 +216,13 @@ static void lower_upper(struct mover *mover, struct stack *stack, bool after_gap
 	after_gap |= stack->pieces[1].after_gap;
 	stack->now = stack->last_seen;
 	if (settle_upper(mover, stack) && after_gap)
-		for (uint32_t i = first; i <= last; i++)
-			stack_enter(mover, stack, stack->frames[i].function,
-				    stack->frames[i].return_address, AUXFLOW_MOVE_PARTIAL);
+		for (uint32_t i = first; i <= last; i++) {
+			struct frame old = stack->frames[i];
+
+			stack_enter(mover, stack, old.function, old.return_address,
+				    AUXFLOW_MOVE_PARTIAL);
+			stack_top(stack)->notes = old.notes;
+		}
 	stack->last_seen = stack->now;
 	stack->now = now > stack->now ? now : stack->now;
 }
@@ -186,6 +235,7 @@ void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
 		leave_above(mover, stack, DEEPEST_CALL - 3, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
 	for (uint32_t i = 1; after_gap && i <= stack->depth; i++)
 		stack->frames[i].flags |= AUXFLOW_MOVE_PARTIAL;
+	stack->pieces[0].is_doubtful |= after_gap;
 	mover->totals.gaps += after_gap;
 	if (!make_room(mover, stack))
 		return;
@@ -193,14 +243,18 @@ void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
 	begin_piece(mover, stack, after_gap);
 }
 
-void stack_close(struct mover *mover, struct stack *stack)
+void stack_leave_all(struct mover *mover, struct stack *stack)
 {
 	if (stack->marker)
 		settle_upper(mover, stack);
 	leave_above(mover, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL);
+}
+
+void stack_close(struct mover *mover, struct stack *stack)
+{
+	stack_leave_all(mover, stack);
 	announce(mover, stack, AUXFLOW_MOVE_CLOSE, 0, false);
 	stack->started = false;
-	announce(mover, stack, AUXFLOW_MOVE_END, 0, false);
 }
 
 uint32_t stack_find_function(const struct stack *stack, uint32_t depth, uint32_t function)

@@ -2,6 +2,7 @@
 #ifndef CALLS_STACK_H
 #define CALLS_STACK_H
 
+#include "calls/coroutines.h"
 #include "calls/functions.h"
 
 #define HOT static inline __attribute__((always_inline))
@@ -11,8 +12,10 @@ enum {
 };
 
 enum frame_note {
-	FRAME_SET_JUMP = 1 << 0, /* it called setjmp */
-	FRAME_SIGNAL = 1 << 1,	 /* it was started from outside the trace */
+	FRAME_SET_JUMP = 1 << 0,  /* it called setjmp */
+	FRAME_SIGNAL = 1 << 1,	  /* it was started from outside the trace */
+	FRAME_SIGRETURN = 1 << 2, /* a signal handler has returned to it */
+	FRAME_TAIL = 1 << 3, /* the frame below jumped to it, and has the return address of both */
 };
 
 struct frame {
@@ -29,6 +32,7 @@ struct piece {
 	uint64_t last_seen; /* when the frames below it were */
 	uint32_t inferred;
 	bool after_gap;
+	bool is_doubtful; /* the starts of its coroutine's earlier calls cannot be trusted */
 };
 
 /* For times between the clock's ticks. */
@@ -47,9 +51,11 @@ struct stack {
 	uint64_t excess; /* calls that the frame "[too deep]" stands for */
 	uint64_t now, last_seen;
 	uint64_t resume; /* where it will go on, if @stopped */
+	size_t range;	 /* the --time range of its last step, from 1 */
 	bool started, stopped, exited;
 	struct piece pieces[2];
 	struct pace pace;
+	struct resumed resumed;
 	const struct auxflow_task *task;
 	uint64_t key;
 	struct stack *next;
@@ -64,6 +70,8 @@ struct mover {
 	struct auxflow_move moves[MOVES_HELD];
 	struct auxflow_error *error;
 	bool failed;
+	uint64_t most_ahead; /* how far an estimated time may be past the trace's */
+	struct coroutines coroutines;
 };
 
 void mover_deliver(struct mover *mover);
@@ -84,6 +92,16 @@ static inline struct frame *stack_top(struct stack *stack)
 static inline bool stack_is_at_marker(const struct stack *stack)
 {
 	return stack->depth == stack->marker;
+}
+
+/* The depth of the frame that was called, and that led to the top one by tail calls alone. */
+static inline uint32_t stack_called(const struct stack *stack)
+{
+	uint32_t depth = stack->depth;
+
+	while (stack->frames[depth].notes & FRAME_TAIL)
+		depth--;
+	return depth;
 }
 
 /* There must be room. */
@@ -119,6 +137,8 @@ static inline void stack_leave_at(struct mover *mover, struct stack *stack, uint
 						AUXFLOW_MOVE_LEAVE, frame->flags });
 }
 
+/* Beyond the limit, a call is a partial frame that ends at once. */
+void stack_count_call(struct mover *mover, struct stack *stack, uint32_t function);
 void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
 			  uint64_t return_address, uint8_t flags);
 
@@ -131,7 +151,9 @@ HOT void stack_enter(struct mover *mover, struct stack *stack, uint32_t function
 		stack_push(mover, stack, function, return_address, flags);
 }
 
-/* A tail call: @function will return in the top frame's stead. */
+/* @function lies on the top frame, and will return for both. */
+void stack_tail_call(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
+/* The top call is over, with its tail calls, and @function will return in its stead. */
 void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
 /* Makes the frame at @depth the top one. If that is below the upper piece, the piece lay on it. */
 void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth);
@@ -139,6 +161,8 @@ void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth);
 void stack_infer(struct mover *mover, struct stack *stack, uint32_t function);
 /* Begins a piece without a frame. */
 void stack_open(struct mover *mover, struct stack *stack, bool after_gap);
+/* Ends all frames, and the upper piece. */
+void stack_leave_all(struct mover *mover, struct stack *stack);
 /* Ends all frames and pieces. */
 void stack_close(struct mover *mover, struct stack *stack);
 

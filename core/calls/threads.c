@@ -10,6 +10,7 @@ static void free_stack(struct auxflow_calls *calls, struct stack *stack)
 {
 	if (stack->public.data && calls->mover.options.free_data)
 		calls->mover.options.free_data(stack->public.data);
+	free(stack->resumed.ends);
 	free(stack->frames);
 	free(stack);
 }
@@ -26,8 +27,12 @@ void threads_free(struct auxflow_calls *calls)
 
 static void end_thread(struct auxflow_calls *calls, struct stack *stack)
 {
-	if (stack->started)
-		stack_close(&calls->mover, stack);
+	if (stack->started) {
+		coroutine_close(&calls->mover, stack);
+		mover_add(&calls->mover, (struct auxflow_move){ .thread = &stack->public,
+								.time = stack->now,
+								.kind = AUXFLOW_MOVE_END });
+	}
 	mover_deliver(&calls->mover);
 }
 

@@ -35,7 +35,7 @@ struct auxflow_calls {
 	struct stack *stacks, **last_link;
 	size_t sweep_at;
 	uint32_t thread_count;
-	uint64_t most_ahead;	   /* how far an estimated time may be past the trace's */
+	bool finished;
 	uint64_t ticks, tick_time; /* as seen, for a clock that does not say */
 };
 

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* The most padding that a kernel's configuration puts before a function. */
+#define LONGEST_PREFIX 64
+
 /* How an entry of .eh_frame begins. On x86, @start counts from its own address. */
 struct unwind_entry {
 	uint32_t length, common; /* the second is 0 in an entry that describes no function */
@@ -116,6 +119,29 @@ static uint64_t start_before(const struct image_starts *starts, uint64_t offset)
 	return starts->entry > start && starts->entry <= offset ? starts->entry : start;
 }
 
+/* Calls land in the padding before a function with call depth tracking, and with FineIBT. */
+static bool is_prefix(const struct auxflow_symbol *symbol)
+{
+	const char *name = symbol_true_name((const struct symbol *)symbol);
+
+	return symbol->end - symbol->start - 1 < LONGEST_PREFIX &&
+	       (!strncmp(name, "__pfx_", 6) || !strncmp(name, "__cfi_", 6));
+}
+
+/* A place in a prefix counts as the first instruction of the function that follows. */
+static void skip_prefixes(struct function_bounds *bounds)
+{
+	while (bounds->symbol && is_prefix(bounds->symbol)) {
+		const struct auxflow_symbol *next =
+			auxflow_image_next_symbol(bounds->map->image, bounds->symbol);
+
+		if (!next || next->start - bounds->symbol->start > LONGEST_PREFIX)
+			return;
+		bounds->symbol = next;
+		bounds->offset = next->start;
+	}
+}
+
 struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t address)
 {
 	struct function_bounds bounds = { .start = BOUNDS_UNKNOWN };
@@ -125,6 +151,7 @@ struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t add
 		return bounds;
 	bounds.offset = auxflow_map_offset(bounds.map, address);
 	bounds.symbol = auxflow_image_symbol_at(bounds.map->image, bounds.offset);
+	skip_prefixes(&bounds);
 	bounds.start = bounds.symbol ? bounds.symbol->start
 				     : start_before(starts_of(bounds.map->image), bounds.offset);
 	return bounds;

@@ -154,6 +154,11 @@ static char *from_java(const char *name)
 	return finish(&text, rest);
 }
 
+char *demangle_rust(const char *name)
+{
+	return rust_demangle(name, DMGL_NO_OPTS);
+}
+
 char *demangle_symbol(const char *name, enum demangling style)
 {
 	if (style == DEMANGLE_NOTHING)

@@ -9,5 +9,7 @@ enum demangling {
 
 /* C++, Rust, OCaml or Java. Returns a string to be freed, or NULL if @name stays as it is. */
 char *demangle_symbol(const char *name, enum demangling style);
+/* Rust in either scheme, also where perf leaves it mangled. The result is as above. */
+char *demangle_rust(const char *name);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,6 +119,18 @@ static bool outranks(const struct symbol *later, const struct symbol *earlier)
 	return is_system_call_alias(old);
 }
 
+/* The kernel's linker script gives such names to the ends of its sections. */
+static bool marks_section(const char *name)
+{
+	static const char *const patterns[] = { "_*text_start", "_*text_end", "_text",
+						"_[se]text",	"__start_*",  "__*_thunk_start" };
+
+	for (size_t i = 0; *name == '_' && i < AUXFLOW_COUNT(patterns); i++)
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
 static void drop_aliases(struct symbol_table *table)
 {
 	struct symbol *kept = symbol_tree_first(table->root), *next;
@@ -132,6 +145,10 @@ static void drop_aliases(struct symbol_table *table)
 
 		kept = loser == kept ? next : kept;
 		kept->is_ifunc |= loser->is_ifunc;
+		if (strcmp(kept->stored_name, loser->stored_name) != 0 &&
+		    marks_section(kept->stored_name) && !kept->alias)
+			kept->alias = marks_section(loser->stored_name) ? loser->alias
+									: loser->stored_name;
 		symbol_tree_remove(&table->root, loser);
 	}
 }

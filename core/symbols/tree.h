@@ -13,6 +13,7 @@ struct symbol {
 	struct auxflow_symbol range;
 	struct symbol *child[2], *parent;
 	struct symbol_table *table;
+	const char *alias; /* for the mark of a section: a function that it has replaced, or NULL */
 	const char *stored_name;
 	const char *_Atomic name; /* NULL until first asked for */
 	bool red;
@@ -20,6 +21,12 @@ struct symbol {
 	bool is_ifunc;	   /* it, or an alias that it replaced, is an indirect function */
 	bool names_module; /* in @stored_name, "[module]" follows the terminating zero */
 };
+
+/* The name that says what its code is, which need not be the one that perf prints. */
+static inline const char *symbol_true_name(const struct symbol *symbol)
+{
+	return symbol->alias ? symbol->alias : symbol->stored_name;
+}
 
 /* A symbol goes after those with the same start. */
 void symbol_tree_insert(struct symbol **root, struct symbol *symbol);

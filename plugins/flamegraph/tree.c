@@ -54,7 +54,7 @@ uint32_t tree_label(struct tree *tree, const char *text)
 const char *tree_name(const struct tree *tree, uint32_t name)
 {
 	return name & TREE_LABEL ? tree->labels[name ^ TREE_LABEL]
-				 : auxflow_calls_name(tree->calls, name);
+				 : auxflow_calls_label(tree->calls, name);
 }
 
 static void adopt(struct tree *tree, uint32_t parent, uint32_t child)
@@ -159,8 +159,9 @@ static bool sort_below(struct sorter *sorter, uint32_t node)
 		if (auxflow_grow(&sorter->items, &sorter->capacity, count + 1,
 				 sizeof(struct named)))
 			return false;
-		sorter->items[count++] =
-			(struct named){ tree_name(tree, nodes[child].name), child };
+		sorter->items[count] = (struct named){ tree_name(tree, nodes[child].name), child };
+		if (!sorter->items[count++].name)
+			return false;
 	}
 	if (count > 1)
 		qsort(sorter->items, count, sizeof(struct named), last_first);

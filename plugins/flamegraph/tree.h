@@ -50,6 +50,7 @@ void tree_merge(struct tree *tree, uint32_t node, uint32_t root);
  */
 bool tree_settle(struct tree *tree, uint32_t root, uint64_t one_in);
 
+/* NULL if out of memory, which cannot happen for the nodes of a settled tree. */
 const char *tree_name(const struct tree *tree, uint32_t name);
 
 static inline uint32_t *tree_recent(struct tree *tree, uint32_t parent, uint32_t name)

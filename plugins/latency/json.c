@@ -20,6 +20,8 @@ static void add_row(struct auxflow_text *text, const struct report *report, cons
 
 	auxflow_text_string(text, "\n {\"name\": ");
 	auxflow_text_json(text, row->name);
+	auxflow_text_string(text, ", \"label\": ");
+	auxflow_text_json(text, row->label);
 	auxflow_text_string(text, ", \"image\": ");
 	auxflow_text_json(text, row->image);
 	for (enum figure i = CALLS; i < FIGURES; i++)
@@ -54,6 +56,8 @@ static void add_chosen(struct auxflow_text *text, const struct report *report)
 				    "\", \"pid\": %d, \"tid\": %d, \"machine_pid\": %d, \"comm\": ",
 				    call->pid, call->tid, call->machine_pid);
 		auxflow_text_json(text, call->comm);
+		auxflow_text_string(text, ", \"label\": ");
+		auxflow_text_json(text, call->label);
 		auxflow_text_string(text, "}");
 	}
 	auxflow_text_string(text, "]");

@@ -56,6 +56,7 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 		.self = &latency->measure,
 		.take = measure_take,
 		.free_data = measure_free_thread,
+		.spans = true,
 	};
 
 	setup->rough_order = true;
@@ -112,6 +113,24 @@ static struct row row_of(const struct record *record, uint32_t function, enum fi
 	return row;
 }
 
+/* Its label always says which image it is in, as the name of one without a symbol does. */
+static bool name_row(struct measure *measure, struct row *row)
+{
+	const struct auxflow_function *function =
+		auxflow_calls_function(measure->calls, row->function);
+	struct auxflow_text text = { 0 };
+
+	row->name = auxflow_calls_name(measure->calls, row->function);
+	row->label = auxflow_calls_label(measure->calls, row->function);
+	row->image = function->image ? auxflow_image_short_name(function->image) : NULL;
+	if (!row->label || !function->symbol || strcmp(row->label, row->name) != 0)
+		return row->label;
+	auxflow_text_printf(&text, "%s (%s)%c", row->name, row->image, 0);
+	row->label = text.failed ? NULL : auxflow_arena_string(&measure->arena, text.data);
+	auxflow_text_free(&text);
+	return row->label;
+}
+
 static bool list_functions(struct latency *latency)
 {
 	const struct auxflow_setting *settings = latency->settings;
@@ -130,36 +149,61 @@ static bool list_functions(struct latency *latency)
 	for (uint32_t i = 0; i < measure->count; i++) {
 		const struct record *record = measure->records[i];
 
-		if (record && (report->chosen ? record->chosen : record->wanted))
-			report->rows[count++] = row_of(record, i, sort);
+		if (!record || !(report->chosen ? record->chosen : record->wanted))
+			continue;
+		report->rows[count] = row_of(record, i, sort);
+		if (report->chosen && !name_row(measure, &report->rows[count]))
+			return false;
+		count +=
+			!report->chosen || measure_is_chosen(measure, i, report->rows[count].label);
 	}
 	qsort(report->rows, count, sizeof(struct row), greatest_first);
 	report->row_count = top && top < count ? top : count;
 	report->rows_left_out = count - report->row_count;
-	for (struct row *row = report->rows; row < report->rows + report->row_count; row++) {
-		struct auxflow_image *image =
-			auxflow_calls_function(measure->calls, row->function)->image;
-
-		row->name = auxflow_calls_name(measure->calls, row->function);
-		row->image = image ? auxflow_image_short_name(image) : NULL;
-	}
+	for (size_t i = 0; !report->chosen && i < report->row_count; i++)
+		if (!name_row(measure, &report->rows[i]))
+			return false;
 	return true;
+}
+
+static int slowest_first(const void *left, const void *right)
+{
+	const struct slow_call *a = *(struct slow_call *const *)left;
+	const struct slow_call *b = *(struct slow_call *const *)right;
+
+	if (a->end - a->start != b->end - b->start)
+		return a->end - a->start > b->end - b->start ? -1 : 1;
+	return (a->start > b->start) - (a->start < b->start);
 }
 
 static bool list_calls(struct measure *measure, struct report *report)
 {
-	spread_by_powers(&measure->chosen_spread, report->histogram);
+	const struct row *end = report->rows + report->row_count + report->rows_left_out;
+	size_t count = 0;
+
+	for (const struct row *row = report->rows; row < end; row++)
+		count += measure->records[row->function]->slowest.count;
+	if (!(report->slowest = auxflow_arena_alloc(&measure->arena, (count + 1) * sizeof(void *))))
+		return false;
+	for (const struct row *row = report->rows; row < end; row++) {
+		const struct record *record = measure->records[row->function];
+
+		spread_by_powers(&record->spread, report->histogram);
+		for (size_t i = 0; i < record->slowest.count; i++) {
+			struct slow_call *call = record->slowest.items[i].value;
+
+			call->label = row->label;
+			report->slowest[report->slowest_count++] = call;
+		}
+	}
+	qsort(report->slowest, count, sizeof(void *), slowest_first);
+	report->slowest_count = count < measure->most_slowest ? count : measure->most_slowest;
 	for (size_t i = 0; i < AUXFLOW_COUNT(report->histogram); i++)
 		if (report->histogram[i]) {
 			report->first_bucket = report->end_bucket ? report->first_bucket : i;
 			report->end_bucket = i + 1;
 		}
-	report->slowest_count = measure->slowest.count;
-	report->slowest =
-		auxflow_arena_alloc(&measure->arena, (report->slowest_count + 1) * sizeof(void *));
-	for (size_t i = report->slowest_count; report->slowest && i--;)
-		report->slowest[i] = auxflow_heap_pop(&measure->slowest);
-	return report->slowest;
+	return true;
 }
 
 static int flush(void *self, struct auxflow_error *error)
@@ -172,7 +216,7 @@ static int flush(void *self, struct auxflow_error *error)
 		return -1;
 	report->totals = auxflow_calls_totals(latency->measure.calls);
 	if (!list_functions(latency) ||
-	    (report->has_clock && !list_calls(&latency->measure, report)))
+	    (report->has_clock && report->chosen && !list_calls(&latency->measure, report)))
 		return auxflow_out_of_memory(error);
 	if (report->chosen && !report->row_count)
 		return auxflow_fail(error, "%s: no function named '%s' ran in what was decoded",

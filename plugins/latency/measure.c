@@ -11,6 +11,7 @@
 struct share {
 	uint64_t sums[2];
 	uint64_t piece; /* which upper piece sums[1] is from */
+	uint64_t lower; /* which lower piece both are from */
 };
 
 struct open_call {
@@ -25,6 +26,7 @@ struct account {
 	size_t capacity;
 	uint32_t marker;
 	uint64_t piece; /* changes when an upper piece begins or ends */
+	uint64_t lower; /* changes when a lower one does */
 };
 
 void measure_free_thread(void *data)
@@ -40,17 +42,43 @@ void measure_free_thread(void *data)
 void measure_free(struct measure *measure)
 {
 	auxflow_calls_destroy(measure->calls);
+	for (size_t i = 0; i < measure->count; i++)
+		if (measure->records[i])
+			free(measure->records[i]->slowest.items);
 	auxflow_arena_free(&measure->arena);
 	free(measure->records);
-	free(measure->slowest.items);
 }
 
-/* A C++ function may be named without its parameters. */
-static bool is_named(const char *name, const char *wanted)
+/* What follows @start in @text, or NULL if it does not start so. */
+static const char *after(const char *text, const char *start)
 {
-	size_t length = strlen(wanted);
+	size_t length = strlen(start);
 
-	return !strncmp(name, wanted, length) && (!name[length] || name[length] == '(');
+	return strncmp(text, start, length) ? NULL : text + length;
+}
+
+/* A C++ function may be named without its parameters, and any as "script" names it. */
+static bool is_named(const struct measure *measure, uint32_t function)
+{
+	const struct auxflow_symbol *symbol =
+		auxflow_calls_function(measure->calls, function)->symbol;
+	const char *rest = after(auxflow_calls_name(measure->calls, function), measure->chosen);
+
+	return (rest && (!*rest || *rest == '(')) ||
+	       (symbol && !strcmp(auxflow_symbol_name(symbol), measure->chosen));
+}
+
+static bool may_be_labelled(const struct measure *measure, uint32_t function)
+{
+	const char *rest = after(measure->chosen, auxflow_calls_name(measure->calls, function));
+
+	return rest && after(rest, " (");
+}
+
+bool measure_is_chosen(const struct measure *measure, uint32_t function, const char *label)
+{
+	return measure->records[function]->chosen &&
+	       (is_named(measure, function) || !strcmp(label, measure->chosen));
 }
 
 static struct record *add_record(struct measure *measure, const struct auxflow_move *move)
@@ -65,7 +93,7 @@ static struct record *add_record(struct measure *measure, const struct auxflow_m
 		measure->records[measure->count++] = NULL;
 	record->wanted = move->flags & AUXFLOW_MOVE_WANTED;
 	record->chosen = record->wanted && measure->chosen &&
-			 is_named(auxflow_calls_name(measure->calls, function), measure->chosen);
+			 (is_named(measure, function) || may_be_labelled(measure, function));
 	return measure->records[function] = record;
 }
 
@@ -77,8 +105,12 @@ static struct share *find_share(struct account *account, uint32_t function)
 
 static void settle(const struct account *account, struct share *share)
 {
-	if (share->piece != account->piece)
-		*share = (struct share){ { share->sums[0] + share->sums[1], 0 }, account->piece };
+	if (share->piece == account->piece)
+		return;
+
+	uint64_t sum = share->lower == account->lower ? share->sums[0] + share->sums[1] : 0;
+
+	*share = (struct share){ { sum, 0 }, account->piece, account->lower };
 }
 
 static bool is_upper(const struct account *account, const struct auxflow_move *move)
@@ -114,15 +146,13 @@ static bool enter(struct measure *measure, const struct auxflow_move *move)
 	return true;
 }
 
-static bool note_chosen(struct measure *measure, const struct auxflow_move *move)
+static bool note_chosen(struct measure *measure, struct auxflow_heap *heap,
+			const struct auxflow_move *move)
 {
-	struct auxflow_heap *heap = &measure->slowest;
 	const struct auxflow_thread *thread = move->thread;
 	uint64_t duration = move->time - move->start;
 	bool is_full = heap->count >= measure->most_slowest;
 
-	if (!spread_add(&measure->chosen_spread, duration, &measure->arena))
-		return false;
 	if (is_full && (!heap->count || duration <= heap->items[0].key))
 		return true;
 
@@ -131,9 +161,17 @@ static bool note_chosen(struct measure *measure, const struct auxflow_move *move
 
 	if (!call)
 		return false;
-	*call = (struct slow_call){ move->start, move->time,	      thread->pid,
-				    thread->tid, thread->machine_pid, thread->comm };
+	*call = (struct slow_call){ move->start,	 move->time,   thread->pid, thread->tid,
+				    thread->machine_pid, thread->comm, NULL };
 	return !auxflow_heap_push(heap, duration, call);
+}
+
+static bool time_call(struct measure *measure, const struct auxflow_move *move)
+{
+	struct record *record = measure->records[move->function];
+
+	return spread_add(&record->spread, move->time - move->start, &measure->arena) &&
+	       (!record->chosen || note_chosen(measure, &record->slowest, move));
 }
 
 static bool leave(struct measure *measure, const struct auxflow_move *move)
@@ -149,10 +187,7 @@ static bool leave(struct measure *measure, const struct auxflow_move *move)
 	*sum = call->before + duration;
 	record->self += move->self;
 	record->calls += move->flags & AUXFLOW_MOVE_CALLED;
-	if (move->flags & AUXFLOW_MOVE_PARTIAL)
-		return true;
-	return spread_add(&record->spread, duration, &measure->arena) &&
-	       (!record->chosen || note_chosen(measure, move));
+	return move->flags & AUXFLOW_MOVE_PARTIAL || time_call(measure, move);
 }
 
 static bool change_piece(const struct auxflow_move *move)
@@ -162,6 +197,7 @@ static bool change_piece(const struct auxflow_move *move)
 	if (!account && !(account = move->thread->data = calloc(1, sizeof(*account))))
 		return false;
 	account->marker = move->kind == AUXFLOW_MOVE_OPEN ? move->depth : 0;
+	account->lower += move->kind == AUXFLOW_MOVE_OPEN && !move->depth;
 	account->piece++;
 	return true;
 }
@@ -176,6 +212,8 @@ int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 			taken = leave(self, move);
 		else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER)
 			taken = enter(self, move);
+		else if (move->kind == AUXFLOW_MOVE_SPAN)
+			taken = time_call(self, move);
 		else
 			taken = change_piece(move);
 		if (!taken)

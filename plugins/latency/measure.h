@@ -11,14 +11,16 @@ struct record {
 	/* The thread that ran it last, and that thread's share. */
 	uint32_t thread;
 	struct share *share;
-	bool wanted, chosen;
-	struct spread spread; /* of the calls that were seen whole */
+	bool wanted;
+	bool chosen;		     /* by its name; its label is known only at the end */
+	struct spread spread;	     /* of the calls that were seen whole */
+	struct auxflow_heap slowest; /* if chosen: of struct slow_call, by duration */
 };
 
 struct slow_call {
 	uint64_t start, end;
 	int32_t pid, tid, machine_pid;
-	const char *comm;
+	const char *comm, *label;
 };
 
 struct measure {
@@ -27,14 +29,14 @@ struct measure {
 	size_t count, capacity;
 	struct auxflow_arena arena;
 
-	const char *chosen; /* a function's name, or NULL */
-	struct spread chosen_spread;
-	struct auxflow_heap slowest; /* of struct slow_call, by duration */
+	const char *chosen; /* a function's name or label, or NULL */
 	uint64_t most_slowest;
 };
 
 int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 		 struct auxflow_error *error);
+/* Whether the function with this label is one that was asked for. */
+bool measure_is_chosen(const struct measure *measure, uint32_t function, const char *label);
 void measure_free_thread(void *data);
 void measure_free(struct measure *measure);
 

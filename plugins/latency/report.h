@@ -23,6 +23,7 @@ enum figure {
 
 struct row {
 	const char *name, *image; /* the image may be NULL */
+	const char *label;	  /* no other function has it */
 	uint64_t figures[FIGURES];
 	uint64_t timed, sort_key;
 	uint32_t function;
@@ -37,7 +38,7 @@ struct report {
 	/* With a chosen function. The histogram's buckets are as in spread_by_powers(). */
 	uint64_t histogram[65];
 	size_t first_bucket, end_bucket;
-	const struct slow_call **slowest;
+	struct slow_call **slowest;
 	size_t slowest_count;
 };
 

@@ -14,7 +14,6 @@ uint64_t spread_quantile(const struct spread *spread, unsigned percent)
 
 void spread_by_powers(const struct spread *spread, uint64_t counts[65])
 {
-	memset(counts, 0, 65 * sizeof(*counts));
 	for (size_t row = 0; row < SPREAD_ROWS; row++)
 		for (size_t i = 0; spread->rows[row] && i < SPREAD_BINS; i++) {
 			const struct bin *bin = &spread->rows[row][i];

@@ -41,7 +41,7 @@ static inline bool spread_add(struct spread *spread, uint64_t duration, struct a
 /* The duration that at least @percent of all do not pass. */
 uint64_t spread_quantile(const struct spread *spread, unsigned percent);
 
-/* Counts those of 0 in [0], and those from 2^(i-1) to below 2^i in [i]. */
+/* Adds the number of those of 0 to [0], and of those from 2^(i-1) to below 2^i to [i]. */
 void spread_by_powers(const struct spread *spread, uint64_t counts[65]);
 
 #endif

@@ -54,12 +54,7 @@ static bool print_row(struct auxflow_text *text, const struct report *report, co
 		coarse |= known && is_coarse(report, row->figures[i]);
 	}
 	auxflow_text_string(text, "  ");
-	auxflow_text_plain(text, row->name, "");
-	if (row->image && !strstr(row->name, row->image)) {
-		auxflow_text_string(text, " (");
-		auxflow_text_plain(text, row->image, "");
-		auxflow_text_string(text, ")");
-	}
+	auxflow_text_plain(text, row->label, "");
 	auxflow_text_string(text, "\n");
 	return coarse;
 }
@@ -95,6 +90,11 @@ static void print_slowest(struct auxflow_text *text, const struct report *report
 		add_time_range(text, call);
 		if (call->tid >= 0)
 			auxflow_text_printf(text, " --tid %d", call->tid);
+		/* To a shell that is given the whole line, this is a comment. */
+		if (report->row_count + report->rows_left_out > 1) {
+			auxflow_text_string(text, "  # ");
+			auxflow_text_plain(text, call->label, "");
+		}
 		auxflow_text_string(text, "\n");
 	}
 }

@@ -11,6 +11,10 @@ enum {
 	EVENT_ROOM = 160
 };
 
+/* Microseconds below 2^38 are doubles to within a fiftieth of a nanosecond. That is three days. */
+#define LATEST_EXACT (UINT64_C(1000) << 38)
+#define ORIGIN_STEP (UINT64_C(100000) * 1000000000)
+
 #define PUT(to, literal) ((char *)memcpy(to, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
 static void start(struct writer *writer)
@@ -68,8 +72,28 @@ static inline char *put_fraction(char *to, uint32_t thousandths)
 	return to + 4;
 }
 
+/*
+ * A late trace counts from a round number of seconds, so that its last digits stay those of
+ * "script". The first event need not be the earliest, so at least half a step is left before it.
+ */
+static void choose_origin(struct writer *writer, uint64_t time)
+{
+	writer->has_origin = true;
+	if (time >= LATEST_EXACT)
+		writer->origin = (time - ORIGIN_STEP / 2) / ORIGIN_STEP * ORIGIN_STEP;
+}
+
+static inline uint64_t since_origin(struct writer *writer, uint64_t time)
+{
+	/* A thread's first steps may come before any timestamp. */
+	if (__builtin_expect(!writer->has_origin, 0) && time >= ORIGIN_STEP)
+		choose_origin(writer, time);
+	return time >= writer->origin ? time - writer->origin : time % ORIGIN_STEP;
+}
+
 static inline char *put_time(struct writer *writer, char *to, uint64_t time)
 {
+	time = since_origin(writer, time);
 	if (writer->high_time != time / 1000 || !writer->high_size) {
 		writer->high_time = time / 1000;
 		writer->high_size =
@@ -85,7 +109,7 @@ static bool make_label(struct writer *writer, struct label *label, uint32_t func
 
 	text->length = 0;
 	auxflow_text_string(text, ",\"name\":");
-	auxflow_text_json(text, auxflow_calls_name(writer->calls, function));
+	auxflow_text_json(text, writer_function_name(writer, function));
 	auxflow_text_string(text, "}");
 	if (!text->failed)
 		*label = (struct label){
@@ -130,11 +154,18 @@ static void end(struct writer *writer, const struct track *track, uint32_t funct
 
 static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
 {
+	time = since_origin(writer, time);
 	auxflow_text_printf(&writer->text,
 			    ",\n{\"ph\":\"i\",\"s\":\"t\",%s\"ts\":%" PRIu64 ".%03u,\"name\":",
 			    track->stamp, time / 1000, (unsigned)(time % 1000));
 	auxflow_text_json(&writer->text, name);
 	auxflow_text_string(&writer->text, "}");
+}
+
+static void finish(struct writer *writer)
+{
+	auxflow_text_printf(&writer->text, "\n],\"otherData\":{\"origin_seconds\":%" PRIu64 "}}\n",
+			    writer->origin / 1000000000);
 }
 
 const struct format chrome_format = {
@@ -143,5 +174,5 @@ const struct format chrome_format = {
 	.begin = begin,
 	.end = end,
 	.mark = mark,
-	.ending = "\n]}\n",
+	.finish = finish,
 };

@@ -170,7 +170,7 @@ static void intern(struct writer *writer, uint32_t function)
 	size_t name = open_field(text, INTERNED_EVENT_NAME);
 
 	add_number(text, NAME_ID, function);
-	add_string(text, NAME_TEXT, auxflow_calls_name(writer->calls, function));
+	add_string(text, NAME_TEXT, writer_function_name(writer, function));
 	close_field(text, name);
 	close_field(text, data);
 	add_number(text, PACKET_FLAGS, NEEDS_STATE);
@@ -257,5 +257,4 @@ const struct format perfetto_format = {
 	.begin = begin,
 	.end = end,
 	.mark = mark,
-	.ending = "",
 };

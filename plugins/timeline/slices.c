@@ -8,17 +8,26 @@
 #include <stdlib.h>
 
 #define WRITE_SIZE (1 << 16)
+/*
+ * Perfetto drops a begin under 512 open slices, and then pairs the ends wrongly. A mark takes a
+ * level too. Calls stop short of that, since each inferred caller adds a level to all before it.
+ */
+#define MOST_LEVELS 510
+#define MOST_CALLED_LEVELS 448
 
 struct open_slice {
 	uint64_t start;
-	uint32_t function; /* 0 if its begin is not to be written here */
+	uint32_t function; /* 0 if it has no slice */
+	uint16_t level;	   /* the wanted frames up to this one */
+	bool is_inferred;
 };
 
 struct piece {
 	uint64_t start;
 	uint32_t *inferred; /* the innermost first */
 	size_t count, capacity;
-	uint32_t begun; /* the frames up to this depth need no more begins */
+	uint32_t begun;	 /* the frames up to this depth need no more begins */
+	uint32_t levels; /* the most that any of its slices lies on, itself included */
 	bool has_slices;
 };
 
@@ -93,23 +102,41 @@ static void begin_up_to(struct writer *writer, struct lane *lane, struct piece *
 	while (piece->begun < depth) {
 		const struct open_slice *slice = &lane->open[++piece->begun];
 
-		if (slice->function)
+		if (slice->function && !slice->is_inferred)
 			writer->format->begin(writer, lane->track, slice->function, slice->start);
 	}
 	piece->has_slices = true;
 }
 
+static bool has_room(struct lane *lane, size_t depth)
+{
+	return depth < lane->capacity ||
+	       !auxflow_grow(&lane->open, &lane->capacity, depth + 1, sizeof(*lane->open));
+}
+
 static bool enter(struct lane *lane, const struct auxflow_move *move)
 {
-	bool begins_here = (move->flags & (AUXFLOW_MOVE_WANTED | AUXFLOW_MOVE_INFERRED)) ==
-			   AUXFLOW_MOVE_WANTED;
+	bool is_wanted = move->flags & AUXFLOW_MOVE_WANTED;
 
-	if (move->depth >= lane->capacity &&
-	    auxflow_grow(&lane->open, &lane->capacity, (size_t)move->depth + 1,
-			 sizeof(*lane->open)))
+	if (!has_room(lane, move->depth))
 		return false;
-	lane->open[move->depth] =
-		(struct open_slice){ move->time, begins_here ? move->function : 0 };
+
+	struct open_slice *slice = &lane->open[move->depth];
+
+	*slice = (struct open_slice){ move->time, is_wanted ? move->function : 0,
+				      (uint16_t)(slice[-1].level + is_wanted),
+				      move->kind == AUXFLOW_MOVE_INFER };
+	if (is_wanted && slice->level >= MOST_CALLED_LEVELS)
+		slice->function =
+			slice->level == MOST_CALLED_LEVELS ? AUXFLOW_FUNCTION_TOO_DEEP : 0;
+	if (slice->is_inferred && slice->function) {
+		struct piece *piece = piece_at(lane, move->depth);
+
+		if (piece->levels < MOST_LEVELS)
+			piece->levels += piece->has_slices;
+		else
+			slice->function = 0;
+	}
 	return true;
 }
 
@@ -117,18 +144,21 @@ static bool leave(struct slicer *slicer, struct lane *lane, const struct auxflow
 {
 	struct writer *writer = &slicer->writer;
 	struct piece *piece = piece_at(lane, move->depth);
-	bool shown =
+	const struct open_slice *slice = &lane->open[move->depth];
+	bool is_due =
 		move->flags & AUXFLOW_MOVE_WANTED && move->time - move->start >= slicer->shortest;
 
-	slicer->slices += shown;
-	if (shown) {
+	slicer->too_deep += is_due && slice->function != move->function;
+	if (is_due && slice->function) {
+		slicer->slices++;
+		piece->levels = slice->level > piece->levels ? slice->level : piece->levels;
 		begin_up_to(writer, lane, piece, move->depth);
-		writer->format->end(writer, lane->track, move->function, move->time);
+		writer->format->end(writer, lane->track, slice->function, move->time);
 		if (move->flags & AUXFLOW_MOVE_INFERRED) {
 			if (auxflow_grow(&piece->inferred, &piece->capacity, piece->count + 1,
 					 sizeof(*piece->inferred)))
 				return false;
-			piece->inferred[piece->count++] = move->function;
+			piece->inferred[piece->count++] = slice->function;
 		}
 	}
 	piece->begun -= piece->begun == move->depth;
@@ -143,12 +173,17 @@ static bool open_piece(struct slicer *slicer, const struct auxflow_move *move)
 		return false;
 	if (!lane->track && !(lane->track = slicer_track(slicer, move->thread, true)))
 		return false;
+	if (!has_room(lane, move->depth))
+		return false;
 	lane->marker = move->depth;
+	lane->open[move->depth] =
+		(struct open_slice){ .level = move->depth ? lane->open[move->depth - 1].level : 0 };
 
 	struct piece *piece = piece_at(lane, move->depth);
 
 	piece->start = move->time;
 	piece->begun = move->depth;
+	piece->levels = 0;
 	piece->has_slices = false;
 	if (move->flags & AUXFLOW_MOVE_GAP)
 		slicer->writer.format->mark(&slicer->writer, lane->track, "end of a gap",
@@ -163,6 +198,8 @@ static void end_piece(struct writer *writer, struct lane *lane, const struct aux
 	if (lane->marker && piece->has_slices)
 		begin_up_to(writer, lane, &lane->pieces[0],
 			    move->depth - (move->kind == AUXFLOW_MOVE_CLOSE));
+	if (piece->levels > lane->pieces[0].levels)
+		lane->pieces[0].levels = piece->levels;
 	while (piece->count)
 		writer->format->begin(writer, lane->track, piece->inferred[--piece->count],
 				      piece->start);

@@ -9,7 +9,7 @@ struct slicer {
 	struct auxflow_output output;
 	struct auxflow_table tracks;
 	uint64_t shortest;
-	uint64_t slices;
+	uint64_t slices, too_deep;
 };
 
 /* The track with the ids of @thread. NULL if there is none, or if @create and out of memory. */

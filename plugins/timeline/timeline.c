@@ -173,13 +173,22 @@ static int flush(void *self, struct auxflow_error *error)
 
 	if (auxflow_calls_finish(writer->calls, error))
 		return -1;
-	auxflow_text_string(&writer->text, writer->format->ending);
+	if (writer->format->finish)
+		writer->format->finish(writer);
 	if (auxflow_output_drain(&slicer->output, &writer->text, error) ||
 	    auxflow_publish(timeline->session, &slicer->output, error))
 		return -1;
 	auxflow_calls_warn(writer->calls);
 	if (timeline->timeless)
 		auxflow_warn("the trace has no clock, so an instruction is drawn as 1 ns");
+	if (writer->origin)
+		auxflow_warn("times in the file count from second %" PRIu64 "; add that for --time",
+			     writer->origin / 1000000000);
+	if (slicer->too_deep)
+		auxflow_warn("%" PRIu64
+			     " calls lie deeper than Perfetto can show, and have no slices "
+			     "of their own; --symbols can choose among them",
+			     slicer->too_deep);
 	if (!slicer->slices)
 		auxflow_warn("the timeline is empty: no call passes the filters");
 	if (slicer->slices > MANY_SLICES)

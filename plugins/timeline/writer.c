@@ -15,6 +15,14 @@ struct label *writer_new_label(struct writer *writer, uint32_t function)
 	return &writer->labels[function];
 }
 
+const char *writer_function_name(struct writer *writer, uint32_t function)
+{
+	const char *label = auxflow_calls_label(writer->calls, function);
+
+	writer->text.failed |= !label;
+	return label ? label : "";
+}
+
 static const char *finished(struct writer *writer)
 {
 	auxflow_text_append(&writer->scratch, "", 1);

@@ -32,6 +32,8 @@ struct writer {
 	struct auxflow_arena arena;
 	struct label *labels; /* by function */
 	size_t label_count, label_capacity;
+	uint64_t origin; /* what the format takes off each time */
+	bool has_origin;
 	/* The high digits of the last time written, which seldom change. */
 	uint64_t high_time;
 	uint8_t high_size;
@@ -48,7 +50,7 @@ struct format {
 		    uint64_t time);
 	void (*mark)(struct writer *writer, const struct track *track, const char *name,
 		     uint64_t time);
-	const char *ending;
+	void (*finish)(struct writer *writer); /* may be NULL */
 };
 
 extern const struct format perfetto_format, chrome_format;
@@ -67,6 +69,9 @@ static inline bool track_is_host_thread(const struct track *track)
 {
 	return !track->in_guest && track->cpu < 0 && track->pid > 0 && track->tid > 0;
 }
+
+/* A lack of memory is noted in the text. */
+const char *writer_function_name(struct writer *writer, uint32_t function);
 
 /* These return a name that lasts until the scratch text is next used. */
 const char *writer_track_name(struct writer *writer, const struct track *track);

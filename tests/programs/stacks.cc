@@ -20,6 +20,7 @@ static FILE *truth;
 static unsigned long seed = 1;
 static const Frame *interrupted;
 static ucontext_t main_context, side_context;
+static bool in_coroutine;
 
 asm(".text; .globl mark; .type mark, @function; mark:"
     ".cfi_startproc; ret; .cfi_endproc; .size mark, 1");
@@ -43,6 +44,12 @@ OPAQUE void print(const Frame *frame, char end) noexcept
 #define ENTER(caller)                                                                              \
 	Frame frame = { caller, __func__, (caller)->depth + 1, (caller)->may_throw,                \
 			(caller)->escape }
+
+// The frame of a function that will end in a tail call.
+static Frame jumping(const Frame &caller, const char *name)
+{
+	return { &caller, name, caller.depth, caller.may_throw, caller.escape };
+}
 
 struct Cleanup {
 	const Frame *frame;
@@ -86,12 +93,18 @@ OPAQUE void walk(const Frame *caller)
 		case 0:
 			pointer(&frame);
 			break;
-		case 1:
-			tail_call(&frame);
+		case 1: {
+			Frame next = jumping(frame, "tail_call");
+
+			tail_call(&next);
 			break;
-		case 2:
-			rare_tail_call(&frame, pointer, draw(2));
+		}
+		case 2: {
+			Frame next = jumping(frame, "rare_tail_call");
+
+			rare_tail_call(&next, pointer, draw(2));
 			break;
+		}
 		case 3:
 			guard(&frame);
 			break;
@@ -121,6 +134,10 @@ OPAQUE void walk(const Frame *caller)
 			if (frame.escape)
 				siglongjmp(*frame.escape, 1);
 			break;
+		case 9:
+			if (in_coroutine)
+				swapcontext(&side_context, &main_context);
+			break;
 		}
 		NOTE(&frame);
 	}
@@ -141,7 +158,8 @@ static const Frame in_main = { nullptr, "main", 0, false, nullptr };
 
 OPAQUE void coroutine()
 {
-	ENTER(&in_main);
+	const Frame frame = { nullptr, __func__, 1, false, nullptr };
+
 	for (;;) {
 		walk(&frame);
 		swapcontext(&side_context, &main_context);
@@ -162,7 +180,10 @@ int main(int, char **arguments)
 	makecontext(&side_context, coroutine, 0);
 	for (int round = 0; round < 12; round++) {
 		walk(&in_main);
-		swapcontext(&main_context, &side_context);
+		in_coroutine = true;
+		for (int turn = 0; turn < 6; turn++)
+			swapcontext(&main_context, &side_context);
+		in_coroutine = false;
 		NOTE(&in_main);
 	}
 	return fclose(truth);

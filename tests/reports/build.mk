@@ -16,6 +16,22 @@ $(PROGRAMS)/stacks-stripped: $(PROGRAMS)/stacks
 $(PROGRAMS)/strange-names: $(PROGRAMS)/names
 	objcopy --redefine-sym "strange=$$(printf '</title>&"\047;\n\377\\x')" $< $@
 
+$(PROGRAMS)/tails-retpolines: tests/programs/tails.c
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -mindirect-branch=thunk -mfunction-return=thunk $< -o $@
+
+$(PROGRAMS)/goroutines: PROGRAM_FLAGS += -static -O1
+
+# Two libraries of one name, and two copies in the program, of which one has no debug information.
+$(PROGRAMS)/twins: tests/programs/twin.c
+	@mkdir -p $(@D)/four $(@D)/five
+	gcc $(PROGRAM_FLAGS) -DCALLS=4 -shared -fPIC $< -o $(@D)/four/libtwin.so
+	gcc $(PROGRAM_FLAGS) -DCALLS=5 -shared -fPIC $< -o $(@D)/five/libtwin.so
+	cp $< $(@D)/three.c
+	gcc $(PROGRAM_FLAGS) -DCALLS=3 -g0 -c $(@D)/three.c -o $(@D)/three.o
+	gcc $(PROGRAM_FLAGS) $< $(@D)/three.o -Wl,--no-as-needed \
+		$(abspath $(@D)/four/libtwin.so $(@D)/five/libtwin.so) -o $@
+
 define report_recording
 test-inputs: $(REPORT_RECORDINGS)/$(1)/perf.data
 $(REPORT_RECORDINGS)/$(1)/perf.data: $(RECORDER) $(PROGRAMS)/$(3)
@@ -28,4 +44,8 @@ $(eval $(call report_recording,retpolines,--deferred-tips,stacks-retpolines))
 $(eval $(call report_recording,stripped,,stacks-stripped))
 $(eval $(call report_recording,overflow,--overflow=5000,stacks))
 $(eval $(call report_recording,names,,strange-names))
+$(eval $(call report_recording,tails,--cyc,tails))
+$(eval $(call report_recording,tails-retpolines,--cyc,tails-retpolines))
+$(eval $(call report_recording,twins,,twins))
+$(eval $(call report_recording,goroutines,--cyc,goroutines))
 $(eval $(call report_recording,crowd,--cpus=2,crowd))

@@ -4,6 +4,12 @@
 
 #include "support/support.h"
 
+#define TIMELINE "python3 " SOURCE_ROOT "/tests/reports/read_timeline.py"
+/* Prints a Python expression, in which "all" is the report and "f" its functions by name. */
+#define FROM_JSON(expression)                                                                      \
+	"python3 -c 'import json, sys; all = json.load(sys.stdin); "                               \
+	"f = {e[\"name\"]: e for e in all[\"functions\"]}; print(" expression ")'"
+
 /* The folder of a recording from tests/reports/build.mk. */
 const char *report_recording(const char *name);
 

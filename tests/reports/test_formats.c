@@ -1,19 +1,16 @@
 /* flamegraph, timeline and latency, as the programs that read their output see them. */
+#include "recorder/tracer.h"
 #include "reports/reports.h"
 #include "system/system.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define SUM "awk '{ n += $NF } END { print n + 0 }'"
-#define TIMELINE "python3 " SOURCE_ROOT "/tests/reports/read_timeline.py"
 #define AS_JSON "timeline --format json -o -"
 #define SVG_TITLES                                                                                 \
 	"python3 -c 'import sys, xml.etree.ElementTree as x\n"                                     \
 	"for t in x.parse(sys.stdin.buffer).findall(\".//{*}title\"): print(ascii(t.text))'"
-/* Prints a Python expression, in which "all" is the report and "f" its functions by name. */
-#define FROM_JSON(expression)                                                                      \
-	"python3 -c 'import json, sys; all = json.load(sys.stdin); "                               \
-	"f = {e[\"name\"]: e for e in all[\"functions\"]}; print(" expression ")'"
 
 static long true_calls(const char *folder, const char *function)
 {
@@ -139,6 +136,32 @@ START_TEST(a_timeline_has_each_call_switch_and_error)
 			     "\"name\":\"guest ");
 }
 
+START_TEST(json_times_are_exact_as_doubles_after_a_long_uptime)
+{
+	const char *folder = test_directory(), *early = test_recording("per-thread");
+	size_t size;
+	char *data = test_read_file(test_format("%s/perf.data", early), &size);
+	const char *timeline = AS_JSON " -S count_digits";
+	const char *slices =
+		TIMELINE " | awk '/^slice/ { printf \"%.0f %.0f\\n\", $2 % 1e14, $3 - $2 }'";
+
+	/* The same recording 347 days later. The recorder's machine has been up for 2.7 days. */
+	for (uint64_t word, at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
+		memcpy(&word, data + at, sizeof(word));
+		if (word == TRACER_TIME_ZERO || word / 1000000000 == 234555)
+			word += UINT64_C(30000000) * 1000000000;
+		memcpy(data + at, &word, sizeof(word));
+	}
+	test_write_file(test_format("%s/perf.data", folder), data, size);
+
+	const char *expected = report_through(early, timeline, slices);
+
+	ck_assert_int_gt(test_count(expected, "\n"), 100);
+	test_assert_same_text(expected, report_through(folder, timeline, slices));
+	test_assert_contains(report_through(folder, timeline, "tail -n 1"), "seconds\":30100000}");
+	test_assert_contains(report_through(early, timeline, "tail -n 1"), "seconds\":0}");
+}
+
 /* The durations of a function's calls by "auxflow script", from the shortest on. */
 #define DURATIONS                                                                                  \
 	"$AUXFLOW script --itrace=cr --ns -F time,flags,ip,addr,sym | tr -d .: | awk '"            \
@@ -251,6 +274,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, names_stay_text);
 	tcase_add_loop_test(cases, both_timelines_have_the_same_slices, 0, 6);
 	tcase_add_test(cases, a_timeline_has_each_call_switch_and_error);
+	tcase_add_test(cases, json_times_are_exact_as_doubles_after_a_long_uptime);
 	tcase_add_test(cases, latency_agrees_with_the_times_of_calls_and_returns);
 	tcase_add_test(cases, the_slowest_call_can_be_pasted);
 	tcase_add_test(cases, latency_says_when_the_clock_is_too_coarse);

@@ -5,11 +5,14 @@
 
 #define FOLDED "flamegraph --folded"
 #define SUM "awk '{ n += $NF } END { print n + 0 }'"
+/* Each program has a main(), and each kernel a schedule(). */
+#define NAMES "sed 's/ ([^;]*)//g' | "
 #define DEEPEST "awk -F';' 'NF > n { n = NF } END { print n }'"
 #define COUNTED "awk '{ n[$1] += NF > 1 ? $2 : 1 } END { for (s in n) print s, n[s] }' | sort"
-/* The stacks of mark() from main() on, without the C library's way to a signal handler. */
+/* The stacks of mark() from main() or the coroutine on, without the C library's way to a signal
+ * handler. */
 #define MARKS                                                                                      \
-	"grep ';mark ' | sed -E 's/.*;main;/main;/; s/;mark / /; "                                 \
+	"grep ';mark ' | sed -E 's/^[^;]*;//; s/.*;main;/main;/; s/;mark / /; "                    \
 	"s/;(raise|gsignal)(;[^;]*(kill|libc)[^;]*)*//g' | " COUNTED
 
 START_TEST(instructions_add_up_to_the_truth)
@@ -112,8 +115,9 @@ START_TEST(threads_and_programs_are_kept_apart)
 			test_format("awk '$2 == %s { n += $6 } END { print n }' truth.txt", tid)));
 	ck_assert_int_eq(report_number(folder, one, "cut -d';' -f1 | uniq | wc -l"), 1);
 	folder = test_recording("processes");
-	ck_assert_int_gt(
-		report_number(folder, FOLDED, "grep '^calls;_start;.*;main;fibonacci' | wc -l"), 0);
+	ck_assert_int_gt(report_number(folder, FOLDED,
+				       NAMES "grep '^calls;_start;.*;main;fibonacci' | wc -l"),
+			 0);
 	ck_assert_int_eq(report_number(folder, FOLDED, "grep '^processes;.*fibonacci' | wc -l"), 0);
 }
 
@@ -203,7 +207,7 @@ START_TEST(stacks_go_into_kernels_and_guests)
 	struct test_outcome outcome = test_run(folder, "%s", report_command(folder, FOLDED));
 
 	ck_assert_int_gt(report_number(folder, FOLDED,
-				       test_format("grep '%s' | wc -l", systems[_i].pattern)),
+				       test_format(NAMES "grep '%s' | wc -l", systems[_i].pattern)),
 			 0);
 	ck_assert_int_eq(
 		report_number(folder, FOLDED, SUM),

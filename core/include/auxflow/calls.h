@@ -6,7 +6,8 @@
  * where the thread is first seen, after a gap, or after a switch to another user stack. It lies on
  * a marker, which takes up a depth as a frame does. Its callers are inferred as it returns to them,
  * and it may turn out to lie on frames from before the gap. At most two pieces are open: one on
- * depth 0, and one above the frames of that.
+ * depth 0, and one above the frames of that. A switch to another goroutine or coroutine closes
+ * both, and opens a new one on depth 0.
  */
 #ifndef AUXFLOW_CALLS_H
 #define AUXFLOW_CALLS_H
@@ -15,6 +16,8 @@
 
 /* No move is this deep. Calls beyond the limit are one frame, named "[too deep]". */
 #define AUXFLOW_MAX_DEPTH 4096
+/* The number of the function of that name. */
+#define AUXFLOW_FUNCTION_TOO_DEEP 3
 
 struct auxflow_calls;
 
@@ -52,6 +55,11 @@ enum auxflow_move_kind {
 	 * its last inferred frame was "[gap]". */
 	AUXFLOW_MOVE_CLOSE,
 	AUXFLOW_MOVE_END, /* the thread has no piece, and is freed once this move is delivered */
+	/*
+	 * Only if asked for. A call during which its coroutine was suspended lasted from @start to
+	 * @time. Its parts have come as partial frames, perhaps on other threads.
+	 */
+	AUXFLOW_MOVE_SPAN,
 };
 
 enum auxflow_move_flag {
@@ -64,7 +72,7 @@ enum auxflow_move_flag {
 
 struct auxflow_move {
 	struct auxflow_thread *thread;
-	uint64_t time;	/* never less than the thread's earlier ones, except as ATTACH says */
+	uint64_t time;	/* never less than the thread's earlier ones, but see ATTACH and SPAN */
 	uint64_t start; /* LEAVE and INFER: when the frame began */
 	uint64_t self;	/* LEAVE: the weight of the frame without its callees */
 	uint32_t function;
@@ -74,7 +82,7 @@ struct auxflow_move {
 
 /*
  * A function's cold parts belong to it. PLT stubs and retpoline thunks get no frames, and weigh on
- * the function that runs them.
+ * the function that runs them. The callee of a tail call lies on its caller, and both end together.
  */
 struct auxflow_function {
 	struct auxflow_image *image;	     /* NULL for the like of "[unknown]" and "[guest]" */
@@ -95,6 +103,7 @@ struct auxflow_calls_options {
 	int (*take)(void *self, const struct auxflow_move *moves, size_t count,
 		    struct auxflow_error *error);
 	void (*free_data)(void *data); /* for a thread's data, unless that is NULL */
+	bool spans;		       /* asks for AUXFLOW_MOVE_SPAN */
 };
 
 struct auxflow_calls_totals {
@@ -123,6 +132,12 @@ AUXFLOW_API const struct auxflow_function *auxflow_calls_function(const struct a
 								  uint32_t function);
 /* A function without a symbol is named like "libc.so.6+0x3be80". It lives as long as @calls. */
 AUXFLOW_API const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function);
+/*
+ * The name, and if other functions have it too, what tells this one from them: "step (prog, a.c)".
+ * Until auxflow_calls_finish() returns, only those that ran before it count. It never changes once
+ * it has been asked for, and lives as long as @calls. NULL if out of memory.
+ */
+AUXFLOW_API const char *auxflow_calls_label(struct auxflow_calls *calls, uint32_t function);
 
 /* Warns of what makes stacks incomplete: gaps, and calls beyond the limit. */
 AUXFLOW_API void auxflow_calls_warn(const struct auxflow_calls *calls);
