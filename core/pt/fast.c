@@ -32,9 +32,9 @@ static bool flow_is_ordinary(const struct pt_values *v)
 			     flow->interrupts == flow->next_interrupts;
 
 	return at_ordinary_packet && modes_settled && flow->ip && flow->has_last_ip &&
-	       !flow->transaction && !flow->emulated_ptwrite && !v->cursor.item_size &&
-	       v->draft.kinds == AUXFLOW_STEP_BRANCH && !v->draft.flags && !v->draft.fup_alone &&
-	       v->loop.length < MOST_DIRECT_BRANCHES;
+	       !flow->transaction && !flow->emulated_ptwrite && !flow->tip_is_async &&
+	       !v->cursor.item_size && v->draft.kinds == AUXFLOW_STEP_BRANCH && !v->draft.flags &&
+	       !v->draft.fup_alone && v->loop.length < MOST_DIRECT_BRANCHES;
 }
 
 static bool tape_is_up_to_date(const struct pt_values *v, const struct pt_config *config)

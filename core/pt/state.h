@@ -84,6 +84,7 @@ struct pt_flow {
 	uint32_t bindings;
 	struct pt_instruction instruction;
 	bool has_last_ip, tip_has_ip;
+	bool tip_is_async; /* the next TIP is that of the FUP at which the walk got into step */
 	bool enabled, overflowed;
 	bool missed_branches;  /* since an overflow whose FUP was dropped */
 	bool emulated_ptwrite; /* the TNT bits that follow spell a value */

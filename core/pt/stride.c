@@ -48,6 +48,8 @@ static bool trace_enters_kernel(const struct pt_decoder *d)
 {
 	const struct pt_flow *flow = &d->state->v.flow;
 
+	if (flow->tip_is_async)
+		return false;
 	if (flow->phase == PT_TIP_PGD && !flow->tip_has_ip)
 		return true;
 	return (flow->phase == PT_TIP || flow->phase == PT_TIP_PGD) && flow->tip_has_ip &&

@@ -9,6 +9,7 @@ static void begin_psb(struct pt_decoder *d)
 	struct pt_flow *flow = &d->state->v.flow;
 
 	flow->last_ip = 0;
+	flow->tip_is_async = false;
 	flow->has_last_ip = true;
 	d->state->returns.depth = 0;
 	d->psb_ip = 0;
@@ -127,6 +128,14 @@ static bool adopt_ip(struct pt_values *v, const struct auxflow_pt_packet *packet
 	return v->flow.ip;
 }
 
+static bool is_tip_next(const struct pt_decoder *d)
+{
+	struct pt_cursor ahead = d->state->v.cursor;
+	struct auxflow_pt_packet packet = pt_peek_past(&ahead, d->stream, PT_STATUS);
+
+	return pt_is(&packet, PT_SET(TIP) | PT_SET(TIP_PGD));
+}
+
 static enum pt_result find_ip(struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
@@ -134,8 +143,10 @@ static enum pt_result find_ip(struct pt_decoder *d)
 	enum pt_result result;
 
 	while ((result = pt_next_packet(d, &packet)) == PT_GO_ON) {
-		if (pt_is(&packet, PT_TIPS | PT_SET(FUP)) && adopt_ip(v, &packet))
+		if (pt_is(&packet, PT_TIPS | PT_SET(FUP)) && adopt_ip(v, &packet)) {
+			v->flow.tip_is_async = packet.type == AUXFLOW_PT_FUP && is_tip_next(d);
 			return PT_STATE;
+		}
 		if (packet.type == AUXFLOW_PT_OVF)
 			return pt_overflow(d);
 		if (packet.type == AUXFLOW_PT_PSB) {
@@ -159,7 +170,7 @@ enum pt_result pt_seek_ip(struct pt_decoder *d)
 		v->flow.ip = v->flow.last_ip = 0;
 	}
 	pt_drop_bindings(d->state);
-	v->flow.overflowed = v->flow.missed_branches = false;
+	v->flow.overflowed = v->flow.missed_branches = v->flow.tip_is_async = false;
 	if (!d->config->settings.has_branches) {
 		v->flow.phase = PT_READ;
 		return pt_happen_at(v, 0, v->flow.ip);

@@ -103,6 +103,7 @@ static void use_up_tip(struct pt_values *v)
 		v->draft.flags |= AUXFLOW_FLAG_TRACE_END;
 	}
 	v->flow.next_guest = v->flow.pip_guest;
+	v->flow.tip_is_async = false;
 	v->flow.phase = PT_READ;
 	v->loop.length = 0;
 }

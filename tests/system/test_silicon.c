@@ -211,6 +211,11 @@ static const struct listing listings[] = {
 	  "pge:0 tnt:TN tip:0 pgd",
 	  "->0 1>0 3>0 0>-",
 	  "0 1 0 1 3 0" },
+	{ .name = "an interrupt at an F1, just after an error",
+	  UNKNOWN,
+	  "f1 ffe0",
+	  "pge:1 tnt:T fup:0 tip:k0 pgd",
+	  "->1 E6 ->0 1>k0 k0>-" },
 	/* 0: por (%r16),%xmm0; 5: movrs (%rsi),%eax; 9: vaddbf16 %zmm1,%zmm0,%zmm0; f: syscall */
 	{ .name = "APX, MOVRS and AVX10.2",
 	  UNKNOWN,
