@@ -111,6 +111,8 @@ static enum verdict compare_branch(struct comparison *comparison,
 		comparison->tally->branches++;
 		return VERDICT_SAME;
 	}
+	if (comparison->reference.met_apx)
+		return leave_gap(comparison, GAP_APX, offset_of(comparison));
 	if (theirs.kind == SAW_BRANCH && ours.from == theirs.from && step->follows_stale_call)
 		return leave_gap(comparison, GAP_RETURN_STACK, offset_of(comparison));
 	/*

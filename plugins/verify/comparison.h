@@ -20,6 +20,7 @@ enum gap {
 	/* These leave some trace unchecked. */
 	GAP_DAMAGE, /* both decoders refuse it */
 	GAP_NO_CODE,
+	GAP_APX,
 	GAP_RETURN_STACK,
 	GAP_NOT_DECODED,
 	GAP_KINDS,

@@ -7,6 +7,8 @@ enum {
 	DIRECT_CALL = 0xe8,
 	DIRECT_JUMP = 0xe9,
 	INDIRECT = 0xff,
+	REX2 = 0xd5,
+	EVEX = 0x62,
 	MODRM_REG = 7 << 3,
 	REG_CALL = 2 << 3,
 	REG_JUMP = 4 << 3,
@@ -214,10 +216,21 @@ static bool is_branch(const struct pt_insn *instruction)
 	return instruction->iclass != ptic_other && instruction->iclass != ptic_ptwrite;
 }
 
+/* It has a REX2 prefix, or an EVEX prefix that selects opcode map 4. */
+static bool is_apx(const struct pt_insn *instruction)
+{
+	const uint8_t *opcode =
+		instruction->raw + opcode_offset(instruction->raw, sizeof(instruction->raw) - 1);
+
+	return instruction->mode == ptem_64bit &&
+	       (*opcode == REX2 || (*opcode == EVEX && (opcode[1] & 7) == 4));
+}
+
 static struct finding find_next(struct reference *reference)
 {
 	struct finding finding;
 
+	reference->met_apx = false;
 	while (reference->status >= 0) {
 		if (reference->status & pts_event_pending) {
 			if (take_event(reference, &finding))
@@ -229,6 +242,7 @@ static struct finding find_next(struct reference *reference)
 		reference->lacks_file = false;
 		reference->status =
 			pt_insn_next(reference->decoder, &reference->last, sizeof(reference->last));
+		reference->met_apx |= is_apx(&reference->last);
 		if (!is_branch(&reference->last))
 			reference->last.size = 0;
 	}

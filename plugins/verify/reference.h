@@ -27,6 +27,7 @@ struct reference {
 	struct pt_insn last; /* a branch whose target is not known yet, unless its size is 0 */
 	struct finding held;
 	bool is_holding;
+	bool met_apx; /* on the way to the last finding; libipt 2.0 misreads such an instruction */
 
 	/* Where code is read. The caller sets the first four before each call. */
 	const struct auxflow_space *user, *kernel;

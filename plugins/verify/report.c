@@ -128,6 +128,7 @@ void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow
 		[GAP_LOST] = "Places where data was lost",
 		[GAP_DAMAGE] = "Damaged places",
 		[GAP_NO_CODE] = "Places without code",
+		[GAP_APX] = "APX instructions that libipt misreads",
 		[GAP_RETURN_STACK] = "Returns that libipt's stack cannot follow (try noretcomp)",
 		[GAP_NOT_DECODED] = "Parts of which auxflow showed nothing",
 	};

@@ -121,6 +121,20 @@ START_TEST(a_stray_return_beyond_the_lookahead_is_inconclusive)
 	test_assert_contains(report, "libipt's stack cannot follow (try noretcomp): 1\n");
 }
 
+START_TEST(an_instruction_that_libipt_misreads_is_no_disagreement)
+{
+	/* A move into r16, whose 8-byte operand holds the bytes of a jump; then int $0x80. */
+	static const char code[] = "\xd5\x18\xb8\x90\x90\x90\x90\xeb\x01\x90\x90\xcd\x80";
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	tracer_mode_exec(&made.tracer);
+	tracer_enable(&made.tracer, LOW_CODE);
+	tracer_disable(&made.tracer, 0);
+	test_assert_contains(assert_status(handmade_end(&made), "$(cat args)", INCONCLUSIVE),
+			     "APX instructions that libipt misreads: 1\n");
+}
+
 /* The recording claims noretcomp, which only auxflow believes. */
 START_TEST(an_error_that_only_auxflow_sees_is_a_disagreement_with_its_symbol)
 {
@@ -202,5 +216,6 @@ TEST_SUITE("verify", it_agrees_on_every_branch_of_real_programs, lost_data_is_no
 	   an_error_that_only_auxflow_sees_is_a_disagreement_with_its_symbol,
 	   the_check_goes_on_after_a_return_that_goes_elsewhere,
 	   a_stray_return_beyond_the_lookahead_is_inconclusive,
+	   an_instruction_that_libipt_misreads_is_no_disagreement,
 	   errata_follow_the_recorded_processor, gaps_are_counted,
 	   what_cannot_be_checked_is_not_called_agreement, what_it_cannot_read_is_refused)
