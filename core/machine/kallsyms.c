@@ -170,8 +170,10 @@ static void move(struct symbol_table *table, const struct symbol *symbol, uint64
 					symbol->range.binding };
 	struct symbol *moved = symbol_table_add(table, range, symbol->stored_name);
 
-	if (moved)
-		moved->names_module = names_module;
+	if (!moved)
+		return;
+	moved->names_module = names_module;
+	moved->alias = symbol->alias;
 }
 
 /* With a kcore, modules are part of the kernel's image. */

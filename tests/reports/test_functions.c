@@ -1,5 +1,6 @@
 /* What counts as one call, one function and one stack. */
 #include "reports/reports.h"
+#include "system/system.h"
 
 #define FOLDED "flamegraph --folded"
 #define STACKS_OF(pattern)                                                                         \
@@ -50,6 +51,21 @@ START_TEST(padding_and_marks_of_sections_are_no_functions)
 	ck_assert_str_eq(report_through(tails(0), "latency --json",
 					FROM_JSON("f[\"padded\"][\"whole_calls\"]")),
 			 "1\n");
+}
+
+START_TEST(kallsyms_has_marks_and_twins_too)
+{
+	const char *folder = scenario_folder("no-tsc");
+
+	test_output(folder, "sed -i -E 's/^(.*) . __schedule$/&\\n\\1 T __sched_text_start/; "
+			    "s/ (do_nanosleep|entry_SYSCALL_64)$/ twin/' $(find . -name kallsyms)");
+	test_assert_contains(report_through(folder, "script --itrace=c -F ip,sym", "cat"),
+			     " __sched_text_start\n");
+
+	const char *rows = report_through(folder, "latency --top 0", "cat");
+
+	ck_assert_int_eq(test_count(rows, " __schedule ("), 1);
+	ck_assert_int_eq(test_count(rows, " twin ([kernel.kallsyms], 0xffffffff"), 2);
 }
 
 #define LIBRARY(folder) BUILD_ROOT "/programs/" folder "/libtwin.so"
@@ -174,6 +190,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, a_tail_call_lies_on_its_caller, 0, 2);
 	tcase_add_loop_test(cases, a_call_lasts_until_its_caller_goes_on, 0, 2);
 	tcase_add_test(cases, padding_and_marks_of_sections_are_no_functions);
+	tcase_add_test(cases, kallsyms_has_marks_and_twins_too);
 	tcase_add_test(cases, functions_of_one_name_are_told_apart);
 	tcase_add_test(cases, rust_names_are_demangled_in_reports_alone);
 	tcase_add_test(cases, each_coroutine_has_its_own_stack);
