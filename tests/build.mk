@@ -32,10 +32,12 @@ test-inputs:
 test-programs: all test-inputs $(CHOSEN_PROGRAMS)
 
 # The build is left to a second make, which sees the packages that the first has installed.
+# Where default-perf fails, the installed perf stands in, and run-suites closes by saying so.
 check:
 	@tests/support/packages install build record check
 	@$(MAKE) $(PARALLEL) test-programs
-	@PERF=$$(tests/support/find-perf) && export PERF && tests/support/run-suites $(CHOSEN_PROGRAMS)
+	@export PERF="$${PERF:-$$(tests/support/default-perf)}"; \
+		PERF=$$(tests/support/find-perf) && tests/support/run-suites $(CHOSEN_PROGRAMS)
 
 check-threads:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/threads SANITIZE=thread LTO=0 \
