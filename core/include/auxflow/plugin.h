@@ -265,20 +265,21 @@ static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples 
 							 uint32_t index)
 {
 	struct auxflow_sample *sample = &samples->items[samples->count++];
-	const struct auxflow_step *step = &run->steps[index];
+	/* In the order of the members, since C++17 has no designated initializers. */
+	const struct auxflow_sample made = { run->steps[index].edge,
+					     &run->origin->context,
+					     event,
+					     NULL,
+					     run->steps[index].time,
+					     1,
+					     0,
+					     0,
+					     run->order + index,
+					     AUXFLOW_SAMPLE,
+					     0,
+					     0 };
 
-	/* C++17 has no designated initializers. */
-	sample->edge = step->edge;
-	sample->context = &run->origin->context;
-	sample->event = event;
-	sample->extra = NULL;
-	sample->time = step->time;
-	sample->period = 1;
-	sample->ipc_instructions = sample->ipc_cycles = 0;
-	sample->order = run->order + index;
-	sample->kind = AUXFLOW_SAMPLE;
-	sample->depth = 0;
-	sample->note = 0;
+	*sample = made;
 	return sample;
 }
 
