@@ -23,8 +23,8 @@ char *report_through(const char *folder, const char *arguments, const char *filt
 {
 	const char *file = test_format("%s/report", test_directory());
 
-	return test_output(folder, "%s > %s && (%s) < %s", report_command(folder, arguments), file,
-			   filter, file);
+	return test_output(folder, "%s > %s && (set +o pipefail; %s) < %s",
+			   report_command(folder, arguments), file, filter, file);
 }
 
 long report_number(const char *folder, const char *arguments, const char *filter)

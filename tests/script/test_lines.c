@@ -73,8 +73,8 @@ END_TEST
 
 static const char *read_pipe(const char *program)
 {
-	return test_format("cat perf.data | AUXFLOW_DIALECT=%s %s script --header --itrace=ci1000ig"
-			   " | grep -v '^# captured'",
+	return test_format("cat perf.data | AUXFLOW_DIALECT=%s %s script -i - --header "
+			   "--itrace=ci1000ig | grep -v '^# captured'",
 			   test_perf_dialect(), program);
 }
 

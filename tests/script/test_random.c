@@ -7,23 +7,13 @@
 #include <auxflow/util.h>
 #include <regex.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define USUAL_COMBINATIONS 80
 #define COMBINATIONS_PER_RECORDING 8
 #define MOST_LINES 2000
-#define MOST_DROPPED_PERCENT 8
 #define LEAST_PRINTED_PERCENT 33
-
-/* What became of a draw. */
-enum fate {
-	PRINTED = 'p',
-	SILENT = 's',
-	REFUSED = 'r',
-	DROPPED = 'd',
-};
 
 static const char *const recordings[] = {
 	"calls", "cyc",	  "coarse-time", "overflow",   "timeless",  "per-thread", "threads",
@@ -112,17 +102,6 @@ struct subject {
 	const char *comm, *pid, *tid, *cpu, *start, *end, *symbol, *image;
 };
 
-/* Each test is a process of its own, so they add up in a file that has a byte for each draw. */
-static const char *fates_path(void)
-{
-	return test_format("%s/fates", getenv("TMPDIR"));
-}
-
-static void note_fate(enum fate fate)
-{
-	test_output(NULL, "printf %c >>%s", fate, fates_path());
-}
-
 static bool chance(uint64_t *random, unsigned percent)
 {
 	return test_random_below(random, 100) < percent;
@@ -183,7 +162,7 @@ static const char *write_scenario(struct scenario *scenario)
 		scenario_write(scenario, folder);
 		if (strcmp(scenario->name, "bad-trace") != 0 || !perf_stops_at_a_switch(folder))
 			return folder;
-		note_fate(DROPPED);
+		test_note_draw(TEST_NO_ENDING);
 	}
 }
 
@@ -328,10 +307,11 @@ static const char *start_of_output(const char *program, const char *arguments)
 			   program, arguments, MOST_LINES);
 }
 
-static enum fate compare(const struct subject *subject, const char *arguments, const char *auxflow)
+static enum test_ending compare(const struct subject *subject, const char *arguments,
+				const char *auxflow)
 {
 	if (perf_loses_trace(subject, arguments) || perf_forgets_code(subject, arguments))
-		return DROPPED;
+		return TEST_NO_ENDING;
 
 	const char *expected = test_format("%s/expected", test_directory());
 	struct test_outcome perf = test_run(subject->folder, "%s | tee %s",
@@ -340,12 +320,12 @@ static enum fate compare(const struct subject *subject, const char *arguments, c
 	/* perf is no reference where it crashes, or cannot filter PEBS samples by CPU. */
 	if (strstr(perf.out, "status 13") || strstr(perf.err, "Bad AUX output hardware ID") ||
 	    perf_crashes_later(subject, arguments, perf.err))
-		return DROPPED;
+		return TEST_NO_ENDING;
 	test_assert_agree(subject->folder, test_format("cat %s", expected),
 			  start_of_output(auxflow, arguments), 0, TEST_PRINTED | TEST_SILENT);
 	if (!strcmp(perf.out, "refused\n"))
-		return REFUSED;
-	return *perf.out ? PRINTED : SILENT;
+		return TEST_REFUSED;
+	return *perf.out ? TEST_PRINTED : TEST_SILENT;
 }
 
 START_TEST(random_command_lines_print_as_in_perf)
@@ -358,27 +338,13 @@ START_TEST(random_command_lines_print_as_in_perf)
 		const char *auxflow = test_format("AUXFLOW_DIALECT=%s %s " AUXFLOW, dialect,
 						  TEST_PICK(&random, speeds));
 
-		note_fate(compare(&subject, draw_arguments(&random, &subject), auxflow));
+		test_note_draw(compare(&subject, draw_arguments(&random, &subject), auxflow));
 	}
-}
-
-static size_t count_fate(const char *fates, enum fate fate)
-{
-	return test_count(fates, test_format("%c", fate));
 }
 
 START_TEST(most_draws_compare_something)
 {
-	const char *fates = test_read_file(fates_path(), NULL);
-	size_t all = strlen(fates), printed = count_fate(fates, PRINTED),
-	       dropped = count_fate(fates, DROPPED);
-
-	printf("Of %zu draws, %zu printed as in perf, %zu printed nothing, both refused %zu, "
-	       "and %zu were dropped for faults of perf.\n",
-	       all, printed, count_fate(fates, SILENT), count_fate(fates, REFUSED), dropped);
-	fflush(stdout);
-	ck_assert_uint_le(dropped, 2 + all * MOST_DROPPED_PERCENT / 100);
-	ck_assert_uint_ge(printed, all * LEAST_PRINTED_PERCENT / 100);
+	test_judge_draws(LEAST_PRINTED_PERCENT);
 }
 
 static int count_recordings(void)

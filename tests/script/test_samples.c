@@ -228,10 +228,11 @@ START_TEST(the_configuration_can_put_callers_first)
 }
 END_TEST
 
+/* Some releases of perf 6.12 crash on a pipe unless it is named. */
 START_TEST(a_pipe_prints_as_in_perf)
 {
 	size_t lines = test_assert_same_output(
-		make_recording(SAMPLES, 0), "cat pipe.data | $PERF script",
+		make_recording(SAMPLES, 0), "cat pipe.data | $PERF script -i -",
 		test_format("cat pipe.data | $AUXFLOW script --dialect %s", test_perf_dialect()),
 		0);
 

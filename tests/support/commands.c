@@ -40,15 +40,6 @@ static void set_environment(const char *home)
 	unsetenv("AUXFLOW_DIALECT");
 }
 
-/* A comparison must notice a program that fails early in a pipeline, which sh cannot report. */
-static void become_shell(const char *command, bool is_compared)
-{
-	if (is_compared)
-		execl("/bin/bash", "bash", "-o", "pipefail", "-c", command, NULL);
-	else
-		execl("/bin/sh", "sh", "-c", command, NULL);
-}
-
 /* With no @output_path, standard output is a pipe that child.out reads. */
 static struct child start(const char *directory, const char *command, const char *output_path)
 {
@@ -66,7 +57,7 @@ static struct child start(const char *directory, const char *command, const char
 		    (output_path ? redirect(STDOUT_FILENO, output_path, O_WRONLY | O_CREAT)
 				 : dup2(ends[1], STDOUT_FILENO) >= 0) &&
 		    !chdir(directory ? directory : home))
-			become_shell(command, !output_path);
+			execl("/bin/bash", "bash", "-o", "pipefail", "-c", command, NULL);
 		perror(directory);
 		_exit(127);
 	}
@@ -81,6 +72,12 @@ static struct child start(const char *directory, const char *command, const char
 static bool is_orderly(int status)
 {
 	return status < 126 || status == USAGE_STATUS || status > 128 + SIGRTMAX;
+}
+
+/* A later part of a pipeline, such as head, may end an earlier one by SIGPIPE. */
+static bool is_success(int status)
+{
+	return !status || status == 128 + SIGPIPE;
 }
 
 static int finish(struct child *child)
@@ -143,8 +140,8 @@ char *test_output(const char *directory, const char *format, ...)
 
 	struct test_outcome result = test_run(directory, "%s", command);
 
-	ck_assert_msg(!result.status, "status %d from: %s\n%.2000s", result.status, command,
-		      result.err);
+	ck_assert_msg(is_success(result.status), "status %d from: %s\n%.2000s", result.status,
+		      command, result.err);
 	return result.out;
 }
 
@@ -186,12 +183,11 @@ static const char *compare_lines(struct child *expected, struct child *actual, s
 	return NULL;
 }
 
-/* 0 for a crash. A later part of a pipeline, such as head, may end an earlier one by SIGPIPE. */
-static unsigned ending_of(int status, size_t lines)
+static enum test_ending ending_of(int status, size_t lines)
 {
-	if (!status || status == 128 + SIGPIPE)
+	if (is_success(status))
 		return lines ? TEST_PRINTED : TEST_SILENT;
-	return is_orderly(status) ? TEST_REFUSED : 0;
+	return is_orderly(status) ? TEST_REFUSED : TEST_NO_ENDING;
 }
 
 struct test_agreement test_assert_agree(const char *directory, const char *expected_command,
@@ -205,7 +201,7 @@ struct test_agreement test_assert_agree(const char *directory, const char *expec
 	int expected_status = finish(&expected), actual_status = finish(&actual);
 	const char *errors = read_errors(&actual, actual_command);
 	bool is_cut = most_lines && lines == most_lines;
-	unsigned ending = is_cut ? TEST_PRINTED : ending_of(actual_status, lines);
+	enum test_ending ending = is_cut ? TEST_PRINTED : ending_of(actual_status, lines);
 
 	read_errors(&expected, expected_command);
 	if (!difference && !is_cut && ending != ending_of(expected_status, lines))
@@ -242,25 +238,12 @@ const char *test_perf_dialect(void)
 	return test_output(NULL, "%s/tests/support/perf-dialect", SOURCE_ROOT);
 }
 
-static size_t compare_with_perf(const char *directory, const char *arguments, size_t most_lines,
-				enum test_ending ending)
-{
-	const char *ours = test_format("AUXFLOW_DIALECT=%s $AUXFLOW script %s", test_perf_dialect(),
-				       arguments);
-
-	return test_assert_agree(directory, test_format("$PERF script %s", arguments), ours,
-				 most_lines, ending)
-		.lines;
-}
-
 size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines)
 {
-	return compare_with_perf(directory, arguments, most_lines, TEST_PRINTED);
-}
-
-void test_assert_ends_as_perf(const char *directory, const char *arguments, enum test_ending ending)
-{
-	compare_with_perf(directory, arguments, 0, ending);
+	return test_assert_same_output(directory, test_format("$PERF script %s", arguments),
+				       test_format("AUXFLOW_DIALECT=%s $AUXFLOW script %s",
+						   test_perf_dialect(), arguments),
+				       most_lines);
 }
 
 char *test_run_example(const char *directory, const char *page, const char *example)

@@ -58,9 +58,10 @@ char *test_read_file(const char *path, size_t *size);
 const char *test_recording(const char *name);
 
 /*
- * Commands run through sh in @directory (NULL for any) with no standard input, an empty HOME, the
+ * Commands run through bash in @directory (NULL for any) with no standard input, an empty HOME, the
  * C locale and UTC. $AUXFLOW is the built program and $PERF the installed perf, unless the
- * environment names others. What auxflow hands over to perf goes to /bin/false.
+ * environment names others. What auxflow hands over to perf goes to /bin/false. A pipeline has the
+ * status of its last part that failed. Where success is needed, an end by SIGPIPE counts as one.
  */
 struct test_outcome {
 	char *out, *err;
@@ -81,18 +82,19 @@ struct test_outcome test_assert_refused(const char *directory, const char *comma
 					const char *cause);
 
 /*
- * Runs both commands side by side, in bash. They must print the same first @most_lines lines (0 for
- * all), and at least one. If they end before that, each part of each pipeline must succeed. Returns
- * the number of lines compared.
+ * Runs both commands side by side. They must print the same first @most_lines lines (0 for all),
+ * and at least one. If they end before that, both must succeed. Returns the number of lines
+ * compared.
  */
 size_t test_assert_same_output(const char *directory, const char *expected_command,
 			       const char *actual_command, size_t most_lines);
 
 /* How two commands that print the same have ended. */
 enum test_ending {
-	TEST_PRINTED = 1, /* with success, after at least one line */
-	TEST_SILENT = 2,  /* with success and no output */
-	TEST_REFUSED = 4, /* with a failure, and no signal */
+	TEST_NO_ENDING = 0, /* a crash, or no comparison at all */
+	TEST_PRINTED = 1,   /* with success, after at least one line */
+	TEST_SILENT = 2,    /* with success and no output */
+	TEST_REFUSED = 4,   /* with a failure, and no signal */
 };
 
 struct test_agreement {
@@ -105,6 +107,14 @@ struct test_agreement test_assert_agree(const char *directory, const char *expec
 					const char *actual_command, size_t most_lines,
 					unsigned endings);
 
+/* Notes how a randomly drawn case ended, or with TEST_NO_ENDING that it was dropped. */
+void test_note_draw(enum test_ending ending);
+/*
+ * For a suite's last test: prints how all its draws ended. It fails if fewer than
+ * @least_printed_percent printed something, or if more than a few were dropped.
+ */
+void test_judge_draws(unsigned least_printed_percent);
+
 /* Runs @command, which must succeed, and returns the value of @key from AUXFLOW_STATS. */
 uint64_t test_statistic(const char *directory, const char *command, const char *key);
 
@@ -112,8 +122,5 @@ uint64_t test_statistic(const char *directory, const char *command, const char *
 const char *test_perf_dialect(void);
 /* The same comparison, of "perf script ARGUMENTS" and auxflow in that perf's dialect. */
 size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines);
-/* And where both must end as @ending says. */
-void test_assert_ends_as_perf(const char *directory, const char *arguments,
-			      enum test_ending ending);
 
 #endif

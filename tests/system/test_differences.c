@@ -63,8 +63,8 @@ START_TEST(bts_is_otherwise_printed_as_perf_does)
 	test_output(folder, "%s > perf.txt", script_command(folder, PERF, arguments));
 	test_output(folder, "export AUXFLOW_DIALECT=%s; %s > auxflow.txt", test_perf_dialect(),
 		    script_command(folder, AUXFLOW, arguments));
-	ck_assert_str_eq(test_output(folder, "test -s perf.txt && diff perf.txt auxflow.txt"
-					     " | sed -n '/^</p'"),
+	ck_assert_str_eq(test_output(folder, "test -s perf.txt && "
+					     "sed -n '/^</p' <(diff perf.txt auxflow.txt)"),
 			 "");
 }
 

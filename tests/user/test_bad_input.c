@@ -131,10 +131,12 @@ START_TEST(nonsense_is_refused)
 
 START_TEST(a_failed_write_is_an_error)
 {
-	assert_one_line(test_recording("calls"), BRANCHES " > /dev/full", "No space left");
+	const char *folder = folder_with("overflow");
+
+	test_output(folder, "ln -s /dev/full full");
+	assert_one_line(folder, BRANCHES " --quiet -i whole > full", "No space left");
 	/* So little that only the last flush can fail. */
-	test_assert_refused(test_recording("overflow"), "$AUXFLOW script --itrace=e > /dev/full",
-			    "No space left");
+	test_assert_refused(folder, "$AUXFLOW script -i whole --itrace=e > full", "No space left");
 }
 
 /*
@@ -157,7 +159,7 @@ START_TEST(the_first_line_comes_early_and_a_closed_pipe_ends_the_run)
 			preludes[i]);
 
 		test_assert_contains(line, "calls");
-		ck_assert_str_ne(test_output(folder, "cat ended"), "124\n");
+		test_output(folder, "grep -Ex '0|1|141' ended || { cat ended >&2; false; }");
 	}
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define DEFAULT_CASES 40
+#define LEAST_PRINTED_PERCENT 50
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define PSB_SIZE 16
 #define REFERENCE "AUXFLOW_REFERENCE=1 AUXFLOW_JOBS=1 $AUXFLOW"
@@ -94,12 +95,14 @@ static const char *random_filter(uint64_t *random, const char *folder)
 
 	unsigned first = 1 + test_random_below(random, 50);
 	const char *times = recording_command(folder, REFERENCE, "--itrace=c --ns -F time");
+	/* A recording without times is refused, and gives no span. */
 	const char *span =
-		test_output(folder,
-			    "%s | tr -d ' :' | sort -nu | awk '{ t[NR] = $1 } END { if (NR > 50) "
-			    "printf \"--time %%s,%%s\", t[int(NR * %u / 100) + 1], t[int(NR * %u / "
-			    "100) + 1] }'",
-			    times, first, first + 5 + (unsigned)test_random_below(random, 40));
+		test_run(folder,
+			 "%s | tr -d ' :' | sort -nu | awk '{ t[NR] = $1 } END { if (NR > 50) "
+			 "printf \"--time %%s,%%s\", t[int(NR * %u / 100) + 1], t[int(NR * %u / "
+			 "100) + 1] }'",
+			 times, first, first + 5 + (unsigned)test_random_below(random, 40))
+			.out;
 
 	return *span && !test_random_below(random, 4) ? "-C 1" : span;
 }
@@ -119,13 +122,14 @@ static size_t compare_settings(uint64_t *random, const char *folder, const char 
 		      "in %s, %s:\n%.2000s", folder, reference, outcome.err);
 
 	unsigned endings = outcome.status ? TEST_REFUSED : TEST_PRINTED | TEST_SILENT;
-	size_t lines = test_assert_agree(folder, expected, whole, 0, endings).lines;
+	struct test_agreement agreement = test_assert_agree(folder, expected, whole, 0, endings);
 
 	if (!recording_is_pipe(folder))
 		test_assert_agree(folder, expected, sharded_command(random, folder, arguments), 0,
 				  endings);
 	test_output(NULL, "rm %s", saved);
-	return lines;
+	test_note_draw(agreement.ending);
+	return agreement.lines;
 }
 
 static void compare_random_mode(uint64_t *random, const char *folder)
@@ -301,6 +305,11 @@ START_TEST(pieces_that_workers_decode_are_used)
 	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "pieces_used"), 0);
 }
 
+START_TEST(most_draws_compare_something)
+{
+	test_judge_draws(LEAST_PRINTED_PERCENT);
+}
+
 Suite *test_suite(void)
 {
 	const char *wanted = getenv("TEST_CASES");
@@ -317,5 +326,6 @@ Suite *test_suite(void)
 	tcase_add_test(cases, the_fast_path_does_most_of_the_work);
 	tcase_add_test(cases, branches_are_printed_without_samples);
 	tcase_add_test(cases, pieces_that_workers_decode_are_used);
+	tcase_add_test(cases, most_draws_compare_something);
 	return suite;
 }
