@@ -265,21 +265,19 @@ static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples 
 							 uint32_t index)
 {
 	struct auxflow_sample *sample = &samples->items[samples->count++];
-	/* In the order of the members, since C++17 has no designated initializers. */
-	const struct auxflow_sample made = { run->steps[index].edge,
-					     &run->origin->context,
-					     event,
-					     NULL,
-					     run->steps[index].time,
-					     1,
-					     0,
-					     0,
-					     run->order + index,
-					     AUXFLOW_SAMPLE,
-					     0,
-					     0 };
 
-	*sample = made;
+	/* C++17 takes this as an extension. Naming the zeroes too would cost a store. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+	*sample = __extension__(struct auxflow_sample){
+		.edge = run->steps[index].edge,
+		.context = &run->origin->context,
+		.event = event,
+		.time = run->steps[index].time,
+		.period = 1,
+		.order = run->order + index,
+	};
+#pragma GCC diagnostic pop
 	return sample;
 }
 
