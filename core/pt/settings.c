@@ -123,8 +123,8 @@ struct configs {
 	bool found, without_branches;
 };
 
-static struct configs survey_events(struct auxflow_pt_settings *settings,
-				    const struct auxflow_recording *recording, uint64_t pmu_type)
+static struct configs gather_configs(struct auxflow_pt_settings *settings,
+				     const struct auxflow_recording *recording, uint64_t pmu_type)
 {
 	struct configs configs = { .all = UINT64_MAX };
 
@@ -227,12 +227,12 @@ static int check_switches(struct auxflow_pt_settings *settings,
 
 	for (size_t i = 0; i < recording->event_count; i++)
 		has_records |= recording->events[i]->attr->context_switch;
-	if (settings->switches != AUXFLOW_PT_SWITCHES_TRACEPOINT)
+	if (settings->switches != AUXFLOW_SWITCHES_TRACEPOINT)
 		settings->switch_event = NULL;
 	else if (!settings->switch_event)
 		return auxflow_fail(
 			error, "the trace relies on a sched:sched_switch event that is missing");
-	if (settings->switches == AUXFLOW_PT_SWITCHES_PER_TASK && !has_records)
+	if (settings->switches == AUXFLOW_SWITCHES_PER_TASK && !has_records)
 		return auxflow_fail(error,
 				    "the trace relies on switch records, but no event makes them");
 	return 0;
@@ -252,7 +252,7 @@ int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 	memcpy(words, info->bytes + WORDS_AT, (count < WORDS ? count : WORDS) * sizeof(*words));
 	*settings = (struct auxflow_pt_settings){
 		.trace = { .aux_type = 1, .per_cpu = words[PER_CPU] },
-		.switches = (enum auxflow_pt_switches)(uint32_t)words[SWITCH_MODE],
+		.switches = (enum auxflow_switch_source)(uint32_t)words[SWITCH_MODE],
 		.snapshots = words[SNAPSHOTS],
 		.crystal_numerator = (uint32_t)words[CRYSTAL_NUMERATOR],
 		.crystal_denominator = (uint32_t)words[CRYSTAL_DENOMINATOR],
@@ -263,7 +263,7 @@ int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
 	if (read_tail(settings, info, words[FILTER_LENGTH], arena, error))
 		return -1;
 
-	struct configs configs = survey_events(settings, recording, words[PMU_TYPE]);
+	struct configs configs = gather_configs(settings, recording, words[PMU_TYPE]);
 
 	apply_configs(settings, &configs, words);
 	if (read_clock(&settings->trace, words, error))

@@ -8,11 +8,11 @@
 #include <auxflow/plugin.h>
 
 /* Where the recording says which thread runs on a CPU, as numbered in AUXTRACE_INFO. */
-enum auxflow_pt_switches {
-	AUXFLOW_PT_SWITCHES_NONE,
-	AUXFLOW_PT_SWITCHES_TRACEPOINT,
-	AUXFLOW_PT_SWITCHES_PER_TASK,
-	AUXFLOW_PT_SWITCHES_CPU_WIDE,
+enum auxflow_switch_source {
+	AUXFLOW_SWITCHES_NONE,
+	AUXFLOW_SWITCHES_TRACEPOINT,
+	AUXFLOW_SWITCHES_PER_TASK,
+	AUXFLOW_SWITCHES_CPU_WIDE,
 };
 
 /* An address filter that was set while recording. */
@@ -25,7 +25,7 @@ struct auxflow_pt_filter {
 /* How the trace was recorded. */
 struct auxflow_pt_settings {
 	struct auxflow_trace trace;
-	enum auxflow_pt_switches switches;
+	enum auxflow_switch_source switches;
 	const struct auxflow_event *switch_event; /* sched:sched_switch */
 	bool snapshots, aux_samples;
 	bool has_tsc, has_mtc, has_cyc, has_cyc_threshold;

@@ -1,0 +1,251 @@
+/*
+ * Puts the queues' tapes into perf's order, which is not a sort. A queue's turn lasts until one of
+ * its states is later than the next queue's, or reaches the next record. That state is shown at the
+ * start of its next turn, by when the thread may have changed.
+ */
+#include "auxtrace/queue.h"
+#include "pt/walk/errors.h"
+
+/* In ticks: some thousand branches, and less than a piece. */
+#define ROUGH_LEAD 16384
+
+static enum aux_turn or_failed(int result)
+{
+	return result ? TURN_FAILED : TURN_GOES_ON;
+}
+
+static bool guess_holds(struct aux_queue *queue)
+{
+	enum code_error lack;
+	const struct auxflow_space *space =
+		aux_owner_space(&queue->owner, queue->guess.domain, &lack);
+
+	return queue->guess.space == (space ? auxflow_space_id(space) : 0);
+}
+
+static bool same_owner(const struct aux_owner *a, const struct aux_owner *b)
+{
+	return a->task == b->task && a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu &&
+	       a->guest_lacks_sideband == b->guest_lacks_sideband &&
+	       !memcmp(&a->guest, &b->guest, sizeof(a->guest));
+}
+
+int aux_refresh_owner(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+{
+	uint64_t version = auxflow_machines_version(pt->sideband.machines);
+	struct aux_owner before = queue->owner;
+
+	queue->epoch = pt->epoch;
+	aux_owner_refresh(&queue->owner);
+	if (version != queue->machines_version || !same_owner(&before, &queue->owner))
+		aux_drop_origins(queue);
+	queue->machines_version = version;
+	if (before.tid != queue->owner.tid && !queue->pending &&
+	    queue->mark > queue->buffer->marks && queue->mark[-1].note == NO_NOTE &&
+	    aux_emit_unseen_branch(pt, queue, error))
+		return -1;
+	return queue->guess.made && !guess_holds(queue) ? aux_rewind(pt, queue, error) : 0;
+}
+
+/* Overrides the time of the state that the merge has just passed, which has a note. */
+int aux_set_time(struct auxflow_pt *pt, struct aux_queue *queue, uint64_t time,
+		 struct auxflow_error *error)
+{
+	if (queue->chunk && time < queue->buffer->notes[queue->mark[-1].note].time &&
+	    aux_rewind(pt, queue, error))
+		return -1;
+	queue->time = time;
+	queue->least_time = queue->chunk ? time : 0;
+	if (!queue->chunk)
+		queue->state.v.times.queue = time;
+	return 0;
+}
+
+static enum aux_turn show_pending(struct auxflow_pt *pt, struct aux_queue *queue,
+				  struct auxflow_error *error)
+{
+	const struct step_note *note = queue->pending;
+	uint64_t counted = queue->counted;
+
+	queue->pending = NULL;
+	if (note->kinds & NOTE_PROGRESS && note->value > counted) {
+		queue->counted = note->value;
+		if (auxflow_advance(pt->session, note->value - counted, error) ||
+		    (pt->planner.quiet && !pt->session->progress.muted &&
+		     aux_planner_end_quiet(pt, error)))
+			return TURN_FAILED;
+	}
+	if (aux_emit_noted(pt, queue, note, error))
+		return TURN_FAILED;
+	return queue->sync.synced ? sync_switch_after_state(pt, queue, note, error) : TURN_GOES_ON;
+}
+
+static enum aux_turn check_guess(struct auxflow_pt *pt, struct aux_queue *queue,
+				 const struct step_note *note, struct auxflow_error *error)
+{
+	if (note->kinds & NOTE_SPACE)
+		queue->guess = (struct space_guess){ note->value, note->domain, true };
+	if (note->kinds & NOTE_SPACE ? !guess_holds(queue)
+				     : !pt_missing_is_silent(&pt->missing, note->image))
+		return or_failed(aux_rewind(pt, queue, error));
+	if (note->kinds & NOTE_NO_FILE && pt_count_loss(&queue->owner, note))
+		return or_failed(auxflow_out_of_memory(error));
+	queue->mark++;
+	return TURN_GOES_ON;
+}
+
+/* Any error in the kernel may have hidden a switch, so that CPU then goes by its records alone. */
+static enum aux_turn pass_error(struct auxflow_pt *pt, struct aux_queue *queue,
+				const struct step_note *note, struct auxflow_error *error)
+{
+	sync_switch_note_gap(&queue->sync);
+	if (queue->sync.synced && note->value >= pt->config.kernel_start) {
+		queue->sync.synced = false;
+		if (sync_switch_now(pt, queue, error))
+			return TURN_FAILED;
+	}
+	return or_failed(aux_emit_noted(pt, queue, note, error) ||
+			 aux_emit_queue_error(pt, queue, note, error));
+}
+
+static int adjust_for_switches(struct auxflow_pt *pt, struct aux_queue *queue,
+			       const struct step_note *note, struct auxflow_error *error)
+{
+	struct sync_switch *sync = &queue->sync;
+
+	if (note->kinds & NOTE_HIDDEN) {
+		sync_switch_note_gap(sync);
+		sync->state = note->kinds & NOTE_END ? SYNC_NOT_TRACING : SYNC_UNKNOWN;
+		return note->kinds & NOTE_END ? 0 : sync_switch_now(pt, queue, error);
+	}
+	if (note->kinds & NOTE_SWITCH && sync->state == SYNC_UNKNOWN && sync->next_tid == -1)
+		return aux_set_time(pt, queue, note->value, error);
+	return 0;
+}
+
+static enum aux_turn pass_state(struct auxflow_pt *pt, struct aux_queue *queue,
+				const struct step_note *note, uint64_t limit,
+				struct auxflow_error *error)
+{
+	if (aux_emit(pt, queue, queue->mark++->step, error))
+		return TURN_FAILED;
+	if (note->kinds & NOTE_SETS_TIME || note->time > queue->time) {
+		queue->time = note->time;
+		queue->least_time = 0;
+	}
+	if (note->kinds & NOTE_LEAVES_SPACE)
+		queue->guess.made = false;
+	if (note->kinds & NOTE_ERROR)
+		return pass_error(pt, queue, note, error);
+	if (queue->sync.synced && adjust_for_switches(pt, queue, note, error))
+		return TURN_FAILED;
+	if (note->kinds & NOTE_END)
+		return aux_retire_buffer(pt, queue, error) ? TURN_FAILED : TURN_LEAVES;
+	queue->pending = note;
+	return queue->time >= limit ? TURN_YIELDS : show_pending(pt, queue, error);
+}
+
+static __attribute__((noinline)) enum aux_turn pass_special_mark(struct auxflow_pt *pt,
+								 struct aux_queue *queue,
+								 uint64_t limit,
+								 struct auxflow_error *error)
+{
+	if (queue->mark->note == NO_NOTE)
+		return or_failed(aux_emit(pt, queue, queue->mark->step, error) ||
+				 aux_supply_steps(pt, queue, error));
+
+	const struct step_note *note = &queue->buffer->notes[queue->mark->note];
+
+	return note->kinds & NOTE_GUESSES ? check_guess(pt, queue, note, error)
+					  : pass_state(pt, queue, note, limit, error);
+}
+
+static __attribute__((noinline)) enum aux_turn
+resume(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+{
+	if (queue->epoch != pt->epoch && aux_refresh_owner(pt, queue, error))
+		return TURN_FAILED;
+	return queue->pending ? show_pending(pt, queue, error) : TURN_GOES_ON;
+}
+
+static inline enum aux_turn take_turn(struct auxflow_pt *pt, struct aux_queue *queue,
+				      uint64_t limit, struct auxflow_error *error)
+{
+	enum aux_turn turn = TURN_GOES_ON;
+
+	if (queue->epoch != pt->epoch || queue->pending)
+		turn = resume(pt, queue, error);
+	while (turn == TURN_GOES_ON) {
+		const struct step_mark *mark = queue->mark;
+
+		while (mark->time < limit)
+			mark++;
+		if (mark->time != MARK_SPECIAL) {
+			queue->mark = mark + 1;
+			queue->time = mark->time;
+			return aux_emit(pt, queue, mark->step, error) ? TURN_FAILED : TURN_YIELDS;
+		}
+		if (mark != queue->mark && mark[-1].time > queue->time)
+			queue->time = mark[-1].time;
+		queue->mark = mark;
+		turn = pass_special_mark(pt, queue, limit, error);
+	}
+	return turn;
+}
+
+/*
+ * How far a queue may run past the next. Long turns are far quicker to follow, and keep each thread
+ * in order as long as only records move it, since no turn passes one of those.
+ */
+static uint64_t allowed_lead(const struct auxflow_pt *pt)
+{
+	return pt->session->rough_order && !pt->syncs_switches ? ROUGH_LEAD : 0;
+}
+
+int aux_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *error)
+{
+	struct auxflow_heap *heap = &pt->heap;
+	uint64_t lead = allowed_lead(pt);
+
+	pt->time_limit = time;
+	while (heap->count && heap->items[0].key < time) {
+		if (!pt->config.plain && !lead &&
+		    !((struct aux_queue *)heap->items[0].value)->pending)
+			aux_merge_fast(pt, time);
+
+		struct aux_queue *queue = auxflow_heap_pop(heap);
+		uint64_t next = heap->count ? lesser(heap->items[0].key, time) : time;
+		uint64_t limit = next + lesser(time - next, lead + 1);
+		enum aux_turn turn = take_turn(pt, queue, limit, error);
+
+		if (turn == TURN_FAILED)
+			return -1;
+		if (turn == TURN_LEAVES)
+			queue->on_heap = false;
+		else if (auxflow_heap_push(heap, queue->time, queue))
+			return auxflow_out_of_memory(error);
+	}
+	return 0;
+}
+
+/* Without time, a queue has one turn for all its data. */
+int aux_merge_whole(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+{
+	pt->time_limit = UINT64_MAX;
+	return take_turn(pt, queue, UINT64_MAX, error) == TURN_FAILED ? -1 : 0;
+}
+
+/* A queue joins the heap at its first state with a time. Errors before that are not shown. */
+int aux_merge_join(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+{
+	enum aux_turn turn = TURN_GOES_ON;
+
+	queue->state.v.reported.priming = true;
+	queue->state.v.reported.sought = false;
+	while (turn == TURN_GOES_ON)
+		turn = pass_special_mark(pt, queue, 0, error);
+	if (turn != TURN_YIELDS)
+		return turn == TURN_FAILED ? -1 : 0;
+	queue->on_heap = true;
+	return auxflow_heap_push(&pt->heap, queue->time, queue) ? auxflow_out_of_memory(error) : 0;
+}

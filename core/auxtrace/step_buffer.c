@@ -1,0 +1,85 @@
+#include "auxtrace/step_buffer.h"
+
+#include <stdlib.h>
+
+/* Smaller tapes belong to queues that are idle, which should not hold much memory. */
+enum {
+	WORTH_SHELVING = 1024
+};
+
+static void destroy(struct step_buffer *buffer)
+{
+	free(buffer->steps);
+	free(buffer->marks);
+	free(buffer->notes);
+	free(buffer);
+}
+
+static void shelve(struct auxflow_hold *hold)
+{
+	struct step_buffer *buffer = (struct step_buffer *)hold;
+	struct spare_buffers *spares = buffer->spares;
+
+	step_buffer_clear(buffer);
+	edge_pool_put(buffer->edges);
+	if (spares->count >= spares->limit || buffer->step_limit < WORTH_SHELVING) {
+		destroy(buffer);
+		return;
+	}
+	buffer->next_spare = spares->spare;
+	spares->spare = buffer;
+	spares->count++;
+}
+
+struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_pool *edges,
+				     size_t step_limit)
+{
+	bool reuse = spares->spare && step_limit >= WORTH_SHELVING;
+	struct step_buffer *buffer = reuse ? spares->spare : calloc(1, sizeof(*buffer));
+
+	if (!buffer)
+		return NULL;
+	if (reuse) {
+		spares->spare = buffer->next_spare;
+		spares->count--;
+	}
+	buffer->hold = (struct auxflow_hold){ .references = 1, .release = shelve };
+	buffer->step_limit = step_limit;
+	buffer->is_own = false;
+	buffer->edges = edge_pool_get(edges);
+	buffer->spares = spares;
+	return buffer;
+}
+
+bool step_buffer_fix_size(struct step_buffer *buffer)
+{
+	return !auxflow_grow(&buffer->steps, &buffer->step_capacity, buffer->step_limit,
+			     sizeof(*buffer->steps));
+}
+
+void spare_buffers_free(struct spare_buffers *spares)
+{
+	while (spares->spare) {
+		struct step_buffer *buffer = spares->spare;
+
+		spares->spare = buffer->next_spare;
+		destroy(buffer);
+	}
+	spares->count = 0;
+}
+
+void step_buffer_clear(struct step_buffer *buffer)
+{
+	buffer->step_count = buffer->mark_count = buffer->note_count = 0;
+	auxflow_arena_free(&buffer->details);
+}
+
+bool step_buffer_enlarge(struct step_buffer *buffer)
+{
+	return !auxflow_grow(&buffer->steps, &buffer->step_capacity,
+			     step_buffer_steps_wanted(buffer), sizeof(*buffer->steps)) &&
+	       !auxflow_grow(&buffer->marks, &buffer->mark_capacity,
+			     buffer->mark_count + STEP_BUFFER_MARGIN, sizeof(*buffer->marks)) &&
+	       !auxflow_grow(&buffer->notes, &buffer->note_capacity,
+			     buffer->note_count + STEP_BUFFER_MARGIN, sizeof(*buffer->notes));
+}

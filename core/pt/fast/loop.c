@@ -1,0 +1,320 @@
+/*
+ * The fast path: TNT, TIP, MTC and CYC packets over cached blocks. Before each block it checks all
+ * that could go wrong, and if anything would, it stops with the block untouched for border.c or the
+ * plain walk. The loop is compiled once for each kind of output.
+ */
+#include "pt/fast/blocks.h"
+#include "pt/packet/errata.h"
+#include "pt/packet/raw.h"
+
+#define TRACE_AHEAD 256
+
+PT_INLINE void reach_packet(struct pt_registers *regs, struct pt_frame *frame,
+			    struct variant variant, bool is_state)
+{
+	if (pt_likely(!regs->timing))
+		return;
+	regs->timing = false;
+	frame->v->times.sample = frame->v->clock.time;
+	frame->sample_set = frame->clock_set;
+	pt_fast_mark(regs, frame);
+	if (variant.output != PT_NOTHING)
+		frame->now = pt_perf_time(frame->d->config, frame->v->times.queue);
+	if (variant.cycles)
+		pt_fast_reach_cycles(frame, is_state);
+}
+
+/* Without a branch of its own on the bit, since no predictor can know it. */
+PT_INLINE void step_if_taken(struct pt_registers *regs, struct pt_frame *frame,
+			     struct variant variant, unsigned taken)
+{
+	int64_t uncounted = variant.counts ? pt_fast_place(regs, frame) - frame->counted : 0;
+
+	*regs->out = (struct auxflow_step){ .edge = regs->block->edge,
+					    .time = frame->now,
+					    .instructions = (uint32_t)uncounted,
+					    .kinds = frame->kinds };
+	regs->out += taken;
+	if (variant.counts)
+		frame->counted += uncounted & -(int64_t)taken;
+}
+
+PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *frame,
+				struct variant variant)
+{
+	struct pt_block *block = regs->block;
+	unsigned taken = (unsigned)(regs->bits >> 63);
+	struct pt_block *next = block->next[taken];
+
+	if (pt_unlikely(!next) && !(next = pt_cache_link(frame->d, block, taken)))
+		return false;
+	walk_block(regs, frame, variant);
+	reach_packet(regs, frame, variant, taken || variant.output == PT_INSTRUCTIONS);
+	if (variant.output == PT_INSTRUCTIONS) {
+		const struct auxflow_edge *not_taken =
+			pt_block_facts(block)->instructions[block->count - 1];
+
+		leave_block(regs, frame, variant, taken ? block->edge : not_taken, taken);
+	} else if (variant.output == PT_ALL_BRANCHES && variant.cycles) {
+		if (taken)
+			leave_block(regs, frame, variant, block->edge, true);
+	} else {
+		if (variant.output == PT_ALL_BRANCHES)
+			step_if_taken(regs, frame, variant, taken);
+		if (variant.cycles)
+			frame->kinds &= frame->usual_kinds;
+		regs->moved |= variant.each_is_a_state ? PT_MOVED : regs->bits;
+	}
+	regs->bits <<= 1;
+	regs->block = next;
+	return true;
+}
+
+/* Most calls come back by one return, so the call remembers where that leads. */
+PT_INLINE const struct pt_jump *find_return(const struct pt_registers *regs, struct pt_frame *frame,
+					    struct variant variant)
+{
+	const struct pt_returns *older = &frame->d->state->returns;
+
+	if (pt_unlikely(!frame->depth))
+		return older->depth ? pt_cache_jump(frame->d, regs->block,
+						    older->addresses[older->depth - 1])
+				    : NULL;
+
+	struct pt_block *call = frame->calls[frame->depth - 1];
+	struct pt_jump *memory = pt_call_last_return(call);
+
+	if (pt_likely(variant.output == PT_NOTHING ? memory->to != NULL
+						   : memory->from == regs->block))
+		return memory;
+
+	const struct pt_jump *jump = pt_cache_jump(frame->d, regs->block, memory->target);
+
+	if (jump)
+		*memory = *jump;
+	return jump;
+}
+
+PT_INLINE bool take_compressed_return(struct pt_registers *regs, struct pt_frame *frame,
+				      struct variant variant)
+{
+	const struct pt_jump *jump;
+
+	if (pt_unlikely(!(regs->bits >> 63) || !frame->compresses_returns ||
+			!(jump = find_return(regs, frame, variant))))
+		return false;
+	pop_return(frame);
+	walk_block(regs, frame, variant);
+	reach_packet(regs, frame, variant, true);
+	leave_block(regs, frame, variant, jump->edge, true);
+	regs->bits <<= 1;
+	regs->block = jump->to;
+	return true;
+}
+
+PT_INLINE bool take_indirect(struct pt_registers *regs, struct pt_frame *frame,
+			     struct variant variant, uint64_t target, bool deferred)
+{
+	struct pt_block *block = regs->block;
+	const struct pt_jump *jump = pt_cache_jump(frame->d, block, target);
+
+	if (pt_unlikely(!jump || frame->depth == PT_FAST_CALLS))
+		return false;
+	track_indirect(frame, block);
+	walk_block(regs, frame, variant);
+	if (!deferred)
+		reach_packet(regs, frame, variant, true);
+	leave_block(regs, frame, variant, jump->edge, true);
+	regs->block = jump->to;
+	return true;
+}
+
+PT_INLINE bool take_deferred_tip(struct pt_registers *regs, struct pt_frame *frame,
+				 struct variant variant)
+{
+	uint64_t target;
+	unsigned size = regs->next < frame->end
+				? pt_raw_tip(regs->next, frame->v->flow.last_ip, &target)
+				: 0;
+
+	if (!size || !take_indirect(regs, frame, variant, target, true))
+		return false;
+	frame->v->flow.last_ip = target;
+	frame->packet = AUXFLOW_PT_TIP;
+	regs->next += size;
+	return true;
+}
+
+PT_INLINE bool follow_bits(struct pt_registers *regs, struct pt_frame *frame,
+			   struct variant variant)
+{
+	bool going;
+
+	do {
+		uint8_t kind = regs->block->kind;
+
+		if (pt_likely(kind == PT_BLOCK_CONDITIONAL))
+			going = has_budget(regs, frame, variant, true) &&
+				take_conditional(regs, frame, variant);
+		else if (!has_budget(regs, frame, variant, false))
+			going = false;
+		else if (kind <= PT_BLOCK_CALL)
+			going = take_direct(regs, frame, variant);
+		else if (kind == PT_BLOCK_RETURN)
+			going = take_compressed_return(regs, frame, variant);
+		else
+			going = kind < PT_BLOCK_ODD && take_deferred_tip(regs, frame, variant);
+	} while (pt_likely(going) && pt_likely(regs->bits << 1));
+	return going;
+}
+
+PT_INLINE bool follow_tip(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
+{
+	while (has_budget(regs, frame, variant, false)) {
+		uint8_t kind = regs->block->kind;
+
+		if (kind >= PT_BLOCK_RETURN && pt_likely(kind < PT_BLOCK_ODD))
+			return take_indirect(regs, frame, variant, frame->v->flow.last_ip, false);
+		if (pt_unlikely(kind == PT_BLOCK_CONDITIONAL || kind >= PT_BLOCK_ODD) ||
+		    !take_direct(regs, frame, variant))
+			break;
+	}
+	return false;
+}
+
+PT_INLINE bool read_cyc(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
+{
+	const uint8_t *bytes = regs->next;
+	struct pt_values *v = frame->v;
+	unsigned longer = bytes[0] >> 2 & 1, second = bytes[1] & -longer;
+	uint64_t cycles = bytes[0] >> 3 | second << 4;
+
+	/* Under erratum SKD007, what looks like its second byte may begin an OVF. */
+	if (pt_unlikely(pt_ovf_follows_byte(bytes)) ||
+	    pt_unlikely(second & 1 || !v->cycles.counted))
+		return false;
+	regs->next += 1 + longer;
+	frame->packet = AUXFLOW_PT_CYC;
+	if (variant.cycles) {
+		v->cycles.total += v->flow.enabled ? cycles : 0;
+		v->cycles.fresh = true;
+	}
+	return pt_fast_after_timing(regs, frame, pt_clock_cyc(&v->clock, cycles));
+}
+
+PT_INLINE bool read_mtc(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
+{
+	const struct pt_config *config = frame->d->config;
+	struct pt_values *v = frame->v;
+	bool after_cyc = frame->packet == AUXFLOW_PT_CYC;
+	bool set = pt_clock_mtc(&v->clock, &config->clock, regs->next[1],
+				after_cyc ? &(struct pt_lookahead){ regs->next + 2, v->cursor.end,
+								    0, v->cursor.errata }
+					  : NULL);
+
+	regs->next += 2;
+	frame->packet = AUXFLOW_PT_MTC;
+	if (variant.cycles && config->settings.has_cyc_threshold && !after_cyc)
+		v->cycles.fresh = false;
+	if (variant.cycles && set)
+		pt_estimate_cycles(v);
+	return pt_fast_after_timing(regs, frame, set);
+}
+
+PT_INLINE void begin_packet(struct pt_frame *frame, struct variant variant, uint8_t type)
+{
+	if (variant.cycles)
+		frame->led_by_cyc = frame->packet == AUXFLOW_PT_CYC;
+	frame->packet = type;
+}
+
+/* Reads up to a packet that needs a walk. Returns its phase, or PT_READ to give up. */
+PT_INLINE enum pt_phase read_packets(struct pt_registers *regs, struct pt_frame *frame,
+				     struct variant variant)
+{
+	/* Trace is used up too slowly for the processor to see a stream in it. */
+	__builtin_prefetch(regs->next + TRACE_AHEAD);
+	while (pt_likely(regs->next < frame->end)) {
+		uint64_t field = regs->next[0], target;
+		unsigned size = 1;
+
+		if ((field & 3) == 3) {
+			if (!read_cyc(regs, frame, variant))
+				break;
+			continue;
+		}
+		if (pt_unlikely(pt_raw_is_long_tnt(regs->next))) {
+			memcpy(&field, regs->next, sizeof(field));
+			field = field >> 16 << 1;
+			size = 8;
+		}
+		if (!(field & 1) && pt_likely(field > 2)) {
+			begin_packet(frame, variant, AUXFLOW_PT_TNT);
+			frame->fresh_bits = regs->bits = (field | 1) << __builtin_clzll(field) << 1;
+			regs->next += size;
+			return PT_TNT_FIRST;
+		}
+		if (pt_likely(size = pt_raw_tip(regs->next, frame->v->flow.last_ip, &target))) {
+			begin_packet(frame, variant, AUXFLOW_PT_TIP);
+			frame->v->flow.last_ip = target;
+			regs->next += size;
+			return PT_TIP;
+		}
+		if (!regs->next[0])
+			regs->next++;
+		else if (regs->next[0] != PT_RAW_MTC || !read_mtc(regs, frame, variant))
+			break;
+	}
+	return PT_READ;
+}
+
+PT_INLINE enum pt_phase loop(struct pt_registers *saved, struct pt_frame *frame,
+			     struct variant variant)
+{
+	struct pt_registers regs = *saved;
+	enum pt_phase phase = frame->v->flow.phase;
+
+	if (phase == PT_READ)
+		phase = read_packets(&regs, frame, variant);
+	while (phase != PT_READ && (phase == PT_TIP ? follow_tip(&regs, frame, variant)
+						    : follow_bits(&regs, frame, variant)))
+		phase = read_packets(&regs, frame, variant);
+	*saved = regs;
+	if (phase == PT_READ || phase == PT_TIP)
+		return phase;
+	return regs.bits == frame->fresh_bits ? PT_TNT_FIRST : PT_TNT_REST;
+}
+
+typedef enum pt_phase loop_function(struct pt_registers *regs, struct pt_frame *frame);
+
+#define LOOP(name, ...)                                                                            \
+	static enum pt_phase name(struct pt_registers *regs, struct pt_frame *frame)               \
+	{                                                                                          \
+		return loop(regs, frame, (struct variant){ __VA_ARGS__ });                         \
+	}
+
+#define LOOPS(name, output)                                                                        \
+	LOOP(loop_##name, output, false, false, (output) == PT_INSTRUCTIONS)                       \
+	LOOP(loop_counted_##name, output, true, false, (output) == PT_INSTRUCTIONS)                \
+	LOOP(loop_timed_##name, output, true, true, (output) == PT_INSTRUCTIONS)
+
+LOOP(loop_silently, PT_NOTHING, false, false, false)
+LOOP(loop_unshown, PT_NOTHING, false, false, true)
+LOOPS(calls, PT_SOME_BRANCHES)
+LOOPS(branches, PT_ALL_BRANCHES)
+LOOPS(instructions, PT_INSTRUCTIONS)
+
+enum pt_phase pt_fast_loop(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output)
+{
+	static loop_function *const loops[][3] = {
+		[PT_NOTHING] = { loop_silently, loop_silently, loop_silently },
+		[PT_UNSHOWN_INSTRUCTIONS] = { loop_unshown, loop_unshown, loop_unshown },
+		[PT_SOME_BRANCHES] = { loop_calls, loop_counted_calls, loop_timed_calls },
+		[PT_ALL_BRANCHES] = { loop_branches, loop_counted_branches, loop_timed_branches },
+		[PT_INSTRUCTIONS] = { loop_instructions, loop_counted_instructions,
+				      loop_timed_instructions },
+	};
+	const struct auxflow_needs *needs = &frame->d->config->needs;
+
+	return loops[output][needs->counts ? 1 + needs->cycles : 0](regs, frame);
+}

@@ -1,0 +1,239 @@
+/*
+ * Decodes one queue onto a tape. The plain walk (sync.c, read.c, walk.c) handles everything, one
+ * action at a time. Where the trace is ordinary, fast.c takes over and leaves the same state.
+ */
+#ifndef PT_WALK_DECODER_H
+#define PT_WALK_DECODER_H
+
+#include "auxtrace/step_buffer.h"
+#include "auxtrace/stream.h"
+#include "pt/walk/config.h"
+#include "pt/walk/log.h"
+#include "pt/walk/state.h"
+#include "symbols/bounds.h"
+
+/* How an action ended. */
+enum pt_result {
+	PT_GO_ON,
+	PT_STATE,   /* the draft is complete */
+	PT_ERROR,   /* the draft holds an error */
+	PT_DISCARD, /* the draft is void */
+	PT_HALT,    /* nothing was done, and the tape must end here */
+	PT_NO_MEMORY,
+};
+
+/* The address spaces that a queue is expected to use from some time on. */
+struct aux_prediction {
+	uint64_t time;
+	const struct auxflow_space *spaces[DOMAIN_COUNT];
+};
+
+/* The first boundary between packets at which both the offset and the clock have been reached. */
+struct pt_seam {
+	uint64_t offset, time;
+};
+
+#define PT_NO_SEAM ((struct pt_seam){ UINT64_MAX, 0 })
+
+/* A step is made before its count of instructions could overflow. */
+#define PT_MANY_INSTRUCTIONS (1U << 30)
+
+struct aux_owner;
+
+struct pt_decoder {
+	struct pt_state *state;
+	const struct pt_config *config;
+	const struct aux_stream *stream;
+	struct step_buffer *buffer;
+	struct pt_cache *cache;
+	struct pt_log *log;
+
+	struct pt_seam seam;
+	size_t mark_limit;   /* stop when the tape has this many */
+	uint64_t time_limit; /* the spaces may change after the first state at this time */
+	bool quiet;	     /* only the state is wanted, so steps may be left out */
+
+	/* In its turn a queue asks its owner for spaces. Ahead of its turn it follows a forecast.
+	 */
+	struct aux_owner *owner;
+	size_t first_step;
+	bool unsure_of_switch; /* valid before a --time range, where each state ends the call */
+	bool all_shown, wants_all_shown; /* all before this tape has been through the sink */
+	const struct aux_prediction *forecast, *forecast_end;
+
+	const struct auxflow_space *space; /* where the walk last found code */
+	uint8_t domain;
+	bool has_space;
+	uint64_t psb_offset, psb_ip;
+	bool met_cbr_change;
+	enum code_error lack; /* why code could not be read, the last time */
+};
+
+enum pt_stop {
+	PT_STOP_FAILED = -1,
+	PT_STOP_PAUSED, /* for the merge to catch up, or as the tape is full */
+	PT_STOP_SEAM,
+};
+
+/* run.c */
+void pt_state_init(struct pt_state *state, const struct pt_config *config);
+void pt_state_free(struct pt_state *state);
+bool pt_at_seam(const struct pt_state *state, const struct aux_stream *stream, struct pt_seam seam);
+enum pt_stop pt_decode(struct pt_decoder *d);
+
+/* cursor.c */
+uint64_t pt_offset(const struct pt_cursor *cursor, const struct aux_stream *stream);
+enum pt_result pt_next_packet(struct pt_decoder *d, struct auxflow_pt_packet *packet);
+enum pt_result pt_next_psb(struct pt_decoder *d);
+void pt_unread_packet(struct pt_cursor *cursor);
+struct pt_lookahead pt_look_ahead(const struct pt_cursor *cursor);
+struct auxflow_pt_packet pt_peek_packet(struct pt_lookahead *ahead);
+struct auxflow_pt_packet pt_peek_past(struct pt_cursor *ahead, const struct aux_stream *stream,
+				      uint64_t skipped);
+void pt_start_cold(struct pt_values *v, const struct aux_stream *stream, uint64_t offset);
+void pt_seek_time(struct pt_values *v, const struct aux_stream *stream, uint64_t time);
+
+/* status.c */
+void pt_apply_timing(struct pt_decoder *d, const struct auxflow_pt_packet *packet, bool in_psb);
+void pt_apply_status(struct pt_decoder *d, const struct auxflow_pt_packet *packet, bool in_psb);
+void pt_estimate_cycles(struct pt_values *v);
+void pt_enable(struct pt_values *v);
+void pt_disable(struct pt_values *v);
+void pt_stop_trace(struct pt_values *v);
+void pt_drop_bindings(struct pt_state *state);
+enum pt_result pt_overflow(struct pt_decoder *d);
+
+/* sync.c */
+enum pt_result pt_seek_psb(struct pt_decoder *d);
+enum pt_result pt_seek_ip(struct pt_decoder *d);
+enum pt_result pt_meet_psb(struct pt_decoder *d);
+enum pt_result pt_reach_psb(struct pt_decoder *d);
+
+/* read.c */
+enum pt_result pt_read(struct pt_decoder *d);
+enum pt_result pt_finish_async_branch(struct pt_decoder *d);
+
+/* events.c */
+enum pt_result pt_read_event(struct pt_decoder *d, const struct auxflow_pt_packet *packet);
+bool pt_release_bindings(struct pt_decoder *d, bool fup_alone);
+void pt_resume_after_overflow(struct pt_decoder *d);
+enum pt_result pt_read_emulated_ptwrite(struct pt_decoder *d);
+
+/* walk.c */
+enum pt_result pt_walk_bits(struct pt_decoder *d);
+enum pt_result pt_walk_to_tip(struct pt_decoder *d);
+enum pt_result pt_walk_to_fup(struct pt_decoder *d);
+void pt_sample_fup_instruction(struct pt_decoder *d);
+
+/* filters.c */
+bool pt_leaves_filters(struct pt_decoder *d, uint64_t target);
+
+/* report.c: returns PT_GO_ON, PT_HALT or PT_NO_MEMORY. */
+enum pt_result pt_report(struct pt_decoder *d);
+
+/* fast.c: returns whether it took over. */
+bool pt_run_fast(struct pt_decoder *d);
+
+static inline enum pt_result pt_fail(struct pt_values *v, enum pt_error error, enum pt_phase next)
+{
+	v->draft.error = (uint8_t)error;
+	v->draft.from = v->flow.ip;
+	v->flow.phase = next;
+	return PT_ERROR;
+}
+
+/* Completes a state that is not a branch. */
+static inline enum pt_result pt_happen_at(struct pt_values *v, uint32_t kinds, uint64_t ip)
+{
+	v->draft.kinds = kinds;
+	v->draft.flags &= (uint16_t) ~(AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END);
+	v->draft.toggles_interrupts = false;
+	v->draft.from = ip;
+	v->draft.to = 0;
+	return PT_STATE;
+}
+
+static inline enum pt_result pt_branch(struct pt_values *v, uint64_t from, uint64_t to)
+{
+	v->draft.from = from;
+	v->draft.to = to;
+	return PT_STATE;
+}
+
+static inline uint64_t pt_take_ip(struct pt_flow *flow, const struct auxflow_pt_packet *packet)
+{
+	flow->has_last_ip = true;
+	flow->last_ip = auxflow_pt_address(packet, flow->last_ip);
+	return flow->last_ip;
+}
+
+static inline void pt_settle_guest(struct pt_flow *flow)
+{
+	flow->guest = flow->next_guest = flow->pip_guest;
+}
+
+static inline void pt_toggle_interrupts(struct pt_values *v)
+{
+	v->draft.toggles_interrupts = true;
+	v->flow.interrupts_before = v->flow.interrupts;
+	v->flow.interrupts_after = v->flow.interrupts = v->flow.next_interrupts;
+}
+
+/* Lets the PIP and MODE.Exec packets that came before a TIP take effect. */
+static inline void pt_change_modes(struct pt_values *v)
+{
+	v->flow.next_guest = v->flow.pip_guest;
+	if (v->flow.interrupts != v->flow.next_interrupts)
+		pt_toggle_interrupts(v);
+}
+
+/* The walk has caught up with the last packet, so its time and cycles now apply. */
+static inline void pt_reach_packet(struct pt_values *v)
+{
+	v->times.sample = v->clock.time;
+	v->times.since_sample = v->times.since_clock;
+	v->cycles.reached = v->cycles.total;
+}
+
+static inline bool pt_is_wanted_function_jump(const struct pt_decoder *d, uint64_t from,
+					      uint64_t to)
+{
+	return d->config->needs.leaps && bounds_differ(d->space, from, to);
+}
+
+/* perf's guess at how long so many instructions took: two cycles each. */
+static inline uint64_t pt_estimated_ticks(const struct pt_values *v, const struct pt_config *config,
+					  uint64_t instructions)
+{
+	if (v->clock.ratio && config->clock.base_ratio)
+		return 2 * instructions * config->clock.base_ratio / v->clock.ratio;
+	return 2 * instructions;
+}
+
+static inline bool pt_enters_user(const struct pt_config *config, uint64_t from, uint64_t to)
+{
+	return to && to < config->kernel_start && (!from || from >= config->kernel_start);
+}
+
+/* What the steps' cycles add up to once the next step has been made. */
+static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
+{
+	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
+}
+
+static inline uint8_t pt_domain_of(const struct pt_config *config, uint64_t address, bool guest)
+{
+	if (guest)
+		return address >> 63 ? DOMAIN_GUEST | DOMAIN_KERNEL : DOMAIN_GUEST;
+	return address >= config->kernel_start ? DOMAIN_KERNEL : 0;
+}
+
+static inline uint8_t aux_cpumode(uint8_t domain)
+{
+	if (domain & DOMAIN_GUEST)
+		return domain & DOMAIN_KERNEL ? PERF_RECORD_MISC_GUEST_KERNEL
+					      : PERF_RECORD_MISC_GUEST_USER;
+	return domain & DOMAIN_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+#endif

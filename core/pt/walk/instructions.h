@@ -1,0 +1,46 @@
+/* One stride of the plain walk: instruction by instruction, up to a branch, a sample or a FUP. */
+#ifndef PT_WALK_INSTRUCTIONS_H
+#define PT_WALK_INSTRUCTIONS_H
+
+#include "code/reader.h"
+#include "pt/walk/decoder.h"
+
+struct pt_walk {
+	struct auxflow_x86_instruction last; /* the flow's ip is its address */
+	struct code_instruction copy;	     /* of @last; zeroes if it arrived */
+	uint64_t return_address;	     /* popped if it is a return; 0 if there was none */
+	bool arrived;			     /* at the goal, so @last means nothing */
+	bool emulates_ptwrite;
+};
+
+/*
+ * Walks until something needs the trace, or until @goal unless that is 0. Returns PT_GO_ON then.
+ * A direct branch or a sample on the way makes a state first.
+ */
+enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *walk);
+
+/* Finds the space of the next instruction, as each stride does first. */
+enum code_error pt_enter_space(struct pt_decoder *d);
+
+/* The space that holds code of @domain, or NULL. */
+const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
+					enum code_error *lack);
+
+static inline bool pt_is_return(uint32_t flags)
+{
+	return flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_RETURN);
+}
+
+/* A call to the next instruction only reads the address, and is never returned from. */
+static inline bool pt_pushes_return(const struct auxflow_x86_instruction *instruction)
+{
+	return instruction->flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CALL) &&
+	       (instruction->branch != AUXFLOW_X86_DIRECT || instruction->displacement);
+}
+
+static inline uint64_t pt_target(uint64_t address, const struct auxflow_x86_instruction *branch)
+{
+	return address + branch->length + (uint64_t)(int64_t)branch->displacement;
+}
+
+#endif

@@ -1,0 +1,251 @@
+/* Gives a finished state its time, and puts it on the tape. */
+#include "pt/walk/errors.h"
+#include "pt/walk/steps.h"
+
+static uint64_t estimated_time(const struct pt_values *v, const struct pt_config *config)
+{
+	return v->times.sample + pt_estimated_ticks(v, config, v->times.since_sample);
+}
+
+/* Brings the time, the cycle count and the frequency up to this state. */
+static void settle_readings(struct pt_values *v, const struct pt_config *config)
+{
+	bool exact = !v->cycles.counted || config->approximate_ipc;
+
+	if (v->clock.ratio != v->payloads.ratio) {
+		v->payloads.ratio = (uint32_t)v->clock.ratio;
+		v->payloads.frequency = v->payloads.cbr;
+	}
+	if (v->flow.phase < PT_TNT_FIRST) {
+		pt_reach_packet(v);
+		if (v->cycles.fresh) {
+			v->cycles.exact = v->cycles.total;
+			v->cycles.fresh = false;
+			exact = true;
+		}
+	}
+	if (v->draft.kinds & AUXFLOW_STEP_SYNC && v->clock.last_tsc)
+		v->times.sample = v->clock.last_tsc;
+	if (exact)
+		v->draft.kinds |= AUXFLOW_STEP_CYCLES;
+	if (v->draft.toggles_interrupts)
+		v->draft.kinds |= AUXFLOW_STEP_INTERRUPT_FLAG;
+}
+
+static bool is_switch(const struct pt_decoder *d, uint32_t flags)
+{
+	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
+				      AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_TX_ABORT;
+
+	return d->state->v.draft.to == d->config->switch_ip && !(flags & not_a_switch);
+}
+
+/*
+ * The estimate replaces the time on each entry to user space, so time can go backwards. It does at
+ * a switch of unknown phase too, which the merge sees to unless it decides whether a range begins.
+ */
+static void advance_time(struct pt_decoder *d, struct step_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	bool switches_unseen = v->reported.before_range && d->unsure_of_switch &&
+			       is_switch(d, pt_edge_flags(v, d->config, note));
+	bool enters_user = pt_enters_user(d->config, v->draft.from, v->draft.to);
+
+	if (d->config->settings.trace.timeless)
+		return;
+	if (v->reported.priming || enters_user || switches_unseen) {
+		v->times.queue =
+			v->reported.priming ? v->times.sample : estimated_time(v, d->config);
+		note->kinds |= NOTE_SETS_TIME;
+	} else if (v->times.sample > v->times.queue) {
+		v->times.queue = v->times.sample;
+	}
+}
+
+/* Hides the states before a --time range, and ends the queue after the last one. */
+static void apply_ranges(struct pt_decoder *d, struct step_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	struct pt_reported *reported = &v->reported;
+
+	while (reported->range < d->config->range_count) {
+		const struct auxflow_time_range *range = &d->config->ranges[reported->range];
+
+		if (reported->before_range && v->times.queue < range->start) {
+			note->kinds |= NOTE_HIDDEN;
+			return;
+		}
+		if (reported->priming)
+			return;
+		reported->before_range = false;
+		if (!range->end || v->times.queue <= range->end)
+			return;
+		if (reported->range + 1 == d->config->range_count) {
+			note->kinds |= NOTE_HIDDEN | NOTE_END;
+			return;
+		}
+		reported->range++;
+		reported->before_range = true;
+		reported->sought = false;
+	}
+}
+
+static void watch_switches(struct pt_decoder *d, struct step_note *note, uint32_t flags)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t to = v->draft.to;
+
+	if (is_switch(d, flags)) {
+		note->kinds |= NOTE_SWITCH;
+		note->value = estimated_time(v, d->config);
+	} else if (!to || v->reported.trace_off) {
+		note->kinds |= to ? NOTE_TRACE_ON : NOTE_TRACE_OFF;
+	}
+	if (to && to == d->config->switch_hook && flags & AUXFLOW_FLAG_CALL)
+		note->kinds |= NOTE_SWITCH_HOOK;
+	v->reported.trace_off = !to;
+}
+
+static void follow_forecast(struct pt_decoder *d, struct step_note *note)
+{
+	uint64_t time = d->state->v.times.queue;
+
+	while (d->forecast + 1 < d->forecast_end && d->forecast[1].time <= time)
+		d->forecast++;
+	d->time_limit = d->forecast + 1 < d->forecast_end ? d->forecast[1].time : UINT64_MAX;
+	if (d->has_space && d->space != d->forecast->spaces[d->domain]) {
+		d->has_space = false;
+		note->kinds |= NOTE_LEAVES_SPACE;
+	}
+}
+
+/* A turn that ends at a mark without a note flushes a stale stack before any sample there. */
+static bool passes_for_unseen_branch(const struct pt_decoder *d)
+{
+	uint32_t kinds = d->state->v.draft.kinds;
+
+	return kinds & AUXFLOW_STEP_BRANCH &&
+	       (!(kinds & AUXFLOW_STEP_INSTRUCTION) || pt_samples_every_instruction(d->config));
+}
+
+static bool needs_note(const struct pt_decoder *d, const struct step_note *note, bool time_rose)
+{
+	const struct pt_values *v = &d->state->v;
+	bool plain_side = note->side == (v->reported.guest ? SIDE_GUEST : 0) &&
+			  note->from_guest == v->reported.guest &&
+			  note->to_guest == v->reported.guest;
+	/* The first walk in a guest renames its thread 0, after the branch there has been shown. */
+	bool begins_in_guest =
+		note->to_guest && !v->draft.from && d->config->settings.trace.timeless;
+
+	return note->kinds || note->detail || !plain_side || begins_in_guest ||
+	       v->reported.needs_mark || v->trace_nr != v->reported.trace_nr || d->config->plain ||
+	       (time_rose && d->config->needs.stacks && !passes_for_unseen_branch(d));
+}
+
+/*
+ * Whether the merge does no more at this note than to show it, as at most VM entries and exits.
+ * Without a guest's sideband, a walk in it can set up its machine, which earlier samples must not
+ * see.
+ */
+static bool is_passing_note(const struct pt_decoder *d, const struct step_note *note)
+{
+	return !note->kinds && note->time < d->time_limit && note->from_guest != note->to_guest &&
+	       d->owner->guest_machine && !d->config->plain;
+}
+
+/* In its turn, a queue stops wherever the merge might change its owner. */
+static enum pt_result add_mark(struct pt_decoder *d, struct step_note *note, bool time_rose)
+{
+	struct pt_values *v = &d->state->v;
+	struct step_buffer *buffer = d->buffer;
+	bool noted = needs_note(d, note, time_rose);
+
+	note->time = v->times.queue;
+	if (noted)
+		step_buffer_add_note(buffer, note);
+	else if (time_rose)
+		step_buffer_add_mark(buffer, note->time, note->step_count, NO_NOTE);
+	v->reported.guest = note->to_guest;
+	v->reported.trace_nr = v->trace_nr;
+	v->reported.needs_mark = note->kinds & NOTE_ERROR;
+	if (note->kinds & NOTE_END)
+		return PT_HALT;
+	if (!d->owner)
+		return PT_GO_ON;
+	if (noted)
+		return is_passing_note(d, note) ? PT_GO_ON : PT_HALT;
+	return time_rose && note->time >= d->time_limit ? PT_HALT : PT_GO_ON;
+}
+
+static enum pt_result report_error(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+
+	pt_reach_packet(v);
+	v->cycles.exact = v->cycles.total;
+	pt_settle_guest(&v->flow);
+
+	struct step_note note = pt_begin_note(v);
+
+	note.error = v->draft.error;
+	note.value = v->draft.from;
+	note.kinds = note.error == PT_ERROR_NO_DATA ? NOTE_END : NOTE_ERROR;
+	if (note.kinds == NOTE_ERROR && v->reported.priming)
+		return PT_GO_ON;
+	if (note.kinds == NOTE_ERROR)
+		pt_describe_error(d, &note);
+	if (d->config->needs.leaps && d->config->needs.counts && !pt_add_empty_step(d))
+		return PT_NO_MEMORY;
+	if (note.kinds == NOTE_ERROR && !d->config->settings.trace.timeless) {
+		v->times.queue = estimated_time(v, d->config);
+		note.kinds |= NOTE_SETS_TIME;
+	}
+	v->reported.needs_branch = d->config->needs.stacks;
+	return add_mark(d, &note, false);
+}
+
+static bool show_state(struct pt_decoder *d, struct step_note *note)
+{
+	struct pt_values *v = &d->state->v;
+	struct auxflow_edge edge = { 0 };
+	bool is_branch = v->draft.kinds & AUXFLOW_STEP_BRANCH;
+
+	pt_describe_edge(v, d->config, note, &edge);
+	if (d->log)
+		pt_log_state(d->log, &edge, v->times.queue);
+	if (!pt_add_steps(d, note, &edge))
+		return false;
+	note->unseen_branch = is_branch && !note->step_count;
+	if (is_branch && d->config->switch_ip)
+		watch_switches(d, note, edge.flags);
+	v->reported.needs_branch = d->config->needs.stacks && (!is_branch || note->kinds);
+	return true;
+}
+
+enum pt_result pt_report(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+	uint64_t earlier = v->times.queue;
+
+	if (v->draft.error)
+		return report_error(d);
+	settle_readings(v, d->config);
+
+	struct step_note note = pt_begin_note(v);
+
+	if (v->reported.priming && !v->times.sample)
+		return PT_GO_ON;
+	advance_time(d, &note);
+	apply_ranges(d, &note);
+	v->reported.priming = false;
+	if (!(note.kinds & NOTE_HIDDEN) && !show_state(d, &note))
+		return PT_NO_MEMORY;
+	if (v->draft.kinds & AUXFLOW_STEP_SYNC) {
+		note.kinds |= NOTE_PROGRESS;
+		note.value = d->psb_offset;
+	}
+	if (!d->owner && v->times.queue >= d->time_limit)
+		follow_forecast(d, &note);
+	return add_mark(d, &note, v->times.queue != earlier);
+}
