@@ -1,362 +1,224 @@
-/* The public face of the PT decoder: its queues, and what each record means to them. */
+/* The life of an auxtrace and of its queues, and the plugin ops that it offers to decoders. */
 #include "auxtrace/queue.h"
 #include "util/prefetch.h"
+#include "util/sized.h"
 
-#include <auxflow/damage.h>
 #include <stdlib.h>
 
-#define DEFAULT_MAX_LOOPS 100000
-/* Bits of PERF_RECORD_AUX, whose flags follow an offset and a size. */
+/* The flags of a PERF_RECORD_AUX follow an offset and a size. */
 #define AUX_FLAGS_AT (sizeof(struct perf_event_header) + 2 * sizeof(uint64_t))
 
-/* The least number of ticks that converts to @time or later. */
-static uint64_t first_tick_at(const struct auxflow_clock *clock, uint64_t time)
+const struct aux_config *auxtrace_config(const struct auxflow_auxtrace *auxtrace)
 {
-	if (time <= clock->zero && (int64_t)(time - clock->zero) <= 0)
-		return 1;
-
-	uint64_t ticks = auxflow_time_to_ticks(clock, time);
-
-	/* The conversion rounds down both ways, so it is a few ticks short at most. */
-	for (int i = 0; i < 1 << 16 && auxflow_ticks_to_time(clock, ticks) < time; i++)
-		ticks++;
-	return ticks;
+	return &auxtrace->config;
 }
 
-static int convert_ranges(struct pt_config *config, const struct auxflow_itrace *itrace)
+static int set_up(struct auxflow_auxtrace *aux, const struct auxflow_setup *setup,
+		  const struct auxflow_aux_decoder *decoder, struct auxflow_error *error)
 {
-	const struct auxflow_clock *clock = &config->settings.trace.clock;
+	const struct auxflow_session_options *options = session_options(setup->session);
 
-	if (config->settings.trace.timeless || !itrace->range_count)
-		return 0;
-	config->ranges = calloc(itrace->range_count, sizeof(*config->ranges));
-	if (!config->ranges)
+	if (sized_copy(&aux->config.decoder, sizeof(*decoder), decoder, "auxflow_aux_decoder",
+		       error))
 		return -1;
-	config->range_count = itrace->range_count;
-	for (size_t i = 0; i < itrace->range_count; i++) {
-		const struct auxflow_time_range *range = &itrace->ranges[i];
-		uint64_t after = range->end ? first_tick_at(clock, range->end + 1) : 0;
-
-		config->ranges[i].start = range->start ? first_tick_at(clock, range->start) : 0;
-		config->ranges[i].end = after > 1 ? after - 1 : after;
-	}
-	return 0;
-}
-
-/* A period of one tick samples every instruction, as no time passes without one. */
-static void configure_period(struct pt_config *config, const struct auxflow_itrace *itrace)
-{
-	uint64_t period = itrace->period;
-
-	if (itrace->period_unit == AUXFLOW_PERIOD_NANOSECONDS)
-		period = auxflow_duration_to_ticks(&config->settings.trace.clock, period);
-	if (itrace->period_unit != AUXFLOW_PERIOD_INSTRUCTIONS && period > 1) {
-		config->period_kind = PT_TICK_PERIOD;
-		config->period = UINT64_C(1) << (63 - __builtin_clzll(period));
-	} else {
-		config->period_kind = PT_INSTRUCTION_PERIOD;
-		config->period = period ? period : 1;
-	}
-}
-
-static int configure(struct auxflow_pt *pt, const struct auxflow_pt_settings *settings)
-{
-	const struct auxflow_itrace *itrace = pt->itrace;
-	struct pt_config *config = &pt->config;
-
-	config->settings = *settings;
-	config->clock =
-		pt_clock_configure(settings->mtc_shift, settings->crystal_numerator,
-				   settings->crystal_denominator, settings->trace.base_ratio);
-	config->max_loops = itrace->max_loops ? itrace->max_loops : DEFAULT_MAX_LOOPS;
-	config->hops = itrace->quick || (settings->has_branches && !settings->has_tnt);
-	config->leaps = itrace->quick > 1;
-	config->approximate_ipc = itrace->approximate_ipc;
-	config->plain = pt->session->options.reference || itrace->log;
-	config->action_count = pt->session->wants_stats ? &pt->session->reference_actions : NULL;
-	config->kernel_start = UINT64_C(1) << 63;
-	if (itrace->instructions || itrace->cycles)
-		configure_period(config, itrace);
-	return convert_ranges(config, itrace);
-}
-
-struct auxflow_pt *auxflow_pt_create(const struct auxflow_setup *setup,
-				     const struct auxflow_pt_settings *settings,
-				     struct auxflow_error *error)
-{
-	struct auxflow_session *session = setup->session;
-	struct auxflow_pt *pt = calloc(1, sizeof(*pt));
-
-	if (!pt) {
-		auxflow_out_of_memory(error);
-		return NULL;
-	}
-	pt->session = session;
-	pt->itrace = setup->itrace;
-	pt->needs = setup->needs;
-	pt->epoch = 1;
-	pt->prefetches_runs = can_prefetch_to_write();
-	pt->sideband = (struct aux_sideband){
-		.machines = session->machines,
-		.settings = &pt->config.settings,
-		.guest_code = session->options.images && session->options.images->guest_code,
-		.hypervisors = &pt->hypervisors,
-		.session = session,
+	if (!decoder->decode)
+		return auxflow_fail(error, "the decoder has no decode op");
+	setup->trace->timeless |= decoder->orders_whole_buffers;
+	if (!setup->trace->timeless && !setup->trace->clock.multiplier)
+		return auxflow_fail(error, "the trace has times, but no clock to convert them");
+	aux->session = setup->session;
+	aux->open_batch = session_open_batch(setup->session);
+	aux->pool = session_pool(setup->session);
+	aux->itrace = setup->itrace;
+	aux->needs = setup->needs;
+	aux->epoch = 1;
+	aux->prefetches_runs = can_prefetch_to_write();
+	aux->config.trace = *setup->trace;
+	aux->config.is_reference = options->reference || setup->itrace->log;
+	aux->config.kernel_start = UINT64_C(1) << 63;
+	aux->sideband = (struct aux_sideband){
+		.machines = auxflow_session_machines(setup->session),
+		.config = &aux->config,
+		.guest_code = options->images && options->images->guest_code,
+		.hypervisors = &aux->hypervisors,
 	};
-	pt->caches = calloc(pool_size(session->pool), sizeof(*pt->caches));
-	pt->edges = edge_pool_create(&session->next_edge_id);
-	if (!pt->caches || !pt->edges || configure(pt, settings))
+	aux->edges = session_create_edge_pool(setup->session);
+	return aux->edges ? 0 : auxflow_out_of_memory(error);
+}
+
+struct auxflow_auxtrace *auxflow_auxtrace_create(const struct auxflow_setup *setup,
+						 const struct auxflow_aux_decoder *decoder,
+						 struct auxflow_error *error)
+{
+	struct auxflow_auxtrace *aux = calloc(1, sizeof(*aux));
+
+	if (!aux)
 		auxflow_out_of_memory(error);
-	else if (!pt->itrace->log || (pt->log = pt_log_open(session, pt->itrace, error)))
-		return pt;
-	auxflow_pt_destroy(pt);
+	else if (!set_up(aux, setup, decoder, error))
+		return aux;
+	free(aux);
+	if (decoder->destroy)
+		decoder->destroy(decoder->self);
 	return NULL;
 }
 
-static void destroy_queue(struct auxflow_pt *pt, struct aux_queue *queue)
+static void destroy_queue(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 {
-	aux_plan_abandon(pt, queue);
+	aux_plan_abandon(aux, queue);
 	aux_chunk_free(queue->chunk);
 	aux_drop_origins(queue);
 	if (queue->buffer)
 		auxflow_hold_put(&queue->buffer->hold);
-	pt_state_free(&queue->state);
-	pt_stream_free(&queue->stream);
+	aux_state_free(&queue->state, &aux->config);
+	free(queue->stream.segments);
 	free(queue);
 }
 
-void auxflow_pt_destroy(struct auxflow_pt *pt)
+void auxflow_auxtrace_destroy(void *auxtrace)
 {
-	if (!pt)
-		return;
-	for (size_t i = 0; i < pt->queue_count; i++)
-		if (pt->queues[i])
-			destroy_queue(pt, pt->queues[i]);
-	for (size_t i = 0; pt->caches && i < pool_size(pt->session->pool); i++)
-		pt_cache_free(&pt->caches[i]);
-	sideband_prefetch_destroy(pt->planner.prefetch);
-	spare_buffers_free(&pt->spares);
-	pt_log_close(pt->log);
-	edge_pool_put(pt->edges);
-	auxflow_table_free(&pt->missing, NULL);
-	auxflow_table_free(&pt->hypervisors, NULL);
-	auxflow_table_free(&pt->queue_of_cpu, NULL);
-	free(pt->caches);
-	free(pt->queues);
-	free(pt->heap.items);
-	free(pt->config.ranges);
-	free(pt);
+	struct auxflow_auxtrace *aux = auxtrace;
+
+	for (size_t i = 0; i < aux->queue_count; i++)
+		if (aux->queues[i])
+			destroy_queue(aux, aux->queues[i]);
+	sideband_prefetch_destroy(aux->planner.prefetch);
+	spare_buffers_free(&aux->spares);
+	if (aux->config.decoder.destroy)
+		aux->config.decoder.destroy(aux->config.decoder.self);
+	edge_pool_put(aux->edges);
+	auxflow_table_free(&aux->missing_files, NULL);
+	auxflow_table_free(&aux->hypervisors, NULL);
+	auxflow_table_free(&aux->queue_of_cpu, NULL);
+	auxflow_table_free(&aux->queue_of_thread, NULL);
+	free(aux->queues);
+	free(aux->heap.items);
+	free(aux);
 }
 
-static int add_queue(struct auxflow_pt *pt, const struct auxflow_aux_data *data,
+/* A CPU is known by the first queue that it had, and a thread by its lowest. */
+static int index_queue(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		       const struct auxflow_aux_data *data)
+{
+	const struct aux_queue *rival =
+		auxflow_table_get(&aux->queue_of_thread, (uint32_t)data->tid);
+
+	if (data->cpu >= 0 && !auxflow_table_get(&aux->queue_of_cpu, (uint64_t)data->cpu) &&
+	    auxflow_table_put(&aux->queue_of_cpu, (uint64_t)data->cpu, queue))
+		return -1;
+	if (rival && rival->index < queue->index)
+		return 0;
+	return auxflow_table_put(&aux->queue_of_thread, (uint32_t)data->tid, queue);
+}
+
+static int add_queue(struct auxflow_auxtrace *aux, const struct auxflow_aux_data *data,
 		     struct auxflow_error *error)
 {
-	if (auxflow_grow(&pt->queues, &pt->queue_capacity, data->queue + 1, sizeof(*pt->queues)))
+	if (auxflow_grow(&aux->queues, &aux->queue_capacity, data->queue + 1, sizeof(*aux->queues)))
 		return auxflow_out_of_memory(error);
-	while (pt->queue_count <= data->queue)
-		pt->queues[pt->queue_count++] = NULL;
+	while (aux->queue_count <= data->queue)
+		aux->queues[aux->queue_count++] = NULL;
 
-	struct aux_queue *queue = pt->queues[data->queue] = calloc(1, sizeof(*queue));
+	struct aux_queue *queue = aux->queues[data->queue] = calloc(1, sizeof(*queue));
 
-	if (!queue ||
-	    (data->cpu >= 0 && !auxflow_table_get(&pt->queue_of_cpu, (uint64_t)data->cpu) &&
-	     auxflow_table_put(&pt->queue_of_cpu, (uint64_t)data->cpu, queue)))
+	if (!queue)
 		return auxflow_out_of_memory(error);
 	queue->index = data->queue;
-	queue->sync.next_tid = -1;
-	queue->sync.synced = pt->syncs_switches;
-	aux_owner_init(&queue->owner, &pt->sideband, &pt->missing, data->cpu, data->tid);
-	pt_state_init(&queue->state, &pt->config);
-	return aux_retire_buffer(pt, queue, error);
+	queue->sync = (struct sync_switch){ .next_tid = -1, .synced = aux->syncs_switches };
+	queue->errors = (struct aux_error_counts){ aux->session, &aux->missing_files, 0 };
+	queue->visible_buffers = aux_shows_buffers_singly(aux) ? 0 : SIZE_MAX;
+	aux_owner_init(&queue->owner, &aux->sideband, data->cpu, data->tid);
+	if (!aux_state_init(&queue->state, &aux->config) || index_queue(aux, queue, data))
+		return auxflow_out_of_memory(error);
+	return aux_retire_buffer(aux, queue, error);
 }
 
-static uint64_t ticks_of(const struct auxflow_pt *pt, uint64_t time)
+int auxflow_auxtrace_queue_data(void *auxtrace, const struct auxflow_aux_data *data,
+				struct auxflow_error *error)
 {
-	return time && time != UINT64_MAX
-		       ? auxflow_time_to_ticks(&pt->config.settings.trace.clock, time)
-		       : 0;
-}
+	struct auxflow_auxtrace *aux = auxtrace;
+	struct auxflow_aux_data in_ticks = *data;
 
-int auxflow_pt_queue_data(struct auxflow_pt *pt, const struct auxflow_aux_data *data,
-			  struct auxflow_error *error)
-{
 	if (data->queue >= AUXFLOW_MAX_QUEUES)
-		return auxflow_fail(
-			error, "%s: AUX data for buffer %u, but the limit is %d buffers",
-			pt->session->source->recording->path, data->queue, AUXFLOW_MAX_QUEUES);
-	if ((data->queue >= pt->queue_count || !pt->queues[data->queue]) &&
-	    add_queue(pt, data, error))
+		return auxflow_fail(error,
+				    "%s: AUX data for buffer %u, but the limit is %d buffers",
+				    auxflow_session_source(aux->session)->recording->path,
+				    data->queue, AUXFLOW_MAX_QUEUES);
+	if ((data->queue >= aux->queue_count || !aux->queues[data->queue]) &&
+	    add_queue(aux, data, error))
 		return -1;
-	pt->has_new_data = true;
-	if (pt_stream_add(&pt->queues[data->queue]->stream, data->bytes, data->size,
-			  data->from_sample ? ticks_of(pt, data->reference) : data->reference,
-			  pt->buffer_count++, pt_overlap_of(&pt->config.settings)))
+	if (data->from_sample)
+		in_ticks.reference = aux_ticks_of(aux, data->reference);
+	if (aux_stream_add(&aux->queues[data->queue]->stream, &aux->config.decoder, &in_ticks,
+			   ++aux->buffer_count))
 		return auxflow_out_of_memory(error);
-	return 0;
-}
-
-/* A queue that ran dry joins again when a pipe brings more. */
-static int admit_queues(struct auxflow_pt *pt, struct auxflow_error *error)
-{
-	bool timed = !pt->config.settings.trace.timeless;
-
-	if (!pt->running)
-		pt->config.needs = *pt->needs;
-	for (size_t i = 0; timed && pt->has_new_data && i < pt->queue_count; i++) {
-		struct aux_queue *queue = pt->queues[i];
-
-		if (queue && !queue->on_heap && queue->sync.state != SYNC_AWAITS_RECORD &&
-		    aux_merge_join(pt, queue, error))
-			return -1;
-	}
-	pt->has_new_data = false;
-	return 0;
-}
-
-/* The kernel is looked at only when trace is first due, by when its records have been seen. */
-static void start_running(struct auxflow_pt *pt)
-{
-	if (pt->running)
-		return;
-	pt->running = pt->session->trace_has_begun = true;
-	pt->config.kernel_start =
-		auxflow_machine_kernel_start(auxflow_machines_host(pt->sideband.machines));
-	sync_switch_begin(pt);
-	aux_planner_begin(pt);
-}
-
-static int decode_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *error)
-{
-	if (admit_queues(pt, error))
-		return -1;
-	if (pt->heap.count && pt->heap.items[0].key < time)
-		start_running(pt);
-	return aux_merge_until(pt, time, error);
-}
-
-/* Without time, a thread's trace is decoded when it exits. @tid is -1 for all that is left. */
-static int decode_thread(struct auxflow_pt *pt, int32_t tid, struct auxflow_error *error)
-{
-	if (admit_queues(pt, error))
-		return -1;
-	for (size_t i = 0; i < pt->queue_count; i++) {
-		struct aux_queue *queue = pt->queues[i];
-
-		if (!queue || (tid != -1 && queue->owner.tid != tid))
-			continue;
-		start_running(pt);
-		if (aux_merge_whole(pt, queue, error))
-			return -1;
-	}
-	return 0;
-}
-
-/* Without time, each AUX-area sample is decoded when it is met, as its own thread's. */
-static int decode_sample(struct auxflow_pt *pt, const struct auxflow_record *record,
-			 struct auxflow_error *error)
-{
-	const struct auxflow_aux_data *data = record->aux;
-	struct aux_queue *queue =
-		data && data->queue < pt->queue_count ? pt->queues[data->queue] : NULL;
-
-	if (!queue || !data->size)
-		return 0;
-	if (admit_queues(pt, error))
-		return -1;
-	start_running(pt);
-	if (aux_owner_assign(&queue->owner, record->values.pid, record->values.tid))
-		return auxflow_out_of_memory(error);
-	aux_drop_origins(queue);
-	queue->epoch = pt->epoch;
-	queue->visible_buffers =
-		pt->config.settings.snapshots ? SIZE_MAX : queue->visible_buffers + 1;
-	return aux_merge_whole(pt, queue, error);
-}
-
-static int decode_before(struct auxflow_pt *pt, const struct auxflow_record *record,
-			 struct auxflow_error *error)
-{
-	int32_t ids[3]; /* of an EXIT record: pid, ppid and tid */
-
-	if (!pt->config.settings.trace.timeless) {
-		uint64_t time = ticks_of(pt, record->values.time);
-
-		return time ? decode_until(pt, time, error) : 0;
-	}
-	if (pt->config.settings.aux_samples)
-		return record->type == PERF_RECORD_SAMPLE ? decode_sample(pt, record, error) : 0;
-	if (record->type != PERF_RECORD_EXIT)
-		return 0;
-	memcpy(ids, record->bytes + sizeof(struct perf_event_header), sizeof(ids));
-	return decode_thread(pt, ids[2], error);
+	return aux_note_new_data(aux, aux->queues[data->queue], error);
 }
 
 /* Lost data is known from its record alone, and causes no resynchronisation. */
-static int report_loss(struct auxflow_pt *pt, const struct auxflow_record *record,
+static int report_loss(struct auxflow_auxtrace *aux, const struct auxflow_record *record,
 		       struct auxflow_error *error)
 {
 	const struct auxflow_values *values = &record->values;
-	struct auxflow_trace_error lack = { .code = PT_ERROR_LOST,
-					    .cpu = values->cpu,
-					    .pid = values->pid,
-					    .tid = values->tid,
-					    .machine_pid = values->machine_pid,
-					    .vcpu = values->vcpu,
-					    .time = values->time };
+	const struct auxflow_damage damage = { .cause = AUXFLOW_CAUSE_LOST, .count = 1 };
+	struct auxflow_trace_error trace_error = { .code = aux->config.decoder.lost_data_code,
+						   .cpu = values->cpu,
+						   .pid = values->pid,
+						   .tid = values->tid,
+						   .machine_pid = values->machine_pid,
+						   .vcpu = values->vcpu,
+						   .time = values->time };
 	uint64_t flags;
 
 	memcpy(&flags, record->bytes + AUX_FLAGS_AT, sizeof(flags));
 	if (!(flags & PERF_AUX_FLAG_TRUNCATED))
 		return 0;
-	if (auxflow_note_damage(pt->session, &(struct auxflow_damage){ .cause = AUXFLOW_CAUSE_LOST,
-								       .count = 1 }))
+	if (auxflow_note_damage(aux->session, &damage))
 		return auxflow_out_of_memory(error);
-	return aux_emit_error(pt, &lack, error);
+	return aux_emit_error(aux, &trace_error, error);
 }
 
-int auxflow_pt_catch_up(struct auxflow_pt *pt, const struct auxflow_record *record,
-			struct auxflow_error *error)
+int auxflow_auxtrace_process_event(void *auxtrace, const struct auxflow_record *record,
+				   struct auxflow_error *error)
 {
-	struct cpu_switch next = cpu_switch_of_record(&pt->sideband, record);
+	struct auxflow_auxtrace *aux = auxtrace;
+	const struct auxflow_aux_decoder *decoder = &aux->config.decoder;
+	struct cpu_switch next = cpu_switch_of_record(&aux->config, record);
 
-	if (decode_before(pt, record, error))
+	if (aux_decode_due(aux, record, error))
 		return -1;
-	pt->epoch++;
-	if (pt->log)
-		pt_log_record(pt->log, record);
+	aux->epoch++;
+	if (decoder->process_event)
+		decoder->process_event(decoder->self, record);
 	if (record->type == PERF_RECORD_AUX)
-		return report_loss(pt, record, error);
-	return next.kind ? sync_switch_follow(pt, &next, error) : 0;
+		return report_loss(aux, record, error);
+	return next.kind ? sync_switch_follow(aux, &next, error) : 0;
 }
 
 /* Switches cannot be synced with guests about, so the first switch in one ends that for good. */
-int auxflow_pt_switch(struct auxflow_pt *pt, const struct auxflow_switch *change,
-		      struct auxflow_error *error)
+int auxflow_auxtrace_context_switch(void *auxtrace, const struct auxflow_switch *change,
+				    struct auxflow_error *error)
 {
-	struct cpu_switch next = cpu_switch_of_change(&pt->sideband, change);
+	struct auxflow_auxtrace *aux = auxtrace;
+	struct cpu_switch next = cpu_switch_of_change(&aux->config, change);
 
 	if (!change->in_guest)
-		return sync_switch_follow(pt, &next, error);
-	pt->sideband.has_guest_sideband = true;
-	if (sync_switch_end(pt, error))
+		return sync_switch_follow(aux, &next, error);
+	aux->sideband.has_guest_sideband = true;
+	if (sync_switch_end(aux, error))
 		return -1;
-	pt->epoch++;
-	if (aux_sideband_switch_guest(&pt->sideband, change, error))
-		return auxflow_fail_in(error, pt->session->source->recording->path);
+	aux->epoch++;
+	if (aux_sideband_switch_guest(&aux->sideband, change, error))
+		return auxflow_fail_in(error,
+				       auxflow_session_source(aux->session)->recording->path);
 	return 0;
 }
 
-int auxflow_pt_finish(struct auxflow_pt *pt, struct auxflow_error *error)
+int auxflow_auxtrace_flush(void *auxtrace, struct auxflow_error *error)
 {
-	if (pt->config.settings.trace.timeless) {
-		for (size_t i = 0; i < pt->queue_count; i++)
-			if (pt->queues[i] && !pt->queues[i]->visible_buffers)
-				pt->queues[i]->visible_buffers = 1;
-		if (decode_thread(pt, -1, error))
-			return -1;
-	} else if (decode_until(pt, UINT64_MAX, error) || sync_switch_end(pt, error) ||
-		   decode_until(pt, UINT64_MAX, error)) {
+	struct auxflow_auxtrace *aux = auxtrace;
+	const struct auxflow_aux_decoder *decoder = &aux->config.decoder;
+
+	if (aux_decode_due(aux, NULL, error))
 		return -1;
-	}
-	return pt->log ? pt_log_finish(pt->log, error) : 0;
+	return decoder->flush ? decoder->flush(decoder->self, error) : 0;
 }

@@ -16,7 +16,7 @@
 #define PREFETCH_DISTANCE 64
 
 /* The open batch, as far as a turn changes it. It has room for a run of each step. */
-struct fast_merge {
+struct open_runs {
 	struct auxflow_run *run;
 	uint32_t order, order_end;
 	uint64_t serial, epoch;
@@ -24,12 +24,12 @@ struct fast_merge {
 };
 
 /* A queue, as far as a turn reads or changes it. */
-struct reader {
+struct queue_reader {
 	const struct step_mark *mark;
 	const struct auxflow_step *steps;
 	const struct auxflow_origin *origin;
 	uint32_t emitted;
-	uint32_t may_emit; /* all ones if the batch holds the origin and the tape, or else 0 */
+	uint32_t may_emit; /* all ones if the batch holds the origin and the steps, or else 0 */
 };
 
 /* @a <= @b ? @yes : @no, where the compiler would branch. */
@@ -51,23 +51,22 @@ INLINE const struct step_mark *first_mark_after(const struct step_mark *mark, ui
 	return mark;
 }
 
-static bool is_ready(const struct fast_merge *fast_merge, const struct aux_queue *queue)
+static bool is_ready(const struct open_runs *runs, const struct aux_queue *queue)
 {
-	return queue->epoch == fast_merge->epoch && !queue->pending && !queue->least_time;
+	return queue->epoch == runs->epoch && !queue->pending && !queue->least_time;
 }
 
-INLINE struct reader reader_of(const struct fast_merge *fast_merge, const struct aux_queue *queue)
+INLINE struct queue_reader reader_of(const struct open_runs *runs, const struct aux_queue *queue)
 {
 	const struct auxflow_origin *origin = queue->origins[queue->side];
-	bool is_held = origin &&
-		       queue->origin_holds[queue->side]->last_batch == fast_merge->serial &&
-		       queue->buffer->hold.last_batch == fast_merge->serial;
+	bool is_held = origin && queue->origin_holds[queue->side]->last_batch == runs->serial &&
+		       queue->buffer->hold.last_batch == runs->serial;
 
-	return (struct reader){ queue->mark, queue->buffer->steps, origin, queue->emitted,
-				is_held ? UINT32_MAX : 0 };
+	return (struct queue_reader){ queue->mark, queue->buffer->steps, origin, queue->emitted,
+				      is_held ? UINT32_MAX : 0 };
 }
 
-INLINE void update_queue(struct aux_queue *queue, const struct reader *reader)
+INLINE void update_queue(struct aux_queue *queue, const struct queue_reader *reader)
 {
 	if (reader->mark == queue->mark)
 		return;
@@ -77,25 +76,25 @@ INLINE void update_queue(struct aux_queue *queue, const struct reader *reader)
 }
 
 /* Ends the turn at @mark, or changes nothing and returns false. */
-INLINE bool end_turn(struct fast_merge *fast_merge, struct reader *reader,
+INLINE bool end_turn(struct open_runs *runs, struct queue_reader *reader,
 		     const struct step_mark *mark)
 {
-	struct auxflow_run *run = fast_merge->run;
+	struct auxflow_run *run = runs->run;
 	uint32_t count = mark->step - reader->emitted;
 
-	if (count > ((fast_merge->order_end - fast_merge->order) & reader->may_emit))
+	if (count > ((runs->order_end - runs->order) & reader->may_emit))
 		return false;
 	run->origin = reader->origin;
 	run->steps = reader->steps + reader->emitted;
 	run->detail = NULL;
 	run->count = count;
-	run->order = fast_merge->order;
+	run->order = runs->order;
 	/* Both arrays were last used on another CPU. */
 	__builtin_prefetch(mark + PREFETCH_DISTANCE);
-	if (fast_merge->prefetches_runs)
+	if (runs->prefetches_runs)
 		prefetch_to_write(run + PREFETCH_DISTANCE);
-	fast_merge->run += count != 0;
-	fast_merge->order += count;
+	runs->run += count != 0;
+	runs->order += count;
 	reader->emitted += count;
 	reader->mark = mark + 1;
 	return true;
@@ -122,17 +121,17 @@ INLINE void cycle_heap(struct auxflow_heap_item *items, size_t last, uint64_t ke
 	items[hole] = moved;
 }
 
-static void merge_many(struct fast_merge *fast_merge, struct auxflow_heap *heap, uint64_t time)
+static void merge_many(struct open_runs *runs, struct auxflow_heap *heap, uint64_t time)
 {
 	struct auxflow_heap_item *items = heap->items;
 
 	for (uint64_t next; (next = lesser(items[1].key, items[2].key)) < time;) {
 		struct aux_queue *queue = items[0].value;
-		struct reader reader = reader_of(fast_merge, queue);
+		struct queue_reader reader = reader_of(runs, queue);
 		const struct step_mark *mark = first_mark_after(reader.mark, next);
 
-		if (mark->time == MARK_SPECIAL || !is_ready(fast_merge, queue) ||
-		    !end_turn(fast_merge, &reader, mark))
+		if (mark->time == MARK_SPECIAL || !is_ready(runs, queue) ||
+		    !end_turn(runs, &reader, mark))
 			return;
 		update_queue(queue, &reader);
 		cycle_heap(items, heap->count - 1, mark->time);
@@ -159,13 +158,13 @@ INLINE void push_few(uint64_t *heap, const uint64_t *rest, size_t count, uint64_
 	heap[3] = count == 4 ? pick(rest[1], item | INDEX, item, rest[1]) : 0;
 }
 
-INLINE void merge_few(struct fast_merge *shared, struct auxflow_heap_item *items, size_t count,
+INLINE void merge_few(struct open_runs *shared, struct auxflow_heap_item *items, size_t count,
 		      uint64_t time)
 {
 	struct aux_queue *queues[FEW];
-	struct reader readers[FEW];
+	struct queue_reader readers[FEW];
 	uint64_t heap[FEW] = { 0 }, rest[FEW - 1];
-	struct fast_merge fast_merge = *shared;
+	struct open_runs runs = *shared;
 
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
@@ -173,8 +172,8 @@ INLINE void merge_few(struct fast_merge *shared, struct auxflow_heap_item *items
 			return;
 		heap[i] = items[i].key * FEW + i;
 		queues[i] = items[i].value;
-		readers[i] = reader_of(&fast_merge, queues[i]);
-		if (!is_ready(&fast_merge, queues[i]))
+		readers[i] = reader_of(&runs, queues[i]);
+		if (!is_ready(&runs, queues[i]))
 			time = lesser(time, items[i].key);
 	}
 	for (pop_few(rest, heap, count); rest[0] / FEW < time; pop_few(rest, heap, count)) {
@@ -182,7 +181,7 @@ INLINE void merge_few(struct fast_merge *shared, struct auxflow_heap_item *items
 		const struct step_mark *mark = first_mark_after(readers[index].mark, rest[0] / FEW);
 		uint64_t reached = mark->time;
 
-		if (reached > LATEST || !end_turn(&fast_merge, &readers[index], mark))
+		if (reached > LATEST || !end_turn(&runs, &readers[index], mark))
 			break;
 		push_few(heap, rest, count, reached * FEW + index);
 	}
@@ -191,37 +190,36 @@ INLINE void merge_few(struct fast_merge *shared, struct auxflow_heap_item *items
 		items[i] = (struct auxflow_heap_item){ heap[i] / FEW, queues[heap[i] & INDEX] };
 		update_queue(queues[i], &readers[i]);
 	}
-	*shared = fast_merge;
+	*shared = runs;
 }
 
-void aux_merge_fast(struct auxflow_pt *pt, uint64_t time)
+void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
 {
-	const struct pipeline *pipeline = &pt->session->pipeline;
-	struct batch *batch = pipeline->open;
-	struct auxflow_heap *heap = &pt->heap;
+	struct batch *batch = *aux->open_batch;
+	struct auxflow_heap *heap = &aux->heap;
 
-	if (heap->count < 2 || batch->next_order >= pipeline->batch_steps ||
-	    auxflow_grow(&batch->runs, &batch->run_capacity, pipeline->batch_steps + 1,
+	if (heap->count < 2 || batch->next_order >= batch->step_limit ||
+	    auxflow_grow(&batch->runs, &batch->run_capacity, batch->step_limit + 1,
 			 sizeof(*batch->runs)))
 		return;
 
-	struct fast_merge fast_merge = {
+	struct open_runs runs = {
 		.run = batch->runs + batch->run_count,
 		.order = batch->next_order,
-		.order_end = pipeline->batch_steps,
+		.order_end = batch->step_limit,
 		.serial = batch->serial,
-		.epoch = pt->epoch,
-		.prefetches_runs = pt->prefetches_runs,
+		.epoch = aux->epoch,
+		.prefetches_runs = aux->prefetches_runs,
 	};
 
 	if (heap->count == 2)
-		merge_few(&fast_merge, heap->items, 2, time);
+		merge_few(&runs, heap->items, 2, time);
 	else if (heap->count == 3)
-		merge_few(&fast_merge, heap->items, 3, time);
+		merge_few(&runs, heap->items, 3, time);
 	else if (heap->count == 4)
-		merge_few(&fast_merge, heap->items, 4, time);
+		merge_few(&runs, heap->items, 4, time);
 	else
-		merge_many(&fast_merge, heap, time);
-	batch->run_count = (size_t)(fast_merge.run - batch->runs);
-	batch->next_order = fast_merge.order;
+		merge_many(&runs, heap, time);
+	batch->run_count = (size_t)(runs.run - batch->runs);
+	batch->next_order = runs.order;
 }

@@ -1,12 +1,11 @@
 /*
- * Puts the queues' tapes into perf's order, which is not a sort. A queue's turn lasts until one of
+ * Puts the queues' steps into perf's order, which is not a sort. A queue's turn lasts until one of
  * its states is later than the next queue's, or reaches the next record. That state is shown at the
  * start of its next turn, by when the thread may have changed.
  */
 #include "auxtrace/queue.h"
-#include "pt/walk/errors.h"
 
-/* In ticks: some thousand branches, and less than a piece. */
+/* In ticks: some thousand branches, and less than a chunk. */
 #define ROUGH_LEAD 16384
 
 static enum aux_turn or_failed(int result)
@@ -30,38 +29,39 @@ static bool same_owner(const struct aux_owner *a, const struct aux_owner *b)
 	       !memcmp(&a->guest, &b->guest, sizeof(a->guest));
 }
 
-int aux_refresh_owner(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+int aux_refresh_owner(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		      struct auxflow_error *error)
 {
-	uint64_t version = auxflow_machines_version(pt->sideband.machines);
+	uint64_t version = auxflow_machines_version(aux->sideband.machines);
 	struct aux_owner before = queue->owner;
 
-	queue->epoch = pt->epoch;
+	queue->epoch = aux->epoch;
 	aux_owner_refresh(&queue->owner);
 	if (version != queue->machines_version || !same_owner(&before, &queue->owner))
 		aux_drop_origins(queue);
 	queue->machines_version = version;
 	if (before.tid != queue->owner.tid && !queue->pending &&
 	    queue->mark > queue->buffer->marks && queue->mark[-1].note == NO_NOTE &&
-	    aux_emit_unseen_branch(pt, queue, error))
+	    aux_emit_unseen_branch(aux, queue, error))
 		return -1;
-	return queue->guess.made && !guess_holds(queue) ? aux_rewind(pt, queue, error) : 0;
+	return queue->guess.made && !guess_holds(queue) ? aux_rewind(aux, queue, error) : 0;
 }
 
 /* Overrides the time of the state that the merge has just passed, which has a note. */
-int aux_set_time(struct auxflow_pt *pt, struct aux_queue *queue, uint64_t time,
+int aux_set_time(struct auxflow_auxtrace *aux, struct aux_queue *queue, uint64_t time,
 		 struct auxflow_error *error)
 {
 	if (queue->chunk && time < queue->buffer->notes[queue->mark[-1].note].time &&
-	    aux_rewind(pt, queue, error))
+	    aux_rewind(aux, queue, error))
 		return -1;
 	queue->time = time;
 	queue->least_time = queue->chunk ? time : 0;
 	if (!queue->chunk)
-		queue->state.v.times.queue = time;
+		queue->state.position.time = time;
 	return 0;
 }
 
-static enum aux_turn show_pending(struct auxflow_pt *pt, struct aux_queue *queue,
+static enum aux_turn show_pending(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				  struct auxflow_error *error)
 {
 	const struct step_note *note = queue->pending;
@@ -70,45 +70,45 @@ static enum aux_turn show_pending(struct auxflow_pt *pt, struct aux_queue *queue
 	queue->pending = NULL;
 	if (note->kinds & NOTE_PROGRESS && note->value > counted) {
 		queue->counted = note->value;
-		if (auxflow_advance(pt->session, note->value - counted, error) ||
-		    (pt->planner.quiet && !pt->session->progress.muted &&
-		     aux_planner_end_quiet(pt, error)))
+		if (auxflow_advance(aux->session, note->value - counted, error) ||
+		    (aux->planner.quiet && !session_is_before_shard(aux->session) &&
+		     aux_planner_end_quiet(aux, error)))
 			return TURN_FAILED;
 	}
-	if (aux_emit_noted(pt, queue, note, error))
+	if (aux_emit_noted(aux, queue, note, error))
 		return TURN_FAILED;
-	return queue->sync.synced ? sync_switch_after_state(pt, queue, note, error) : TURN_GOES_ON;
+	return queue->sync.synced ? sync_switch_after_state(aux, queue, note, error) : TURN_GOES_ON;
 }
 
-static enum aux_turn check_guess(struct auxflow_pt *pt, struct aux_queue *queue,
+static enum aux_turn check_guess(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				 const struct step_note *note, struct auxflow_error *error)
 {
 	if (note->kinds & NOTE_SPACE)
 		queue->guess = (struct space_guess){ note->value, note->domain, true };
 	if (note->kinds & NOTE_SPACE ? !guess_holds(queue)
-				     : !pt_missing_is_silent(&pt->missing, note->image))
-		return or_failed(aux_rewind(pt, queue, error));
-	if (note->kinds & NOTE_NO_FILE && pt_count_loss(&queue->owner, note))
+				     : !aux_missing_file_is_silent(&queue->errors, note->image))
+		return or_failed(aux_rewind(aux, queue, error));
+	if (note->kinds & NOTE_NO_FILE && aux_count_error(&queue->errors, note))
 		return or_failed(auxflow_out_of_memory(error));
 	queue->mark++;
 	return TURN_GOES_ON;
 }
 
 /* Any error in the kernel may have hidden a switch, so that CPU then goes by its records alone. */
-static enum aux_turn pass_error(struct auxflow_pt *pt, struct aux_queue *queue,
+static enum aux_turn pass_error(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				const struct step_note *note, struct auxflow_error *error)
 {
 	sync_switch_note_gap(&queue->sync);
-	if (queue->sync.synced && note->value >= pt->config.kernel_start) {
+	if (queue->sync.synced && note->value >= aux->config.kernel_start) {
 		queue->sync.synced = false;
-		if (sync_switch_now(pt, queue, error))
+		if (sync_switch_now(aux, queue, error))
 			return TURN_FAILED;
 	}
-	return or_failed(aux_emit_noted(pt, queue, note, error) ||
-			 aux_emit_queue_error(pt, queue, note, error));
+	return or_failed(aux_emit_noted(aux, queue, note, error) ||
+			 aux_emit_queue_error(aux, queue, note, error));
 }
 
-static int adjust_for_switches(struct auxflow_pt *pt, struct aux_queue *queue,
+static int adjust_for_switches(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 			       const struct step_note *note, struct auxflow_error *error)
 {
 	struct sync_switch *sync = &queue->sync;
@@ -116,18 +116,18 @@ static int adjust_for_switches(struct auxflow_pt *pt, struct aux_queue *queue,
 	if (note->kinds & NOTE_HIDDEN) {
 		sync_switch_note_gap(sync);
 		sync->state = note->kinds & NOTE_END ? SYNC_NOT_TRACING : SYNC_UNKNOWN;
-		return note->kinds & NOTE_END ? 0 : sync_switch_now(pt, queue, error);
+		return note->kinds & NOTE_END ? 0 : sync_switch_now(aux, queue, error);
 	}
 	if (note->kinds & NOTE_SWITCH && sync->state == SYNC_UNKNOWN && sync->next_tid == -1)
-		return aux_set_time(pt, queue, note->value, error);
+		return aux_set_time(aux, queue, note->value, error);
 	return 0;
 }
 
-static enum aux_turn pass_state(struct auxflow_pt *pt, struct aux_queue *queue,
+static enum aux_turn pass_state(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				const struct step_note *note, uint64_t limit,
 				struct auxflow_error *error)
 {
-	if (aux_emit(pt, queue, queue->mark++->step, error))
+	if (aux_emit(aux, queue, queue->mark++->step, error))
 		return TURN_FAILED;
 	if (note->kinds & NOTE_SETS_TIME || note->time > queue->time) {
 		queue->time = note->time;
@@ -136,45 +136,45 @@ static enum aux_turn pass_state(struct auxflow_pt *pt, struct aux_queue *queue,
 	if (note->kinds & NOTE_LEAVES_SPACE)
 		queue->guess.made = false;
 	if (note->kinds & NOTE_ERROR)
-		return pass_error(pt, queue, note, error);
-	if (queue->sync.synced && adjust_for_switches(pt, queue, note, error))
+		return pass_error(aux, queue, note, error);
+	if (queue->sync.synced && adjust_for_switches(aux, queue, note, error))
 		return TURN_FAILED;
 	if (note->kinds & NOTE_END)
-		return aux_retire_buffer(pt, queue, error) ? TURN_FAILED : TURN_LEAVES;
+		return aux_retire_buffer(aux, queue, error) ? TURN_FAILED : TURN_LEAVES;
 	queue->pending = note;
-	return queue->time >= limit ? TURN_YIELDS : show_pending(pt, queue, error);
+	return queue->time >= limit ? TURN_YIELDS : show_pending(aux, queue, error);
 }
 
-static __attribute__((noinline)) enum aux_turn pass_special_mark(struct auxflow_pt *pt,
+static __attribute__((noinline)) enum aux_turn pass_special_mark(struct auxflow_auxtrace *aux,
 								 struct aux_queue *queue,
 								 uint64_t limit,
 								 struct auxflow_error *error)
 {
 	if (queue->mark->note == NO_NOTE)
-		return or_failed(aux_emit(pt, queue, queue->mark->step, error) ||
-				 aux_supply_steps(pt, queue, error));
+		return or_failed(aux_emit(aux, queue, queue->mark->step, error) ||
+				 aux_supply_steps(aux, queue, error));
 
 	const struct step_note *note = &queue->buffer->notes[queue->mark->note];
 
-	return note->kinds & NOTE_GUESSES ? check_guess(pt, queue, note, error)
-					  : pass_state(pt, queue, note, limit, error);
+	return note->kinds & NOTE_GUESSES ? check_guess(aux, queue, note, error)
+					  : pass_state(aux, queue, note, limit, error);
 }
 
 static __attribute__((noinline)) enum aux_turn
-resume(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+resume(struct auxflow_auxtrace *aux, struct aux_queue *queue, struct auxflow_error *error)
 {
-	if (queue->epoch != pt->epoch && aux_refresh_owner(pt, queue, error))
+	if (queue->epoch != aux->epoch && aux_refresh_owner(aux, queue, error))
 		return TURN_FAILED;
-	return queue->pending ? show_pending(pt, queue, error) : TURN_GOES_ON;
+	return queue->pending ? show_pending(aux, queue, error) : TURN_GOES_ON;
 }
 
-static inline enum aux_turn take_turn(struct auxflow_pt *pt, struct aux_queue *queue,
+static inline enum aux_turn take_turn(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				      uint64_t limit, struct auxflow_error *error)
 {
 	enum aux_turn turn = TURN_GOES_ON;
 
-	if (queue->epoch != pt->epoch || queue->pending)
-		turn = resume(pt, queue, error);
+	if (queue->epoch != aux->epoch || queue->pending)
+		turn = resume(aux, queue, error);
 	while (turn == TURN_GOES_ON) {
 		const struct step_mark *mark = queue->mark;
 
@@ -183,12 +183,12 @@ static inline enum aux_turn take_turn(struct auxflow_pt *pt, struct aux_queue *q
 		if (mark->time != MARK_SPECIAL) {
 			queue->mark = mark + 1;
 			queue->time = mark->time;
-			return aux_emit(pt, queue, mark->step, error) ? TURN_FAILED : TURN_YIELDS;
+			return aux_emit(aux, queue, mark->step, error) ? TURN_FAILED : TURN_YIELDS;
 		}
 		if (mark != queue->mark && mark[-1].time > queue->time)
 			queue->time = mark[-1].time;
 		queue->mark = mark;
-		turn = pass_special_mark(pt, queue, limit, error);
+		turn = pass_special_mark(aux, queue, limit, error);
 	}
 	return turn;
 }
@@ -197,26 +197,26 @@ static inline enum aux_turn take_turn(struct auxflow_pt *pt, struct aux_queue *q
  * How far a queue may run past the next. Long turns are far quicker to follow, and keep each thread
  * in order as long as only records move it, since no turn passes one of those.
  */
-static uint64_t allowed_lead(const struct auxflow_pt *pt)
+static uint64_t allowed_lead(const struct auxflow_auxtrace *aux)
 {
-	return pt->session->rough_order && !pt->syncs_switches ? ROUGH_LEAD : 0;
+	return aux->allows_rough_order && !aux->syncs_switches ? ROUGH_LEAD : 0;
 }
 
-int aux_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *error)
+int aux_merge_until(struct auxflow_auxtrace *aux, uint64_t time, struct auxflow_error *error)
 {
-	struct auxflow_heap *heap = &pt->heap;
-	uint64_t lead = allowed_lead(pt);
+	struct auxflow_heap *heap = &aux->heap;
+	uint64_t lead = allowed_lead(aux);
 
-	pt->time_limit = time;
+	aux->time_limit = time;
 	while (heap->count && heap->items[0].key < time) {
-		if (!pt->config.plain && !lead &&
+		if (!aux->config.is_reference && !lead &&
 		    !((struct aux_queue *)heap->items[0].value)->pending)
-			aux_merge_fast(pt, time);
+			aux_merge_fast(aux, time);
 
 		struct aux_queue *queue = auxflow_heap_pop(heap);
 		uint64_t next = heap->count ? lesser(heap->items[0].key, time) : time;
 		uint64_t limit = next + lesser(time - next, lead + 1);
-		enum aux_turn turn = take_turn(pt, queue, limit, error);
+		enum aux_turn turn = take_turn(aux, queue, limit, error);
 
 		if (turn == TURN_FAILED)
 			return -1;
@@ -229,23 +229,24 @@ int aux_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *
 }
 
 /* Without time, a queue has one turn for all its data. */
-int aux_merge_whole(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+int aux_merge_whole(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		    struct auxflow_error *error)
 {
-	pt->time_limit = UINT64_MAX;
-	return take_turn(pt, queue, UINT64_MAX, error) == TURN_FAILED ? -1 : 0;
+	aux->time_limit = UINT64_MAX;
+	return take_turn(aux, queue, UINT64_MAX, error) == TURN_FAILED ? -1 : 0;
 }
 
-/* A queue joins the heap at its first state with a time. Errors before that are not shown. */
-int aux_merge_join(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error)
+/* A queue joins the heap at its first state with a time. */
+int aux_merge_join(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		   struct auxflow_error *error)
 {
 	enum aux_turn turn = TURN_GOES_ON;
 
-	queue->state.v.reported.priming = true;
-	queue->state.v.reported.sought = false;
+	queue->needs_first_time = true;
 	while (turn == TURN_GOES_ON)
-		turn = pass_special_mark(pt, queue, 0, error);
+		turn = pass_special_mark(aux, queue, 0, error);
 	if (turn != TURN_YIELDS)
 		return turn == TURN_FAILED ? -1 : 0;
 	queue->on_heap = true;
-	return auxflow_heap_push(&pt->heap, queue->time, queue) ? auxflow_out_of_memory(error) : 0;
+	return auxflow_heap_push(&aux->heap, queue->time, queue) ? auxflow_out_of_memory(error) : 0;
 }

@@ -2,22 +2,6 @@
 
 #include "machine/machine.h"
 
-static const char reported_once, reported_twice;
-
-bool pt_missing_is_silent(const struct auxflow_table *missing, const struct auxflow_image *image)
-{
-	return auxflow_table_get(missing, (uintptr_t)image) == &reported_twice;
-}
-
-int pt_missing_report(struct auxflow_table *missing, const struct auxflow_image *image)
-{
-	bool before =
-		auxflow_table_get(missing, (uintptr_t)image) || auxflow_image_was_fetched(image);
-
-	return auxflow_table_put(missing, (uintptr_t)image,
-				 (void *)(before ? &reported_twice : &reported_once));
-}
-
 static int32_t next_pid_of(const struct auxflow_record *record)
 {
 	const struct auxflow_event *event = record->event;
@@ -33,10 +17,10 @@ static int32_t next_pid_of(const struct auxflow_record *record)
 	return tid;
 }
 
-struct cpu_switch cpu_switch_of_record(const struct aux_sideband *sideband,
+struct cpu_switch cpu_switch_of_record(const struct aux_config *config,
 				       const struct auxflow_record *record)
 {
-	const struct auxflow_event *tracepoint = sideband->settings->switch_event;
+	const struct auxflow_event *tracepoint = config->decoder.switch_event;
 	struct cpu_switch next = { .cpu = record->values.cpu, .time = record->values.time };
 
 	if (record->type == PERF_RECORD_SAMPLE && tracepoint && record->event &&
@@ -44,7 +28,7 @@ struct cpu_switch cpu_switch_of_record(const struct aux_sideband *sideband,
 		next.kind = SWITCH_ANNOUNCED;
 		next.pid = -1;
 		next.tid = next_pid_of(record);
-	} else if (record->type == PERF_RECORD_ITRACE_START && sideband->settings->trace.per_cpu) {
+	} else if (record->type == PERF_RECORD_ITRACE_START && config->trace.per_cpu) {
 		const uint8_t *ids = record->bytes + sizeof(struct perf_event_header);
 
 		next.kind = SWITCH_ITRACE_START;
@@ -55,10 +39,10 @@ struct cpu_switch cpu_switch_of_record(const struct aux_sideband *sideband,
 }
 
 /* CPU-wide "out" records name the next thread. Per-task ones cannot, so they are ignored. */
-struct cpu_switch cpu_switch_of_change(const struct aux_sideband *sideband,
+struct cpu_switch cpu_switch_of_change(const struct aux_config *config,
 				       const struct auxflow_switch *change)
 {
-	bool cpu_wide = sideband->settings->switches == AUXFLOW_SWITCHES_CPU_WIDE;
+	bool cpu_wide = config->decoder.switches == AUXFLOW_SWITCHES_CPU_WIDE;
 	struct cpu_switch next = { cpu_wide ? SWITCH_CONFIRMED : SWITCH_ANNOUNCED, change->cpu,
 				   change->pid, change->tid, change->time };
 
@@ -99,11 +83,10 @@ int aux_sideband_switch_guest(struct aux_sideband *sideband, const struct auxflo
 	return auxflow_machine_set_current(machine, change->vcpu, change->pid, change->tid, error);
 }
 
-void aux_owner_init(struct aux_owner *owner, struct aux_sideband *sideband,
-		    struct auxflow_table *missing, int32_t cpu, int32_t tid)
+void aux_owner_init(struct aux_owner *owner, struct aux_sideband *sideband, int32_t cpu,
+		    int32_t tid)
 {
 	*owner = (struct aux_owner){ .sideband = sideband,
-				     .missing = missing,
 				     .buffer_cpu = cpu,
 				     .buffer_tid = tid,
 				     .cpu = cpu,
@@ -122,7 +105,7 @@ static void refresh_guest(struct aux_owner *owner)
 
 	/* Without time the owner is just the CPU's last thread: no better a guess than perf's. */
 	owner->guest_lacks_sideband =
-		owner->pid > 0 && !has_sideband && !owner->sideband->settings->trace.timeless;
+		owner->pid > 0 && !has_sideband && !owner->sideband->config->trace.timeless;
 	if (machine || machines_mistake_for_default(owner->sideband->machines, owner->pid))
 		owner->guest = (struct aux_ids){ -1, -1, 0, -1 };
 	owner->guest_machine = NULL;
@@ -144,7 +127,7 @@ void aux_owner_refresh(struct aux_owner *owner)
 {
 	struct auxflow_machine *host = auxflow_machines_host(owner->sideband->machines);
 
-	if (owner->buffer_tid == -1 || owner->sideband->settings->switches) {
+	if (owner->buffer_tid == -1 || owner->sideband->config->decoder.switches) {
 		owner->tid = auxflow_machine_current_tid(host, owner->cpu);
 		owner->pid = owner->tid == -1 ? -1 : owner->pid;
 		owner->task = NULL;
@@ -189,7 +172,7 @@ static struct auxflow_machine *find_guest_without_sideband(struct aux_owner *own
 		return NULL;
 	if (sideband->is_prefetch && !auxflow_table_get(sideband->hypervisors, (uint64_t)pid))
 		return NULL;
-	/* If this fails, the scout only guesses worse. */
+	/* If this fails, the prefetch only guesses worse. */
 	auxflow_table_put(sideband->hypervisors, (uint64_t)pid, sideband->hypervisors);
 	*task = sideband->guest_code ? auxflow_machines_guest_code(sideband->machines, pid) : NULL;
 	return auxflow_machines_guest(sideband->machines, pid);

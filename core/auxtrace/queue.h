@@ -1,11 +1,12 @@
-/* The decoder of a whole recording: its queues, and the merge that takes them in turn. */
+/*
+ * The auxtrace and its queues, as the files of this folder share them. All of it belongs to the
+ * session's thread.
+ */
 #ifndef AUXTRACE_QUEUE_H
 #define AUXTRACE_QUEUE_H
 
 #include "auxtrace/chunk.h"
-#include "auxtrace/owner.h"
-#include "pt/fast/cache.h"
-#include "session/internal.h"
+#include "session/decoders.h"
 
 /* Keeps the change of thread at the branch to __switch_to, whenever its record is stamped. */
 struct sync_switch {
@@ -13,7 +14,7 @@ struct sync_switch {
 		SYNC_NOT_TRACING,
 		SYNC_UNKNOWN, /* tracing has just begun, perhaps in the middle of a switch */
 		SYNC_TRACING,
-		SYNC_AWAITS_RECORD, /* the queue is parked meanwhile */
+		SYNC_AWAITS_RECORD, /* the queue is off the heap meanwhile */
 		SYNC_AWAITS_BRANCH,
 	} state;
 	bool synced;
@@ -29,31 +30,47 @@ static inline void sync_switch_note_gap(struct sync_switch *sync)
 	sync->knows_phase = false;
 }
 
+/* One queue's chunks, in order, and where the next one would start. */
+struct aux_plan {
+	struct aux_chunk *first, *last;
+	struct auxflow_sync_point next;
+	bool has_next;
+	enum {
+		PLAN_UNKNOWN,
+		PLAN_READY,
+		PLAN_EXHAUSTED
+	} state;
+	uint64_t sync_period; /* about; 0 unless it has lately been longer than a chunk should be */
+	uint64_t range_end;
+	unsigned advances;
+	unsigned failures; /* in a row */
+};
+
 struct aux_queue {
-	/* Where the merge stands on the tape. */
+	/* Where the merge stands in the buffer. The fast merge reads only these. */
 	const struct step_mark *mark;
 	struct step_buffer *buffer;
 	uint32_t emitted; /* steps */
 	uint8_t side;
 	uint64_t time;
 	uint64_t epoch;
-	const struct step_note
-		*pending;    /* a state that was decoded in one turn, to be shown in the next */
-	uint64_t least_time; /* the merge has set the time to this, above the tape's */
+	const struct step_note *pending; /* a state that one turn passed and the next will show */
+	uint64_t least_time; /* the merge has set the time to this, above that of the steps */
 	const struct auxflow_origin *origins[SIDE_COUNT];
-
 	struct auxflow_hold *origin_holds[SIDE_COUNT];
+
 	uint64_t trace_nr, machines_version;
 	struct aux_owner owner;
+	struct aux_error_counts errors;
 	struct sync_switch sync;
 	uint32_t index;
-	bool on_heap, wants_all_shown;
+	bool on_heap, wants_all_shown, needs_first_time;
 	uint64_t counted, released; /* bytes of the stream */
 	size_t released_segments;
-	size_t visible_buffers; /* of AUX-area samples without time, which come one by one */
+	size_t visible_buffers, visible_segments; /* fewer than all if buffers come one by one */
 
-	/* While the tape is a piece's, @state is still the one that the piece began in. */
-	struct pt_state state;
+	/* While the buffer is a chunk's, @state is still the one that the chunk began in. */
+	struct aux_state state;
 	struct aux_stream stream;
 	struct aux_chunk *chunk;
 	struct space_guess {
@@ -64,90 +81,139 @@ struct aux_queue {
 	struct aux_plan plan;
 };
 
-struct auxflow_pt {
+struct aux_planner {
+	bool enabled, quiet;
+	size_t in_flight, most_in_flight;
+	uint64_t chunk_size;
+	bool fixed_size;
+	struct sideband_prefetch *prefetch;
+};
+
+struct auxflow_auxtrace {
 	struct auxflow_session *session;
+	struct batch *const *open_batch;
+	struct pool *pool;
 	struct auxflow_heap heap; /* of queues, by time */
 	uint64_t epoch;		  /* changes whenever a queue's owner might */
 	uint64_t time_limit;	  /* the time of the record being caught up with */
 
 	const struct auxflow_itrace *itrace;
 	const struct auxflow_needs *needs;
-	struct pt_config config;
+	struct aux_config config;
 	bool running, has_new_data;
 	struct aux_queue **queues; /* by buffer index, with gaps */
 	size_t queue_count, queue_capacity;
 	uint64_t buffer_count;
 
 	struct aux_sideband sideband;
-	struct auxflow_table missing, hypervisors, queue_of_cpu;
-	bool syncs_switches, prefetches_runs;
+	struct auxflow_table missing_files, hypervisors, queue_of_cpu, queue_of_thread;
+	bool syncs_switches, prefetches_runs, allows_rough_order;
 
-	struct pt_cache *caches; /* one for each worker */
 	struct edge_pool *edges;
 	struct spare_buffers spares;
 	struct aux_planner planner;
-	struct pt_log *log;
 };
+
+static inline bool aux_shows_buffers_singly(const struct auxflow_auxtrace *aux)
+{
+	const struct aux_config *config = &aux->config;
+
+	return config->decoder.orders_whole_buffers ||
+	       (config->decoder.aux_samples && config->trace.timeless);
+}
 
 enum aux_turn {
 	TURN_FAILED = -1,
 	TURN_GOES_ON,
 	TURN_YIELDS, /* to whichever queue is earliest */
-	TURN_LEAVES, /* the heap: it has no more data, or is parked */
+	TURN_LEAVES, /* the heap, since it has no more data or awaits a switch record */
 };
 
+/* due.c: decodes the trace that comes before @record, or all that is left if that is NULL. */
+int aux_decode_due(struct auxflow_auxtrace *aux, const struct auxflow_record *record,
+		   struct auxflow_error *error);
+/* Call when a queue has been given data. */
+int aux_note_new_data(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		      struct auxflow_error *error);
+uint64_t aux_ticks_of(const struct auxflow_auxtrace *aux, uint64_t time);
+
 /* merge.c */
-int aux_merge_until(struct auxflow_pt *pt, uint64_t time, struct auxflow_error *error);
-int aux_merge_whole(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-int aux_merge_join(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-int aux_refresh_owner(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-int aux_set_time(struct auxflow_pt *pt, struct aux_queue *queue, uint64_t time,
+int aux_merge_until(struct auxflow_auxtrace *aux, uint64_t time, struct auxflow_error *error);
+int aux_merge_whole(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		    struct auxflow_error *error);
+int aux_merge_join(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		   struct auxflow_error *error);
+int aux_refresh_owner(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		      struct auxflow_error *error);
+int aux_set_time(struct auxflow_auxtrace *aux, struct aux_queue *queue, uint64_t time,
 		 struct auxflow_error *error);
 
-/* relay.c: takes turns until one is out of the ordinary, or could last until @time. */
-void aux_merge_fast(struct auxflow_pt *pt, uint64_t time);
+/* fast_merge.c: takes turns until one is out of the ordinary, or could last until @time. */
+void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time);
 
-/* deliver.c */
-int aux_emit_slowly(struct auxflow_pt *pt, struct aux_queue *queue, uint32_t end,
+/* emit.c */
+int aux_emit_slowly(struct auxflow_auxtrace *aux, struct aux_queue *queue, uint32_t end,
 		    struct auxflow_error *error);
-int aux_emit_noted(struct auxflow_pt *pt, struct aux_queue *queue, const struct step_note *note,
-		   struct auxflow_error *error);
-int aux_emit_unseen_branch(struct auxflow_pt *pt, struct aux_queue *queue,
+int aux_emit_noted(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		   const struct step_note *note, struct auxflow_error *error);
+int aux_emit_unseen_branch(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 			   struct auxflow_error *error);
-int aux_emit_queue_error(struct auxflow_pt *pt, struct aux_queue *queue,
+int aux_emit_queue_error(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 			 const struct step_note *note, struct auxflow_error *error);
-int aux_emit_error(struct auxflow_pt *pt, struct auxflow_trace_error *lack,
+int aux_emit_error(struct auxflow_auxtrace *aux, struct auxflow_trace_error *trace_error,
 		   struct auxflow_error *error);
 void aux_drop_origins(struct aux_queue *queue);
 
 /* supply.c */
-int aux_supply_steps(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-int aux_rewind(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-int aux_retire_buffer(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
+int aux_supply_steps(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		     struct auxflow_error *error);
+int aux_rewind(struct auxflow_auxtrace *aux, struct aux_queue *queue, struct auxflow_error *error);
+int aux_retire_buffer(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		      struct auxflow_error *error);
 
-/* switches.c */
-void sync_switch_begin(struct auxflow_pt *pt);
-int sync_switch_end(struct auxflow_pt *pt, struct auxflow_error *error);
-int sync_switch_follow(struct auxflow_pt *pt, const struct cpu_switch *next,
+/* sync_switch.c */
+void sync_switch_begin(struct auxflow_auxtrace *aux);
+int sync_switch_end(struct auxflow_auxtrace *aux, struct auxflow_error *error);
+int sync_switch_follow(struct auxflow_auxtrace *aux, const struct cpu_switch *next,
 		       struct auxflow_error *error);
-int sync_switch_now(struct auxflow_pt *pt, struct aux_queue *queue, struct auxflow_error *error);
-enum aux_turn sync_switch_after_state(struct auxflow_pt *pt, struct aux_queue *queue,
+int sync_switch_now(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		    struct auxflow_error *error);
+enum aux_turn sync_switch_after_state(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				      const struct step_note *note, struct auxflow_error *error);
 
+/* plan.c */
+void aux_planner_begin(struct auxflow_auxtrace *aux);
+/* The shard has begun, so this takes back all that was decoded quietly and is not yet passed. */
+int aux_planner_end_quiet(struct auxflow_auxtrace *aux, struct auxflow_error *error);
+/* Keeps the workers busy. @running is the queue whose turn it is. */
+void aux_plan_ahead(struct auxflow_auxtrace *aux, struct aux_queue *running);
+/* Returns the chunk that goes on from the queue's state, or NULL. */
+struct aux_chunk *aux_plan_take_chunk(struct auxflow_auxtrace *aux, struct aux_queue *queue);
+struct auxflow_trace_point aux_plan_next_join(const struct aux_queue *queue);
+void aux_plan_abandon(struct auxflow_auxtrace *aux, struct aux_queue *queue);
+
+/* sideband_prefetch.c */
+struct sideband_prefetch *sideband_prefetch_create(struct auxflow_auxtrace *aux);
+void sideband_prefetch_destroy(struct sideband_prefetch *prefetch);
+/* Gives the chunk its predictions for the time up to @until. Returns false if out of memory. */
+bool sideband_prefetch_predict(struct sideband_prefetch *prefetch, const struct aux_queue *queue,
+			       struct aux_chunk *chunk, uint64_t until);
+
 /* Emits the queue's steps up to, but not including, number @end. */
-static inline int aux_emit(struct auxflow_pt *pt, struct aux_queue *queue, uint32_t end,
+static inline int aux_emit(struct auxflow_auxtrace *aux, struct aux_queue *queue, uint32_t end,
 			   struct auxflow_error *error)
 {
-	const struct auxflow_origin *origin = queue->origins[queue->side];
-	uint32_t first = queue->emitted;
+	struct auxflow_run run = { .origin = queue->origins[queue->side],
+				   .steps = queue->buffer->steps + queue->emitted,
+				   .count = end - queue->emitted };
 
-	if (end == first)
+	if (!run.count)
 		return 0;
-	if (!origin || queue->least_time)
-		return aux_emit_slowly(pt, queue, end, error);
+	if (!run.origin || queue->least_time ||
+	    !batch_add_steps(*aux->open_batch, &run, &queue->buffer->hold))
+		return aux_emit_slowly(aux, queue, end, error);
 	queue->emitted = end;
-	return session_emit_steps(pt->session, origin, queue->buffer->steps + first, end - first,
-				  &queue->buffer->hold, error);
+	return 0;
 }
 
 #endif

@@ -7,19 +7,20 @@
 
 #include <stdlib.h>
 
-struct ahead {
+/* What is expected of one queue. Predictions before @first are not needed any more. */
+struct queue_ahead {
 	struct aux_owner owner;
 	struct aux_prediction *predictions;
 	size_t first, count, capacity;
 };
 
 struct sideband_prefetch {
-	struct auxflow_pt *pt;
+	struct auxflow_auxtrace *aux;
 	struct auxflow_source *source; /* NULL once it has nothing more to say */
 	struct aux_sideband sideband;
 	uint64_t time, machines_version;
 	size_t hypervisor_count;
-	struct ahead *queues; /* by queue */
+	struct queue_ahead *queues; /* by queue */
 	size_t queue_count;
 };
 
@@ -34,7 +35,7 @@ static struct aux_prediction predict(struct aux_owner *owner, uint64_t time)
 	return prediction;
 }
 
-static bool note_change(struct sideband_prefetch *prefetch, struct ahead *ahead)
+static bool note_change(struct sideband_prefetch *prefetch, struct queue_ahead *ahead)
 {
 	struct aux_prediction prediction = predict(&ahead->owner, prefetch->time);
 	struct aux_prediction *last = ahead->count ? &ahead->predictions[ahead->count - 1] : NULL;
@@ -68,19 +69,19 @@ static bool note_changes(struct sideband_prefetch *prefetch, const struct aux_qu
 static bool follow(struct sideband_prefetch *prefetch, const struct auxflow_record *record)
 {
 	struct aux_sideband *sideband = &prefetch->sideband;
-	struct cpu_switch next = cpu_switch_of_record(sideband, record);
+	struct cpu_switch next = cpu_switch_of_record(sideband->config, record);
 	struct auxflow_switch change = { 0 };
 	struct auxflow_error ignored;
 
 	if (auxflow_record_is_switch(record, &change) && !change.in_guest)
-		next = cpu_switch_of_change(sideband, &change);
+		next = cpu_switch_of_change(sideband->config, &change);
 	if ((change.in_guest && aux_sideband_switch_guest(sideband, &change, &ignored)) ||
 	    aux_sideband_switch(sideband, &next, &ignored) ||
 	    (record->type != PERF_RECORD_SAMPLE && !record->ignored &&
 	     auxflow_machines_apply(sideband->machines, record, &ignored)))
 		return false;
 	if (next.kind)
-		return note_changes(prefetch, auxflow_table_get(&prefetch->pt->queue_of_cpu,
+		return note_changes(prefetch, auxflow_table_get(&prefetch->aux->queue_of_cpu,
 								(uint64_t)next.cpu));
 	if (change.in_guest ||
 	    auxflow_machines_version(sideband->machines) != prefetch->machines_version)
@@ -90,7 +91,7 @@ static bool follow(struct sideband_prefetch *prefetch, const struct auxflow_reco
 
 static void advance(struct sideband_prefetch *prefetch, uint64_t until)
 {
-	const struct auxflow_clock *clock = &prefetch->sideband.settings->trace.clock;
+	const struct auxflow_clock *clock = &prefetch->sideband.config->trace.clock;
 	struct auxflow_error ignored;
 	struct auxflow_record record;
 
@@ -112,31 +113,32 @@ static void advance(struct sideband_prefetch *prefetch, uint64_t until)
 	}
 }
 
-struct sideband_prefetch *sideband_prefetch_create(struct auxflow_pt *pt)
+struct sideband_prefetch *sideband_prefetch_create(struct auxflow_auxtrace *aux)
 {
-	struct auxflow_source *source = pt->session->source;
+	struct auxflow_source *source = auxflow_session_source(aux->session);
 	struct sideband_prefetch *prefetch = calloc(1, sizeof(*prefetch));
 	struct auxflow_error ignored;
 
 	if (!prefetch)
 		return NULL;
-	prefetch->pt = pt;
-	if (pt->config.settings.trace.timeless)
+	prefetch->aux = aux;
+	if (aux->config.trace.timeless)
 		return prefetch;
-	prefetch->sideband = pt->sideband;
+	prefetch->sideband = aux->sideband;
 	prefetch->sideband.is_prefetch = true;
 	prefetch->sideband.has_guest_sideband = false;
-	prefetch->sideband.machines = auxflow_machines_create(pt->session->images, &ignored);
+	prefetch->sideband.machines =
+		auxflow_machines_create(auxflow_session_images(aux->session), &ignored);
 	if (prefetch->sideband.machines)
 		prefetch->sideband.machines->runs_ahead = true;
 	prefetch->source = source->reopen(source, &ignored);
-	prefetch->queues = calloc(pt->queue_count, sizeof(*prefetch->queues));
-	prefetch->queue_count = prefetch->queues ? pt->queue_count : 0;
+	prefetch->queues = calloc(aux->queue_count, sizeof(*prefetch->queues));
+	prefetch->queue_count = prefetch->queues ? aux->queue_count : 0;
 	for (size_t i = 0; i < prefetch->queue_count; i++)
-		if (pt->queues[i])
-			aux_owner_init(&prefetch->queues[i].owner, &prefetch->sideband, NULL,
-				       pt->queues[i]->owner.buffer_cpu,
-				       pt->queues[i]->owner.buffer_tid);
+		if (aux->queues[i])
+			aux_owner_init(&prefetch->queues[i].owner, &prefetch->sideband,
+				       aux->queues[i]->owner.buffer_cpu,
+				       aux->queues[i]->owner.buffer_tid);
 	if (prefetch->sideband.machines && prefetch->source && prefetch->queues &&
 	    note_changes(prefetch, NULL))
 		return prefetch;
@@ -158,8 +160,8 @@ void sideband_prefetch_destroy(struct sideband_prefetch *prefetch)
 	free(prefetch);
 }
 
-/* A queue's pieces are planned in order, so what lies before this one is not needed again. */
-static void forget_before(struct ahead *ahead, uint64_t time)
+/* A queue's chunks are planned in order, so what lies before this one is not needed again. */
+static void forget_before(struct queue_ahead *ahead, uint64_t time)
 {
 	while (ahead->first + 1 < ahead->count && ahead->predictions[ahead->first + 1].time <= time)
 		ahead->first++;
@@ -174,9 +176,9 @@ static void forget_before(struct ahead *ahead, uint64_t time)
 static bool give_predictions(struct aux_chunk *chunk, const struct aux_prediction *first,
 			     size_t count)
 {
-	chunk->forecast = malloc(count * sizeof(*first));
-	chunk->forecast_count = count;
-	return chunk->forecast && memcpy(chunk->forecast, first, count * sizeof(*first));
+	chunk->predictions = malloc(count * sizeof(*first));
+	chunk->prediction_count = count;
+	return chunk->predictions && memcpy(chunk->predictions, first, count * sizeof(*first));
 }
 
 bool sideband_prefetch_predict(struct sideband_prefetch *prefetch, const struct aux_queue *queue,
@@ -184,7 +186,7 @@ bool sideband_prefetch_predict(struct sideband_prefetch *prefetch, const struct 
 {
 	if (!prefetch->queues) {
 		/* Without time, the whole queue is decoded as things stand now. */
-		struct aux_sideband sideband = prefetch->pt->sideband;
+		struct aux_sideband sideband = prefetch->aux->sideband;
 		struct aux_owner owner = queue->owner;
 
 		sideband.is_prefetch = true;
@@ -195,11 +197,11 @@ bool sideband_prefetch_predict(struct sideband_prefetch *prefetch, const struct 
 		return give_predictions(chunk, &now, 1);
 	}
 
-	struct ahead *ahead = &prefetch->queues[queue->index];
+	struct queue_ahead *ahead = &prefetch->queues[queue->index];
 	size_t count = 1;
 
 	advance(prefetch, until);
-	forget_before(ahead, chunk->start.time);
+	forget_before(ahead, chunk->sync.start.time);
 	while (ahead->first + count < ahead->count &&
 	       ahead->predictions[ahead->first + count].time <= until)
 		count++;

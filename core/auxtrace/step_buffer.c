@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
-/* Smaller tapes belong to queues that are idle, which should not hold much memory. */
-enum {
-	WORTH_SHELVING = 1024
-};
+/* Smaller buffers belong to queues that are idle, which should not hold much memory. */
+#define WORTH_KEEPING 1024
 
 static void destroy(struct step_buffer *buffer)
 {
@@ -15,35 +13,35 @@ static void destroy(struct step_buffer *buffer)
 	free(buffer);
 }
 
-static void shelve(struct auxflow_hold *hold)
+static void release(struct auxflow_hold *hold)
 {
 	struct step_buffer *buffer = (struct step_buffer *)hold;
 	struct spare_buffers *spares = buffer->spares;
 
 	step_buffer_clear(buffer);
 	edge_pool_put(buffer->edges);
-	if (spares->count >= spares->limit || buffer->step_limit < WORTH_SHELVING) {
+	if (spares->count >= spares->limit || buffer->step_limit < WORTH_KEEPING) {
 		destroy(buffer);
 		return;
 	}
-	buffer->next_spare = spares->spare;
-	spares->spare = buffer;
+	buffer->next_spare = spares->first;
+	spares->first = buffer;
 	spares->count++;
 }
 
 struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_pool *edges,
 				     size_t step_limit)
 {
-	bool reuse = spares->spare && step_limit >= WORTH_SHELVING;
-	struct step_buffer *buffer = reuse ? spares->spare : calloc(1, sizeof(*buffer));
+	bool reuse = spares->first && step_limit >= WORTH_KEEPING;
+	struct step_buffer *buffer = reuse ? spares->first : calloc(1, sizeof(*buffer));
 
 	if (!buffer)
 		return NULL;
 	if (reuse) {
-		spares->spare = buffer->next_spare;
+		spares->first = buffer->next_spare;
 		spares->count--;
 	}
-	buffer->hold = (struct auxflow_hold){ .references = 1, .release = shelve };
+	buffer->hold = (struct auxflow_hold){ .references = 1, .release = release };
 	buffer->step_limit = step_limit;
 	buffer->is_own = false;
 	buffer->edges = edge_pool_get(edges);
@@ -59,10 +57,10 @@ bool step_buffer_fix_size(struct step_buffer *buffer)
 
 void spare_buffers_free(struct spare_buffers *spares)
 {
-	while (spares->spare) {
-		struct step_buffer *buffer = spares->spare;
+	while (spares->first) {
+		struct step_buffer *buffer = spares->first;
 
-		spares->spare = buffer->next_spare;
+		spares->first = buffer->next_spare;
 		destroy(buffer);
 	}
 	spares->count = 0;

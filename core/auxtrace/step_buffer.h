@@ -1,6 +1,10 @@
 /*
- * A tape is what decoding a stretch of one queue leaves behind: steps for the synthesizers, and
- * marks for the merge, which never has to look at the steps.
+ * A step buffer holds what decoding a part of one queue produces: steps for the synthesizers, and
+ * marks and notes for the merge, which never has to look at the steps. One thread fills a buffer,
+ * and the session's thread then merges it.
+ *
+ * A "state" is what perf's decoder returns: a taken branch, a periodic sample, an event or an
+ * error. It makes no step if nobody wants one.
  */
 #ifndef AUXTRACE_STEP_BUFFER_H
 #define AUXTRACE_STEP_BUFFER_H
@@ -10,14 +14,14 @@
 
 #include <auxflow/plugin.h>
 
-/* Where code lives. It also selects the address space. */
+/* Where code lives, as a set of bits. It selects the address space. */
 enum code_domain {
 	DOMAIN_KERNEL = 1,
 	DOMAIN_GUEST = 2,
 	DOMAIN_COUNT = 4
 };
 
-/* Whose a sample is: perf chooses its ids and its machine by different rules. */
+/* Whether a sample is the host's or a guest's. perf chooses its machine and its ids separately. */
 enum sample_side {
 	SIDE_GUEST_MODE = 1,
 	SIDE_GUEST_IDS = 2,
@@ -26,19 +30,19 @@ enum sample_side {
 };
 
 enum step_note_kind {
-	/* Guesses that a worker made, for the merge to check. */
+	/* These are guesses that a worker made, for the merge to check. */
 	NOTE_SPACE = 1 << 0,   /* from here on, code in @domain came from space @value */
 	NOTE_NO_FILE = 1 << 1, /* @image was passed over in silence */
 	NOTE_GUESSES = NOTE_SPACE | NOTE_NO_FILE,
 	/* The others describe a state. */
-	NOTE_ERROR = 1 << 2, /* at address @value */
-	NOTE_END = 1 << 3,   /* of the data, or of the last --time range */
-	NOTE_SETS_TIME = 1 << 4,
-	NOTE_LEAVES_SPACE = 1 << 5,
-	NOTE_PROGRESS = 1 << 6, /* at offset @value */
-	NOTE_HIDDEN = 1 << 7,
-	NOTE_SWITCH = 1 << 8, /* @value is the estimated time */
-	NOTE_SWITCH_HOOK = 1 << 9,
+	NOTE_ERROR = 1 << 2,	    /* at address @value */
+	NOTE_END = 1 << 3,	    /* of the data, or of the last --time range */
+	NOTE_SETS_TIME = 1 << 4,    /* even to an earlier one */
+	NOTE_LEAVES_SPACE = 1 << 5, /* so the last NOTE_SPACE need not hold any more */
+	NOTE_PROGRESS = 1 << 6,	    /* up to offset @value; shards are cut at these */
+	NOTE_HIDDEN = 1 << 7,	    /* by --time */
+	NOTE_SWITCH = 1 << 8,	    /* the branch to __switch_to; @value is its estimated time */
+	NOTE_SWITCH_HOOK = 1 << 9,  /* a call that comes just before that */
 	NOTE_TRACE_OFF = 1 << 10,
 	NOTE_TRACE_ON = 1 << 11,
 };
@@ -53,20 +57,20 @@ struct step_note {
 	const struct auxflow_detail *detail;
 	const struct auxflow_image *image;
 	uint16_t kinds;
-	uint8_t step_count; /* 0, 1 or PT_CROSSING_STEPS */
-	uint8_t domain, error, side;
+	uint8_t step_count; /* 0, 1 or VM_TRANSITION_STEPS */
+	uint8_t domain, side;
 	bool from_guest, to_guest;
 	bool unseen_branch; /* the state is a branch, but no step was wanted for it */
-	/* Of an error or a missing file, for the ledger. */
+	/* These describe an error or a missing file. */
 	uint64_t offset;
-	uint32_t skipped;
+	uint32_t skipped, error;
 	uint8_t cause;
 };
 
-/* A mark's time if it has a note, or ends the tape. One comparison finds the next thing to do. */
+/* The time of a mark that has a note or ends the buffer, so that one comparison finds all three. */
 #define MARK_SPECIAL UINT64_MAX
 #define NO_NOTE UINT32_MAX
-/* The fast path leaves room for what ends a tape. */
+/* A decoder that writes marks directly leaves this many for what ends a buffer. */
 #define SPARE_MARKS 4
 
 /* A state at which the queue's time rose, which is then a branch; or anything with a note. */
@@ -83,21 +87,22 @@ struct step_buffer {
 	struct step_note *notes;
 	size_t step_count, mark_count, note_count;
 	size_t step_capacity, mark_capacity, note_capacity;
-	size_t step_limit; /* steps move as they grow, so a tape in use has all it will ever get */
-	bool is_own;	   /* decoded in the queue's turn, and added to in later ones */
+	size_t step_limit; /* steps move as they grow, so a buffer in use has all it will ever get
+			    */
+	bool is_own;	   /* it is filled in the queue's turn, and added to in later ones */
 	struct auxflow_arena details;
 	struct edge_pool *edges;
 	struct spare_buffers *spares;
 	struct step_buffer *next_spare;
 };
 
-/* Spare tapes, since fresh memory costs a page fault for every hundred steps. */
+/* Buffers are reused, since fresh memory costs a page fault for every hundred steps. */
 struct spare_buffers {
-	struct step_buffer *spare;
+	struct step_buffer *first;
 	size_t count, limit;
 };
 
-/* These three are for the session's thread. The tape returns to the shelf with its last hold. */
+/* These three are for the session's thread. A buffer becomes a spare when its last hold goes. */
 struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_pool *edges,
 				     size_t step_limit);
 bool step_buffer_fix_size(struct step_buffer *buffer);
@@ -105,8 +110,9 @@ void spare_buffers_free(struct spare_buffers *spares);
 
 void step_buffer_clear(struct step_buffer *buffer);
 
-/* One action adds at most three steps and three notes; a fast run wants some more to start. */
+/* A decoder adds fewer steps, marks and notes than this between two checks for room. */
 #define STEP_BUFFER_MARGIN 8
+/* A fast path is worth entering only if it has room for more. */
 #define STEP_BUFFER_HEADROOM 512
 
 static inline size_t step_buffer_steps_wanted(const struct step_buffer *buffer)
@@ -116,7 +122,7 @@ static inline size_t step_buffer_steps_wanted(const struct step_buffer *buffer)
 
 bool step_buffer_enlarge(struct step_buffer *buffer);
 
-/* Makes room for what one action can add. Returns 1, 0 if the tape is full, or -1. */
+/* Returns 1 if there is a margin of room, 0 if the buffer is full, or -1 if out of memory. */
 static inline int step_buffer_make_room(struct step_buffer *buffer)
 {
 	bool has_room = step_buffer_steps_wanted(buffer) <= buffer->step_capacity &&
@@ -129,7 +135,7 @@ static inline int step_buffer_make_room(struct step_buffer *buffer)
 	       buffer->mark_count < buffer->step_limit;
 }
 
-/* For the state that made the last @steps steps. */
+/* Marks the state that made the last @steps steps. */
 static inline void step_buffer_add_mark(struct step_buffer *buffer, uint64_t time, size_t steps,
 					size_t note)
 {
@@ -137,7 +143,7 @@ static inline void step_buffer_add_mark(struct step_buffer *buffer, uint64_t tim
 		(struct step_mark){ time, (uint32_t)(buffer->step_count - steps), (uint32_t)note };
 }
 
-/* For filling in place, since a copy would stall on the bytes just written. */
+/* The caller fills the note in place, since a copy would stall on the bytes just written. */
 static inline struct step_note *step_buffer_new_note(struct step_buffer *buffer, size_t steps)
 {
 	step_buffer_add_mark(buffer, MARK_SPECIAL, steps, buffer->note_count);

@@ -31,10 +31,10 @@ static enum code_error fill_window(struct code_reader *code, uint64_t address)
 enum code_error code_reader_decode(struct code_reader *code, uint64_t address,
 				   struct auxflow_x86_instruction *instruction)
 {
-	enum code_error lack = fill_window(code, address);
+	enum code_error error = fill_window(code, address);
 
-	if (lack)
-		return lack;
+	if (error)
+		return error;
 
 	size_t at = address - code->start;
 	const uint8_t *bytes = code->window + at;
@@ -57,8 +57,8 @@ struct code_instruction code_reader_copy(const struct code_reader *code, uint64_
 	return copy;
 }
 
-bool pt_code_is_int1(const struct code_reader *code, uint64_t address,
-		     const struct auxflow_x86_instruction *instruction)
+bool code_is_int1(const struct code_reader *code, uint64_t address,
+		  const struct auxflow_x86_instruction *instruction)
 {
 	const uint8_t *end = code->window + (address - code->start) + instruction->length;
 
@@ -67,7 +67,7 @@ bool pt_code_is_int1(const struct code_reader *code, uint64_t address,
 	       (instruction->length == 1 || end[-2] != 0xcd);
 }
 
-/* Programs that lack the instruction jump over this marker, and then spell the value. */
+/* Programs that error the instruction jump over this marker, and then spell the value. */
 bool code_emulates_ptwrite(const struct code_reader *code, uint64_t address,
 			   const struct auxflow_x86_instruction *instruction)
 {

@@ -1,9 +1,8 @@
-/* Reading instructions from an address space. */
+/* Reads instructions from an address space, on any thread. */
 #ifndef CODE_READER_H
 #define CODE_READER_H
 
-#include "pt/walk/state.h"
-
+#include <auxflow/flow.h>
 #include <auxflow/x86.h>
 
 enum code_error {
@@ -17,7 +16,14 @@ enum code_error {
 	CODE_NOT_AN_INSTRUCTION,
 };
 
-/* Set @space and zero @map to begin. It reads ahead, so go through the code in order. */
+/* The bytes beyond its length are zero. */
+struct code_instruction {
+	uint8_t bytes[16];
+	uint16_t flags;
+	uint16_t length;
+};
+
+/* It reads ahead, so it is quickest if it goes through the code in order. */
 struct code_reader {
 	const struct auxflow_space *space;
 	const struct auxflow_map *map;
@@ -39,9 +45,27 @@ enum code_error code_reader_decode(struct code_reader *code, uint64_t address,
 /* For the instruction that was just decoded at @address. */
 struct code_instruction code_reader_copy(const struct code_reader *code, uint64_t address,
 					 const struct auxflow_x86_instruction *instruction);
-bool pt_code_is_int1(const struct code_reader *code, uint64_t address,
-		     const struct auxflow_x86_instruction *instruction);
+bool code_is_int1(const struct code_reader *code, uint64_t address,
+		  const struct auxflow_x86_instruction *instruction);
 bool code_emulates_ptwrite(const struct code_reader *code, uint64_t address,
 			   const struct auxflow_x86_instruction *instruction);
+
+static inline bool code_is_return(uint32_t flags)
+{
+	return flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_RETURN);
+}
+
+/* A call to the next instruction only reads the address, and is never returned from. */
+static inline bool code_pushes_return(const struct auxflow_x86_instruction *instruction)
+{
+	return instruction->flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CALL) &&
+	       (instruction->branch != AUXFLOW_X86_DIRECT || instruction->displacement);
+}
+
+static inline uint64_t code_target_of(uint64_t address,
+				      const struct auxflow_x86_instruction *branch)
+{
+	return address + branch->length + (uint64_t)(int64_t)branch->displacement;
+}
 
 #endif

@@ -1,7 +1,7 @@
-/* The loop that alternates between the fast path and single actions of the plain walk. */
-#include "pt/walk/errata.h"
+#include "pt/decode.h"
 
-#include <stdlib.h>
+#include "pt/fast/fast.h"
+#include "pt/walk/errata.h"
 
 static void clear_draft(struct pt_values *v)
 {
@@ -9,35 +9,75 @@ static void clear_draft(struct pt_values *v)
 	v->draft.kinds = AUXFLOW_STEP_BRANCH;
 }
 
-void pt_state_init(struct pt_state *state, const struct pt_config *config)
+/* A chunk starts cold at its PSB, with the guesses that it has been given. */
+static void begin_state(struct pt_decoder *d)
 {
-	struct pt_values *v = &state->v;
-	bool timeless = config->settings.trace.timeless;
+	const struct pt_config *config = d->config;
+	const struct aux_position *position = d->aux->position;
+	struct pt_values *v = &d->state->v;
 
-	memset(state, 0, sizeof(*state));
+	d->state->has_begun = true;
 	clear_draft(v);
 	v->cursor.errata = (uint8_t)config->settings.errata;
 	v->flow.bits = PT_NO_BITS;
 	v->clock.cyc.measured = -1;
-	/* With no time that could pass this one, a timeless queue makes no marks for time. */
-	v->times.queue = timeless ? UINT64_MAX - 1 : 0;
 	v->reported.ratio = UINT32_MAX;
 	v->reported.trace_off = true;
 	v->reported.before_range = config->range_count && config->ranges[0].start;
+	if (!d->aux->is_warm_up)
+		return;
+	pt_start_cold(v, d->stream, position->offset);
+	v->trace_nr = position->trace_nr;
+	v->payloads.shown_psb = position->offset;
+	v->reported.range = d->state->chunk.range;
+	v->reported.before_range = false;
 }
 
-void pt_state_free(struct pt_state *state)
+static void load_position(struct pt_decoder *d)
 {
-	free(state->returns.addresses);
-	free(state->blocks);
-	state->returns = (struct pt_returns){ 0 };
-	state->blocks = NULL;
+	struct pt_values *v = &d->state->v;
+
+	if (!d->state->has_begun)
+		begin_state(d);
+	v->times.queue = d->aux->position->time;
+	if (d->aux->needs_first_time) {
+		v->reported.priming = true;
+		v->reported.sought = d->aux->needs_first_time = false;
+	}
 }
 
-bool pt_at_seam(const struct pt_state *state, const struct aux_stream *stream, struct pt_seam seam)
+static void store_position(const struct pt_decoder *d)
 {
-	return state->v.flow.phase == PT_READ && state->v.clock.time >= seam.time &&
-	       pt_offset(&state->v.cursor, stream) >= seam.offset;
+	const struct pt_values *v = &d->state->v;
+
+	*d->aux->position = (struct aux_position){
+		.offset = pt_offset(&v->cursor, d->stream),
+		.time = v->times.queue,
+		.clock = v->clock.time,
+		.range_end = d->config->range_count ? d->config->ranges[v->reported.range].end : 0,
+		.trace_nr = v->trace_nr,
+		.is_amid_packet = v->flow.phase != PT_READ,
+		.is_seeking = v->reported.before_range || v->reported.priming,
+	};
+}
+
+/* What ran up during the warm-up is for the queue to count, when the chunk joins it. */
+static void end_warm_up(struct pt_decoder *d)
+{
+	struct pt_values *v = &d->state->v;
+
+	v->period.continuous &= d->state->chunk.continuity >= 0;
+	v->unreported = 0;
+	v->cycles.reported = pt_cycles_so_far(v, d->config);
+	d->state->chunk.met_cbr_change = false;
+}
+
+static bool is_at_stop(const struct pt_decoder *d)
+{
+	const struct pt_values *v = &d->state->v;
+
+	return v->flow.phase == PT_READ && v->clock.time >= d->aux->stop.time &&
+	       pt_offset(&v->cursor, d->stream) >= d->aux->stop.offset;
 }
 
 static enum pt_result act(struct pt_decoder *d)
@@ -96,17 +136,15 @@ static enum pt_result act_and_report(struct pt_decoder *d)
 	return result;
 }
 
-static enum pt_stop run(struct pt_decoder *d, uint64_t *actions)
+static int run(struct pt_decoder *d, uint64_t *actions)
 {
-	for (bool try_fast = !d->config->plain;;) {
+	bool is_reference = d->config->aux->is_reference;
+
+	for (bool try_fast = !is_reference;;) {
 		int room = step_buffer_make_room(d->buffer);
 
-		if (room < 0)
-			return PT_STOP_FAILED;
-		if (pt_at_seam(d->state, d->stream, d->seam))
-			return PT_STOP_SEAM;
-		if (!room || d->buffer->mark_count >= d->mark_limit)
-			return PT_STOP_PAUSED;
+		if (room <= 0 || is_at_stop(d) || d->buffer->mark_count >= d->aux->mark_limit)
+			return room < 0 ? -1 : 0;
 		if (try_fast && pt_run_fast(d)) {
 			try_fast = false;
 			continue;
@@ -116,19 +154,19 @@ static enum pt_stop run(struct pt_decoder *d, uint64_t *actions)
 
 		++*actions;
 		if (result != PT_GO_ON)
-			return result == PT_HALT ? PT_STOP_PAUSED : PT_STOP_FAILED;
-		try_fast = !d->config->plain;
+			return result == PT_HALT ? 0 : -1;
+		try_fast = !is_reference;
 	}
 }
 
-enum pt_stop pt_decode(struct pt_decoder *d)
+int pt_decode(struct pt_decoder *d, uint64_t *actions)
 {
-	uint64_t actions = 0;
-	enum pt_stop stop = run(d, &actions);
+	load_position(d);
 
-	if (d->config->action_count)
-		*d->config->action_count += actions;
-	if (stop != PT_STOP_FAILED)
-		step_buffer_terminate(d->buffer);
-	return stop;
+	int result = run(d, actions);
+
+	if (d->aux->is_warm_up)
+		end_warm_up(d);
+	store_position(d);
+	return result;
 }

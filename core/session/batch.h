@@ -14,6 +14,7 @@ struct batch {
 	struct auxflow_run *runs;
 	size_t run_count, run_capacity;
 	uint32_t next_order; /* the number of steps and notices so far */
+	uint32_t step_limit; /* the batch is full at this many */
 	uint32_t rare_kinds;
 	struct auxflow_hold **holds;
 	size_t hold_count, hold_capacity;
@@ -45,6 +46,34 @@ struct auxflow_sample *batch_add_notice(struct batch *batch, enum auxflow_sample
 /* Fills in a notice with copies. Returns 0, or -1 if out of memory. */
 int batch_copy_record(struct batch *batch, struct auxflow_sample *notice,
 		      const struct auxflow_record *record, const struct auxflow_context *context);
+
+/*
+ * The usual case of auxflow_emit_run(), for a merge that may have a run every few steps. The run
+ * has no detail. Returns false, and adds nothing, if the case is not the usual one.
+ */
+static inline bool batch_add_steps(struct batch *batch, const struct auxflow_run *run,
+				   const struct auxflow_hold *hold)
+{
+	if (hold->last_batch != batch->serial ||
+	    ((const struct held_origin *)run->origin)->hold.last_batch != batch->serial ||
+	    batch->run_count == batch->run_capacity ||
+	    batch->next_order + run->count >= batch->step_limit)
+		return false;
+
+	struct auxflow_run *next = batch->runs + batch->run_count;
+
+	if (batch->run_count && next[-1].origin == run->origin && !next[-1].detail &&
+	    next[-1].steps + next[-1].count == run->steps &&
+	    next[-1].order + next[-1].count == batch->next_order) {
+		next[-1].count += run->count;
+	} else {
+		*next = (struct auxflow_run){ run->origin, run->steps, NULL, run->count,
+					      batch->next_order };
+		batch->run_count++;
+	}
+	batch->next_order += run->count;
+	return true;
+}
 
 /* Lets go of all it holds, but keeps its arrays. */
 void batch_reset(struct batch *batch);

@@ -1,9 +1,8 @@
-/* The session as the rest of core sees it. */
+/* The members of a session, which only the files of this folder may use. */
 #ifndef SESSION_INTERNAL_H
 #define SESSION_INTERNAL_H
 
-#include "flow/edges.h"
-#include "session/batch.h"
+#include "session/decoders.h"
 #include "session/loader.h"
 
 #include <pthread.h>
@@ -83,7 +82,7 @@ struct auxflow_session {
 	uint64_t next_event_id;
 	uint64_t skip;
 	struct call_stacks *stacks;
-	bool trace_has_begun; /* the PT decoder has had a turn */
+	bool trace_has_begun; /* the decoder has had a turn */
 
 	_Atomic uint64_t next_edge_id;
 	struct edge_pool *edges;
@@ -91,9 +90,7 @@ struct auxflow_session {
 	bool has_read_all, is_unreadable;
 	struct auxflow_error read_error;
 	int exit_status;
-	bool wants_stats;
-	uint64_t pieces_used, pieces_wasted, rewinds;
-	_Atomic uint64_t reference_actions; /* what the PT decoder did outside its fast path */
+	struct decoding_stats stats;
 };
 
 /* pipeline.c */
@@ -101,8 +98,6 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 void pipeline_destroy(struct auxflow_session *session);
 /* Sends the open batch on its way. */
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error);
-/* And waits until everything has been written. */
-int pipeline_drain(struct auxflow_session *session, struct auxflow_error *error);
 /* For the thread that renders @batch: writes what it has so far, if that is much and is due. */
 int pipeline_write_early(struct auxflow_session *session, struct batch *batch);
 
@@ -134,7 +129,6 @@ int session_emit_stored_error(struct auxflow_session *session,
 void ledger_free(struct ledger *ledger);
 
 /* emit.c */
-int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);
 /* auxflow_emit_error() for an error that is shown whatever --itrace says. */
 int session_emit_shown_error(struct auxflow_session *session,
 			     const struct auxflow_trace_error *trouble,
@@ -142,37 +136,5 @@ int session_emit_shown_error(struct auxflow_session *session,
 void progress_begin(struct auxflow_session *session);
 int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,
 			struct auxflow_error *error);
-
-static inline bool run_goes_on(const struct auxflow_run *run, const struct auxflow_origin *origin,
-			       const struct auxflow_step *steps, uint32_t order)
-{
-	return run->origin == origin && run->steps + run->count == steps && !run->detail &&
-	       run->order + run->count == order;
-}
-
-/* The usual case of auxflow_emit_run(), for the merge, which may have a run every few steps. */
-static inline int session_emit_steps(struct auxflow_session *session,
-				     const struct auxflow_origin *origin,
-				     const struct auxflow_step *steps, uint32_t count,
-				     struct auxflow_hold *hold, struct auxflow_error *error)
-{
-	struct batch *batch = session->pipeline.open;
-
-	if (hold->last_batch != batch->serial ||
-	    ((const struct held_origin *)origin)->hold.last_batch != batch->serial ||
-	    batch->run_count == batch->run_capacity ||
-	    batch->next_order + count >= session->pipeline.batch_steps)
-		return auxflow_emit_run(session,
-					&(struct auxflow_run){ origin, steps, NULL, count, 0 },
-					hold, error);
-	if (batch->run_count &&
-	    run_goes_on(&batch->runs[batch->run_count - 1], origin, steps, batch->next_order))
-		batch->runs[batch->run_count - 1].count += count;
-	else
-		batch->runs[batch->run_count++] =
-			(struct auxflow_run){ origin, steps, NULL, count, batch->next_order };
-	batch->next_order += count;
-	return 0;
-}
 
 #endif

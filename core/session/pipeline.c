@@ -235,7 +235,7 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 	return result;
 }
 
-int pipeline_drain(struct auxflow_session *session, struct auxflow_error *error)
+int session_drain(struct auxflow_session *session, struct auxflow_error *error)
 {
 	struct auxflow_error later;
 	int result = pipeline_close_batch(session, error);
@@ -264,6 +264,7 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 	for (size_t i = 0; i < pipeline->size; i++) {
 		pipeline->batches[i].job = (struct job){ .run = render_batch, .urgent = true };
 		pipeline->batches[i].session = session;
+		pipeline->batches[i].step_limit = pipeline->batch_steps;
 	}
 	open_batch(pipeline, 1);
 	return 0;

@@ -320,7 +320,7 @@ static int named(int result, const struct plugin *plugin, struct auxflow_error *
 static int deliver_flow(struct auxflow_session *session, struct auxflow_error *error)
 {
 	return session->in_order ? pipeline_close_batch(session, error)
-				 : pipeline_drain(session, error);
+				 : session_drain(session, error);
 }
 
 static int tell_synthesizer(struct auxflow_session *session, const struct plugin *plugin,
@@ -394,7 +394,7 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 	    decoder_result(session, decoder->ops.flush(decoder->self, blank(error)), error) &&
 	    !session->finished)
 		return -1;
-	if (pipeline_drain(session, blank(error)))
+	if (session_drain(session, blank(error)))
 		return -1;
 	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		const struct plugin *plugin = &session->synthesizers[i];

@@ -54,8 +54,8 @@ static int set_up(struct auxflow_session *session, struct auxflow_error *error)
 	session->pool = pool_create(threads < MOST_THREADS ? threads : MOST_THREADS);
 	if (!session->pool)
 		return auxflow_out_of_memory(error);
-	session->wants_stats = stats && *stats && *stats != '0';
-	pool_time_jobs(session->pool, session->wants_stats);
+	session->stats.is_wanted = stats && *stats && *stats != '0';
+	pool_time_jobs(session->pool, session->stats.is_wanted);
 	if (pipeline_create(session, error) || plugins_open(session, error))
 		return -1;
 	session->edges = edge_pool_create(&session->next_edge_id);
@@ -176,7 +176,7 @@ static int follow(struct auxflow_session *session, const struct auxflow_record *
 			       : 0;
 	case AUXFLOW_RECORD_FINISHED_ROUND:
 		/* More may be a long time coming. */
-		return session->source->recording->is_pipe ? pipeline_drain(session, error) : 0;
+		return session->source->recording->is_pipe ? session_drain(session, error) : 0;
 	default:
 		return record->ignored ? 0
 				       : auxflow_machines_apply(session->machines, record, error);
@@ -188,7 +188,7 @@ static int take_record(struct auxflow_session *session, const struct auxflow_rec
 {
 	struct auxflow_aux_data *unwanted = &session->unwanted_aux;
 
-	if (may_change_events(record->type) && pipeline_drain(session, error))
+	if (may_change_events(record->type) && session_drain(session, error))
 		return -1;
 	if (record->type < AUXFLOW_RECORD_ATTR && !record->repeated &&
 	    plugins_process(session, record, error))
@@ -198,7 +198,7 @@ static int take_record(struct auxflow_session *session, const struct auxflow_rec
 		return -1;
 	if (unwanted->bytes) {
 		/* A posted record may still point at them. */
-		if (pipeline_drain(session, error))
+		if (session_drain(session, error))
 			return -1;
 		session->source->release(session->source, unwanted->bytes, unwanted->size);
 		unwanted->bytes = NULL;
@@ -224,9 +224,9 @@ static void print_stats(const struct auxflow_session *session)
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
 		"pieces_used=%" PRIu64 " pieces_wasted=%" PRIu64 " rewinds=%" PRIu64
 		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 "\n",
-		serial, total, pool_size(session->pool), session->pieces_used,
-		session->pieces_wasted, session->rewinds, (uint64_t)session->reference_actions,
-		short_cut_steps);
+		serial, total, pool_size(session->pool), session->stats.chunks_used,
+		session->stats.chunks_wasted, session->stats.rewinds,
+		(uint64_t)session->stats.reference_actions, short_cut_steps);
 }
 
 static bool read_record(struct auxflow_session *session, struct auxflow_record *record)
@@ -268,10 +268,10 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 		result = take_record(session, &record, error);
 	if (!result || session->finished)
 		result = plugins_flush(session, error);
-	result |= pipeline_drain(session, result ? &later : error);
+	result |= session_drain(session, result ? &later : error);
 	if (result && !error->message[0])
 		auxflow_fail(error, "the decoder or the sink failed without saying why");
-	if (session->wants_stats)
+	if (session->stats.is_wanted)
 		print_stats(session);
 	return result ? -1 : check_inputs(session, error);
 }

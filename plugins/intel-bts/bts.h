@@ -2,42 +2,29 @@
 #ifndef BTS_H
 #define BTS_H
 
-#include <auxflow/plugin.h>
+#include <auxflow/auxtrace.h>
 
 #define BTS_RECORD_SIZE 24
 
-/* perf's numbers. */
+/* These are perf's numbers. */
 enum bts_error_code {
 	BTS_NO_INSTRUCTION = 5,
 	BTS_LOST_DATA = 9,
 };
 
-struct bts_records {
-	const uint8_t *bytes;
-	size_t count;
+/* What one queue carries from a record to the next. */
+struct bts_state {
+	uint64_t trace_nr, last_target;
 };
 
-/* Whose records they are. */
-struct bts_owner {
-	uint32_t queue;
-	int32_t cpu, pid, tid;
-};
-
-/* Turns records into flow. */
+/* Turns records into steps, on the session's thread. It is freed with free(). */
 struct bts_walker;
 
 struct bts_walker *bts_walker_create(const struct auxflow_setup *setup);
-void bts_walker_destroy(struct bts_walker *walker);
 
-/* Emits the branches of one buffer. It fills in the owner's pid as soon as that is known. */
-int bts_walk(struct bts_walker *walker, struct bts_owner *owner, struct bts_records records,
-	     struct auxflow_error *error);
-
-/* Emits an error, if --itrace asks for errors. */
-int bts_report(struct bts_walker *walker, const struct bts_owner *owner, enum bts_error_code code,
-	       uint64_t ip, uint64_t time, struct auxflow_error *error);
-
-/* Drops the most records from the start of @newer that also end @older. -1 if out of memory. */
-int bts_drop_overlap(struct bts_records older, struct bts_records *newer);
+/* The decoder's ops. */
+int bts_decode(void *walker, void *state, struct auxflow_decoding *decoding);
+int bts_find_overlap(void *walker, const struct auxflow_aux_data *earlier,
+		     const struct auxflow_aux_data *next, struct auxflow_overlap *overlap);
 
 #endif

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 
 /* The length of the match after one more record, given that @matched records matched before it. */
-static size_t extend(const struct bts_records *pattern, const size_t *borders, size_t matched,
-		     const uint8_t *record)
+static size_t extend(const struct auxflow_aux_data *pattern, const size_t *fallbacks,
+		     size_t matched, const uint8_t *record)
 {
-	for (;; matched = borders[matched]) {
-		if (matched < pattern->count &&
+	for (;; matched = fallbacks[matched]) {
+		if (matched < pattern->size / BTS_RECORD_SIZE &&
 		    !memcmp(pattern->bytes + matched * BTS_RECORD_SIZE, record, BTS_RECORD_SIZE))
 			return matched + 1;
 		if (!matched)
@@ -19,21 +19,21 @@ static size_t extend(const struct bts_records *pattern, const size_t *borders, s
 	}
 }
 
-int bts_drop_overlap(struct bts_records older, struct bts_records *newer)
+int bts_find_overlap(void *walker, const struct auxflow_aux_data *earlier,
+		     const struct auxflow_aux_data *next, struct auxflow_overlap *overlap)
 {
-	/* For each start of @newer, the longest shorter start that also ends it. */
-	size_t *borders = calloc(newer->count + 1, sizeof(*borders));
-	size_t matched = 0;
+	size_t count = next->size / BTS_RECORD_SIZE, matched = 0;
+	/* For each start of @next, the longest shorter start that also ends it. */
+	size_t *fallbacks = calloc(count + 1, sizeof(*fallbacks));
 
-	if (!borders)
+	if (!fallbacks)
 		return -1;
-	for (size_t i = 1; i < newer->count; i++)
-		borders[i + 1] =
-			extend(newer, borders, borders[i], newer->bytes + i * BTS_RECORD_SIZE);
-	for (size_t i = 0; i < older.count; i++)
-		matched = extend(newer, borders, matched, older.bytes + i * BTS_RECORD_SIZE);
-	free(borders);
-	newer->bytes += matched * BTS_RECORD_SIZE;
-	newer->count -= matched;
+	for (size_t i = 1; i < count; i++)
+		fallbacks[i + 1] =
+			extend(next, fallbacks, fallbacks[i], next->bytes + i * BTS_RECORD_SIZE);
+	for (size_t i = 0; i < earlier->size / BTS_RECORD_SIZE; i++)
+		matched = extend(next, fallbacks, matched, earlier->bytes + i * BTS_RECORD_SIZE);
+	free(fallbacks);
+	*overlap = (struct auxflow_overlap){ .repeated = matched * BTS_RECORD_SIZE };
 	return 0;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 struct intel_pt {
-	struct auxflow_pt *decoder;
+	struct auxflow_auxtrace *auxtrace;
 	struct auxflow_arena filters;
 };
 
@@ -11,7 +11,8 @@ static void destroy(void *self)
 {
 	struct intel_pt *plugin = self;
 
-	auxflow_pt_destroy(plugin->decoder);
+	if (plugin->auxtrace)
+		auxflow_auxtrace_destroy(plugin->auxtrace);
 	auxflow_arena_free(&plugin->filters);
 	free(plugin);
 }
@@ -28,9 +29,9 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	if (!auxflow_pt_read_settings(&settings, setup->info, recording, &plugin->filters, error)) {
 		settings.trace.timeless |= setup->itrace->timeless;
 		*setup->trace = settings.trace;
-		plugin->decoder = auxflow_pt_create(setup, &settings, error);
+		plugin->auxtrace = auxflow_pt_create(setup, &settings, error);
 	}
-	if (!plugin->decoder) {
+	if (!plugin->auxtrace) {
 		destroy(plugin);
 		return -1;
 	}
@@ -38,31 +39,31 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	return 1;
 }
 
-static struct auxflow_pt *decoder_of(void *self)
+static struct auxflow_auxtrace *auxtrace_of(void *self)
 {
-	return ((struct intel_pt *)self)->decoder;
+	return ((struct intel_pt *)self)->auxtrace;
 }
 
 static int queue_data(void *self, const struct auxflow_aux_data *data, struct auxflow_error *error)
 {
-	return auxflow_pt_queue_data(decoder_of(self), data, error);
+	return auxflow_auxtrace_queue_data(auxtrace_of(self), data, error);
 }
 
 static int process_event(void *self, const struct auxflow_record *record,
 			 struct auxflow_error *error)
 {
-	return auxflow_pt_catch_up(decoder_of(self), record, error);
+	return auxflow_auxtrace_process_event(auxtrace_of(self), record, error);
 }
 
 static int context_switch(void *self, const struct auxflow_switch *change,
 			  struct auxflow_error *error)
 {
-	return auxflow_pt_switch(decoder_of(self), change, error);
+	return auxflow_auxtrace_context_switch(auxtrace_of(self), change, error);
 }
 
 static int flush(void *self, struct auxflow_error *error)
 {
-	return auxflow_pt_finish(decoder_of(self), error);
+	return auxflow_auxtrace_flush(auxtrace_of(self), error);
 }
 
 const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)

@@ -1,19 +1,12 @@
 /*
- * The Intel PT decoder: it keeps one queue per trace buffer, decodes them on the session's workers
- * and emits their flow in perf's order. The intel-pt plugin wraps it in the plugin ops.
+ * The Intel PT decoder, which the intel-pt plugin configures from a recording. Only a plugin that
+ * replaces that one, or that reads the trace for itself, needs this header. Any thread may call
+ * auxflow_pt_overlap(); the rest is for a plugin's create op.
  */
 #ifndef AUXFLOW_PT_H
 #define AUXFLOW_PT_H
 
-#include <auxflow/plugin.h>
-
-/* Where the recording says which thread runs on a CPU, as numbered in AUXTRACE_INFO. */
-enum auxflow_switch_source {
-	AUXFLOW_SWITCHES_NONE,
-	AUXFLOW_SWITCHES_TRACEPOINT,
-	AUXFLOW_SWITCHES_PER_TASK,
-	AUXFLOW_SWITCHES_CPU_WIDE,
-};
+#include <auxflow/auxtrace.h>
 
 /* An address filter that was set while recording. */
 struct auxflow_pt_filter {
@@ -58,23 +51,12 @@ AUXFLOW_API size_t auxflow_pt_overlap(const struct auxflow_pt_settings *settings
 				      const struct auxflow_aux_data *earlier,
 				      const struct auxflow_aux_data *next, bool *continues);
 
-struct auxflow_pt;
-
-/* What @settings points to must outlive the decoder. */
-AUXFLOW_API struct auxflow_pt *auxflow_pt_create(const struct auxflow_setup *setup,
-						 const struct auxflow_pt_settings *settings,
-						 struct auxflow_error *error);
-AUXFLOW_API void auxflow_pt_destroy(struct auxflow_pt *pt);
-
-AUXFLOW_API int auxflow_pt_queue_data(struct auxflow_pt *pt, const struct auxflow_aux_data *data,
-				      struct auxflow_error *error);
-
-/* Decodes all that comes before @record, then follows it unless it is a switch record. */
-AUXFLOW_API int auxflow_pt_catch_up(struct auxflow_pt *pt, const struct auxflow_record *record,
-				    struct auxflow_error *error);
-AUXFLOW_API int auxflow_pt_switch(struct auxflow_pt *pt, const struct auxflow_switch *change,
-				  struct auxflow_error *error);
-/* Decodes all that is left. */
-AUXFLOW_API int auxflow_pt_finish(struct auxflow_pt *pt, struct auxflow_error *error);
+/*
+ * Returns an auxtrace that decodes such a trace, for a decoder plugin's create op, or NULL. What
+ * @settings points to must outlive it.
+ */
+AUXFLOW_API struct auxflow_auxtrace *auxflow_pt_create(const struct auxflow_setup *setup,
+						       const struct auxflow_pt_settings *settings,
+						       struct auxflow_error *error);
 
 #endif

@@ -30,9 +30,11 @@ static bool is_quiet_target(const struct pt_decoder *d, uint64_t from, uint64_t 
 {
 	const struct pt_config *config = d->config;
 
-	return address && address != config->switch_ip && address != config->switch_hook &&
-	       pt_domain_of(config, address, d->domain & DOMAIN_GUEST) == d->domain &&
-	       (address >= config->kernel_start) == (from >= config->kernel_start);
+	return address && address != config->aux->switch_ip &&
+	       address != config->aux->switch_hook &&
+	       aux_domain_of(config->aux, address, d->aux->domain & DOMAIN_GUEST) ==
+		       d->aux->domain &&
+	       (address >= config->aux->kernel_start) == (from >= config->aux->kernel_start);
 }
 
 static const struct auxflow_edge *intern(struct pt_decoder *d, uint64_t from, uint64_t to,
@@ -42,7 +44,7 @@ static const struct auxflow_edge *intern(struct pt_decoder *d, uint64_t from, ui
 		.from = from,
 		.to = to,
 		.flags = instruction->flags | d->cache->mode_flags,
-		.cpumode = aux_cpumode(d->domain),
+		.cpumode = aux_cpumode(d->aux->domain),
 		.length = (uint8_t)instruction->length,
 	};
 
@@ -60,8 +62,8 @@ void pt_block_branch(const struct pt_decoder *d, const struct pt_block *block,
 	if (facts->length <= sizeof(facts->bytes))
 		memcpy(branch->bytes, facts->bytes, sizeof(facts->bytes));
 	else
-		auxflow_space_read(d->space, auxflow_space_find(d->space, address), address,
-				   branch->bytes, facts->length);
+		auxflow_space_read(d->aux->space, auxflow_space_find(d->aux->space, address),
+				   address, branch->bytes, facts->length);
 }
 
 /* Sets *@edge if the branch from @block to @target is wanted. False if out of memory. */
@@ -90,7 +92,7 @@ static bool make_instruction_edges(struct pt_decoder *d, struct pt_block_facts *
 	facts->instructions = auxflow_arena_alloc(&d->cache->memory, count * sizeof(void *));
 	if (!facts->instructions)
 		return false;
-	code_reader_open(&code, d->space);
+	code_reader_open(&code, d->aux->space);
 	for (uint32_t i = 0; i < count; i++) {
 		struct auxflow_x86_instruction decoded;
 
@@ -112,10 +114,10 @@ static enum pt_block_kind kind_of(const struct auxflow_x86_instruction *branch)
 	if (branch->branch == AUXFLOW_X86_CONDITIONAL)
 		return PT_BLOCK_CONDITIONAL;
 	if (branch->branch == AUXFLOW_X86_DIRECT)
-		return pt_pushes_return(branch) ? PT_BLOCK_CALL : PT_BLOCK_JUMP;
-	if (pt_is_return(branch->flags))
+		return code_pushes_return(branch) ? PT_BLOCK_CALL : PT_BLOCK_JUMP;
+	if (code_is_return(branch->flags))
 		return PT_BLOCK_RETURN;
-	return pt_pushes_return(branch) ? PT_BLOCK_INDIRECT_CALL : PT_BLOCK_INDIRECT;
+	return code_pushes_return(branch) ? PT_BLOCK_INDIRECT_CALL : PT_BLOCK_INDIRECT;
 }
 
 static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_facts *facts,
@@ -125,7 +127,7 @@ static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_fac
 	uint64_t address = facts->address;
 	struct code_reader code;
 
-	code_reader_open(&code, d->space);
+	code_reader_open(&code, d->aux->space);
 	for (; !last.branch; ++*count) {
 		address += last.length;
 		if (code_reader_decode(&code, address, &last))
@@ -139,8 +141,9 @@ static enum pt_block_kind decode_block(struct pt_decoder *d, struct pt_block_fac
 	facts->displacement = last.displacement;
 	memcpy(facts->bytes, code_reader_copy(&code, address, &last).bytes, sizeof(facts->bytes));
 	if (code_emulates_ptwrite(&code, address, &last) ||
-	    (last.flags & AUXFLOW_FLAG_INTERRUPT && pt_code_is_int1(&code, address, &last)) ||
-	    pt_domain_of(d->config, address, d->domain & DOMAIN_GUEST) != d->domain ||
+	    (last.flags & AUXFLOW_FLAG_INTERRUPT && code_is_int1(&code, address, &last)) ||
+	    aux_domain_of(d->config->aux, address, d->aux->domain & DOMAIN_GUEST) !=
+		    d->aux->domain ||
 	    (pt_samples_every_instruction(d->config) && !make_instruction_edges(d, facts, *count)))
 		return PT_BLOCK_ODD_JUMP;
 	return kind_of(&last);
@@ -290,7 +293,8 @@ struct pt_block *pt_cache_enter(struct pt_decoder *d)
 	cache->mode_flags = d->config->settings.has_interrupt_flag && !flow->interrupts_after
 				    ? AUXFLOW_FLAG_INTERRUPTS_OFF
 				    : 0;
-	cache->view = auxflow_hash(auxflow_space_id(d->space), cache->mode_flags | d->domain);
+	cache->view =
+		auxflow_hash(auxflow_space_id(d->aux->space), cache->mode_flags | d->aux->domain);
 
 	struct pt_known_entry *entry = pt_memo_entry(cache->memo, cache->view, flow->ip);
 

@@ -1,4 +1,5 @@
 /* When the fast path may take over, and how the decoder's state gets into its lane and back. */
+#include "pt/fast/fast.h"
 #include "pt/fast/registers.h"
 #include "pt/packet/raw.h"
 
@@ -9,9 +10,9 @@ enum {
 
 static enum pt_output output_of(const struct pt_decoder *d)
 {
-	const struct auxflow_needs *needs = &d->config->needs;
+	const struct auxflow_needs *needs = &d->config->aux->needs;
 
-	if (d->quiet && !needs->cycles)
+	if (d->aux->quiet && !needs->cycles)
 		return pt_samples_every_instruction(d->config) ? PT_UNSHOWN_INSTRUCTIONS
 							       : PT_NOTHING;
 	if (pt_samples_every_instruction(d->config))
@@ -42,13 +43,13 @@ static bool steps_are_up_to_date(const struct pt_values *v, const struct pt_conf
 	const struct pt_reported *reported = &v->reported;
 
 	if (reported->priming || reported->needs_mark || reported->needs_branch ||
-	    reported->before_range || (reported->trace_off && config->switch_ip))
+	    reported->before_range || (reported->trace_off && config->aux->switch_ip))
 		return false;
 	if (pt_samples_every_instruction(config)
 		    ? v->unreported || v->period.progress
-		    : config->needs.counts && v->unreported >= PT_MANY_INSTRUCTIONS)
+		    : config->aux->needs.counts && v->unreported >= PT_MANY_INSTRUCTIONS)
 		return false;
-	if (pt_samples_every_instruction(config) && config->needs.cycles &&
+	if (pt_samples_every_instruction(config) && config->aux->needs.cycles &&
 	    v->cycles.reported != pt_cycles_so_far(v, config))
 		return false;
 	return reported->guest == v->flow.guest && reported->trace_nr == v->trace_nr &&
@@ -79,9 +80,10 @@ static bool knows_space(struct pt_decoder *d)
 {
 	const struct pt_values *v = &d->state->v;
 
-	if (d->has_space && d->domain == pt_domain_of(d->config, v->flow.ip, v->flow.guest))
-		return d->space;
-	return is_about_to_walk(v) && pt_enter_space(d) == CODE_OK && d->space;
+	if (d->aux->has_space &&
+	    d->aux->domain == aux_domain_of(d->config->aux, v->flow.ip, v->flow.guest))
+		return d->aux->space;
+	return is_about_to_walk(v) && pt_enter_space(d) == CODE_OK && d->aux->space;
 }
 
 static bool may_enter(struct pt_decoder *d)
@@ -102,11 +104,12 @@ static void find_end(struct pt_frame *frame)
 	uint64_t offset = pt_offset(&v->cursor, d->stream);
 
 	ahead = ahead > PT_FAST_MARGIN ? ahead - PT_FAST_MARGIN : 0;
-	frame->time_limit = d->time_limit;
-	if (v->clock.time < d->seam.time)
-		frame->time_limit = lesser(frame->time_limit, d->seam.time);
+	frame->time_limit = d->aux->time_limit;
+	if (v->clock.time < d->aux->stop.time)
+		frame->time_limit = lesser(frame->time_limit, d->aux->stop.time);
 	else
-		ahead = lesser(ahead, d->seam.offset > offset ? d->seam.offset - offset : 0);
+		ahead = lesser(ahead,
+			       d->aux->stop.offset > offset ? d->aux->stop.offset - offset : 0);
 	if (d->config->range_count && d->config->ranges[v->reported.range].end)
 		frame->time_limit =
 			lesser(frame->time_limit, d->config->ranges[v->reported.range].end);
@@ -119,7 +122,7 @@ static bool begin(struct pt_registers *regs, struct pt_frame *frame, enum pt_out
 	struct pt_values *v = frame->v;
 	struct step_buffer *buffer = d->buffer;
 	size_t steps = lesser(buffer->step_capacity, buffer->step_limit);
-	size_t marks = lesser(buffer->mark_capacity - SPARE_MARKS, d->mark_limit - 1);
+	size_t marks = lesser(buffer->mark_capacity - SPARE_MARKS, d->aux->mark_limit - 1);
 
 	find_end(frame);
 	frame->mark = buffer->marks + buffer->mark_count;
@@ -152,7 +155,7 @@ static bool begin(struct pt_registers *regs, struct pt_frame *frame, enum pt_out
 		return false;
 	pt_fast_budget(regs, frame);
 	pt_fast_mark(regs, frame);
-	frame->now = pt_perf_time(d->config, v->times.queue);
+	frame->now = aux_perf_time(d->config->aux, v->times.queue);
 	return true;
 }
 
@@ -169,8 +172,9 @@ static void store_counts(const struct pt_registers *regs, const struct pt_frame 
 		pt_samples_every_instruction(config) ? 0 : (uint64_t)(place - frame->counted);
 	if (config->period_kind == PT_INSTRUCTION_PERIOD && config->period > 1)
 		v->period.progress += (uint64_t)place;
-	if (!config->needs.cycles || (regs->timing && v->flow.phase != PT_READ &&
-				      config->settings.has_cyc_threshold && !frame->led_by_cyc))
+	if (!config->aux->needs.cycles ||
+	    (regs->timing && v->flow.phase != PT_READ && config->settings.has_cyc_threshold &&
+	     !frame->led_by_cyc))
 		v->cycles.fresh = false;
 }
 

@@ -2,7 +2,6 @@
  * Takes the fast path over system calls, interrupts, VM entries and exits. Like pt_drive(), it
  * checks first, and wherever it gives up the plain walk can go on.
  */
-#include "auxtrace/owner.h"
 #include "pt/fast/blocks.h"
 #include "pt/packet/raw.h"
 #include "pt/walk/steps.h"
@@ -92,7 +91,7 @@ static bool count_to_fup(const struct pt_decoder *d, struct pt_known_far_branch 
 	struct auxflow_x86_instruction instruction;
 	struct code_reader code;
 
-	code_reader_open(&code, d->space);
+	code_reader_open(&code, d->aux->space);
 	for (; address < known->far.fup; address += instruction.length, known->count++)
 		if (code_reader_decode(&code, address, &instruction))
 			return false;
@@ -108,8 +107,8 @@ static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_know
 	struct pt_values v = d->state->v;
 	struct auxflow_edge edge = { 0 };
 
-	if (!far->target || far->target == config->switch_ip ||
-	    far->target == config->switch_hook || (far->fup && !count_to_fup(d, known)))
+	if (!far->target || far->target == config->aux->switch_ip ||
+	    far->target == config->aux->switch_hook || (far->fup && !count_to_fup(d, known)))
 		return false;
 	if (!far->fup) {
 		known->count = (uint16_t)far->block->count;
@@ -160,7 +159,8 @@ static bool has_room(const struct pt_registers *regs, const struct pt_frame *fra
 /* The merge has to see each state in a guest that a walk could still set up. */
 static bool must_halt(const struct pt_decoder *d, bool to_guest)
 {
-	return d->owner && !d->owner->guest_machine && (to_guest || d->state->v.flow.guest);
+	return d->aux->owner && !d->aux->owner->guest_machine &&
+	       (to_guest || d->state->v.flow.guest);
 }
 
 static uint64_t time_beyond(const struct pt_registers *regs, const struct pt_frame *frame,
@@ -224,7 +224,7 @@ static void move_flow(struct pt_frame *frame, const struct pt_known_far_branch *
 	flow->pip_guest = flow->walks_guest = v->reported.guest = known->far.to_guest;
 	pt_settle_guest(flow);
 	v->loop.length = 0;
-	v->reported.needs_branch = known->sets_time && frame->d->config->needs.stacks;
+	v->reported.needs_branch = known->sets_time && frame->d->config->aux->needs.stacks;
 	v->times.sample = v->clock.time;
 	frame->sample_set = frame->clock_set;
 	frame->packet = AUXFLOW_PT_TIP;
@@ -240,7 +240,7 @@ static void cross(struct pt_registers *regs, struct pt_frame *frame, struct vari
 	regs->left -= known->count;
 	regs->last = regs->block = NULL;
 	regs->timing = false;
-	frame->now = pt_perf_time(frame->d->config, time);
+	frame->now = aux_perf_time(frame->d->config->aux, time);
 	add_steps(regs, frame, variant, known);
 	add_mark(frame, known, time);
 	move_flow(frame, known);
@@ -253,7 +253,7 @@ static bool go_on_beyond(struct pt_registers *regs, struct pt_frame *frame)
 
 	if (regs->next < frame->end && pt_raw_needs_code(regs->next) &&
 	    !frame->v->reported.needs_branch && pt_fast_make_room_for_calls(frame) &&
-	    pt_enter_space(d) == CODE_OK && d->space)
+	    pt_enter_space(d) == CODE_OK && d->aux->space)
 		regs->block = pt_cache_enter(d);
 	frame->mark = d->buffer->marks + d->buffer->mark_count;
 	return regs->block;
@@ -291,7 +291,7 @@ bool pt_fast_far_branch(struct pt_registers *regs, struct pt_frame *frame, enum 
 	const struct pt_config *config = frame->d->config;
 	const struct pt_flow *flow = &frame->v->flow;
 
-	if (config->needs.cycles || pt_samples_every_instruction(config))
+	if (config->aux->needs.cycles || pt_samples_every_instruction(config))
 		return false;
 	if (flow->phase == PT_READ) {
 		if (regs->next >= frame->end || !pt_fast_may_go_on(frame))
@@ -307,5 +307,5 @@ bool pt_fast_far_branch(struct pt_registers *regs, struct pt_frame *frame, enum 
 	return (flow->phase == PT_TIP || flow->phase == PT_FUP_TIP) &&
 	       take_far_branch(
 		       regs, frame,
-		       (struct variant){ .output = output, .counts = config->needs.counts });
+		       (struct variant){ .output = output, .counts = config->aux->needs.counts });
 }

@@ -19,7 +19,7 @@ PT_INLINE void reach_packet(struct pt_registers *regs, struct pt_frame *frame,
 	frame->sample_set = frame->clock_set;
 	pt_fast_mark(regs, frame);
 	if (variant.output != PT_NOTHING)
-		frame->now = pt_perf_time(frame->d->config, frame->v->times.queue);
+		frame->now = aux_perf_time(frame->d->config->aux, frame->v->times.queue);
 	if (variant.cycles)
 		pt_fast_reach_cycles(frame, is_state);
 }
@@ -314,7 +314,7 @@ enum pt_phase pt_fast_loop(struct pt_registers *regs, struct pt_frame *frame, en
 		[PT_INSTRUCTIONS] = { loop_instructions, loop_counted_instructions,
 				      loop_timed_instructions },
 	};
-	const struct auxflow_needs *needs = &frame->d->config->needs;
+	const struct auxflow_needs *needs = &frame->d->config->aux->needs;
 
 	return loops[output][needs->counts ? 1 + needs->cycles : 0](regs, frame);
 }

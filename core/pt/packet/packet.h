@@ -1,4 +1,4 @@
-/* Sets of packet types, for saying what may appear where. */
+/* Sets of packet types, for saying what may appear where, and a way to look ahead at packets. */
 #ifndef PT_PACKET_PACKET_H
 #define PT_PACKET_PACKET_H
 
@@ -22,6 +22,19 @@
 static inline bool pt_is(const struct auxflow_pt_packet *packet, uint64_t set)
 {
 	return set >> packet->type & 1;
+}
+
+/* The trace that follows a packet in its buffer. */
+struct pt_lookahead {
+	const uint8_t *next, *end;
+	uint8_t item_size;
+	uint8_t errata;
+};
+
+static inline struct auxflow_pt_packet pt_parse_ahead(struct pt_lookahead *ahead)
+{
+	return auxflow_pt_parse_with_errata(ahead->next, (size_t)(ahead->end - ahead->next),
+					    &ahead->item_size, ahead->errata);
 }
 
 #endif

@@ -39,19 +39,6 @@ struct pt_clock {
 	uint64_t ratio; /* the core-to-bus ratio */
 };
 
-/* The trace that follows a packet in its buffer. */
-struct pt_lookahead {
-	const uint8_t *next, *end;
-	uint8_t item_size;
-	uint8_t errata;
-};
-
-static inline struct auxflow_pt_packet pt_parse_ahead(struct pt_lookahead *ahead)
-{
-	return auxflow_pt_parse_with_errata(ahead->next, (size_t)(ahead->end - ahead->next),
-					    &ahead->item_size, ahead->errata);
-}
-
 struct pt_clock_config pt_clock_configure(uint32_t mtc_shift, uint32_t numerator,
 					  uint32_t denominator, uint32_t base_ratio);
 

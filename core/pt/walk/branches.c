@@ -39,7 +39,8 @@ static enum pt_result fall_through(struct pt_values *v, const struct pt_walk *wa
 
 static enum pt_result take_conditional(struct pt_values *v, const struct pt_walk *walk)
 {
-	return take_bit(v) ? go_to(v, pt_target(v->flow.ip, &walk->last)) : fall_through(v, walk);
+	return take_bit(v) ? go_to(v, code_target_of(v->flow.ip, &walk->last))
+			   : fall_through(v, walk);
 }
 
 /* A return that is reached while bits remain is taken to be compressed. */
@@ -87,7 +88,7 @@ enum pt_result pt_walk_bits(struct pt_decoder *d)
 	v->flow.emulated_ptwrite = result == PT_STATE && walk.emulates_ptwrite;
 	if (result != PT_GO_ON)
 		return result;
-	if (walk.last.branch != AUXFLOW_X86_CONDITIONAL && !pt_is_return(walk.last.flags))
+	if (walk.last.branch != AUXFLOW_X86_CONDITIONAL && !code_is_return(walk.last.flags))
 		return take_deferred_tip(d);
 	if (v->flow.transaction)
 		pt_mend_bit_before_abort(d, &walk);
@@ -122,7 +123,7 @@ static enum pt_result take_conditional_out(struct pt_decoder *d, const struct pt
 					   uint64_t goal)
 {
 	struct pt_values *v = &d->state->v;
-	uint64_t target = pt_target(v->flow.ip, &walk->last);
+	uint64_t target = code_target_of(v->flow.ip, &walk->last);
 
 	if (pt_leaves_filters(d, target)) {
 		use_up_tip(v);

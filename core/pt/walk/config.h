@@ -2,6 +2,7 @@
 #ifndef PT_WALK_CONFIG_H
 #define PT_WALK_CONFIG_H
 
+#include "auxtrace/config.h"
 #include "pt/time/clock.h"
 
 #include <auxflow/pt.h>
@@ -13,8 +14,8 @@ enum pt_period_kind {
 };
 
 struct pt_config {
+	const struct aux_config *aux;
 	struct auxflow_pt_settings settings;
-	struct auxflow_needs needs;
 	struct pt_clock_config clock;
 	enum pt_period_kind period_kind;
 	uint64_t period;
@@ -22,15 +23,13 @@ struct pt_config {
 	bool hops;  /* --itrace=q: addresses come from packets alone */
 	bool leaps; /* --itrace=qq: and only from PSB+ */
 	bool approximate_ipc;
-	bool plain; /* the reference walk: no block cache, no workers, one state at a time */
-	_Atomic uint64_t *action_count; /* of that walk, for AUXFLOW_STATS; may be NULL */
-	uint64_t kernel_start;
-	/* __switch_to, and a function that is called just before it. 0 if switches are not synced.
-	 */
-	uint64_t switch_ip, switch_hook;
 	struct auxflow_time_range *ranges; /* in ticks */
 	size_t range_count;
 };
+
+/* Fills in all but @aux. Returns 0, or -1 if out of memory. The caller frees the ranges. */
+int pt_configure(struct pt_config *config, const struct auxflow_pt_settings *settings,
+		 const struct auxflow_itrace *itrace);
 
 static inline bool pt_samples_every_instruction(const struct pt_config *config)
 {
@@ -40,14 +39,8 @@ static inline bool pt_samples_every_instruction(const struct pt_config *config)
 /* Whether a branch with these flags has to become a step. */
 static inline bool pt_wants_branch(const struct pt_config *config, uint32_t flags)
 {
-	return config->needs.kinds & AUXFLOW_STEP_BRANCH || config->needs.branch_flags & flags;
-}
-
-static inline uint64_t pt_perf_time(const struct pt_config *config, uint64_t ticks)
-{
-	const struct auxflow_trace *trace = &config->settings.trace;
-
-	return trace->timeless ? 0 : auxflow_ticks_to_time(&trace->clock, ticks);
+	return config->aux->needs.kinds & AUXFLOW_STEP_BRANCH ||
+	       config->aux->needs.branch_flags & flags;
 }
 
 #endif

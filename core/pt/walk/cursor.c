@@ -1,4 +1,5 @@
 /* Moving through a stream: packet by packet, to a PSB, or to a time. */
+#include "pt/packet/overlap.h"
 #include "pt/walk/decoder.h"
 
 uint64_t pt_offset(const struct pt_cursor *cursor, const struct aux_stream *stream)

@@ -1,12 +1,11 @@
 /*
- * Decodes one queue onto a tape. The plain walk (sync.c, read.c, walk.c) handles everything, one
- * action at a time. Where the trace is ordinary, fast.c takes over and leaves the same state.
+ * The reference walk, which handles every packet and error, one action at a time. Its files share
+ * one struct pt_decoder, which lasts for one call of the decoder on one thread.
  */
 #ifndef PT_WALK_DECODER_H
 #define PT_WALK_DECODER_H
 
-#include "auxtrace/step_buffer.h"
-#include "auxtrace/stream.h"
+#include "auxtrace/decoding.h"
 #include "pt/walk/config.h"
 #include "pt/walk/log.h"
 #include "pt/walk/state.h"
@@ -18,68 +17,25 @@ enum pt_result {
 	PT_STATE,   /* the draft is complete */
 	PT_ERROR,   /* the draft holds an error */
 	PT_DISCARD, /* the draft is void */
-	PT_HALT,    /* nothing was done, and the tape must end here */
+	PT_HALT,    /* nothing was done, and the step buffer must end here */
 	PT_NO_MEMORY,
 };
-
-/* The address spaces that a queue is expected to use from some time on. */
-struct aux_prediction {
-	uint64_t time;
-	const struct auxflow_space *spaces[DOMAIN_COUNT];
-};
-
-/* The first boundary between packets at which both the offset and the clock have been reached. */
-struct pt_seam {
-	uint64_t offset, time;
-};
-
-#define PT_NO_SEAM ((struct pt_seam){ UINT64_MAX, 0 })
 
 /* A step is made before its count of instructions could overflow. */
 #define PT_MANY_INSTRUCTIONS (1U << 30)
 
-struct aux_owner;
-
 struct pt_decoder {
 	struct pt_state *state;
 	const struct pt_config *config;
-	const struct aux_stream *stream;
+	struct aux_decoding *aux;
+	const struct aux_stream *stream; /* the same as in @aux, like @buffer */
 	struct step_buffer *buffer;
 	struct pt_cache *cache;
 	struct pt_log *log;
 
-	struct pt_seam seam;
-	size_t mark_limit;   /* stop when the tape has this many */
-	uint64_t time_limit; /* the spaces may change after the first state at this time */
-	bool quiet;	     /* only the state is wanted, so steps may be left out */
-
-	/* In its turn a queue asks its owner for spaces. Ahead of its turn it follows a forecast.
-	 */
-	struct aux_owner *owner;
-	size_t first_step;
-	bool unsure_of_switch; /* valid before a --time range, where each state ends the call */
-	bool all_shown, wants_all_shown; /* all before this tape has been through the sink */
-	const struct aux_prediction *forecast, *forecast_end;
-
-	const struct auxflow_space *space; /* where the walk last found code */
-	uint8_t domain;
-	bool has_space;
 	uint64_t psb_offset, psb_ip;
-	bool met_cbr_change;
 	enum code_error lack; /* why code could not be read, the last time */
 };
-
-enum pt_stop {
-	PT_STOP_FAILED = -1,
-	PT_STOP_PAUSED, /* for the merge to catch up, or as the tape is full */
-	PT_STOP_SEAM,
-};
-
-/* run.c */
-void pt_state_init(struct pt_state *state, const struct pt_config *config);
-void pt_state_free(struct pt_state *state);
-bool pt_at_seam(const struct pt_state *state, const struct aux_stream *stream, struct pt_seam seam);
-enum pt_stop pt_decode(struct pt_decoder *d);
 
 /* cursor.c */
 uint64_t pt_offset(const struct pt_cursor *cursor, const struct aux_stream *stream);
@@ -119,7 +75,7 @@ bool pt_release_bindings(struct pt_decoder *d, bool fup_alone);
 void pt_resume_after_overflow(struct pt_decoder *d);
 enum pt_result pt_read_emulated_ptwrite(struct pt_decoder *d);
 
-/* walk.c */
+/* branches.c */
 enum pt_result pt_walk_bits(struct pt_decoder *d);
 enum pt_result pt_walk_to_tip(struct pt_decoder *d);
 enum pt_result pt_walk_to_fup(struct pt_decoder *d);
@@ -130,9 +86,6 @@ bool pt_leaves_filters(struct pt_decoder *d, uint64_t target);
 
 /* report.c: returns PT_GO_ON, PT_HALT or PT_NO_MEMORY. */
 enum pt_result pt_report(struct pt_decoder *d);
-
-/* fast.c: returns whether it took over. */
-bool pt_run_fast(struct pt_decoder *d);
 
 static inline enum pt_result pt_fail(struct pt_values *v, enum pt_error error, enum pt_phase next)
 {
@@ -198,7 +151,7 @@ static inline void pt_reach_packet(struct pt_values *v)
 static inline bool pt_is_wanted_function_jump(const struct pt_decoder *d, uint64_t from,
 					      uint64_t to)
 {
-	return d->config->needs.leaps && bounds_differ(d->space, from, to);
+	return d->config->aux->needs.leaps && bounds_differ(d->aux->space, from, to);
 }
 
 /* perf's guess at how long so many instructions took: two cycles each. */
@@ -212,28 +165,13 @@ static inline uint64_t pt_estimated_ticks(const struct pt_values *v, const struc
 
 static inline bool pt_enters_user(const struct pt_config *config, uint64_t from, uint64_t to)
 {
-	return to && to < config->kernel_start && (!from || from >= config->kernel_start);
+	return to && to < config->aux->kernel_start && (!from || from >= config->aux->kernel_start);
 }
 
 /* What the steps' cycles add up to once the next step has been made. */
 static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
 {
 	return config->approximate_ipc ? v->cycles.reached : v->cycles.exact;
-}
-
-static inline uint8_t pt_domain_of(const struct pt_config *config, uint64_t address, bool guest)
-{
-	if (guest)
-		return address >> 63 ? DOMAIN_GUEST | DOMAIN_KERNEL : DOMAIN_GUEST;
-	return address >= config->kernel_start ? DOMAIN_KERNEL : 0;
-}
-
-static inline uint8_t aux_cpumode(uint8_t domain)
-{
-	if (domain & DOMAIN_GUEST)
-		return domain & DOMAIN_KERNEL ? PERF_RECORD_MISC_GUEST_KERNEL
-					      : PERF_RECORD_MISC_GUEST_USER;
-	return domain & DOMAIN_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 }
 
 #endif

@@ -124,11 +124,11 @@ bool pt_fup_is_of_vm_entry(struct pt_decoder *d)
 	struct auxflow_x86_instruction instruction;
 	struct code_reader code;
 
-	if (pt_domain_of(d->config, flow->ip, flow->walks_guest) != DOMAIN_KERNEL ||
+	if (aux_domain_of(d->config->aux, flow->ip, flow->walks_guest) != DOMAIN_KERNEL ||
 	    !pt_has_erratum(d, PT_SKD022) || flow->transaction ||
-	    peek(d, PT_STATUS).type != AUXFLOW_PT_TIP_PGD || pt_enter_space(d) || !d->space)
+	    peek(d, PT_STATUS).type != AUXFLOW_PT_TIP_PGD || pt_enter_space(d) || !d->aux->space)
 		return false;
-	code_reader_open(&code, d->space);
+	code_reader_open(&code, d->aux->space);
 	return !code_reader_decode(&code, flow->ip, &instruction) &&
 	       instruction.flags & AUXFLOW_FLAG_VM_ENTRY;
 }
@@ -156,7 +156,7 @@ static bool may_lead_to(const struct pt_decoder *d, uint64_t address, uint64_t g
 	struct auxflow_x86_instruction instruction;
 	struct code_reader code;
 
-	code_reader_open(&code, d->space);
+	code_reader_open(&code, d->aux->space);
 	for (int i = 0; i < LONGEST_PATH && address != goal; i++) {
 		enum code_error lack = code_reader_decode(&code, address, &instruction);
 
@@ -164,7 +164,7 @@ static bool may_lead_to(const struct pt_decoder *d, uint64_t address, uint64_t g
 			return lack == CODE_NO_FILE;
 		if (instruction.branch && instruction.branch != AUXFLOW_X86_DIRECT)
 			return false;
-		address = pt_target(address, &instruction);
+		address = code_target_of(address, &instruction);
 	}
 	return true;
 }
@@ -177,9 +177,10 @@ void pt_mend_bit_before_abort(struct pt_decoder *d, const struct pt_walk *walk)
 	if (!place)
 		return;
 
-	bool taken = flow->bits >> 63, is_return = pt_is_return(walk->last.flags);
+	bool taken = flow->bits >> 63, is_return = code_is_return(walk->last.flags);
 	uint64_t ways[2] = { is_return ? 0 : flow->ip + walk->last.length,
-			     is_return ? walk->return_address : pt_target(flow->ip, &walk->last) };
+			     is_return ? walk->return_address
+				       : code_target_of(flow->ip, &walk->last) };
 
 	if (!may_lead_to(d, ways[taken], place) && may_lead_to(d, ways[!taken], place))
 		flow->bits ^= UINT64_C(1) << 63;

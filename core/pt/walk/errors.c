@@ -7,8 +7,9 @@
 static enum auxflow_cause why_unreadable(const struct pt_decoder *d)
 {
 	/* A worker's forecast does not say why a space is lacking. */
-	if (!d->space)
-		return d->domain & DOMAIN_GUEST ? AUXFLOW_CAUSE_NO_GUEST : AUXFLOW_CAUSE_NO_THREAD;
+	if (!d->aux->space)
+		return d->aux->domain & DOMAIN_GUEST ? AUXFLOW_CAUSE_NO_GUEST
+						     : AUXFLOW_CAUSE_NO_THREAD;
 	switch (d->lack) {
 	case CODE_NO_FILE:
 		return AUXFLOW_CAUSE_NO_FILE;
@@ -77,8 +78,8 @@ void pt_describe_error(const struct pt_decoder *d, struct step_note *note)
 {
 	const struct pt_values *v = &d->state->v;
 	enum auxflow_cause cause = cause_of(d);
-	const struct auxflow_map *map = cause <= AUXFLOW_CAUSE_LOOP && d->space
-						? auxflow_space_find(d->space, v->draft.from)
+	const struct auxflow_map *map = cause <= AUXFLOW_CAUSE_LOOP && d->aux->space
+						? auxflow_space_find(d->aux->space, v->draft.from)
 						: NULL;
 	uint64_t skipped = cause == AUXFLOW_CAUSE_BAD_PACKET;
 
@@ -89,19 +90,4 @@ void pt_describe_error(const struct pt_decoder *d, struct step_note *note)
 	note->offset = pt_offset(&v->cursor, d->stream);
 	note->skipped = skipped < UINT32_MAX ? (uint32_t)skipped : UINT32_MAX;
 	note->cause = (uint8_t)cause;
-}
-
-int pt_count_loss(struct aux_owner *owner, const struct step_note *note)
-{
-	struct auxflow_damage damage = { .cause = note->cause,
-					 .image = (struct auxflow_image *)note->image,
-					 .count = 1,
-					 .skipped = note->skipped,
-					 .first_ip = note->value };
-
-	/* After a wrong guess the merge passes some notes a second time. */
-	if (note->offset <= owner->losses_counted_to)
-		return 0;
-	owner->losses_counted_to = note->offset;
-	return auxflow_note_damage(owner->sideband->session, &damage);
 }

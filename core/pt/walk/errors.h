@@ -2,13 +2,9 @@
 #ifndef PT_WALK_ERRORS_H
 #define PT_WALK_ERRORS_H
 
-#include "auxtrace/owner.h"
 #include "pt/walk/decoder.h"
 
 /* Describes the failure in the draft. This only looks at the trace, and moves nothing. */
 void pt_describe_error(const struct pt_decoder *d, struct step_note *note);
-
-/* For the session's thread. Returns 0, or -1 if out of memory. */
-int pt_count_loss(struct aux_owner *owner, const struct step_note *note);
 
 #endif

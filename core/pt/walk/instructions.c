@@ -13,34 +13,11 @@ struct planned_walk {
 	bool met_int1; /* so the stride depends on the trace, and not on the code alone */
 };
 
-const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain, enum code_error *lack)
-{
-	*lack = CODE_NO_THREAD;
-	return d->owner ? aux_owner_space(d->owner, domain, lack) : d->forecast->spaces[domain];
-}
-
 enum code_error pt_enter_space(struct pt_decoder *d)
 {
 	const struct pt_flow *flow = &d->state->v.flow;
-	uint8_t domain = pt_domain_of(d->config, flow->ip, flow->walks_guest);
-	enum code_error lack = CODE_OK;
 
-	if (d->has_space && d->space && d->domain == domain)
-		return CODE_OK;
-
-	bool known = d->has_space && d->domain == domain;
-
-	d->space = pt_space_of(d, domain, &lack);
-	d->domain = domain;
-	d->has_space = true;
-	if (!d->owner && !known)
-		step_buffer_add_note(d->buffer,
-				     &(struct step_note){
-					     .kinds = NOTE_SPACE,
-					     .domain = domain,
-					     .value = d->space ? auxflow_space_id(d->space) : 0,
-				     });
-	return d->space ? CODE_OK : lack;
+	return aux_enter_space(d->aux, aux_domain_of(d->config->aux, flow->ip, flow->walks_guest));
 }
 
 static bool trace_enters_kernel(const struct pt_decoder *d)
@@ -52,14 +29,14 @@ static bool trace_enters_kernel(const struct pt_decoder *d)
 	if (flow->phase == PT_TIP_PGD && !flow->tip_has_ip)
 		return true;
 	return (flow->phase == PT_TIP || flow->phase == PT_TIP_PGD) && flow->tip_has_ip &&
-	       pt_domain_of(d->config, flow->last_ip, flow->pip_guest) & DOMAIN_KERNEL;
+	       aux_domain_of(d->config->aux, flow->last_ip, flow->pip_guest) & DOMAIN_KERNEL;
 }
 
 /* An INT1 that ran entered the kernel. Any other F1 is no code, and is walked past as in perf. */
 static void judge_int1(const struct pt_decoder *d, struct planned_walk *plan,
 		       struct auxflow_x86_instruction *instruction)
 {
-	if (!pt_code_is_int1(&plan->code, plan->ip, instruction))
+	if (!code_is_int1(&plan->code, plan->ip, instruction))
 		return;
 	plan->met_int1 = true;
 	if (!trace_enters_kernel(d))
@@ -94,7 +71,7 @@ static enum code_error read_code(struct pt_decoder *d, struct planned_walk *plan
 static enum code_error recall_code(struct pt_decoder *d, struct planned_walk *plan, uint64_t goal,
 				   struct pt_walk *walk)
 {
-	uint64_t space = auxflow_space_id(d->space), start = plan->ip;
+	uint64_t space = auxflow_space_id(d->aux->space), start = plan->ip;
 	struct pt_known_walk *known = pt_memo_walk(d->cache->memo, space, start, goal);
 
 	if (known->space == space && known->start == start && known->goal == goal &&
@@ -117,7 +94,7 @@ static enum code_error plan_walk(struct pt_decoder *d, struct planned_walk *plan
 {
 	enum code_error lack = pt_enter_space(d);
 
-	code_reader_open(&plan->code, d->space);
+	code_reader_open(&plan->code, d->aux->space);
 	if (lack)
 		return lack;
 	return d->cache->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
@@ -149,13 +126,14 @@ static void count_walk(struct pt_decoder *d, const struct planned_walk *plan)
 /* Whether a missing file is reported depends on all that comes before it in the output. */
 static enum pt_result judge_missing_file(struct pt_decoder *d, const struct auxflow_image *image)
 {
-	if (!d->owner || pt_missing_is_silent(d->owner->missing, image))
+	if (!d->aux->owner || aux_missing_file_is_silent(d->aux->errors, image))
 		return PT_DISCARD;
-	if (!d->all_shown || d->buffer->mark_count || d->buffer->step_count != d->first_step) {
-		d->wants_all_shown = true;
+	if (!d->aux->all_shown || d->buffer->mark_count ||
+	    d->buffer->step_count != d->aux->first_step) {
+		d->aux->wants_all_shown = true;
 		return PT_HALT;
 	}
-	return pt_missing_report(d->owner->missing, image) ? PT_NO_MEMORY : PT_ERROR;
+	return aux_report_missing_file(d->aux->errors, image) ? PT_NO_MEMORY : PT_ERROR;
 }
 
 /* Ahead of its turn a queue only guesses that the file has been reported, so it leaves a note. */
@@ -164,8 +142,8 @@ static enum pt_result pass_over_missing_file(struct pt_decoder *d)
 	struct step_note note = { .kinds = NOTE_NO_FILE };
 
 	pt_describe_error(d, &note);
-	if (d->owner)
-		return pt_count_loss(d->owner, &note) ? PT_NO_MEMORY : PT_DISCARD;
+	if (d->aux->owner)
+		return aux_count_error(d->aux->errors, &note) ? PT_NO_MEMORY : PT_DISCARD;
 	step_buffer_add_note(d->buffer, &note);
 	return PT_DISCARD;
 }
@@ -212,9 +190,9 @@ static bool track_returns(struct pt_state *state, struct pt_walk *walk)
 {
 	struct pt_returns *returns = &state->returns;
 
-	if (pt_is_return(walk->last.flags) && returns->depth)
+	if (code_is_return(walk->last.flags) && returns->depth)
 		walk->return_address = returns->addresses[--returns->depth];
-	if (!pt_pushes_return(&walk->last))
+	if (!code_pushes_return(&walk->last))
 		return true;
 	if (auxflow_grow(&returns->addresses, &returns->capacity, returns->depth + 1,
 			 sizeof(*returns->addresses)))
@@ -231,7 +209,7 @@ static enum pt_result execute_last(struct pt_decoder *d, struct pt_walk *walk)
 	if (!track_returns(d->state, walk))
 		return PT_NO_MEMORY;
 	if (walk->last.branch == AUXFLOW_X86_DIRECT) {
-		v->flow.ip = pt_target(from, &walk->last);
+		v->flow.ip = code_target_of(from, &walk->last);
 		if (goes_round(&v->loop, v->flow.ip, d->config->max_loops))
 			return pt_fail(v, PT_ERROR_LOOP, PT_SEEK_IP);
 		return pt_branch(v, from, v->flow.ip);

@@ -22,25 +22,4 @@ enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *w
 /* Finds the space of the next instruction, as each stride does first. */
 enum code_error pt_enter_space(struct pt_decoder *d);
 
-/* The space that holds code of @domain, or NULL. */
-const struct auxflow_space *pt_space_of(struct pt_decoder *d, uint8_t domain,
-					enum code_error *lack);
-
-static inline bool pt_is_return(uint32_t flags)
-{
-	return flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_RETURN);
-}
-
-/* A call to the next instruction only reads the address, and is never returned from. */
-static inline bool pt_pushes_return(const struct auxflow_x86_instruction *instruction)
-{
-	return instruction->flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CALL) &&
-	       (instruction->branch != AUXFLOW_X86_DIRECT || instruction->displacement);
-}
-
-static inline uint64_t pt_target(uint64_t address, const struct auxflow_x86_instruction *branch)
-{
-	return address + branch->length + (uint64_t)(int64_t)branch->displacement;
-}
-
 #endif

@@ -4,6 +4,7 @@
 
 #include "code/reader.h"
 
+#include <auxflow/pt_packet.h>
 #include <auxflow/session.h>
 
 struct pt_log;

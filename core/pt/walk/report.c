@@ -32,14 +32,6 @@ static void settle_readings(struct pt_values *v, const struct pt_config *config)
 		v->draft.kinds |= AUXFLOW_STEP_INTERRUPT_FLAG;
 }
 
-static bool is_switch(const struct pt_decoder *d, uint32_t flags)
-{
-	const uint32_t not_a_switch = AUXFLOW_FLAG_CONDITIONAL | AUXFLOW_FLAG_ASYNC |
-				      AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_TX_ABORT;
-
-	return d->state->v.draft.to == d->config->switch_ip && !(flags & not_a_switch);
-}
-
 /*
  * The estimate replaces the time on each entry to user space, so time can go backwards. It does at
  * a switch of unknown phase too, which the merge sees to unless it decides whether a range begins.
@@ -47,8 +39,9 @@ static bool is_switch(const struct pt_decoder *d, uint32_t flags)
 static void advance_time(struct pt_decoder *d, struct step_note *note)
 {
 	struct pt_values *v = &d->state->v;
-	bool switches_unseen = v->reported.before_range && d->unsure_of_switch &&
-			       is_switch(d, pt_edge_flags(v, d->config, note));
+	bool switches_unseen =
+		v->reported.before_range && d->aux->unsure_of_switch &&
+		aux_is_switch(d->config->aux, v->draft.to, pt_edge_flags(v, d->config, note));
 	bool enters_user = pt_enters_user(d->config, v->draft.from, v->draft.to);
 
 	if (d->config->settings.trace.timeless)
@@ -90,33 +83,15 @@ static void apply_ranges(struct pt_decoder *d, struct step_note *note)
 	}
 }
 
-static void watch_switches(struct pt_decoder *d, struct step_note *note, uint32_t flags)
+static void watch_switches(struct pt_decoder *d, struct step_note *note,
+			   const struct auxflow_edge *branch)
 {
 	struct pt_values *v = &d->state->v;
-	uint64_t to = v->draft.to;
 
-	if (is_switch(d, flags)) {
-		note->kinds |= NOTE_SWITCH;
+	note->kinds |= aux_switch_notes(d->config->aux, branch, !v->reported.trace_off);
+	if (note->kinds & NOTE_SWITCH)
 		note->value = estimated_time(v, d->config);
-	} else if (!to || v->reported.trace_off) {
-		note->kinds |= to ? NOTE_TRACE_ON : NOTE_TRACE_OFF;
-	}
-	if (to && to == d->config->switch_hook && flags & AUXFLOW_FLAG_CALL)
-		note->kinds |= NOTE_SWITCH_HOOK;
-	v->reported.trace_off = !to;
-}
-
-static void follow_forecast(struct pt_decoder *d, struct step_note *note)
-{
-	uint64_t time = d->state->v.times.queue;
-
-	while (d->forecast + 1 < d->forecast_end && d->forecast[1].time <= time)
-		d->forecast++;
-	d->time_limit = d->forecast + 1 < d->forecast_end ? d->forecast[1].time : UINT64_MAX;
-	if (d->has_space && d->space != d->forecast->spaces[d->domain]) {
-		d->has_space = false;
-		note->kinds |= NOTE_LEAVES_SPACE;
-	}
+	v->reported.trace_off = !branch->to;
 }
 
 /* A turn that ends at a mark without a note flushes a stale stack before any sample there. */
@@ -139,8 +114,9 @@ static bool needs_note(const struct pt_decoder *d, const struct step_note *note,
 		note->to_guest && !v->draft.from && d->config->settings.trace.timeless;
 
 	return note->kinds || note->detail || !plain_side || begins_in_guest ||
-	       v->reported.needs_mark || v->trace_nr != v->reported.trace_nr || d->config->plain ||
-	       (time_rose && d->config->needs.stacks && !passes_for_unseen_branch(d));
+	       v->reported.needs_mark || v->trace_nr != v->reported.trace_nr ||
+	       d->config->aux->is_reference ||
+	       (time_rose && d->config->aux->needs.stacks && !passes_for_unseen_branch(d));
 }
 
 /*
@@ -150,8 +126,9 @@ static bool needs_note(const struct pt_decoder *d, const struct step_note *note,
  */
 static bool is_passing_note(const struct pt_decoder *d, const struct step_note *note)
 {
-	return !note->kinds && note->time < d->time_limit && note->from_guest != note->to_guest &&
-	       d->owner->guest_machine && !d->config->plain;
+	return !note->kinds && note->time < d->aux->time_limit &&
+	       note->from_guest != note->to_guest && d->aux->owner->guest_machine &&
+	       !d->config->aux->is_reference;
 }
 
 /* In its turn, a queue stops wherever the merge might change its owner. */
@@ -171,11 +148,11 @@ static enum pt_result add_mark(struct pt_decoder *d, struct step_note *note, boo
 	v->reported.needs_mark = note->kinds & NOTE_ERROR;
 	if (note->kinds & NOTE_END)
 		return PT_HALT;
-	if (!d->owner)
+	if (!d->aux->owner)
 		return PT_GO_ON;
 	if (noted)
 		return is_passing_note(d, note) ? PT_GO_ON : PT_HALT;
-	return time_rose && note->time >= d->time_limit ? PT_HALT : PT_GO_ON;
+	return time_rose && note->time >= d->aux->time_limit ? PT_HALT : PT_GO_ON;
 }
 
 static enum pt_result report_error(struct pt_decoder *d)
@@ -195,13 +172,13 @@ static enum pt_result report_error(struct pt_decoder *d)
 		return PT_GO_ON;
 	if (note.kinds == NOTE_ERROR)
 		pt_describe_error(d, &note);
-	if (d->config->needs.leaps && d->config->needs.counts && !pt_add_empty_step(d))
+	if (d->config->aux->needs.leaps && d->config->aux->needs.counts && !pt_add_empty_step(d))
 		return PT_NO_MEMORY;
 	if (note.kinds == NOTE_ERROR && !d->config->settings.trace.timeless) {
 		v->times.queue = estimated_time(v, d->config);
 		note.kinds |= NOTE_SETS_TIME;
 	}
-	v->reported.needs_branch = d->config->needs.stacks;
+	v->reported.needs_branch = d->config->aux->needs.stacks;
 	return add_mark(d, &note, false);
 }
 
@@ -217,9 +194,9 @@ static bool show_state(struct pt_decoder *d, struct step_note *note)
 	if (!pt_add_steps(d, note, &edge))
 		return false;
 	note->unseen_branch = is_branch && !note->step_count;
-	if (is_branch && d->config->switch_ip)
-		watch_switches(d, note, edge.flags);
-	v->reported.needs_branch = d->config->needs.stacks && (!is_branch || note->kinds);
+	if (is_branch && d->config->aux->switch_ip)
+		watch_switches(d, note, &edge);
+	v->reported.needs_branch = d->config->aux->needs.stacks && (!is_branch || note->kinds);
 	return true;
 }
 
@@ -245,7 +222,7 @@ enum pt_result pt_report(struct pt_decoder *d)
 		note.kinds |= NOTE_PROGRESS;
 		note.value = d->psb_offset;
 	}
-	if (!d->owner && v->times.queue >= d->time_limit)
-		follow_forecast(d, &note);
+	if (!d->aux->owner && v->times.queue >= d->aux->time_limit)
+		aux_follow_predictions(d->aux, &note, v->times.queue);
 	return add_mark(d, &note, v->times.queue != earlier);
 }

@@ -8,6 +8,7 @@
 #ifndef PT_WALK_STATE_H
 #define PT_WALK_STATE_H
 
+#include "code/reader.h"
 #include "pt/time/clock.h"
 
 #include <auxflow/flow.h>
@@ -39,13 +40,6 @@ struct pt_cursor {
 	uint8_t item_size_before;  /* the last packet */
 	uint8_t last, before_last; /* types of packet */
 	uint8_t errata;		   /* enum pt_erratum */
-};
-
-/* The last instruction walked. States that walk none still show it, as perf's do. */
-struct code_instruction {
-	uint8_t bytes[16];
-	uint16_t flags;
-	uint16_t length;
 };
 
 /* Notices direct branches that go round for ever without using the trace. */
@@ -82,7 +76,8 @@ struct pt_flow {
 	uint64_t bits;
 	uint32_t phase;
 	uint32_t bindings;
-	struct code_instruction instruction;
+	struct code_instruction
+		instruction; /* the last one walked, which perf shows in each state */
 	bool has_last_ip, tip_has_ip;
 	bool tip_is_async; /* the next TIP is that of the FUP at which the walk got into step */
 	bool enabled, overflowed;
@@ -141,7 +136,7 @@ struct pt_period {
 	bool continuous;   /* a tick period has begun since tracing was enabled */
 };
 
-/* What the tape has been told so far. */
+/* What the step buffer has been told so far. */
 struct pt_reported {
 	uint64_t trace_nr;
 	uint32_t ratio;
@@ -164,7 +159,7 @@ struct pt_payloads {
 	uint8_t event_type, event_vector;
 };
 
-/* Bulky payloads, which no seam may fall among. */
+/* Bulky payloads, among which no chunk may take over. */
 struct pt_blocks {
 	struct auxflow_pebs pebs;
 	int pebs_block; /* -1 for a type that we do not know */
@@ -193,10 +188,24 @@ struct pt_values {
 	uint64_t unreported; /* instructions that no step has counted yet */
 };
 
+/* What passes between a queue and its chunks, and is never compared. */
+struct pt_chunk_link {
+	uint32_t range;
+	int continuity; /* negative if tick periods were mostly not continuous where chunks joined
+			 */
+	bool met_cbr_change;
+	/* Counts that ran up before the join point, and the step that they were added to, if any.
+	 */
+	uint64_t instructions_owed, cycles_owed;
+	size_t paying_step;
+};
+
 struct pt_state {
 	struct pt_values v;
 	struct pt_returns returns;
 	struct pt_blocks *blocks; /* allocated at the first such packet */
+	struct pt_chunk_link chunk;
+	bool has_begun;
 };
 
 #endif

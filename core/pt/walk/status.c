@@ -65,7 +65,7 @@ static void apply_cbr(struct pt_decoder *d, uint64_t payload)
 	v->payloads.cbr = (uint32_t)payload;
 	if (!pt_clock_cbr(&v->clock, &d->config->clock, (uint8_t)payload))
 		return;
-	d->met_cbr_change = true;
+	d->state->chunk.met_cbr_change = true;
 	v->cycles.per_tick = (double)v->clock.ratio / d->config->clock.base_ratio;
 	if (v->flow.enabled)
 		rebase_cycles(v);

@@ -86,8 +86,8 @@ static const struct auxflow_edge *intern(struct pt_decoder *d, struct auxflow_ed
 {
 	struct pt_memo *memo = memo_of_edges(d);
 
-	edge->cpumode =
-		aux_cpumode(pt_domain_of(d->config, edge->from ? edge->from : edge->to, guest));
+	edge->cpumode = aux_cpumode(
+		aux_domain_of(d->config->aux, edge->from ? edge->from : edge->to, guest));
 	return memo ? pt_memo_edge(memo, d->buffer->edges, edge)
 		    : edge_pool_intern(d->buffer->edges, edge);
 }
@@ -97,14 +97,14 @@ static inline void add_step(struct pt_decoder *d, const struct auxflow_edge *edg
 	const struct pt_config *config = d->config;
 	struct pt_values *v = &d->state->v;
 	struct auxflow_step step = { .edge = edge,
-				     .time = pt_perf_time(config, v->times.queue),
+				     .time = aux_perf_time(config->aux, v->times.queue),
 				     .kinds = kinds };
 
-	if (config->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
+	if (config->aux->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
 		step.instructions = (uint32_t)v->unreported;
 		v->unreported = 0;
 	}
-	if (config->needs.cycles) {
+	if (config->aux->needs.cycles) {
 		uint64_t cycles = pt_cycles_so_far(v, config);
 
 		step.cycles = cycles - v->cycles.reported;
@@ -174,7 +174,7 @@ bool pt_is_wanted_branch(const struct pt_decoder *d, const struct auxflow_edge *
 static bool is_wanted(const struct pt_decoder *d, uint32_t kinds, const struct auxflow_edge *edge)
 {
 	const struct pt_values *v = &d->state->v;
-	const struct auxflow_needs *needs = &d->config->needs;
+	const struct auxflow_needs *needs = &d->config->aux->needs;
 
 	if (kinds & needs->kinds & ~(uint32_t)AUXFLOW_STEP_CYCLES)
 		return true;
@@ -193,7 +193,7 @@ bool pt_add_steps(struct pt_decoder *d, struct step_note *note, struct auxflow_e
 	if (v->reported.ratio != v->payloads.ratio)
 		kinds |= AUXFLOW_STEP_FREQUENCY;
 	v->reported.ratio = v->payloads.ratio;
-	kinds &= ~RARE_KINDS | d->config->needs.kinds;
+	kinds &= ~RARE_KINDS | d->config->aux->needs.kinds;
 	if (!is_wanted(d, kinds, edge))
 		return true;
 	if (kinds & RARE_KINDS && !(note->detail = make_detail(d, kinds)))

@@ -1,0 +1,13 @@
+/*
+ * The fast path follows TNT, TIP, MTC and CYC packets over cached blocks. Where the trace is
+ * ordinary it takes over from the reference walk, and leaves the same state, steps and marks.
+ */
+#ifndef PT_FAST_FAST_H
+#define PT_FAST_FAST_H
+
+#include "pt/walk/decoder.h"
+
+/* Returns whether it took over. */
+bool pt_run_fast(struct pt_decoder *d);
+
+#endif
