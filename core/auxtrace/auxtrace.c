@@ -42,8 +42,8 @@ static int set_up(struct auxflow_auxtrace *aux, const struct auxflow_setup *setu
 		.guest_code = options->images && options->images->guest_code,
 		.hypervisors = &aux->hypervisors,
 	};
-	aux->edges = session_create_edge_pool(setup->session);
-	return aux->edges ? 0 : auxflow_out_of_memory(error);
+	aux->code = aux_create_code_cache(aux);
+	return aux->code ? 0 : auxflow_out_of_memory(error);
 }
 
 struct auxflow_auxtrace *auxflow_auxtrace_create(const struct auxflow_setup *setup,
@@ -85,7 +85,7 @@ void auxflow_auxtrace_destroy(void *auxtrace)
 	spare_buffers_free(&aux->spares);
 	if (aux->config.decoder.destroy)
 		aux->config.decoder.destroy(aux->config.decoder.self);
-	edge_pool_put(aux->edges);
+	code_cache_put(aux->code);
 	auxflow_table_free(&aux->missing_files, NULL);
 	auxflow_table_free(&aux->hypervisors, NULL);
 	auxflow_table_free(&aux->queue_of_cpu, NULL);

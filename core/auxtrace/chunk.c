@@ -172,7 +172,7 @@ int aux_chunk_cut(struct aux_chunk *chunk, struct step_buffer *buffer, size_t ma
 		  struct auxflow_error *error)
 {
 	struct step_buffer *again =
-		step_buffer_take(buffer->spares, buffer->edges, buffer->step_limit);
+		step_buffer_take(buffer->spares, buffer->code, buffer->step_limit);
 	int result = 0;
 
 	if (!again)

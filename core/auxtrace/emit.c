@@ -15,6 +15,51 @@ void aux_drop_origins(struct aux_queue *queue)
 	}
 }
 
+static const struct auxflow_space *space_of(const struct auxflow_task *task)
+{
+	return task ? task->space : NULL;
+}
+
+/*
+ * A state that was decoded before a record is shown after it, and perf then names its addresses by
+ * the new maps. So its step must not have a site, which would stand for the names by the old ones.
+ */
+int aux_check_next_site(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+			struct auxflow_error *error)
+{
+	const struct auxflow_space *user = queue->user_space, *kernel = queue->kernel_space;
+	struct step_buffer *buffer = queue->buffer;
+
+	queue->user_space = space_of(queue->owner.task);
+	queue->kernel_space = auxflow_machine_kernel(auxflow_machines_host(aux->sideband.machines));
+	if (queue->emitted >= buffer->step_count || !buffer->steps[queue->emitted].edge->has_site)
+		return 0;
+
+	struct auxflow_step *step = &buffer->steps[queue->emitted];
+
+	if ((step->edge->cpumode == PERF_RECORD_MISC_USER && user == queue->user_space) ||
+	    (step->edge->cpumode == PERF_RECORD_MISC_KERNEL && kernel == queue->kernel_space))
+		return 0;
+
+	const struct auxflow_edge *edge = edge_pool_intern(buffer->code->edges, step->edge);
+
+	if (!edge)
+		return auxflow_out_of_memory(error);
+	step->edge = edge;
+	return 0;
+}
+
+/* perf finds the thread of a sample by its ids, which can lead to another than the owner. */
+static bool shows_decoded_spaces(const struct aux_owner *owner, uint8_t side,
+				 const struct auxflow_context *context)
+{
+	if (!side)
+		return !context->in_guest && space_of(context->task) == space_of(owner->task);
+	return side == SIDE_GUEST && owner->guest_machine && context->in_guest &&
+	       space_of(context->task) == space_of(owner->guest_task) &&
+	       context->kernel == auxflow_machine_kernel(owner->guest_machine);
+}
+
 /* Returns 1, 0 if there is no thread to show the samples under, or -1. */
 static __attribute__((noinline)) int find_origin(struct auxflow_auxtrace *aux,
 						 struct aux_queue *queue, uint8_t side,
@@ -44,6 +89,7 @@ static __attribute__((noinline)) int find_origin(struct auxflow_auxtrace *aux,
 						 &origin.context, error);
 	if (found <= 0)
 		return found;
+	origin.context.has_sites = shows_decoded_spaces(owner, side, &origin.context);
 	queue->origins[side] = auxflow_origin_create(&origin, &queue->origin_holds[side]);
 	return queue->origins[side] ? 1 : auxflow_out_of_memory(error);
 }

@@ -37,8 +37,11 @@ int aux_refresh_owner(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 
 	queue->epoch = aux->epoch;
 	aux_owner_refresh(&queue->owner);
-	if (version != queue->machines_version || !same_owner(&before, &queue->owner))
+	if (version != queue->machines_version || !same_owner(&before, &queue->owner)) {
 		aux_drop_origins(queue);
+		if (aux_check_next_site(aux, queue, error))
+			return -1;
+	}
 	queue->machines_version = version;
 	if (before.tid != queue->owner.tid && !queue->pending &&
 	    queue->mark > queue->buffer->marks && queue->mark[-1].note == NO_NOTE &&

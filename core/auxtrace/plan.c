@@ -123,7 +123,7 @@ static struct aux_chunk *make_chunk(struct auxflow_auxtrace *aux, struct aux_que
 
 	chunk->end = plan->has_next ? plan->next.join : NO_JOIN_POINT;
 	chunk->quiet = aux->planner.quiet;
-	chunk->buffer = step_buffer_take(&aux->spares, aux->edges, MOST_STEPS);
+	chunk->buffer = step_buffer_take(&aux->spares, aux->code, MOST_STEPS);
 	if (chunk->buffer && sideband_prefetch_predict(aux->planner.prefetch, queue, chunk, until))
 		return chunk;
 	aux_chunk_free(chunk);

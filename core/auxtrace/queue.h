@@ -60,6 +60,7 @@ struct aux_queue {
 	struct auxflow_hold *origin_holds[SIDE_COUNT];
 
 	uint64_t trace_nr, machines_version;
+	const struct auxflow_space *user_space, *kernel_space; /* as of the last refresh */
 	struct aux_owner owner;
 	struct aux_error_counts errors;
 	struct sync_switch sync;
@@ -109,7 +110,7 @@ struct auxflow_auxtrace {
 	struct auxflow_table missing_files, hypervisors, queue_of_cpu, queue_of_thread;
 	bool syncs_switches, prefetches_runs, allows_rough_order;
 
-	struct edge_pool *edges;
+	struct code_cache *code;
 	struct spare_buffers spares;
 	struct aux_planner planner;
 };
@@ -120,6 +121,11 @@ static inline bool aux_shows_buffers_singly(const struct auxflow_auxtrace *aux)
 
 	return config->decoder.orders_whole_buffers ||
 	       (config->decoder.aux_samples && config->trace.timeless);
+}
+
+static inline struct code_cache *aux_create_code_cache(const struct auxflow_auxtrace *aux)
+{
+	return code_cache_create(session_create_edge_pool(aux->session), pool_size(aux->pool));
 }
 
 enum aux_turn {
@@ -163,6 +169,9 @@ int aux_emit_queue_error(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 int aux_emit_error(struct auxflow_auxtrace *aux, struct auxflow_trace_error *trace_error,
 		   struct auxflow_error *error);
 void aux_drop_origins(struct aux_queue *queue);
+/* Call when the sideband has changed, before the queue goes on. */
+int aux_check_next_site(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+			struct auxflow_error *error);
 
 /* supply.c */
 int aux_supply_steps(struct auxflow_auxtrace *aux, struct aux_queue *queue,

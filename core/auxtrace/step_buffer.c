@@ -1,5 +1,7 @@
 #include "auxtrace/step_buffer.h"
 
+#include "util/arena.h"
+
 #include <stdlib.h>
 
 /* Smaller buffers belong to queues that are idle, which should not hold much memory. */
@@ -10,6 +12,7 @@ static void destroy(struct step_buffer *buffer)
 	free(buffer->steps);
 	free(buffer->marks);
 	free(buffer->notes);
+	auxflow_arena_free(&buffer->arena);
 	free(buffer);
 }
 
@@ -19,7 +22,7 @@ static void release(struct auxflow_hold *hold)
 	struct spare_buffers *spares = buffer->spares;
 
 	step_buffer_clear(buffer);
-	edge_pool_put(buffer->edges);
+	code_cache_put(buffer->code);
 	if (spares->count >= spares->limit || buffer->step_limit < WORTH_KEEPING) {
 		destroy(buffer);
 		return;
@@ -29,7 +32,7 @@ static void release(struct auxflow_hold *hold)
 	spares->count++;
 }
 
-struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_pool *edges,
+struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct code_cache *code,
 				     size_t step_limit)
 {
 	bool reuse = spares->first && step_limit >= WORTH_KEEPING;
@@ -44,7 +47,7 @@ struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_p
 	buffer->hold = (struct auxflow_hold){ .references = 1, .release = release };
 	buffer->step_limit = step_limit;
 	buffer->is_own = false;
-	buffer->edges = edge_pool_get(edges);
+	buffer->code = code_cache_get(code);
 	buffer->spares = spares;
 	return buffer;
 }
@@ -69,7 +72,7 @@ void spare_buffers_free(struct spare_buffers *spares)
 void step_buffer_clear(struct step_buffer *buffer)
 {
 	buffer->step_count = buffer->mark_count = buffer->note_count = 0;
-	auxflow_arena_free(&buffer->details);
+	arena_reuse(&buffer->arena);
 }
 
 bool step_buffer_enlarge(struct step_buffer *buffer)

@@ -9,7 +9,7 @@
 #ifndef AUXTRACE_STEP_BUFFER_H
 #define AUXTRACE_STEP_BUFFER_H
 
-#include "flow/edges.h"
+#include "code/cache.h"
 #include "util/numbers.h"
 
 #include <auxflow/plugin.h>
@@ -90,8 +90,8 @@ struct step_buffer {
 	size_t step_limit; /* steps move as they grow, so a buffer in use has all it will ever get
 			    */
 	bool is_own;	   /* it is filled in the queue's turn, and added to in later ones */
-	struct auxflow_arena details;
-	struct edge_pool *edges;
+	struct auxflow_arena arena; /* for details, and for edges that only its steps have */
+	struct code_cache *code;
 	struct spare_buffers *spares;
 	struct step_buffer *next_spare;
 };
@@ -103,7 +103,7 @@ struct spare_buffers {
 };
 
 /* These three are for the session's thread. A buffer becomes a spare when its last hold goes. */
-struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct edge_pool *edges,
+struct step_buffer *step_buffer_take(struct spare_buffers *spares, struct code_cache *code,
 				     size_t step_limit);
 bool step_buffer_fix_size(struct step_buffer *buffer);
 void spare_buffers_free(struct spare_buffers *spares);

@@ -77,7 +77,7 @@ int aux_rewind(struct auxflow_auxtrace *aux, struct aux_queue *queue, struct aux
 int aux_retire_buffer(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 		      struct auxflow_error *error)
 {
-	struct step_buffer *buffer = step_buffer_take(&aux->spares, aux->edges, 0);
+	struct step_buffer *buffer = step_buffer_take(&aux->spares, aux->code, 0);
 
 	if (!buffer || step_buffer_make_room(buffer) < 0) {
 		auxflow_hold_put(buffer ? &buffer->hold : NULL);
@@ -92,17 +92,17 @@ int aux_retire_buffer(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 	return 0;
 }
 
-static int renew_edges(struct auxflow_auxtrace *aux)
+static int renew_code(struct auxflow_auxtrace *aux)
 {
-	if (!edge_pool_is_large(aux->edges))
+	if (!code_cache_is_large(aux->code))
 		return 0;
 
-	struct edge_pool *fresh = session_create_edge_pool(aux->session);
+	struct code_cache *fresh = aux_create_code_cache(aux);
 
 	if (!fresh)
 		return -1;
-	edge_pool_put(aux->edges);
-	aux->edges = fresh;
+	code_cache_put(aux->code);
+	aux->code = fresh;
 	return 0;
 }
 
@@ -113,7 +113,7 @@ static int prepare_own_buffer(struct auxflow_auxtrace *aux, struct aux_queue *qu
 	struct step_buffer *buffer = queue->buffer;
 
 	if (buffer->is_own && buffer->step_count + FIRST_STEPS / 2 <= buffer->step_limit &&
-	    buffer->edges == aux->edges) {
+	    buffer->code == aux->code) {
 		buffer->mark_count = buffer->note_count = 0;
 		return 0;
 	}
@@ -121,7 +121,7 @@ static int prepare_own_buffer(struct auxflow_auxtrace *aux, struct aux_queue *qu
 	size_t limit = buffer->step_limit ? 4 * buffer->step_limit : FIRST_STEPS;
 
 	/* All queues' buffers should leave most of the cache to blocks and text. */
-	buffer = step_buffer_take(&aux->spares, aux->edges,
+	buffer = step_buffer_take(&aux->spares, aux->code,
 				  lesser(limit, (*aux->open_batch)->step_limit / 2));
 	if (!buffer)
 		return -1;
@@ -185,7 +185,7 @@ int aux_supply_steps(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 	if (queue->chunk)
 		finish_chunk(queue);
 	release_input(aux, queue);
-	if (renew_edges(aux))
+	if (renew_code(aux))
 		return auxflow_out_of_memory(error);
 	if (queue->wants_all_shown ? session_drain(aux->session, error)
 				   : session_close_full_batch(aux->session, error))

@@ -6,7 +6,7 @@
 
 enum {
 	SHARDS = 16,
-	LARGE_POOL = 1 << 20
+	LARGE_POOL = 1 << 21
 };
 
 /* Workers rarely want the same shard at the same time. */
@@ -78,6 +78,7 @@ static struct auxflow_edge *find_or_add(struct edge_pool *pool, struct shard *sh
 	if (!shared || auxflow_table_put(&shard->edges, key, shared))
 		return NULL;
 	shared->id = ++*pool->next_id;
+	shared->has_site = false;
 	return shared;
 }
 
@@ -93,6 +94,11 @@ const struct auxflow_edge *edge_pool_intern(struct edge_pool *pool, const struct
 
 	pthread_mutex_unlock(&shard->lock);
 	return shared;
+}
+
+uint64_t edge_pool_reserve_ids(struct edge_pool *pool, size_t count)
+{
+	return atomic_fetch_add(pool->next_id, count) + 1;
 }
 
 bool edge_pool_is_large(const struct edge_pool *pool)

@@ -19,6 +19,9 @@ void edge_pool_put(struct edge_pool *pool);
 const struct auxflow_edge *edge_pool_intern(struct edge_pool *pool,
 					    const struct auxflow_edge *edge);
 
+/* Returns the first of @count ids, for edges that the caller keeps itself. */
+uint64_t edge_pool_reserve_ids(struct edge_pool *pool, size_t count);
+
 /* Whether it has grown enough to be replaced, as it does when thousands of programs are traced. */
 bool edge_pool_is_large(const struct edge_pool *pool);
 

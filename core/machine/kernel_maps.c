@@ -193,6 +193,29 @@ static enum image_kind generated_kind(const char *name, bool is_out_of_line)
 	return is_out_of_line ? IMAGE_TRAMPOLINE : IMAGE_BPF_PROGRAM;
 }
 
+static void log_poke(struct auxflow_machine *machine, uint64_t start, uint64_t end)
+{
+	const struct text_poke *last = machine->kernel_now.last_poke;
+	struct text_poke poke = { last, last ? last->number + 1 : 1, start, end };
+	const struct text_poke *kept = machines_copy(machine->machines, &poke, sizeof(poke));
+
+	if (kept)
+		machine->kernel_now.last_poke = kept;
+}
+
+/* New code takes the place of whatever was poked at its addresses. */
+static void undo_pokes(struct auxflow_machine *machine, const struct auxflow_map *map)
+{
+	const struct range *poke = ranges_from(&machine->kernel_now.pokes, map->start);
+
+	if (!poke || poke->map.start >= map->end)
+		return;
+	for (; poke && poke->map.start < map->end;
+	     poke = ranges_from(&machine->kernel_now.pokes, poke->map.end))
+		log_poke(machine, poke->map.start, poke->map.end);
+	ranges_clear(&machine->machines->editor, &machine->kernel_now.pokes, map->start, map->end);
+}
+
 static void map_generated_code(struct auxflow_machine *machine, struct range range,
 			       const struct image_identity *identity)
 {
@@ -203,7 +226,7 @@ static void map_generated_code(struct auxflow_machine *machine, struct range ran
 		return;
 	range.content = range.map.image->hash;
 	ranges_put(editor, &machine->kernel_now.maps, &range);
-	ranges_clear(editor, &machine->kernel_now.pokes, range.map.start, range.map.end);
+	undo_pokes(machine, &range.map);
 	note_change(machine);
 }
 
@@ -278,6 +301,7 @@ void machine_poke(struct auxflow_machine *machine, uint64_t address, const void 
 			      .content = auxflow_hash_bytes(0, bytes, size) };
 
 	ranges_put(&machine->machines->editor, &machine->kernel_now.pokes, &poke);
+	log_poke(machine, poke.map.start, poke.map.end);
 	note_change(machine);
 }
 
@@ -293,6 +317,7 @@ const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machi
 		now->kernel = kernel_intern(machine->machines->store, &machine->plan);
 	now->id =
 		auxflow_hash(auxflow_hash(machine->plan.hash, now->maps.hash), now->pokes.hash) | 1;
+	now->lineage = machines_new_lineage(machine->machines);
 	ranges_freeze(&machine->machines->editor);
 	if (now->kernel)
 		machine->kernel_space = machines_copy(machine->machines, now, sizeof(*now));

@@ -8,6 +8,7 @@
 struct process {
 	struct ranges maps;
 	const struct auxflow_space *space; /* NULL if @maps changed since it was taken */
+	uint64_t lineage, age;		   /* of that space; a lineage of 0 is yet to be chosen */
 };
 
 struct thread {
@@ -73,6 +74,8 @@ bool machines_put(struct auxflow_machines *machines, struct auxflow_table *table
 		  void *value);
 /* perf's search for a guest returns the default one if it passes it, as it does for a low pid. */
 bool machines_mistake_for_default(const struct auxflow_machines *machines, int32_t pid);
+/* A number that no other lineage of spaces has, in any set of machines with this store. */
+uint64_t machines_new_lineage(struct auxflow_machines *machines);
 /* Creates the guest if it is new. NULL if the guest mount has no directory for it. */
 struct auxflow_machine *machines_require(struct auxflow_machines *machines, int32_t pid);
 

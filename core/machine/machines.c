@@ -103,6 +103,11 @@ struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
 	return pid == HOST_PID ? NULL : auxflow_table_get(&machines->by_pid, (uint32_t)pid);
 }
 
+uint64_t machines_new_lineage(struct auxflow_machines *machines)
+{
+	return ++machines->store->lineage_count;
+}
+
 bool machines_mistake_for_default(const struct auxflow_machines *machines, int32_t pid)
 {
 	return pid > 0 && auxflow_table_get(&machines->by_pid, DEFAULT_GUEST_PID) &&

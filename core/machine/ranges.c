@@ -1,5 +1,7 @@
 #include "machine/ranges.h"
 
+#include "util/numbers.h"
+
 struct range_node {
 	struct range_node *child[2];
 	const struct range *range;
@@ -138,4 +140,17 @@ const struct range *ranges_from(const struct ranges *set, uint64_t address)
 		node = node->child[is_below];
 	}
 	return lowest;
+}
+
+void ranges_narrow(const struct ranges *set, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	for (const struct range_node *node = set->root; node;) {
+		const struct auxflow_map *map = &node->range->map;
+
+		if (map->start <= address)
+			*start = greater(*start, map->end <= address ? map->end : map->start);
+		if (map->end > address)
+			*end = lesser(*end, map->start > address ? map->start : map->end);
+		node = node->child[map->end <= address];
+	}
 }

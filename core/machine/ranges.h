@@ -42,6 +42,9 @@ void ranges_clear(struct range_editor *editor, struct ranges *set, uint64_t star
 /* The lowest range that ends above @address, or NULL. */
 const struct range *ranges_from(const struct ranges *set, uint64_t address);
 
+/* Narrows *@start and *@end to the range, or the gap between two, that holds @address. */
+void ranges_narrow(const struct ranges *set, uint64_t address, uint64_t *start, uint64_t *end);
+
 static inline const struct range *ranges_find(const struct ranges *set, uint64_t address)
 {
 	const struct range *range = ranges_from(set, address);

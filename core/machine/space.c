@@ -50,6 +50,30 @@ uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset)
 	return offset - bias(map);
 }
 
+bool space_find_extent(const struct auxflow_space *space, uint64_t address,
+		       struct space_extent *extent)
+{
+	const struct auxflow_map *map = auxflow_space_find(space, address), *code = map;
+
+	if (!map)
+		return false;
+	*extent = (struct space_extent){ .start = map->start, .end = map->end };
+	if (space->kernel) {
+		const struct kernel_layout *layout = kernel_layout(space->kernel);
+		const struct range *live = ranges_find(&layout->live_code, address);
+
+		ranges_narrow(&space->maps, address, &extent->start, &extent->end);
+		ranges_narrow(&layout->maps, address, &extent->start, &extent->end);
+		ranges_narrow(&layout->live_code, address, &extent->start, &extent->end);
+		code = live ? &live->map : map;
+	}
+	extent->source =
+		(struct space_source){ map->image, code->image, extent->start + bias(map),
+				       extent->start + bias(code),
+				       space->kernel ? space->kernel->plan.machine_pid : 0 };
+	return true;
+}
+
 static int read_map(const struct auxflow_map *map, uint64_t address, void *buffer, int size)
 {
 	if (map->image->identity.kind != IMAGE_TRAMPOLINE)

@@ -107,11 +107,13 @@ static void inherit_maps(struct auxflow_machines *machines, struct process *heir
 	if (!heir->maps.root) {
 		ranges_freeze(&machines->editor);
 		*heir = *source;
+		heir->lineage = 0;
 		return;
 	}
 	for (uint64_t at = 0; (range = ranges_from(&source->maps, at)); at = range->map.end)
 		ranges_put(&machines->editor, &heir->maps, range);
 	heir->space = NULL;
+	heir->lineage = 0;
 }
 
 /* @child and @parent are each a pid and a tid. */
@@ -166,7 +168,12 @@ static const struct auxflow_space *snapshot_process(struct auxflow_machines *mac
 						    struct process *process)
 {
 	if (!process->space) {
+		if (!process->lineage)
+			process->lineage = machines_new_lineage(machines);
+
 		struct auxflow_space space = { .id = process->maps.hash | 1,
+					       .lineage = process->lineage,
+					       .age = ++process->age,
 					       .maps = process->maps };
 
 		ranges_freeze(&machines->editor);

@@ -126,6 +126,17 @@ static const char *vdso_name(struct auxflow_machine *machine, const struct proce
 	return VDSO;
 }
 
+static void add_map(struct auxflow_machines *machines, struct process *process,
+		    const struct range *range)
+{
+	const struct range *next = ranges_from(&process->maps, range->map.start);
+
+	if (next && next->map.start < range->map.end)
+		process->lineage = 0;
+	ranges_put(&machines->editor, &process->maps, range);
+	process->space = NULL;
+}
+
 void machine_map_user(struct auxflow_machine *machine, const struct map_record *record)
 {
 	struct thread *thread = machine_thread(machine, record->pid, record->tid);
@@ -149,7 +160,6 @@ void machine_map_user(struct auxflow_machine *machine, const struct map_record *
 	if (!range.map.image)
 		return;
 	range.content = range.map.image->hash;
-	ranges_put(&machine->machines->editor, &thread->process->maps, &range);
-	thread->process->space = NULL;
+	add_map(machine->machines, thread->process, &range);
 	machine->machines->version++;
 }

@@ -138,9 +138,7 @@ static enum pt_result act_and_report(struct pt_decoder *d)
 
 static int run(struct pt_decoder *d, uint64_t *actions)
 {
-	bool is_reference = d->config->aux->is_reference;
-
-	for (bool try_fast = !is_reference;;) {
+	for (bool try_fast = d->fast;;) {
 		int room = step_buffer_make_room(d->buffer);
 
 		if (room <= 0 || is_at_stop(d) || d->buffer->mark_count >= d->aux->mark_limit)
@@ -155,7 +153,7 @@ static int run(struct pt_decoder *d, uint64_t *actions)
 		++*actions;
 		if (result != PT_GO_ON)
 			return result == PT_HALT ? 0 : -1;
-		try_fast = !is_reference;
+		try_fast = d->fast;
 	}
 }
 

@@ -1,7 +1,7 @@
 /* The Intel PT decoder, as the ops that the auxtrace calls. */
 #include "pt/chunks.h"
 #include "pt/decode.h"
-#include "pt/fast/cache.h"
+#include "pt/fast/fast.h"
 #include "session/decoders.h"
 
 #include <stdio.h>
@@ -13,9 +13,7 @@ struct pt {
 	struct decoding_stats *stats;
 	struct pt_log *log;
 	size_t worker_count;
-	struct pt_worker {
-		_Alignas(64) struct pt_cache cache;
-	} workers[];
+	struct pt_fast *workers[]; /* each is NULL until that worker first decodes */
 };
 
 static int decode(void *self, void *state, struct auxflow_decoding *shown)
@@ -28,10 +26,11 @@ static int decode(void *self, void *state, struct auxflow_decoding *shown)
 				.aux = decoding,
 				.stream = decoding->stream,
 				.buffer = decoding->buffer,
-				.cache = &pt->workers[shown->worker].cache,
 				.log = pt->log };
 	uint64_t actions = 0;
 
+	if (!decoding->config->is_reference)
+		pt_fast_prepare(&pt->workers[shown->worker], &d);
 	if (pt->log)
 		pt_log_turn(pt->log, decoding->queue, owner->cpu, owner->pid, owner->tid);
 
@@ -98,7 +97,7 @@ static void destroy(void *self)
 	struct pt *pt = self;
 
 	for (size_t i = 0; i < pt->worker_count; i++)
-		pt_cache_free(&pt->workers[i].cache);
+		pt_fast_free(pt->workers[i]);
 	pt_log_close(pt->log);
 	free(pt->config.ranges);
 	free(pt);
@@ -108,14 +107,12 @@ static struct pt *create(const struct auxflow_setup *setup,
 			 const struct auxflow_pt_settings *settings, struct auxflow_error *error)
 {
 	size_t workers = pool_size(session_pool(setup->session));
-	size_t size = sizeof(struct pt) + workers * sizeof(struct pt_worker);
-	struct pt *pt = aligned_alloc(_Alignof(struct pt), size);
+	struct pt *pt = calloc(1, sizeof(*pt) + workers * sizeof(struct pt_fast *));
 
 	if (!pt) {
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	memset(pt, 0, size);
 	pt->itrace = setup->itrace;
 	pt->stats = session_stats(setup->session);
 	pt->worker_count = workers;

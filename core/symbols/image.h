@@ -111,6 +111,7 @@ struct auxflow_images {
 
 	pthread_mutex_t kernel_lock; /* held while a kernel is loaded */
 	struct auxflow_arena kernel_arena;
+	_Atomic uint64_t lineage_count; /* of the address spaces that show its images */
 };
 
 static inline bool images_have_quirk(const struct auxflow_images *store, uint32_t quirk)

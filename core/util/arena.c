@@ -1,4 +1,5 @@
-#include <auxflow/util.h>
+#include "util/arena.h"
+
 #include <stdlib.h>
 
 enum {
@@ -42,7 +43,7 @@ static bool add_block(struct auxflow_arena *arena, size_t wanted)
 	return true;
 }
 
-static void *take(struct auxflow_arena *arena, size_t size)
+void *arena_take_slowly(struct auxflow_arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)
 		return NULL;
@@ -56,14 +57,14 @@ static void *take(struct auxflow_arena *arena, size_t size)
 
 void *auxflow_arena_alloc(struct auxflow_arena *arena, size_t size)
 {
-	void *memory = take(arena, size);
+	void *memory = arena_take_slowly(arena, size);
 
 	return memory ? memset(memory, 0, size) : NULL;
 }
 
 void *auxflow_arena_copy(struct auxflow_arena *arena, const void *data, size_t size)
 {
-	void *memory = take(arena, size);
+	void *memory = arena_take_slowly(arena, size);
 
 	return memory && size ? memcpy(memory, data, size) : memory;
 }
@@ -71,6 +72,20 @@ void *auxflow_arena_copy(struct auxflow_arena *arena, const void *data, size_t s
 char *auxflow_arena_string(struct auxflow_arena *arena, const char *string)
 {
 	return auxflow_arena_copy(arena, string, strlen(string) + 1);
+}
+
+void arena_reuse(struct auxflow_arena *arena)
+{
+	struct auxflow_arena_block *kept = SHARES_BLOCKS ? arena->blocks : NULL;
+	char *end = arena->end;
+
+	if (kept)
+		arena->blocks = kept->previous;
+	auxflow_arena_free(arena);
+	if (!kept)
+		return;
+	kept->previous = NULL;
+	*arena = (struct auxflow_arena){ kept, kept->bytes, end, (size_t)(end - kept->bytes) };
 }
 
 void auxflow_arena_free(struct auxflow_arena *arena)

@@ -25,13 +25,25 @@ enum auxflow_flag {
 
 /* An instruction and, if it branched, where to. */
 struct auxflow_edge {
-	uint64_t id; /* a cache key, small and never reused; 0 for an edge made for one sample */
+	uint64_t id; /* a cache key that is never reused; 0 for an edge made for one sample */
 	uint64_t from, to;
 	uint32_t flags;
 	uint8_t cpumode;
 	uint8_t length; /* 0 if the instruction is not known */
 	uint8_t bytes[16];
+	bool has_site; /* see auxflow_edge_site() */
 };
+
+/*
+ * A small number for the edge's instruction and target as places in their images, or 0. It is the
+ * same in all processes, so it can key a cache of names. Edges with one site differ only in their
+ * addresses and ids. What has no site is known by its id and the ids of the context's spaces.
+ */
+static inline uint32_t auxflow_edge_site(const struct auxflow_context *context,
+					 const struct auxflow_edge *edge)
+{
+	return edge->has_site && context->has_sites ? (uint32_t)edge->id : 0;
+}
 
 /* What happened at a step. Several may at once. */
 enum auxflow_step_kind {

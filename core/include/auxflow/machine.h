@@ -73,6 +73,7 @@ struct auxflow_context {
 	int32_t pid, tid, cpu;
 	int32_t machine_pid, vcpu; /* machine_pid is 0 for the host */
 	bool in_guest;		   /* whether @task and @kernel stand for a guest's */
+	bool has_sites; /* its steps were decoded in these very spaces; see auxflow_edge_site() */
 	const struct auxflow_task *task;
 	const struct auxflow_space *kernel;
 };

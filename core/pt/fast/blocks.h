@@ -41,7 +41,7 @@ PT_INLINE void count_step(struct pt_registers *regs, struct pt_frame *frame, str
 /* Passes the instructions before the block's branch. */
 PT_INLINE void walk_block(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
 {
-	const struct pt_block *block = regs->block;
+	const struct code_block *block = regs->block;
 
 	regs->left -= block->count;
 	regs->last = block;
@@ -50,11 +50,11 @@ PT_INLINE void walk_block(struct pt_registers *regs, struct pt_frame *frame, str
 		return;
 
 	struct auxflow_step step = { .time = frame->now, .instructions = 1 };
-	const struct auxflow_edge *const *edges = pt_block_facts(block)->instructions;
+	const struct auxflow_edge *edges = code_block_instructions(block);
 
 	step.kinds = frame->kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_INSTRUCTION);
 	for (uint32_t i = 0; i + 1 < block->count; i++) {
-		step.edge = edges[i];
+		step.edge = &edges[i];
 		*regs->out++ = step;
 	}
 	frame->counted = pt_fast_place(regs, frame) - 1;
@@ -83,19 +83,72 @@ PT_INLINE void leave_block(struct pt_registers *regs, struct pt_frame *frame,
 	regs->out += variant.output == PT_SOME_BRANCHES ? edge != NULL : 1;
 }
 
-PT_INLINE bool take_direct(struct pt_registers *regs, struct pt_frame *frame,
-			   struct variant variant)
+/* There must be room for one more call. */
+PT_INLINE void push_if_call(struct pt_frame *frame, struct code_block *block, bool is_call)
 {
-	struct pt_block *block = regs->block;
+	frame->calls[frame->depth] = (struct pt_call){ block, frame->walker->base };
+	frame->depth += is_call;
+}
+
+PT_INLINE bool take_direct(struct pt_registers *regs, struct pt_frame *frame,
+			   struct variant variant, uint8_t kind)
+{
+	struct code_block *block = regs->block;
 
 	if (pt_unlikely(frame->depth == PT_FAST_CALLS))
 		return false;
-	frame->calls[frame->depth] = block;
-	frame->depth += block->kind == PT_BLOCK_CALL;
+	push_if_call(frame, block, kind == BLOCK_CALL);
+	frame->directs[frame->direct_count++ % PT_FAST_DIRECTS] = block;
 	walk_block(regs, frame, variant);
-	leave_block(regs, frame, variant, block->edge, true);
-	regs->block = block->next[1];
+	leave_block(regs, frame, variant, code_load(block->edge), true);
+	regs->block = code_load(block->next[1]);
 	return true;
+}
+
+/* Finishes a branch whose target may lie in another region. */
+PT_INLINE void leave_for(struct pt_registers *regs, struct pt_frame *frame, struct variant variant,
+			 struct code_target target)
+{
+	leave_block(regs, frame, variant, target.edge, true);
+	regs->block = target.block;
+	if (variant.output == PT_NOTHING) {
+		frame->walker->base = target.base;
+	} else if (pt_unlikely(target.base != frame->walker->base)) {
+		struct code_target in_memory = target;
+
+		pt_fast_change_region(frame, regs->out, &in_memory);
+	}
+}
+
+/* Passes a direct branch out of the region, or puts a patched block's version in its place. */
+PT_INLINE bool take_unlinked(struct pt_registers *regs, struct pt_frame *frame,
+			     struct variant variant, uint8_t kind)
+{
+	if (kind == BLOCK_PATCHED) {
+		struct code_block *version = code_unpatch(frame->walker, regs->block);
+
+		regs->block = version ? version : regs->block;
+		return version;
+	}
+	if ((kind != BLOCK_JUMP_OUT && kind != BLOCK_CALL_OUT) || frame->depth == PT_FAST_CALLS)
+		return false;
+
+	struct code_target target = code_leave(frame->walker, regs->block);
+
+	if (!target.block)
+		return false;
+	push_if_call(frame, regs->block, kind == BLOCK_CALL_OUT);
+	walk_block(regs, frame, variant);
+	leave_for(regs, frame, variant, target);
+	return true;
+}
+
+PT_INLINE bool take_without_trace(struct pt_registers *regs, struct pt_frame *frame,
+				  struct variant variant, uint8_t kind)
+{
+	return pt_likely(kind == BLOCK_JUMP || kind == BLOCK_CALL)
+		       ? take_direct(regs, frame, variant, kind)
+		       : take_unlinked(regs, frame, variant, kind);
 }
 
 PT_INLINE void pop_return(struct pt_frame *frame)
@@ -108,13 +161,17 @@ PT_INLINE void pop_return(struct pt_frame *frame)
 		older->depth--;
 }
 
-/* The lane must have room for one more call. */
-PT_INLINE void track_indirect(struct pt_frame *frame, struct pt_block *block)
+/* There must be room for one more call. */
+PT_INLINE void track_indirect(struct pt_frame *frame, struct code_block *block, uint8_t kind)
 {
-	frame->calls[frame->depth] = block;
-	frame->depth += block->kind == PT_BLOCK_INDIRECT_CALL;
-	if (block->kind == PT_BLOCK_RETURN)
+	push_if_call(frame, block, kind == BLOCK_INDIRECT_CALL);
+	if (kind == BLOCK_RETURN)
 		pop_return(frame);
+}
+
+PT_INLINE bool is_indirect(uint8_t kind)
+{
+	return kind >= BLOCK_RETURN && kind <= BLOCK_INDIRECT_CALL;
 }
 
 #endif

@@ -17,7 +17,7 @@ static enum pt_output output_of(const struct pt_decoder *d)
 							       : PT_NOTHING;
 	if (pt_samples_every_instruction(d->config))
 		return PT_INSTRUCTIONS;
-	if (pt_wants_branch(d->config, AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CONDITIONAL))
+	if (pt_wants_all_branches(d->config))
 		return PT_ALL_BRANCHES;
 	return needs->branch_flags || needs->cycles ? PT_SOME_BRANCHES : PT_NOTHING;
 }
@@ -145,13 +145,12 @@ static bool begin(struct pt_registers *regs, struct pt_frame *frame, enum pt_out
 	frame->led_by_cyc = true;
 	*regs = (struct pt_registers){
 		.next = v->cursor.next,
-		.block = pt_cache_enter(d),
 		.out = buffer->steps + buffer->step_count,
 		.bits = v->flow.bits,
 		.timing = v->flow.phase != PT_TNT_REST,
 		.moved = PT_MOVED,
 	};
-	if (!regs->block)
+	if (!pt_fast_enter_code(regs, frame))
 		return false;
 	pt_fast_budget(regs, frame);
 	pt_fast_mark(regs, frame);
@@ -178,9 +177,36 @@ static void store_counts(const struct pt_registers *regs, const struct pt_frame 
 		v->cycles.fresh = false;
 }
 
+static const struct code_block *direct_branch(const struct pt_frame *frame, uint32_t back)
+{
+	return frame->directs[(frame->direct_count - back) % PT_FAST_DIRECTS];
+}
+
+/*
+ * Linked direct branches can lead to a patched block or out of their region, and from there into a
+ * loop. The reference walk must then notice that loop just where it would have by itself.
+ */
+static void store_loop_watch(const struct pt_registers *regs, const struct pt_frame *frame)
+{
+	struct pt_loop_watch *watch = &frame->v->loop;
+	uint32_t known = (uint32_t)lesser(frame->direct_count, PT_FAST_DIRECTS);
+	uint32_t count = known && direct_branch(frame, 1) == regs->last;
+
+	while (count && count < known &&
+	       code_load(direct_branch(frame, count + 1)->next[1]) == direct_branch(frame, count))
+		count++;
+	if (!count || count < frame->direct_count ||
+	    direct_branch(frame, count) != frame->first_block)
+		watch->length = 0;
+	for (; count; count--)
+		pt_goes_round(watch,
+			      frame->walker->base +
+				      code_successor_offset(direct_branch(frame, count), true),
+			      frame->d->config->max_loops);
+}
+
 static void end(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output)
 {
-	struct pt_decoder *d = frame->d;
 	struct pt_values *v = frame->v;
 
 	pt_fast_write_back(regs, frame);
@@ -191,10 +217,10 @@ static void end(struct pt_registers *regs, struct pt_frame *frame, enum pt_outpu
 	}
 	v->flow.bits = regs->bits;
 	if (regs->block)
-		v->flow.ip = pt_block_facts(regs->block)->address;
+		v->flow.ip = frame->walker->base + code_block_facts(regs->block)->offset;
 	if (regs->last) {
-		pt_block_branch(d, regs->last, &v->flow.instruction);
-		v->loop.length = 0;
+		code_block_branch(regs->last, &v->flow.instruction);
+		store_loop_watch(regs, frame);
 	}
 	store_counts(regs, frame, output);
 }
@@ -207,6 +233,7 @@ static __attribute__((noinline)) bool enter_and_run(struct pt_decoder *d)
 	struct pt_registers regs;
 
 	frame.d = d;
+	frame.walker = &d->fast->walker;
 	frame.v = &d->state->v;
 	if (!begin(&regs, &frame, output))
 		return false;

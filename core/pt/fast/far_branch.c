@@ -61,24 +61,24 @@ static const uint8_t *peek_async_target(const uint8_t *next, const struct pt_fra
 	return NULL;
 }
 
-static bool ends_at_far_branch(const struct pt_block *block, uint64_t fup)
+static bool ends_at_far_branch(const struct code_block *block, uint8_t kind, uint64_t base,
+			       uint64_t fup)
 {
-	const struct pt_block_facts *facts = pt_block_facts(block);
+	const struct code_block_facts *facts = code_block_facts(block);
 
-	return fup ? fup - facts->address <= facts->lead
-		   : block->kind >= PT_BLOCK_RETURN && block->kind < PT_BLOCK_ODD;
+	return fup ? kind != BLOCK_PATCHED && fup - base - facts->offset <= facts->lead
+		   : is_indirect(kind);
 }
 
+/* Leaves the kind of the block that it ends at in *@kind. */
 static bool follow_direct_branches(struct pt_registers *regs, struct pt_frame *frame,
-				   struct variant variant, uint64_t fup)
+				   struct variant variant, uint64_t fup, uint8_t *kind)
 {
 	while (has_budget(regs, frame, variant, false)) {
-		uint8_t kind = regs->block->kind;
-
-		if (ends_at_far_branch(regs->block, fup))
+		*kind = code_load(regs->block->kind);
+		if (ends_at_far_branch(regs->block, *kind, frame->walker->base, fup))
 			return true;
-		if ((kind != PT_BLOCK_JUMP && kind != PT_BLOCK_CALL) ||
-		    !take_direct(regs, frame, variant))
+		if (!take_without_trace(regs, frame, variant, *kind))
 			break;
 	}
 	return false;
@@ -87,7 +87,7 @@ static bool follow_direct_branches(struct pt_registers *regs, struct pt_frame *f
 /* False if the FUP's address is not that of an instruction. */
 static bool count_to_fup(const struct pt_decoder *d, struct pt_known_far_branch *known)
 {
-	uint64_t address = pt_block_facts(known->far.block)->address;
+	uint64_t address = known->far.base + code_block_facts(known->far.block)->offset;
 	struct auxflow_x86_instruction instruction;
 	struct code_reader code;
 
@@ -103,7 +103,7 @@ static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_know
 {
 	const struct pt_far_branch *far = &known->far;
 	const struct pt_config *config = d->config;
-	uint64_t from = far->fup ? far->fup : pt_branch_address(pt_block_facts(far->block));
+	uint64_t from = far->fup ? far->fup : far->base + code_branch_offset(far->block);
 	struct pt_values v = d->state->v;
 	struct auxflow_edge edge = { 0 };
 
@@ -112,7 +112,7 @@ static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_know
 		return false;
 	if (!far->fup) {
 		known->count = (uint16_t)far->block->count;
-		pt_block_branch(d, far->block, &known->instruction);
+		code_block_branch(far->block, &known->instruction);
 	}
 	v.flow.instruction = known->instruction;
 	v.flow.next_guest = far->to_guest;
@@ -134,10 +134,12 @@ static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_know
 static const struct pt_known_far_branch *recall(struct pt_decoder *d,
 						const struct pt_far_branch *far)
 {
-	struct pt_known_far_branch *known = pt_memo_far_branch(d->cache->memo, far);
+	struct pt_known_far_branch *known = &d->fast->far_branches[pt_memo_slot(
+		far->target + far->fup + far->base, (uintptr_t)far->block, PT_FAR_BRANCH_BITS)];
 
-	if (known->far.block == far->block && known->far.fup == far->fup &&
-	    known->far.target == far->target && known->far.to_guest == far->to_guest)
+	if (known->far.block == far->block && known->far.base == far->base &&
+	    known->far.fup == far->fup && known->far.target == far->target &&
+	    known->far.to_guest == far->to_guest)
 		return known;
 	*known = (struct pt_known_far_branch){ .far = *far };
 	if (learn(d, known))
@@ -234,14 +236,13 @@ static void move_flow(struct pt_frame *frame, const struct pt_known_far_branch *
 static void cross(struct pt_registers *regs, struct pt_frame *frame, struct variant variant,
 		  const struct pt_known_far_branch *known, uint64_t time)
 {
-	if (!known->far.fup)
-		track_indirect(frame, regs->block);
 	pt_fast_write_back(regs, frame);
 	regs->left -= known->count;
 	regs->last = regs->block = NULL;
 	regs->timing = false;
 	frame->now = aux_perf_time(frame->d->config->aux, time);
 	add_steps(regs, frame, variant, known);
+	frame->unmoved = regs->out;
 	add_mark(frame, known, time);
 	move_flow(frame, known);
 }
@@ -254,7 +255,7 @@ static bool go_on_beyond(struct pt_registers *regs, struct pt_frame *frame)
 	if (regs->next < frame->end && pt_raw_needs_code(regs->next) &&
 	    !frame->v->reported.needs_branch && pt_fast_make_room_for_calls(frame) &&
 	    pt_enter_space(d) == CODE_OK && d->aux->space)
-		regs->block = pt_cache_enter(d);
+		pt_fast_enter_code(regs, frame);
 	frame->mark = d->buffer->marks + d->buffer->mark_count;
 	return regs->block;
 }
@@ -265,16 +266,18 @@ static bool take_far_branch(struct pt_registers *regs, struct pt_frame *frame,
 	const struct pt_flow *flow = &frame->v->flow;
 	struct pt_far_branch far = { .target = flow->last_ip, .to_guest = flow->pip_guest };
 	const uint8_t *next = regs->next;
+	uint8_t kind;
 
 	if (flow->phase == PT_FUP_TIP) {
 		far.fup = flow->last_ip;
 		if (!far.fup || !(next = peek_async_target(next, frame, &far)))
 			return false;
 	}
-	if (!follow_direct_branches(regs, frame, variant, far.fup) || !has_room(regs, frame) ||
-	    must_halt(frame->d, far.to_guest))
+	if (!follow_direct_branches(regs, frame, variant, far.fup, &kind) ||
+	    !has_room(regs, frame) || must_halt(frame->d, far.to_guest))
 		return false;
 	far.block = regs->block;
+	far.base = frame->walker->base;
 
 	const struct pt_known_far_branch *known = recall(frame->d, &far);
 	uint64_t time = known ? time_beyond(regs, frame, known) : UINT64_MAX;
@@ -282,6 +285,8 @@ static bool take_far_branch(struct pt_registers *regs, struct pt_frame *frame,
 	if (time >= frame->time_limit)
 		return false;
 	regs->next = next;
+	if (!far.fup)
+		track_indirect(frame, regs->block, kind);
 	cross(regs, frame, variant, known, time);
 	return go_on_beyond(regs, frame);
 }

@@ -7,6 +7,13 @@
 
 #include "pt/walk/decoder.h"
 
+/*
+ * Gives @d what its worker keeps in *@fast, which starts as NULL. If memory runs out, @d is left to
+ * do without the fast path.
+ */
+void pt_fast_prepare(struct pt_fast **fast, struct pt_decoder *d);
+void pt_fast_free(struct pt_fast *fast);
+
 /* Returns whether it took over. */
 bool pt_run_fast(struct pt_decoder *d);
 

@@ -30,7 +30,7 @@ PT_INLINE void step_if_taken(struct pt_registers *regs, struct pt_frame *frame,
 {
 	int64_t uncounted = variant.counts ? pt_fast_place(regs, frame) - frame->counted : 0;
 
-	*regs->out = (struct auxflow_step){ .edge = regs->block->edge,
+	*regs->out = (struct auxflow_step){ .edge = code_load(regs->block->edge),
 					    .time = frame->now,
 					    .instructions = (uint32_t)uncounted,
 					    .kinds = frame->kinds };
@@ -42,22 +42,23 @@ PT_INLINE void step_if_taken(struct pt_registers *regs, struct pt_frame *frame,
 PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *frame,
 				struct variant variant)
 {
-	struct pt_block *block = regs->block;
+	struct code_block *block = regs->block;
 	unsigned taken = (unsigned)(regs->bits >> 63);
-	struct pt_block *next = block->next[taken];
+	struct code_block *next = code_load(block->next[taken]);
 
-	if (pt_unlikely(!next) && !(next = pt_cache_link(frame->d, block, taken)))
+	if (pt_unlikely(!next) && !(next = code_link(frame->walker, block, taken)))
 		return false;
 	walk_block(regs, frame, variant);
 	reach_packet(regs, frame, variant, taken || variant.output == PT_INSTRUCTIONS);
 	if (variant.output == PT_INSTRUCTIONS) {
 		const struct auxflow_edge *not_taken =
-			pt_block_facts(block)->instructions[block->count - 1];
+			&code_block_instructions(block)[block->count - 1];
 
-		leave_block(regs, frame, variant, taken ? block->edge : not_taken, taken);
+		leave_block(regs, frame, variant, taken ? code_load(block->edge) : not_taken,
+			    taken);
 	} else if (variant.output == PT_ALL_BRANCHES && variant.cycles) {
 		if (taken)
-			leave_block(regs, frame, variant, block->edge, true);
+			leave_block(regs, frame, variant, code_load(block->edge), true);
 	} else {
 		if (variant.output == PT_ALL_BRANCHES)
 			step_if_taken(regs, frame, variant, taken);
@@ -70,74 +71,64 @@ PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *fram
 	return true;
 }
 
-/* Most calls come back by one return, so the call remembers where that leads. */
-PT_INLINE const struct pt_jump *find_return(const struct pt_registers *regs, struct pt_frame *frame,
-					    struct variant variant)
+PT_INLINE struct code_target find_return(const struct pt_registers *regs, struct pt_frame *frame,
+					 struct variant variant)
 {
 	const struct pt_returns *older = &frame->d->state->returns;
 
-	if (pt_unlikely(!frame->depth))
-		return older->depth ? pt_cache_jump(frame->d, regs->block,
-						    older->addresses[older->depth - 1])
-				    : NULL;
+	if (pt_likely(frame->depth)) {
+		const struct pt_call *call = &frame->calls[frame->depth - 1];
 
-	struct pt_block *call = frame->calls[frame->depth - 1];
-	struct pt_jump *memory = pt_call_last_return(call);
-
-	if (pt_likely(variant.output == PT_NOTHING ? memory->to != NULL
-						   : memory->from == regs->block))
-		return memory;
-
-	const struct pt_jump *jump = pt_cache_jump(frame->d, regs->block, memory->target);
-
-	if (jump)
-		*memory = *jump;
-	return jump;
+		return code_return(frame->walker, regs->block, call->block, call->base,
+				   variant.output != PT_NOTHING);
+	}
+	return older->depth ? code_find_jump(frame->walker, regs->block,
+					     older->addresses[older->depth - 1])
+			    : (struct code_target){ 0 };
 }
 
 PT_INLINE bool take_compressed_return(struct pt_registers *regs, struct pt_frame *frame,
 				      struct variant variant)
 {
-	const struct pt_jump *jump;
+	if (pt_unlikely(!(regs->bits >> 63) || !frame->compresses_returns))
+		return false;
 
-	if (pt_unlikely(!(regs->bits >> 63) || !frame->compresses_returns ||
-			!(jump = find_return(regs, frame, variant))))
+	struct code_target target = find_return(regs, frame, variant);
+
+	if (pt_unlikely(!target.block))
 		return false;
 	pop_return(frame);
 	walk_block(regs, frame, variant);
 	reach_packet(regs, frame, variant, true);
-	leave_block(regs, frame, variant, jump->edge, true);
+	leave_for(regs, frame, variant, target);
 	regs->bits <<= 1;
-	regs->block = jump->to;
 	return true;
 }
 
 PT_INLINE bool take_indirect(struct pt_registers *regs, struct pt_frame *frame,
-			     struct variant variant, uint64_t target, bool deferred)
+			     struct variant variant, uint8_t kind, uint64_t address, bool deferred)
 {
-	struct pt_block *block = regs->block;
-	const struct pt_jump *jump = pt_cache_jump(frame->d, block, target);
+	struct code_target target = code_jump(frame->walker, regs->block, address);
 
-	if (pt_unlikely(!jump || frame->depth == PT_FAST_CALLS))
+	if (pt_unlikely(!target.block || frame->depth == PT_FAST_CALLS))
 		return false;
-	track_indirect(frame, block);
+	track_indirect(frame, regs->block, kind);
 	walk_block(regs, frame, variant);
 	if (!deferred)
 		reach_packet(regs, frame, variant, true);
-	leave_block(regs, frame, variant, jump->edge, true);
-	regs->block = jump->to;
+	leave_for(regs, frame, variant, target);
 	return true;
 }
 
 PT_INLINE bool take_deferred_tip(struct pt_registers *regs, struct pt_frame *frame,
-				 struct variant variant)
+				 struct variant variant, uint8_t kind)
 {
 	uint64_t target;
 	unsigned size = regs->next < frame->end
 				? pt_raw_tip(regs->next, frame->v->flow.last_ip, &target)
 				: 0;
 
-	if (!size || !take_indirect(regs, frame, variant, target, true))
+	if (!size || !take_indirect(regs, frame, variant, kind, target, true))
 		return false;
 	frame->v->flow.last_ip = target;
 	frame->packet = AUXFLOW_PT_TIP;
@@ -151,19 +142,21 @@ PT_INLINE bool follow_bits(struct pt_registers *regs, struct pt_frame *frame,
 	bool going;
 
 	do {
-		uint8_t kind = regs->block->kind;
+		uint8_t kind = code_load(regs->block->kind);
 
-		if (pt_likely(kind == PT_BLOCK_CONDITIONAL))
+		if (pt_likely(kind == BLOCK_CONDITIONAL))
 			going = has_budget(regs, frame, variant, true) &&
 				take_conditional(regs, frame, variant);
 		else if (!has_budget(regs, frame, variant, false))
 			going = false;
-		else if (kind <= PT_BLOCK_CALL)
-			going = take_direct(regs, frame, variant);
-		else if (kind == PT_BLOCK_RETURN)
+		else if (kind <= BLOCK_CALL)
+			going = take_direct(regs, frame, variant, kind);
+		else if (kind == BLOCK_RETURN)
 			going = take_compressed_return(regs, frame, variant);
+		else if (kind <= BLOCK_INDIRECT_CALL)
+			going = take_deferred_tip(regs, frame, variant, kind);
 		else
-			going = kind < PT_BLOCK_ODD && take_deferred_tip(regs, frame, variant);
+			going = take_unlinked(regs, frame, variant, kind);
 	} while (pt_likely(going) && pt_likely(regs->bits << 1));
 	return going;
 }
@@ -171,12 +164,12 @@ PT_INLINE bool follow_bits(struct pt_registers *regs, struct pt_frame *frame,
 PT_INLINE bool follow_tip(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
 {
 	while (has_budget(regs, frame, variant, false)) {
-		uint8_t kind = regs->block->kind;
+		uint8_t kind = code_load(regs->block->kind);
 
-		if (kind >= PT_BLOCK_RETURN && pt_likely(kind < PT_BLOCK_ODD))
-			return take_indirect(regs, frame, variant, frame->v->flow.last_ip, false);
-		if (pt_unlikely(kind == PT_BLOCK_CONDITIONAL || kind >= PT_BLOCK_ODD) ||
-		    !take_direct(regs, frame, variant))
+		if (is_indirect(kind))
+			return take_indirect(regs, frame, variant, kind, frame->v->flow.last_ip,
+					     false);
+		if (!take_without_trace(regs, frame, variant, kind))
 			break;
 	}
 	return false;

@@ -2,7 +2,7 @@
 #ifndef PT_FAST_REGISTERS_H
 #define PT_FAST_REGISTERS_H
 
-#include "pt/fast/cache.h"
+#include "pt/fast/worker.h"
 #include "pt/walk/period.h"
 
 /* A copy of the loop for each kind of output would take a sanitizer minutes to compile. */
@@ -17,6 +17,7 @@
 /* No packet that the fast path reads is longer, so it checks for the buffer's end only once. */
 #define PT_FAST_MARGIN 16
 #define PT_FAST_CALLS 256
+#define PT_FAST_DIRECTS 64
 
 /* Where the next TNT bit is, so that one OR notes a taken branch. */
 #define PT_MOVED (UINT64_C(1) << 63)
@@ -33,8 +34,8 @@ enum pt_output {
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_registers {
 	const uint8_t *next;
-	struct pt_block *block;	     /* NULL just after a border, which sets the flow's ip */
-	const struct pt_block *last; /* the block walked before */
+	struct code_block *block;      /* NULL just after a border, which sets the flow's ip */
+	const struct code_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;
 	int64_t left;	/* instructions, until the plain walk has to have a look */
@@ -46,6 +47,7 @@ struct pt_registers {
 struct pt_frame {
 	struct pt_decoder *d;
 	struct pt_values *v;
+	struct code_walker *walker;
 	const uint8_t *end;
 	const struct auxflow_step *out_end;
 	uint64_t time_limit;
@@ -59,12 +61,32 @@ struct pt_frame {
 	uint32_t depth;
 	uint8_t packet; /* the type of the last one */
 	bool led_by_cyc, compresses_returns;
-	struct pt_block *calls[PT_FAST_CALLS]; /* the top of the return stack */
+
+	/* The steps from @unmoved on still have the addresses of their region's home. */
+	struct auxflow_step *unmoved;
+	uint64_t shift;
+
+	/* The last linked direct branches, from which the watch for loops is brought up to date. */
+	const struct code_block *first_block, *directs[PT_FAST_DIRECTS];
+	uint32_t direct_count;
+
+	struct pt_call {
+		struct code_block *block;
+		uint64_t base;
+	} calls[PT_FAST_CALLS]; /* the top of the return stack */
 };
 
 /* Goes as far as it can, and returns the phase that it stopped in. */
 enum pt_phase pt_fast_loop(struct pt_registers *regs, struct pt_frame *frame,
 			   enum pt_output output);
+
+/* Starts to follow blocks at the flow's address. Returns false if there is none to follow. */
+bool pt_fast_enter_code(struct pt_registers *regs, struct pt_frame *frame);
+/* Gives the steps before @end the addresses that they have in this process. */
+void pt_fast_relocate(struct pt_frame *frame, struct auxflow_step *end);
+/* The branch before @end has led into another region. */
+void pt_fast_change_region(struct pt_frame *frame, struct auxflow_step *end,
+			   const struct code_target *target);
 
 /* Takes on what stopped pt_drive(), if it can. Returns whether that may be called again. */
 bool pt_fast_far_branch(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output);
@@ -140,10 +162,12 @@ PT_INLINE void pt_fast_write_back(struct pt_registers *regs, struct pt_frame *fr
 	frame->v->times.queue = pt_fast_time(regs, frame);
 	frame->mark -= !(regs->moved & PT_MOVED);
 	regs->moved = PT_MOVED;
+	pt_fast_relocate(frame, regs->out);
 	buffer->mark_count = (size_t)(frame->mark - buffer->marks);
 	buffer->step_count = (size_t)(regs->out - buffer->steps);
 	for (uint32_t i = 0; i < frame->depth; i++)
-		returns->addresses[returns->depth++] = pt_call_last_return(frame->calls[i])->target;
+		returns->addresses[returns->depth++] =
+			frame->calls[i].base + code_successor_offset(frame->calls[i].block, false);
 	frame->depth = 0;
 }
 

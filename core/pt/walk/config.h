@@ -36,11 +36,19 @@ static inline bool pt_samples_every_instruction(const struct pt_config *config)
 	return config->period_kind == PT_INSTRUCTION_PERIOD && config->period == 1;
 }
 
+/* The fast path makes steps of conditional branches only if it makes them of all. */
+static inline bool pt_wants_all_branches(const struct pt_config *config)
+{
+	const struct auxflow_needs *needs = &config->aux->needs;
+
+	return needs->kinds & AUXFLOW_STEP_BRANCH ||
+	       needs->branch_flags & (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_CONDITIONAL);
+}
+
 /* Whether a branch with these flags has to become a step. */
 static inline bool pt_wants_branch(const struct pt_config *config, uint32_t flags)
 {
-	return config->aux->needs.kinds & AUXFLOW_STEP_BRANCH ||
-	       config->aux->needs.branch_flags & flags;
+	return pt_wants_all_branches(config) || config->aux->needs.branch_flags & flags;
 }
 
 #endif

@@ -30,7 +30,8 @@ struct pt_decoder {
 	struct aux_decoding *aux;
 	const struct aux_stream *stream; /* the same as in @aux, like @buffer */
 	struct step_buffer *buffer;
-	struct pt_cache *cache;
+	struct pt_memo *memo; /* NULL without the fast path, like @fast */
+	struct pt_fast *fast;
 	struct pt_log *log;
 
 	uint64_t psb_offset, psb_ip;

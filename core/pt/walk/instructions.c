@@ -1,7 +1,7 @@
 #include "pt/walk/instructions.h"
 
-#include "pt/fast/cache.h"
 #include "pt/walk/errors.h"
+#include "pt/walk/memo.h"
 #include "pt/walk/period.h"
 
 /* A stride that has been worked out but not yet taken. */
@@ -72,7 +72,7 @@ static enum code_error recall_code(struct pt_decoder *d, struct planned_walk *pl
 				   struct pt_walk *walk)
 {
 	uint64_t space = auxflow_space_id(d->aux->space), start = plan->ip;
-	struct pt_known_walk *known = pt_memo_walk(d->cache->memo, space, start, goal);
+	struct pt_known_walk *known = pt_memo_walk(d->memo, space, start, goal);
 
 	if (known->space == space && known->start == start && known->goal == goal &&
 	    (!plan->allowance || known->count < plan->allowance)) {
@@ -97,7 +97,7 @@ static enum code_error plan_walk(struct pt_decoder *d, struct planned_walk *plan
 	code_reader_open(&plan->code, d->aux->space);
 	if (lack)
 		return lack;
-	return d->cache->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
+	return d->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
 }
 
 static void begin_plan(const struct pt_decoder *d, struct planned_walk *plan)
@@ -169,7 +169,7 @@ static enum pt_result give_up(struct pt_decoder *d, const struct planned_walk *p
 }
 
 /* Compares each target with an earlier one, which is renewed after ever longer waits. */
-static bool goes_round(struct pt_loop_watch *watch, uint64_t target, uint32_t max_loops)
+bool pt_goes_round(struct pt_loop_watch *watch, uint64_t target, uint32_t max_loops)
 {
 	uint32_t earlier = watch->length++;
 
@@ -210,7 +210,7 @@ static enum pt_result execute_last(struct pt_decoder *d, struct pt_walk *walk)
 		return PT_NO_MEMORY;
 	if (walk->last.branch == AUXFLOW_X86_DIRECT) {
 		v->flow.ip = code_target_of(from, &walk->last);
-		if (goes_round(&v->loop, v->flow.ip, d->config->max_loops))
+		if (pt_goes_round(&v->loop, v->flow.ip, d->config->max_loops))
 			return pt_fail(v, PT_ERROR_LOOP, PT_SEEK_IP);
 		return pt_branch(v, from, v->flow.ip);
 	}

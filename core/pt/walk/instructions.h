@@ -22,4 +22,7 @@ enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *w
 /* Finds the space of the next instruction, as each stride does first. */
 enum code_error pt_enter_space(struct pt_decoder *d);
 
+/* Follows one more direct branch, and says whether they go round without using the trace. */
+bool pt_goes_round(struct pt_loop_watch *watch, uint64_t target, uint32_t max_loops);
+
 #endif

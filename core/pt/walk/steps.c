@@ -1,6 +1,6 @@
 #include "pt/walk/steps.h"
 
-#include "pt/fast/cache.h"
+#include "pt/walk/memo.h"
 
 #define RARE_KINDS (~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1))
 
@@ -75,21 +75,15 @@ void pt_describe_edge(const struct pt_values *v, const struct pt_config *config,
 	memcpy(edge->bytes, v->flow.instruction.bytes, sizeof(edge->bytes));
 }
 
-static struct pt_memo *memo_of_edges(const struct pt_decoder *d)
-{
-	return d->cache->edges == d->buffer->edges ? d->cache->memo : NULL;
-}
-
 /* NULL if out of memory. */
 static const struct auxflow_edge *intern(struct pt_decoder *d, struct auxflow_edge *edge,
 					 bool guest)
 {
-	struct pt_memo *memo = memo_of_edges(d);
+	struct edge_pool *pool = d->buffer->code->edges;
 
 	edge->cpumode = aux_cpumode(
 		aux_domain_of(d->config->aux, edge->from ? edge->from : edge->to, guest));
-	return memo ? pt_memo_edge(memo, d->buffer->edges, edge)
-		    : edge_pool_intern(d->buffer->edges, edge);
+	return d->memo ? pt_memo_edge(d->memo, pool, edge) : edge_pool_intern(pool, edge);
 }
 
 static inline void add_step(struct pt_decoder *d, const struct auxflow_edge *edge, uint32_t kinds)
@@ -136,7 +130,7 @@ static const struct auxflow_detail *make_detail(struct pt_decoder *d, uint32_t k
 {
 	const struct pt_values *v = &d->state->v;
 	const struct pt_blocks *blocks = d->state->blocks;
-	struct auxflow_arena *arena = &d->buffer->details;
+	struct auxflow_arena *arena = &d->buffer->arena;
 	struct auxflow_detail detail = {
 		.has_ip = v->draft.has_ip,
 		.interrupts_on = v->flow.interrupts_after,

@@ -1,0 +1,111 @@
+#include "code/cache.h"
+
+#include <stdlib.h>
+
+#define MOST_BYTES ((size_t)192 << 20)
+
+struct code_cache *code_cache_create(struct edge_pool *edges, size_t worker_count)
+{
+	size_t size = sizeof(struct code_cache) + worker_count * sizeof(struct code_memory);
+	struct code_cache *cache = edges ? aligned_alloc(_Alignof(struct code_cache), size) : NULL;
+
+	if (!cache) {
+		edge_pool_put(edges);
+		return NULL;
+	}
+	memset(cache, 0, size);
+	cache->edges = edges;
+	cache->references = 1;
+	cache->worker_count = worker_count;
+	pthread_mutex_init(&cache->lock, NULL);
+	return cache;
+}
+
+struct code_cache *code_cache_get(struct code_cache *cache)
+{
+	cache->references++;
+	return cache;
+}
+
+void code_cache_put(struct code_cache *cache)
+{
+	if (!cache || --cache->references)
+		return;
+	auxflow_table_free(&cache->regions, region_destroy);
+	auxflow_table_free(&cache->shifts, NULL);
+	for (size_t i = 0; i < cache->worker_count; i++)
+		auxflow_arena_free(&cache->memories[i].arena);
+	pthread_mutex_destroy(&cache->lock);
+	edge_pool_put(cache->edges);
+	free(cache);
+}
+
+bool code_cache_is_large(const struct code_cache *cache)
+{
+	return cache->allocated > MOST_BYTES || edge_pool_is_large(cache->edges);
+}
+
+void code_cache_count(struct code_cache *cache, struct code_memory *memory)
+{
+	if (memory->arena.allocated == memory->counted)
+		return;
+	cache->allocated += memory->arena.allocated - memory->counted;
+	memory->counted = memory->arena.allocated;
+}
+
+static struct code_region *region_locked(struct code_cache *cache, const struct region_key *key,
+					 uint64_t home, struct auxflow_arena *arena)
+{
+	uint64_t hash = auxflow_hash_bytes(0, key, sizeof(*key));
+	struct code_region *region;
+
+	for (; (region = auxflow_table_get(&cache->regions, hash)); hash++)
+		if (!memcmp(&region->key, key, sizeof(*key)))
+			return region;
+	region = region_create(key, (uint32_t)cache->regions.count + 1, home, arena);
+	if (region && auxflow_table_put(&cache->regions, hash, region)) {
+		region_destroy(region);
+		return NULL;
+	}
+	return region;
+}
+
+struct code_region *code_cache_region(struct code_cache *cache, const struct region_key *key,
+				      uint64_t home, struct code_memory *memory)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	struct code_region *region = region_locked(cache, key, home, &memory->arena);
+
+	pthread_mutex_unlock(&cache->lock);
+	return region;
+}
+
+static bool number_locked(struct code_cache *cache, struct code_shift *shift,
+			  struct auxflow_arena *arena)
+{
+	uint64_t hash = auxflow_hash(auxflow_hash(1, shift->from), shift->to);
+	struct code_shift *known;
+
+	for (; (known = auxflow_table_get(&cache->shifts, hash)); hash++) {
+		if (known->from == shift->from && known->to == shift->to) {
+			shift->number = known->number;
+			return true;
+		}
+	}
+	/* A later cache has other edges, so it may give out the same numbers again. */
+	shift->number = (uint32_t)cache->shifts.count + 1;
+	known = auxflow_arena_copy(arena, shift, sizeof(*shift));
+	return known && !auxflow_table_put(&cache->shifts, hash, known);
+}
+
+bool code_cache_number_shift(struct code_cache *cache, struct code_shift *shift,
+			     struct code_memory *memory)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	bool numbered = number_locked(cache, shift, &memory->arena);
+
+	pthread_mutex_unlock(&cache->lock);
+	return numbered;
+}
