@@ -34,7 +34,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
 	$(CC) $(ALL_CFLAGS) $(LOCAL_CFLAGS) -MMD -MP -c $< -o $@
 
 include core/build.mk plugins/build.mk compat/build.mk
-include compat/library/build.mk compat/package/build.mk tests/build.mk
+include compat/library/build.mk compat/cli/package/build.mk tests/build.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 clean:

@@ -71,14 +71,14 @@ static int emit_entry(struct auxflow_session *session, const struct auxflow_orig
 static int report_cut(struct auxflow_session *session, const struct auxflow_context *context,
 		      struct auxflow_error *error)
 {
-	const struct auxflow_trace_error trouble = { .type = ERROR_TYPE_TRACE,
-						     .code = ERROR_CUT_ENTRY,
-						     .cpu = context->cpu,
-						     .pid = context->pid,
-						     .tid = context->tid,
-						     .message = "Toy entry cut short" };
+	const struct auxflow_trace_error trace_error = { .type = ERROR_TYPE_TRACE,
+							 .code = ERROR_CUT_ENTRY,
+							 .cpu = context->cpu,
+							 .pid = context->pid,
+							 .tid = context->tid,
+							 .message = "Toy entry cut short" };
 
-	return auxflow_emit_error(session, &trouble, error);
+	return auxflow_emit_error(session, &trace_error, error);
 }
 
 static int decode(struct auxflow_session *session, const struct auxflow_aux_data *data,

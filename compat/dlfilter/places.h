@@ -3,7 +3,7 @@
 #define COMPAT_DLFILTER_PLACES_H
 
 #include "dlfilter/abi.h"
-#include "script/filter.h"
+#include "filter/filter.h"
 
 #define PLACE_SLOTS (1U << 18)
 

@@ -1,6 +1,6 @@
 /* Where dlfilters are kept. */
+#include "cli/handover.h"
 #include "dlfilter/host.h"
-#include "handover.h"
 #include <auxflow/module.h>
 #include <dirent.h>
 #include <dlfcn.h>

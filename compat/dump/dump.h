@@ -14,7 +14,7 @@ void dump_record(struct auxflow_text *out, const struct dialect *dialect,
 		 const struct auxflow_record *record, const struct auxflow_context *context);
 
 /* The whole " instruction trace error ...\n" line. Any thread. */
-void dump_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trouble);
+void dump_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trace_error);
 
 /*
  * --header and --header-only, from "# ========" to the closing "#"; @full is -I. @source is from

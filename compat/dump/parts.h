@@ -2,8 +2,8 @@
 #ifndef COMPAT_DUMP_PARTS_H
 #define COMPAT_DUMP_PARTS_H
 
-#include "dialect.h"
 #include "dump.h"
+#include "options/dialect.h"
 #include "perfdata/catalog.h"
 
 #include <inttypes.h>

@@ -196,18 +196,19 @@ void dump_record(struct auxflow_text *out, const struct dialect *dialect,
 		auxflow_text_string(out, "\n");
 }
 
-void dump_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trouble)
+void dump_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trace_error)
 {
 	auxflow_text_printf(out, " %s error type %u time %" PRIu64,
-			    trouble->type == INSTRUCTION_TRACE_ERROR ? "instruction trace"
-								     : "unknown AUX",
-			    trouble->type, trouble->time / NANOSECONDS);
-	if (trouble->time)
-		auxflow_text_printf(out, ".%09" PRIu64, trouble->time % NANOSECONDS);
-	if (trouble->machine_pid)
-		auxflow_text_printf(out, " machine_pid %d vcpu %d", trouble->machine_pid,
-				    trouble->vcpu);
+			    trace_error->type == INSTRUCTION_TRACE_ERROR ? "instruction trace"
+									 : "unknown AUX",
+			    trace_error->type, trace_error->time / NANOSECONDS);
+	if (trace_error->time)
+		auxflow_text_printf(out, ".%09" PRIu64, trace_error->time % NANOSECONDS);
+	if (trace_error->machine_pid)
+		auxflow_text_printf(out, " machine_pid %d vcpu %d", trace_error->machine_pid,
+				    trace_error->vcpu);
 	auxflow_text_printf(out, " cpu %d pid %d tid %d ip %#" PRIx64 " code %u: %.*s\n",
-			    trouble->cpu, trouble->pid, trouble->tid, trouble->ip, trouble->code,
-			    (int)sizeof(trouble->message), trouble->message);
+			    trace_error->cpu, trace_error->pid, trace_error->tid, trace_error->ip,
+			    trace_error->code, (int)sizeof(trace_error->message),
+			    trace_error->message);
 }

@@ -4,7 +4,7 @@ PERFDATA_SONAME := libauxflow-perfdata.so.$(ABI)
 PERFDATA_ARCHIVE := $(BUILD)/obj/compat/library/reader.a
 COMPAT_CFLAGS += -Icompat/include
 
-$(PERFDATA_ARCHIVE): $(call objects,$(call sources,compat/perfdata compat/options compat/dialect.c))
+$(PERFDATA_ARCHIVE): $(call objects,$(call sources,compat/perfdata compat/options))
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/$(PERFDATA_SONAME): $(call objects,$(call sources,compat/library)) $(PERFDATA_ARCHIVE) \

@@ -1,5 +1,5 @@
 /* The door of libauxflow-perfdata. It behaves as the newest dialect, whatever the environment. */
-#include "dialect.h"
+#include "options/dialect.h"
 #include "options/itrace.h"
 #include "perfdata/perfdata.h"
 #include <auxflow/perfdata.h>

@@ -1,6 +1,6 @@
 #include "options/common.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "perfdata/perfdata.h"
 #include <auxflow/output.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "options/itrace.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include <ctype.h>
 #include <stdlib.h>
 

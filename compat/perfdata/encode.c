@@ -194,24 +194,24 @@ void encode_trailer(struct auxflow_text *out, const struct perf_event_attr *attr
 }
 
 /* The newest layout is used only when it is needed, since older readers do not know it. */
-void encode_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trouble)
+void encode_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trace_error)
 {
 	struct aux_error_record stored = {
 		.header = { .type = AUXFLOW_RECORD_AUXTRACE_ERROR, .size = sizeof(stored) },
-		.type = trouble->type,
-		.code = trouble->code,
-		.cpu = trouble->cpu,
-		.pid = trouble->pid,
-		.tid = trouble->tid,
-		.layout = trouble->machine_pid ? 2 : 1,
-		.ip = trouble->ip,
-		.time = trouble->time,
-		.machine_pid = trouble->machine_pid,
-		.vcpu = trouble->vcpu,
+		.type = trace_error->type,
+		.code = trace_error->code,
+		.cpu = trace_error->cpu,
+		.pid = trace_error->pid,
+		.tid = trace_error->tid,
+		.layout = trace_error->machine_pid ? 2 : 1,
+		.ip = trace_error->ip,
+		.time = trace_error->time,
+		.machine_pid = trace_error->machine_pid,
+		.vcpu = trace_error->vcpu,
 	};
-	size_t length = strnlen(trouble->message, sizeof(stored.message) - 1);
+	size_t length = strnlen(trace_error->message, sizeof(stored.message) - 1);
 
-	memcpy(stored.message, trouble->message, length);
+	memcpy(stored.message, trace_error->message, length);
 	if (stored.layout == 1)
 		stored.header.size =
 			offsetof(struct aux_error_record, message) + round_up_to(length + 1, WORD);

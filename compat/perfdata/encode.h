@@ -32,6 +32,6 @@ bool encode_sample(struct auxflow_text *out, const struct sample_layout *layout,
 void encode_trailer(struct auxflow_text *out, const struct perf_event_attr *attr,
 		    const struct auxflow_values *values);
 
-void encode_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trouble);
+void encode_trace_error(struct auxflow_text *out, const struct auxflow_trace_error *trace_error);
 
 #endif

@@ -1,7 +1,7 @@
 /* The source that perfdata_open() returns: records in the order in which perf delivers them. */
 #include "reader.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 
 #include <stdlib.h>
 

@@ -36,7 +36,7 @@ struct reader {
 	/* What the current record points to. */
 	void *copy;
 	struct auxflow_aux_data aux;
-	struct auxflow_trace_error trouble;
+	struct auxflow_trace_error trace_error;
 	struct perfdata_guest_ids unchecked_guest;
 	struct auxflow_record group; /* a sample whose counters are being delivered */
 	size_t next_counter;

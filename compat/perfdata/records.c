@@ -227,12 +227,12 @@ static int read_tracing_data(struct reader *reader, struct input *input,
 }
 
 static void read_trace_error(const struct perf_event_header *header,
-			     struct auxflow_trace_error *trouble)
+			     struct auxflow_trace_error *trace_error)
 {
 	struct aux_error_record stored = { 0 };
 
 	memcpy(&stored, header, header->size < sizeof(stored) ? header->size : sizeof(stored));
-	*trouble = (struct auxflow_trace_error){
+	*trace_error = (struct auxflow_trace_error){
 		.type = stored.type,
 		.code = stored.code,
 		.cpu = stored.cpu,
@@ -247,7 +247,8 @@ static void read_trace_error(const struct perf_event_header *header,
 	size_t message = stored.layout ? offsetof(struct aux_error_record, message)
 				       : offsetof(struct aux_error_record, time);
 
-	memcpy(trouble->message, (const char *)&stored + message, sizeof(trouble->message) - 1);
+	memcpy(trace_error->message, (const char *)&stored + message,
+	       sizeof(trace_error->message) - 1);
 }
 
 static void read_unchecked_guest(struct reader *reader, const struct input *input,
@@ -306,8 +307,8 @@ int reader_read_user_record(struct reader *reader, struct input *input,
 		record->aux = &reader->aux;
 		return reader_take_aux(reader, input, (const void *)header, error);
 	case AUXFLOW_RECORD_AUXTRACE_ERROR:
-		record->error = &reader->trouble;
-		read_trace_error(header, &reader->trouble);
+		record->error = &reader->trace_error;
+		read_trace_error(header, &reader->trace_error);
 		read_unchecked_guest(reader, input, header);
 		return 0;
 	case AUXFLOW_RECORD_TRACING_DATA:

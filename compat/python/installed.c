@@ -1,6 +1,6 @@
 #include "python/installed.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "python/paths.h"
 #include <ctype.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
 #ifndef COMPAT_PYTHON_INTERFACE_H
 #define COMPAT_PYTHON_INTERFACE_H
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "script/parts.h"
 
 #define PYTHON_MODULE_FILE "embed.so"
@@ -66,7 +66,7 @@ struct python_module {
 	/* Runs the file, which this closes, and then trace_begin(). */
 	int (*begin)(struct script *script, FILE *file);
 
-	int (*error)(struct script *script, const struct auxflow_trace_error *trouble);
+	int (*error)(struct script *script, const struct auxflow_trace_error *trace_error);
 	int (*sample)(struct script *script, struct auxflow_machines *machines,
 		      const struct auxflow_sample *sample);
 	/* Whether record() must see this type, and only after all the samples before it. */

@@ -228,17 +228,17 @@ static int print_notice(struct scripting *scripting, const struct auxflow_sample
 	return 0;
 }
 
-static void deliver_error(struct scripting *scripting, struct auxflow_trace_error trouble)
+static void deliver_error(struct scripting *scripting, struct auxflow_trace_error trace_error)
 {
 	if (scripting->in_stored_error) {
 		struct perfdata_guest_ids guest = perfdata_unchecked_guest(scripting->host.source);
 
-		trouble.machine_pid = guest.machine_pid;
-		trouble.vcpu = guest.vcpu;
-	} else if (!trouble.machine_pid) {
-		trouble.vcpu = 0;
+		trace_error.machine_pid = guest.machine_pid;
+		trace_error.vcpu = guest.vcpu;
+	} else if (!trace_error.machine_pid) {
+		trace_error.vcpu = 0;
 	}
-	check(scripting, scripting->module->error(scripting->script, &trouble));
+	check(scripting, scripting->module->error(scripting->script, &trace_error));
 }
 
 static int stop(struct auxflow_error *error)

@@ -1,6 +1,6 @@
 #include "script/fields.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "options/parser.h"
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_PARTS_H
 #define COMPAT_SCRIPT_PARTS_H
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "script/format.h"
 #include "script/printer.h"
 

@@ -1,6 +1,6 @@
 #include "script/printer.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include <stdlib.h>
 
 static bool any_event_has_callchain(const struct auxflow_recording *recording)

@@ -1,8 +1,8 @@
 #include "script/script.h"
 
+#include "cli/handover.h"
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
-#include "handover.h"
 #include "perfdata/perfdata.h"
 #include "python/generate.h"
 #include "python/installed.h"

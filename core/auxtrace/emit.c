@@ -72,7 +72,7 @@ static __attribute__((noinline)) int find_origin(struct auxflow_auxtrace *aux,
 		.queue = queue->index,
 		.host_task = owner->task,
 		.kernel_start = aux->config.kernel_start,
-		.stretch = queue->trace_nr,
+		.trace_nr = queue->trace_nr,
 	};
 
 	if (side && aux->sideband.guest_code)

@@ -61,16 +61,16 @@ struct auxflow_images *auxflow_session_images(struct auxflow_session *session)
 }
 
 int session_emit_stored_error(struct auxflow_session *session,
-			      const struct auxflow_trace_error *trouble,
+			      const struct auxflow_trace_error *trace_error,
 			      struct auxflow_error *error)
 {
 	struct auxflow_damage damage = { .cause = AUXFLOW_CAUSE_STORED,
 					 .count = 1,
-					 .first_ip = trouble->ip };
+					 .first_ip = trace_error->ip };
 
 	if (auxflow_note_damage(session, &damage))
 		return auxflow_out_of_memory(error);
-	return session_emit_shown_error(session, trouble, error);
+	return session_emit_shown_error(session, trace_error, error);
 }
 
 void ledger_free(struct ledger *ledger)

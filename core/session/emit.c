@@ -1,6 +1,6 @@
 /* The ways into the open batch, and the count of trace bytes that decides where a shard lies. */
+#include "callstack/perf/stacks.h"
 #include "session/internal.h"
-#include "stack/stacks.h"
 
 /* A batch is sent off after this much trace even if it is nearly empty, so output never lags. */
 #define TRACE_PER_REPORT (1 << 20)
@@ -47,27 +47,28 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 }
 
 int session_emit_shown_error(struct auxflow_session *session,
-			     const struct auxflow_trace_error *trouble, struct auxflow_error *error)
+			     const struct auxflow_trace_error *trace_error,
+			     struct auxflow_error *error)
 {
-	if (plugins_report(session, trouble, error) || session_close_full_batch(session, error))
+	if (plugins_report(session, trace_error, error) || session_close_full_batch(session, error))
 		return -1;
 
 	struct batch *batch = session->pipeline.open;
-	const void *copy = auxflow_arena_copy(&batch->arena, trouble, sizeof(*trouble));
+	const void *copy = auxflow_arena_copy(&batch->arena, trace_error, sizeof(*trace_error));
 	struct auxflow_sample *notice = copy ? batch_add_notice(batch, AUXFLOW_SAMPLE_ERROR) : NULL;
 
 	if (!notice)
 		return auxflow_out_of_memory(error);
 	notice->extra->error = copy;
-	notice->time = trouble->time;
+	notice->time = trace_error->time;
 	return 0;
 }
 
-int auxflow_emit_error(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
-		       struct auxflow_error *error)
+int auxflow_emit_error(struct auxflow_session *session,
+		       const struct auxflow_trace_error *trace_error, struct auxflow_error *error)
 {
-	return session->hides_errors ? plugins_report(session, trouble, error)
-				     : session_emit_shown_error(session, trouble, error);
+	return session->hides_errors ? plugins_report(session, trace_error, error)
+				     : session_emit_shown_error(session, trace_error, error);
 }
 
 /* Leaves nothing half made behind if it fails. */

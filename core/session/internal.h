@@ -2,8 +2,8 @@
 #ifndef SESSION_INTERNAL_H
 #define SESSION_INTERNAL_H
 
+#include "loader/loader.h"
 #include "session/decoders.h"
-#include "session/loader.h"
 
 #include <pthread.h>
 
@@ -117,21 +117,21 @@ int plugins_queue_aux(struct auxflow_session *session, const struct auxflow_aux_
 		      struct auxflow_error *error);
 int plugins_process(struct auxflow_session *session, const struct auxflow_record *record,
 		    struct auxflow_error *error);
-int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
+int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trace_error,
 		   struct auxflow_error *error);
 int plugins_flush(struct auxflow_session *session, struct auxflow_error *error);
 void plugins_stop(struct auxflow_session *session);
 
 /* damage.c */
 int session_emit_stored_error(struct auxflow_session *session,
-			      const struct auxflow_trace_error *trouble,
+			      const struct auxflow_trace_error *trace_error,
 			      struct auxflow_error *error);
 void ledger_free(struct ledger *ledger);
 
 /* emit.c */
 /* auxflow_emit_error() for an error that is shown whatever --itrace says. */
 int session_emit_shown_error(struct auxflow_session *session,
-			     const struct auxflow_trace_error *trouble,
+			     const struct auxflow_trace_error *trace_error,
 			     struct auxflow_error *error);
 void progress_begin(struct auxflow_session *session);
 int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,

@@ -1,6 +1,6 @@
 /* The life of a session's plugins: choosing, creating, notifying and flushing them. */
+#include "callstack/perf/stacks.h"
 #include "session/internal.h"
-#include "stack/stacks.h"
 
 #include <stdlib.h>
 
@@ -366,7 +366,7 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 	return 0;
 }
 
-int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trouble,
+int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trace_error,
 		   struct auxflow_error *error)
 {
 	for (size_t i = 0; i <= session->synthesizer_count; i++) {
@@ -374,8 +374,8 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 
 		if (plugin->created && plugin->ops.auxtrace_error &&
 		    (deliver_flow(session, error) ||
-		     named(plugin->ops.auxtrace_error(plugin->self, trouble, blank(error)), plugin,
-			   error))) {
+		     named(plugin->ops.auxtrace_error(plugin->self, trace_error, blank(error)),
+			   plugin, error))) {
 			session->failed_downstream = true;
 			return -1;
 		}

@@ -1,7 +1,7 @@
 /* Takes records from the source and passes each to all that follow it, in perf's order. */
+#include "callstack/perf/stacks.h"
 #include "session/cpus.h"
 #include "session/internal.h"
-#include "stack/stacks.h"
 #include "symbols/image.h"
 #include "util/sized.h"
 

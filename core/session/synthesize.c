@@ -1,6 +1,6 @@
 /* Runs the synthesizers over a batch, and puts their samples and its notices into one order. */
+#include "callstack/perf/stacks.h"
 #include "session/internal.h"
-#include "stack/stacks.h"
 
 /* So many steps at a time make samples that are still in the first-level cache when rendered. */
 #define SLICE_STEPS 256

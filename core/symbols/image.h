@@ -92,7 +92,7 @@ struct auxflow_image {
 	const char *vmlinux_path;
 	uint64_t relocation;
 
-	/* Belongs to core/source. */
+	/* Belongs to core/srcline. */
 	struct image_lines *_Atomic lines;
 	void (*free_lines)(struct image_lines *lines);
 };

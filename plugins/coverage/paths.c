@@ -193,9 +193,9 @@ static int follow_origin(struct paths *paths, struct queue *queue,
 {
 	const struct auxflow_context *context = &origin->context;
 
-	if (queue->trace_number != origin->stretch)
+	if (queue->trace_number != origin->trace_nr)
 		queue->start = 0;
-	queue->trace_number = origin->stretch;
+	queue->trace_number = origin->trace_nr;
 	if (queue->known && queue->task == context->task && queue->kernel == context->kernel &&
 	    queue->cpu == context->cpu)
 		return 0;

@@ -150,19 +150,19 @@ static int context_switch(void *self, const struct auxflow_switch *change,
 	return mark(self, context, !change->cpu_wide, cpu < 0 ? what : name, change->time, error);
 }
 
-static int auxtrace_error(void *self, const struct auxflow_trace_error *trouble,
+static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_error,
 			  struct auxflow_error *error)
 {
-	struct auxflow_context context = { .pid = trouble->pid,
-					   .tid = trouble->tid,
-					   .cpu = trouble->cpu,
-					   .machine_pid = trouble->machine_pid,
-					   .vcpu = trouble->vcpu };
+	struct auxflow_context context = { .pid = trace_error->pid,
+					   .tid = trace_error->tid,
+					   .cpu = trace_error->cpu,
+					   .machine_pid = trace_error->machine_pid,
+					   .vcpu = trace_error->vcpu };
 	char name[128];
 
-	snprintf(name, sizeof(name), "error: %.*s", (int)sizeof(trouble->message),
-		 trouble->message);
-	return mark(self, context, true, name, trouble->time, error);
+	snprintf(name, sizeof(name), "error: %.*s", (int)sizeof(trace_error->message),
+		 trace_error->message);
+	return mark(self, context, true, name, trace_error->time, error);
 }
 
 static int flush(void *self, struct auxflow_error *error)

@@ -1,5 +1,5 @@
 /* The limits of Documentation/limits.md, and paths in a recording that lead to no plain file. */
-#include "stack/history.h"
+#include "callstack/perf/history.h"
 #include "system/system.h"
 #include <stdlib.h>
 

@@ -14,7 +14,7 @@ TIDY_FLAGS += $(KIT_CFLAGS)
 $(BUILD)/obj/tests/kit/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) $(KIT_CFLAGS)
 
 $(STAGE)/.done: $(PROGRAM) $(INSTALLED_PROGRAM) $(BUILD)/$(SONAME) $(BUILD)/$(PERFDATA_SONAME) \
-		$(PLUGINS) $(wildcard */include/auxflow/*.h compat/package/*) | all
+		$(PLUGINS) $(wildcard */include/auxflow/*.h compat/cli/package/*) | all
 	@rm -rf $(STAGE)
 	@$(call package_files,install,$(STAGE))
 	@touch $@

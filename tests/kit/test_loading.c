@@ -202,7 +202,7 @@ static const char *completions(const char *words)
 {
 	return test_output(NULL,
 			   WITH_PLUGINS "bash -c '. " SOURCE_ROOT
-					"/compat/completion.bash; COMP_WORDS=(auxflow %s); "
+					"/compat/cli/completion.bash; COMP_WORDS=(auxflow %s); "
 					"COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _auxflow "
 					"\"$AUXFLOW\"; echo \"${COMPREPLY[*]}\"'",
 			   words);

@@ -1,6 +1,6 @@
 #include "machine/bench.h"
 
-#include "dialect.h"
+#include "options/dialect.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
 

@@ -141,12 +141,12 @@ START_TEST(all_layouts_of_stored_errors_are_read)
 	struct auxflow_source *source = fixture_open(fixture_save(&file, DATAFILE_FILE));
 
 	for (uint32_t layout = 0; layout < 3; layout++) {
-		const struct auxflow_trace_error *trouble =
+		const struct auxflow_trace_error *trace_error =
 			next_of(source, AUXFLOW_RECORD_AUXTRACE_ERROR).error;
 
-		ck_assert_str_eq(trouble->message, "why");
-		ck_assert_uint_eq(trouble->time, layout ? 9 : 0);
-		ck_assert_int_eq(trouble->machine_pid, layout == 2 ? 90 : 0);
+		ck_assert_str_eq(trace_error->message, "why");
+		ck_assert_uint_eq(trace_error->time, layout ? 9 : 0);
+		ck_assert_int_eq(trace_error->machine_pid, layout == 2 ? 90 : 0);
 	}
 	source->close(source);
 }

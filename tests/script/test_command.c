@@ -98,9 +98,10 @@ START_TEST(the_manual_and_the_completion_know_every_option_and_field)
 	const char *manual = test_read_file(SOURCE_ROOT "/Documentation/script.md", NULL);
 	const char *help = test_output(NULL, "$AUXFLOW script --help");
 	char *options = test_output(NULL, "$AUXFLOW script --list-opts");
-	const char *complete = "bash -c '. " SOURCE_ROOT "/compat/completion.bash; COMP_CWORD=3; "
-			       "COMP_WORDS=(auxflow script $0 $1); _auxflow $AUXFLOW; "
-			       "echo \"${COMPREPLY[@]} \"'";
+	const char *complete =
+		"bash -c '. " SOURCE_ROOT "/compat/cli/completion.bash; COMP_CWORD=3; "
+		"COMP_WORDS=(auxflow script $0 $1); _auxflow $AUXFLOW; "
+		"echo \"${COMPREPLY[@]} \"'";
 	const char *offered = test_output(NULL, "%s -F ip,+", complete);
 
 	for (const char *option; *(option = strsep(&options, " ")) == '-';) {

@@ -1,5 +1,5 @@
 /* The command line, without a recording. */
-#include "dialect.h"
+#include "options/dialect.h"
 #include "options/lists.h"
 #include "options/time_ranges.h"
 #include "script/options.h"

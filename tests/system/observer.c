@@ -16,11 +16,11 @@ static int context_switch(void *self, const struct auxflow_switch *change,
 	return 0;
 }
 
-static int auxtrace_error(void *self, const struct auxflow_trace_error *trouble,
+static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_error,
 			  struct auxflow_error *error)
 {
-	fprintf(self, "error %d %d %d %d %d\n", trouble->machine_pid, trouble->vcpu, trouble->cpu,
-		trouble->pid, trouble->tid);
+	fprintf(self, "error %d %d %d %d %d\n", trace_error->machine_pid, trace_error->vcpu,
+		trace_error->cpu, trace_error->pid, trace_error->tid);
 	return 0;
 }
 

@@ -19,13 +19,15 @@ static int deliver_event(struct script *script, const struct auxflow_sample *sam
 }
 
 /* The ninth argument is a CPU mode that perf never sets. */
-int deliver_error(struct script *script, const struct auxflow_trace_error *trouble)
+int deliver_error(struct script *script, const struct auxflow_trace_error *trace_error)
 {
 	return call_handler(
-		find_handler(script, "auxtrace_error"), "(IIiiikkNiii)", trouble->type,
-		trouble->code, trouble->cpu, trouble->pid, trouble->tid, trouble->ip, trouble->time,
-		text_object(trouble->message, strnlen(trouble->message, sizeof(trouble->message))),
-		0, trouble->machine_pid, trouble->vcpu);
+		find_handler(script, "auxtrace_error"), "(IIiiikkNiii)", trace_error->type,
+		trace_error->code, trace_error->cpu, trace_error->pid, trace_error->tid,
+		trace_error->ip, trace_error->time,
+		text_object(trace_error->message,
+			    strnlen(trace_error->message, sizeof(trace_error->message))),
+		0, trace_error->machine_pid, trace_error->vcpu);
 }
 
 int deliver_sample(struct script *script, struct auxflow_machines *machines,

@@ -31,7 +31,7 @@ struct call_stack {
 	struct open_call *calls;
 	size_t depth, capacity;
 	struct counts counts;
-	uint64_t kernel_start, stretch;
+	uint64_t kernel_start, trace_nr;
 	/* Of the latest branch. */
 	uint64_t time;
 	int64_t sample;
@@ -317,9 +317,9 @@ void calls_notice_gap(struct database *database, const struct auxflow_origin *or
 			   database_known_thread(database, origin->host_task));
 	if (!stack)
 		return;
-	if (stack->stretch && stack->stretch != origin->stretch)
+	if (stack->trace_nr && stack->trace_nr != origin->trace_nr)
 		abandon(database, stack);
-	stack->stretch = origin->stretch;
+	stack->trace_nr = origin->trace_nr;
 }
 
 static void follow_branch(const struct move *move)

@@ -140,7 +140,7 @@ PyObject *context_module_create(void);
 int context_publish(struct script *script);
 
 /* callbacks.c: struct python_module has their description. */
-int deliver_error(struct script *script, const struct auxflow_trace_error *trouble);
+int deliver_error(struct script *script, const struct auxflow_trace_error *trace_error);
 int deliver_sample(struct script *script, struct auxflow_machines *machines,
 		   const struct auxflow_sample *sample);
 bool wants_record(struct script *script, uint32_t type);

@@ -129,7 +129,7 @@ struct auxflow_origin {
 	/* The host thread on whose call stack the run's calls go; NULL if unknown. */
 	const struct auxflow_task *host_task;
 	uint64_t kernel_start;
-	uint64_t stretch; /* changes after each gap between the queue's buffers */
+	uint64_t trace_nr; /* changes after each gap between the queue's buffers */
 };
 
 /* Consecutive steps of one queue and one thread. */

@@ -130,7 +130,7 @@ struct auxflow_plugin {
 	int (*context_switch)(void *self, const struct auxflow_switch *change,
 			      struct auxflow_error *error);
 
-	int (*auxtrace_error)(void *self, const struct auxflow_trace_error *trouble,
+	int (*auxtrace_error)(void *self, const struct auxflow_trace_error *trace_error,
 			      struct auxflow_error *error);
 
 	/* Adds samples to @out, in the order of their steps. */
@@ -349,7 +349,7 @@ AUXFLOW_API int auxflow_emit_steps(struct auxflow_session *session,
 
 /* Puts an error next in the output, and tells the plugins. */
 AUXFLOW_API int auxflow_emit_error(struct auxflow_session *session,
-				   const struct auxflow_trace_error *trouble,
+				   const struct auxflow_trace_error *trace_error,
 				   struct auxflow_error *error);
 
 /*

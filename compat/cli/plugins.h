@@ -1,0 +1,16 @@
+/* "auxflow plugins", and the subcommands that plugins add. Both return an exit status. */
+#ifndef CLI_PLUGINS_H
+#define CLI_PLUGINS_H
+
+#include <auxflow/base.h>
+
+int kit_list_main(int argc, char **argv);
+
+/* Prints a line of the main help for each subcommand. */
+void kit_print_commands(void);
+
+/* Also true if the plugin of this name will not load, so that running it can say why. */
+bool kit_has_command(const char *name);
+int kit_command_main(int argc, char **argv);
+
+#endif

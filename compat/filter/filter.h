@@ -1,0 +1,45 @@
+/* The filters that judge each sample by itself. Any thread may ask them. */
+#ifndef FILTER_FILTER_H
+#define FILTER_FILTER_H
+
+#include "options/lists.h"
+#include "options/time_ranges.h"
+#include "script/options.h"
+
+struct filter {
+	struct time_ranges times;
+	bool *cpus; /* NULL for all */
+	struct name_list comms, images, symbols;
+	struct number_set pids, tids, addresses;
+	uint64_t address_range;
+	struct auxflow_filter shared;
+};
+
+/* @filter starts as zeroes, and is to be freed in any case. */
+int filter_init(struct filter *filter, const struct script_options *options,
+		const struct auxflow_source *source, struct auxflow_error *error);
+void filter_free(struct filter *filter);
+
+/* After a whole run: a misspelt name would otherwise look like an empty trace. */
+void filter_warn_unmatched(const struct filter *filter, const char *where);
+
+bool filter_passes_cpu(const struct filter *filter, int32_t cpu);
+bool filter_passes_task(const struct filter *filter, const struct auxflow_task *task);
+/* perf hides what guests ran unless it follows them. */
+bool filter_passes_mode(const struct auxflow_context *context, uint8_t cpumode);
+bool filter_passes_image(const struct filter *filter, const struct auxflow_location *place);
+bool filter_passes_symbol(const struct filter *filter, const struct auxflow_location *place,
+			  uint64_t address);
+
+/* Its CPU and its thread. */
+bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context);
+/* Where it was taken. Of @context only the spaces matter. */
+bool filter_passes_edge(const struct filter *filter, const struct auxflow_context *context,
+			const struct auxflow_edge *edge);
+/* All of the above, and its time. */
+bool filter_passes(const struct filter *filter, const struct auxflow_sample *sample);
+
+/* For a session: gives @itrace the times and CPUs, and returns what answers its plugins. */
+const struct auxflow_filter *filter_share(struct filter *filter, struct auxflow_itrace *itrace);
+
+#endif

@@ -1,0 +1,421 @@
+#include "callstack/perf/stacks.h"
+
+#include "callstack/perf/unread.h"
+#include "util/numbers.h"
+
+#include <stdlib.h>
+
+/* A late sample may be followed by this many kernel branches before its time is taken. */
+#define LATE_KERNEL_BRANCHES 1024
+
+struct call_stacks {
+	struct call_stack_options options;
+	bool tracks_calls;
+	uint32_t ring_size;
+	uint64_t kernel_start;
+	struct auxflow_table histories, read_images;
+	/* Runs of a few CPUs alternate quickly. */
+	struct recent {
+		uint64_t key;
+		struct history *history;
+	} recent[64];
+	int32_t *depths; /* after each step of the batch, by order */
+	size_t depth_capacity;
+};
+
+/* A batch being followed: the next sample to complete. */
+struct pass {
+	struct call_stacks *stacks;
+	struct auxflow_samples *samples;
+	struct auxflow_sample *next, *end;
+	uint32_t next_order;
+	const struct auxflow_event *branch_event;
+	struct settled {
+		const struct auxflow_origin *origin;
+		struct history *history;
+	} settled[64];
+	struct history *behind;
+	bool failed, is_too_deep;
+};
+
+static bool tracks_calls(const struct call_stack_options *options)
+{
+	return options->depths || options->itrace->callchain || options->itrace->add_callchain;
+}
+
+static bool tracks_branches(const struct call_stack_options *options)
+{
+	return options->itrace->last_branches || options->itrace->add_last_branches;
+}
+
+bool call_stacks_needs(const struct call_stack_options *options, struct auxflow_needs *needs)
+{
+	if (tracks_branches(options))
+		needs->kinds |= AUXFLOW_STEP_BRANCH;
+	if (tracks_calls(options))
+		needs->branch_flags |=
+			AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_TRACE_BEGIN;
+	needs->stacks = tracks_calls(options) || tracks_branches(options);
+	return needs->stacks;
+}
+
+struct call_stacks *call_stacks_create(const struct call_stack_options *options)
+{
+	struct call_stacks *stacks = calloc(1, sizeof(*stacks));
+
+	if (!stacks)
+		return NULL;
+	stacks->options = *options;
+	stacks->options.marks_unread &= tracks_branches(options);
+	stacks->tracks_calls = tracks_calls(options);
+	stacks->ring_size = tracks_branches(options) ? options->itrace->last_branches_size : 0;
+	if (options->itrace->add_last_branches)
+		stacks->ring_size += options->traces_kernel ? LATE_KERNEL_BRANCHES : 1;
+	return stacks;
+}
+
+void call_stacks_destroy(struct call_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	auxflow_table_free(&stacks->histories, history_destroy);
+	auxflow_table_free(&stacks->read_images, NULL);
+	free(stacks->depths);
+	free(stacks);
+}
+
+static bool is_idle(const struct auxflow_task *task)
+{
+	return !task->pid && !task->tid;
+}
+
+/* The idle task is one thread to perf, but has a stack on each CPU. */
+static uint64_t key_of(const struct auxflow_task *task, int32_t cpu)
+{
+	bool per_cpu = is_idle(task) && cpu > 0;
+
+	return task->thread * AUXFLOW_MAX_CPUS + (per_cpu ? (uint32_t)cpu % AUXFLOW_MAX_CPUS : 0);
+}
+
+static struct history *find(struct call_stacks *stacks, const struct auxflow_task *task,
+			    int32_t cpu)
+{
+	if (!task)
+		return NULL;
+
+	uint64_t key = key_of(task, cpu);
+	struct recent *recent = &stacks->recent[(uint32_t)cpu % AUXFLOW_COUNT(stacks->recent)];
+
+	if (recent->key != key || !recent->history)
+		*recent = (struct recent){ key, auxflow_table_get(&stacks->histories, key) };
+	return recent->history;
+}
+
+static struct history *find_up_to_date(struct call_stacks *stacks, const struct auxflow_task *task,
+				       int32_t cpu)
+{
+	struct history *history = find(stacks, task, cpu);
+
+	history_catch_up(history, stacks->options.itrace->mispredict_all);
+	return history;
+}
+
+static struct history *find_or_add(struct pass *pass, const struct auxflow_origin *origin)
+{
+	struct call_stacks *stacks = pass->stacks;
+	struct history *history = find(stacks, origin->host_task, origin->context.cpu);
+
+	if (history || !origin->host_task)
+		return history;
+	/* perf finds the idle task's history by its calls, so without those it has no branches. */
+	if (is_idle(origin->host_task) && !stacks->tracks_calls)
+		return NULL;
+	history = history_create(stacks->ring_size, origin->trace_nr);
+	if (history && !auxflow_table_put(&stacks->histories,
+					  key_of(origin->host_task, origin->context.cpu), history))
+		return history;
+	free(history);
+	pass->failed = true;
+	return NULL;
+}
+
+static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
+			  const struct history *history, const struct sample_point *point)
+{
+	/* The size asked for leaves out the first marker, except in PEBS samples. */
+	size_t room = pass->stacks->options.itrace->callchain_size +
+		      (sample->event->synthesized || point->late);
+	size_t most = 2 * ((history ? history->depth : 0) + 1);
+	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
+
+	room = room < most ? room : most;
+
+	uint64_t *chain = auxflow_arena_alloc(pass->samples->arena, room * sizeof(*chain));
+
+	pass->failed |= !extra || !chain;
+	if (pass->failed)
+		return;
+	extra->values.callchain = chain;
+	extra->values.callchain_length = history_callchain(history, point, chain, room);
+}
+
+static void add_branches(struct pass *pass, struct auxflow_sample *sample,
+			 const struct history *history, const struct sample_point *point)
+{
+	size_t room = pass->stacks->options.itrace->last_branches_size;
+	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
+	struct auxflow_branch *branches =
+		auxflow_arena_alloc(pass->samples->arena, room * sizeof(*branches));
+
+	pass->failed |= !extra || !branches;
+	if (pass->failed)
+		return;
+	extra->values.branches = branches;
+	extra->values.branch_count = history_last_branches(history, point, branches, room);
+	if (pass->stacks->options.marks_unread)
+		unread_mark(&pass->stacks->read_images, sample->context, branches,
+			    extra->values.branch_count);
+}
+
+static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
+		       const struct history *history, bool late)
+{
+	const struct auxflow_itrace *itrace = pass->stacks->options.itrace;
+	const struct auxflow_values *values = sample->extra ? &sample->extra->values : NULL;
+	/* Before its first trace perf has not looked for the kernel, and finds it everywhere. */
+	uint64_t kernel_start =
+		sample->depth == DEPTH_BEFORE_TRACE ? 0 : pass->stacks->kernel_start;
+	struct sample_point point = { sample->edge->from, kernel_start, late };
+	uint64_t type = sample->event->attr->sample_type;
+	bool chain =
+		late ? itrace->add_callchain : itrace->callchain && type & PERF_SAMPLE_CALLCHAIN;
+	bool branches = late ? itrace->add_last_branches
+			     : itrace->last_branches && type & PERF_SAMPLE_BRANCH_STACK;
+
+	if (pass->stacks->options.marks_unread)
+		pass->failed |=
+			!unread_note_address(&pass->stacks->read_images, sample->context, point.ip);
+	if (chain && !(values && values->callchain))
+		add_callchain(pass, sample, history, &point);
+	if (branches && !(values && values->branches))
+		add_branches(pass, sample, history, &point);
+}
+
+static int32_t depth_of(const struct history *history)
+{
+	return history ? (int32_t)history->depth : -1;
+}
+
+/* Completes a sample that was recorded, not synthesized. Its stacks are its host thread's. */
+static __attribute__((noinline)) void complete_notice(struct pass *pass,
+						      struct auxflow_sample *sample)
+{
+	struct call_stacks *stacks = pass->stacks;
+	const struct auxflow_context *context = sample->context;
+
+	if (sample->kind != AUXFLOW_SAMPLE)
+		return;
+
+	const struct history *history = find_up_to_date(stacks, context->task, context->cpu);
+
+	add_stacks(pass, sample, history, true);
+	sample->depth = depth_of(history);
+}
+
+static bool is_branch_sample(const struct auxflow_sample *sample)
+{
+	const struct perf_event_attr *attr = sample->event->attr;
+
+	return attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
+	       attr->type == PERF_TYPE_HARDWARE && sample->event->synthesized;
+}
+
+/* The stack of the thread that a sample is shown under, which for a guest's is not the one kept. */
+static int32_t shown_depth(struct pass *pass, const struct auxflow_origin *origin,
+			   const struct history *history)
+{
+	const struct auxflow_context *context = &origin->context;
+
+	return depth_of(context->task == origin->host_task
+				? history
+				: find(pass->stacks, context->task, context->cpu));
+}
+
+static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
+			    const struct auxflow_origin *origin, const struct history *history)
+{
+	add_stacks(pass, sample, history, false);
+	sample->depth = shown_depth(pass, origin, history);
+}
+
+static void fail_to_follow(struct pass *pass, const struct history *history)
+{
+	pass->failed = true;
+	pass->is_too_deep |= history->depth >= AUXFLOW_MAX_CALL_DEPTH;
+}
+
+static void follow_branch(struct pass *pass, struct history *history,
+			  const struct auxflow_edge *edge)
+{
+	if (history->ring_size)
+		history_add_branch(history, edge, pass->stacks->options.itrace->mispredict_all);
+	if (pass->stacks->tracks_calls && !history_follow(history, edge))
+		fail_to_follow(pass, history);
+}
+
+/* Branch samples only need a depth, and get it at the end. */
+static void pass_branch_samples(struct pass *pass)
+{
+	struct auxflow_sample *sample = pass->next;
+
+	for (; sample < pass->end; sample++) {
+		if (sample->event == pass->branch_event && sample->event)
+			continue;
+		if (sample->kind != AUXFLOW_SAMPLE || !is_branch_sample(sample))
+			break;
+		pass->branch_event = sample->event;
+	}
+	pass->next = sample;
+	pass->next_order = sample < pass->end ? sample->order : UINT32_MAX;
+}
+
+/* A branch's own sample sees the stack after it, and any that come before that one do not. */
+static __attribute__((noinline)) void follow_step(struct pass *pass, const struct auxflow_run *run,
+						  uint32_t index)
+{
+	const struct auxflow_origin *origin = run->origin;
+	struct history *history =
+		find_up_to_date(pass->stacks, origin->host_task, origin->context.cpu);
+	uint32_t order = run->order + index;
+
+	for (; pass->next_order == order &&
+	       !(pass->next > pass->samples->items && pass->next[-1].order == order &&
+		 is_branch_sample(pass->next - 1));
+	     pass_branch_samples(pass))
+		complete_sample(pass, pass->next++, origin, history);
+	if (moves_stack(&run->steps[index]) &&
+	    ((history && history->trace_nr == origin->trace_nr) ||
+	     (history = find_or_add(pass, origin)))) {
+		history_enter(history, origin->trace_nr);
+		if (pass->stacks->options.marks_unread)
+			pass->failed |=
+				!unread_note_branch(&pass->stacks->read_images, &origin->context,
+						    history, run->steps[index].edge);
+		follow_branch(pass, history, run->steps[index].edge);
+	}
+	for (; pass->next_order == order; pass_branch_samples(pass))
+		complete_sample(pass, pass->next++, origin, history);
+	pass->stacks->depths[order] = shown_depth(pass, origin, history);
+}
+
+/* The history that the run's steps go to and are shown with, if it is in full swing. */
+static inline struct history *settled_history(struct pass *pass,
+					      const struct auxflow_origin *origin)
+{
+	struct settled *settled = &pass->settled[origin->queue % AUXFLOW_COUNT(pass->settled)];
+
+	if (settled->origin != origin) {
+		settled->history =
+			origin->context.task == origin->host_task &&
+					!pass->stacks->options.marks_unread
+				? find(pass->stacks, origin->host_task, origin->context.cpu)
+				: NULL;
+		settled->origin = settled->history ? origin : NULL;
+	}
+	return settled->history && settled->history->trace_nr == origin->trace_nr ? settled->history
+										  : NULL;
+}
+
+static inline void put_off_branches(struct pass *pass, struct history *history, struct steps steps)
+{
+	pass->failed |= !history_put_off(history, steps);
+	if (history->is_behind)
+		return;
+	history->is_behind = true;
+	history->next_behind = pass->behind;
+	pass->behind = history;
+}
+
+/* The steps are gone after their batch. */
+static void catch_all_up(const struct pass *pass)
+{
+	for (struct history *history = pass->behind; history; history = history->next_behind) {
+		history_catch_up(history, pass->stacks->options.itrace->mispredict_all);
+		history->is_behind = false;
+	}
+}
+
+static inline void follow_calls(struct pass *pass, struct history *history, struct steps steps,
+				int32_t *depths)
+{
+	for (const struct auxflow_step *step = steps.first; step < steps.end; step++) {
+		if (moves_stack(step) && !history_follow(history, step->edge))
+			fail_to_follow(pass, history);
+		*depths++ = (int32_t)history->depth;
+	}
+}
+
+static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
+{
+	const struct call_stacks *stacks = pass->stacks;
+
+	for (uint32_t done = 0; done < run->count;) {
+		struct history *history = settled_history(pass, run->origin);
+		uint32_t unsampled =
+			history ? (uint32_t)lesser(run->count, pass->next_order - run->order)
+				: done;
+		struct steps steps = { run->steps + done, run->steps + unsampled };
+
+		if (unsampled == done) {
+			follow_step(pass, run, done++);
+			continue;
+		}
+		if (stacks->ring_size)
+			put_off_branches(pass, history, steps);
+		if (stacks->tracks_calls)
+			follow_calls(pass, history, steps, stacks->depths + run->order + done);
+		done = unsampled;
+	}
+}
+
+static inline void complete_notices(struct pass *pass, uint32_t until)
+{
+	for (; pass->next_order < until; pass_branch_samples(pass))
+		complete_notice(pass, pass->next++);
+}
+
+static void give_branches_depths(const struct pass *pass)
+{
+	for (struct auxflow_sample *sample = pass->samples->items; sample < pass->end; sample++)
+		if (sample->event == pass->branch_event ||
+		    (sample->kind == AUXFLOW_SAMPLE && is_branch_sample(sample)))
+			sample->depth = pass->stacks->depths[sample->order];
+}
+
+int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
+		       struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	const struct auxflow_run *end = flow->runs + flow->run_count;
+	struct pass pass = { .stacks = stacks,
+			     .samples = samples,
+			     .next = samples->items,
+			     .end = samples->items + samples->count };
+
+	if (flow->run_count && auxflow_grow(&stacks->depths, &stacks->depth_capacity,
+					    end[-1].order + end[-1].count, sizeof(*stacks->depths)))
+		return auxflow_out_of_memory(error);
+	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
+	pass_branch_samples(&pass);
+	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
+		complete_notices(&pass, run->order);
+		follow_run(&pass, run);
+	}
+	complete_notices(&pass, UINT32_MAX);
+	catch_all_up(&pass);
+	if (pass.branch_event && stacks->tracks_calls)
+		give_branches_depths(&pass);
+	if (pass.is_too_deep)
+		return auxflow_fail(error, "a thread's calls nest deeper than the limit of %d",
+				    AUXFLOW_MAX_CALL_DEPTH);
+	return pass.failed ? auxflow_out_of_memory(error) : 0;
+}

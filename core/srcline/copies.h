@@ -1,0 +1,34 @@
+/* The copies of functions in one unit, inlined or not: where their code lies and is entered. */
+#ifndef SRCLINE_COPIES_H
+#define SRCLINE_COPIES_H
+
+#include "srcline/definitions.h"
+
+struct function_copy {
+	struct function_copy *next; /* each comes before the one that it was inlined into */
+	struct auxflow_source_function function;
+	Dwarf_Die entry;
+	bool has_marker; /* its entry is told by a row of the line table */
+};
+
+/* Start with zeroes and @definitions.lines. */
+struct copies {
+	struct function_copy *first;
+	struct definitions definitions;
+	Dwarf_Die *unit;
+	Dwarf_Lines *rows;
+	size_t row_count;
+	bool *is_marker; /* for each row: whether a copy has been found to start there */
+	struct auxflow_arena arena;
+	struct auxflow_table parts; /* the addresses of the symbols that gcc calls NAME.part.N */
+	bool has_read_parts;
+};
+
+/* Whether the linker kept the code of @unit at this address of the DWARF's. */
+bool unit_owns(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t address);
+
+/* Replaces the list. @entries is @unit, or its split part. Returns 0, or -1 if out of memory. */
+int copies_read(struct copies *copies, Dwarf_Die *unit, Dwarf_Die *entries);
+void copies_free(struct copies *copies);
+
+#endif

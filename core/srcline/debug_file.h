@@ -1,0 +1,14 @@
+/* Where an image's DWARF is sought. */
+#ifndef SRCLINE_DEBUG_FILE_H
+#define SRCLINE_DEBUG_FILE_H
+
+#include "srcline/dwarf_lines.h"
+
+/*
+ * Opens the DWARF that goes with @elf, the file at @path that gave the symbols. Returns the path of
+ * the file that had it, or else @path. It needs the image's lock.
+ */
+const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,
+			    const char *path);
+
+#endif

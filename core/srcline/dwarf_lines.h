@@ -1,0 +1,52 @@
+/* The DWARF of one file. One thread uses it at a time. */
+#ifndef SRCLINE_DWARF_LINES_H
+#define SRCLINE_DWARF_LINES_H
+
+#include <auxflow/source.h>
+#include <auxflow/util.h>
+#include <elfutils/libdwfl.h>
+
+#define DEEPEST_INLINING 256
+
+/* All zeroes is a file without DWARF. */
+struct dwarf_lines {
+	Dwfl *session;
+	Dwarf *dwarf;
+	Dwarf *supplement; /* from dwz, or NULL */
+	int supplement_descriptor;
+	Elf *linked;	/* the file with the DWARF, unless it is relocatable; the session owns it */
+	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
+	struct unit_range *ranges;
+	size_t range_count, range_capacity;
+	struct auxflow_table units_with_code; /* a set */
+	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
+	bool like_binutils, out_of_memory;
+};
+
+/* These two take over @descriptor, which may be -1. They return false if it has no DWARF. */
+bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *path);
+bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor);
+/* Makes an open file ready for lookups. False unless it describes some code. */
+bool dwarf_lines_index(struct dwarf_lines *lines);
+void dwarf_lines_close(struct dwarf_lines *lines);
+
+bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit);
+/* The unit whose code lies at this address of the DWARF's, or NULL. */
+Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address);
+/* Of a file in the line table of @unit. */
+const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name);
+/* As the linker knows it, or NULL. */
+const char *dwarf_lines_function_name(Dwarf_Die *function);
+
+/* Sets the file and the line, if the address has them. Strings last until the file is closed. */
+bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
+		      struct auxflow_source_frame *frame);
+
+/*
+ * Given the innermost frame's file and line in @frames[0], adds its function and the frames that
+ * it was inlined into. There must be room for DEEPEST_INLINING. Returns their number.
+ */
+size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
+			  struct auxflow_source_frame *frames);
+
+#endif

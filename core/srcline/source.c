@@ -1,0 +1,263 @@
+/* Finds an image's debug information, and remembers its answers. */
+#include "srcline/debug_file.h"
+#include "srcline/origins.h"
+#include "srcline/visit.h"
+#include "symbols/image.h"
+#include "util/sized.h"
+
+#include <stdlib.h>
+
+struct answer {
+	struct auxflow_source_frame line; /* without a file if there is none */
+	struct auxflow_source_frames frames;
+};
+
+struct source_file {
+	struct auxflow_text text;
+	size_t *line_starts; /* and where one more line would start */
+	size_t line_count, capacity;
+};
+
+struct image_lines {
+	pthread_mutex_t lock;
+	struct dwarf_lines dwarf;
+	Elf *elf;
+	const char *path; /* of the file that @dwarf is from, or else @elf */
+	struct origins origins;
+	struct auxflow_arena arena;
+	struct auxflow_table answers, files;
+};
+
+uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset)
+{
+	const struct image_symbols *symbols = image_symbols(map->image);
+
+	if (map->image->identity.kind == IMAGE_KERNEL)
+		return auxflow_map_address(map, offset) - map->image->relocation;
+	return offset + symbols->link_bias - symbols->text_offset;
+}
+
+/* The ELF file that stands for the image, or NULL. */
+static const char *described_file(struct auxflow_image *image)
+{
+	const struct image_symbols *symbols = image_symbols(image);
+
+	if (image->identity.kind == IMAGE_KERNEL)
+		return image->vmlinux_path;
+	if (!symbols->files.symbols ||
+	    (image->identity.kind == IMAGE_VDSO && !elf_file_symtab(symbols->files.symbols).handle))
+		return NULL;
+	return symbols->path;
+}
+
+static void free_source_file(void *value)
+{
+	struct source_file *file = value;
+
+	auxflow_text_free(&file->text);
+	free(file->line_starts);
+}
+
+static void free_lines(struct image_lines *lines)
+{
+	auxflow_table_free(&lines->files, free_source_file);
+	auxflow_table_free(&lines->answers, NULL);
+	auxflow_arena_free(&lines->arena);
+	origins_free(&lines->origins);
+	dwarf_lines_close(&lines->dwarf);
+	elf_end(lines->elf);
+	pthread_mutex_destroy(&lines->lock);
+	free(lines);
+}
+
+static struct image_lines *open_lines(struct auxflow_image *image, const char *file)
+{
+	struct image_lines *lines = images_note(image->store, calloc(1, sizeof(*lines)));
+
+	if (!lines)
+		return NULL;
+	pthread_mutex_init(&lines->lock, NULL);
+	lines->elf = file ? elf_file_open_compressed(file, &image->store->out_of_memory) : NULL;
+	lines->path = file;
+	if (lines->elf)
+		lines->path = debug_file_open(image, &lines->dwarf, lines->elf, file);
+	lines->dwarf.like_binutils =
+		images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES);
+	image->free_lines = free_lines;
+	return lines;
+}
+
+/* Returns them locked, or NULL if out of memory. */
+static struct image_lines *lock_lines(struct auxflow_image *image)
+{
+	if (!image->lines) {
+		const char *file = described_file(image);
+
+		pthread_mutex_lock(&image->lock);
+		if (!image->lines)
+			image->lines = open_lines(image, file);
+		pthread_mutex_unlock(&image->lock);
+	}
+
+	struct image_lines *lines = image->lines;
+
+	if (lines)
+		pthread_mutex_lock(&lines->lock);
+	return lines;
+}
+
+static void unlock_lines(struct auxflow_image *image, struct image_lines *lines)
+{
+	if (lines->dwarf.out_of_memory)
+		image->store->out_of_memory = true;
+	pthread_mutex_unlock(&lines->lock);
+}
+
+const char *auxflow_source_debug_file(struct auxflow_image *image)
+{
+	struct image_lines *lines = lock_lines(image);
+
+	if (!lines)
+		return NULL;
+	unlock_lines(image, lines);
+	return lines->path;
+}
+
+/* Returns zeroed memory that @table now holds under @key, or NULL. */
+static void *remember(struct auxflow_image *image, struct auxflow_table *table, uint64_t key,
+		      size_t size)
+{
+	return images_note(image->store,
+			   auxflow_table_entry(table, key, &image->lines->arena, size));
+}
+
+/* binutils turns to the symbols of a separate debug file, and LLVM stays with the binary's. */
+static Elf *file_of_origins(const struct image_lines *lines)
+{
+	Elf *debug = lines->dwarf.linked;
+
+	return lines->dwarf.like_binutils && debug && elf_file_symtab(debug).handle ? debug
+										    : lines->elf;
+}
+
+static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
+{
+	struct image_lines *lines = image->lines;
+	struct answer *answer = auxflow_table_get(&lines->answers, address);
+
+	if (answer)
+		return answer;
+	answer = remember(image, &lines->answers, address, sizeof(*answer));
+	if (!answer || !lines->elf || dwarf_lines_find(&lines->dwarf, address, &answer->line))
+		return answer;
+	if (!lines->origins.entries &&
+	    origins_load(&lines->origins, file_of_origins(lines), lines->dwarf.like_binutils))
+		image->store->out_of_memory = true;
+	answer->line =
+		(struct auxflow_source_frame){ .file = origins_find(&lines->origins, address) };
+	return answer;
+}
+
+const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
+						       uint64_t offset)
+{
+	uint64_t address = auxflow_source_address(map, offset);
+	struct image_lines *lines = lock_lines(map->image);
+
+	if (!lines)
+		return NULL;
+
+	const struct answer *answer = answer_for(map->image, address);
+
+	unlock_lines(map->image, lines);
+	return answer && answer->line.file ? &answer->line : NULL;
+}
+
+static void unfold(struct auxflow_image *image, struct answer *answer, uint64_t address)
+{
+	struct auxflow_source_frame frames[DEEPEST_INLINING] = { answer->line };
+	size_t count = dwarf_lines_unfold(&image->lines->dwarf, address, frames);
+
+	answer->frames.frames =
+		images_note(image->store, auxflow_arena_copy(&image->lines->arena, frames,
+							     count * sizeof(*frames)));
+	answer->frames.count = answer->frames.frames ? count : 0;
+}
+
+struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map, uint64_t offset)
+{
+	uint64_t address = auxflow_source_address(map, offset);
+	struct image_lines *lines = lock_lines(map->image);
+	struct auxflow_source_frames frames = { 0 };
+
+	if (!lines)
+		return frames;
+
+	struct answer *answer = answer_for(map->image, address);
+
+	if (answer && answer->line.file) {
+		if (!answer->frames.count)
+			unfold(map->image, answer, address);
+		frames = answer->frames;
+	}
+	unlock_lines(map->image, lines);
+	return frames;
+}
+
+int auxflow_source_visit(const struct auxflow_map *map,
+			 const struct auxflow_source_visitor *visitor, struct auxflow_error *error)
+{
+	struct auxflow_source_visitor known;
+
+	if (sized_copy(&known, sizeof(known), visitor, "auxflow_source_visitor", error))
+		return -1;
+
+	struct image_lines *lines = lock_lines(map->image);
+	bool done = lines && !dwarf_visit(&lines->dwarf, &known) && !lines->dwarf.out_of_memory;
+
+	if (lines)
+		unlock_lines(map->image, lines);
+	return done ? 0 : auxflow_out_of_memory(error);
+}
+
+/* Returns false if out of memory. */
+static bool read_source_file(struct source_file *file, const char *path)
+{
+	if (!file_read_text(path, &file->text))
+		return !file->text.failed;
+	for (size_t at = 0;; file->line_count++) {
+		if (auxflow_grow(&file->line_starts, &file->capacity, file->line_count + 1,
+				 sizeof(*file->line_starts))) {
+			file->line_count = 0;
+			return false;
+		}
+		file->line_starts[file->line_count] = at;
+		if (at >= file->text.length)
+			return true;
+
+		const char *end = memchr(file->text.data + at, '\n', file->text.length - at);
+
+		at = (end ? (size_t)(end - file->text.data) : file->text.length) + 1;
+	}
+}
+
+const char *auxflow_source_text(const struct auxflow_map *map,
+				const struct auxflow_source_frame *frame, size_t *length)
+{
+	uint64_t key = auxflow_hash_bytes(0, frame->file, strlen(frame->file));
+	struct image_lines *lines = lock_lines(map->image);
+
+	if (!lines)
+		return NULL;
+
+	struct source_file *file = auxflow_table_get(&lines->files, key);
+
+	if (!file && (file = remember(map->image, &lines->files, key, sizeof(*file))) &&
+	    !read_source_file(file, frame->file))
+		map->image->store->out_of_memory = true;
+	unlock_lines(map->image, lines);
+	if (!file || !frame->line || frame->line > file->line_count)
+		return NULL;
+	*length = file->line_starts[frame->line] - file->line_starts[frame->line - 1] - 1;
+	return file->text.data + file->line_starts[frame->line - 1];
+}
