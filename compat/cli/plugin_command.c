@@ -5,6 +5,7 @@
 #include "script/terminal.h"
 #include "trust/summary.h"
 #include <auxflow/module.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 /* What the parser hands to set_option(). */

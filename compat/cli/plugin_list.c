@@ -1,6 +1,7 @@
 #include "cli/plugins.h"
 #include "options/parser.h"
 #include <auxflow/module.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 #define HELP_COLUMN 32

@@ -1,6 +1,8 @@
 #include "dlfilter/places.h"
 
 #include "script/parts.h"
+#include <private/image.h>
+#include <private/machines.h>
 #include <sys/mman.h>
 
 #define TABLE_SIZE (PLACE_SLOTS * sizeof(struct place_slot))

@@ -4,6 +4,7 @@
 #include <auxflow/module.h>
 #include <dirent.h>
 #include <dlfcn.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -3,6 +3,7 @@
 #include "dlfilter/host.h"
 #include "script/parts.h"
 #include <auxflow/source.h>
+#include <private/image.h>
 
 static const struct dlfilter_place *resolve_ip(void *host)
 {

@@ -2,6 +2,9 @@
 #include "parts.h"
 
 #include <auxflow/pt_packet.h>
+#include <private/host.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 enum {

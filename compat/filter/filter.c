@@ -1,6 +1,8 @@
 #include "filter/filter.h"
 
 #include "perfdata/perfdata.h"
+#include <private/host.h>
+#include <private/image.h>
 #include <stdlib.h>
 
 /* perf asks this only of the first event of each of the kernel's own types. */

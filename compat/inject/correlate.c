@@ -4,6 +4,7 @@
 
 #include <auxflow/pt_correlate.h>
 #include <errno.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 

@@ -3,6 +3,8 @@
 #include "perfdata/encode.h"
 #include "trust/summary.h"
 
+#include <private/host.h>
+
 struct injector {
 	struct writer *writer;
 	bool decodes, strip;

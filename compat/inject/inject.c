@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <math.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,6 +1,7 @@
 #include "survey.h"
 
 #include <auxflow/plugin.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 /* QEMU names its threads "CPU 0/KVM" when given -name debug-threads=on. Returns -1 for others. */

@@ -5,6 +5,7 @@
 #include <auxflow/output.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 
 #include "options/lines.h"
 #include <errno.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <string.h>
 

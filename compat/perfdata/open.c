@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -3,6 +3,8 @@
 
 #include "encode.h"
 
+#include <private/host.h>
+
 #define NAME_ROOM (AUXFLOW_MAX_FIELD_NAME + 1)
 
 void own_fields_encode(const struct auxflow_event *event, struct auxflow_text *out)

@@ -3,6 +3,7 @@
 
 #include "options/dialect.h"
 
+#include <private/host.h>
 #include <stdlib.h>
 
 enum {

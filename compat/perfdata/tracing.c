@@ -3,6 +3,7 @@
 #include <auxflow/machine.h>
 #include <errno.h>
 #include <event-parse.h>
+#include <private/image.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -10,6 +10,7 @@
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <private/host.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>

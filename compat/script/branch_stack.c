@@ -3,6 +3,8 @@
 #include "script/cache.h"
 #include "script/parts.h"
 
+#include <private/image.h>
+
 struct branch_flags branch_flags(const struct auxflow_branch *branch)
 {
 	uint64_t bits = branch->flags;

@@ -2,6 +2,7 @@
 #include "script/parts.h"
 #include <auxflow/x86.h>
 #include <inttypes.h>
+#include <private/image.h>
 
 bool read_code(const struct auxflow_context *context, struct code *code, uint8_t *buffer)
 {

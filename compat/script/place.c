@@ -1,6 +1,8 @@
 /* Addresses, with their symbols and images. */
 #include "script/parts.h"
 
+#include <private/image.h>
+
 #define PADDED_IMAGE_WIDTH 50
 
 struct auxflow_location line_location(const struct line *line)

@@ -1,6 +1,7 @@
 #include "script/printer.h"
 
 #include "options/dialect.h"
+#include <private/host.h>
 #include <stdlib.h>
 
 static bool any_event_has_callchain(const struct auxflow_recording *recording)

@@ -1,5 +1,7 @@
 #include "script/records.h"
 
+#include <private/machines.h>
+
 /* The start of FORK and EXIT records, after their header. */
 struct task_record {
 	int32_t pid, parent_pid, tid, parent_tid;

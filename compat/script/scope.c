@@ -3,6 +3,8 @@
 #include "perfdata/perfdata.h"
 #include "python/installed.h"
 
+#include <private/host.h>
+
 #define USER_STACK_SAMPLES (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN)
 
 static bool has_suffix(const char *text, const char *suffix)

@@ -9,6 +9,7 @@
 #include "script/scope.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
+#include <private/host.h>
 
 #define AUX_TYPE_INTEL_PT 1
 

@@ -2,6 +2,7 @@
 #include "trust/chart.h"
 
 #include <assert.h>
+#include <private/image.h>
 
 static void advise(struct chart *chart, bool applies, const char *option, const char *reason)
 {

@@ -2,6 +2,8 @@
 
 #include "perfdata/perfdata.h"
 #include "script/terminal.h"
+#include <private/host.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 /* Branches show all code that ran. The others are for traces that were recorded without them. */

@@ -2,6 +2,9 @@
 
 #include "perfdata/catalog.h"
 #include <assert.h>
+#include <private/host.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 static void add(struct chart *chart, struct fact fact)

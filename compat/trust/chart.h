@@ -4,6 +4,8 @@
 
 #include "trust/census.h"
 
+#include <private/image.h>
+
 #define CHART_MOST_FACTS 40
 #define CHART_MOST_ADVICE 16
 

@@ -3,6 +3,7 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/image.h>
 
 static void member(struct auxflow_text *out, const char *key, const char *value)
 {

@@ -3,6 +3,7 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/image.h>
 
 /* Unless -v asks for all. */
 #define MOST_THREADS_SHOWN 10

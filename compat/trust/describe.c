@@ -3,6 +3,7 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/image.h>
 
 #define MOST_FILES_SHOWN 8 /* for each problem, in the closing summary */
 

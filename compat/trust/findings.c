@@ -1,5 +1,8 @@
 #include "trust/findings.h"
 
+#include <private/host.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 /* In the order in which they are shown: first those that can be mended without a new recording. */

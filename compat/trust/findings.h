@@ -3,6 +3,7 @@
 #define COMPAT_TRUST_FINDINGS_H
 
 #include <auxflow/damage.h>
+#include <private/image.h>
 
 struct problem {
 	const char *key; /* for programs to read */

@@ -5,6 +5,9 @@
 #include <auxflow/source.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <private/host.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <unistd.h>
 
 static void add_recording(struct layout *layout, const char *input)

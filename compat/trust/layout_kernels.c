@@ -2,6 +2,7 @@
 #include "trust/layout.h"
 
 #include <dirent.h>
+#include <private/image.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

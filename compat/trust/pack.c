@@ -6,6 +6,7 @@
 #include <auxflow/output.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

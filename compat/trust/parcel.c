@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <private/host.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "util/prefetch.h"
 #include "util/sized.h"
 
+#include <private/host.h>
 #include <stdlib.h>
 
 /* The flags of a PERF_RECORD_AUX follow an offset and a size. */

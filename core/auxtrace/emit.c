@@ -1,6 +1,7 @@
 /* Hands a queue's steps and errors to the session, under the ids that its owner has now. */
 #include "auxtrace/queue.h"
 
+#include <private/machines.h>
 #include <stdio.h>
 
 /* The only type of AUXTRACE_ERROR that there is. */

@@ -1,6 +1,8 @@
 #include "auxtrace/error_counts.h"
 
 #include <auxflow/damage.h>
+#include <private/host.h>
+#include <private/image.h>
 
 static const char reported_once, reported_twice;
 

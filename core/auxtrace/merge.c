@@ -5,6 +5,8 @@
  */
 #include "auxtrace/queue.h"
 
+#include <private/machines.h>
+
 /* In ticks: some thousand branches, and less than a chunk. */
 #define ROUGH_LEAD 16384
 

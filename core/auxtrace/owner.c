@@ -2,6 +2,8 @@
 
 #include "machine/machine.h"
 
+#include <private/machines.h>
+
 static int32_t next_pid_of(const struct auxflow_record *record)
 {
 	const struct auxflow_event *event = record->event;

@@ -5,6 +5,8 @@
 #include "auxtrace/queue.h"
 #include "machine/machine.h"
 
+#include <private/host.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 /* What is expected of one queue. Predictions before @first are not needed any more. */

@@ -4,6 +4,8 @@
  */
 #include "auxtrace/queue.h"
 
+#include <private/machines.h>
+
 enum {
 	FIRST_STEPS = 256,
 	RELEASE_BYTES = 256 << 10

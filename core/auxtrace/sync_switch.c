@@ -5,6 +5,8 @@
  */
 #include "auxtrace/queue.h"
 
+#include <private/machines.h>
+
 /* How long after an early "in" record its branch may still come, in nanoseconds. */
 #define EARLY_RECORD_REACH 20000
 

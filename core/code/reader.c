@@ -2,6 +2,7 @@
 
 #include "symbols/image.h"
 
+#include <private/image.h>
 #include <string.h>
 
 /* What the instruction decoder likes to have in front of it. */

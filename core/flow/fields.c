@@ -1,6 +1,7 @@
 /* The named values in a sample's raw data. */
 #include <auxflow/record.h>
 #include <auxflow/util.h>
+#include <private/host.h>
 
 #define NAME_STARTS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 

@@ -2,6 +2,7 @@
 #include "symbols/elf_file.h"
 
 #include <auxflow/module.h>
+#include <private/host.h>
 
 static bool defines(Elf *elf, const char *name)
 {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 

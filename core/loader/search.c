@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

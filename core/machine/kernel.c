@@ -2,6 +2,7 @@
 #include "machine/loader.h"
 
 #include <dirent.h>
+#include <private/image.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,6 +1,8 @@
 /* Follows the records that describe a kernel. None of its files is read here. */
 #include "machine/machine.h"
 
+#include <private/image.h>
+#include <private/machines.h>
 #include <stdio.h>
 
 #define HOST_KERNEL "[kernel.kallsyms]"

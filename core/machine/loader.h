@@ -4,6 +4,8 @@
 
 #include "machine/kernel.h"
 
+#include <private/image.h>
+
 struct kernel_loader {
 	struct auxflow_images *store;
 	const struct kernel_plan *plan;

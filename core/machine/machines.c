@@ -2,6 +2,7 @@
 #include "machine/machine.h"
 
 #include <errno.h>
+#include <private/machines.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 #include "machine/machine.h"
 
 #include <linux/mman.h>
+#include <private/machines.h>
 
 #ifndef PERF_RECORD_MISC_BUILD_ID_SIZE
 #define PERF_RECORD_MISC_BUILD_ID_SIZE (1 << 15)

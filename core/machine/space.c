@@ -1,6 +1,9 @@
 /* Lookups in snapshots of address spaces. Any thread may make them. */
 #include "machine/space.h"
 
+#include <private/image.h>
+#include <private/machines.h>
+
 uint64_t auxflow_space_id(const struct auxflow_space *space)
 {
 	return space->id;

@@ -1,6 +1,7 @@
 /* Threads, processes, and their snapshots. */
 #include "machine/machine.h"
 
+#include <private/machines.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 /* Which image a map of user space shows. */
 #include "machine/machine.h"
 
+#include <private/image.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
 #include "session/internal.h"
 
 #include <auxflow/damage.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 /* --itrace=e-o and e-l say that the user expects these. */

@@ -2,6 +2,8 @@
 #include "session/internal.h"
 #include "util/sized.h"
 
+#include <private/host.h>
+
 #define LONGEST_OWN_NAME 255
 
 static uint64_t sample_type_for(const struct auxflow_session *session,

@@ -2,6 +2,8 @@
 #include "callstack/perf/stacks.h"
 #include "session/internal.h"
 
+#include <private/host.h>
+
 /* A batch is sent off after this much trace even if it is nearly empty, so output never lags. */
 #define TRACE_PER_REPORT (1 << 20)
 /* A notice costs as much memory as many steps. */

@@ -2,6 +2,7 @@
 #include "callstack/perf/stacks.h"
 #include "session/internal.h"
 
+#include <private/host.h>
 #include <stdlib.h>
 
 /* perf numbers synthesized events from this far above the traced event's first id. */

@@ -7,6 +7,7 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/machines.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>

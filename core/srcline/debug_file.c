@@ -5,6 +5,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <private/image.h>
 #include <stdlib.h>
 
 /* Returns a descriptor from which libdw can read the DWARF of @elf, the file at @path, or -1. */

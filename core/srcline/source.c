@@ -5,6 +5,7 @@
 #include "symbols/image.h"
 #include "util/sized.h"
 
+#include <private/image.h>
 #include <stdlib.h>
 
 struct answer {

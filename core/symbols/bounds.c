@@ -4,6 +4,7 @@
 #include "symbols/image.h"
 #include "symbols/landing.h"
 
+#include <private/image.h>
 #include <stdlib.h>
 
 /* The most padding that a kernel's configuration puts before a function. */

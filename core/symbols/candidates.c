@@ -3,6 +3,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
+#include <private/image.h>
 
 const char *image_note_attempt(struct auxflow_image *image, const char *path)
 {

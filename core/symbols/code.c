@@ -1,6 +1,7 @@
 /* Where the code of a binary or a module is sought. That of another build is never taken. */
 #include "symbols/image.h"
 
+#include <private/image.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 

@@ -1,6 +1,8 @@
 /* What can be asked of an image. */
 #include "symbols/image.h"
 
+#include <private/image.h>
+
 #define LOOKUPS_WORTH_AN_INDEX 1000
 
 void image_search_once(struct auxflow_image *image, atomic_bool *done,

@@ -7,6 +7,7 @@
 #include "symbols/index.h"
 #include "symbols/lists.h"
 
+#include <private/image.h>
 #include <stdatomic.h>
 
 #define HOST_PID (-1)

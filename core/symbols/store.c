@@ -3,6 +3,7 @@
 #include "util/sized.h"
 
 #include <auxflow/output.h>
+#include <private/machines.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <private/image.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>

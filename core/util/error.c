@@ -1,4 +1,5 @@
 #include <auxflow/base.h>
+#include <private/host.h>
 #include <stdarg.h>
 #include <stdio.h>
 

@@ -3,6 +3,7 @@
 #include <auxflow/output.h>
 #include <errno.h>
 #include <limits.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <private/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>

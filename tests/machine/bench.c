@@ -6,6 +6,7 @@
 
 #include <auxflow/source.h>
 #include <inttypes.h>
+#include <private/machines.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>

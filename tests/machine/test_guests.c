@@ -1,6 +1,9 @@
 /* The ways in which a guest gets its machine and its code. */
 #include "machine/small_kernel.h"
 
+#include <private/image.h>
+#include <private/machines.h>
+
 #define GUEST 77
 #define GUEST_KERNEL PERF_RECORD_MISC_GUEST_KERNEL
 #define GUEST_USER PERF_RECORD_MISC_GUEST_USER

@@ -3,6 +3,8 @@
 #include "perfdata/bpf_programs.h"
 
 #include <auxflow/source.h>
+#include <private/image.h>
+#include <private/machines.h>
 
 #define LINKED 0xffffffff81000000
 #define GENERATED 0xffffffffd0000000

@@ -2,6 +2,7 @@
 #include "machine/bench.h"
 
 #include <auxflow/source.h>
+#include <private/image.h>
 #include <pthread.h>
 
 /* libdw reads a supplement only if it has entries, and dwz moves them only if there are many. */

@@ -4,6 +4,8 @@
 #include "symbols/index.h"
 
 #include <inttypes.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 #include <malloc.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <pthread.h>
 
 #define PID BENCH_PID

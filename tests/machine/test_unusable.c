@@ -2,6 +2,8 @@
 #include "machine/small_kernel.h"
 
 #include <auxflow/source.h>
+#include <private/image.h>
+#include <private/machines.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
 

@@ -4,6 +4,7 @@
 #include "user/recordings.h"
 
 #include <auxflow/perfdata.h>
+#include <private/host.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>

@@ -1,6 +1,8 @@
 /* Which of the script's functions hears of a sample, an error or a record. */
 #include "database.h"
 
+#include <private/machines.h>
+
 static int deliver_event(struct script *script, const struct auxflow_sample *sample)
 {
 	PyObject *handler = PyDict_GetItem(script->globals, script->names[NAME_process_event]);

@@ -4,6 +4,8 @@
  */
 #include "database.h"
 
+#include <private/machines.h>
+
 #define GOLDEN_RATIO 11400714819323198485U
 #define FIRST_BUCKET_BITS 2
 

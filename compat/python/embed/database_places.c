@@ -3,6 +3,8 @@
 
 #include "script/chain.h"
 
+#include <private/image.h>
+
 #define RETPOLINE_PREFIX "__x86_indirect_thunk_"
 
 struct db_image {

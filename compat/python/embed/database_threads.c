@@ -1,6 +1,8 @@
 /* The rows of machines, threads, their names, and context switches. */
 #include "database.h"
 
+#include <private/machines.h>
+
 #define HOST_PID (-1)
 
 /* One of the two threads of a switch, as its row refers to it. */

@@ -3,6 +3,8 @@
 
 #include "script/chain.h"
 
+#include <private/image.h>
+
 /* perf cuts "symbol+offset" to this length. */
 #define LONGEST_BRANCH_END 511
 

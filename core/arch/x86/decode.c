@@ -7,6 +7,7 @@
 #include "arch/x86/shapes.h"
 
 #include <auxflow/x86.h>
+#include <private/image.h>
 #include <string.h>
 
 #define MAX_LENGTH 15

@@ -4,6 +4,7 @@
 
 #include <auxflow/x86.h>
 #include <inttypes.h>
+#include <private/image.h>
 #include <stdio.h>
 #include <stdlib.h>
 

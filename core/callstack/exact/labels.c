@@ -5,6 +5,7 @@
 
 #include <auxflow/source.h>
 #include <inttypes.h>
+#include <private/image.h>
 #include <stdlib.h>
 
 /* More functions of one name in one image are instances of a template, and share their file. */

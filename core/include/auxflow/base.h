@@ -41,9 +41,6 @@ struct auxflow_error {
 AUXFLOW_API int auxflow_fail(struct auxflow_error *error, const char *format, ...)
 	AUXFLOW_PRINTF(2, 3);
 
-/* Puts "prefix: " in front of the message and returns -1. */
-AUXFLOW_API int auxflow_fail_in(struct auxflow_error *error, const char *prefix);
-
 AUXFLOW_API int auxflow_out_of_memory(struct auxflow_error *error);
 
 /* Prints one "auxflow: warning: " line on standard error. */

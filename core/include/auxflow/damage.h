@@ -35,16 +35,8 @@ struct auxflow_damage {
 	uint64_t reserved[2];
 };
 
-/* For decoders, on the session's thread: adds to the entry with this cause and image. */
-AUXFLOW_API int auxflow_note_damage(struct auxflow_session *session,
-				    const struct auxflow_damage *damage);
-
 /* The entries in the order in which they arose, and NULL after the last. */
 AUXFLOW_API const struct auxflow_damage *auxflow_session_damage(struct auxflow_session *session,
 								size_t index);
-
-/* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
-AUXFLOW_API uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
-AUXFLOW_API struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
 
 #endif

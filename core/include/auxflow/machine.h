@@ -94,89 +94,14 @@ struct auxflow_build_id {
 	uint8_t size; /* 0 if unknown */
 };
 
-enum auxflow_image_state {
-	AUXFLOW_IMAGE_FOUND,
-	AUXFLOW_IMAGE_MISSING,
-	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build, and is not used */
-	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
-	AUXFLOW_IMAGE_UNREADABLE,
-	AUXFLOW_IMAGE_AMBIGUOUS, /* its path has several build ids, so no code is used */
-};
-
-enum auxflow_image_kind {
-	AUXFLOW_IMAGE_PROGRAM, /* or a library, or any other mapped file */
-	AUXFLOW_IMAGE_VDSO,
-	AUXFLOW_IMAGE_ANONYMOUS, /* executable memory has the symbols of a perf-PID.map */
-	AUXFLOW_IMAGE_KERNEL,	 /* or a further section of it, or a kcore */
-	AUXFLOW_IMAGE_MODULE,
-	AUXFLOW_IMAGE_GENERATED, /* by the kernel: BPF programs and trampolines */
-};
-
 struct auxflow_build_id_text {
 	char digits[2 * sizeof(struct auxflow_build_id)];
 };
-
-/* What became of the search for an image's files. A path is NULL if there is no such file. */
-struct auxflow_image_files {
-	enum auxflow_image_state state;
-	const char *code_path, *symbol_path;
-	const char *const *tried;
-	size_t tried_count;
-};
-
-/* A file that the search met and could not use. */
-struct auxflow_rejected_file {
-	const char *path;
-	const char *read_error; /* why it cannot be read, or NULL if it is from another build */
-	/* Both are empty if only the checksum of a debug link tells the builds apart. */
-	struct auxflow_build_id wanted, found;
-	bool is_debug_file; /* it was to give names or lines, and no other file did */
-	bool is_named;	    /* by an option */
-};
-
-/* @recording must outlive the store. */
-AUXFLOW_API struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
-						       const struct auxflow_recording *recording,
-						       struct auxflow_error *error);
-AUXFLOW_API void auxflow_images_close(struct auxflow_images *images);
-/* Reports a failure in a call that cannot say so, such as loading symbols on first use. */
-AUXFLOW_API int auxflow_images_check(struct auxflow_images *images, struct auxflow_error *error);
-/*
- * The image after @image, or the first if that is NULL. A kernel and its modules appear once an
- * address has been looked up in their space.
- */
-AUXFLOW_API struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
-						      struct auxflow_image *image);
-
-/* Several sets of machines may share one store. The same records give them the same space ids. */
-AUXFLOW_API struct auxflow_machines *auxflow_machines_create(struct auxflow_images *images,
-							     struct auxflow_error *error);
-AUXFLOW_API void auxflow_machines_destroy(struct auxflow_machines *machines);
-
-/* Follows one record of any type. Switches are left to decoders, which know when they happen. */
-AUXFLOW_API int auxflow_machines_apply(struct auxflow_machines *machines,
-				       const struct auxflow_record *record,
-				       struct auxflow_error *error);
-
-/* A number that changes whenever a task, a space or the set of machines does. */
-AUXFLOW_API uint64_t auxflow_machines_version(const struct auxflow_machines *machines);
-
-/* Whether guests are followed at all: a guest option was given, or guest sideband was seen. */
-AUXFLOW_API bool auxflow_machines_have_guests(const struct auxflow_machines *machines);
 
 AUXFLOW_API struct auxflow_machine *auxflow_machines_host(struct auxflow_machines *machines);
 /* The guest with exactly this pid, or NULL. */
 AUXFLOW_API struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
 							  int32_t pid);
-/* The guest with this pid, or else the default guest. Its thread 0 is its idle thread. */
-AUXFLOW_API struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines,
-							   int32_t pid);
-/* The machine of a record or sample, or NULL. @pid, a guest's, counts only in a guest's mode. */
-AUXFLOW_API struct auxflow_machine *auxflow_machines_select(struct auxflow_machines *machines,
-							    uint8_t cpumode, int32_t pid);
-/* With guest_code: the guest thread that mirrors hypervisor process @pid, or NULL. */
-AUXFLOW_API const struct auxflow_task *
-auxflow_machines_guest_code(struct auxflow_machines *machines, int32_t pid);
 
 /*
  * Completes @context, whose five ids are set, for a sample in @cpumode. Like perf, it creates the
@@ -186,34 +111,15 @@ AUXFLOW_API int auxflow_machines_context(struct auxflow_machines *machines, uint
 					 struct auxflow_context *context,
 					 struct auxflow_error *error);
 
-AUXFLOW_API int32_t auxflow_machine_pid(const struct auxflow_machine *machine);
 /* The lowest kernel address. */
 AUXFLOW_API uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine);
-/* Cheap: the kernel's files are read only when an address is first looked up in it. */
-AUXFLOW_API const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machine);
-/* The run-time address of the first symbol of this name in the kernel proper, or 0. */
-AUXFLOW_API uint64_t auxflow_machine_kernel_symbol(struct auxflow_machine *machine,
-						   const char *name, bool global_only);
 
 /* NULL if there is no such thread. */
 AUXFLOW_API const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *machine,
 								 int32_t tid);
-/* All threads in no order, and then NULL. *@cursor starts as 0. No record may be applied between.
- */
-AUXFLOW_API const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *machine,
-								 size_t *cursor);
-/* Creates the thread if it is new; @pid may be -1. NULL if out of memory. */
-AUXFLOW_API const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
-							    int32_t pid, int32_t tid);
-/* -1 if unknown. */
-AUXFLOW_API int32_t auxflow_machine_current_tid(const struct auxflow_machine *machine, int32_t cpu);
-AUXFLOW_API int auxflow_machine_set_current(struct auxflow_machine *machine, int32_t cpu,
-					    int32_t pid, int32_t tid, struct auxflow_error *error);
 
 /* Never zero. Spaces with the same id hold the same code and names at the same addresses. */
 AUXFLOW_API uint64_t auxflow_space_id(const struct auxflow_space *space);
-/* The lowest kernel address, given a kernel's space or NULL. */
-AUXFLOW_API uint64_t auxflow_space_kernel_start(const struct auxflow_space *space);
 AUXFLOW_API const struct auxflow_map *auxflow_space_find(const struct auxflow_space *space,
 							 uint64_t address);
 /*
@@ -225,60 +131,23 @@ AUXFLOW_API int auxflow_space_read(const struct auxflow_space *space, const stru
 
 /* The number by which perf knows @address within the map's image, and the way back. */
 AUXFLOW_API uint64_t auxflow_map_offset(const struct auxflow_map *map, uint64_t address);
-AUXFLOW_API uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset);
 
 /* The name that the recording gives it, in short ("libc.so.6", "[kernel.kallsyms]") and in full. */
 AUXFLOW_API const char *auxflow_image_short_name(struct auxflow_image *image);
 AUXFLOW_API const char *auxflow_image_name(struct auxflow_image *image);
 AUXFLOW_API bool auxflow_image_is_64_bit(struct auxflow_image *image);
-/* perf's "long name": the same as the name, except for kernels, modules and the vDSO. */
-AUXFLOW_API const char *auxflow_image_long_name(struct auxflow_image *image);
 /* A kernel, a module, or code that a kernel generated. */
 AUXFLOW_API bool auxflow_image_is_kernel(struct auxflow_image *image);
 
-/*
- * Notes that no file was found where perf would have read it, as for a sample's instruction. perf's
- * decoder then knows of that file already, and reports it once instead of twice.
- */
-AUXFLOW_API void auxflow_image_note_fetch(struct auxflow_image *image);
-AUXFLOW_API bool auxflow_image_was_fetched(const struct auxflow_image *image);
-AUXFLOW_API bool auxflow_image_is_kcore(struct auxflow_image *image);
-/* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
-AUXFLOW_API bool auxflow_image_is_object_file(struct auxflow_image *image);
-/* Whether its symbols came from an ELF file or go with a kcore; brstackoff then prints addresses.
- */
-AUXFLOW_API bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
-/* -1 for the host. */
-AUXFLOW_API int32_t auxflow_image_machine_pid(struct auxflow_image *image);
 /* The one in the recording, or else the one that loading the symbols found. */
 AUXFLOW_API struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image);
 AUXFLOW_API struct auxflow_build_id_text auxflow_build_id_text(const struct auxflow_build_id *id);
-AUXFLOW_API enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
-/* The ELF file that describes a kernel, even if its code and symbols are from a kcore; or NULL. */
-AUXFLOW_API const char *auxflow_image_vmlinux(struct auxflow_image *image);
-/* The build id of the file that its code is read from. */
-AUXFLOW_API struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
-/* Searches for both code and symbols, if that has not happened yet. */
-AUXFLOW_API struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
-/* The files rejected so far, and NULL after the last. It starts no search. */
-AUXFLOW_API const struct auxflow_rejected_file *
-auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
-/* Whether it is a program or a library that was found, with names for its exports at most. */
-AUXFLOW_API bool auxflow_image_is_stripped(struct auxflow_image *image);
 
-/* The symbol after @symbol by address, or the first if that is NULL. */
-AUXFLOW_API const struct auxflow_symbol *
-auxflow_image_next_symbol(struct auxflow_image *image, const struct auxflow_symbol *symbol);
 AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image,
 								 uint64_t offset);
-/* The first symbol with this name, mangled or not. It searches the whole table. */
-AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
-								    const char *name);
 
 /* Demangled on first use. */
 AUXFLOW_API const char *auxflow_symbol_name(const struct auxflow_symbol *symbol);
-/* "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
-AUXFLOW_API const char *auxflow_symbol_module(const struct auxflow_symbol *symbol);
 
 /* Finds @address in the space that @cpumode selects. */
 AUXFLOW_API struct auxflow_location auxflow_locate(const struct auxflow_context *context,

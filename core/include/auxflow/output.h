@@ -57,13 +57,6 @@ AUXFLOW_API int auxflow_output_drain(struct auxflow_output *output, struct auxfl
 /* Puts the file at the path, or where a link there leads. It fails if that is an input by now. */
 AUXFLOW_API int auxflow_output_finish(struct auxflow_output *output, struct auxflow_error *error);
 
-/* Instead of that: gives the file a new name on its file system. Returns 0, or -1 with errno. */
-AUXFLOW_API int auxflow_output_link(struct auxflow_output *output, const char *name);
-
-/* Says "PATH: cannot @action: " and what errno means. Returns -1. */
-AUXFLOW_API int auxflow_output_fail(const char *path, const char *action,
-				    struct auxflow_error *error);
-
 /* An output that was not finished leaves nothing behind. */
 AUXFLOW_API void auxflow_output_close(struct auxflow_output *output);
 

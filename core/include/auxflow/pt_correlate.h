@@ -23,15 +23,6 @@ struct auxflow_pt_correlation {
 	void *argument;
 };
 
-AUXFLOW_API bool auxflow_pt_correlation_is_dry(const char *arguments);
-
-/*
- * Returns 1 if the trace shows that its guests' TSC packets hold the host's time, as after a
- * correlation, 0 if it does not, or -1. @arguments are only checked, and @source is left unread.
- */
-AUXFLOW_API int auxflow_pt_has_host_time(struct auxflow_source *source, const char *arguments,
-					 struct auxflow_error *error);
-
 /* @source must be able to seek, and must not have been read yet. */
 AUXFLOW_API int auxflow_pt_correlate(struct auxflow_source *source,
 				     const struct auxflow_pt_correlation *job,

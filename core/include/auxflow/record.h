@@ -133,9 +133,6 @@ AUXFLOW_API const uint8_t *auxflow_field_bytes(const struct auxflow_field *field
 /* A numeric field, with its sign extended if it has one. Zero if the raw data is too short. */
 AUXFLOW_API uint64_t auxflow_field_number(const struct auxflow_field *field,
 					  const struct auxflow_values *values);
-/* For a source that reads fields from a file: the checks that declared ones must pass. */
-AUXFLOW_API int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
-				     struct auxflow_error *error);
 
 /* A stretch of trace bytes. */
 struct auxflow_aux_data {

@@ -146,9 +146,6 @@ struct auxflow_session_options {
 	const struct auxflow_filter *filter; /* NULL lets everything pass */
 };
 
-/* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
-AUXFLOW_API bool auxflow_has_decoder(uint32_t aux_type);
-
 /* All that @options points to must outlive the session. The sink may change its ops as it runs. */
 AUXFLOW_API struct auxflow_session *
 auxflow_session_create(const struct auxflow_session_options *options, struct auxflow_error *error);
@@ -168,9 +165,5 @@ AUXFLOW_API struct auxflow_source *auxflow_session_source(struct auxflow_session
 AUXFLOW_API int auxflow_session_post(struct auxflow_session *session,
 				     const struct auxflow_record *record,
 				     const struct auxflow_context *context);
-AUXFLOW_API int auxflow_session_post_text(struct auxflow_session *session, const char *text,
-					  size_t size);
-/* For a sink that posts much at once: passes it on, and waits while the output is behind. */
-AUXFLOW_API int auxflow_session_send(struct auxflow_session *session, struct auxflow_error *error);
 
 #endif

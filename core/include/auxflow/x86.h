@@ -23,9 +23,6 @@ struct auxflow_x86_instruction {
  * instruction. */
 AUXFLOW_API bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 				    struct auxflow_x86_instruction *instruction);
-/* As perf did before it knew APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
-AUXFLOW_API bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size, bool is_64_bit,
-						struct auxflow_x86_instruction *instruction);
 
 /* An instruction in AT&T syntax. */
 struct auxflow_x86_text {

@@ -3,6 +3,7 @@
 #include "util/sized.h"
 
 #include <auxflow/pt.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 #define AUX_TYPE_INTEL_PT 1

@@ -2,6 +2,7 @@
 #include "pt/vm_time/correlate.h"
 
 #include <errno.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 #define DRY_RUN "dry-run"

@@ -1,6 +1,8 @@
 /* Which branch leaves the ranges of the address filters. */
 #include "pt/walk/instructions.h"
 
+#include <private/image.h>
+
 static bool filters_stop_at(const struct auxflow_pt_settings *settings, const char *file,
 			    uint64_t offset)
 {

@@ -2,6 +2,8 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/host.h>
+#include <private/image.h>
 #include <stdio.h>
 #include <stdlib.h>
 

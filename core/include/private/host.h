@@ -1,0 +1,53 @@
+/* What the auxflow program needs of sessions, plugins and outputs, beyond what other hosts get. */
+#ifndef PRIVATE_HOST_H
+#define PRIVATE_HOST_H
+
+#include <auxflow/damage.h>
+#include <auxflow/module.h>
+#include <auxflow/output.h>
+#include <private/export.h>
+
+/* Puts "prefix: " in front of the message and returns -1. */
+AUXFLOW_PRIVATE int auxflow_fail_in(struct auxflow_error *error, const char *prefix);
+/* For decoders, on the session's thread: adds to the entry with this cause and image. */
+AUXFLOW_PRIVATE int auxflow_note_damage(struct auxflow_session *session,
+					const struct auxflow_damage *damage);
+/* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
+AUXFLOW_PRIVATE uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
+AUXFLOW_PRIVATE struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
+/* Members that the plugin is too old to know are zero. */
+AUXFLOW_PRIVATE const struct auxflow_plugin *
+auxflow_module_plugin(const struct auxflow_module *module);
+AUXFLOW_PRIVATE const char *auxflow_module_path(const struct auxflow_module *module);
+/* Returns 1 if the library at @path defines @name, 0 if not, or -1. Nothing is loaded. */
+AUXFLOW_PRIVATE int auxflow_library_exports(const char *path, const char *name,
+					    struct auxflow_error *error);
+/* Whether a file would be found for this name. Nothing is loaded. */
+AUXFLOW_PRIVATE bool auxflow_module_exists(const char *name);
+/* Calls @visit once with each such name, folder by folder and sorted. Nothing is loaded. */
+AUXFLOW_PRIVATE int auxflow_module_names(void (*visit)(void *argument, const char *name),
+					 void *argument, struct auxflow_error *error);
+/* Instead of that: gives the file a new name on its file system. Returns 0, or -1 with errno. */
+AUXFLOW_PRIVATE int auxflow_output_link(struct auxflow_output *output, const char *name);
+/* Says "PATH: cannot @action: " and what errno means. Returns -1. */
+AUXFLOW_PRIVATE int auxflow_output_fail(const char *path, const char *action,
+					struct auxflow_error *error);
+/* For a source that reads fields from a file: the checks that declared ones must pass. */
+AUXFLOW_PRIVATE int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
+					 struct auxflow_error *error);
+/* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
+AUXFLOW_PRIVATE bool auxflow_has_decoder(uint32_t aux_type);
+AUXFLOW_PRIVATE int auxflow_session_post_text(struct auxflow_session *session, const char *text,
+					      size_t size);
+/* For a sink that posts much at once: passes it on, and waits while the output is behind. */
+AUXFLOW_PRIVATE int auxflow_session_send(struct auxflow_session *session,
+					 struct auxflow_error *error);
+AUXFLOW_PRIVATE bool auxflow_pt_correlation_is_dry(const char *arguments);
+/*
+ * Returns 1 if the trace shows that its guests' TSC packets hold the host's time, as after a
+ * correlation, 0 if it does not, or -1. @arguments are only checked, and @source is left unread.
+ */
+AUXFLOW_PRIVATE int auxflow_pt_has_host_time(struct auxflow_source *source, const char *arguments,
+					     struct auxflow_error *error);
+
+#endif

@@ -1,0 +1,91 @@
+/* What perf knows of an image and its files, for printing as perf does, doctor and pack. */
+#ifndef PRIVATE_IMAGE_H
+#define PRIVATE_IMAGE_H
+
+#include <auxflow/source.h>
+#include <auxflow/x86.h>
+#include <private/export.h>
+
+enum auxflow_image_state {
+	AUXFLOW_IMAGE_FOUND,
+	AUXFLOW_IMAGE_MISSING,
+	AUXFLOW_IMAGE_WRONG_BUILD_ID, /* the only file is from another build, and is not used */
+	AUXFLOW_IMAGE_NOT_A_FILE,     /* anonymous memory, or code that the kernel generated */
+	AUXFLOW_IMAGE_UNREADABLE,
+	AUXFLOW_IMAGE_AMBIGUOUS, /* its path has several build ids, so no code is used */
+};
+
+enum auxflow_image_kind {
+	AUXFLOW_IMAGE_PROGRAM, /* or a library, or any other mapped file */
+	AUXFLOW_IMAGE_VDSO,
+	AUXFLOW_IMAGE_ANONYMOUS, /* executable memory has the symbols of a perf-PID.map */
+	AUXFLOW_IMAGE_KERNEL,	 /* or a further section of it, or a kcore */
+	AUXFLOW_IMAGE_MODULE,
+	AUXFLOW_IMAGE_GENERATED, /* by the kernel: BPF programs and trampolines */
+};
+
+/* What became of the search for an image's files. A path is NULL if there is no such file. */
+struct auxflow_image_files {
+	enum auxflow_image_state state;
+	const char *code_path, *symbol_path;
+	const char *const *tried;
+	size_t tried_count;
+};
+
+/* A file that the search met and could not use. */
+struct auxflow_rejected_file {
+	const char *path;
+	const char *read_error; /* why it cannot be read, or NULL if it is from another build */
+	/* Both are empty if only the checksum of a debug link tells the builds apart. */
+	struct auxflow_build_id wanted, found;
+	bool is_debug_file; /* it was to give names or lines, and no other file did */
+	bool is_named;	    /* by an option */
+};
+
+AUXFLOW_PRIVATE uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset);
+/* perf's "long name": the same as the name, except for kernels, modules and the vDSO. */
+AUXFLOW_PRIVATE const char *auxflow_image_long_name(struct auxflow_image *image);
+/*
+ * Notes that no file was found where perf would have read it, as for a sample's instruction. perf's
+ * decoder then knows of that file already, and reports it once instead of twice.
+ */
+AUXFLOW_PRIVATE void auxflow_image_note_fetch(struct auxflow_image *image);
+AUXFLOW_PRIVATE bool auxflow_image_was_fetched(const struct auxflow_image *image);
+AUXFLOW_PRIVATE bool auxflow_image_is_kcore(struct auxflow_image *image);
+/* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
+AUXFLOW_PRIVATE bool auxflow_image_is_object_file(struct auxflow_image *image);
+/* Whether its symbols came from an ELF file or go with a kcore; brstackoff then prints addresses.
+ */
+AUXFLOW_PRIVATE bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
+/* -1 for the host. */
+AUXFLOW_PRIVATE int32_t auxflow_image_machine_pid(struct auxflow_image *image);
+AUXFLOW_PRIVATE enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
+/* The ELF file that describes a kernel, even if its code and symbols are from a kcore; or NULL. */
+AUXFLOW_PRIVATE const char *auxflow_image_vmlinux(struct auxflow_image *image);
+/* The build id of the file that its code is read from. */
+AUXFLOW_PRIVATE struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
+/* Searches for both code and symbols, if that has not happened yet. */
+AUXFLOW_PRIVATE struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
+/* The files rejected so far, and NULL after the last. It starts no search. */
+AUXFLOW_PRIVATE const struct auxflow_rejected_file *
+auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
+/* Whether it is a program or a library that was found, with names for its exports at most. */
+AUXFLOW_PRIVATE bool auxflow_image_is_stripped(struct auxflow_image *image);
+/* The symbol after @symbol by address, or the first if that is NULL. */
+AUXFLOW_PRIVATE const struct auxflow_symbol *
+auxflow_image_next_symbol(struct auxflow_image *image, const struct auxflow_symbol *symbol);
+/* The first symbol with this name, mangled or not. It searches the whole table. */
+AUXFLOW_PRIVATE const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
+									const char *name);
+/* "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
+AUXFLOW_PRIVATE const char *auxflow_symbol_module(const struct auxflow_symbol *symbol);
+AUXFLOW_PRIVATE struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
+								   uint64_t offset);
+/* The file that lines come from: one with DWARF, or else the one with the symbols, or NULL. */
+AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
+/* As perf did before it knew APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
+AUXFLOW_PRIVATE bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size,
+						    bool is_64_bit,
+						    struct auxflow_x86_instruction *instruction);
+
+#endif
