@@ -1,5 +1,4 @@
-/* inject --vm-time-correlation. perf changes the file in place; here a copy replaces it at the end.
- */
+/* inject --vm-time-correlation. perf changes the file in place, but here a copy replaces it. */
 #include "jobs.h"
 
 #include <auxflow/pt_correlate.h>
@@ -9,6 +8,7 @@
 #include <sys/mman.h>
 
 enum {
+	AUX_TYPE_INTEL_PT = 1,
 	COPY_SIZE = 1 << 20
 };
 
@@ -82,20 +82,17 @@ static int correct_copy(struct auxflow_source *source, const struct auxflow_pt_c
 	return result;
 }
 
-int inject_host_time(struct auxflow_source *source, const char *arguments,
-		     struct auxflow_error *error)
+static int correlate(struct auxflow_source *source, const char *arguments,
+		     const struct auxflow_pt_settings *settings, struct auxflow_error *error)
 {
 	struct rewrite rewrite = { .original = catalog_of(source)->files };
 	struct auxflow_pt_correlation job = { .size = sizeof(job),
 					      .arguments = arguments,
 					      .report = stderr,
 					      .writable = writable,
-					      .argument = &rewrite };
+					      .argument = &rewrite,
+					      .settings = settings };
 
-	if (source->recording->is_pipe)
-		return auxflow_fail(error,
-				    "%s: --vm-time-correlation cannot change a pipe's recording",
-				    source->recording->path);
 	if (auxflow_pt_correlation_is_dry(arguments))
 		return auxflow_pt_correlate(source, &job, error);
 	if (catalog_of(source)->header.event_types.offset == FORMAT_CORRELATED)
@@ -105,7 +102,7 @@ int inject_host_time(struct auxflow_source *source, const char *arguments,
 				    source->recording->path);
 
 	/* perf leaves no mark. */
-	int has_host_time = auxflow_pt_has_host_time(source, arguments, error);
+	int has_host_time = auxflow_pt_has_host_time(source, &job, error);
 
 	if (has_host_time > 0)
 		auxflow_warn("%s: its guests have the host's time already, so it is left as it is",
@@ -119,5 +116,46 @@ int inject_host_time(struct auxflow_source *source, const char *arguments,
 			  : auxflow_fail(error, "%s: %s", rewrite.original->path, strerror(errno));
 
 	free(path);
+	return result;
+}
+
+static int stop_after_info(void *has_info, struct auxflow_session *session,
+			   const struct auxflow_record *record, bool applied,
+			   struct auxflow_error *error)
+{
+	*(bool *)has_info = applied && record->type == AUXFLOW_RECORD_AUXTRACE_INFO;
+	return *(bool *)has_info ? auxflow_fail(error, "no more is wanted") : 0;
+}
+
+/* Only the decoder plugin understands AUXTRACE_INFO, so a session reads as far as that record. */
+int inject_host_time(struct auxflow_source *source, const char *arguments,
+		     struct auxflow_error *error)
+{
+	if (source->recording->is_pipe)
+		return auxflow_fail(error,
+				    "%s: --vm-time-correlation cannot change a pipe's recording",
+				    source->recording->path);
+
+	bool has_info = false;
+	const struct auxflow_sink sink = { .size = sizeof(sink),
+					   .self = &has_info,
+					   .record = stop_after_info };
+	const struct auxflow_itrace itrace = { .size = sizeof(itrace) };
+	const struct auxflow_session_options options = { .size = sizeof(options),
+							 .source = source,
+							 .sink = &sink,
+							 .itrace = &itrace,
+							 .jobs = 1 };
+	struct auxflow_session *session = auxflow_session_create(&options, error);
+	int result = -1;
+
+	if (session && (!auxflow_session_run(session, error) || has_info)) {
+		const struct auxflow_trace *trace = auxflow_session_trace(session);
+
+		result = correlate(source, arguments,
+				   trace->aux_type == AUX_TYPE_INTEL_PT ? trace->settings : NULL,
+				   error);
+	}
+	auxflow_session_destroy(session);
 	return result;
 }

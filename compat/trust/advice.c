@@ -78,6 +78,6 @@ void chart_advise(struct chart *chart)
 	       "gives the other records a larger buffer, so that fewer are lost");
 	if (census->aux_type)
 		advise_on_images(chart);
-	if (census->has_settings)
-		advise_on_settings(chart, &census->settings);
+	if (census->settings)
+		advise_on_settings(chart, census->settings);
 }

@@ -194,11 +194,6 @@ static int count_record(void *self, struct auxflow_session *session,
 	if (record->type != AUXFLOW_RECORD_AUXTRACE_INFO || census->aux_type)
 		return 0;
 	memcpy(&census->aux_type, body, sizeof(census->aux_type));
-	/* If these make no sense, the decoder says so next. */
-	census->has_settings =
-		census->aux_type == AUX_TYPE_PT &&
-		!auxflow_pt_read_settings(&census->settings, record, census->source->recording,
-					  &census->arena, error);
 	return 0;
 }
 
@@ -224,6 +219,8 @@ static int run(struct census *census, const struct common_options *common,
 	if (census->is_partial)
 		perfdata_check_size(census->source, &census->flaw);
 	terminal_settle(&terminal);
+	if (census->aux_type == AUX_TYPE_PT)
+		census->settings = auxflow_session_trace(census->session)->settings;
 	return 0;
 }
 

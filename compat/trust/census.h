@@ -28,9 +28,8 @@ struct census {
 	struct auxflow_sink sink;
 	struct auxflow_arena arena;
 
-	uint32_t aux_type; /* 0 without AUX data */
-	bool has_settings;
-	struct auxflow_pt_settings settings;
+	uint32_t aux_type;			    /* 0 without AUX data */
+	const struct auxflow_pt_settings *settings; /* NULL unless the trace is Intel PT */
 	uint64_t trace_bytes, branches, samples, lost_records;
 	uint64_t first_time, last_time; /* 0 if nothing has a time */
 

@@ -117,8 +117,8 @@ static void add_contents(struct chart *chart)
 	const struct census *census = chart->census;
 
 	add_text(chart, "trace", "Trace", trace_name(census->aux_type));
-	if (census->has_settings)
-		add_settings(chart, &census->settings);
+	if (census->settings)
+		add_settings(chart, census->settings);
 	add(chart,
 	    (struct fact){ "trace_bytes", "AUX data", FACT_BYTES, .number = census->trace_bytes });
 	if (census->first_time)

@@ -7,6 +7,7 @@
 
 #include <auxflow/output.h>
 #include <inttypes.h>
+#include <private/host.h>
 #include <private/machines.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,6 +105,11 @@ void auxflow_session_destroy(struct auxflow_session *session)
 struct auxflow_machines *auxflow_session_machines(struct auxflow_session *session)
 {
 	return session->machines;
+}
+
+const struct auxflow_trace *auxflow_session_trace(const struct auxflow_session *session)
+{
+	return &session->trace;
 }
 
 struct auxflow_source *auxflow_session_source(struct auxflow_session *session)

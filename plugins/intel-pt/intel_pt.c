@@ -1,9 +1,11 @@
-/* The Intel PT decoder of libauxflow, behind the plugin ops. */
-#include <auxflow/pt.h>
+/* Configures the library's Intel PT decoder from a recording, and gives it perf's auxtrace ops. */
+#include "auxtrace_info.h"
+
 #include <stdlib.h>
 
 struct intel_pt {
 	struct auxflow_auxtrace *auxtrace;
+	struct auxflow_pt_settings settings;
 	struct auxflow_arena filters;
 };
 
@@ -22,14 +24,15 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	const struct auxflow_recording *recording =
 		auxflow_session_source(setup->session)->recording;
 	struct intel_pt *plugin = calloc(1, sizeof(*plugin));
-	struct auxflow_pt_settings settings;
 
 	if (!plugin)
 		return auxflow_out_of_memory(error);
-	if (!auxflow_pt_read_settings(&settings, setup->info, recording, &plugin->filters, error)) {
-		settings.trace.timeless |= setup->itrace->timeless;
-		*setup->trace = settings.trace;
-		plugin->auxtrace = auxflow_pt_create(setup, &settings, error);
+	if (!read_auxtrace_info(&plugin->settings, setup->info, recording, &plugin->filters,
+				error)) {
+		plugin->settings.trace.settings = &plugin->settings;
+		plugin->settings.trace.timeless |= setup->itrace->timeless;
+		*setup->trace = plugin->settings.trace;
+		plugin->auxtrace = auxflow_pt_create(setup, &plugin->settings, error);
 	}
 	if (!plugin->auxtrace) {
 		destroy(plugin);

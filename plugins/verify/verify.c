@@ -96,9 +96,10 @@ static int prepare(struct verifier *verifier, const struct auxflow_setup *setup,
 				    "%s: it was written to a pipe; convert it with \"auxflow "
 				    "inject -i FILE -o NEW\"",
 				    path);
-	if (auxflow_pt_read_settings(&verifier->settings, setup->info, source->recording,
-				     &verifier->arena, error))
-		return -1;
+	if (!setup->trace->settings)
+		return auxflow_fail(error, "%s: its decoder does not say how it was recorded",
+				    path);
+	verifier->settings = *(const struct auxflow_pt_settings *)setup->trace->settings;
 	if (!verifier->settings.has_branches || !verifier->settings.has_tnt)
 		return auxflow_fail(error, "%s: recorded with branch=0 or notnt, so it has no flow",
 				    path);

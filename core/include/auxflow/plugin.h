@@ -29,7 +29,8 @@ struct auxflow_trace {
 	uint32_t base_ratio;	/* the highest frequency without turbo, in bus clocks */
 	uint32_t khz_per_ratio; /* the bus clock */
 	uint32_t resolution;	/* nanoseconds from one timing packet to the next; 0 if not known */
-	uint64_t reserved[4];
+	const void *settings; /* what else it knows, in a form that goes with @aux_type; or NULL */
+	uint64_t reserved[3];
 };
 
 /* What the synthesizers want. A decoder may deliver more, so they still check each step. */

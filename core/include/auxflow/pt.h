@@ -15,7 +15,7 @@ struct auxflow_pt_filter {
 	bool stops;	      /* tracing stops inside it, not outside */
 };
 
-/* How the trace was recorded. */
+/* How the trace was recorded. The settings of a PT recording's struct auxflow_trace are these. */
 struct auxflow_pt_settings {
 	struct auxflow_trace trace;
 	enum auxflow_switch_source switches;
@@ -32,15 +32,6 @@ struct auxflow_pt_settings {
 	uint64_t errata; /* from auxflow_pt_errata() */
 	uint64_t reserved[3];
 };
-
-/*
- * Reads an AUXTRACE_INFO record of Intel PT and the attributes of the recording's events. The
- * filters are put in @arena.
- */
-AUXFLOW_API int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
-					 const struct auxflow_record *info,
-					 const struct auxflow_recording *recording,
-					 struct auxflow_arena *arena, struct auxflow_error *error);
 
 /*
  * How many bytes at the start of @next add nothing to @earlier, the last buffer of its queue that

@@ -5,7 +5,7 @@
 #ifndef AUXFLOW_PT_CORRELATE_H
 #define AUXFLOW_PT_CORRELATE_H
 
-#include <auxflow/record.h>
+#include <auxflow/pt.h>
 #include <stdio.h>
 
 struct auxflow_pt_correlation {
@@ -21,9 +21,10 @@ struct auxflow_pt_correlation {
 	uint8_t *(*writable)(void *argument, const struct auxflow_aux_data *data,
 			     struct auxflow_error *error);
 	void *argument;
+	const struct auxflow_pt_settings *settings;
 };
 
-/* @source must be able to seek, and must not have been read yet. */
+/* @source must be able to seek. */
 AUXFLOW_API int auxflow_pt_correlate(struct auxflow_source *source,
 				     const struct auxflow_pt_correlation *job,
 				     struct auxflow_error *error);

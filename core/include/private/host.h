@@ -5,6 +5,7 @@
 #include <auxflow/damage.h>
 #include <auxflow/module.h>
 #include <auxflow/output.h>
+#include <auxflow/pt_correlate.h>
 #include <private/export.h>
 
 /* Puts "prefix: " in front of the message and returns -1. */
@@ -15,6 +16,9 @@ AUXFLOW_PRIVATE int auxflow_note_damage(struct auxflow_session *session,
 /* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
 AUXFLOW_PRIVATE uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
 AUXFLOW_PRIVATE struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
+/* What the decoder has said of the trace. It is all zeroes before the AUXTRACE_INFO record. */
+AUXFLOW_PRIVATE const struct auxflow_trace *
+auxflow_session_trace(const struct auxflow_session *session);
 /* Members that the plugin is too old to know are zero. */
 AUXFLOW_PRIVATE const struct auxflow_plugin *
 auxflow_module_plugin(const struct auxflow_module *module);
@@ -45,9 +49,10 @@ AUXFLOW_PRIVATE int auxflow_session_send(struct auxflow_session *session,
 AUXFLOW_PRIVATE bool auxflow_pt_correlation_is_dry(const char *arguments);
 /*
  * Returns 1 if the trace shows that its guests' TSC packets hold the host's time, as after a
- * correlation, 0 if it does not, or -1. @arguments are only checked, and @source is left unread.
+ * correlation, 0 if it does not, or -1. The arguments are only checked, and @source is left unread.
  */
-AUXFLOW_PRIVATE int auxflow_pt_has_host_time(struct auxflow_source *source, const char *arguments,
+AUXFLOW_PRIVATE int auxflow_pt_has_host_time(struct auxflow_source *source,
+					     const struct auxflow_pt_correlation *job,
 					     struct auxflow_error *error);
 
 #endif

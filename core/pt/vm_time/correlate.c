@@ -6,8 +6,6 @@
 #include <private/host.h>
 #include <stdlib.h>
 
-#define AUX_TYPE_INTEL_PT 1
-
 struct queue {
 	struct auxflow_aux_data *buffers;
 	size_t count, capacity;
@@ -19,45 +17,23 @@ struct pass {
 	struct auxflow_error *error;
 	bool dry_run;
 	struct auxflow_arena arena;
-	struct auxflow_pt_settings settings;
 	struct pt_clock_config config;
 	struct vm_offsets offsets;
 	struct auxflow_table queues; /* by number */
 	uint32_t queue_limit;
 };
 
-static int find_info(struct auxflow_source *source, struct auxflow_record *info,
-		     struct auxflow_error *error)
+static int check_settings(struct pass *pass, struct auxflow_source *source)
 {
-	uint32_t aux_type = 0;
-	int result;
-
-	do
-		result = source->next(source, info, error);
-	while (result > 0 && info->type != AUXFLOW_RECORD_AUXTRACE_INFO);
-	if (result < 0)
-		return -1;
-	if (result)
-		memcpy(&aux_type, info->bytes + sizeof(struct perf_event_header), sizeof(aux_type));
-	if (aux_type != AUX_TYPE_INTEL_PT)
-		return auxflow_fail(error, "%s: VM time correlation needs an Intel PT trace",
-				    source->recording->path);
-	return 0;
-}
-
-static int read_settings(struct pass *pass, struct auxflow_source *source)
-{
-	struct auxflow_pt_settings *settings = &pass->settings;
+	const struct auxflow_pt_settings *settings = pass->job->settings;
 	const char *path = source->recording->path;
-	struct auxflow_record info;
 
 	if (!source->visit_aux)
 		return auxflow_fail(pass->error, "%s: VM time correlation needs a file, not a pipe",
 				    path);
-	if (find_info(source, &info, pass->error))
-		return -1;
-	if (auxflow_pt_read_settings(settings, &info, source->recording, &pass->arena, pass->error))
-		return auxflow_fail_in(pass->error, path);
+	if (!settings)
+		return auxflow_fail(pass->error, "%s: VM time correlation needs an Intel PT trace",
+				    path);
 	if (settings->trace.timeless || !settings->has_mtc)
 		return auxflow_fail(
 			pass->error,
@@ -101,8 +77,9 @@ static int scan_buffer(struct pass *pass, struct vm_scan *scan, struct auxflow_a
 	if (!pass->dry_run && !(data.bytes = job->writable(job->argument, &data, pass->error)))
 		return -1;
 	if (data.from_sample)
-		data.reference = auxflow_time_to_ticks(&pass->settings.trace.clock, data.reference);
-	if (is_first || pass->settings.snapshots || pass->settings.aux_samples)
+		data.reference =
+			auxflow_time_to_ticks(&pass->job->settings->trace.clock, data.reference);
+	if (is_first || pass->job->settings->snapshots || pass->job->settings->aux_samples)
 		vm_scan_restart(scan, data.reference);
 	vm_scan_buffer(scan, &data);
 	return pass->offsets.out_of_memory ? auxflow_out_of_memory(pass->error) : 0;
@@ -115,7 +92,7 @@ static int scan_queue(struct pass *pass, const struct queue *queue)
 		.config = &pass->config,
 		.report = pass->job->report,
 		.dry_run = pass->dry_run,
-		.errata = (uint8_t)pass->settings.errata,
+		.errata = (uint8_t)pass->job->settings->errata,
 	};
 
 	for (size_t i = 0; i < queue->count; i++) {
@@ -154,7 +131,7 @@ static void free_queue(void *queue)
 static int run_pass(struct pass *pass, struct auxflow_source *source)
 {
 	bool failed = vm_offsets_parse(&pass->offsets, pass->job->arguments, pass->error) ||
-		      read_settings(pass, source) ||
+		      check_settings(pass, source) ||
 		      source->visit_aux(source, gather, pass, pass->error) || scan_queues(pass);
 
 	auxflow_table_free(&pass->queues, free_queue);
@@ -172,10 +149,10 @@ static int check_arguments(const char *arguments, struct auxflow_error *error)
 	return result;
 }
 
-int auxflow_pt_has_host_time(struct auxflow_source *source, const char *arguments,
-			     struct auxflow_error *error)
+int auxflow_pt_has_host_time(struct auxflow_source *source,
+			     const struct auxflow_pt_correlation *job, struct auxflow_error *error)
 {
-	if (check_arguments(arguments, error))
+	if (check_arguments(job->arguments, error))
 		return -1;
 
 	struct auxflow_source *reader = source->reopen ? source->reopen(source, error) : NULL;
@@ -185,8 +162,8 @@ int auxflow_pt_has_host_time(struct auxflow_source *source, const char *argument
 
 	/* A stream without functions drops what it is given. */
 	FILE *nowhere = fopencookie(NULL, "w", (cookie_io_functions_t){ 0 });
-	struct auxflow_pt_correlation job = { .report = nowhere };
-	struct pass pass = { .job = &job, .error = error, .dry_run = true };
+	struct auxflow_pt_correlation silent = { .report = nowhere, .settings = job->settings };
+	struct pass pass = { .job = &silent, .error = error, .dry_run = true };
 	int result = nowhere ? run_pass(&pass, reader) : auxflow_out_of_memory(error);
 
 	if (nowhere)

@@ -1,5 +1,5 @@
-/* How a PT trace was recorded: the AUXTRACE_INFO record, and the event's config bits. */
-#include <auxflow/pt.h>
+#include "auxtrace_info.h"
+
 #include <auxflow/pt_packet.h>
 #include <stdlib.h>
 
@@ -238,10 +238,9 @@ static int check_switches(struct auxflow_pt_settings *settings,
 	return 0;
 }
 
-int auxflow_pt_read_settings(struct auxflow_pt_settings *settings,
-			     const struct auxflow_record *info,
-			     const struct auxflow_recording *recording, struct auxflow_arena *arena,
-			     struct auxflow_error *error)
+int read_auxtrace_info(struct auxflow_pt_settings *settings, const struct auxflow_record *info,
+		       const struct auxflow_recording *recording, struct auxflow_arena *arena,
+		       struct auxflow_error *error)
 {
 	size_t count = info->size > WORDS_AT ? (info->size - WORDS_AT) / sizeof(uint64_t) : 0;
 	uint64_t words[WORDS] = { 0 };
