@@ -2,7 +2,7 @@
 #ifndef COMPAT_DLFILTER_H
 #define COMPAT_DLFILTER_H
 
-#include "script/printer.h"
+#include "script/print/printer.h"
 
 struct dlfilter;
 

@@ -1,7 +1,7 @@
 /* Shows samples to a filter. From one to the next, only what differs is written. */
 #include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 static void show_context(struct dlfilter *filter, const struct auxflow_context *context)
 {

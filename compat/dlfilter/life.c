@@ -1,7 +1,7 @@
 /* Loading, starting and stopping a dlfilter. */
 #include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <stdlib.h>

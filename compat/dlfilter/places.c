@@ -1,6 +1,6 @@
 #include "dlfilter/places.h"
 
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <private/image.h>
 #include <private/machines.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* The functions that a filter may call. All but one need a sample, so fail in start() and stop().
  */
 #include "dlfilter/host.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/source.h>
 #include <private/image.h>
 

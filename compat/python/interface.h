@@ -6,7 +6,7 @@
 #define COMPAT_PYTHON_INTERFACE_H
 
 #include "options/dialect.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 #define PYTHON_MODULE_FILE "embed.so"
 #define PYTHON_MODULE_SYMBOL "auxflow_python_module"

@@ -4,9 +4,9 @@
 #include "perfdata/perfdata.h"
 #include "python/interface.h"
 #include "python/paths.h"
-#include "script/cache.h"
+#include "script/cache/cache.h"
 #include "script/flags.h"
-#include "script/render.h"
+#include "script/cache/render.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef COMPAT_PYTHON_SCRIPTING_H
 #define COMPAT_PYTHON_SCRIPTING_H
 
-#include "script/printer.h"
+#include "script/print/printer.h"
 
 struct scripting;
 

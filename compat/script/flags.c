@@ -1,6 +1,6 @@
 #include "script/flags.h"
 
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 #define NAME_WIDTH 15
 #define MARKS_WIDTH 6

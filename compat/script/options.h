@@ -3,7 +3,7 @@
 #define COMPAT_SCRIPT_OPTIONS_H
 
 #include "options/common.h"
-#include "script/fields.h"
+#include "script/print/fields.h"
 
 /* The --show-*-events options. */
 struct shown_records {

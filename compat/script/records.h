@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_RECORDS_H
 #define COMPAT_SCRIPT_RECORDS_H
 
-#include "script/printer.h"
+#include "script/print/printer.h"
 
 /* For a sink's record op: posts the record if it is to be shown, and at this one of its calls. */
 int show_record(const struct printer *printer, struct auxflow_session *session,

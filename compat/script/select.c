@@ -1,7 +1,7 @@
 #include "script/select.h"
 
 #include "dlfilter/dlfilter.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_SELECT_H
 #define COMPAT_SCRIPT_SELECT_H
 
-#include "script/cache.h"
+#include "script/cache/cache.h"
 
 struct selector {
 	struct printer *printer;

@@ -3,9 +3,9 @@
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "python/scripting.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include "script/records.h"
-#include "script/render.h"
+#include "script/cache/render.h"
 #include "script/scope.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #define COMPAT_SCRIPT_SINK_H
 
 #include "script/event_files.h"
-#include "script/outlet.h"
+#include "script/standard_output.h"
 #include "script/select.h"
 
 struct script_sink {

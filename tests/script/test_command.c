@@ -1,5 +1,5 @@
 /* The command as a whole: its help, its way to the real perf, its output and its failures. */
-#include "script/fields.h"
+#include "script/print/fields.h"
 #include "script/terminal.h"
 #include "support/support.h"
 #include <signal.h>

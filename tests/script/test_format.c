@@ -1,6 +1,6 @@
 /* The quick ways of printing, against printf. */
 #include "script/flags.h"
-#include "script/format.h"
+#include "script/print/format.h"
 #include "support/support.h"
 #include <auxflow/flow.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "script/repeat.h"
+#include "script/cache/repeat.h"
 
 /* Whether two samples' lines start alike, if their times do. A call's note is also its padding. */
 HOT bool is_like(const struct auxflow_sample *sample, const struct auxflow_sample *model,

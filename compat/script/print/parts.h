@@ -3,8 +3,8 @@
 #define COMPAT_SCRIPT_PARTS_H
 
 #include "options/dialect.h"
-#include "script/format.h"
-#include "script/printer.h"
+#include "script/print/format.h"
+#include "script/print/printer.h"
 
 #define ADDRESS_WIDTH 16
 

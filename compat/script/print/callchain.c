@@ -1,7 +1,7 @@
 /* Call chains, one frame a line. */
-#include "script/cache.h"
+#include "script/cache/cache.h"
 #include "script/chain.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 bool line_has_frames(const struct line *line)
 {

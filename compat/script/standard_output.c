@@ -3,7 +3,7 @@
  * is therefore written to a pipe of our own, and its pages are then moved. vmsplice() would save
  * the copy too, but could never tell when the reader has done with our memory.
  */
-#include "script/outlet.h"
+#include "script/standard_output.h"
 
 #include <auxflow/output.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Which parts make up the lines of an event, and in what order. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 #define BRANCH_STACK_FIELDS (FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF))
 

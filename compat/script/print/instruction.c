@@ -1,5 +1,5 @@
 /* The fields insnlen, insn and disasm. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/x86.h>
 #include <inttypes.h>
 #include <private/image.h>

@@ -1,5 +1,5 @@
 /* The field data_src: where in the memory hierarchy an access was served. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 #define LONGEST_TEXT 99
 #define HIT_OR_MISS 6 /* in the bits of the level and of the TLB alike */

@@ -2,8 +2,8 @@
 #include "dump/names.h"
 #include "dump/parts.h"
 #include "perfdata/perfdata.h"
-#include "script/cache.h"
-#include "script/parts.h"
+#include "script/cache/cache.h"
+#include "script/print/parts.h"
 #include <inttypes.h>
 
 #define VALUE_WIDTH 16

@@ -1,8 +1,8 @@
-#include "script/render.h"
+#include "script/cache/render.h"
 
 #include "dump/dump.h"
-#include "script/parts.h"
-#include "script/repeat.h"
+#include "script/print/parts.h"
+#include "script/cache/repeat.h"
 
 static void render_record(struct line *line)
 {

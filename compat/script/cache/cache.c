@@ -1,6 +1,6 @@
-#include "script/cache.h"
+#include "script/cache/cache.h"
 
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <stdlib.h>
 
 /* Past this size everything is forgotten. */

@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_PEN_H
 #define COMPAT_SCRIPT_PEN_H
 
-#include "script/cache.h"
+#include "script/cache/cache.h"
 
 #ifdef __x86_64__
 #define WIDE_MOVES __attribute__((target("avx2")))

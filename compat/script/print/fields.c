@@ -1,4 +1,4 @@
-#include "script/fields.h"
+#include "script/print/fields.h"
 
 #include "options/dialect.h"
 #include "options/parser.h"

@@ -1,5 +1,5 @@
 /* The fields srcline and srccode. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/source.h>
 #include <stdlib.h>
 

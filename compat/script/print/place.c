@@ -1,5 +1,5 @@
 /* Addresses, with their symbols and images. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 
 #include <private/image.h>
 

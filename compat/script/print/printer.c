@@ -1,4 +1,4 @@
-#include "script/printer.h"
+#include "script/print/printer.h"
 
 #include "options/dialect.h"
 #include <private/host.h>

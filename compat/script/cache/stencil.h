@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_STENCIL_H
 #define COMPAT_SCRIPT_STENCIL_H
 
-#include "script/pen.h"
+#include "script/cache/pen.h"
 
 struct stencil {
 	text_block first, second, third;

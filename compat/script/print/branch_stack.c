@@ -1,7 +1,7 @@
 /* The fields brstack, brstacksym and brstackoff. */
 #include "dump/names.h"
-#include "script/cache.h"
-#include "script/parts.h"
+#include "script/cache/cache.h"
+#include "script/print/parts.h"
 
 #include <private/image.h>
 

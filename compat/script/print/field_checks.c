@@ -1,6 +1,6 @@
 /* Which of the chosen fields a recording's events can fill. */
 #include "perfdata/perfdata.h"
-#include "script/fields.h"
+#include "script/print/fields.h"
 
 #define USER_STACK_SAMPLES (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 

@@ -1,5 +1,5 @@
 /* The fields brstackinsn, brstackinsnlen and brstackdisasm: the code that a branch stack ran. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/x86.h>
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The columns that say who and when. */
 #include "perfdata/perfdata.h"
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <time.h>
 
 #define COMM_WIDTH 16

@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_RENDER_H
 #define COMPAT_SCRIPT_RENDER_H
 
-#include "script/cache.h"
+#include "script/cache/cache.h"
 
 /* Appends the lines of @count samples. @source_code is needed only for srcline and srccode. */
 int render_samples(struct cache *cache, struct source_code *source_code,

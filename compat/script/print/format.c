@@ -1,4 +1,4 @@
-#include "script/format.h"
+#include "script/print/format.h"
 
 #define WIDEST_NUMBER 32
 

@@ -5,8 +5,8 @@
 #ifndef COMPAT_SCRIPT_CACHE_H
 #define COMPAT_SCRIPT_CACHE_H
 
-#include "script/format.h"
-#include "script/printer.h"
+#include "script/print/format.h"
+#include "script/print/printer.h"
 
 #define HEAD_SLOTS (1U << 8)
 #define RECENT_HEAD_BITS 5

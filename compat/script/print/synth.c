@@ -1,5 +1,5 @@
 /* The field synth: the raw data of Intel PT's own events, in perf's layouts, and of plugins'. */
-#include "script/parts.h"
+#include "script/print/parts.h"
 #include <auxflow/pt_samples.h>
 #include <ctype.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #ifndef COMPAT_SCRIPT_REPEAT_H
 #define COMPAT_SCRIPT_REPEAT_H
 
-#include "script/stencil.h"
+#include "script/cache/stencil.h"
 
 /* The last sample whose line has been made, and where that ends. */
 struct repeated {
