@@ -7,40 +7,43 @@
 #define SPARSE_SLOTS (1U << 16)
 #define MOST_SLOTS (1U << 21)
 
-#define SLOTS_AHEAD 12
+#define SLOTS_AHEAD ((ptrdiff_t)12)
 #define STEPS_AHEAD 64
 
-/* Edge ids lie below this, and the numbers of scenes are this far apart. */
-#define SCENE_SHIFT 40
-
-/* What gives addresses their meaning. */
-struct scene {
+/* The address spaces that give a meaning to the addresses of a run. */
+struct spaces {
 	uint64_t key[3];
-	uint64_t number;
+	uint32_t number;		/* from 1 */
 	struct auxflow_context context; /* the first that had these spaces */
 };
 
-struct slot {
-	uint64_t start;
-	uint64_t tag; /* the scene's number plus the edge's id; 0 if the slot is free */
-	uint64_t count;
-	size_t sighting;
+/* A path that ends at an edge with a site has the same key in all processes. */
+struct path_key {
+	uint64_t length; /* in bytes, from its start to the edge */
+	uint64_t edge;	 /* the site, or else the id; 0 in a free slot */
+	uint32_t spaces; /* 0 with a site */
 };
 
-/* Edges do not outlive their batch. */
-struct sighting {
-	const struct scene *scene;
+struct slot {
+	uint64_t length, edge;
+	uint64_t count;
+	uint32_t spaces, first_run;
+};
+
+/* Where a path was first seen. The edge is a copy, since edges do not outlive their batch. */
+struct first_run {
+	const struct auxflow_context *context;
 	struct auxflow_edge edge;
 };
 
 struct queue {
 	uint64_t start; /* where the last branch went; 0 if unknown */
-	uint64_t trace_number;
+	uint64_t trace_nr;
 	const struct auxflow_task *task;
 	const struct auxflow_space *kernel;
 	int32_t cpu;
-	bool known;
-	const struct scene *scene; /* NULL if the filters hide this thread */
+	bool known, has_sites;
+	const struct spaces *spaces; /* NULL if the filters hide this thread */
 };
 
 int paths_init(struct paths *paths, const struct auxflow_setup *setup, struct binaries *binaries)
@@ -57,39 +60,54 @@ int paths_init(struct paths *paths, const struct auxflow_setup *setup, struct bi
 void paths_free(struct paths *paths)
 {
 	free(paths->slots);
-	free(paths->sightings);
+	free(paths->first_runs);
 	free(paths->queues);
-	auxflow_table_free(&paths->scenes, NULL);
+	auxflow_table_free(&paths->spaces, NULL);
 	auxflow_arena_free(&paths->arena);
 }
 
-static inline size_t home_of(size_t count, uint64_t start, uint64_t tag)
+static inline struct path_key key_of(const struct queue *queue, uint64_t start,
+				     const struct auxflow_edge *edge)
 {
-	return (start + (tag << 16)) * 0x9e3779b97f4a7c15 >> 40 & (count - 1);
+	if (__builtin_expect(edge->has_site && queue->has_sites, true))
+		return (struct path_key){ edge->from - start, (uint32_t)edge->id, 0 };
+	return (struct path_key){ edge->from - start, edge->id, queue->spaces->number };
 }
 
-static inline bool holds(const struct slot *slot, uint64_t start, uint64_t tag)
+static inline struct path_key key_in(const struct slot *slot)
 {
-	return slot->tag == tag && slot->start == start;
+	return (struct path_key){ slot->length, slot->edge, slot->spaces };
+}
+
+static inline size_t home_of(size_t count, struct path_key key)
+{
+	uint64_t mixed = key.length + (key.edge << 12) + ((uint64_t)key.spaces << 36);
+
+	return mixed * 0x9e3779b97f4a7c15 >> 40 & (count - 1);
+}
+
+static inline bool holds(const struct slot *slot, struct path_key key)
+{
+	return slot->edge == key.edge && slot->length == key.length && slot->spaces == key.spaces;
 }
 
 /* The path's slot, or the free one where it belongs. */
-static struct slot *find_slot(struct slot *slots, size_t count, uint64_t start, uint64_t tag)
+static struct slot *find_slot(struct slot *slots, size_t count, struct path_key key)
 {
-	size_t index = home_of(count, start, tag);
+	size_t index = home_of(count, key);
 
-	while (slots[index].tag && !holds(&slots[index], start, tag))
+	while (slots[index].edge && !holds(&slots[index], key))
 		index = (index + 1) & (count - 1);
 	return &slots[index];
 }
 
 /* A program's start takes the best slots before its hot code has run. False for a new path. */
-static bool move_home(struct slot *slots, size_t count, uint64_t start, uint64_t tag)
+static bool move_home(struct slot *slots, size_t count, struct path_key key)
 {
-	struct slot *slot = find_slot(slots, count, start, tag);
-	struct slot *home = &slots[home_of(count, start, tag)], displaced = *home;
+	struct slot *slot = find_slot(slots, count, key);
+	struct slot *home = &slots[home_of(count, key)], displaced = *home;
 
-	if (!slot->tag)
+	if (!slot->edge)
 		return false;
 	*home = *slot;
 	*slot = displaced;
@@ -104,20 +122,20 @@ static int grow(struct paths *paths)
 	if (!slots)
 		return -1;
 	for (size_t i = 0; i < paths->slot_count; i++)
-		if (old[i].tag)
-			*find_slot(slots, count, old[i].start, old[i].tag) = old[i];
+		if (old[i].edge)
+			*find_slot(slots, count, key_in(&old[i])) = old[i];
 	free(old);
 	paths->slots = slots;
 	paths->slot_count = count;
 	return 0;
 }
 
-static int hand_over(const struct paths *paths, const struct scene *scene, uint64_t start,
-		     const struct auxflow_edge *edge, uint64_t count)
+static int hand_over(const struct paths *paths, const struct auxflow_context *context,
+		     uint64_t start, const struct auxflow_edge *edge, uint64_t count)
 {
-	if (!edge->from || !auxflow_wants_edge(paths->session, &scene->context, edge))
+	if (!edge->from || !auxflow_wants_edge(paths->session, context, edge))
 		return 0;
-	return binaries_add(paths->binaries, &scene->context, start, edge, count);
+	return binaries_add(paths->binaries, context, start, edge, count);
 }
 
 int paths_drain(struct paths *paths)
@@ -125,16 +143,17 @@ int paths_drain(struct paths *paths)
 	for (size_t i = 0; i < paths->slot_count; i++) {
 		struct slot *slot = &paths->slots[i];
 
-		if (!slot->tag)
+		if (!slot->edge)
 			continue;
 
-		const struct sighting *sighting = &paths->sightings[slot->sighting];
+		const struct first_run *first = &paths->first_runs[slot->first_run];
 
-		if (hand_over(paths, sighting->scene, slot->start, &sighting->edge, slot->count))
+		if (hand_over(paths, first->context, first->edge.from - slot->length, &first->edge,
+			      slot->count))
 			return -1;
-		slot->tag = 0;
+		slot->edge = 0;
 	}
-	paths->sighting_count = 0;
+	paths->first_run_count = 0;
 	return 0;
 }
 
@@ -143,25 +162,27 @@ static bool is_crowded(const struct paths *paths)
 {
 	size_t share = paths->slot_count < SPARSE_SLOTS ? 8 : 2;
 
-	return paths->sighting_count >= paths->slot_count / share;
+	return paths->first_run_count >= paths->slot_count / share;
 }
 
-static int count_first(struct paths *paths, const struct scene *scene, uint64_t start,
+static int count_first(struct paths *paths, const struct queue *queue,
 		       const struct auxflow_edge *edge)
 {
-	uint64_t tag = scene->number + edge->id;
+	const struct auxflow_context *context = &queue->spaces->context;
+	struct path_key key = key_of(queue, queue->start, edge);
 
 	if (!edge->id)
-		return hand_over(paths, scene, start, edge, 1);
+		return hand_over(paths, context, queue->start, edge, 1);
 	if (is_crowded(paths) &&
 	    (paths->slot_count < MOST_SLOTS ? grow(paths) : paths_drain(paths)))
 		return -1;
-	if (auxflow_grow(&paths->sightings, &paths->sighting_capacity, paths->sighting_count + 1,
-			 sizeof(*paths->sightings)))
+	if (auxflow_grow(&paths->first_runs, &paths->first_run_capacity, paths->first_run_count + 1,
+			 sizeof(*paths->first_runs)))
 		return -1;
-	*find_slot(paths->slots, paths->slot_count, start, tag) =
-		(struct slot){ start, tag, 1, paths->sighting_count };
-	paths->sightings[paths->sighting_count++] = (struct sighting){ scene, *edge };
+	*find_slot(paths->slots, paths->slot_count, key) =
+		(struct slot){ key.length, key.edge, 1, key.spaces,
+			       (uint32_t)paths->first_run_count };
+	paths->first_runs[paths->first_run_count++] = (struct first_run){ context, *edge };
 	return 0;
 }
 
@@ -170,22 +191,22 @@ static uint64_t space_id(const struct auxflow_space *space)
 	return space ? auxflow_space_id(space) : 0;
 }
 
-static const struct scene *scene_of(struct paths *paths, const struct auxflow_context *context)
+static const struct spaces *spaces_of(struct paths *paths, const struct auxflow_context *context)
 {
-	struct scene wanted = {
+	struct spaces wanted = {
 		.key = { space_id(context->task ? context->task->space : NULL),
 			 space_id(context->kernel), context->in_guest },
-		.number = (paths->scenes.count + 1) << SCENE_SHIFT,
+		.number = (uint32_t)paths->spaces.count + 1,
 		.context = *context,
 	};
 	uint64_t hash = auxflow_hash_bytes(0, wanted.key, sizeof(wanted.key));
-	struct scene *scene;
+	struct spaces *spaces;
 
-	for (; (scene = auxflow_table_get(&paths->scenes, hash)); hash++)
-		if (!memcmp(scene->key, wanted.key, sizeof(wanted.key)))
-			return scene;
-	scene = auxflow_arena_copy(&paths->arena, &wanted, sizeof(wanted));
-	return scene && !auxflow_table_put(&paths->scenes, hash, scene) ? scene : NULL;
+	for (; (spaces = auxflow_table_get(&paths->spaces, hash)); hash++)
+		if (!memcmp(spaces->key, wanted.key, sizeof(wanted.key)))
+			return spaces;
+	spaces = auxflow_arena_copy(&paths->arena, &wanted, sizeof(wanted));
+	return spaces && !auxflow_table_put(&paths->spaces, hash, spaces) ? spaces : NULL;
 }
 
 static int follow_origin(struct paths *paths, struct queue *queue,
@@ -193,9 +214,10 @@ static int follow_origin(struct paths *paths, struct queue *queue,
 {
 	const struct auxflow_context *context = &origin->context;
 
-	if (queue->trace_number != origin->trace_nr)
+	if (queue->trace_nr != origin->trace_nr)
 		queue->start = 0;
-	queue->trace_number = origin->trace_nr;
+	queue->trace_nr = origin->trace_nr;
+	queue->has_sites = context->has_sites;
 	if (queue->known && queue->task == context->task && queue->kernel == context->kernel &&
 	    queue->cpu == context->cpu)
 		return 0;
@@ -203,11 +225,11 @@ static int follow_origin(struct paths *paths, struct queue *queue,
 	queue->task = context->task;
 	queue->kernel = context->kernel;
 	queue->cpu = context->cpu;
-	queue->scene = NULL;
+	queue->spaces = NULL;
 	if (!auxflow_wants_context(paths->session, context))
 		return 0;
-	queue->scene = scene_of(paths, context);
-	return queue->scene ? 0 : -1;
+	queue->spaces = spaces_of(paths, context);
+	return queue->spaces ? 0 : -1;
 }
 
 static inline bool is_branch(const struct auxflow_step *step)
@@ -222,20 +244,22 @@ static const struct auxflow_step *count_known(const struct paths *paths, struct 
 {
 	struct slot *slots = paths->slots;
 	size_t slot_count = paths->slot_count;
-	uint64_t start = queue->start, scene = queue->scene->number;
+	const struct queue own = *queue;
+	uint64_t start = queue->start;
 
 	for (; step < end && is_branch(step); step++) {
-		uint64_t tag = scene + step->edge->id;
-		struct slot *slot = &slots[home_of(slot_count, start, tag)];
+		struct path_key key = key_of(&own, start, step->edge);
+		struct slot *slot = &slots[home_of(slot_count, key)];
 
-		/* A large program's slots are seldom in the processor's cache. */
-		if (end - step > SLOTS_AHEAD) {
+		/* A large program's edges and slots are seldom in the processor's cache. */
+		if (end - step > 2 * SLOTS_AHEAD) {
 			__builtin_prefetch(step + STEPS_AHEAD);
-			__builtin_prefetch(
-				&slots[home_of(slot_count, step[SLOTS_AHEAD - 1].edge->to,
-					       scene + step[SLOTS_AHEAD].edge->id)]);
+			__builtin_prefetch(step[2 * SLOTS_AHEAD].edge);
+			__builtin_prefetch(&slots[home_of(
+				slot_count, key_of(&own, step[SLOTS_AHEAD - 1].edge->to,
+						   step[SLOTS_AHEAD].edge))]);
 		}
-		if (!holds(slot, start, tag) && !move_home(slots, slot_count, start, tag))
+		if (!holds(slot, key) && !move_home(slots, slot_count, key))
 			break;
 		slot->count++;
 		start = step->edge->to;
@@ -254,14 +278,13 @@ int paths_count(struct paths *paths, const struct auxflow_run *run)
 		return -1;
 	while (step < end) {
 		const struct auxflow_step *first = step;
-		bool wanted = queue->scene && auxflow_wants_time(paths->itrace, step->time);
+		bool wanted = queue->spaces && auxflow_wants_time(paths->itrace, step->time);
 
 		if (wanted)
 			step = count_known(paths, queue, step, checks_times ? step + 1 : end);
 		if (step > first)
 			continue;
-		if (wanted && is_branch(step) &&
-		    count_first(paths, queue->scene, queue->start, step->edge))
+		if (wanted && is_branch(step) && count_first(paths, queue, step->edge))
 			return -1;
 		if (is_branch(step))
 			queue->start = step->edge->to;

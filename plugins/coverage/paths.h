@@ -14,11 +14,11 @@ struct paths {
 
 	struct slot *slots;
 	size_t slot_count;
-	struct sighting *sightings; /* one for each slot in use */
-	size_t sighting_count, sighting_capacity;
+	struct first_run *first_runs; /* one for each slot in use */
+	size_t first_run_count, first_run_capacity;
 
 	struct queue *queues; /* by queue */
-	struct auxflow_table scenes;
+	struct auxflow_table spaces;
 	struct auxflow_arena arena;
 };
 

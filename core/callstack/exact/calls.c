@@ -233,7 +233,7 @@ static __attribute__((noinline)) void take_step(struct auxflow_calls *calls, str
 	}
 
 	const struct facts *facts =
-		facts_of(&calls->mover.functions, context, queue->spaces, step.edge);
+		facts_of(&calls->mover.functions, context, &queue->spaces, step.edge);
 
 	if (!facts) {
 		mover_out_of_memory(&calls->mover);
@@ -261,11 +261,11 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 			__builtin_prefetch(step + STEPS_AHEAD);
 			__builtin_prefetch(step[2 * AHEAD].edge);
 			__builtin_prefetch(
-				facts_slot(&mover->functions, spaces.user, step[AHEAD].edge));
+				&mover->functions.facts[step[AHEAD].edge->id % FACTS_CACHED]);
 		}
 
 		const struct auxflow_edge *edge = step->edge;
-		const struct facts *facts = facts_if_known(&mover->functions, spaces, edge);
+		const struct facts *facts = facts_if_known(&mover->functions, &spaces, edge);
 		struct frame *top = stack_top(stack);
 
 		if (__builtin_expect(!facts || !(facts->traits & IS_ROUTINE) ||
@@ -305,7 +305,8 @@ HOT struct queue *queue_of(struct auxflow_calls *calls, const struct auxflow_ori
 
 		if (queue->task == context->task && queue->task &&
 		    queue->kernel == context->kernel && queue->trace_nr == origin->trace_nr &&
-		    queue->vcpu == context->vcpu && queue->tid == context->tid)
+		    queue->vcpu == context->vcpu && queue->tid == context->tid &&
+		    queue->spaces.has_sites == context->has_sites)
 			return queue;
 	}
 	return threads_bind(calls, origin);

@@ -56,7 +56,7 @@ void functions_set_role(struct functions *functions, uint32_t function, enum rol
 {
 	functions->items[function].role = role;
 	for (size_t i = 0; i < FACTS_CACHED; i++)
-		functions->facts[i].edge = 0;
+		functions->facts[i].key = 0;
 }
 
 static const struct symbol *insides(const struct auxflow_symbol *symbol)
@@ -296,15 +296,16 @@ static bool study(struct functions *functions, const struct auxflow_context *con
 }
 
 const struct facts *facts_of(struct functions *functions, const struct auxflow_context *context,
-			     struct space_ids ids, const struct auxflow_edge *edge)
+			     const struct space_ids *ids, const struct auxflow_edge *edge)
 {
-	struct facts *facts = facts_slot(functions, space_of(ids, edge), edge);
+	uint64_t key = facts_key(ids, edge);
+	struct facts *facts = &functions->facts[key % FACTS_CACHED];
 
-	if (facts_if_known(functions, ids, edge))
+	if (key && facts->key == key)
 		return facts;
-	*facts = (struct facts){ .space = space_of(ids, edge) };
+	*facts = (struct facts){ 0 };
 	if (!study(functions, context, edge, facts))
 		return NULL;
-	facts->edge = (uint32_t)edge->id;
+	facts->key = key;
 	return facts;
 }

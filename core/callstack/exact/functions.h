@@ -52,7 +52,7 @@ enum trait {
 };
 
 struct facts {
-	uint32_t edge, space; /* the low halves of their ids; a space's is hashed */
+	uint64_t key; /* see facts_key(); 0 if these facts are not to be used again */
 	uint32_t from, to;
 	uint8_t action, traits;
 	uint8_t call_flags;
@@ -73,9 +73,10 @@ struct functions {
 	struct facts *facts;
 };
 
-/* The same edge can lie in other functions in another process. */
+/* An edge without a site can lie in other functions in another process. */
 struct space_ids {
-	uint32_t user, kernel;
+	uint64_t user, kernel;
+	bool has_sites;
 };
 
 bool functions_init(struct functions *functions, struct auxflow_session *session);
@@ -89,30 +90,29 @@ static inline bool is_kernel_address(uint64_t address)
 	return address >> 63;
 }
 
-static inline uint32_t space_of(struct space_ids ids, const struct auxflow_edge *edge)
+/* The edge's site, which all processes share, or else a hash that lies above all sites. */
+static inline uint64_t facts_key(const struct space_ids *ids, const struct auxflow_edge *edge)
 {
-	return is_kernel_address(edge->from & edge->to) ? ids.kernel : ids.user;
-}
+	if (__builtin_expect(edge->has_site && ids->has_sites, true))
+		return (uint32_t)edge->id;
 
-static inline struct facts *facts_slot(const struct functions *functions, uint32_t space,
-				       const struct auxflow_edge *edge)
-{
-	return &functions->facts[((uint32_t)edge->id + space) % FACTS_CACHED];
+	uint64_t space = is_kernel_address(edge->from & edge->to) ? ids->kernel : ids->user;
+
+	return edge->id ? auxflow_hash(space, edge->id) | UINT64_C(1) << 63 : 0;
 }
 
 static inline const struct facts *facts_if_known(const struct functions *functions,
-						 struct space_ids ids,
+						 const struct space_ids *ids,
 						 const struct auxflow_edge *edge)
 {
-	uint32_t space = space_of(ids, edge);
-	const struct facts *facts = facts_slot(functions, space, edge);
+	uint64_t key = facts_key(ids, edge);
+	const struct facts *facts = &functions->facts[key % FACTS_CACHED];
 
-	return facts->edge == (uint32_t)edge->id && facts->space == space && facts->edge ? facts
-											 : NULL;
+	return key && facts->key == key ? facts : NULL;
 }
 
 /* Valid until the next call. NULL if out of memory. */
 const struct facts *facts_of(struct functions *functions, const struct auxflow_context *context,
-			     struct space_ids ids, const struct auxflow_edge *edge);
+			     const struct space_ids *ids, const struct auxflow_edge *edge);
 
 #endif

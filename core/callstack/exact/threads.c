@@ -130,9 +130,9 @@ static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow
 	return stack;
 }
 
-static uint32_t id_of(const struct auxflow_space *space)
+static uint64_t id_of(const struct auxflow_space *space)
 {
-	return space ? (uint32_t)auxflow_space_id(space) : 0;
+	return space ? auxflow_space_id(space) : 0;
 }
 
 struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_origin *origin)
@@ -161,9 +161,10 @@ struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_ori
 	queue->vcpu = context->vcpu;
 	queue->tid = context->tid;
 	queue->trace_nr = origin->trace_nr;
-	queue->spaces.kernel = (uint32_t)auxflow_hash(0, id_of(context->kernel));
-	queue->spaces.user = (uint32_t)auxflow_hash(
-		queue->spaces.kernel, id_of(context->task ? context->task->space : NULL));
+	queue->spaces.kernel = auxflow_hash(0, id_of(context->kernel));
+	queue->spaces.user = auxflow_hash(queue->spaces.kernel,
+					  id_of(context->task ? context->task->space : NULL));
+	queue->spaces.has_sites = context->has_sites;
 	if (stack)
 		stack->task = context->task;
 	return queue;
