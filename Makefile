@@ -14,6 +14,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Icore/include
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(MODE) -pthread -fPIC -fvisibility=hidden \
 	-fno-semantic-interposition -ffp-contract=off $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS)
+PACKAGES := compat/cli/package/packages
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -26,7 +27,7 @@ all:
 
 # One line that names the missing packages is clearer than the compiler's errors.
 $(BUILD)/packages-found:
-	@CC='$(CC)' tests/support/packages require build
+	@CC='$(CC)' $(PACKAGES) require build
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
@@ -34,7 +35,9 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
 	$(CC) $(ALL_CFLAGS) $(LOCAL_CFLAGS) -MMD -MP -c $< -o $@
 
 include core/build.mk plugins/build.mk compat/build.mk
-include compat/library/build.mk compat/cli/package/build.mk tests/build.mk
+include compat/library/build.mk compat/cli/package/build.mk
+# The product builds and installs without its tests.
+include $(wildcard tests/build.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 clean:

@@ -34,7 +34,7 @@ test-programs: all test-inputs $(CHOSEN_PROGRAMS)
 # The build is left to a second make, which sees the packages that the first has installed.
 # Where default-perf fails, the installed perf stands in, and run-suites closes by saying so.
 check:
-	@tests/support/packages install build record check
+	@$(PACKAGES) install build record check
 	@$(MAKE) $(PARALLEL) test-programs
 	@export PERF="$${PERF:-$$(tests/support/default-perf)}"; \
 		PERF=$$(tests/support/find-perf) && tests/support/run-suites $(CHOSEN_PROGRAMS)
@@ -44,6 +44,6 @@ check-threads:
 		SUITES=user/test_parallel
 
 demo:
-	@tests/support/packages install build record
+	@$(PACKAGES) install build record
 	@$(MAKE) -s $(PARALLEL) all $(RECORDER) $(PROGRAMS)/calls
 	@tests/user/demo $(BUILD)

@@ -8,7 +8,7 @@ $(LIBIPT_BLOCKS): $(call objects,tests/bench/libipt_blocks.c $(call sources,core
 
 .PHONY: bench bench-inputs
 bench:
-	@tests/support/packages require build record check
+	@$(PACKAGES) require build record check
 	@$(MAKE) -s $(PARALLEL) all bench-inputs
 	@python3 -B tests/bench/bench.py --build $(BUILD) --size $(SIZE) $(SECTIONS)
 

@@ -30,7 +30,7 @@ test-inputs: $(FUZZ_DRIVER)
 
 .PHONY: fuzz fuzzer
 fuzzer:
-	@tests/support/packages install build record check fuzz
+	@$(PACKAGES) install build record check fuzz
 	@$(MAKE) $(PARALLEL) $(FUZZ_DRIVER) $(BUILD)/tests/perfdata/test_dump
 	@$(MAKE) $(PARALLEL) BUILD=$(FUZZ_BUILD) CC=clang LTO=0 FUZZING=1 \
 		SANITIZE=address,undefined CFLAGS='-O1 -gline-tables-only' $(FUZZ_BUILD)/tests/fuzzer

@@ -1,5 +1,5 @@
 /* What scripts are given, mostly beside what perf gives them. */
-#include "kit/places.h"
+#include "interface/places.h"
 #include "python/scripts.h"
 #include <stdlib.h>
 

@@ -14,7 +14,7 @@ TIDY_FLAGS += $(LANGUAGE) $(TEST_CFLAGS)
 
 .PHONY: lint lint-stamps
 lint:
-	@tests/support/packages require build check lint
+	@$(PACKAGES) require build check lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-stamps
 
 ifneq ($(filter lint-stamps,$(MAKECMDGOALS)),)

@@ -26,7 +26,7 @@ install uninstall:
 
 DEB_ROOT := $(BUILD)/deb/debian/auxflow
 deb: all
-	@tests/support/packages require deb
+	@$(PACKAGES) require deb
 	@rm -rf $(BUILD)/deb
 	@$(MAKE) --no-print-directory install DESTDIR='$(abspath $(DEB_ROOT))' PREFIX=/usr \
 		BINDIR=/usr/bin INCLUDEDIR=/usr/include DATADIR=/usr/share \

@@ -1,5 +1,5 @@
 /* A plugin's own events, wherever samples go. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <string.h>
 
@@ -147,7 +147,7 @@ START_TEST(damaged_fields_in_a_recording_are_refused)
 	}
 }
 
-TEST_SUITE("kit/events", script_prints_every_type_of_field,
+TEST_SUITE("interface/events", script_prints_every_type_of_field,
 	   own_samples_are_filtered_skipped_and_given_stacks_like_others,
 	   inject_keeps_the_fields_in_files_pipes_and_copies,
 	   a_dlfilter_gets_the_name_and_the_raw_data, python_gets_the_fields_with_their_types,

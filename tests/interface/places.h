@@ -1,11 +1,11 @@
-/* Where tests/kit/build.mk puts what these suites run. */
-#ifndef TESTS_KIT_PLACES_H
-#define TESTS_KIT_PLACES_H
+/* Where tests/interface/build.mk puts what these suites run. */
+#ifndef TESTS_INTERFACE_PLACES_H
+#define TESTS_INTERFACE_PLACES_H
 
 #include "support/support.h"
 
 #define EXAMPLES BUILD_ROOT "/examples"
-#define FIXTURES BUILD_ROOT "/tests/kit/fixtures"
+#define FIXTURES BUILD_ROOT "/tests/interface/fixtures"
 #define PROBE FIXTURES "/probe.so"
 #define FAR_CALLS EXAMPLES "/far-calls.so"
 /* Starts a command line. */

@@ -1,5 +1,5 @@
 /* When a plugin's ops are called, and what it has seen by then. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,7 +89,7 @@ START_TEST(a_decoder_that_stays_out_leaves_the_trace_to_the_built_in_one)
 				0);
 }
 
-TEST_SUITE("kit/order", a_synthesizer_hears_of_things_after_the_flow_before_them,
+TEST_SUITE("interface/order", a_synthesizer_hears_of_things_after_the_flow_before_them,
 	   each_shard_ends_in_a_flush_after_all_the_flow_so_far,
 	   a_flush_that_fails_in_a_shard_fails_the_run,
 	   a_synthesizer_hears_of_errors_that_are_not_printed,

@@ -1,5 +1,5 @@
 /* Hosts and plugins of other releases, and the check that keeps the interface fit for them. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <auxflow/perfdata.h>
 
@@ -7,7 +7,8 @@
 	"cp -r " SOURCE_ROOT "/core/include/auxflow " SOURCE_ROOT "/compat/include/auxflow ."
 #define LIBRARIES BUILD_ROOT "/libauxflow.so.0 " BUILD_ROOT "/libauxflow-perfdata.so.0"
 #define INTERFACE(action)                                                                          \
-	SOURCE_ROOT "/tests/kit/interface.py " action " stored --headers . --libraries " LIBRARIES
+	SOURCE_ROOT "/tests/interface/interface.py " action                                        \
+		    " stored --headers . --libraries " LIBRARIES
 
 static void add_member(const char *folder, const char *name, const char *member)
 {
@@ -178,7 +179,7 @@ START_TEST(a_plugin_in_cxx_links_with_every_function_and_runs)
 				 "'s/.* T \\([a-z_0-9]*\\).*/auto *uses_\\1 = \\1;/p' >>uses.cc && "
 				 "grep -q uses_auxflow_perfdata_open uses.cc && " STRICT_CXX
 				 "-shared -fPIC -fvisibility=hidden uses.cc " SOURCE_ROOT
-				 "/tests/kit/fixtures/in-cxx.cc " LIBRARIES
+				 "/tests/interface/fixtures/in-cxx.cc " LIBRARIES
 				 " -Wl,--no-undefined,-rpath," BUILD_ROOT " -o in-cxx.so");
 	test_assert_contains(
 		test_output(test_recording("calls"),
@@ -187,7 +188,7 @@ START_TEST(a_plugin_in_cxx_links_with_every_function_and_runs)
 		"count: 3");
 }
 
-TEST_SUITE("kit/interface", examples_built_with_grown_structs_run_on_this_library,
+TEST_SUITE("interface/interface", examples_built_with_grown_structs_run_on_this_library,
 	   a_failure_always_has_a_message, a_host_is_read_as_far_as_its_sizes_say,
 	   the_reader_writes_no_further_than_an_older_struct,
 	   the_interface_check_tells_growth_from_breakage, each_header_stands_alone_in_plain_c11,

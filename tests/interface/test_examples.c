@@ -1,5 +1,5 @@
 /* The examples of the manual, which make has built against an installed copy. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <stdlib.h>
 
@@ -115,7 +115,7 @@ START_TEST(the_host_gets_samples_errors_and_switches_in_order)
 	test_assert_refused(folder, EXAMPLES "/host truth.txt", "truth.txt: not a perf.data file");
 }
 
-TEST_SUITE("kit/examples", far_calls_finds_the_true_ones_in_under_60_lines,
+TEST_SUITE("interface/examples", far_calls_finds_the_true_ones_in_under_60_lines,
 	   the_tutorial_quotes_far_calls_as_it_is, hot_calls_follows_the_filters_of_script,
 	   a_subcommand_gives_the_same_answer_as_a_plugin_of_script,
 	   the_toy_decoder_feeds_every_synthesizer,

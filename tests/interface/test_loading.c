@@ -1,5 +1,5 @@
 /* Finding plugins, their options, their failures, and the subcommands that they add. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <string.h>
 
@@ -216,7 +216,7 @@ START_TEST(completion_knows_plugins_and_their_subcommands)
 	ck_assert_str_eq(completions("plugins toy"), "toy-decoder\n");
 }
 
-TEST_SUITE("kit/loading", what_is_no_plugin_is_refused_with_its_path,
+TEST_SUITE("interface/loading", what_is_no_plugin_is_refused_with_its_path,
 	   a_wrong_descriptor_is_refused_with_its_path,
 	   an_older_descriptor_lacks_only_the_later_members,
 	   nothing_is_loaded_from_the_current_directory_unasked, options_are_checked_and_converted,

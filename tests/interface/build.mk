@@ -8,10 +8,10 @@ staged_flags = $$(PKG_CONFIG_LIBDIR=$(STAGED_LIBDIR)/pkgconfig PKG_CONFIG_SYSROO
 	PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 \
 	pkg-config --cflags --libs $(1))
 OUTSIDER = $(CC) -std=c11 -pedantic $(WARNINGS) $(filter-out -flto%,$(MODE)) -O1 -g
-KIT_CFLAGS = -DOUTSIDER='"$(OUTSIDER)"' -DBUILD_AS_GIVEN='"$(BUILD)"'
-TIDY_FLAGS += $(KIT_CFLAGS)
+INTERFACE_CFLAGS = -DOUTSIDER='"$(OUTSIDER)"' -DBUILD_AS_GIVEN='"$(BUILD)"'
+TIDY_FLAGS += $(INTERFACE_CFLAGS)
 
-$(BUILD)/obj/tests/kit/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) $(KIT_CFLAGS)
+$(BUILD)/obj/tests/interface/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) $(INTERFACE_CFLAGS)
 
 $(STAGE)/.done: $(PROGRAM) $(INSTALLED_PROGRAM) $(BUILD)/$(SONAME) $(BUILD)/$(PERFDATA_SONAME) \
 		$(PLUGINS) $(wildcard */include/auxflow/*.h compat/cli/package/*) | all
@@ -28,24 +28,24 @@ $(EXAMPLES)/host: Documentation/examples/host.c $(STAGE)/.done
 	$(OUTSIDER) $< $(call staged_flags,auxflow-perfdata) -Wl,-rpath,$(STAGED_LIBDIR) -o $@
 
 # The suites' own plugins.
-KIT_FIXTURES := $(BUILD)/tests/kit/fixtures
-$(KIT_FIXTURES)/%.so: tests/kit/fixtures/%.c $(STAGE)/.done
+INTERFACE_FIXTURES := $(BUILD)/tests/interface/fixtures
+$(INTERFACE_FIXTURES)/%.so: tests/interface/fixtures/%.c $(STAGE)/.done
 	@mkdir -p $(@D)
 	$(OUTSIDER) -shared -fPIC $< $(call staged_flags,auxflow) -o $@
 
 .PHONY: examples check-abi abi-baseline check-clone check-deb
 examples: $(EXAMPLE_PLUGINS) $(EXAMPLES)/host
-test-inputs: examples $(patsubst tests/%.c,$(BUILD)/tests/%.so,$(wildcard tests/kit/fixtures/*.c))
+test-inputs: examples $(patsubst tests/%.c,$(BUILD)/tests/%.so,$(wildcard tests/interface/fixtures/*.c))
 
 check-abi abi-baseline: $(BUILD)/$(SONAME) $(BUILD)/$(PERFDATA_SONAME)
-	@tests/support/packages install check
-	@CC='$(CC)' tests/kit/interface.py $(if $(filter check-abi,$@),check,write) \
+	@$(PACKAGES) install check
+	@CC='$(CC)' tests/interface/interface.py $(if $(filter check-abi,$@),check,write) \
 		core/interface.txt --headers core/include compat/include --libraries $^
 
 check-clone: all $(BUILD)/recordings/calls/perf.data
-	@tests/kit/outside clone $(BUILD)
+	@tests/interface/outside clone $(BUILD)
 
 check-deb: $(BUILD)/recordings/calls/perf.data
-	@tests/support/packages install deb
+	@$(PACKAGES) install deb
 	@$(MAKE) --no-print-directory deb
-	@tests/kit/outside deb $(BUILD) $(BUILD)/auxflow_$(VERSION)_$$(dpkg --print-architecture).deb
+	@tests/interface/outside deb $(BUILD) $(BUILD)/auxflow_$(VERSION)_$$(dpkg --print-architecture).deb

@@ -1,5 +1,5 @@
 /* make install and make uninstall. check-clone and check-deb go further. */
-#include "kit/places.h"
+#include "interface/places.h"
 
 #include <string.h>
 
@@ -61,5 +61,5 @@ START_TEST(uninstall_leaves_only_what_others_put_there)
 			 "root" PREFIX "/lib/auxflow\nroot" PREFIX "/lib/auxflow/probe.so\n");
 }
 
-TEST_SUITE("kit/install", an_installed_tree_can_be_moved,
+TEST_SUITE("interface/install", an_installed_tree_can_be_moved,
 	   uninstall_leaves_only_what_others_put_there)
