@@ -4,6 +4,7 @@
 #include "script/print/parts.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 int dlfilter_fail(const struct dlfilter *filter, const char *function, int code,

@@ -2,6 +2,7 @@
 #include "parts.h"
 
 #include <auxflow/pt_packet.h>
+#include <private/host.h>
 
 enum {
 	AUX_INTEL_PT = 1,

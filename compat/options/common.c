@@ -117,7 +117,7 @@ static int check_readable(const char *option, const char *path, struct auxflow_e
 	if (path && access(path, R_OK))
 		return auxflow_fail(error, "%s: %s: %s", option, path, strerror(errno));
 	if (path)
-		auxflow_input_note(path, 0);
+		auxflow_protect_input(path, 0);
 	return 0;
 }
 
@@ -198,7 +198,6 @@ struct auxflow_session_options common_options_session(const struct common_option
 		.size = sizeof(struct auxflow_session_options),
 		.images = &options->images,
 		.itrace = options->itrace.disabled ? NULL : &options->itrace.values,
-		.quirks = options->dialect->quirks,
 		.plugins = options->plugins,
 		.plugin_count = options->plugin_count,
 		.jobs = options->jobs,

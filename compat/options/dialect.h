@@ -7,7 +7,6 @@
 /* Add a field for each difference, named for the behaviour and not for the release. */
 struct dialect {
 	const char *name;
-	uint32_t quirks;       /* AUXFLOW_QUIRK_*, for the session */
 	uint32_t image_quirks; /* AUXFLOW_IMAGE_QUIRK_* */
 
 	/* Samples in perf script. */

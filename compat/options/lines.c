@@ -28,7 +28,7 @@ int lines_read(const char *path, line_visitor *visit, void *argument, struct aux
 
 	if (!file)
 		return auxflow_fail(error, "%s: %s", path, strerror(errno));
-	auxflow_input_note(path, 0);
+	auxflow_protect_input(path, 0);
 	for (ssize_t length; !result && (length = getline(&text, &capacity, file)) > 0;)
 		result = strlen(text) == (size_t)length
 				 ? split(text, visit, argument, error)

@@ -159,7 +159,7 @@ static int note_member(void *argument, const char *path, bool is_perfs)
 	struct stat status;
 
 	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (is_perfs || status.st_size))
-		auxflow_input_note(path, is_perfs ? AUXFLOW_INPUT_RECORDING : 0);
+		auxflow_protect_input(path, is_perfs ? AUXFLOW_INPUT_RECORDING : 0);
 	return 0;
 }
 
@@ -184,7 +184,7 @@ static int open_path(struct catalog *catalog, struct auxflow_error *error)
 						     : open(path, O_RDONLY | O_CLOEXEC);
 	if (catalog->descriptor < 0 || fstat(catalog->descriptor, &status) < 0)
 		return fail_with_errno(error);
-	auxflow_input_note(path, AUXFLOW_INPUT_RECORDING);
+	auxflow_protect_input(path, AUXFLOW_INPUT_RECORDING);
 	catalog->modified = status.st_mtime;
 	if (S_ISDIR(status.st_mode))
 		return open_directory(catalog, error);

@@ -5,8 +5,8 @@
 #include "python/interface.h"
 #include "python/paths.h"
 #include "script/cache/cache.h"
-#include "script/flags.h"
 #include "script/cache/render.h"
+#include "script/flags.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -115,7 +115,7 @@ static int open_file(struct scripting *scripting, struct auxflow_error *error)
 
 	if (python_find_script(scripting->options->extensions.script, scripting->path, error))
 		return -1;
-	auxflow_input_note(scripting->path, 0);
+	auxflow_protect_input(scripting->path, 0);
 	if (auxflow_output_check("-", error))
 		return -1;
 	if (!stat(scripting->path, &status) && S_ISDIR(status.st_mode))

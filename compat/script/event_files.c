@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <private/host.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

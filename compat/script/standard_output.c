@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <private/host.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -13,9 +13,9 @@ static void advise(struct chart *chart, bool applies, const char *option, const 
 
 static bool has_suffered(const struct census *census, enum auxflow_cause cause)
 {
-	const struct auxflow_damage *damage;
+	const struct auxflow_error_count *damage;
 
-	for (size_t i = 0; (damage = auxflow_session_damage(census->session, i)); i++)
+	for (size_t i = 0; (damage = auxflow_session_error_count(census->session, i)); i++)
 		if (damage->cause == cause)
 			return true;
 	return false;

@@ -235,9 +235,9 @@ int census_take(struct census *census, const struct common_options *options,
 	    findings_gather(&census->findings, census->session, error))
 		return -1;
 
-	const struct auxflow_damage *damage;
+	const struct auxflow_error_count *damage;
 
-	for (size_t i = 0; (damage = auxflow_session_damage(census->session, i)); i++)
+	for (size_t i = 0; (damage = auxflow_session_error_count(census->session, i)); i++)
 		if (!use_image(census, damage->image))
 			return auxflow_out_of_memory(error);
 	return 0;

@@ -141,7 +141,7 @@ static bool has_kernel_code(struct auxflow_images *images)
 	return false;
 }
 
-static enum problem_kind diagnose(const struct auxflow_damage *damage,
+static enum problem_kind diagnose(const struct auxflow_error_count *damage,
 				  struct auxflow_images *images)
 {
 	static const enum problem_kind kinds[] = {
@@ -290,11 +290,11 @@ static void merge_alike(struct findings *findings)
 int findings_gather(struct findings *findings, struct auxflow_session *session,
 		    struct auxflow_error *error)
 {
-	const struct auxflow_damage *damage;
+	const struct auxflow_error_count *damage;
 	struct auxflow_images *images = auxflow_session_images(session);
 
 	*findings = (struct findings){ .trace_size = auxflow_session_trace_size(session) };
-	for (size_t i = 0; (damage = auxflow_session_damage(session, i)); i++) {
+	for (size_t i = 0; (damage = auxflow_session_error_count(session, i)); i++) {
 		enum problem_kind kind = diagnose(damage, images);
 
 		if (add(findings, (struct finding){ &problems[kind], damage->image, damage->count,

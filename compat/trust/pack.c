@@ -37,7 +37,7 @@ static int spool_input(struct pack *pack, struct auxflow_error *error)
 		return -1;
 	if (strcmp(input, "-") && !freopen(input, "re", stdin))
 		return auxflow_output_fail(input, "open it", error);
-	auxflow_input_note("-", AUXFLOW_INPUT_RECORDING);
+	auxflow_protect_input("-", AUXFLOW_INPUT_RECORDING);
 	if (auxflow_output_open(&pack->spool, path, AUXFLOW_OUTPUT_PRIVATE, error))
 		return -1;
 	/* Where it needed a name, that must not be found in a directory that is to be empty. */

@@ -160,7 +160,7 @@ static int report_loss(struct auxflow_auxtrace *aux, const struct auxflow_record
 		       struct auxflow_error *error)
 {
 	const struct auxflow_values *values = &record->values;
-	const struct auxflow_damage damage = { .cause = AUXFLOW_CAUSE_LOST, .count = 1 };
+	const struct auxflow_error_count errors = { .cause = AUXFLOW_CAUSE_LOST, .count = 1 };
 	struct auxflow_trace_error trace_error = { .code = aux->config.decoder.lost_data_code,
 						   .cpu = values->cpu,
 						   .pid = values->pid,
@@ -173,7 +173,7 @@ static int report_loss(struct auxflow_auxtrace *aux, const struct auxflow_record
 	memcpy(&flags, record->bytes + AUX_FLAGS_AT, sizeof(flags));
 	if (!(flags & PERF_AUX_FLAG_TRUNCATED))
 		return 0;
-	if (auxflow_note_damage(aux->session, &damage))
+	if (session_count_errors(aux->session, &errors))
 		return auxflow_out_of_memory(error);
 	return aux_emit_error(aux, &trace_error, error);
 }

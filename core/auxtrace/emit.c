@@ -1,5 +1,6 @@
 /* Hands a queue's steps and errors to the session, under the ids that its owner has now. */
 #include "auxtrace/queue.h"
+#include "machine/machines.h"
 
 #include <private/machines.h>
 #include <stdio.h>
@@ -77,8 +78,7 @@ static __attribute__((noinline)) int find_origin(struct auxflow_auxtrace *aux,
 	};
 
 	if (side && aux->sideband.guest_code)
-		auxflow_machines_guest_code(aux->sideband.machines,
-					    owner->pid > 0 ? owner->pid : 0);
+		machines_guest_code(aux->sideband.machines, owner->pid > 0 ? owner->pid : 0);
 
 	int found = auxflow_machines_context(aux->sideband.machines,
 					     aux_cpumode(side & SIDE_GUEST_MODE ? DOMAIN_GUEST : 0),

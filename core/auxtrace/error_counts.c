@@ -1,4 +1,6 @@
 #include "auxtrace/error_counts.h"
+#include "session/decoders.h"
+#include "symbols/store.h"
 
 #include <auxflow/damage.h>
 #include <private/host.h>
@@ -15,7 +17,7 @@ bool aux_missing_file_is_silent(const struct aux_error_counts *counts,
 int aux_report_missing_file(struct aux_error_counts *counts, const struct auxflow_image *image)
 {
 	bool before = auxflow_table_get(counts->missing_files, (uintptr_t)image) ||
-		      auxflow_image_was_fetched(image);
+		      image_was_fetched(image);
 
 	return auxflow_table_put(counts->missing_files, (uintptr_t)image,
 				 (void *)(before ? &reported_twice : &reported_once));
@@ -23,15 +25,15 @@ int aux_report_missing_file(struct aux_error_counts *counts, const struct auxflo
 
 int aux_count_error(struct aux_error_counts *counts, const struct step_note *note)
 {
-	struct auxflow_damage damage = { .cause = note->cause,
-					 .image = (struct auxflow_image *)note->image,
-					 .count = 1,
-					 .skipped = note->skipped,
-					 .first_ip = note->value };
+	struct auxflow_error_count errors = { .cause = note->cause,
+					      .image = (struct auxflow_image *)note->image,
+					      .count = 1,
+					      .skipped = note->skipped,
+					      .first_ip = note->value };
 
 	/* After a wrong guess the merge passes some notes a second time. */
 	if (note->offset <= counts->counted_to)
 		return 0;
 	counts->counted_to = note->offset;
-	return auxflow_note_damage(counts->session, &damage);
+	return session_count_errors(counts->session, &errors);
 }

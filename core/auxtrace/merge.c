@@ -4,8 +4,7 @@
  * start of its next turn, by when the thread may have changed.
  */
 #include "auxtrace/queue.h"
-
-#include <private/machines.h>
+#include "machine/machines.h"
 
 /* In ticks: some thousand branches, and less than a chunk. */
 #define ROUGH_LEAD 16384
@@ -34,7 +33,7 @@ static bool same_owner(const struct aux_owner *a, const struct aux_owner *b)
 int aux_refresh_owner(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 		      struct auxflow_error *error)
 {
-	uint64_t version = auxflow_machines_version(aux->sideband.machines);
+	uint64_t version = machines_version(aux->sideband.machines);
 	struct aux_owner before = queue->owner;
 
 	queue->epoch = aux->epoch;

@@ -1,6 +1,7 @@
 #include "auxtrace/owner.h"
 
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <private/machines.h>
 
@@ -62,10 +63,9 @@ int aux_sideband_switch(struct aux_sideband *sideband, const struct cpu_switch *
 	struct auxflow_machine *host = auxflow_machines_host(sideband->machines);
 
 	if (next->kind == SWITCH_NONE || next->cpu < 0 ||
-	    (next->kind == SWITCH_CONFIRMED &&
-	     auxflow_machine_current_tid(host, next->cpu) == next->tid))
+	    (next->kind == SWITCH_CONFIRMED && machine_current_tid(host, next->cpu) == next->tid))
 		return 0;
-	return auxflow_machine_set_current(host, next->cpu, next->pid, next->tid, error);
+	return machine_set_current(host, next->cpu, next->pid, next->tid, error);
 }
 
 /* A guest's task changes on "in" records only. */
@@ -82,7 +82,7 @@ int aux_sideband_switch_guest(struct aux_sideband *sideband, const struct auxflo
 		return auxflow_fail(error,
 				    "a guest's context switch names no known machine (pid %d)",
 				    change->machine_pid);
-	return auxflow_machine_set_current(machine, change->vcpu, change->pid, change->tid, error);
+	return machine_set_current(machine, change->vcpu, change->pid, change->tid, error);
 }
 
 void aux_owner_init(struct aux_owner *owner, struct aux_sideband *sideband, int32_t cpu,
@@ -114,7 +114,7 @@ static void refresh_guest(struct aux_owner *owner)
 	if (vcpu < 0)
 		return;
 
-	int32_t tid = auxflow_machine_current_tid(machine, vcpu);
+	int32_t tid = machine_current_tid(machine, vcpu);
 	const struct auxflow_task *task = auxflow_machine_find_task(machine, tid);
 
 	if (!task && owner->guest_task && owner->guest_task->tid == tid)
@@ -130,7 +130,7 @@ void aux_owner_refresh(struct aux_owner *owner)
 	struct auxflow_machine *host = auxflow_machines_host(owner->sideband->machines);
 
 	if (owner->buffer_tid == -1 || owner->sideband->config->decoder.switches) {
-		owner->tid = auxflow_machine_current_tid(host, owner->cpu);
+		owner->tid = machine_current_tid(host, owner->cpu);
 		owner->pid = owner->tid == -1 ? -1 : owner->pid;
 		owner->task = NULL;
 	}
@@ -176,8 +176,8 @@ static struct auxflow_machine *find_guest_without_sideband(struct aux_owner *own
 		return NULL;
 	/* If this fails, the prefetch only guesses worse. */
 	auxflow_table_put(sideband->hypervisors, (uint64_t)pid, sideband->hypervisors);
-	*task = sideband->guest_code ? auxflow_machines_guest_code(sideband->machines, pid) : NULL;
-	return auxflow_machines_guest(sideband->machines, pid);
+	*task = sideband->guest_code ? machines_guest_code(sideband->machines, pid) : NULL;
+	return machines_guest(sideband->machines, pid);
 }
 
 static const struct auxflow_space *guest_space(struct aux_owner *owner, uint8_t domain,
@@ -192,7 +192,7 @@ static const struct auxflow_space *guest_space(struct aux_owner *owner, uint8_t 
 	*lack = !machine		 ? CODE_NO_GUEST_MACHINE
 		: domain & DOMAIN_KERNEL ? CODE_NO_MAP
 					 : CODE_NO_GUEST_THREAD;
-	if (!machine || !auxflow_machines_have_guests(owner->sideband->machines))
+	if (!machine || !machines_have_guests(owner->sideband->machines))
 		return NULL;
 	if (domain & DOMAIN_KERNEL)
 		return auxflow_machine_kernel(machine);

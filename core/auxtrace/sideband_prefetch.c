@@ -4,9 +4,9 @@
  */
 #include "auxtrace/queue.h"
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <private/host.h>
-#include <private/machines.h>
 #include <stdlib.h>
 
 /* What is expected of one queue. Predictions before @first are not needed any more. */
@@ -55,7 +55,7 @@ static bool note_change(struct sideband_prefetch *prefetch, struct queue_ahead *
 /* @only is the one queue that can have changed, if that is known. */
 static bool note_changes(struct sideband_prefetch *prefetch, const struct aux_queue *only)
 {
-	uint64_t version = auxflow_machines_version(prefetch->sideband.machines);
+	uint64_t version = machines_version(prefetch->sideband.machines);
 	bool all = !only || version != prefetch->machines_version;
 
 	prefetch->machines_version = version;
@@ -80,13 +80,12 @@ static bool follow(struct sideband_prefetch *prefetch, const struct auxflow_reco
 	if ((change.in_guest && aux_sideband_switch_guest(sideband, &change, &ignored)) ||
 	    aux_sideband_switch(sideband, &next, &ignored) ||
 	    (record->type != PERF_RECORD_SAMPLE && !record->ignored &&
-	     auxflow_machines_apply(sideband->machines, record, &ignored)))
+	     machines_apply(sideband->machines, record, &ignored)))
 		return false;
 	if (next.kind)
 		return note_changes(prefetch, auxflow_table_get(&prefetch->aux->queue_of_cpu,
 								(uint64_t)next.cpu));
-	if (change.in_guest ||
-	    auxflow_machines_version(sideband->machines) != prefetch->machines_version)
+	if (change.in_guest || machines_version(sideband->machines) != prefetch->machines_version)
 		return note_changes(prefetch, NULL);
 	return true;
 }
@@ -130,7 +129,7 @@ struct sideband_prefetch *sideband_prefetch_create(struct auxflow_auxtrace *aux)
 	prefetch->sideband.is_prefetch = true;
 	prefetch->sideband.has_guest_sideband = false;
 	prefetch->sideband.machines =
-		auxflow_machines_create(auxflow_session_images(aux->session), &ignored);
+		machines_create(auxflow_session_images(aux->session), &ignored);
 	if (prefetch->sideband.machines)
 		prefetch->sideband.machines->runs_ahead = true;
 	prefetch->source = source->reopen(source, &ignored);
@@ -158,7 +157,7 @@ void sideband_prefetch_destroy(struct sideband_prefetch *prefetch)
 	if (prefetch->source)
 		prefetch->source->close(prefetch->source);
 	if (prefetch->sideband.machines)
-		auxflow_machines_destroy(prefetch->sideband.machines);
+		machines_destroy(prefetch->sideband.machines);
 	free(prefetch);
 }
 

@@ -3,8 +3,7 @@
  * in the state that the queue has really reached, and otherwise they are decoded here and now.
  */
 #include "auxtrace/queue.h"
-
-#include <private/machines.h>
+#include "machine/machines.h"
 
 enum {
 	FIRST_STEPS = 256,
@@ -168,11 +167,11 @@ static int decode_in_turn(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 			sync->synced && sync->state == SYNC_UNKNOWN && sync->next_tid == -1,
 		.all_shown = queue->wants_all_shown,
 	};
-	uint64_t version = queue->side ? auxflow_machines_version(aux->sideband.machines) : 0;
+	uint64_t version = queue->side ? machines_version(aux->sideband.machines) : 0;
 	int result = aux_decode(&decoding, &queue->state);
 
 	/* A walk in a guest can set up its machine. */
-	if (queue->side && version != auxflow_machines_version(aux->sideband.machines))
+	if (queue->side && version != machines_version(aux->sideband.machines))
 		aux_drop_origins(queue);
 	queue->wants_all_shown = decoding.wants_all_shown;
 	queue->needs_first_time = decoding.needs_first_time;

@@ -4,8 +4,7 @@
  * comes first waits.
  */
 #include "auxtrace/queue.h"
-
-#include <private/machines.h>
+#include "machine/machines.h"
 
 /* How long after an early "in" record its branch may still come, in nanoseconds. */
 #define EARLY_RECORD_REACH 20000
@@ -21,10 +20,10 @@ void sync_switch_begin(struct auxflow_auxtrace *aux)
 	    !trace->traces_kernel || trace->timeless || decoder->aux_samples ||
 	    aux->sideband.has_guest_sideband)
 		return;
-	aux->config.switch_ip = auxflow_machine_kernel_symbol(host, "__switch_to", true);
+	aux->config.switch_ip = machine_kernel_symbol(host, "__switch_to", true);
 	if (!aux->config.switch_ip)
 		return;
-	aux->config.switch_hook = auxflow_machine_kernel_symbol(
+	aux->config.switch_hook = machine_kernel_symbol(
 		host, by_tracepoint ? "perf_trace_sched_switch" : "__perf_event_task_sched_out",
 		false);
 	aux->syncs_switches = true;

@@ -1,5 +1,6 @@
 /* Follows the records that describe a kernel. None of its files is read here. */
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <private/image.h>
 #include <private/machines.h>
@@ -331,8 +332,7 @@ uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine)
 	return auxflow_space_kernel_start(auxflow_machine_kernel(machine));
 }
 
-uint64_t auxflow_machine_kernel_symbol(struct auxflow_machine *machine, const char *name,
-				       bool global_only)
+uint64_t machine_kernel_symbol(struct auxflow_machine *machine, const char *name, bool global_only)
 {
 	struct kernel *kernel = auxflow_machine_kernel(machine)->kernel;
 	const struct auxflow_map *text = kernel ? &kernel_layout(kernel)->text.map : NULL;

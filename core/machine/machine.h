@@ -64,7 +64,7 @@ static inline uint64_t hash_string(const char *string)
 
 /*
  * Functions here that run out of memory note it in the store, and return NULL or do nothing.
- * auxflow_machines_apply() reports it.
+ * machines_apply() reports it.
  */
 
 /* machines.c */

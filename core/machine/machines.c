@@ -1,4 +1,5 @@
 /* The host and its guests. */
+#include "machine/machines.h"
 #include "machine/machine.h"
 
 #include <errno.h>
@@ -44,8 +45,7 @@ static struct auxflow_machine *add_machine(struct auxflow_machines *machines, in
 	return machine;
 }
 
-struct auxflow_machines *auxflow_machines_create(struct auxflow_images *images,
-						 struct auxflow_error *error)
+struct auxflow_machines *machines_create(struct auxflow_images *images, struct auxflow_error *error)
 {
 	const struct auxflow_image_options *options = &images->options;
 	struct auxflow_arena *arena = images_lend_arena(images);
@@ -61,7 +61,7 @@ struct auxflow_machines *auxflow_machines_create(struct auxflow_images *images,
 	}
 	if (auxflow_images_check(images, error) == 0)
 		return machines;
-	auxflow_machines_destroy(machines);
+	machines_destroy(machines);
 	return NULL;
 }
 
@@ -75,7 +75,7 @@ static void free_machine(void *value)
 	free(machine->current_tids);
 }
 
-void auxflow_machines_destroy(struct auxflow_machines *machines)
+void machines_destroy(struct auxflow_machines *machines)
 {
 	if (!machines)
 		return;
@@ -84,12 +84,12 @@ void auxflow_machines_destroy(struct auxflow_machines *machines)
 	free(machines);
 }
 
-uint64_t auxflow_machines_version(const struct auxflow_machines *machines)
+uint64_t machines_version(const struct auxflow_machines *machines)
 {
 	return machines->version;
 }
 
-bool auxflow_machines_have_guests(const struct auxflow_machines *machines)
+bool machines_have_guests(const struct auxflow_machines *machines)
 {
 	return machines->follows_guests;
 }
@@ -139,7 +139,7 @@ static struct auxflow_machine *or_default(struct auxflow_machines *machines, int
 	return guest ? guest : machines_require(machines, DEFAULT_GUEST_PID);
 }
 
-struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines, int32_t pid)
+struct auxflow_machine *machines_guest(struct auxflow_machines *machines, int32_t pid)
 {
 	struct auxflow_machine *guest = or_default(machines, pid);
 
@@ -148,8 +148,7 @@ struct auxflow_machine *auxflow_machines_guest(struct auxflow_machines *machines
 	return guest;
 }
 
-const struct auxflow_task *auxflow_machines_guest_code(struct auxflow_machines *machines,
-						       int32_t pid)
+const struct auxflow_task *machines_guest_code(struct auxflow_machines *machines, int32_t pid)
 {
 	struct auxflow_machine *guest = machines_require(machines, pid);
 

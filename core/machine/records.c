@@ -1,5 +1,6 @@
 /* Reads the records that change a machine. The layouts are those of the perf ABI. */
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <linux/mman.h>
 #include <private/machines.h>
@@ -248,8 +249,8 @@ static struct auxflow_machine *owner(struct auxflow_machines *machines,
 	return auxflow_machines_select(machines, mode_of(record), pid);
 }
 
-int auxflow_machines_apply(struct auxflow_machines *machines, const struct auxflow_record *record,
-			   struct auxflow_error *error)
+int machines_apply(struct auxflow_machines *machines, const struct auxflow_record *record,
+		   struct auxflow_error *error)
 {
 	static void (*const handlers[])(struct auxflow_machine *, const struct auxflow_record *) = {
 		[PERF_RECORD_MMAP] = apply_map,

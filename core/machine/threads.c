@@ -1,5 +1,6 @@
 /* Threads, processes, and their snapshots. */
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <private/machines.h>
 #include <stdio.h>
@@ -247,13 +248,13 @@ const struct auxflow_task *machine_mirror_hypervisor(struct auxflow_machine *gue
 	return snapshot(guest->machines, mirror);
 }
 
-int32_t auxflow_machine_current_tid(const struct auxflow_machine *machine, int32_t cpu)
+int32_t machine_current_tid(const struct auxflow_machine *machine, int32_t cpu)
 {
 	return cpu >= 0 && (size_t)cpu < machine->cpu_count ? machine->current_tids[cpu] : -1;
 }
 
-int auxflow_machine_set_current(struct auxflow_machine *machine, int32_t cpu, int32_t pid,
-				int32_t tid, struct auxflow_error *error)
+int machine_set_current(struct auxflow_machine *machine, int32_t cpu, int32_t pid, int32_t tid,
+			struct auxflow_error *error)
 {
 	size_t known = machine->cpu_count;
 

@@ -12,18 +12,19 @@ static bool is_expected(const struct auxflow_itrace *itrace, enum auxflow_cause 
 	       (cause == AUXFLOW_CAUSE_LOST && itrace->error_minus & AUXFLOW_LETTER('l'));
 }
 
-static struct auxflow_damage *entry_for(struct ledger *ledger, const struct auxflow_damage *damage)
+static struct auxflow_error_count *entry_for(struct ledger *ledger,
+					     const struct auxflow_error_count *errors)
 {
 	/* Code without a map has other reasons in a kernel than in user space. */
 	uint64_t half =
-		damage->cause == AUXFLOW_CAUSE_NO_MAP ? damage->first_ip & UINT64_C(1) << 63 : 0;
+		errors->cause == AUXFLOW_CAUSE_NO_MAP ? errors->first_ip & UINT64_C(1) << 63 : 0;
 	/* Images are further apart in memory than there are causes. */
-	uint64_t key = half + (uintptr_t)damage->image + damage->cause;
-	struct auxflow_damage *entry = auxflow_table_get(&ledger->by_key, key);
+	uint64_t key = half + (uintptr_t)errors->image + errors->cause;
+	struct auxflow_error_count *entry = auxflow_table_get(&ledger->by_key, key);
 
 	if (entry)
 		return entry;
-	entry = auxflow_arena_copy(&ledger->arena, damage, sizeof(*damage));
+	entry = auxflow_arena_copy(&ledger->arena, errors, sizeof(*errors));
 	if (!entry ||
 	    auxflow_grow(&ledger->entries, &ledger->capacity, ledger->count + 1, sizeof(void *)) ||
 	    auxflow_table_put(&ledger->by_key, key, entry))
@@ -32,21 +33,22 @@ static struct auxflow_damage *entry_for(struct ledger *ledger, const struct auxf
 	return ledger->entries[ledger->count++] = entry;
 }
 
-int auxflow_note_damage(struct auxflow_session *session, const struct auxflow_damage *damage)
+int session_count_errors(struct auxflow_session *session, const struct auxflow_error_count *errors)
 {
-	if (session->progress.muted || is_expected(session->options.itrace, damage->cause))
+	if (session->progress.muted || is_expected(session->options.itrace, errors->cause))
 		return 0;
 
-	struct auxflow_damage *entry = entry_for(&session->ledger, damage);
+	struct auxflow_error_count *entry = entry_for(&session->ledger, errors);
 
 	if (!entry)
 		return -1;
-	entry->count += damage->count;
-	entry->skipped += damage->skipped;
+	entry->count += errors->count;
+	entry->skipped += errors->skipped;
 	return 0;
 }
 
-const struct auxflow_damage *auxflow_session_damage(struct auxflow_session *session, size_t index)
+const struct auxflow_error_count *auxflow_session_error_count(struct auxflow_session *session,
+							      size_t index)
 {
 	return index < session->ledger.count ? session->ledger.entries[index] : NULL;
 }
@@ -65,11 +67,11 @@ int session_emit_stored_error(struct auxflow_session *session,
 			      const struct auxflow_trace_error *trace_error,
 			      struct auxflow_error *error)
 {
-	struct auxflow_damage damage = { .cause = AUXFLOW_CAUSE_STORED,
-					 .count = 1,
-					 .first_ip = trace_error->ip };
+	struct auxflow_error_count errors = { .cause = AUXFLOW_CAUSE_STORED,
+					      .count = 1,
+					      .first_ip = trace_error->ip };
 
-	if (auxflow_note_damage(session, &damage))
+	if (session_count_errors(session, &errors))
 		return auxflow_out_of_memory(error);
 	return session_emit_shown_error(session, trace_error, error);
 }

@@ -5,6 +5,8 @@
 #include "flow/edges.h"
 #include "session/batch.h"
 
+#include <auxflow/damage.h>
+
 /* The counts that AUXFLOW_STATS shows. */
 struct decoding_stats {
 	bool is_wanted;
@@ -33,5 +35,8 @@ void session_note_trace_has_begun(struct auxflow_session *session);
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error);
 /* Sends it in any case, and waits until everything has been written. */
 int session_drain(struct auxflow_session *session, struct auxflow_error *error);
+
+/* Adds to the session's count for this cause and image. Returns 0, or -1 if out of memory. */
+int session_count_errors(struct auxflow_session *session, const struct auxflow_error_count *errors);
 
 #endif

@@ -44,7 +44,7 @@ struct progress {
 
 /* The trace errors so far, by cause and image. */
 struct ledger {
-	struct auxflow_damage **entries;
+	struct auxflow_error_count **entries;
 	size_t count, capacity;
 	struct auxflow_table by_key;
 	struct auxflow_arena arena;

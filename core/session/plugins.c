@@ -45,7 +45,6 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.info = info,
 		.trace = &session->trace,
 		.needs = &session->needs,
-		.quirks = session->options.quirks,
 		.wants_ipc = session->sink->wants_ipc,
 		.settings = module_settings(plugin->module),
 	};

@@ -1,14 +1,15 @@
 /* Takes records from the source and passes each to all that follow it, in perf's order. */
 #include "callstack/perf/stacks.h"
+#include "machine/machines.h"
 #include "session/cpus.h"
 #include "session/internal.h"
 #include "symbols/image.h"
+#include "symbols/store.h"
 #include "util/sized.h"
 
 #include <auxflow/output.h>
 #include <inttypes.h>
 #include <private/host.h>
-#include <private/machines.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -63,9 +64,8 @@ static int set_up(struct auxflow_session *session, struct auxflow_error *error)
 	session->edges = edge_pool_create(&session->next_edge_id);
 	if (!session->edges)
 		return auxflow_out_of_memory(error);
-	session->images = auxflow_images_open(options->images, session->source->recording, error);
-	session->machines =
-		session->images ? auxflow_machines_create(session->images, error) : NULL;
+	session->images = images_open(options->images, session->source->recording, error);
+	session->machines = session->images ? machines_create(session->images, error) : NULL;
 	progress_begin(session);
 	return session->machines ? 0 : -1;
 }
@@ -96,9 +96,9 @@ void auxflow_session_destroy(struct auxflow_session *session)
 	edge_pool_put(session->edges);
 	ledger_free(&session->ledger);
 	if (session->machines)
-		auxflow_machines_destroy(session->machines);
+		machines_destroy(session->machines);
 	if (session->images)
-		auxflow_images_close(session->images);
+		images_close(session->images);
 	free(session);
 }
 
@@ -185,8 +185,7 @@ static int follow(struct auxflow_session *session, const struct auxflow_record *
 		/* More may be a long time coming. */
 		return session->source->recording->is_pipe ? session_drain(session, error) : 0;
 	default:
-		return record->ignored ? 0
-				       : auxflow_machines_apply(session->machines, record, error);
+		return record->ignored ? 0 : machines_apply(session->machines, record, error);
 	}
 }
 

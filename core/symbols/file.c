@@ -46,7 +46,7 @@ int file_open(const char *path)
 	/* Merely opening a device can act on it. O_NONBLOCK covers a swap after the test. */
 	if (!path_is_file(path))
 		return -1;
-	auxflow_input_note(path, 0);
+	auxflow_protect_input(path, 0);
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 

@@ -1,5 +1,6 @@
 /* What can be asked of an image. */
 #include "symbols/image.h"
+#include "symbols/store.h"
 
 #include <private/image.h>
 
@@ -53,7 +54,7 @@ void auxflow_image_note_fetch(struct auxflow_image *image)
 	image->fetched = true;
 }
 
-bool auxflow_image_was_fetched(const struct auxflow_image *image)
+bool image_was_fetched(const struct auxflow_image *image)
 {
 	return image->fetched;
 }
@@ -200,19 +201,4 @@ const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image
 	else if (++image->lookups == LOOKUPS_WORTH_AN_INDEX)
 		image_search_once(image, &image->is_indexed, index_symbols);
 	return range_of(symbol ? symbol : symbol_tree_find(root, offset));
-}
-
-const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
-							const char *name)
-{
-	const struct symbol *first = symbol_tree_first(image_symbols(image)->table.root), *symbol;
-
-	/* Stored names come first, since trying them demangles nothing. */
-	for (symbol = first; symbol; symbol = symbol_tree_next(symbol))
-		if (!symbol->is_stub && strcmp(symbol->stored_name, name) == 0)
-			return &symbol->range;
-	for (symbol = first; symbol; symbol = symbol_tree_next(symbol))
-		if (strcmp(auxflow_symbol_name(&symbol->range), name) == 0)
-			break;
-	return range_of(symbol);
 }

@@ -1,4 +1,5 @@
 /* The image store, which several sets of machines and all worker threads share. */
+#include "symbols/store.h"
 #include "symbols/image.h"
 #include "util/sized.h"
 
@@ -51,7 +52,7 @@ static void note_binaries(struct auxflow_images *images)
 			continue;
 		images_rooted_path(images, &path, image->identity.long_name);
 		if (!image->code_sought || !image->code_path || strcmp(image->code_path, path.text))
-			auxflow_input_note(path.text, 0);
+			auxflow_protect_input(path.text, 0);
 	}
 }
 
@@ -101,14 +102,14 @@ static void adopt_options(struct auxflow_images *store, const struct auxflow_ima
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(strings); i++) {
 		if (*strings[i])
-			auxflow_input_note(*strings[i], 0);
+			auxflow_protect_input(*strings[i], 0);
 		keep(store, strings[i]);
 	}
 }
 
-struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *options,
-					   const struct auxflow_recording *recording,
-					   struct auxflow_error *error)
+struct auxflow_images *images_open(const struct auxflow_image_options *options,
+				   const struct auxflow_recording *recording,
+				   struct auxflow_error *error)
 {
 	static const struct auxflow_recording unknown_recording;
 
@@ -129,7 +130,7 @@ struct auxflow_images *auxflow_images_open(const struct auxflow_image_options *o
 	store->last_link = &store->first;
 	adopt_options(store, options);
 	if (auxflow_images_check(store, error)) {
-		auxflow_images_close(store);
+		images_close(store);
 		return NULL;
 	}
 	return store;
@@ -159,7 +160,7 @@ static void close_image(struct auxflow_image *image)
 	pthread_mutex_destroy(&image->lock);
 }
 
-void auxflow_images_close(struct auxflow_images *images)
+void images_close(struct auxflow_images *images)
 {
 	if (!images)
 		return;

@@ -44,7 +44,7 @@ static void add(uint64_t identity, const char *path)
 	inputs.are_incomplete |= !copy || auxflow_table_put(&inputs.paths, identity, copy);
 }
 
-void auxflow_input_note(const char *path, uint32_t flags)
+void auxflow_protect_input(const char *path, uint32_t flags)
 {
 	bool is_recording = flags & AUXFLOW_INPUT_RECORDING;
 	bool is_standard = is_recording && strcmp(path, "-") == 0;
@@ -62,7 +62,7 @@ void auxflow_input_note(const char *path, uint32_t flags)
 
 static int note_loaded(struct dl_phdr_info *loaded, size_t size, void *argument)
 {
-	auxflow_input_note(*loaded->dlpi_name ? loaded->dlpi_name : "/proc/self/exe", 0);
+	auxflow_protect_input(*loaded->dlpi_name ? loaded->dlpi_name : "/proc/self/exe", 0);
 	return 0;
 }
 

@@ -151,7 +151,7 @@ static int decode_record(struct bts_walker *walker, struct bts_state *state,
 	}
 	if (state->trace_nr != decoding->trace_nr)
 		state->last_target = 0;
-	if (needs->counts && needs->leaps)
+	if (needs->counts && needs->function_jumps)
 		step.instructions =
 			count_instructions(walker, space, state->last_target, step.edge);
 	*state = (struct bts_state){ decoding->trace_nr, to };

@@ -1,8 +1,10 @@
 #include "machine/bench.h"
 
+#include "machine/machines.h"
 #include "options/dialect.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
+#include "symbols/store.h"
 
 #include <auxflow/source.h>
 #include <inttypes.h>
@@ -31,9 +33,9 @@ struct bench *bench_open(const char *folder, struct auxflow_image_options option
 				 .recording.arch = "x86_64" };
 	ck_assert_int_eq(chdir(bench->folder), 0);
 	setenv("HOME", bench->folder, 1);
-	bench->images = auxflow_images_open(&options, &bench->recording, &error);
+	bench->images = images_open(&options, &bench->recording, &error);
 	ck_assert_ptr_nonnull(bench->images);
-	bench->machines = auxflow_machines_create(bench->images, &error);
+	bench->machines = machines_create(bench->images, &error);
 	ck_assert_ptr_nonnull(bench->machines);
 	datafile_describe_host(&bench->file, 1);
 	datafile_add_event(&bench->file, "cpu-clock", &attr, 1, 1);
@@ -48,8 +50,8 @@ void bench_close(struct bench *bench)
 
 void bench_free(struct bench *bench)
 {
-	auxflow_machines_destroy(bench->machines);
-	auxflow_images_close(bench->images);
+	machines_destroy(bench->machines);
+	images_close(bench->images);
 	datafile_free(&bench->file);
 	auxflow_text_free(&bench->answers);
 }
@@ -109,7 +111,7 @@ static void apply(struct bench *bench, const struct auxflow_text *records, size_
 			.values = { .time = bench->time, .machine_pid = bench->machine_pid },
 		};
 
-		if (auxflow_machines_apply(bench->machines, &record, &error))
+		if (machines_apply(bench->machines, &record, &error))
 			ck_abort_msg("%s", error.message);
 		*done += header.size;
 	}

@@ -1,4 +1,5 @@
 /* The ways in which a guest gets its machine and its code. */
+#include "machine/machines.h"
 #include "machine/small_kernel.h"
 
 #include <private/image.h>
@@ -21,8 +22,7 @@ START_TEST(the_default_guest_takes_the_guest_options)
 				 "helper+0x0 ([guest.kernel.kallsyms])");
 		ck_assert_str_eq(bench_code(bench, GUEST_KERNEL, TEXT, 1), i ? "90" : "cc");
 		ck_assert_ptr_null(bench_locate(bench, BENCH_KERNEL, TEXT).map);
-		ck_assert_int_eq(
-			auxflow_machine_pid(auxflow_machines_guest(bench->machines, GUEST)), 0);
+		ck_assert_int_eq(auxflow_machine_pid(machines_guest(bench->machines, GUEST)), 0);
 		bench_close(bench);
 	}
 }
@@ -52,7 +52,7 @@ START_TEST(an_id_index_announces_guest_sideband)
 	struct datafile_id id = { .id = 1, .tid = GUEST + 3, .machine_pid = GUEST, .vcpu = 2 };
 
 	bench->recording.directory = ".";
-	ck_assert(!auxflow_machines_have_guests(bench->machines));
+	ck_assert(!machines_have_guests(bench->machines));
 	datafile_id_index(&bench->file, &id, 1);
 	bench->machine_pid = GUEST;
 	map_kernel(bench, GUEST_KERNEL, -1, "[kernel.kallsyms]_text");
@@ -64,7 +64,7 @@ START_TEST(an_id_index_announces_guest_sideband)
 	struct auxflow_image *inside =
 		auxflow_locate_target(&context, GUEST_KERNEL, 0x1000).map->image;
 
-	ck_assert(context.in_guest && auxflow_machines_have_guests(bench->machines));
+	ck_assert(context.in_guest && machines_have_guests(bench->machines));
 	ck_assert_int_eq(auxflow_image_machine_pid(inside), GUEST);
 	ck_assert(!auxflow_image_is_kernel(inside));
 	ck_assert_int_eq(bench_context(bench, BENCH_USER, GUEST, GUEST + 3).task->vcpu, 2);
@@ -82,8 +82,8 @@ START_TEST(guest_code_mirrors_the_hypervisor)
 		  (struct datafile_map){ GUEST, GUEST, 0x1000, 0x1000, 0, "/monitor" });
 	ck_assert_str_eq(bench_sample_of(bench, GUEST_USER, GUEST, GUEST + 1, 0x1000),
 			 "[guest/77] [unknown] (/monitor)");
-	ck_assert_str_eq(auxflow_machines_guest_code(bench->machines, GUEST)->comm, "[guest/77]");
-	ck_assert_ptr_null(auxflow_machines_guest_code(bench->machines, GUEST + 9));
+	ck_assert_str_eq(machines_guest_code(bench->machines, GUEST)->comm, "[guest/77]");
+	ck_assert_ptr_null(machines_guest_code(bench->machines, GUEST + 9));
 	bench_finish_like_perf(bench, "--guest-code");
 }
 

@@ -1,5 +1,7 @@
 /* Kernels, modules and generated code. */
+#include "machine/machines.h"
 #include "machine/small_kernel.h"
+#include "machine/symbol_named.h"
 #include "perfdata/bpf_programs.h"
 
 #include <auxflow/source.h>
@@ -51,9 +53,9 @@ START_TEST(vmlinux_is_moved_to_where_it_ran)
 			 "start_kernel+0x0 ([kernel.kallsyms].init.text)");
 	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 0x3f, 2), "9091");
 	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, init, 1), "93");
-	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "schedule", true), TEXT + 0x80);
-	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "helper", false), TEXT + 0x40);
-	ck_assert_uint_eq(auxflow_machine_kernel_symbol(host, "helper", true), 0);
+	ck_assert_uint_eq(machine_kernel_symbol(host, "schedule", true), TEXT + 0x80);
+	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", false), TEXT + 0x40);
+	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", true), 0);
 	ck_assert_str_eq(auxflow_image_long_name(image_at(bench, TEXT)), "vmlinux");
 	finish_with_sweep(bench, "--symfs . --vmlinux vmlinux");
 }
@@ -191,7 +193,7 @@ START_TEST(a_module_file_wins_over_kallsyms)
 	ck_assert_str_eq(auxflow_image_short_name(place.map->image), "[my_mod]");
 	ck_assert_str_ne(bench_code(bench, BENCH_KERNEL, MODULE, 1), "7f");
 	ck_assert_uint_eq(auxflow_source_line(place.map, place.offset)->line, 1);
-	ck_assert_int_eq(!auxflow_image_symbol_named(place.map->image, "cold"),
+	ck_assert_int_eq(!symbol_named(place.map->image, "cold"),
 			 !!(bench_perf_quirks() & AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY));
 	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x20, 1);
 	bench_finish_like_perf(bench, "--symfs . --kallsyms proc/kallsyms");

@@ -1,5 +1,6 @@
 /* The symbols of user programs, and the search for their files. */
 #include "machine/bench.h"
+#include "machine/symbol_named.h"
 #include "symbols/demangle.h"
 #include "symbols/index.h"
 
@@ -103,7 +104,7 @@ static size_t count_stubs(const char *folder, uint32_t quirks, const char *const
 	size_t count = 0;
 
 	for (size_t i = 0; i < 4; i++)
-		count += auxflow_image_symbol_named(image, names[i]) != NULL;
+		count += symbol_named(image, names[i]) != NULL;
 	bench_close(bench);
 	return count;
 }
@@ -201,9 +202,9 @@ START_TEST(the_cache_wins_over_a_replaced_file)
 	ck_assert_str_eq(files.symbol_path, files.code_path);
 	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 4), "7f454c46");
 	ck_assert(auxflow_image_adjusts_symbols(image) && auxflow_image_is_64_bit(image));
-	ck_assert_ptr_eq(auxflow_image_symbol_named(image, "_ZN5shape4areaEi"),
-			 auxflow_image_symbol_at(
-				 image, bench_address(folder, "program", "_ZN5shape4areaEi")));
+	test_assert_contains(auxflow_symbol_name(auxflow_image_symbol_at(
+				     image, bench_address(folder, "program", "_ZN5shape4areaEi"))),
+			     "shape::area");
 	ck_assert_ptr_eq(auxflow_images_next(bench->images, NULL), image);
 	ck_assert_ptr_null(auxflow_images_next(bench->images, image));
 	bench_close(bench);
@@ -233,8 +234,8 @@ START_TEST(minidebuginfo_adds_to_the_exported_names)
 		uint64_t offset = bench_address(bench->folder, "program", "chosen") -
 				  (is_static ? 0x400000 : 0);
 
-		ck_assert_uint_eq(auxflow_image_symbol_named(image, "chosen")->start, offset);
-		ck_assert_int_eq(auxflow_image_symbol_named(image, "main") == NULL, is_static);
+		ck_assert_uint_eq(symbol_named(image, "chosen")->start, offset);
+		ck_assert_int_eq(symbol_named(image, "main") == NULL, is_static);
 		ck_assert(!auxflow_image_is_stripped(image));
 		bench_close(bench);
 	}
@@ -246,7 +247,7 @@ START_TEST(damaged_minidebuginfo_is_warned_of)
 	struct auxflow_image *image =
 		mapped_image(bench, test_format("%s/stripped", bench->folder));
 
-	ck_assert(auxflow_image_is_stripped(image) && auxflow_image_symbol_named(image, "main"));
+	ck_assert(auxflow_image_is_stripped(image) && symbol_named(image, "main"));
 	test_assert_contains(bench_warnings(bench),
 			     "stripped: the symbols in .gnu_debugdata are damaged");
 	bench_close(bench);
@@ -313,7 +314,7 @@ START_TEST(damaged_files_are_harmless)
 		struct auxflow_image *image =
 			mapped_image(bench, test_format("%s/damaged", folder));
 
-		ck_assert_ptr_null(auxflow_image_symbol_named(image, "no such symbol"));
+		ck_assert_ptr_null(symbol_named(image, "no such symbol"));
 		bench_close(bench);
 	}
 }

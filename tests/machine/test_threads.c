@@ -1,5 +1,6 @@
 /* Threads, their maps, and the snapshots taken of them. */
 #include "machine/bench.h"
+#include "machine/machines.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -157,9 +158,9 @@ START_TEST(space_ids_depend_on_content_alone)
 
 	ck_assert_uint_eq(auxflow_space_id(space),
 			  auxflow_space_id(task_of(bench, PID + 1, PID + 1)->space));
-	bench->machines = auxflow_machines_create(bench->images, &(struct auxflow_error){ 0 });
+	bench->machines = machines_create(bench->images, &(struct auxflow_error){ 0 });
 	bench->applied = 0;
-	auxflow_machines_destroy(first);
+	machines_destroy(first);
 
 	const struct auxflow_space *again = task_of(bench, PID, PID)->space;
 
@@ -177,20 +178,19 @@ START_TEST(switches_reuse_snapshots)
 	struct auxflow_error error;
 
 	for (int round = 0; round < 6; round++) {
-		uint64_t version = auxflow_machines_version(bench->machines);
+		uint64_t version = machines_version(bench->machines);
 
-		ck_assert_int_eq(
-			auxflow_machine_set_current(host, round % 2 * 70, PID, PID, &error), 0);
-		ck_assert_uint_ne(auxflow_machines_version(bench->machines), version);
+		ck_assert_int_eq(machine_set_current(host, round % 2 * 70, PID, PID, &error), 0);
+		ck_assert_uint_ne(machines_version(bench->machines), version);
 		if (round < 2)
 			first[round] = auxflow_machine_find_task(host, PID);
 		ck_assert_ptr_eq(auxflow_machine_task(host, PID, PID), first[round % 2]);
 		ck_assert_int_eq(first[round % 2]->cpu, round % 2 * 70);
 	}
-	ck_assert_int_eq(auxflow_machine_current_tid(host, 70), PID);
-	ck_assert_int_eq(auxflow_machine_current_tid(host, 3), -1);
-	ck_assert_int_eq(auxflow_machine_current_tid(host, 9999), -1);
-	ck_assert_int_eq(auxflow_machine_set_current(host, AUXFLOW_MAX_CPUS, 1, 1, &error), -1);
+	ck_assert_int_eq(machine_current_tid(host, 70), PID);
+	ck_assert_int_eq(machine_current_tid(host, 3), -1);
+	ck_assert_int_eq(machine_current_tid(host, 9999), -1);
+	ck_assert_int_eq(machine_set_current(host, AUXFLOW_MAX_CPUS, 1, 1, &error), -1);
 	test_assert_contains(error.message, "CPU 16384");
 	bench_close(bench);
 }
@@ -249,7 +249,7 @@ START_TEST(cut_and_random_records_are_harmless)
 
 		for (size_t at = 0; at < size; at++)
 			bytes[at] = TEST_PICK(&random, values);
-		ck_assert_int_eq(auxflow_machines_apply(bench->machines, &record, &error), 0);
+		ck_assert_int_eq(machines_apply(bench->machines, &record, &error), 0);
 		if (i % 100 == 0)
 			bench_locate(bench, BENCH_KERNEL, UINT64_MAX - 1);
 	}

@@ -1,5 +1,7 @@
 /* Files that are stale, unreadable or too large, and the search that goes on past them. */
+#include "machine/machines.h"
 #include "machine/small_kernel.h"
+#include "symbols/store.h"
 
 #include <auxflow/source.h>
 #include <private/image.h>
@@ -160,7 +162,7 @@ START_TEST(a_stale_program_is_missing_for_the_choice_of_a_vdso)
 		struct auxflow_image *image =
 			auxflow_space_find(context.task->space, BENCH_BASE)->image;
 
-		ck_assert_int_eq(auxflow_image_was_fetched(image), is_stale);
+		ck_assert_int_eq(image_was_fetched(image), is_stale);
 		ck_assert_ptr_null(auxflow_image_rejected_file(image, 0));
 		bench_close(bench);
 	}
@@ -219,8 +221,8 @@ START_TEST(a_build_id_that_comes_late_still_counts)
 					 .bytes = (const uint8_t *)&body };
 
 	bench = open_with_late_id(true);
-	ck_assert_int_eq(
-		auxflow_machines_apply(bench->machines, &record, &(struct auxflow_error){ 0 }), -1);
+	ck_assert_int_eq(machines_apply(bench->machines, &record, &(struct auxflow_error){ 0 }),
+			 -1);
 	test_assert_contains(failure_of(bench), "./program is stale: its build id is ");
 }
 

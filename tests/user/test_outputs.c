@@ -228,7 +228,7 @@ START_TEST(the_plain_calls_protect_a_file_that_is_read_meanwhile)
 	test_write_file(path, "old", 3);
 	ck_assert(!auxflow_output_open(&output, path, 0, &error));
 	ck_assert(!auxflow_output_write(&output, "new", 3, &error));
-	auxflow_input_note(path, 0);
+	auxflow_protect_input(path, 0);
 	ck_assert(auxflow_output_finish(&output, &error));
 	test_assert_contains(error.message, SAME_FILE);
 	auxflow_output_close(&output);

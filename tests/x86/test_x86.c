@@ -6,6 +6,7 @@
 #include <auxflow/x86.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <private/image.h>
 #include <unistd.h>
 
 #define CODE(bytes) (const uint8_t *)(bytes), sizeof(bytes) - 1

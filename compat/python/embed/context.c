@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include <auxflow/source.h>
+#include <private/image.h>
 
 #define CAPSULE_NAME CONTEXT_MODULE ".perf_script_context"
 #define CONTEXT_VARIABLE "perf_script_context"

@@ -1,6 +1,7 @@
 /* The fields srcline and srccode. */
 #include "script/print/parts.h"
 #include <auxflow/source.h>
+#include <private/image.h>
 #include <stdlib.h>
 
 /* What these fields carry from line to line. */

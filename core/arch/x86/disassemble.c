@@ -1,6 +1,7 @@
 /* Assembly text, through Zydis. */
 #include <Zydis/Zydis.h>
 #include <auxflow/x86.h>
+#include <private/image.h>
 #include <string.h>
 
 /* Numbers as objdump and perf write them: lower case, no leading zeroes, %rip kept. */

@@ -40,7 +40,7 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
 	calls->last_link = &calls->stacks;
 	calls->sweep_at = FIRST_SWEEP;
-	needs->leaps = true;
+	needs->function_jumps = true;
 	needs->branch_flags |= AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC |
 			       AUXFLOW_FLAG_TX_ABORT | AUXFLOW_FLAG_TRACE_BEGIN |
 			       AUXFLOW_FLAG_TRACE_END;

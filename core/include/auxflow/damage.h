@@ -26,7 +26,7 @@ enum auxflow_cause {
 	AUXFLOW_CAUSE_STORED, /* an AUXTRACE_ERROR record */
 };
 
-struct auxflow_damage {
+struct auxflow_error_count {
 	enum auxflow_cause cause;
 	struct auxflow_image *image; /* or NULL */
 	uint64_t count;
@@ -36,7 +36,7 @@ struct auxflow_damage {
 };
 
 /* The entries in the order in which they arose, and NULL after the last. */
-AUXFLOW_API const struct auxflow_damage *auxflow_session_damage(struct auxflow_session *session,
-								size_t index);
+AUXFLOW_API const struct auxflow_error_count *
+auxflow_session_error_count(struct auxflow_session *session, size_t index);
 
 #endif

@@ -21,14 +21,7 @@ enum auxflow_input_flag {
  * From now on no output of this process changes the file at @path, under any name. The library does
  * this for all that it reads, so a plugin or a host need only name its own inputs. Any thread.
  */
-AUXFLOW_API void auxflow_input_note(const char *path, uint32_t flags);
-
-/* Fails, with both names, if @path is an input. "-" is standard output. */
-AUXFLOW_API int auxflow_output_check(const char *path, struct auxflow_error *error);
-
-/* Puts in @target the name that links at @path lead to, whether or not it exists. */
-AUXFLOW_API int auxflow_output_target(const char *path, char *target, size_t size,
-				      struct auxflow_error *error);
+AUXFLOW_API void auxflow_protect_input(const char *path, uint32_t flags);
 
 /* Errors name the path. All zeroes is an output that was never opened. */
 struct auxflow_output {

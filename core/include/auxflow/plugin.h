@@ -48,7 +48,7 @@ struct auxflow_needs {
 	 * Also the jumps from one function to another. With @counts, a step of no kind and no
 	 * address then holds what ran before an error or before the data ended.
 	 */
-	bool leaps;
+	bool function_jumps;
 };
 
 enum auxflow_option_type {
@@ -84,7 +84,6 @@ struct auxflow_setup {
 	const struct auxflow_record *info; /* AUXTRACE_INFO; valid during the call only */
 	struct auxflow_trace *trace;
 	struct auxflow_needs *needs; /* synthesizers add to it; it is final at the first record */
-	uint32_t quirks;
 	bool wants_ipc;
 
 	/* Set by a synthesizer. */

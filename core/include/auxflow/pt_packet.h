@@ -60,12 +60,6 @@ AUXFLOW_API struct auxflow_pt_packet auxflow_pt_parse(const uint8_t *bytes, size
 /* The errata of the processor that a recording's CPUID text names, as a set. @cpuid may be NULL. */
 AUXFLOW_API uint32_t auxflow_pt_errata(const char *cpuid);
 
-/* As auxflow_pt_parse(), but bytes that one of @errata has corrupted come back as one PAD packet.
- */
-AUXFLOW_API struct auxflow_pt_packet auxflow_pt_parse_with_errata(const uint8_t *bytes, size_t size,
-								  uint8_t *item_size,
-								  uint32_t errata);
-
 /* The first PSB packet that lies wholly within the bytes, or NULL. */
 AUXFLOW_API const uint8_t *auxflow_pt_find_psb(const uint8_t *bytes, size_t size);
 

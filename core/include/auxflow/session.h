@@ -124,7 +124,6 @@ struct auxflow_session_options {
 	const struct auxflow_sink *sink;
 	const struct auxflow_image_options *images;
 	const struct auxflow_itrace *itrace; /* NULL leaves the AUX data undecoded */
-	uint32_t quirks; /* ways of older releases of perf; none is defined yet */
 
 	/* Plugins to load besides the built-in ones, each as for auxflow_module_open(). */
 	const char *const *plugins;

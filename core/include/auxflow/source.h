@@ -22,14 +22,13 @@ struct auxflow_source_frames {
 /* The address of @offset in the image's own terms, as objdump and addr2line give it. */
 AUXFLOW_API uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset);
 
+/* Returns the frames at @offset, with those of inlined functions. */
+AUXFLOW_API struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
+							       uint64_t offset);
+
 /* The frame that perf shows for srcline and for srccode, or NULL. It gives no function. */
 AUXFLOW_API const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
 								   uint64_t offset);
-
-/* The text of a line, without its newline. NULL if the file or the line is missing. */
-AUXFLOW_API const char *auxflow_source_text(const struct auxflow_map *map,
-					    const struct auxflow_source_frame *frame,
-					    size_t *length);
 
 /* A row of a line table. Here and below, addresses are those of auxflow_source_address(). */
 struct auxflow_source_row {

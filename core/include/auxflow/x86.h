@@ -24,18 +24,4 @@ struct auxflow_x86_instruction {
 AUXFLOW_API bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 				    struct auxflow_x86_instruction *instruction);
 
-/* An instruction in AT&T syntax. */
-struct auxflow_x86_text {
-	char mnemonic[64]; /* with its prefixes, as in "lock cmpxchg" */
-	char operands[160];
-	uint8_t length;
-	/* Whether the only operand is a number, such as a branch target, that a symbol may name. */
-	bool has_target;
-	uint64_t target;
-};
-
-/* False if the bytes at @address are no valid instruction. Slow enough to be worth a cache. */
-AUXFLOW_API bool auxflow_x86_disassemble(const uint8_t *code, size_t size, bool is_64_bit,
-					 uint64_t address, struct auxflow_x86_text *text);
-
 #endif

@@ -6,13 +6,11 @@
 #include <auxflow/module.h>
 #include <auxflow/output.h>
 #include <auxflow/pt_correlate.h>
+#include <auxflow/pt_packet.h>
 #include <private/export.h>
 
 /* Puts "prefix: " in front of the message and returns -1. */
 AUXFLOW_PRIVATE int auxflow_fail_in(struct auxflow_error *error, const char *prefix);
-/* For decoders, on the session's thread: adds to the entry with this cause and image. */
-AUXFLOW_PRIVATE int auxflow_note_damage(struct auxflow_session *session,
-					const struct auxflow_damage *damage);
 /* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
 AUXFLOW_PRIVATE uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
 AUXFLOW_PRIVATE struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
@@ -54,5 +52,19 @@ AUXFLOW_PRIVATE bool auxflow_pt_correlation_is_dry(const char *arguments);
 AUXFLOW_PRIVATE int auxflow_pt_has_host_time(struct auxflow_source *source,
 					     const struct auxflow_pt_correlation *job,
 					     struct auxflow_error *error);
+
+/* Fails, with both names, if @path is an input. "-" is standard output. */
+AUXFLOW_PRIVATE int auxflow_output_check(const char *path, struct auxflow_error *error);
+
+/* Puts in @target the name that links at @path lead to, whether or not it exists. */
+AUXFLOW_PRIVATE int auxflow_output_target(const char *path, char *target, size_t size,
+					  struct auxflow_error *error);
+
+/* As auxflow_pt_parse(), but bytes that one of @errata has corrupted come back as one PAD packet.
+ */
+AUXFLOW_PRIVATE struct auxflow_pt_packet auxflow_pt_parse_with_errata(const uint8_t *bytes,
+								      size_t size,
+								      uint8_t *item_size,
+								      uint32_t errata);
 
 #endif

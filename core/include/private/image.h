@@ -50,7 +50,6 @@ AUXFLOW_PRIVATE const char *auxflow_image_long_name(struct auxflow_image *image)
  * decoder then knows of that file already, and reports it once instead of twice.
  */
 AUXFLOW_PRIVATE void auxflow_image_note_fetch(struct auxflow_image *image);
-AUXFLOW_PRIVATE bool auxflow_image_was_fetched(const struct auxflow_image *image);
 AUXFLOW_PRIVATE bool auxflow_image_is_kcore(struct auxflow_image *image);
 /* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
 AUXFLOW_PRIVATE bool auxflow_image_is_object_file(struct auxflow_image *image);
@@ -74,18 +73,32 @@ AUXFLOW_PRIVATE bool auxflow_image_is_stripped(struct auxflow_image *image);
 /* The symbol after @symbol by address, or the first if that is NULL. */
 AUXFLOW_PRIVATE const struct auxflow_symbol *
 auxflow_image_next_symbol(struct auxflow_image *image, const struct auxflow_symbol *symbol);
-/* The first symbol with this name, mangled or not. It searches the whole table. */
-AUXFLOW_PRIVATE const struct auxflow_symbol *auxflow_image_symbol_named(struct auxflow_image *image,
-									const char *name);
 /* "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
 AUXFLOW_PRIVATE const char *auxflow_symbol_module(const struct auxflow_symbol *symbol);
-AUXFLOW_PRIVATE struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
-								   uint64_t offset);
 /* The file that lines come from: one with DWARF, or else the one with the symbols, or NULL. */
 AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
 /* As perf did before it knew APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
 AUXFLOW_PRIVATE bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size,
 						    bool is_64_bit,
 						    struct auxflow_x86_instruction *instruction);
+
+/* The text of a line, without its newline. NULL if the file or the line is missing. */
+AUXFLOW_PRIVATE const char *auxflow_source_text(const struct auxflow_map *map,
+						const struct auxflow_source_frame *frame,
+						size_t *length);
+
+/* An instruction in AT&T syntax. */
+struct auxflow_x86_text {
+	char mnemonic[64]; /* with its prefixes, as in "lock cmpxchg" */
+	char operands[160];
+	uint8_t length;
+	/* Whether the only operand is a number, such as a branch target, that a symbol may name. */
+	bool has_target;
+	uint64_t target;
+};
+
+/* False if the bytes at @address are no valid instruction. Slow enough to be worth a cache. */
+AUXFLOW_PRIVATE bool auxflow_x86_disassemble(const uint8_t *code, size_t size, bool is_64_bit,
+					     uint64_t address, struct auxflow_x86_text *text);
 
 #endif

@@ -2,6 +2,7 @@
 #include "pt/packet/errata.h"
 
 #include <auxflow/pt_packet.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 #define MOST_MODELS 12

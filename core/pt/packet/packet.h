@@ -3,6 +3,7 @@
 #define PT_PACKET_PACKET_H
 
 #include <auxflow/pt_packet.h>
+#include <private/host.h>
 
 #define PT_SET(name) (UINT64_C(1) << AUXFLOW_PT_##name)
 

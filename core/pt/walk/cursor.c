@@ -2,6 +2,8 @@
 #include "pt/packet/overlap.h"
 #include "pt/walk/decoder.h"
 
+#include <private/host.h>
+
 uint64_t pt_offset(const struct pt_cursor *cursor, const struct aux_stream *stream)
 {
 	if (!cursor->loaded)

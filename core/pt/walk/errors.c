@@ -3,6 +3,7 @@
 #include "pt/packet/packet.h"
 
 #include <auxflow/damage.h>
+#include <private/host.h>
 
 static enum auxflow_cause why_unreadable(const struct pt_decoder *d)
 {

@@ -172,7 +172,8 @@ static enum pt_result report_error(struct pt_decoder *d)
 		return PT_GO_ON;
 	if (note.kinds == NOTE_ERROR)
 		pt_describe_error(d, &note);
-	if (d->config->aux->needs.leaps && d->config->aux->needs.counts && !pt_add_empty_step(d))
+	if (d->config->aux->needs.function_jumps && d->config->aux->needs.counts &&
+	    !pt_add_empty_step(d))
 		return PT_NO_MEMORY;
 	if (note.kinds == NOTE_ERROR && !d->config->settings.trace.timeless) {
 		v->times.queue = estimated_time(v, d->config);
