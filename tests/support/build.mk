@@ -12,13 +12,16 @@ SHELL_FILES = $(call scripts_for,sh|bash)
 # A folder whose sources need more flags than the tests' adds them here.
 TIDY_FLAGS += $(LANGUAGE) $(TEST_CFLAGS)
 
-.PHONY: lint lint-stamps
+.PHONY: lint lint-stamps lint-includes
 lint:
 	@$(PACKAGES) require build check lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-stamps
 
+lint-includes:
+	@tests/support/includes.py
+
 ifneq ($(filter lint-stamps,$(MAKECMDGOALS)),)
-lint-stamps: $(LINT)/format $(LINT)/python $(LINT)/shell $(TIDY_FILES:%=$(LINT)/%.tidy)
+lint-stamps: lint-includes $(LINT)/format $(LINT)/python $(LINT)/shell $(TIDY_FILES:%=$(LINT)/%.tidy)
 	@echo "The linters found nothing."
 
 $(LINT)/format: $(FORMAT_FILES) .clang-format
