@@ -1,7 +1,7 @@
 /* The auxflow command: two of perf's subcommands, and a way through to the rest. */
-#include "cli/handover.h"
 #include "cli/plugins.h"
 #include "cli/signals.h"
+#include "command/handover.h"
 #include "inject/inject.h"
 #include "options/parser.h"
 #include "script/script.h"

@@ -1,9 +1,10 @@
 /* A plugin's subcommand: script's input options and filters, its own options, and one session. */
 #include "cli/plugins.h"
+#include "command/summary.h"
+#include "command/terminal.h"
 #include "filter/filter.h"
+#include "options/common.h"
 #include "perfdata/perfdata.h"
-#include "script/terminal.h"
-#include "trust/summary.h"
 #include <auxflow/module.h>
 #include <private/host.h>
 #include <stdlib.h>
@@ -16,7 +17,8 @@ struct binding {
 
 struct command {
 	struct auxflow_module *module;
-	struct script_options options;
+	struct common_options options;
+	struct filter_options filter_options;
 	struct auxflow_arena arena;
 	struct filter filter;
 	struct terminal terminal;
@@ -91,11 +93,12 @@ static int describe_options(struct command *command, struct option_group *group)
 static int parse(struct command *command, int argc, char **argv)
 {
 	const struct auxflow_plugin *plugin = auxflow_module_plugin(command->module);
-	struct common_options *common = &command->options.common;
+	struct common_options *common = &command->options;
 	struct auxflow_error *error = &command->error;
-	struct option_group groups[] = {
-		{ 0 }, common_options_group(common), script_filter_group(&command->options), { 0 }
-	};
+	struct option_group groups[] = { { 0 },
+					 common_options_group(common),
+					 filter_options_group(&command->filter_options),
+					 { 0 } };
 	char usage[512];
 
 	snprintf(usage, sizeof(usage), "auxflow %s [OPTION]...\n\n%s", argv[0],
@@ -138,8 +141,8 @@ static void show_progress(void *terminal, uint64_t done, uint64_t total)
 
 static int run_session(struct command *command, struct auxflow_source *source)
 {
-	struct auxflow_itrace *itrace = &command->options.common.itrace.values;
-	struct auxflow_session_options options = common_options_session(&command->options.common);
+	struct auxflow_itrace *itrace = &command->options.itrace.values;
+	struct auxflow_session_options options = common_options_session(&command->options);
 	struct auxflow_sink sink = { .size = sizeof(sink), .self = command, .record = note_record };
 
 	terminal_open(&command->terminal, false);
@@ -158,7 +161,7 @@ static int run_session(struct command *command, struct auxflow_source *source)
 		perfdata_check_size(source, &command->error);
 	else
 		command->exit_status = auxflow_session_exit_status(session);
-	summary_prepare(&summary, session, &command->options.common);
+	summary_prepare(&summary, session, &command->options);
 	auxflow_session_destroy(session);
 	terminal_settle(&command->terminal);
 	if (!result && command->has_trace)
@@ -174,12 +177,13 @@ static int run_session(struct command *command, struct auxflow_source *source)
 static int read_recording(struct command *command)
 {
 	struct auxflow_source *source = common_options_open(
-		&command->options.common, &(struct perfdata_options){ 0 }, &command->error);
+		&command->options, &(struct perfdata_options){ 0 }, &command->error);
 
 	if (!source)
 		return -1;
 
-	int result = filter_init(&command->filter, &command->options, source, &command->error);
+	int result =
+		filter_init(&command->filter, &command->filter_options, source, &command->error);
 
 	if (!result)
 		result = run_session(command, source);

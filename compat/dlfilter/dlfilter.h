@@ -2,9 +2,21 @@
 #ifndef COMPAT_DLFILTER_H
 #define COMPAT_DLFILTER_H
 
-#include "script/print/printer.h"
+#include "filter/filter.h"
+#include "options/dialect.h"
 
 struct dlfilter;
+
+struct dlfilter_options {
+	const char *name;
+	const char **arguments;
+	size_t argument_count;
+	const struct dialect *dialect;
+	const struct auxflow_recording *recording;
+	bool long_image_names;
+	bool beside_script;	     /* a Python script takes the samples that it keeps */
+	uint32_t shard, shard_count; /* zeroes for the whole recording */
+};
 
 enum dlfilter_hook {
 	DLFILTER_EARLY, /* before the filters of the command line */
@@ -16,7 +28,7 @@ enum dlfilter_hook {
 void dlfilter_list(bool verbose);
 
 /* Finds and loads the one that @options names. From then on, C's stdout passes through the host. */
-struct dlfilter *dlfilter_open(const struct script_options *options, struct auxflow_error *error);
+struct dlfilter *dlfilter_open(const struct dlfilter_options *options, struct auxflow_error *error);
 int dlfilter_start(struct dlfilter *filter, struct auxflow_error *error);
 /* Stops the filter if it was started, and frees it in any case. @filter may be NULL. */
 int dlfilter_close(struct dlfilter *filter, struct auxflow_error *error);
@@ -27,7 +39,7 @@ int dlfilter_close(struct dlfilter *filter, struct auxflow_error *error);
  * fails or calls exit() cuts the batch short, so that all before that sample is still printed. The
  * next batch then fails, as does dlfilter_check().
  */
-int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
+int dlfilter_run_batch(struct dlfilter *filter, const struct filter *builtin,
 		       struct auxflow_samples *samples, void (*choose)(void *argument),
 		       void *argument, struct auxflow_error *error);
 bool dlfilter_keeps(struct dlfilter *filter, const struct auxflow_sample *sample,

@@ -1,7 +1,7 @@
 /* Shows samples to a filter. From one to the next, only what differs is written. */
 #include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
-#include "script/print/parts.h"
+#include "sample/sample.h"
 
 static void show_context(struct dlfilter *filter, const struct auxflow_context *context)
 {
@@ -10,7 +10,7 @@ static void show_context(struct dlfilter *filter, const struct auxflow_context *
 	filter->context = context;
 	filter->comm = context->task ? context->task->comm : ":-1";
 	filter->thread_hidden_by =
-		filter_passes_task(&filter->printer->filter, context->task) ? 0 : HIDDEN_BY_THREAD;
+		filter_passes_task(filter->places.filter, context->task) ? 0 : HIDDEN_BY_THREAD;
 	places_enter(&filter->places, context);
 	shown->pid = context->pid;
 	shown->tid = context->tid;
@@ -25,18 +25,16 @@ static void show_values(struct dlfilter *filter, const struct auxflow_sample *sa
 	const struct auxflow_event *event = sample->event;
 	const struct auxflow_values *values = sample_values(sample);
 	struct dlfilter_sample *shown = &filter->shown;
-	bool was_read = sample->extra && sample->extra->record;
-	bool takes_events_id = !was_read && !values->id && event->id_count;
 
 	filter->event = event;
 	filter->shows_values = sample->extra;
 	shown->event_name = event->name ? event->name : "unknown";
-	shown->addr_is_code = filter->printer->layouts[event->index].addr_is_code &&
-			      (event->attr->sample_type & PERF_SAMPLE_ADDR);
-	shown->id = takes_events_id ? event->ids[0] : values->id;
-	shown->stream_id = takes_events_id ? event->ids[0] : values->stream_id;
+	shown->addr_is_code =
+		addr_is_code(event->attr) && (event->attr->sample_type & PERF_SAMPLE_ADDR);
+	shown->id = sample_id(sample, values->id);
+	shown->stream_id = sample_id(sample, values->stream_id);
 	/* perf leaves it out of the samples that it makes. */
-	shown->misc = was_read ? values->misc : 0;
+	shown->misc = sample_was_recorded(sample) ? values->misc : 0;
 	shown->weight = values->weight;
 	shown->instruction_latency = values->instruction_latency;
 	shown->retire_latency = values->retire_latency;
@@ -54,7 +52,7 @@ static void show_values(struct dlfilter *filter, const struct auxflow_sample *sa
 	shown->callchain_length = values->callchain_length;
 }
 
-HOT void show(struct dlfilter *filter, const struct auxflow_sample *sample)
+static inline void show(struct dlfilter *filter, const struct auxflow_sample *sample)
 {
 	const struct auxflow_edge *edge = sample->edge;
 	struct dlfilter_sample *shown = &filter->shown;
@@ -115,14 +113,13 @@ bool dlfilter_admits(struct dlfilter *filter)
 	return !filter->failed;
 }
 
-int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
+int dlfilter_run_batch(struct dlfilter *filter, const struct filter *builtin,
 		       struct auxflow_samples *samples, void (*choose)(void *argument),
 		       void *argument, struct auxflow_error *error)
 {
 	if (dlfilter_check(filter, error))
 		return -1;
-	filter->printer = printer;
-	filter->places.filter = &printer->filter;
+	filter->places.filter = builtin;
 	filter->context = NULL;
 	filter->event = NULL;
 	filter->admitted = 0;
@@ -138,5 +135,7 @@ int dlfilter_run_batch(struct dlfilter *filter, struct printer *printer,
 	}
 	if (printed_insert(filter->printed, samples, error))
 		return -1;
-	return filter->places.failed ? auxflow_out_of_memory(error) : 0;
+	return filter->places.failed || filter->source_lines.out_of_memory
+		       ? auxflow_out_of_memory(error)
+		       : 0;
 }

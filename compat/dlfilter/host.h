@@ -6,6 +6,7 @@
 #include "dlfilter/dlfilter.h"
 #include "dlfilter/places.h"
 #include "dlfilter/printed.h"
+#include "sample/source_lines.h"
 #include <limits.h>
 
 /* A filter knows it as its "ctx". */
@@ -27,10 +28,9 @@ struct dlfilter {
 	size_t admitted; /* of this batch */
 	struct places places;
 	struct printed *printed;
-	struct printer *printer;
-	struct source_code *source_code;
+	struct source_lines source_lines;
 
-	const struct script_options *options;
+	struct dlfilter_options options;
 	void *library;
 	bool started, failed;
 	int exit_status;

@@ -1,7 +1,6 @@
 /* Loading, starting and stopping a dlfilter. */
 #include "dlfilter/exit_trap.h"
 #include "dlfilter/host.h"
-#include "script/print/parts.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <private/host.h>
@@ -29,20 +28,20 @@ static int fail_to_load(const struct dlfilter *filter, struct auxflow_error *err
 
 static enum printed_fate before_the_samples(const struct dlfilter *filter)
 {
-	return filter->options->shard > 1 ? PRINTED_IS_DROPPED : PRINTED_PASSES;
+	return filter->options.shard > 1 ? PRINTED_IS_DROPPED : PRINTED_PASSES;
 }
 
 /* Only the last shard has seen them all. */
 static enum printed_fate after_the_samples(const struct dlfilter *filter)
 {
-	return filter->options->shard < filter->options->shard_count ? PRINTED_IS_DROPPED
-								     : PRINTED_PASSES;
+	return filter->options.shard < filter->options.shard_count ? PRINTED_IS_DROPPED
+								   : PRINTED_PASSES;
 }
 
 static int load(struct dlfilter *filter, struct auxflow_error *error)
 {
 	/* dlopen() would take an empty name for the program itself. */
-	if (!*filter->options->extensions.dlfilter)
+	if (!*filter->options.name)
 		return auxflow_fail(error, "--dlfilter: the name is empty");
 	/* C++ binds std::cout to the stream that it finds now. */
 	printed_divert(filter->printed, before_the_samples(filter));
@@ -65,7 +64,7 @@ static int load(struct dlfilter *filter, struct auxflow_error *error)
 	return 0;
 }
 
-struct dlfilter *dlfilter_open(const struct script_options *options, struct auxflow_error *error)
+struct dlfilter *dlfilter_open(const struct dlfilter_options *options, struct auxflow_error *error)
 {
 	struct dlfilter *filter = calloc(1, sizeof(*filter));
 	struct auxflow_error ignored;
@@ -74,13 +73,12 @@ struct dlfilter *dlfilter_open(const struct script_options *options, struct auxf
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	filter->options = options;
+	filter->options = *options;
 	filter->exit_status = -1;
 	filter->shown.size = sizeof(filter->shown);
-	dlfilter_find(options->extensions.dlfilter, filter->path);
+	dlfilter_find(options->name, filter->path);
 	filter->printed = printed_create();
-	filter->source_code = source_code_create();
-	if (!filter->printed || !filter->source_code || places_init(&filter->places, options))
+	if (!filter->printed || places_init(&filter->places, options->long_image_names))
 		auxflow_out_of_memory(error);
 	else if (!load(filter, error))
 		return filter;
@@ -99,7 +97,7 @@ int dlfilter_start(struct dlfilter *filter, struct auxflow_error *error)
 
 	printed_restore(filter->printed);
 	/* Lines of samples do not go through stdio, but what is printed around a script does. */
-	if (!filter->options->extensions.script)
+	if (!filter->options.beside_script)
 		fflush(stdout);
 	if (code)
 		return dlfilter_fail(filter, "start", code, error);
@@ -135,7 +133,7 @@ int dlfilter_close(struct dlfilter *filter, struct auxflow_error *error)
 
 	if (filter->printed)
 		printed_retire(filter->printed);
-	source_code_destroy(filter->source_code);
+	source_lines_free(&filter->source_lines);
 	places_free(&filter->places);
 	free(filter);
 	return result;

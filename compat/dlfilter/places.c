@@ -1,13 +1,13 @@
 #include "dlfilter/places.h"
 
-#include "script/print/parts.h"
+#include "sample/sample.h"
 #include <private/image.h>
 #include <private/machines.h>
 #include <sys/mman.h>
 
 #define TABLE_SIZE (PLACE_SLOTS * sizeof(struct place_slot))
 
-int places_init(struct places *places, const struct script_options *options)
+int places_init(struct places *places, bool long_image_names)
 {
 	void *table =
 		mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -15,7 +15,7 @@ int places_init(struct places *places, const struct script_options *options)
 	if (table == MAP_FAILED)
 		return -1;
 	places->slots = table;
-	places->long_image_names = options->long_image_names;
+	places->long_image_names = long_image_names;
 	return 0;
 }
 

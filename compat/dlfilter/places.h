@@ -38,7 +38,7 @@ struct places {
 };
 
 /* @places starts as zeroes, and is to be freed in any case. Returns 0 or -1. */
-int places_init(struct places *places, const struct script_options *options);
+int places_init(struct places *places, bool long_image_names);
 void places_free(struct places *places);
 
 void places_enter(struct places *places, const struct auxflow_context *context);

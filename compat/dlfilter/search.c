@@ -1,5 +1,5 @@
 /* Where dlfilters are kept. */
-#include "cli/handover.h"
+#include "command/handover.h"
 #include "dlfilter/host.h"
 #include <auxflow/module.h>
 #include <dirent.h>

@@ -1,7 +1,7 @@
 /* The functions that a filter may call. All but one need a sample, so fail in start() and stop().
  */
 #include "dlfilter/host.h"
-#include "script/print/parts.h"
+#include "sample/code.h"
 #include <auxflow/source.h>
 #include <private/image.h>
 
@@ -42,12 +42,12 @@ static const struct dlfilter_place *resolve_addr(void *host)
 
 static const char **arguments(void *host, int *count)
 {
-	const struct extension_options *given = &((struct dlfilter *)host)->options->extensions;
+	const struct dlfilter_options *given = &((struct dlfilter *)host)->options;
 
 	if (!count)
 		return NULL;
-	*count = (int)given->dlfilter_argument_count;
-	return given->dlfilter_arguments;
+	*count = (int)given->argument_count;
+	return given->arguments;
 }
 
 /* The caller's struct may be shorter or longer than ours, and keeps its own size. */
@@ -79,7 +79,8 @@ static const uint8_t *instruction(void *host, uint32_t *length)
 	if (!length)
 		return NULL;
 	if (filter->sample)
-		code = sample_instruction(filter->printer, filter->sample, filter->instruction);
+		code = sample_instruction(filter->options.dialect, filter->options.recording,
+					  filter->sample, filter->instruction);
 	*length = (uint32_t)code.size;
 	return code.size ? code.bytes : NULL;
 }
@@ -91,16 +92,14 @@ static const char *source_line(void *host, uint32_t *number)
 	if (!filter->sample || !number)
 		return NULL;
 
-	struct auxflow_text nothing = { 0 };
-	struct line line = { .printer = filter->printer,
-			     .sample = filter->sample,
-			     .out = &nothing,
-			     .source_code = filter->source_code };
-	struct auxflow_location location = line_location(&line);
+	const struct auxflow_edge *edge = filter->sample->edge;
+	struct auxflow_location location =
+		auxflow_locate(filter->sample->context, edge->cpumode, edge->from);
 	const struct auxflow_source_frame *frame =
-		location.map ? find_source_line(&line, &location) : NULL;
+		location.map ? source_lines_find(&filter->source_lines, filter->options.dialect,
+						 &location)
+			     : NULL;
 
-	filter->places.failed |= nothing.failed;
 	*number = frame ? frame->line : 0;
 	return frame ? frame->file : NULL;
 }

@@ -5,17 +5,41 @@
 #include <private/image.h>
 #include <stdlib.h>
 
+#define AT(member) offsetof(struct filter_options, member)
+
+static const struct option_spec specs[] = {
+	{ 0, "time", OPTION_STRING, AT(time), "RANGES",
+	  "only samples in START,STOP or 10%/2 or 10%-30%", NULL },
+	{ 'C', "cpu", OPTION_STRING, AT(cpus), "CPUS", "only samples of these CPUs", NULL },
+	{ 'c', "comms", OPTION_STRING, AT(comms), "NAMES",
+	  "only samples of threads with these names", NULL },
+	{ 0, "pid", OPTION_STRING, AT(pids), "PIDS", "only samples of these processes", NULL },
+	{ 0, "tid", OPTION_STRING, AT(tids), "TIDS", "only samples of these threads", NULL },
+	{ 0, "dsos", OPTION_STRING, AT(images), "FILES", "only samples in these binaries", NULL },
+	{ 'S', "symbols", OPTION_STRING, AT(symbols), "SYMBOLS",
+	  "only samples in these symbols or at these addresses", NULL },
+	{ 0, "addr-range", OPTION_INTEGER, AT(address_range), "N",
+	  "let an address in -S stand for N bytes", NULL },
+};
+
+struct option_group filter_options_group(struct filter_options *options)
+{
+	return (struct option_group){ specs, AUXFLOW_COUNT(specs), options };
+}
+
 /* perf asks this only of the first event of each of the kernel's own types. */
 static bool records_cpus(const struct auxflow_recording *recording)
 {
-	bool seen[EVENT_TYPE_COUNT] = { [EVENT_TYPE_SYNTH] = true, [EVENT_TYPE_OTHER] = true };
+	bool seen[PERF_TYPE_BREAKPOINT + 1] = { false };
 
 	for (size_t i = 0; i < recording->event_count; i++) {
-		const struct auxflow_event *event = recording->events[i];
+		const struct perf_event_attr *attr = recording->events[i]->attr;
 
-		if (!seen[event_type(event)] && !(event->attr->sample_type & PERF_SAMPLE_CPU))
+		if (attr->type >= AUXFLOW_COUNT(seen) || seen[attr->type])
+			continue;
+		if (!(attr->sample_type & PERF_SAMPLE_CPU))
 			return false;
-		seen[event_type(event)] = true;
+		seen[attr->type] = true;
 	}
 	return true;
 }
@@ -31,24 +55,22 @@ static int read_cpus(struct filter *filter, const char *text, const struct auxfl
 	return filter->cpus ? 0 : -1;
 }
 
-static int read_times(struct filter *filter, const struct script_options *options,
+static int read_times(struct filter *filter, const struct filter_options *given,
 		      const struct auxflow_source *source, struct auxflow_error *error)
 {
 	struct auxflow_time_range recorded;
 
 	if (!perfdata_sample_times(source, &recorded.start, &recorded.end))
 		recorded = (struct auxflow_time_range){ 0 };
-	return time_ranges_parse(&filter->times, options->filter.time, recorded,
-				 options->relative_time, error);
+	return time_ranges_parse(&filter->times, given->time, recorded, given->relative_time,
+				 error);
 }
 
-int filter_init(struct filter *filter, const struct script_options *options,
+int filter_init(struct filter *filter, const struct filter_options *given,
 		const struct auxflow_source *source, struct auxflow_error *error)
 {
-	const struct filter_options *given = &options->filter;
-
 	filter->address_range = given->address_range > 0 ? (uint64_t)given->address_range : 0;
-	if (given->time && read_times(filter, options, source, error))
+	if (given->time && read_times(filter, given, source, error))
 		return auxflow_fail_in(error, "--time");
 	if (given->cpus && read_cpus(filter, given->cpus, source, error))
 		return auxflow_fail_in(error, "--cpu");

@@ -1,10 +1,20 @@
 /* The filters that judge each sample by itself. Any thread may ask them. */
-#ifndef FILTER_FILTER_H
-#define FILTER_FILTER_H
+#ifndef COMPAT_FILTER_FILTER_H
+#define COMPAT_FILTER_FILTER_H
 
 #include "options/lists.h"
+#include "options/parser.h"
 #include "options/time_ranges.h"
-#include "script/options.h"
+#include <auxflow/session.h>
+
+/* The values of the options as they were written, or NULL for those that were not given. */
+struct filter_options {
+	const char *time, *cpus, *comms, *pids, *tids, *images, *symbols;
+	int32_t address_range;
+	bool relative_time; /* --time counts from the first sample, as with --reltime */
+};
+
+struct option_group filter_options_group(struct filter_options *options);
 
 struct filter {
 	struct time_ranges times;
@@ -16,7 +26,7 @@ struct filter {
 };
 
 /* @filter starts as zeroes, and is to be freed in any case. */
-int filter_init(struct filter *filter, const struct script_options *options,
+int filter_init(struct filter *filter, const struct filter_options *given,
 		const struct auxflow_source *source, struct auxflow_error *error);
 void filter_free(struct filter *filter);
 

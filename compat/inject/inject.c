@@ -1,7 +1,7 @@
 /* The command line of "inject", and the choice of its job. */
 #include "inject.h"
 
-#include "cli/handover.h"
+#include "command/handover.h"
 #include "jobs.h"
 #include "options/common.h"
 #include "perfdata/members.h"

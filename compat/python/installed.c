@@ -1,7 +1,7 @@
 #include "python/installed.h"
 
-#include "options/dialect.h"
 #include "python/paths.h"
+#include <auxflow/util.h>
 #include <ctype.h>
 #include <errno.h>
 #include <glob.h>
@@ -113,11 +113,9 @@ int installed_scripts_list(struct auxflow_error *error)
 	return 0;
 }
 
-bool asks_for_report(const struct extension_options *extensions)
+bool asks_for_report(char *const *words)
 {
-	char *const *words = extensions->operands;
-
-	return !extensions->script && words[0] && words[1] && strlen(words[0]) >= strlen("rep") &&
+	return words[0] && words[1] && strlen(words[0]) >= strlen("rep") &&
 	       !strncmp(words[0], "report", strlen(words[0]));
 }
 
@@ -143,16 +141,16 @@ static int run_shell(char *command, char *name, char *const *words, struct auxfl
 	return -1;
 }
 
-int installed_scripts_report(const struct script_options *options, struct auxflow_error *error)
+int installed_scripts_report(char *const *words, const struct dialect *dialect,
+			     struct auxflow_error *error)
 {
-	char *const *words = options->extensions.operands;
 	/* The shell script calls "perf script", which must not decode a trace for us. */
 	char command[] = "auxflow=$1; shift; perf() { \"$auxflow\" \"$@\"; }; . \"$0\"";
 	glob_t found;
 
 	if (find_reports(words[1], &found, error))
 		return -1;
-	setenv("AUXFLOW_DIALECT", options->common.dialect->name, 1);
+	setenv("AUXFLOW_DIALECT", dialect->name, 1);
 	if (found.gl_pathc)
 		run_shell(command, found.gl_pathv[0], words + 2, error);
 	else
@@ -161,12 +159,9 @@ int installed_scripts_report(const struct script_options *options, struct auxflo
 	return -1;
 }
 
-bool asks_for_live_trace(const struct extension_options *extensions)
+bool asks_for_live_trace(char *const *words)
 {
-	char *const *words = extensions->operands;
-
-	if (extensions->script || !words[0] || asks_for_report(extensions) ||
-	    !strncmp(words[0], "record", strlen(words[0])))
+	if (!words[0] || asks_for_report(words) || !strncmp(words[0], "record", strlen(words[0])))
 		return false;
 	while (*++words)
 		if (strstr(*words, "intel_pt") || strstr(*words, "intel_bts"))
@@ -174,12 +169,12 @@ bool asks_for_live_trace(const struct extension_options *extensions)
 	return false;
 }
 
-int installed_scripts_trace_live(const struct script_options *options, struct auxflow_error *error)
+int installed_scripts_trace_live(char *const *words, const struct dialect *dialect,
+				 struct auxflow_error *error)
 {
-	char *const *words = options->extensions.operands;
 	char command[] = "auxflow=$1; shift; \"$auxflow\" script record \"$0\" -q -o - \"$@\" | "
 			 "\"$auxflow\" script report \"$0\" -i -";
 
-	setenv("AUXFLOW_DIALECT", options->common.dialect->name, 1);
+	setenv("AUXFLOW_DIALECT", dialect->name, 1);
 	return run_shell(command, words[0], words + 1, error);
 }

@@ -6,7 +6,9 @@
 #define COMPAT_PYTHON_INTERFACE_H
 
 #include "options/dialect.h"
-#include "script/print/parts.h"
+#include "python/scripting.h"
+#include "sample/sample.h"
+#include <auxflow/source.h>
 
 #define PYTHON_MODULE_FILE "embed.so"
 #define PYTHON_MODULE_SYMBOL "auxflow_python_module"
@@ -15,7 +17,6 @@
 #define PYTHON_HELPER_FOLDER "scripts/python/Perf-Trace-Util/lib/Perf/Trace"
 
 struct script;
-struct scripting;
 struct tep_event;
 
 /* What perf_set_itrace_options() returns. */
@@ -28,11 +29,10 @@ enum itrace_answer {
 /* The run, and the parts of the program that the module borrows. It outlives the script. */
 struct python_host {
 	const char *path;
-	char *const *arguments;	   /* up to a NULL */
 	const char *spare_helpers; /* a folder for sys.path, or NULL */
-	const struct script_options *options;
+	const struct scripting_options *options;
 	const struct auxflow_source *source;
-	const struct printer *printer; /* set once the script has begun */
+	const bool *callchains; /* set once the script has begun */
 
 	struct scripting *self;
 	enum itrace_answer (*set_itrace)(struct scripting *self, const char *letters);
@@ -44,8 +44,6 @@ struct python_host {
 
 	struct tep_event *(*tracepoint)(const struct auxflow_source *source,
 					const struct auxflow_event *event);
-	uint64_t (*offset_in_symbol)(const struct auxflow_location *place);
-	struct branch_flags (*branch_flags)(const struct auxflow_branch *branch);
 	const char *(*register_name)(const char *arch, unsigned bit);
 	void (*put_flags)(struct auxflow_text *out, uint32_t flags);
 	void (*put_flag_letters)(struct auxflow_text *out, uint32_t flags);

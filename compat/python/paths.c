@@ -1,6 +1,6 @@
 #include "python/paths.h"
 
-#include "cli/handover.h"
+#include "command/handover.h"
 #include "python/interface.h"
 #include <dlfcn.h>
 #include <errno.h>

@@ -4,12 +4,14 @@
 #include "perfdata/perfdata.h"
 #include "python/interface.h"
 #include "python/paths.h"
-#include "script/cache/cache.h"
-#include "script/cache/render.h"
-#include "script/flags.h"
+#include "sample/code.h"
+#include "sample/data_source.h"
+#include "sample/flags.h"
+#include "sample/source_lines.h"
 #include <auxflow/output.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <private/host.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,16 +21,14 @@ struct scripting {
 	struct python_host host;
 	const struct python_module *module;
 	struct script *script;
-	struct script_options *options;
+	struct scripting_options options;
 	char path[PATH_MAX], spare_helpers[PATH_MAX];
 	FILE *file;
 	bool begun, raised;
 
 	/* While a session runs. */
-	struct auxflow_session *session;
-	struct printer *printer;
-	struct cache *cache;
-	struct source_code *source_code;
+	struct scripting_run run;
+	struct source_lines source_lines;
 	struct auxflow_text text;
 	/* The batch's traced branches, if the script follows calls. */
 	struct branch {
@@ -44,7 +44,7 @@ static volatile sig_atomic_t interrupted; /* NOLINT(*-non-const-global-variables
 
 static enum itrace_answer set_itrace(struct scripting *scripting, const char *letters)
 {
-	struct common_options *common = &scripting->options->common;
+	struct common_options *common = scripting->options.common;
 	struct itrace_option option = { .values.mispredict_all = common->config.mispredict_all,
 					.values.max_loops = common->config.max_loops };
 	struct auxflow_error error;
@@ -63,7 +63,8 @@ static enum itrace_answer set_itrace(struct scripting *scripting, const char *le
 static size_t instruction(struct scripting *scripting, const struct auxflow_sample *sample,
 			  uint8_t bytes[16])
 {
-	struct code code = sample_instruction(scripting->printer, sample, bytes);
+	struct code code = sample_instruction(scripting->options.common->dialect,
+					      scripting->host.source->recording, sample, bytes);
 
 	memmove(bytes, code.bytes, code.size);
 	return code.size;
@@ -72,11 +73,8 @@ static size_t instruction(struct scripting *scripting, const struct auxflow_samp
 static const struct auxflow_source_frame *source_line(struct scripting *scripting,
 						      const struct auxflow_location *place)
 {
-	struct line line = { .printer = scripting->printer,
-			     .out = &scripting->text,
-			     .source_code = scripting->source_code };
-
-	return find_source_line(&line, place);
+	return source_lines_find(&scripting->source_lines, scripting->options.common->dialect,
+				 place);
 }
 
 /* Scripts pad and compare this text, so a VM exit keeps the letters that perf has for it. */
@@ -113,7 +111,7 @@ static int open_file(struct scripting *scripting, struct auxflow_error *error)
 {
 	struct stat status;
 
-	if (python_find_script(scripting->options->extensions.script, scripting->path, error))
+	if (python_find_script(scripting->options.name, scripting->path, error))
 		return -1;
 	auxflow_protect_input(scripting->path, 0);
 	if (auxflow_output_check("-", error))
@@ -136,17 +134,14 @@ static int start_python(struct scripting *scripting, const struct auxflow_source
 
 	scripting->host = (struct python_host){
 		.path = scripting->path,
-		.arguments = scripting->options->extensions.operands,
 		.spare_helpers = needs_spare ? scripting->spare_helpers : NULL,
-		.options = scripting->options,
+		.options = &scripting->options,
 		.source = source,
 		.self = scripting,
 		.set_itrace = set_itrace,
 		.instruction = instruction,
 		.source_line = source_line,
 		.tracepoint = perfdata_tracepoint,
-		.offset_in_symbol = offset_in_symbol,
-		.branch_flags = branch_flags,
 		.register_name = register_name,
 		.put_flags = put_flags_as_perf,
 		.put_flag_letters = put_flag_letters,
@@ -156,7 +151,7 @@ static int start_python(struct scripting *scripting, const struct auxflow_source
 	return scripting->script ? 0 : -1;
 }
 
-struct scripting *scripting_open(struct script_options *options,
+struct scripting *scripting_open(const struct scripting_options *options,
 				 const struct auxflow_source *source, struct auxflow_error *error)
 {
 	struct scripting *scripting = calloc(1, sizeof(*scripting));
@@ -165,7 +160,7 @@ struct scripting *scripting_open(struct script_options *options,
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	scripting->options = options;
+	scripting->options = *options;
 	if (!open_file(scripting, error) && !start_python(scripting, source, error))
 		return scripting;
 	scripting_close(scripting);
@@ -202,14 +197,10 @@ int scripting_begin(struct scripting *scripting)
 	return check(scripting, result);
 }
 
-int scripting_attach(struct scripting *scripting, struct printer *printer,
-		     struct auxflow_session *session, struct auxflow_error *error)
+void scripting_attach(struct scripting *scripting, const struct scripting_run *run)
 {
-	scripting->host.printer = scripting->printer = printer;
-	scripting->session = session;
-	scripting->cache = cache_create(printer);
-	scripting->source_code = source_code_create();
-	return scripting->cache && scripting->source_code ? 0 : auxflow_out_of_memory(error);
+	scripting->run = *run;
+	scripting->host.callchains = run->callchains;
 }
 
 /* As in perf, what is not the script's goes through C's buffer, and the script's through Python's.
@@ -221,7 +212,7 @@ static int print_notice(struct scripting *scripting, const struct auxflow_sample
 	bool filter_flushed = notice->kind == AUXFLOW_SAMPLE_TEXT && notice->note;
 
 	text->length = 0;
-	if (render_samples(scripting->cache, scripting->source_code, notice, 1, text, error))
+	if (scripting->run.render(scripting->run.sink, notice, text, error))
 		return -1;
 	if ((text->length && !fwrite(text->data, text->length, 1, stdout)) ||
 	    (filter_flushed && fflush(stdout)))
@@ -247,10 +238,10 @@ static int stop(struct auxflow_error *error)
 	return auxflow_fail(error, "the script has ended the run");
 }
 
-static bool is_traced_branch(const struct scripting *scripting, const struct auxflow_sample *sample)
+static bool is_traced_branch(const struct auxflow_sample *sample)
 {
 	return sample->kind == AUXFLOW_SAMPLE && sample->event->synthesized &&
-	       scripting->printer->layouts[sample->event->index].is_branch;
+	       counts_every_branch(sample->event->attr);
 }
 
 int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,
@@ -263,7 +254,7 @@ int scripting_survey(struct scripting *scripting, const struct auxflow_samples *
 			 sizeof(*scripting->branches)))
 		return auxflow_out_of_memory(error);
 	for (size_t i = 0; i < samples->count; i++)
-		if (is_traced_branch(scripting, &samples->items[i]))
+		if (is_traced_branch(&samples->items[i]))
 			scripting->branches[scripting->branch_count++] =
 				(struct branch){ auxflow_sample_origin(&samples->items[i]),
 						 samples->items[i].order };
@@ -284,12 +275,12 @@ static bool pass_branches(struct scripting *scripting, uint32_t end)
 int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
 			   struct auxflow_error *error)
 {
-	struct auxflow_machines *machines = auxflow_session_machines(scripting->session);
+	struct auxflow_machines *machines = auxflow_session_machines(scripting->run.session);
 
 	for (size_t i = 0; i < samples->count; i++) {
 		const struct auxflow_sample *sample = &samples->items[i];
 
-		if (!pass_branches(scripting, sample->order + is_traced_branch(scripting, sample)))
+		if (!pass_branches(scripting, sample->order + is_traced_branch(sample)))
 			break;
 		if (sample->kind == AUXFLOW_SAMPLE)
 			check(scripting,
@@ -300,7 +291,7 @@ int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *
 			return -1;
 	}
 	samples->count = 0;
-	if (scripting->text.failed)
+	if (scripting->text.failed || scripting->source_lines.out_of_memory)
 		return auxflow_out_of_memory(error);
 	return pass_branches(scripting, UINT32_MAX) ? 0 : stop(error);
 }
@@ -311,14 +302,14 @@ static bool is_hidden(const struct scripting *scripting, const struct auxflow_re
 	struct auxflow_switch change;
 
 	return record->ignored || (auxflow_record_is_switch(record, &change) &&
-				   !filter_passes_cpu(&scripting->printer->filter, change.cpu));
+				   !filter_passes_cpu(scripting->run.filter, change.cpu));
 }
 
 int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,
 			  bool applied, struct auxflow_error *error)
 {
 	const struct python_module *module = scripting->module;
-	struct auxflow_machines *machines = auxflow_session_machines(scripting->session);
+	struct auxflow_machines *machines = auxflow_session_machines(scripting->run.session);
 
 	if (scripting_stopped(scripting))
 		return stop(error);
@@ -326,14 +317,14 @@ int scripting_take_record(struct scripting *scripting, const struct auxflow_reco
 	    record->type == AUXFLOW_RECORD_TRACING_DATA)
 		module->forget_events(scripting->script);
 	if (record->type == AUXFLOW_RECORD_AUXTRACE_ERROR) {
-		int result = auxflow_session_send(scripting->session, error);
+		int result = auxflow_session_send(scripting->run.session, error);
 
 		scripting->in_stored_error = !applied;
 		return result;
 	}
 	if (is_hidden(scripting, record) || !module->wants_record(scripting->script, record->type))
 		return 0;
-	if (auxflow_session_send(scripting->session, error))
+	if (auxflow_session_send(scripting->run.session, error))
 		return -1;
 	return check(scripting, module->record(scripting->script, machines, record, applied))
 		       ? stop(error)
@@ -358,8 +349,7 @@ int scripting_close(struct scripting *scripting)
 		status = scripting->module->close(scripting->script);
 	if (scripting->file)
 		fclose(scripting->file);
-	cache_destroy(scripting->cache);
-	source_code_destroy(scripting->source_code);
+	source_lines_free(&scripting->source_lines);
 	free(scripting->branches);
 	auxflow_text_free(&scripting->text);
 	free(scripting);

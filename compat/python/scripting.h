@@ -2,12 +2,33 @@
 #ifndef COMPAT_PYTHON_SCRIPTING_H
 #define COMPAT_PYTHON_SCRIPTING_H
 
-#include "script/print/printer.h"
+#include "filter/filter.h"
+#include "options/common.h"
 
 struct scripting;
 
+struct scripting_options {
+	const char *name;
+	char *const *arguments;	       /* up to a NULL */
+	struct common_options *common; /* the script may change its --itrace */
+	bool long_image_names;
+	uint32_t max_stack;
+};
+
+/* What a script borrows while the session runs. All of it must outlive the script. */
+struct scripting_run {
+	struct auxflow_session *session;
+	const struct filter *filter;
+	const bool *callchains; /* whether samples show theirs, which a record may change */
+
+	/* Appends the text of what is neither a sample nor an error, such as a shown record. */
+	int (*render)(void *sink, const struct auxflow_sample *notice, struct auxflow_text *out,
+		      struct auxflow_error *error);
+	void *sink;
+};
+
 /* Finds the script that @options names, and loads Python. */
-struct scripting *scripting_open(struct script_options *options,
+struct scripting *scripting_open(const struct scripting_options *options,
 				 const struct auxflow_source *source, struct auxflow_error *error);
 
 /*
@@ -19,9 +40,7 @@ bool scripting_stopped(const struct scripting *scripting);
 /* Runs the file and trace_begin(), which may change the --itrace option. */
 int scripting_begin(struct scripting *scripting);
 
-/* Both must outlive the script. */
-int scripting_attach(struct scripting *scripting, struct printer *printer,
-		     struct auxflow_session *session, struct auxflow_error *error);
+void scripting_attach(struct scripting *scripting, const struct scripting_run *run);
 
 /* For the sink's select stage, before and after its filters. No samples are left behind. */
 int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,

@@ -101,11 +101,11 @@ static const struct option_spec specs[] = {
 	{ 0, "max-blocks", OPTION_INTEGER, AT(max_blocks), "N",
 	  "print at most N blocks for brstackinsn", NULL },
 
-	STRING(0, "graph-function", filter.graph_functions, "SYMBOLS",
+	STRING(0, "graph-function", graph_functions, "SYMBOLS",
 	       "only these functions and what they call"),
-	STRING(0, "switch-on", filter.switch_on, "EVENT", "start printing at each such event"),
-	STRING(0, "switch-off", filter.switch_off, "EVENT", "stop printing at each such event"),
-	FLAG(0, "show-on-off-events", filter.show_switching_events, "print those events as well"),
+	STRING(0, "switch-on", switch_on, "EVENT", "start printing at each such event"),
+	STRING(0, "switch-off", switch_off, "EVENT", "stop printing at each such event"),
+	FLAG(0, "show-on-off-events", show_switching_events, "print those events as well"),
 
 	FLAG(0, "show-task-events", show.tasks, "print fork, comm and exit records"),
 	FLAG(0, "show-mmap-events", show.maps, "print mmap records"),
@@ -138,24 +138,6 @@ static const struct option_spec specs[] = {
 	STRING(0, "addr2line", addr2line, "FILE", "for perf: the program that finds source lines"),
 };
 
-static const struct option_spec filter_specs[] = {
-	STRING(0, "time", filter.time, "RANGES", "only samples in START,STOP or 10%/2 or 10%-30%"),
-	STRING('C', "cpu", filter.cpus, "CPUS", "only samples of these CPUs"),
-	STRING('c', "comms", filter.comms, "NAMES", "only samples of threads with these names"),
-	STRING(0, "pid", filter.pids, "PIDS", "only samples of these processes"),
-	STRING(0, "tid", filter.tids, "TIDS", "only samples of these threads"),
-	STRING(0, "dsos", filter.images, "FILES", "only samples in these binaries"),
-	STRING('S', "symbols", filter.symbols, "SYMBOLS",
-	       "only samples in these symbols or at these addresses"),
-	{ 0, "addr-range", OPTION_INTEGER, AT(filter.address_range), "N",
-	  "let an address in -S stand for N bytes", NULL },
-};
-
-struct option_group script_filter_group(struct script_options *options)
-{
-	return (struct option_group){ filter_specs, AUXFLOW_COUNT(filter_specs), options };
-}
-
 static int finish(struct script_options *options, struct auxflow_error *error)
 {
 	const struct auxflow_itrace *itrace = &options->common.itrace.values;
@@ -174,6 +156,7 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 	    fields_finish(&options->fields, options->common.dialect, error))
 		return -1;
 	options->common.images.no_demangle = !options->demangle;
+	options->filter.relative_time = options->relative_time;
 	options->dump |= options->unsorted_dump;
 	if ((itrace->callchain || itrace->add_callchain) &&
 	    itrace->callchain_size > options->max_stack)
@@ -186,7 +169,7 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 {
 	const struct option_group groups[] = {
 		common_options_group(&options->common),
-		script_filter_group(options),
+		filter_options_group(&options->filter),
 		{ specs, AUXFLOW_COUNT(specs), options },
 		{ 0 },
 	};

@@ -2,20 +2,13 @@
 #ifndef COMPAT_SCRIPT_OPTIONS_H
 #define COMPAT_SCRIPT_OPTIONS_H
 
+#include "filter/filter.h"
 #include "options/common.h"
 #include "script/print/fields.h"
 
 /* The --show-*-events options. */
 struct shown_records {
 	bool tasks, maps, switches, namespaces, cgroups, losses, rounds, bpf, text_pokes;
-};
-
-/* The values of the options that choose samples, as they were written. NULL if not given. */
-struct filter_options {
-	const char *time, *cpus, *comms, *pids, *tids, *images, *symbols;
-	int32_t address_range;
-	const char *graph_functions, *switch_on, *switch_off;
-	bool show_switching_events;
 };
 
 /* Scripts and dlfilters. */
@@ -31,6 +24,8 @@ struct script_options {
 	struct common_options common;
 	struct fields fields;
 	struct filter_options filter;
+	const char *graph_functions, *switch_on, *switch_off;
+	bool show_switching_events;
 	struct shown_records show;
 	struct extension_options extensions;
 
@@ -49,9 +44,6 @@ struct script_options {
 	bool all_cpus, inline_frames;
 	const char *addr2line;
 };
-
-/* The options that struct filter follows. */
-struct option_group script_filter_group(struct script_options *options);
 
 /* Returns 1, or an options_result. Free @options in any case. */
 int script_options_parse(struct script_options *options, int argc, char **argv,

@@ -30,7 +30,7 @@ const char *foreign_command(const struct script_options *options)
 	    names_perl(operand))
 		return "running Perl";
 	/* "record", and a name without a language, start a recording. */
-	if (operand && !asks_for_report(extensions) && !extensions->list_scripts)
+	if (operand && !asks_for_report(extensions->operands) && !extensions->list_scripts)
 		return "recording for one of perf's installed scripts";
 	return NULL;
 }

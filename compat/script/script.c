@@ -1,6 +1,8 @@
 #include "script/script.h"
 
-#include "cli/handover.h"
+#include "command/handover.h"
+#include "command/summary.h"
+#include "command/terminal.h"
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "perfdata/perfdata.h"
@@ -9,8 +11,6 @@
 #include "python/scripting.h"
 #include "script/scope.h"
 #include "script/sink.h"
-#include "script/terminal.h"
-#include "trust/summary.h"
 #include <stdlib.h>
 
 struct run {
@@ -58,9 +58,10 @@ static int run_session(struct run *run, struct script_sink *sink)
 	options.progress = run->terminal.shows_progress ? terminal_show_progress : NULL;
 	options.progress_argument = &run->terminal;
 	run->session = auxflow_session_create(&options, &run->error);
-	if (!run->session || (sink->scripting && scripting_attach(sink->scripting, &sink->printer,
-								  run->session, &run->error)))
+	if (!run->session)
 		return -1;
+	if (sink->scripting)
+		script_sink_attach_script(sink, run->session);
 
 	int result = auxflow_session_run(run->session, &run->error);
 
@@ -72,7 +73,15 @@ static int run_session(struct run *run, struct script_sink *sink)
 
 static int start_script(struct run *run)
 {
-	run->sink.scripting = scripting_open(&run->options, run->source, &run->error);
+	struct scripting_options options = {
+		.name = run->options.extensions.script,
+		.arguments = run->options.extensions.operands,
+		.common = &run->options.common,
+		.long_image_names = run->options.long_image_names,
+		.max_stack = run->options.max_stack,
+	};
+
+	run->sink.scripting = scripting_open(&options, run->source, &run->error);
 	return run->sink.scripting ? scripting_begin(run->sink.scripting) : -1;
 }
 
@@ -127,6 +136,24 @@ static int wind_down(struct run *run, int result)
 	return status;
 }
 
+static struct dlfilter *open_dlfilter(struct run *run)
+{
+	const struct script_options *options = &run->options;
+	struct dlfilter_options given = {
+		.name = options->extensions.dlfilter,
+		.arguments = options->extensions.dlfilter_arguments,
+		.argument_count = options->extensions.dlfilter_argument_count,
+		.dialect = options->common.dialect,
+		.recording = run->source->recording,
+		.long_image_names = options->long_image_names,
+		.beside_script = options->extensions.script,
+		.shard = options->shard,
+		.shard_count = options->shard_count,
+	};
+
+	return dlfilter_open(&given, &run->error);
+}
+
 static int read_recording(struct run *run)
 {
 	const struct script_options *options = &run->options;
@@ -140,7 +167,7 @@ static int read_recording(struct run *run)
 		warn_of_job_left_out(job, "a trace");
 	if (options->addr2line)
 		auxflow_warn("--addr2line: source lines are read without another program");
-	if (options->extensions.dlfilter && !(run->dlfilter = dlfilter_open(options, &run->error)))
+	if (options->extensions.dlfilter && !(run->dlfilter = open_dlfilter(run)))
 		return report(run, EXIT_FAILURE);
 
 	int result = print_recording(run);
@@ -151,13 +178,14 @@ static int read_recording(struct run *run)
 static int follow_options(struct run *run)
 {
 	const struct script_options *options = &run->options;
+	char *const *operands = options->extensions.operands;
 	const char *job = foreign_command(options);
 	struct perfdata_options reading = {
 		.unordered = options->unsorted_dump || options->show.rounds,
 	};
 
-	if (asks_for_live_trace(&options->extensions) &&
-	    installed_scripts_trace_live(options, &run->error))
+	if (!options->extensions.script && asks_for_live_trace(operands) &&
+	    installed_scripts_trace_live(operands, options->common.dialect, &run->error))
 		return report(run, EXIT_FAILURE);
 	if (job)
 		return handover(run->words, job);
@@ -173,7 +201,8 @@ static int follow_options(struct run *run)
 		      stderr);
 		return EXIT_SUCCESS;
 	}
-	if (asks_for_report(&options->extensions) && installed_scripts_report(options, &run->error))
+	if (!options->extensions.script && asks_for_report(operands) &&
+	    installed_scripts_report(operands, options->common.dialect, &run->error))
 		return report(run, EXIT_FAILURE);
 	run->source = common_options_open(&options->common, &reading, &run->error);
 	if (!run->source)

@@ -32,9 +32,8 @@ static bool replaces_times(const struct script_options *options)
 /* Whether an option makes a sample's time, or whether it is shown, depend on earlier ones. */
 static bool follows_samples(const struct script_options *options)
 {
-	return replaces_times(options) || options->check_order || options->filter.graph_functions ||
-	       options->filter.switch_on || options->filter.switch_off ||
-	       options->extensions.dlfilter;
+	return replaces_times(options) || options->check_order || options->graph_functions ||
+	       options->switch_on || options->switch_off || options->extensions.dlfilter;
 }
 
 bool selector_is_needed(const struct printer *printer)
@@ -62,7 +61,7 @@ static int find_event(const struct printer *printer, const char *option, const c
 int selector_init(struct selector *selector, struct printer *printer,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
-	const struct filter_options *given = &printer->options->filter;
+	const struct script_options *given = printer->options;
 
 	selector->printer = printer;
 	selector->switched_off = given->switch_on;
@@ -148,7 +147,7 @@ HOT bool is_switched_on(struct selector *selector, const struct auxflow_event *e
 		/* Without --switch-on nothing is hidden but the first event that switches off. */
 		return !was_off || !selector->switch_on;
 	selector->switched_off = !was_off;
-	return selector->printer->options->filter.show_switching_events;
+	return selector->printer->options->show_switching_events;
 }
 
 static void check_order(struct selector *selector, uint64_t time)
@@ -339,7 +338,7 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.selector = selector,
 		.samples = samples,
 		.checks_order = options->check_order,
-		.follows_graphs = options->filter.graph_functions,
+		.follows_graphs = options->graph_functions,
 		.replaces_times = replaces_times(options),
 		.feeds_script = options->extensions.script,
 	};
@@ -350,8 +349,8 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		choose_simply(selector, samples);
 	else if (!selector->dlfilter)
 		choose(&pass);
-	else if (dlfilter_run_batch(selector->dlfilter, selector->printer, samples, choose, &pass,
-				    error))
+	else if (dlfilter_run_batch(selector->dlfilter, &selector->printer->filter, samples, choose,
+				    &pass, error))
 		return -1;
 	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
 		return auxflow_out_of_memory(error);

@@ -3,9 +3,9 @@
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "python/scripting.h"
+#include "script/cache/render.h"
 #include "script/print/parts.h"
 #include "script/records.h"
-#include "script/cache/render.h"
 #include "script/scope.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
@@ -56,6 +56,27 @@ static int render_in_order(struct script_sink *sink, struct auxflow_samples *sam
 	return 0;
 }
 
+static int render_notice(void *self, const struct auxflow_sample *notice, struct auxflow_text *out,
+			 struct auxflow_error *error)
+{
+	struct script_sink *sink = self;
+
+	return render_samples(sink->ordered_cache, sink->source_code, notice, 1, out, error);
+}
+
+void script_sink_attach_script(struct script_sink *sink, struct auxflow_session *session)
+{
+	struct scripting_run run = {
+		.session = session,
+		.filter = &sink->printer.filter,
+		.callchains = &sink->printer.callchains,
+		.render = render_notice,
+		.sink = sink,
+	};
+
+	scripting_attach(sink->scripting, &run);
+}
+
 static int select_samples(void *self, struct auxflow_samples *samples, struct auxflow_error *error)
 {
 	struct script_sink *sink = self;
@@ -74,7 +95,7 @@ static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 {
 	struct printer *printer = &sink->printer;
 
-	printer->selects |= sink->ordered_cache || sink->scripting || selector_is_needed(printer);
+	printer->selects |= sink->ordered_cache || selector_is_needed(printer);
 	sink->ops.select = printer->selects ? select_samples : NULL;
 	if (printer->options->per_event_dump)
 		return event_files_update(&sink->files, printer->source->recording, error);
@@ -206,7 +227,8 @@ static int prepare_ordered_lines(struct script_sink *sink, const struct script_o
 	uint64_t ordered = FIELD(SRCCODE) |
 			   (options->common.dialect->source_line_failures ? FIELD(SRCLINE) : 0);
 
-	if (!options->per_event_dump && !(fields_anywhere(&options->fields) & ordered))
+	if (!options->per_event_dump && !sink->scripting &&
+	    !(fields_anywhere(&options->fields) & ordered))
 		return 0;
 	sink->ordered_cache = cache_create(&sink->printer);
 	sink->source_code = source_code_create();
@@ -255,7 +277,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.self = sink,
 		.wants_ipc = (fields_anywhere(fields) & FIELD(IPC)) || dlfilter || sink->scripting,
 		.wants_call_depth = (fields->types[PERF_TYPE_HARDWARE].shown & FIELD(CALLINDENT)) ||
-				    options->filter.graph_functions,
+				    options->graph_functions,
 		.add_event = add_event,
 		.record = take_record,
 		.render = render,

@@ -3,8 +3,8 @@
 #define COMPAT_SCRIPT_SINK_H
 
 #include "script/event_files.h"
-#include "script/standard_output.h"
 #include "script/select.h"
+#include "script/standard_output.h"
 
 struct script_sink {
 	struct auxflow_sink ops;
@@ -26,6 +26,9 @@ struct script_sink {
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
 		     struct auxflow_source *source, struct dlfilter *dlfilter,
 		     struct auxflow_error *error);
+
+/* With -s, call this before the session runs. */
+void script_sink_attach_script(struct script_sink *sink, struct auxflow_session *session);
 
 /* After the session has run: prints what comes last. */
 int script_sink_finish(struct script_sink *sink, struct auxflow_error *error);

@@ -1,7 +1,7 @@
 #include "trust/census.h"
 
+#include "command/terminal.h"
 #include "perfdata/perfdata.h"
-#include "script/terminal.h"
 #include <private/host.h>
 #include <private/machines.h>
 #include <stdlib.h>

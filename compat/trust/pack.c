@@ -1,6 +1,6 @@
 /* auxflow pack: a recording and the files that it needs, in one directory that decodes anywhere. */
+#include "command/summary.h"
 #include "trust/layout.h"
-#include "trust/summary.h"
 #include "trust/trust.h"
 
 #include <auxflow/output.h>

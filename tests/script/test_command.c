@@ -1,6 +1,6 @@
 /* The command as a whole: its help, its way to the real perf, its output and its failures. */
+#include "command/terminal.h"
 #include "script/print/fields.h"
-#include "script/terminal.h"
 #include "support/support.h"
 #include <signal.h>
 #include <stdio.h>

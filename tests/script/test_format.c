@@ -1,5 +1,5 @@
 /* The quick ways of printing, against printf. */
-#include "script/flags.h"
+#include "sample/flags.h"
 #include "script/print/format.h"
 #include "support/support.h"
 #include <auxflow/flow.h>

@@ -170,7 +170,7 @@ static void put_sample(struct database *database, const struct db_sample *row, i
 		       int64_t path)
 {
 	const struct auxflow_sample *sample = row->sample;
-	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_values *values = sample_values(sample);
 	const struct auxflow_edge *edge = sample->edge;
 
 	PUT_ROW(database, TABLE_SAMPLE,
@@ -181,8 +181,8 @@ static void put_sample(struct database *database, const struct db_sample *row, i
 		symbol_id(&row->to), row->to.offset, edge->to, sample->period, values->weight,
 		values->transaction, values->data_source, edge->flags & ~(uint32_t)MARKS,
 		(edge->flags & FLAG(IN_TX)) != 0, path, sample->ipc_instructions,
-		sample->ipc_cycles, edge->flags, id_of(sample), stream_id_of(sample),
-		values->instruction_latency);
+		sample->ipc_cycles, edge->flags, sample_id(sample, sample_values(sample)->id),
+		sample_id(sample, sample_values(sample)->stream_id), values->instruction_latency);
 	if (database->handlers[TABLE_SAMPLE] && sample->event->attr->type == AUXFLOW_TYPE_SYNTH)
 		PUT_ROW(database, TABLE_SYNTH, "(LLN)", row->id, sample->event->attr->config,
 			bytes_object(values->raw, values->raw_size));
@@ -193,7 +193,7 @@ int database_add_sample(struct database *database, struct auxflow_machines *mach
 {
 	const struct auxflow_edge *edge = sample->edge;
 	struct db_sample row = { .sample = sample };
-	bool is_branch = has_target(database->script, sample);
+	bool is_branch = has_target(sample);
 	int64_t event = event_id(database, sample->event);
 
 	if (!database_name_owner(database, machines, &row))

@@ -375,7 +375,7 @@ void calls_replace_callchain(struct database *database, const struct db_sample *
 			     struct auxflow_values *values)
 {
 	const struct call_stack *stack = traced_stack(database, auxflow_sample_origin(row->sample));
-	size_t room = database->script->host->options->common.itrace.values.callchain_size + 1;
+	size_t room = database->script->host->options->common->itrace.values.callchain_size + 1;
 	size_t length = 2;
 
 	if (!stack || values->callchain_length < length)

@@ -1,7 +1,7 @@
 /* The rows of images, symbols and call paths. */
 #include "database.h"
 
-#include "script/chain.h"
+#include "sample/callchain.h"
 
 #include <private/image.h>
 
@@ -205,10 +205,10 @@ static const struct db_symbol *frame_symbol(struct database *database, const str
 
 int64_t callchain_path_id(struct database *database, const struct db_sample *row)
 {
-	if (!database->script->host->printer->callchains || !values_of(row->sample)->callchain)
+	if (!*database->script->host->callchains || !sample_values(row->sample)->callchain)
 		return 0;
 
-	struct auxflow_values values = *values_of(row->sample);
+	struct auxflow_values values = *sample_values(row->sample);
 
 	calls_replace_callchain(database, row, &values);
 

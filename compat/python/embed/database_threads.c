@@ -38,7 +38,7 @@ static struct db_machine *written_machine(struct database *database,
 					  struct auxflow_machine *machine)
 {
 	struct script *script = database->script;
-	const char *mount = script->host->options->common.images.guest_mount;
+	const char *mount = script->host->options->common->images.guest_mount;
 	struct db_machine *entry = machine_of(database, machine);
 	int32_t pid = auxflow_machine_pid(machine);
 

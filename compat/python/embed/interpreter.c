@@ -9,7 +9,7 @@ static PyStatus initialize(const struct python_host *host)
 	size_t count = 1;
 	PyConfig config;
 
-	while (host->arguments[count - 1])
+	while (host->options->arguments[count - 1])
 		count++;
 
 	const char **words = calloc(count, sizeof(*words));
@@ -19,7 +19,7 @@ static PyStatus initialize(const struct python_host *host)
 		return PyStatus_NoMemory();
 	}
 	words[0] = host->path;
-	memcpy(words + 1, host->arguments, (count - 1) * sizeof(*words));
+	memcpy(words + 1, host->options->arguments, (count - 1) * sizeof(*words));
 	PyConfig_InitPythonConfig(&config);
 	config.parse_argv = 0;
 	/* As under perf, PYTHONUNBUFFERED leaves the buffer of C's stdout alone. */
@@ -49,7 +49,7 @@ static struct script *open_script(const struct python_host *host, struct auxflow
 		return NULL;
 	}
 	script->host = host;
-	script->dialect = host->options->common.dialect;
+	script->dialect = host->options->common->dialect;
 	return script;
 }
 

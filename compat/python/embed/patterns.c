@@ -118,7 +118,7 @@ static PyObject *copy_inner(struct script *script, const struct pattern *pattern
 PyObject *quick_sample_dictionary(struct script *script, const struct auxflow_sample *sample)
 {
 	bool repeats = !sample->extra && sample->edge->id && sample->context->task &&
-		       !sample->event->field_count && !script->host->options->common.reference;
+		       !sample->event->field_count && !script->host->options->common->reference;
 
 	if (repeats && !script->patterns)
 		script->patterns = calloc(1, sizeof(*script->patterns));

@@ -8,34 +8,10 @@ struct place_names {
 	enum name image, build_id, map_start, map_end, symbol, offset;
 };
 
-const struct auxflow_values *values_of(const struct auxflow_sample *sample)
-{
-	static const struct auxflow_values none;
-
-	return sample->extra ? &sample->extra->values : &none;
-}
-
-static uint64_t stated_or_own_id(const struct auxflow_sample *sample, uint64_t stated)
-{
-	bool was_read = sample->extra && sample->extra->record;
-
-	return stated || was_read || !sample->event->id_count ? stated : sample->event->ids[0];
-}
-
-uint64_t id_of(const struct auxflow_sample *sample)
-{
-	return stated_or_own_id(sample, values_of(sample)->id);
-}
-
-uint64_t stream_id_of(const struct auxflow_sample *sample)
-{
-	return stated_or_own_id(sample, values_of(sample)->stream_id);
-}
-
-bool has_target(const struct script *script, const struct auxflow_sample *sample)
+bool has_target(const struct auxflow_sample *sample)
 {
 	return (sample->event->attr->sample_type & PERF_SAMPLE_ADDR) &&
-	       script->host->printer->layouts[sample->event->index].addr_is_code;
+	       addr_is_code(sample->event->attr);
 }
 
 static void put_place_keys(struct builder *builder, const struct place_names *names,
@@ -52,7 +28,7 @@ static void put_place_keys(struct builder *builder, const struct place_names *na
 	if (!place.symbol)
 		return;
 	put(builder, names->symbol, lasting_string(script, auxflow_symbol_name(place.symbol)));
-	put_number(builder, names->offset, script->host->offset_in_symbol(&place));
+	put_number(builder, names->offset, offset_in_symbol(&place));
 }
 
 /* A sample that read no counter has one of zeroes, unless its event reads a group. */
@@ -106,12 +82,13 @@ static void put_id(struct builder *builder, enum name name, int32_t id)
 
 static void put_values(struct builder *builder, const struct auxflow_sample *sample)
 {
-	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_values *values = sample_values(sample);
 	bool has_ids = builder->script->dialect->script_sample_ids;
 
 	if (has_ids) {
-		put_number(builder, NAME_id, id_of(sample));
-		put_number(builder, NAME_stream_id, stream_id_of(sample));
+		put_number(builder, NAME_id, sample_id(sample, sample_values(sample)->id));
+		put_number(builder, NAME_stream_id,
+			   sample_id(sample, sample_values(sample)->stream_id));
 	}
 	put_id(builder, NAME_pid, sample->context->pid);
 	put_id(builder, NAME_tid, sample->context->tid);
@@ -145,7 +122,7 @@ static PyObject *inner_dictionary(struct script *script, const struct auxflow_sa
 		put_id(&builder, NAME_vcpu, sample->context->vcpu);
 	}
 	put_number(&builder, NAME_cpumode, edge->cpumode);
-	if (has_target(script, sample)) {
+	if (has_target(sample)) {
 		put(&builder, NAME_addr_correlates_sym, PyBool_FromLong(true));
 		put_place_keys(&builder, &target,
 			       auxflow_locate_target(sample->context, edge->cpumode, edge->to));
@@ -184,7 +161,7 @@ static PyObject *registers_text(struct script *script, const struct perf_event_a
 static void put_registers(struct builder *builder, const struct auxflow_sample *sample)
 {
 	const struct perf_event_attr *attr = sample->event->attr;
-	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_values *values = sample_values(sample);
 	struct script *script = builder->script;
 	uint64_t stated = sample->extra && sample->extra->record ? attr->sample_type : 0;
 	bool always = script->dialect->script_empty_registers;
@@ -221,7 +198,7 @@ static PyObject *declared_fields(const struct auxflow_sample *sample)
 	for (size_t i = 0; i < sample->event->field_count; i++) {
 		const struct auxflow_field *field = &sample->event->fields[i];
 
-		put_named(&dict, field->name, field_value(field, values_of(sample)));
+		put_named(&dict, field->name, field_value(field, sample_values(sample)));
 	}
 	return dict;
 }
@@ -248,7 +225,7 @@ PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *
 		NAME_dso,	  NAME_dso_bid, NAME_dso_map_start,
 		NAME_dso_map_end, NAME_symbol,	NAME_symoff,
 	};
-	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_values *values = sample_values(sample);
 	const struct auxflow_context *context = sample->context;
 	struct builder builder = { script, PyDict_New() };
 

@@ -109,11 +109,8 @@ PyObject *find_handler(const struct script *script, const char *name);
 int call_handler(PyObject *handler, const char *format, ...);
 
 /* sample.c */
-const struct auxflow_values *values_of(const struct auxflow_sample *sample);
-uint64_t id_of(const struct auxflow_sample *sample);
-uint64_t stream_id_of(const struct auxflow_sample *sample);
 /* Whether the sample's addr is given a symbol. */
-bool has_target(const struct script *script, const struct auxflow_sample *sample);
+bool has_target(const struct auxflow_sample *sample);
 /* The argument of process_event(). */
 PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *sample,
 			    PyObject *callchain);

@@ -1,7 +1,7 @@
 /* The lists callchain, brstack and brstacksym. */
 #include "script.h"
 
-#include "script/chain.h"
+#include "sample/callchain.h"
 
 #include <private/image.h>
 
@@ -56,7 +56,7 @@ static void add_frame(void *argument, uint8_t cpumode, uint64_t address)
 	put_number(&builder, NAME_ip, address);
 	if (place.symbol) {
 		put(&builder, NAME_sym, symbol_dictionary(script, place.symbol));
-		put_number(&builder, NAME_sym_off, script->host->offset_in_symbol(&place));
+		put_number(&builder, NAME_sym_off, offset_in_symbol(&place));
 	}
 	if (place.map)
 		put(&builder, NAME_dso, image_name(script, place.map));
@@ -65,12 +65,12 @@ static void add_frame(void *argument, uint8_t cpumode, uint64_t address)
 
 PyObject *callchain_list(struct script *script, const struct auxflow_sample *sample)
 {
-	const struct script_options *options = script->host->options;
-	struct chain chain = chain_of(sample->event, values_of(sample), options->max_stack);
+	const struct scripting_options *options = script->host->options;
+	struct chain chain = chain_of(sample->event, sample_values(sample), options->max_stack);
 	struct frame_list frames = { script, sample->context, PyList_New(0) };
 
-	if (!script->host->printer->callchains ||
-	    chain_walk(&chain, options->common.config.callers_first, add_frame, &frames) ||
+	if (!*script->host->callchains ||
+	    chain_walk(&chain, options->common->config.callers_first, add_frame, &frames) ||
 	    !frames.list)
 		return frames.list;
 	Py_DECREF(frames.list);
@@ -85,7 +85,7 @@ static struct auxflow_location locate_end(const struct auxflow_sample *sample, u
 static PyObject *branch_by_address(struct script *script, const struct auxflow_sample *sample,
 				   const struct auxflow_branch *branch)
 {
-	struct branch_flags flags = script->host->branch_flags(branch);
+	struct branch_flags flags = branch_flags(branch);
 	struct builder builder = { script, PyDict_New() };
 
 	put_number(&builder, NAME_from, branch->from);
@@ -107,8 +107,7 @@ static PyObject *symbol_and_offset(struct script *script, struct auxflow_locatio
 	if (!*name)
 		return lasting_string(script, "[unknown]");
 	auxflow_text_string(&script->scratch, name);
-	auxflow_text_printf(&script->scratch, "+0x%x",
-			    (unsigned)script->host->offset_in_symbol(&place));
+	auxflow_text_printf(&script->scratch, "+0x%x", (unsigned)offset_in_symbol(&place));
 	if (script->scratch.length > LONGEST_BRANCH_END)
 		script->scratch.length = LONGEST_BRANCH_END;
 	return scratch_object(script);
@@ -122,7 +121,7 @@ static PyObject *letter_if(bool condition, char letter)
 static PyObject *branch_by_symbol(struct script *script, const struct auxflow_sample *sample,
 				  const struct auxflow_branch *branch)
 {
-	struct branch_flags flags = script->host->branch_flags(branch);
+	struct branch_flags flags = branch_flags(branch);
 	struct builder builder = { script, PyDict_New() };
 
 	put(&builder, NAME_from, symbol_and_offset(script, locate_end(sample, branch->from)));
@@ -136,7 +135,7 @@ static PyObject *branch_by_symbol(struct script *script, const struct auxflow_sa
 
 PyObject *branch_list(struct script *script, const struct auxflow_sample *sample, bool by_symbol)
 {
-	const struct auxflow_values *values = values_of(sample);
+	const struct auxflow_values *values = sample_values(sample);
 	PyObject *list = PyList_New(0);
 
 	for (size_t i = 0; list && i < values->branch_count; i++)

@@ -190,7 +190,7 @@ uint64_t tracepoint_common_field(const struct script *script, const struct auxfl
 	struct tep_event *format = script->host->tracepoint(script->host->source, sample->event);
 	const struct tep_format_field *field = format ? tep_find_common_field(format, name) : NULL;
 
-	return field ? read_number(field, values_of(sample)) : 0;
+	return field ? read_number(field, sample_values(sample)) : 0;
 }
 
 /* perf's table of characters is for Latin-1. */
@@ -255,7 +255,7 @@ static void add_values(struct script *script, struct tracepoint *tracepoint,
 	for (const struct tep_format_field *field = tracepoint->format->format.fields; field;
 	     field = field->next)
 		add_value(values, field->name,
-			  field_object(field, values_of(sample), was_binary++));
+			  field_object(field, sample_values(sample), was_binary++));
 }
 
 /* Zero for anything but a plain function. */

@@ -82,7 +82,7 @@ static size_t put_text(const struct line *line, const struct code *code)
 		length = put_disassembly(line, code, true);
 	if (length)
 		return length;
-	if (!decode_code(line->printer, code, &instruction)) {
+	if (!decode_code(line->printer->dialect, code, &instruction)) {
 		auxflow_text_string(line->out, "<bad>");
 		return 0;
 	}
@@ -180,7 +180,7 @@ static bool leaves_the_path(const struct listing *listing)
 	uint64_t recorded = listing->line->layout->event->attr->branch_sample_type;
 	struct auxflow_x86_instruction instruction = { .branch = AUXFLOW_X86_INDIRECT };
 
-	decode_code(listing->line->printer, code, &instruction);
+	decode_code(listing->line->printer->dialect, code, &instruction);
 	if (!listing->line->printer->dialect->walks_past_conditionals)
 		return instruction.branch != AUXFLOW_X86_NO_BRANCH;
 	return (!recorded || (recorded & PERF_SAMPLE_BRANCH_ANY)) &&

@@ -5,19 +5,6 @@
 
 #include <private/image.h>
 
-struct branch_flags branch_flags(const struct auxflow_branch *branch)
-{
-	uint64_t bits = branch->flags;
-
-	return (struct branch_flags){
-		.mispredicted = bits & 1,
-		.predicted = bits & 2,
-		.in_transaction = bits & 4,
-		.aborted = bits & 8,
-		.cycles = bits >> 4 & 0xffff,
-	};
-}
-
 /* It takes the flags for an address, which lets the cache keep their text as well. */
 static bool format_flags(const struct line *line, uint8_t cpumode, uint64_t bits)
 {

@@ -1,6 +1,6 @@
 /* Call chains, one frame a line. */
+#include "sample/callchain.h"
 #include "script/cache/cache.h"
-#include "script/chain.h"
 #include "script/print/parts.h"
 
 bool line_has_frames(const struct line *line)

@@ -4,33 +4,6 @@
 #include <inttypes.h>
 #include <private/image.h>
 
-bool read_code(const struct auxflow_context *context, struct code *code, uint8_t *buffer)
-{
-	const struct auxflow_space *user = context->task ? context->task->space : NULL;
-	const struct auxflow_space *space =
-		mode_of_address(code->address) == PERF_RECORD_MISC_KERNEL ? context->kernel : user;
-	const struct auxflow_map *map = space ? auxflow_space_find(space, code->address) : NULL;
-	int size = map ? auxflow_space_read(space, map, code->address, buffer, (int)code->size) : 0;
-
-	if (size == AUXFLOW_READ_NO_FILE)
-		auxflow_image_note_fetch(map->image);
-	if (size <= 0)
-		return false;
-	code->bytes = buffer;
-	code->size = (size_t)size;
-	code->is_64_bit = auxflow_image_is_64_bit(map->image);
-	return true;
-}
-
-bool decode_code(const struct printer *printer, const struct code *code,
-		 struct auxflow_x86_instruction *instruction)
-{
-	if (printer->dialect->image_quirks & AUXFLOW_IMAGE_QUIRK_NO_APX)
-		return auxflow_x86_decode_without_apx(code->bytes, code->size, code->is_64_bit,
-						      instruction);
-	return auxflow_x86_decode(code->bytes, code->size, code->is_64_bit, instruction);
-}
-
 size_t put_disassembly(const struct line *line, const struct code *code, bool show_target)
 {
 	struct auxflow_location target = { 0 };
@@ -52,29 +25,6 @@ size_t put_disassembly(const struct line *line, const struct code *code, bool sh
 	return text.length;
 }
 
-static bool is_x86(const char *arch)
-{
-	return !arch || !strcmp(arch, "x86_64") || !strcmp(arch, "i386");
-}
-
-struct code sample_instruction(const struct printer *printer, const struct auxflow_sample *sample,
-			       uint8_t *buffer)
-{
-	const struct auxflow_edge *edge = sample->edge;
-	struct code code = { edge->from, edge->bytes, edge->length, edge->cpumode, true };
-	struct auxflow_x86_instruction instruction;
-
-	if (code.size)
-		return code;
-	code.size = sizeof(edge->bytes);
-	if (code.address && is_x86(printer->source->recording->arch) &&
-	    read_code(sample->context, &code, buffer) && decode_code(printer, &code, &instruction))
-		code.size = instruction.length;
-	else
-		code.size = 0;
-	return code;
-}
-
 static void put_assembly(const struct line *line, struct code code)
 {
 	const struct auxflow_map *map = line_location(line).map;
@@ -88,7 +38,8 @@ static void put_assembly(const struct line *line, struct code code)
 void print_instruction(struct line *line)
 {
 	uint8_t buffer[sizeof(line->sample->edge->bytes)];
-	struct code code = sample_instruction(line->printer, line->sample, buffer);
+	struct code code = sample_instruction(
+		line->printer->dialect, line->printer->source->recording, line->sample, buffer);
 
 	if (line_shows(line, FIELD(INSNLEN))) {
 		auxflow_text_string(line->out, " ilen: ");

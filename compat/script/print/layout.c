@@ -107,20 +107,6 @@ static void add_other(struct layout *layout)
 	add(plan, fields & FIELD(IPC), print_ipc, REACH_SAMPLE);
 }
 
-/* perf tests one bit of the config here, so it takes branch misses and bus cycles for branches. */
-static bool counts_every_branch(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_HARDWARE &&
-	       (attr->config & PERF_COUNT_HW_BRANCH_INSTRUCTIONS) && attr->sample_period == 1;
-}
-
-static bool counts_page_faults(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}
-
 static enum plan_form form_of(const struct plan *plan)
 {
 	part_printer *const call[] = { print_call_indent, NULL, print_call_padding, NULL };
@@ -147,7 +133,7 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 		.fields = type->shown,
 		.ip_fields = type->with_ip,
 		.is_branch = counts_every_branch(event->attr),
-		.addr_is_code = counts_every_branch(event->attr) || counts_page_faults(event->attr),
+		.addr_is_code = addr_is_code(event->attr),
 		.has_callchain = printer->callchains && gets_callchain,
 		.counts_failures =
 			(type->shown & FIELD(SRCLINE)) && loses_patience && printer->lines_in_order,

@@ -19,14 +19,6 @@ static struct auxflow_location target_location(const struct line *line)
 	return auxflow_locate_target(sample->context, sample->edge->cpumode, sample->edge->to);
 }
 
-uint64_t offset_in_symbol(const struct auxflow_location *place)
-{
-	uint64_t offset = place->offset - place->symbol->start;
-
-	/* A symbol of no size is found at its own address, and perf then subtracts too much. */
-	return place->offset < place->symbol->end ? offset : offset - place->map->start;
-}
-
 void put_symbol(struct auxflow_text *out, const struct auxflow_location *place, bool with_offset)
 {
 	if (!place->symbol) {

@@ -60,9 +60,9 @@ int printer_init(struct printer *printer, const struct script_options *options,
 		!options->hide_callchains && (!count || any_event_has_callchain(recording));
 	if (name_list_parse(&printer->stop_symbols, options->stop_symbols, error))
 		return auxflow_fail_in(error, "--stop-bt");
-	if (name_list_parse(&printer->graph_functions, options->filter.graph_functions, error))
+	if (name_list_parse(&printer->graph_functions, options->graph_functions, error))
 		return auxflow_fail_in(error, "--graph-function");
-	if (filter_init(&printer->filter, options, source, error) ||
+	if (filter_init(&printer->filter, &options->filter, source, error) ||
 	    fields_check_header(&printer->fields, source, count, printer->callchains, error))
 		return -1;
 	return lay_out(printer, count, error);

@@ -5,7 +5,7 @@
 #ifndef COMPAT_SCRIPT_PRINTER_H
 #define COMPAT_SCRIPT_PRINTER_H
 
-#include "filter/filter.h"
+#include "script/options.h"
 #include <stdatomic.h>
 
 #define MOST_PARTS 32

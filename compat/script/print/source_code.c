@@ -1,15 +1,13 @@
 /* The fields srcline and srccode. */
+#include "sample/source_lines.h"
 #include "script/print/parts.h"
-#include <auxflow/source.h>
 #include <private/image.h>
 #include <stdlib.h>
 
 /* What these fields carry from line to line. */
 struct source_code {
-	struct auxflow_table shown;   /* by thread: the last frame whose text was printed */
-	struct auxflow_table numbers; /* by image: its place in @failures, from 1 */
-	uint32_t *failures;	      /* how many lookups in a row found no line */
-	size_t failure_capacity;
+	struct auxflow_table shown; /* by thread: the last frame whose text was printed */
+	struct source_lines lines;
 	struct auxflow_arena arena;
 };
 
@@ -23,92 +21,46 @@ void source_code_destroy(struct source_code *source_code)
 	if (!source_code)
 		return;
 	auxflow_table_free(&source_code->shown, NULL);
-	auxflow_table_free(&source_code->numbers, NULL);
-	free(source_code->failures);
+	source_lines_free(&source_code->lines);
 	auxflow_arena_free(&source_code->arena);
 	free(source_code);
 }
 
-/* An entry of @size bytes, which start as zeroes. NULL, and a failed line, if out of memory. */
-static void *entry_of(const struct line *line, struct auxflow_table *table, uint64_t key,
-		      size_t size)
-{
-	void *entry = auxflow_table_entry(table, key, &line->source_code->arena, size);
-
-	line->out->failed |= !entry;
-	return entry;
-}
-
-/* 0, and a failed line, if out of memory. */
-static uint32_t number_of(const struct line *line, const struct auxflow_image *image)
-{
-	struct source_code *source_code = line->source_code;
-	uint32_t *number = entry_of(line, &source_code->numbers, (uintptr_t)image, sizeof(*number));
-
-	if (!number || *number)
-		return number ? *number : 0;
-	if (auxflow_grow(&source_code->failures, &source_code->failure_capacity,
-			 source_code->numbers.count + 1, sizeof(*source_code->failures))) {
-		line->out->failed = true;
-		return 0;
-	}
-	*number = (uint32_t)source_code->numbers.count;
-	source_code->failures[*number] = 0;
-	return *number;
-}
-
-/* perf stops asking about an image for good, once too many of its addresses had no line. */
 bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
 			     uint32_t patience)
 {
-	uint32_t *failures = &source_code->failures[facts.source_image];
-
-	if (*failures > patience)
-		return true;
-	*failures = facts.has_source_line ? 0 : *failures + 1;
-	return false;
-}
-
-/* Returns the line if the image has not been given up already. */
-static const struct auxflow_source_frame *
-look_up(const struct line *line, const struct auxflow_location *place, struct edge_facts *facts)
-{
-	uint32_t patience = line->printer->dialect->source_line_failures;
-	const struct auxflow_source_frame *frame = NULL;
-
-	facts->source_image = number_of(line, place->map->image);
-	if (facts->source_image && line->source_code->failures[facts->source_image] <= patience)
-		frame = auxflow_source_line(place->map, place->offset);
-	facts->has_source_line = frame != NULL;
-	return frame;
+	return !source_lines_count(&source_code->lines, patience, facts.source_image,
+				   facts.has_source_line);
 }
 
 void find_source_facts(const struct line *line, struct edge_facts *facts)
 {
+	struct source_lines *lines = &line->source_code->lines;
 	struct auxflow_location place = line_location(line);
 
-	if (place.map)
-		look_up(line, &place, facts);
+	if (!place.map)
+		return;
+	facts->has_source_line = source_lines_peek(lines, line->printer->dialect, &place,
+						   &facts->source_image) != NULL;
+	line->out->failed |= lines->out_of_memory;
 }
 
-const struct auxflow_source_frame *find_source_line(const struct line *line,
-						    const struct auxflow_location *place)
+/* NULL if unknown. @place must have a map. If memory runs out, the line's text fails. */
+static const struct auxflow_source_frame *find_source_line(const struct line *line,
+							   const struct auxflow_location *place)
 {
-	uint32_t patience = line->printer->dialect->source_line_failures;
+	const struct dialect *dialect = line->printer->dialect;
 
-	if (!patience)
-		return auxflow_source_line(place->map, place->offset);
 	if (!line->source_code)
-		return line->sample->note & NOTE_NO_SOURCE_LINE
+		return dialect->source_line_failures && line->sample->note & NOTE_NO_SOURCE_LINE
 			       ? NULL
 			       : auxflow_source_line(place->map, place->offset);
 
-	struct edge_facts facts = { 0 };
-	const struct auxflow_source_frame *frame = look_up(line, place, &facts);
+	const struct auxflow_source_frame *frame =
+		source_lines_find(&line->source_code->lines, dialect, place);
 
-	return facts.source_image && !source_line_is_given_up(line->source_code, facts, patience)
-		       ? frame
-		       : NULL;
+	line->out->failed |= line->source_code->lines.out_of_memory;
+	return frame;
 }
 
 void put_source_line(const struct line *line, const struct auxflow_location *place,
@@ -147,8 +99,10 @@ void put_source_code(const struct line *line, const struct auxflow_location *pla
 		return;
 
 	struct auxflow_source_frame *shown =
-		entry_of(line, &line->source_code->shown, task ? task->thread : 0, sizeof(*shown));
+		auxflow_table_entry(&line->source_code->shown, task ? task->thread : 0,
+				    &line->source_code->arena, sizeof(*shown));
 
+	line->out->failed |= !shown;
 	if (!shown ||
 	    (shown->file && shown->line == frame->line && !strcmp(shown->file, frame->file)))
 		return;

@@ -2,6 +2,7 @@
 #include "dump/names.h"
 #include "dump/parts.h"
 #include "perfdata/perfdata.h"
+#include "sample/flags.h"
 #include "script/cache/cache.h"
 #include "script/print/parts.h"
 #include <inttypes.h>
@@ -9,13 +10,6 @@
 #define VALUE_WIDTH 16
 #define BYTES_PER_ROW 8
 #define CACHED_IPC_COUNTS 256
-
-const struct auxflow_values *sample_values(const struct auxflow_sample *sample)
-{
-	static const struct auxflow_values none;
-
-	return sample->extra ? &sample->extra->values : &none;
-}
 
 void print_tracepoint(struct line *line)
 {
@@ -172,4 +166,25 @@ void print_ipc(struct line *line)
 void print_newline(struct line *line)
 {
 	put_char(line->out, '\n');
+}
+
+void print_flags(struct line *line)
+{
+	auxflow_text_string(line->out, "  ");
+
+	size_t start = line->out->length;
+
+	put_flags(line->out, line->sample->edge->flags);
+	pad_from(line->out, start, FLAGS_WIDTH);
+	put_char(line->out, ' ');
+}
+
+/* The column is as wide as its longest text so far, which the select stage has left in note. */
+void print_data_source(struct line *line)
+{
+	size_t start = line->out->length;
+
+	put_data_source(line->out, line->printer->dialect,
+			sample_values(line->sample)->data_source);
+	pad_from(line->out, start, noted_width(line->sample));
 }

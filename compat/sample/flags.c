@@ -1,9 +1,6 @@
-#include "script/flags.h"
+#include "sample/flags.h"
 
-#include "script/print/parts.h"
-
-#define NAME_WIDTH 15
-#define MARKS_WIDTH 6
+#include <auxflow/flow.h>
 
 #define FLAG(name) AUXFLOW_FLAG_##name
 #define MARKS (FLAG(IN_TX) | FLAG(INTERRUPTS_OFF) | FLAG(INTERRUPTS_TOGGLE))
@@ -46,7 +43,7 @@ void put_flag_letters(struct auxflow_text *out, uint32_t flags)
 
 	for (size_t bit = 0; flags; bit++, flags >>= 1)
 		if (flags & 1)
-			put_char(out, bit < strlen(letters) ? letters[bit] : '?');
+			auxflow_text_append(out, bit < strlen(letters) ? &letters[bit] : "?", 1);
 }
 
 static bool put_name(struct auxflow_text *out, uint32_t flags)
@@ -72,6 +69,12 @@ static bool put_name(struct auxflow_text *out, uint32_t flags)
 	return false;
 }
 
+static void pad_to(struct auxflow_text *out, size_t end)
+{
+	while (out->length < end && !out->failed)
+		auxflow_text_append(out, " ", 1);
+}
+
 void put_flags(struct auxflow_text *out, uint32_t flags)
 {
 	size_t start = out->length;
@@ -82,23 +85,10 @@ void put_flags(struct auxflow_text *out, uint32_t flags)
 		return;
 	}
 	if (marks) {
-		pad_from(out, start,
-			 NAME_WIDTH + MARKS_WIDTH - strlen("()") -
-				 (size_t)__builtin_popcount(marks));
-		put_char(out, '(');
+		pad_to(out, start + FLAGS_WIDTH - strlen("()") - (size_t)__builtin_popcount(marks));
+		auxflow_text_string(out, "(");
 		put_flag_letters(out, marks);
-		put_char(out, ')');
+		auxflow_text_string(out, ")");
 	}
-	pad_from(out, start, NAME_WIDTH + MARKS_WIDTH);
-}
-
-void print_flags(struct line *line)
-{
-	auxflow_text_string(line->out, "  ");
-
-	size_t start = line->out->length;
-
-	put_flags(line->out, line->sample->edge->flags);
-	pad_from(line->out, start, NAME_WIDTH + MARKS_WIDTH);
-	put_char(line->out, ' ');
+	pad_to(out, start + FLAGS_WIDTH);
 }

@@ -1,7 +1,7 @@
 /* The frames of a sample's call chain, as perf reads them. Inline, so that a walk costs no calls.
  */
-#ifndef COMPAT_SCRIPT_CHAIN_H
-#define COMPAT_SCRIPT_CHAIN_H
+#ifndef COMPAT_SAMPLE_CALLCHAIN_H
+#define COMPAT_SAMPLE_CALLCHAIN_H
 
 #include <auxflow/record.h>
 

@@ -1,6 +1,6 @@
 /* The pager and the progress line. */
-#ifndef COMPAT_SCRIPT_TERMINAL_H
-#define COMPAT_SCRIPT_TERMINAL_H
+#ifndef COMPAT_COMMAND_TERMINAL_H
+#define COMPAT_COMMAND_TERMINAL_H
 
 #include <auxflow/base.h>
 #include <sys/types.h>

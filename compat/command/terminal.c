@@ -1,4 +1,4 @@
-#include "script/terminal.h"
+#include "command/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

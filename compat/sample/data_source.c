@@ -1,5 +1,7 @@
-/* The field data_src: where in the memory hierarchy an access was served. */
-#include "script/print/parts.h"
+#include "sample/data_source.h"
+
+#include <auxflow/record.h>
+#include <inttypes.h>
 
 #define LONGEST_TEXT 99
 #define HIT_OR_MISS 6 /* in the bits of the level and of the TLB alike */
@@ -85,7 +87,7 @@ static void put_one_level(struct auxflow_text *out, struct level level)
 	if (level.bits & HIT_OR_MISS)
 		auxflow_text_string(out, level.bits & PERF_MEM_LVL_HIT ? " hit" : " miss");
 	else
-		put_char(out, ' ');
+		auxflow_text_string(out, " ");
 }
 
 static void put_all_levels(struct auxflow_text *out, struct level level)
@@ -163,18 +165,7 @@ void put_data_source(struct auxflow_text *out, const struct dialect *dialect, ui
 {
 	size_t start = out->length;
 
-	put_hex(out, value, ADDRESS_WIDTH);
-	put_char(out, ' ');
+	auxflow_text_printf(out, "%16" PRIx64 " ", value);
 	put_data_source_words(out, dialect, value);
 	cut_from(out, start);
-}
-
-/* The column is as wide as its longest text so far, which the select stage has left in note. */
-void print_data_source(struct line *line)
-{
-	size_t start = line->out->length;
-
-	put_data_source(line->out, line->printer->dialect,
-			sample_values(line->sample)->data_source);
-	pad_from(line->out, start, noted_width(line->sample));
 }

@@ -1,4 +1,4 @@
-#include "trust/summary.h"
+#include "command/summary.h"
 
 #include "trust/findings.h"
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The closing summary of trace errors and unusable files on standard error, with --quiet and
  * --strict. */
-#ifndef COMPAT_TRUST_SUMMARY_H
-#define COMPAT_TRUST_SUMMARY_H
+#ifndef COMPAT_COMMAND_SUMMARY_H
+#define COMPAT_COMMAND_SUMMARY_H
 
 #include "options/common.h"
 

@@ -1,4 +1,4 @@
-#include "cli/handover.h"
+#include "command/handover.h"
 
 #include <auxflow/util.h>
 #include <errno.h>

@@ -1,0 +1,53 @@
+#include "sample/source_lines.h"
+
+#include <stdlib.h>
+
+void source_lines_free(struct source_lines *lines)
+{
+	auxflow_table_free(&lines->numbers, NULL);
+	free(lines->failures);
+	auxflow_arena_free(&lines->arena);
+}
+
+static uint32_t number_of(struct source_lines *lines, const struct auxflow_image *image)
+{
+	uint32_t *number = auxflow_table_entry(&lines->numbers, (uintptr_t)image, &lines->arena,
+					       sizeof(*number));
+
+	if (number && *number)
+		return *number;
+	if (!number || auxflow_grow(&lines->failures, &lines->failure_capacity,
+				    lines->numbers.count + 1, sizeof(*lines->failures))) {
+		lines->out_of_memory = true;
+		return 0;
+	}
+	*number = (uint32_t)lines->numbers.count;
+	lines->failures[*number] = 0;
+	return *number;
+}
+
+const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
+						     const struct dialect *dialect,
+						     const struct auxflow_location *place,
+						     uint32_t *image)
+{
+	*image = number_of(lines, place->map->image);
+	if (!*image || lines->failures[*image] > dialect->source_line_failures)
+		return NULL;
+	return auxflow_source_line(place->map, place->offset);
+}
+
+const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
+						     const struct dialect *dialect,
+						     const struct auxflow_location *place)
+{
+	if (!dialect->source_line_failures)
+		return auxflow_source_line(place->map, place->offset);
+
+	uint32_t image;
+	const struct auxflow_source_frame *frame = source_lines_peek(lines, dialect, place, &image);
+
+	if (image)
+		source_lines_count(lines, dialect->source_line_failures, image, frame);
+	return frame;
+}
