@@ -1,5 +1,5 @@
 /* Branch samples: --itrace=b, or only calls and returns with c and r. */
-#include <auxflow/tally.h>
+#include <auxflow/ipc.h>
 #include <stdlib.h>
 
 /* Steps often come from another CPU's cache. */
@@ -7,8 +7,8 @@
 
 struct branches {
 	const struct auxflow_event *event;
-	uint32_t filter;	       /* one of these flags is needed, unless it is 0 */
-	struct auxflow_tally *tallies; /* by queue, if IPC is wanted */
+	uint32_t filter;			 /* one of these flags is needed, unless it is 0 */
+	struct auxflow_ipc_counts *ipc_by_queue; /* by queue, if IPC is wanted */
 };
 
 static uint32_t filter_of(const struct auxflow_itrace *itrace)
@@ -21,7 +21,7 @@ static uint32_t filter_of(const struct auxflow_itrace *itrace)
 
 static void destroy(void *self)
 {
-	free(((struct branches *)self)->tallies);
+	free(((struct branches *)self)->ipc_by_queue);
 	free(self);
 }
 
@@ -44,8 +44,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	if (!branches.event)
 		return -1;
 	*self = malloc(sizeof(branches));
-	if (!*self ||
-	    (ipc && !(branches.tallies = calloc(AUXFLOW_MAX_QUEUES, sizeof(*branches.tallies))))) {
+	if (!*self || (ipc && !(branches.ipc_by_queue = calloc(AUXFLOW_MAX_QUEUES,
+							       sizeof(*branches.ipc_by_queue))))) {
 		free(*self);
 		return auxflow_out_of_memory(error);
 	}
@@ -65,24 +65,24 @@ static bool is_wanted(uint32_t filter, const struct auxflow_step *step)
 	return step->kinds & AUXFLOW_STEP_BRANCH && (!filter || step->edge->flags & filter);
 }
 
-static void sample_carefully(const struct branches *branches, const struct auxflow_run *run,
-			     struct auxflow_samples *out)
+static void sample_counting(const struct branches *branches, const struct auxflow_run *run,
+			    struct auxflow_samples *out)
 {
-	struct auxflow_tally none = { 0 };
-	struct auxflow_tally *tally =
-		branches->tallies ? &branches->tallies[run->origin->queue] : &none;
+	struct auxflow_ipc_counts none = { 0 };
+	struct auxflow_ipc_counts *counts =
+		branches->ipc_by_queue ? &branches->ipc_by_queue[run->origin->queue] : &none;
 
 	for (uint32_t i = 0; i < run->count; i++) {
 		const struct auxflow_step *step = &run->steps[i];
 
-		auxflow_tally_add(tally, step);
+		auxflow_ipc_add(counts, step);
 		if (!is_wanted(branches->filter, step) || auxflow_samples_skip(out))
 			continue;
 
 		struct auxflow_sample *sample = auxflow_samples_add(out, branches->event, run, i);
 
-		if (branches->tallies)
-			auxflow_tally_read(tally, step, sample);
+		if (branches->ipc_by_queue)
+			auxflow_ipc_read(counts, step, sample);
 	}
 }
 
@@ -121,8 +121,8 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	for (size_t r = 0; r < flow->run_count; r++) {
 		const struct auxflow_run run = flow->runs[r];
 
-		if (branches.tallies || samples.skip)
-			sample_carefully(&branches, &run, &samples);
+		if (branches.ipc_by_queue || samples.skip)
+			sample_counting(&branches, &run, &samples);
 		else if (branches.filter)
 			sample_some(&branches, &run, &samples);
 		else

@@ -46,7 +46,7 @@ struct flamegraph {
 /* A thread's paths join the others' when it ends, since only then is its name known. */
 struct path {
 	uint32_t root;
-	uint32_t marker; /* the depth of the upper piece's */
+	uint32_t marker; /* the depth of the upper segment's */
 	uint32_t *nodes; /* by depth */
 	size_t capacity;
 };
@@ -89,7 +89,7 @@ static bool has_room(struct path *path, size_t depth)
 	       !auxflow_grow(&path->nodes, &path->capacity, depth + 1, sizeof(*path->nodes));
 }
 
-static bool open_piece(struct tree *tree, const struct auxflow_move *move)
+static bool open_segment(struct tree *tree, const struct auxflow_move *move)
 {
 	struct path *path = move->thread->data;
 
@@ -109,7 +109,7 @@ static bool take_rare(struct flamegraph *graph, const struct auxflow_move *move)
 
 	switch (move->kind) {
 	case AUXFLOW_MOVE_OPEN:
-		return open_piece(tree, move);
+		return open_segment(tree, move);
 	case AUXFLOW_MOVE_INFER:
 		if (!has_room(path, depth))
 			return false;
@@ -167,8 +167,8 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 {
 	const struct auxflow_setting *settings = setup->settings;
 	const char *path = settings[OPTION_OUTPUT].text;
-	struct auxflow_calls_options wishes = {
-		.size = sizeof(wishes),
+	struct auxflow_calls_options calls_options = {
+		.size = sizeof(calls_options),
 		.weight = weights[settings[OPTION_WEIGHT].number].weight,
 		.self = graph,
 		.take = take,
@@ -179,14 +179,14 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 	graph->settings = settings;
 	graph->session = setup->session;
 	graph->recording = auxflow_session_source(setup->session)->recording->path;
-	if (wishes.weight == AUXFLOW_WEIGHT_TRACED_TIME && setup->trace->timeless)
+	if (calls_options.weight == AUXFLOW_WEIGHT_TRACED_TIME && setup->trace->timeless)
 		return auxflow_fail(error, "%s: its trace has no times; use --weight instructions",
 				    graph->recording);
 	if (!path)
 		path = settings[OPTION_FOLDED].number ? "-" : DEFAULT_PATH;
 	if (!(graph->root = tree_add_root(&graph->tree)))
 		return auxflow_out_of_memory(error);
-	if (!(graph->tree.calls = auxflow_calls_create(setup, &wishes, error)))
+	if (!(graph->tree.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
 	return auxflow_output_open(&graph->output, path, 0, error);
 }

@@ -32,7 +32,7 @@ static int write_below(struct graph *graph, struct auxflow_text *path, uint32_t 
 int write_folded(struct graph *graph)
 {
 	struct auxflow_text path = { 0 };
-	int result = tree_settle(graph->tree, graph->root, UINT64_MAX)
+	int result = tree_finish(graph->tree, graph->root, UINT64_MAX)
 			     ? write_below(graph, &path, graph->root)
 			     : auxflow_out_of_memory(graph->error);
 

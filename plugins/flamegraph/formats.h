@@ -1,4 +1,4 @@
-/* The two ways to write a tree. Both settle it first. */
+/* The two ways to write a tree. Both finish it first. */
 #ifndef FLAMEGRAPH_FORMATS_H
 #define FLAMEGRAPH_FORMATS_H
 

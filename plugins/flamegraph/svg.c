@@ -182,7 +182,7 @@ static void add_header(struct graph *graph)
 
 int write_svg(struct graph *graph)
 {
-	if (!tree_settle(graph->tree, graph->root, NARROWEST))
+	if (!tree_finish(graph->tree, graph->root, NARROWEST))
 		return auxflow_out_of_memory(graph->error);
 	add_header(graph);
 	if (add_frames(graph, graph->root, 0, 0))

@@ -12,10 +12,10 @@ void tree_free(struct tree *tree)
 
 uint32_t tree_add_root(struct tree *tree)
 {
-	uint32_t node = tree->spare;
+	uint32_t node = tree->free_list;
 
 	if (node) {
-		tree->spare = tree->nodes[node].sibling;
+		tree->free_list = tree->nodes[node].sibling;
 	} else {
 		if (tree->count >= TREE_LABEL ||
 		    auxflow_grow(&tree->nodes, &tree->capacity, tree->count + 2,
@@ -79,7 +79,7 @@ uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t name)
 
 	if (child)
 		return child;
-	if (tree->count >= TREE_MOST_NODES && !tree->spare && !(name & TREE_LABEL)) {
+	if (tree->count >= TREE_MOST_NODES && !tree->free_list && !(name & TREE_LABEL)) {
 		tree->overflowed = true;
 		return parent;
 	}
@@ -108,16 +108,16 @@ void tree_merge(struct tree *tree, uint32_t node, uint32_t root)
 
 	nodes[node].weight += nodes[root].weight;
 	for (uint32_t child = nodes[root].child, next; child; child = next) {
-		uint32_t twin = existing_child(tree, node, nodes[child].name);
+		uint32_t same = existing_child(tree, node, nodes[child].name);
 
 		next = nodes[child].sibling;
-		if (twin)
-			tree_merge(tree, twin, child);
+		if (same)
+			tree_merge(tree, same, child);
 		else
 			adopt(tree, node, child);
 	}
-	nodes[root] = (struct node){ .sibling = tree->spare };
-	tree->spare = root;
+	nodes[root] = (struct node){ .sibling = tree->free_list };
+	tree->free_list = root;
 }
 
 static uint64_t add_up(struct node *nodes, uint32_t node)
@@ -174,7 +174,7 @@ static bool sort_below(struct sorter *sorter, uint32_t node)
 	return true;
 }
 
-bool tree_settle(struct tree *tree, uint32_t root, uint64_t one_in)
+bool tree_finish(struct tree *tree, uint32_t root, uint64_t one_in)
 {
 	struct sorter sorter = { .tree = tree, .least = add_up(tree->nodes, root) / one_in };
 

@@ -15,14 +15,14 @@ enum {
 struct node {
 	uint32_t parent, name;
 	uint32_t child, sibling;
-	uint64_t weight; /* its own, until tree_settle() adds its descendants' */
+	uint64_t weight; /* its own, until tree_finish() adds its descendants' */
 };
 
 struct tree {
 	struct auxflow_calls *calls;
 	struct node *nodes;
 	size_t count, capacity;
-	uint32_t spare; /* a list through the siblings */
+	uint32_t free_list; /* a list through the siblings */
 	bool overflowed;
 	const char **labels;
 	size_t label_count, label_capacity;
@@ -48,9 +48,9 @@ void tree_merge(struct tree *tree, uint32_t node, uint32_t root);
  * Adds up the weights, and sorts children by name. It drops nodes that have no weight, or less than
  * one part in @one_in of all. False if out of memory.
  */
-bool tree_settle(struct tree *tree, uint32_t root, uint64_t one_in);
+bool tree_finish(struct tree *tree, uint32_t root, uint64_t one_in);
 
-/* NULL if out of memory, which cannot happen for the nodes of a settled tree. */
+/* NULL if out of memory, which cannot happen for the nodes of a finished tree. */
 const char *tree_name(const struct tree *tree, uint32_t name);
 
 static inline uint32_t *tree_recent(struct tree *tree, uint32_t parent, uint32_t name)

@@ -1,11 +1,12 @@
 /* Samples at the end of each period: instructions with --itrace=i, and cycles with y. */
-#include <auxflow/tally.h>
+#include <auxflow/ipc.h>
 #include <stdlib.h>
 
 struct queue {
-	struct auxflow_tally passed; /* since the last instruction step, and not yet in the rest */
-	uint64_t period;	     /* instructions since the last instruction sample */
-	struct auxflow_tally instructions, cycles;
+	struct auxflow_ipc_counts
+		passed;	 /* since the last instruction step, and not yet in the rest */
+	uint64_t period; /* instructions since the last instruction sample */
+	struct auxflow_ipc_counts instructions, cycles;
 };
 
 struct sampler {
@@ -80,17 +81,17 @@ static void sample_step(const struct sampler *sampler, struct queue *queue,
 		sample = auxflow_samples_add(out, sampler->instructions, run, index);
 		sample->period = sampler->quick ? 1 : queue->period;
 		queue->period = 0;
-		auxflow_tally_read(&queue->instructions, step, sample);
+		auxflow_ipc_read(&queue->instructions, step, sample);
 	}
-	if (sampler->cycles && auxflow_tally_is_due(&queue->cycles, step) &&
+	if (sampler->cycles && auxflow_ipc_is_due(&queue->cycles, step) &&
 	    !auxflow_samples_skip(out)) {
 		sample = auxflow_samples_add(out, sampler->cycles, run, index);
 		sample->period = queue->cycles.cycles;
-		auxflow_tally_read(&queue->cycles, step, sample);
+		auxflow_ipc_read(&queue->cycles, step, sample);
 	}
 }
 
-static void settle(struct queue *queue, struct auxflow_tally passed)
+static void add_passed(struct queue *queue, struct auxflow_ipc_counts passed)
 {
 	queue->period += passed.instructions;
 	queue->instructions.instructions += passed.instructions;
@@ -103,14 +104,14 @@ static void sample_counting(const struct sampler *sampler, const struct auxflow_
 			    struct auxflow_samples *out)
 {
 	struct queue *queue = &sampler->queues[run->origin->queue];
-	struct auxflow_tally passed = queue->passed;
+	struct auxflow_ipc_counts passed = queue->passed;
 
 	for (uint32_t i = 0; i < run->count; i++) {
-		auxflow_tally_add(&passed, &run->steps[i]);
+		auxflow_ipc_add(&passed, &run->steps[i]);
 		if (__builtin_expect(!(run->steps[i].kinds & AUXFLOW_STEP_INSTRUCTION), true))
 			continue;
-		settle(queue, passed);
-		passed = (struct auxflow_tally){ 0 };
+		add_passed(queue, passed);
+		passed = (struct auxflow_ipc_counts){ 0 };
 		sample_step(sampler, queue, run, i, out);
 	}
 	queue->passed = passed;

@@ -50,8 +50,8 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 {
 	const struct auxflow_setting *settings = setup->settings;
 	const char *path = settings[OPTION_OUTPUT].text;
-	struct auxflow_calls_options wishes = {
-		.size = sizeof(wishes),
+	struct auxflow_calls_options calls_options = {
+		.size = sizeof(calls_options),
 		.weight = AUXFLOW_WEIGHT_ELAPSED_TIME,
 		.self = &latency->measure,
 		.take = measure_take,
@@ -68,7 +68,7 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 	latency->report.has_clock = !setup->trace->timeless;
 	latency->report.chosen = latency->measure.chosen = settings[OPTION_FUNCTION].text;
 	latency->measure.most_slowest = settings[OPTION_SLOWEST].number;
-	if (!(latency->measure.calls = auxflow_calls_create(setup, &wishes, error)))
+	if (!(latency->measure.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
 	return auxflow_output_open(&latency->output, path ? path : "-", 0, error);
 }
@@ -98,14 +98,14 @@ static int greatest_first(const void *left, const void *right)
 	return (a->function > b->function) - (a->function < b->function);
 }
 
-static struct row row_of(const struct record *record, uint32_t function, enum figure sort)
+static struct row row_of(const struct function_times *record, uint32_t function, enum figure sort)
 {
-	const struct spread *spread = &record->spread;
+	const struct histogram *durations = &record->durations;
 	struct row row = {
-		.figures = { record->calls, record->total, record->self, spread->least,
-			     spread_quantile(spread, 50), spread_quantile(spread, 99),
-			     spread_quantile(spread, 100) },
-		.timed = spread->count,
+		.figures = { record->calls, record->total, record->self, durations->least,
+			     histogram_quantile(durations, 50), histogram_quantile(durations, 99),
+			     histogram_quantile(durations, 100) },
+		.timed = durations->count,
 		.function = function,
 	};
 
@@ -147,7 +147,7 @@ static bool list_functions(struct latency *latency)
 	if (!report->rows)
 		return false;
 	for (uint32_t i = 0; i < measure->count; i++) {
-		const struct record *record = measure->records[i];
+		const struct function_times *record = measure->records[i];
 
 		if (!record || !(report->chosen ? record->chosen : record->wanted))
 			continue;
@@ -186,9 +186,9 @@ static bool list_calls(struct measure *measure, struct report *report)
 	if (!(report->slowest = auxflow_arena_alloc(&measure->arena, (count + 1) * sizeof(void *))))
 		return false;
 	for (const struct row *row = report->rows; row < end; row++) {
-		const struct record *record = measure->records[row->function];
+		const struct function_times *record = measure->records[row->function];
 
-		spread_by_powers(&record->spread, report->histogram);
+		histogram_by_powers(&record->durations, report->histogram);
 		for (size_t i = 0; i < record->slowest.count; i++) {
 			struct slow_call *call = record->slowest.items[i].value;
 

@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
-/* The upper piece has its own sum: the frames below may turn out to have ended before it. */
+/* The upper segment has its own sum: the frames below may turn out to have ended before it. */
 struct share {
 	uint64_t sums[2];
-	uint64_t piece; /* which upper piece sums[1] is from */
-	uint64_t lower; /* which lower piece both are from */
+	uint64_t segment; /* which upper segment sums[1] is from */
+	uint64_t lower;	  /* which lower segment both are from */
 };
 
 struct open_call {
@@ -19,24 +19,24 @@ struct open_call {
 	uint64_t before;
 };
 
-struct account {
+struct thread_totals {
 	struct auxflow_table shares;
 	struct auxflow_arena arena;
 	struct open_call *open; /* by depth */
 	size_t capacity;
 	uint32_t marker;
-	uint64_t piece; /* changes when an upper piece begins or ends */
-	uint64_t lower; /* changes when a lower one does */
+	uint64_t segment; /* changes when an upper segment begins or ends */
+	uint64_t lower;	  /* changes when a lower one does */
 };
 
 void measure_free_thread(void *data)
 {
-	struct account *account = data;
+	struct thread_totals *totals = data;
 
-	auxflow_table_free(&account->shares, NULL);
-	auxflow_arena_free(&account->arena);
-	free(account->open);
-	free(account);
+	auxflow_table_free(&totals->shares, NULL);
+	auxflow_arena_free(&totals->arena);
+	free(totals->open);
+	free(totals);
 }
 
 void measure_free(struct measure *measure)
@@ -81,13 +81,13 @@ bool measure_is_chosen(const struct measure *measure, uint32_t function, const c
 	       (is_named(measure, function) || !strcmp(label, measure->chosen));
 }
 
-static struct record *add_record(struct measure *measure, const struct auxflow_move *move)
+static struct function_times *add_function(struct measure *measure, const struct auxflow_move *move)
 {
 	uint32_t function = move->function;
-	struct record *record = auxflow_arena_alloc(&measure->arena, sizeof(*record));
+	struct function_times *record = auxflow_arena_alloc(&measure->arena, sizeof(*record));
 
 	if (!record || auxflow_grow(&measure->records, &measure->capacity, (size_t)function + 1,
-				    sizeof(struct record *)))
+				    sizeof(struct function_times *)))
 		return NULL;
 	while (measure->count <= function)
 		measure->records[measure->count++] = NULL;
@@ -97,50 +97,49 @@ static struct record *add_record(struct measure *measure, const struct auxflow_m
 	return measure->records[function] = record;
 }
 
-static struct share *find_share(struct account *account, uint32_t function)
+static struct share *find_share(struct thread_totals *totals, uint32_t function)
 {
-	return auxflow_table_entry(&account->shares, function, &account->arena,
-				   sizeof(struct share));
+	return auxflow_table_entry(&totals->shares, function, &totals->arena, sizeof(struct share));
 }
 
-static void settle(const struct account *account, struct share *share)
+static void update_share(const struct thread_totals *totals, struct share *share)
 {
-	if (share->piece == account->piece)
+	if (share->segment == totals->segment)
 		return;
 
-	uint64_t sum = share->lower == account->lower ? share->sums[0] + share->sums[1] : 0;
+	uint64_t sum = share->lower == totals->lower ? share->sums[0] + share->sums[1] : 0;
 
-	*share = (struct share){ { sum, 0 }, account->piece, account->lower };
+	*share = (struct share){ { sum, 0 }, totals->segment, totals->lower };
 }
 
-static bool is_upper(const struct account *account, const struct auxflow_move *move)
+static bool is_upper(const struct thread_totals *totals, const struct auxflow_move *move)
 {
-	return account->marker && move->depth > account->marker;
+	return totals->marker && move->depth > totals->marker;
 }
 
 static bool enter(struct measure *measure, const struct auxflow_move *move)
 {
-	struct account *account = move->thread->data;
-	struct record *record =
+	struct thread_totals *totals = move->thread->data;
+	struct function_times *record =
 		move->function < measure->count ? measure->records[move->function] : NULL;
 
-	if ((!record && !(record = add_record(measure, move))) ||
-	    (move->depth >= account->capacity &&
-	     auxflow_grow(&account->open, &account->capacity, (size_t)move->depth + 1,
-			  sizeof(*account->open))))
+	if ((!record && !(record = add_function(measure, move))) ||
+	    (move->depth >= totals->capacity &&
+	     auxflow_grow(&totals->open, &totals->capacity, (size_t)move->depth + 1,
+			  sizeof(*totals->open))))
 		return false;
 	if (record->thread != move->thread->number) {
-		if (!(record->share = find_share(account, move->function)))
+		if (!(record->share = find_share(totals, move->function)))
 			return false;
 		record->thread = move->thread->number;
 	}
 
 	struct share *share = record->share;
-	bool upper = is_upper(account, move);
+	bool upper = is_upper(totals, move);
 
-	settle(account, share);
-	/* An inferred frame is as old as its piece. */
-	account->open[move->depth] =
+	update_share(totals, share);
+	/* An inferred frame is as old as its segment. */
+	totals->open[move->depth] =
 		(struct open_call){ share,
 				    move->kind == AUXFLOW_MOVE_INFER ? 0 : share->sums[upper] };
 	return true;
@@ -168,21 +167,21 @@ static bool note_chosen(struct measure *measure, struct auxflow_heap *heap,
 
 static bool time_call(struct measure *measure, const struct auxflow_move *move)
 {
-	struct record *record = measure->records[move->function];
+	struct function_times *record = measure->records[move->function];
 
-	return spread_add(&record->spread, move->time - move->start, &measure->arena) &&
+	return histogram_add(&record->durations, move->time - move->start, &measure->arena) &&
 	       (!record->chosen || note_chosen(measure, &record->slowest, move));
 }
 
 static bool leave(struct measure *measure, const struct auxflow_move *move)
 {
-	const struct account *account = move->thread->data;
-	const struct open_call *call = &account->open[move->depth];
-	struct record *record = measure->records[move->function];
+	const struct thread_totals *totals = move->thread->data;
+	const struct open_call *call = &totals->open[move->depth];
+	struct function_times *record = measure->records[move->function];
 	uint64_t duration = move->time - move->start;
-	uint64_t *sum = &call->share->sums[is_upper(account, move)];
+	uint64_t *sum = &call->share->sums[is_upper(totals, move)];
 
-	settle(account, call->share);
+	update_share(totals, call->share);
 	record->total += call->before + duration - *sum;
 	*sum = call->before + duration;
 	record->self += move->self;
@@ -190,15 +189,15 @@ static bool leave(struct measure *measure, const struct auxflow_move *move)
 	return move->flags & AUXFLOW_MOVE_PARTIAL || time_call(measure, move);
 }
 
-static bool change_piece(const struct auxflow_move *move)
+static bool change_segment(const struct auxflow_move *move)
 {
-	struct account *account = move->thread->data;
+	struct thread_totals *totals = move->thread->data;
 
-	if (!account && !(account = move->thread->data = calloc(1, sizeof(*account))))
+	if (!totals && !(totals = move->thread->data = calloc(1, sizeof(*totals))))
 		return false;
-	account->marker = move->kind == AUXFLOW_MOVE_OPEN ? move->depth : 0;
-	account->lower += move->kind == AUXFLOW_MOVE_OPEN && !move->depth;
-	account->piece++;
+	totals->marker = move->kind == AUXFLOW_MOVE_OPEN ? move->depth : 0;
+	totals->lower += move->kind == AUXFLOW_MOVE_OPEN && !move->depth;
+	totals->segment++;
 	return true;
 }
 
@@ -215,7 +214,7 @@ int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 		else if (move->kind == AUXFLOW_MOVE_SPAN)
 			taken = time_call(self, move);
 		else
-			taken = change_piece(move);
+			taken = change_segment(move);
 		if (!taken)
 			return auxflow_out_of_memory(error);
 	}

@@ -2,18 +2,18 @@
 #ifndef LATENCY_MEASURE_H
 #define LATENCY_MEASURE_H
 
-#include "spread.h"
+#include "histogram.h"
 
 #include <auxflow/calls.h>
 
-struct record {
+struct function_times {
 	uint64_t calls, total, self;
 	/* The thread that ran it last, and that thread's share. */
 	uint32_t thread;
 	struct share *share;
 	bool wanted;
 	bool chosen;		     /* by its name; its label is known only at the end */
-	struct spread spread;	     /* of the calls that were seen whole */
+	struct histogram durations;  /* of the calls that were seen whole */
 	struct auxflow_heap slowest; /* if chosen: of struct slow_call, by duration */
 };
 
@@ -25,7 +25,7 @@ struct slow_call {
 
 struct measure {
 	struct auxflow_calls *calls;
-	struct record **records; /* by function; NULL for one that had no frame */
+	struct function_times **records; /* by function; NULL for one that had no frame */
 	size_t count, capacity;
 	struct auxflow_arena arena;
 

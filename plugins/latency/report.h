@@ -35,7 +35,7 @@ struct report {
 	struct auxflow_calls_totals totals;
 	struct row *rows;
 	size_t row_count, rows_left_out;
-	/* With a chosen function. The histogram's buckets are as in spread_by_powers(). */
+	/* With a chosen function. The histogram's buckets are as in histogram_by_powers(). */
 	uint64_t histogram[65];
 	size_t first_bucket, end_bucket;
 	struct slow_call **slowest;

@@ -31,7 +31,7 @@ static void add_name(struct writer *writer, const struct track *track, const cha
 {
 	auxflow_text_printf(
 		&writer->text,
-		",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":", track->stamp, kind);
+		",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":", track->prefix, kind);
 	auxflow_text_json(&writer->text, name);
 	auxflow_text_string(&writer->text, "}}");
 }
@@ -43,8 +43,8 @@ static void describe(struct writer *writer, struct track *track)
 	uint32_t pid = is_host ? (uint32_t)track->pid : track_group(track);
 	uint32_t tid = is_host ? (uint32_t)track->tid : (1U << 24) + track->number;
 
-	track->stamp_size = (uint8_t)snprintf(track->stamp, sizeof(track->stamp),
-					      "\"pid\":%u,\"tid\":%u,", pid, tid);
+	track->prefix_size = (uint8_t)snprintf(track->prefix, sizeof(track->prefix),
+					       "\"pid\":%u,\"tid\":%u,", pid, tid);
 	if (!is_host || pid == tid)
 		add_name(writer, track, "process",
 			 is_host ? track->comm : writer_group_name(writer, track));
@@ -131,8 +131,8 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	char *to = writer->text.data + writer->text.length;
 
 	to = begins ? PUT(to, ",\n{\"ph\":\"B\",") : PUT(to, ",\n{\"ph\":\"E\",");
-	memcpy(to, track->stamp, sizeof(track->stamp));
-	to = put_time(writer, PUT(to + track->stamp_size, "\"ts\":"), time);
+	memcpy(to, track->prefix, sizeof(track->prefix));
+	to = put_time(writer, PUT(to + track->prefix_size, "\"ts\":"), time);
 	/* A fifth of a nanosecond more, since speedscope guesses the order of events at one time.
 	 */
 	*to = '2';
@@ -157,7 +157,7 @@ static void mark(struct writer *writer, const struct track *track, const char *n
 	time = since_origin(writer, time);
 	auxflow_text_printf(&writer->text,
 			    ",\n{\"ph\":\"i\",\"s\":\"t\",%s\"ts\":%" PRIu64 ".%03u,\"name\":",
-			    track->stamp, time / 1000, (unsigned)(time % 1000));
+			    track->prefix, time / 1000, (unsigned)(time % 1000));
 	auxflow_text_json(&writer->text, name);
 	auxflow_text_string(&writer->text, "}");
 }

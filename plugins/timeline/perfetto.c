@@ -159,8 +159,9 @@ static void describe(struct writer *writer, struct track *track)
 	}
 	close_field(text, descriptor);
 	close_field(text, packet);
-	track->stamp[0] = EVENT_TRACK << 3;
-	track->stamp_size = (uint8_t)(put_varint(track->stamp + 1, track->number) - track->stamp);
+	track->prefix[0] = EVENT_TRACK << 3;
+	track->prefix_size =
+		(uint8_t)(put_varint(track->prefix + 1, track->number) - track->prefix);
 }
 
 static void intern(struct writer *writer, uint32_t function)
@@ -209,8 +210,8 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	event[0] = PACKET_EVENT << 3 | WIRE_BYTES;
 	event[2] = EVENT_TYPE << 3;
 	event[3] = function ? TYPE_BEGIN : TYPE_END;
-	memcpy(event + 4, track->stamp, 8);
-	to = event + 4 + track->stamp_size;
+	memcpy(event + 4, track->prefix, 8);
+	to = event + 4 + track->prefix_size;
 	if (function) {
 		*to++ = EVENT_NAME_ID << 3;
 		to = put_varint(to, function);

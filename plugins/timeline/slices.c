@@ -1,6 +1,6 @@
 /*
  * Viewers sort events by time, and nest those of one time in the order of the file. A begin is
- * written once its call is known to be long enough. The inferred frames of a piece all begin with
+ * written once its call is known to be long enough. The inferred frames of a segment all begin with
  * it, so their begins wait until it ends and their order is known.
  */
 #include "slices.h"
@@ -22,7 +22,7 @@ struct open_slice {
 	bool is_inferred;
 };
 
-struct piece {
+struct segment {
 	uint64_t start;
 	uint32_t *inferred; /* the innermost first */
 	size_t count, capacity;
@@ -31,22 +31,22 @@ struct piece {
 	bool has_slices;
 };
 
-struct lane {
+struct thread_slices {
 	struct track *track;
 	struct open_slice *open; /* by depth */
 	size_t capacity;
-	struct piece pieces[2];
-	uint32_t marker; /* of the upper piece, or 0 */
+	struct segment segments[2];
+	uint32_t marker; /* of the upper segment, or 0 */
 };
 
 void slicer_free_thread(void *data)
 {
-	struct lane *lane = data;
+	struct thread_slices *thread = data;
 
-	free(lane->pieces[0].inferred);
-	free(lane->pieces[1].inferred);
-	free(lane->open);
-	free(lane);
+	free(thread->segments[0].inferred);
+	free(thread->segments[1].inferred);
+	free(thread->open);
+	free(thread);
 }
 
 void slicer_free(struct slicer *slicer)
@@ -91,37 +91,37 @@ struct track *slicer_track(struct slicer *slicer, const struct auxflow_thread *t
 	return track;
 }
 
-static struct piece *piece_at(struct lane *lane, uint32_t depth)
+static struct segment *segment_at(struct thread_slices *thread, uint32_t depth)
 {
-	return &lane->pieces[lane->marker && depth >= lane->marker];
+	return &thread->segments[thread->marker && depth >= thread->marker];
 }
 
-static void begin_up_to(struct writer *writer, struct lane *lane, struct piece *piece,
-			uint32_t depth)
+static void begin_up_to(struct writer *writer, struct thread_slices *thread,
+			struct segment *segment, uint32_t depth)
 {
-	while (piece->begun < depth) {
-		const struct open_slice *slice = &lane->open[++piece->begun];
+	while (segment->begun < depth) {
+		const struct open_slice *slice = &thread->open[++segment->begun];
 
 		if (slice->function && !slice->is_inferred)
-			writer->format->begin(writer, lane->track, slice->function, slice->start);
+			writer->format->begin(writer, thread->track, slice->function, slice->start);
 	}
-	piece->has_slices = true;
+	segment->has_slices = true;
 }
 
-static bool has_room(struct lane *lane, size_t depth)
+static bool has_room(struct thread_slices *thread, size_t depth)
 {
-	return depth < lane->capacity ||
-	       !auxflow_grow(&lane->open, &lane->capacity, depth + 1, sizeof(*lane->open));
+	return depth < thread->capacity ||
+	       !auxflow_grow(&thread->open, &thread->capacity, depth + 1, sizeof(*thread->open));
 }
 
-static bool enter(struct lane *lane, const struct auxflow_move *move)
+static bool enter(struct thread_slices *thread, const struct auxflow_move *move)
 {
 	bool is_wanted = move->flags & AUXFLOW_MOVE_WANTED;
 
-	if (!has_room(lane, move->depth))
+	if (!has_room(thread, move->depth))
 		return false;
 
-	struct open_slice *slice = &lane->open[move->depth];
+	struct open_slice *slice = &thread->open[move->depth];
 
 	*slice = (struct open_slice){ move->time, is_wanted ? move->function : 0,
 				      (uint16_t)(slice[-1].level + is_wanted),
@@ -130,80 +130,83 @@ static bool enter(struct lane *lane, const struct auxflow_move *move)
 		slice->function =
 			slice->level == MOST_CALLED_LEVELS ? AUXFLOW_FUNCTION_TOO_DEEP : 0;
 	if (slice->is_inferred && slice->function) {
-		struct piece *piece = piece_at(lane, move->depth);
+		struct segment *segment = segment_at(thread, move->depth);
 
-		if (piece->levels < MOST_LEVELS)
-			piece->levels += piece->has_slices;
+		if (segment->levels < MOST_LEVELS)
+			segment->levels += segment->has_slices;
 		else
 			slice->function = 0;
 	}
 	return true;
 }
 
-static bool leave(struct slicer *slicer, struct lane *lane, const struct auxflow_move *move)
+static bool leave(struct slicer *slicer, struct thread_slices *thread,
+		  const struct auxflow_move *move)
 {
 	struct writer *writer = &slicer->writer;
-	struct piece *piece = piece_at(lane, move->depth);
-	const struct open_slice *slice = &lane->open[move->depth];
+	struct segment *segment = segment_at(thread, move->depth);
+	const struct open_slice *slice = &thread->open[move->depth];
 	bool is_due =
 		move->flags & AUXFLOW_MOVE_WANTED && move->time - move->start >= slicer->shortest;
 
 	slicer->too_deep += is_due && slice->function != move->function;
 	if (is_due && slice->function) {
 		slicer->slices++;
-		piece->levels = slice->level > piece->levels ? slice->level : piece->levels;
-		begin_up_to(writer, lane, piece, move->depth);
-		writer->format->end(writer, lane->track, slice->function, move->time);
+		segment->levels = slice->level > segment->levels ? slice->level : segment->levels;
+		begin_up_to(writer, thread, segment, move->depth);
+		writer->format->end(writer, thread->track, slice->function, move->time);
 		if (move->flags & AUXFLOW_MOVE_INFERRED) {
-			if (auxflow_grow(&piece->inferred, &piece->capacity, piece->count + 1,
-					 sizeof(*piece->inferred)))
+			if (auxflow_grow(&segment->inferred, &segment->capacity, segment->count + 1,
+					 sizeof(*segment->inferred)))
 				return false;
-			piece->inferred[piece->count++] = slice->function;
+			segment->inferred[segment->count++] = slice->function;
 		}
 	}
-	piece->begun -= piece->begun == move->depth;
+	segment->begun -= segment->begun == move->depth;
 	return true;
 }
 
-static bool open_piece(struct slicer *slicer, const struct auxflow_move *move)
+static bool open_segment(struct slicer *slicer, const struct auxflow_move *move)
 {
-	struct lane *lane = move->thread->data;
+	struct thread_slices *thread = move->thread->data;
 
-	if (!lane && !(lane = move->thread->data = calloc(1, sizeof(*lane))))
+	if (!thread && !(thread = move->thread->data = calloc(1, sizeof(*thread))))
 		return false;
-	if (!lane->track && !(lane->track = slicer_track(slicer, move->thread, true)))
+	if (!thread->track && !(thread->track = slicer_track(slicer, move->thread, true)))
 		return false;
-	if (!has_room(lane, move->depth))
+	if (!has_room(thread, move->depth))
 		return false;
-	lane->marker = move->depth;
-	lane->open[move->depth] =
-		(struct open_slice){ .level = move->depth ? lane->open[move->depth - 1].level : 0 };
+	thread->marker = move->depth;
+	thread->open[move->depth] =
+		(struct open_slice){ .level = move->depth ? thread->open[move->depth - 1].level
+							  : 0 };
 
-	struct piece *piece = piece_at(lane, move->depth);
+	struct segment *segment = segment_at(thread, move->depth);
 
-	piece->start = move->time;
-	piece->begun = move->depth;
-	piece->levels = 0;
-	piece->has_slices = false;
+	segment->start = move->time;
+	segment->begun = move->depth;
+	segment->levels = 0;
+	segment->has_slices = false;
 	if (move->flags & AUXFLOW_MOVE_GAP)
-		slicer->writer.format->mark(&slicer->writer, lane->track, "end of a gap",
+		slicer->writer.format->mark(&slicer->writer, thread->track, "end of a gap",
 					    move->time);
 	return true;
 }
 
-static void end_piece(struct writer *writer, struct lane *lane, const struct auxflow_move *move)
+static void end_segment(struct writer *writer, struct thread_slices *thread,
+			const struct auxflow_move *move)
 {
-	struct piece *piece = &lane->pieces[lane->marker != 0];
+	struct segment *segment = &thread->segments[thread->marker != 0];
 
-	if (lane->marker && piece->has_slices)
-		begin_up_to(writer, lane, &lane->pieces[0],
+	if (thread->marker && segment->has_slices)
+		begin_up_to(writer, thread, &thread->segments[0],
 			    move->depth - (move->kind == AUXFLOW_MOVE_CLOSE));
-	if (piece->levels > lane->pieces[0].levels)
-		lane->pieces[0].levels = piece->levels;
-	while (piece->count)
-		writer->format->begin(writer, lane->track, piece->inferred[--piece->count],
-				      piece->start);
-	lane->marker = 0;
+	if (segment->levels > thread->segments[0].levels)
+		thread->segments[0].levels = segment->levels;
+	while (segment->count)
+		writer->format->begin(writer, thread->track, segment->inferred[--segment->count],
+				      segment->start);
+	thread->marker = 0;
 }
 
 static void end_thread(struct writer *writer, struct track *track, const struct auxflow_move *move)
@@ -216,20 +219,20 @@ static void end_thread(struct writer *writer, struct track *track, const struct 
 
 static bool take(struct slicer *slicer, const struct auxflow_move *move)
 {
-	struct lane *lane = move->thread->data;
+	struct thread_slices *thread = move->thread->data;
 
 	if (move->kind == AUXFLOW_MOVE_LEAVE)
-		return leave(slicer, lane, move);
+		return leave(slicer, thread, move);
 	if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER) {
-		lane->track->latest = move->time;
-		return enter(lane, move);
+		thread->track->latest = move->time;
+		return enter(thread, move);
 	}
 	if (move->kind == AUXFLOW_MOVE_OPEN)
-		return open_piece(slicer, move);
+		return open_segment(slicer, move);
 	if (move->kind == AUXFLOW_MOVE_END)
-		end_thread(&slicer->writer, lane->track, move);
+		end_thread(&slicer->writer, thread->track, move);
 	else
-		end_piece(&slicer->writer, lane, move);
+		end_segment(&slicer->writer, thread, move);
 	return true;
 }
 

@@ -54,8 +54,8 @@ static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
 	const char *path = setup->settings[OPTION_OUTPUT].text;
 	struct slicer *slicer = &timeline->slicer;
 	bool json = wants_json(setup->settings);
-	struct auxflow_calls_options wishes = {
-		.size = sizeof(wishes),
+	struct auxflow_calls_options calls_options = {
+		.size = sizeof(calls_options),
 		.smooth = true,
 		.self = slicer,
 		.take = slicer_take,
@@ -71,7 +71,7 @@ static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
 	slicer->shortest += !slicer->shortest;
 	slicer->writer.format = json ? &chrome_format : &perfetto_format;
 	slicer->writer.format->start(&slicer->writer);
-	if (!(slicer->writer.calls = auxflow_calls_create(setup, &wishes, error)))
+	if (!(slicer->writer.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
 	if (!path)
 		path = json ? DEFAULT_NAME ".json" : DEFAULT_NAME ".pftrace";

@@ -14,8 +14,8 @@ struct track {
 	const char *comm;
 	uint64_t latest;
 	/* The format's: bytes that all its slices have. */
-	uint8_t stamp_size;
-	char stamp[47];
+	uint8_t prefix_size;
+	char prefix[47];
 };
 
 /* A function's name in the form that the format wants. All zeroes until it is first used. */

@@ -13,14 +13,14 @@ static uint64_t offset_of(const struct comparison *comparison)
 static void stop_comparing(struct comparison *comparison, uint64_t offset)
 {
 	if (comparison->state == QUEUE_IN_STEP && offset > comparison->compared_from)
-		comparison->tally->bytes += offset - comparison->compared_from;
+		comparison->totals->bytes += offset - comparison->compared_from;
 	comparison->state = QUEUE_AWAITS_PSB;
 }
 
 static enum verdict leave_gap(struct comparison *comparison, enum gap gap, uint64_t offset)
 {
 	stop_comparing(comparison, offset);
-	comparison->tally->gaps[gap]++;
+	comparison->totals->gaps[gap]++;
 	return VERDICT_SAME;
 }
 
@@ -98,7 +98,7 @@ static enum verdict compare_branch(struct comparison *comparison,
 	/* libipt gives only addresses, by which such a branch cannot be seen to be taken. */
 	if (ours.is_conditional && !ours.ends_trace && edge->to == edge->from + edge->length)
 		return VERDICT_SAME;
-	comparison->tally->all_branches++;
+	comparison->totals->all_branches++;
 	if (comparison->state != QUEUE_IN_STEP)
 		return VERDICT_SAME;
 	choose_code(comparison, origin, edge);
@@ -108,7 +108,7 @@ static enum verdict compare_branch(struct comparison *comparison,
 
 	comparison->reference.call_as_jump = 0;
 	if (theirs.kind == SAW_BRANCH && is_same(&ours, &theirs)) {
-		comparison->tally->branches++;
+		comparison->totals->branches++;
 		return VERDICT_SAME;
 	}
 	if (comparison->reference.met_apx)
@@ -144,7 +144,7 @@ static struct finding next_in_trace(struct comparison *comparison)
 }
 
 /* auxflow has reached a PSB or the end without an error. */
-static enum verdict settle_failure(struct comparison *comparison)
+static enum verdict judge_pending_failure(struct comparison *comparison)
 {
 	return comparison->state == QUEUE_AWAITS_ERROR ? VERDICT_DIFFERENT : VERDICT_SAME;
 }
@@ -153,7 +153,7 @@ static enum verdict settle_failure(struct comparison *comparison)
 static enum verdict leave_segment(struct comparison *comparison)
 {
 	if (comparison->state != QUEUE_IN_STEP)
-		return settle_failure(comparison);
+		return judge_pending_failure(comparison);
 
 	struct finding theirs = next_in_trace(comparison);
 
@@ -184,7 +184,7 @@ static enum verdict meet_psb(struct comparison *comparison, const struct pt_conf
 			     uint64_t offset)
 {
 	struct segment *segment = buffers_segment_at(&comparison->buffers, offset);
-	enum verdict result = segment == comparison->segment ? settle_failure(comparison)
+	enum verdict result = segment == comparison->segment ? judge_pending_failure(comparison)
 							     : leave_segment(comparison);
 
 	if (result || !segment || comparison->state == QUEUE_IN_STEP)
@@ -300,7 +300,7 @@ enum verdict comparison_meet_error(struct comparison *comparison,
 	struct finding theirs = next_in_trace(comparison);
 
 	if (theirs.kind == SAW_OVERFLOW && trace_error->code == ERROR_OVERFLOW) {
-		comparison->tally->gaps[GAP_OVERFLOW]++;
+		comparison->totals->gaps[GAP_OVERFLOW]++;
 		return VERDICT_SAME;
 	}
 	differ(comparison, (struct finding){ .kind = SAW_ERROR, .from = trace_error->ip }, theirs);
@@ -315,7 +315,7 @@ enum verdict comparison_finish(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->buffers.segment_count; i++) {
 		const struct segment *segment = &comparison->buffers.segments[i];
 
-		comparison->tally->gaps[GAP_NOT_DECODED] +=
+		comparison->totals->gaps[GAP_NOT_DECODED] +=
 			!segment->was_entered && buffers_have_start(&comparison->buffers, segment);
 	}
 	return catch_up(comparison) ? VERDICT_DIFFERENT : leave_segment(comparison);

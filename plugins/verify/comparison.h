@@ -26,7 +26,7 @@ enum gap {
 	GAP_KINDS,
 };
 
-struct tally {
+struct totals {
 	uint64_t branches, bytes; /* that were compared */
 	uint64_t all_branches;	  /* that auxflow found */
 	uint64_t gaps[GAP_KINDS];
@@ -61,7 +61,7 @@ struct comparison {
 	} state;
 	uint64_t compared_from;
 	struct auxflow_origin previous; /* of the last step */
-	struct tally *tally;
+	struct totals *totals;
 	struct difference difference;
 };
 
@@ -75,7 +75,7 @@ void comparison_free(struct comparison *comparison);
 /* report.c */
 void report_difference(const struct comparison *comparison, struct auxflow_text *out);
 void report_decoder(const struct pt_config *config, struct auxflow_text *out);
-void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow_text *out);
-bool tally_is_conclusive(const struct tally *tally);
+void report_totals(const struct totals *totals, uint64_t trace_size, struct auxflow_text *out);
+bool totals_are_conclusive(const struct totals *totals);
 
 #endif

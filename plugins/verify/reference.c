@@ -165,7 +165,7 @@ static struct finding after_arriving(struct reference *reference, uint64_t place
 	return branch;
 }
 
-static struct finding leap(uint64_t from, uint64_t to, bool ends_trace)
+static struct finding far_branch(uint64_t from, uint64_t to, bool ends_trace)
 {
 	return (struct finding){ SAW_BRANCH, from, to, .ends_trace = ends_trace };
 }
@@ -181,23 +181,23 @@ static bool take_event(struct reference *reference, struct finding *finding)
 		return false;
 	switch (event.type) {
 	case ptev_enabled:
-		*finding = leap(0, event.variant.enabled.ip, false);
+		*finding = far_branch(0, event.variant.enabled.ip, false);
 		return true;
 	case ptev_disabled:
 		place = event.ip_suppressed ? 0 : event.variant.disabled.ip;
-		*finding = leap(reference->last.ip, place, true);
+		*finding = far_branch(reference->last.ip, place, true);
 		reference->last.size = 0;
 		return true;
 	case ptev_async_disabled:
 		place = event.variant.async_disabled.at;
-		*finding = after_arriving(reference, place, leap(place, 0, true));
+		*finding = after_arriving(reference, place, far_branch(place, 0, true));
 		return true;
 	case ptev_async_branch:
 		place = event.variant.async_branch.from;
 		*finding = after_arriving(
 			reference, place,
-			leap(place, event.ip_suppressed ? 0 : event.variant.async_branch.to,
-			     false));
+			far_branch(place, event.ip_suppressed ? 0 : event.variant.async_branch.to,
+				   false));
 		return true;
 	case ptev_overflow:
 		*finding = after_arriving(
@@ -260,7 +260,7 @@ struct finding reference_next(struct reference *reference)
 		finding = find_next(reference);
 	/* The flow resumes after an overflow as if tracing had been turned on. */
 	if (finding.kind == SAW_OVERFLOW && finding.to) {
-		reference->held = leap(0, finding.to, false);
+		reference->held = far_branch(0, finding.to, false);
 		reference->is_holding = true;
 	}
 	return finding;

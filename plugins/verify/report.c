@@ -58,7 +58,7 @@ void report_difference(const struct comparison *comparison, struct auxflow_text 
 	auxflow_text_printf(out,
 			    "The flows part after %" PRIu64 " branches, near offset %#" PRIx64
 			    " of buffer %u (",
-			    comparison->tally->branches, difference->offset, comparison->queue);
+			    comparison->totals->branches, difference->offset, comparison->queue);
 	if (comparison->cpu >= 0)
 		auxflow_text_printf(out, "cpu %d, ", comparison->cpu);
 	auxflow_text_printf(out, "pid %d, tid %d):\n", difference->context.pid,
@@ -99,29 +99,29 @@ void report_decoder(const struct pt_config *config, struct auxflow_text *out)
 	auxflow_text_string(out, "\n");
 }
 
-bool tally_is_conclusive(const struct tally *tally)
+bool totals_are_conclusive(const struct totals *totals)
 {
 	for (size_t gap = GAP_DAMAGE; gap < GAP_KINDS; gap++)
-		if (tally->gaps[gap])
+		if (totals->gaps[gap])
 			return false;
-	return tally->branches && tally->branches == tally->all_branches;
+	return totals->branches && totals->branches == totals->all_branches;
 }
 
 /* It rounds down, so that 100% means all. */
-static void report_share(const struct tally *tally, struct auxflow_text *out)
+static void report_share(const struct totals *totals, struct auxflow_text *out)
 {
-	if (!tally->all_branches)
+	if (!totals->all_branches)
 		return;
 
-	uint64_t tenths = 1000 * tally->branches / tally->all_branches;
+	uint64_t tenths = 1000 * totals->branches / totals->all_branches;
 
 	auxflow_text_printf(out,
 			    "Checked: %" PRIu64 ".%" PRIu64 "%% of the %" PRIu64
 			    " branches that auxflow found.\n",
-			    tenths / 10, tenths % 10, tally->all_branches);
+			    tenths / 10, tenths % 10, totals->all_branches);
 }
 
-void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow_text *out)
+void report_totals(const struct totals *totals, uint64_t trace_size, struct auxflow_text *out)
 {
 	static const char *const gaps[GAP_KINDS] = {
 		[GAP_OVERFLOW] = "Overflows",
@@ -135,12 +135,12 @@ void report_tally(const struct tally *tally, uint64_t trace_size, struct auxflow
 
 	auxflow_text_printf(
 		out, "%s on %" PRIu64 " branches, in %" PRIu64 " of %" PRIu64 " bytes of trace.\n",
-		tally_is_conclusive(tally) ? "The decoders agree"
-					   : "Not all could be checked. The decoders agree",
-		tally->branches, tally->bytes, trace_size);
-	report_share(tally, out);
+		totals_are_conclusive(totals) ? "The decoders agree"
+					      : "Not all could be checked. The decoders agree",
+		totals->branches, totals->bytes, trace_size);
+	report_share(totals, out);
 	for (size_t gap = 0; gap < GAP_KINDS; gap++)
-		if (tally->gaps[gap])
+		if (totals->gaps[gap])
 			auxflow_text_printf(out, "  %s: %" PRIu64 "\n", gaps[gap],
-					    tally->gaps[gap]);
+					    totals->gaps[gap]);
 }

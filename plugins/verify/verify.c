@@ -19,7 +19,7 @@ struct verifier {
 	struct auxflow_arena arena;
 	struct comparison **comparisons; /* by queue, with gaps */
 	size_t comparison_count, comparison_capacity;
-	struct tally tally;
+	struct totals totals;
 	bool has_ended;		     /* the host still passes on the flow that it has in hand */
 	struct auxflow_error *error; /* while the buffers are gathered */
 };
@@ -48,7 +48,7 @@ static struct comparison *add_comparison(struct verifier *verifier,
 					 .cpu = data->cpu,
 					 .has_event_trace = verifier->settings.trace.kinds &
 							    AUXFLOW_STEP_EVENT,
-					 .tally = &verifier->tally };
+					 .totals = &verifier->totals };
 
 	if (auxflow_grow((void *)&verifier->comparisons, &verifier->comparison_capacity,
 			 data->queue + 1, sizeof(void *)))
@@ -178,7 +178,7 @@ static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_er
 	struct comparison *comparison =
 		trace_error->offset ? comparison_of(verifier, trace_error->queue) : NULL;
 
-	verifier->tally.gaps[GAP_LOST] += trace_error->code == ERROR_LOST;
+	verifier->totals.gaps[GAP_LOST] += trace_error->code == ERROR_LOST;
 	return comparison ? judge(verifier, comparison,
 				  comparison_meet_error(comparison, trace_error), error)
 			  : 0;
@@ -198,8 +198,8 @@ static int flush(void *self, struct auxflow_error *error)
 		size += comparison ? comparison->buffers.size : 0;
 	}
 	report_decoder(&verifier->config, &text);
-	report_tally(&verifier->tally, size, &text);
-	if (!tally_is_conclusive(&verifier->tally))
+	report_totals(&verifier->totals, size, &text);
+	if (!totals_are_conclusive(&verifier->totals))
 		auxflow_set_exit_status(verifier->session, STATUS_INCONCLUSIVE);
 	return print(&text, error);
 }

@@ -1,5 +1,5 @@
 /* The limits of Documentation/limits.md, and paths in a recording that lead to no plain file. */
-#include "callstack/perf/history.h"
+#include "callstack/perf/thread_stack.h"
 #include "system/system.h"
 #include <stdlib.h>
 
@@ -97,17 +97,17 @@ START_TEST(jumps_to_ever_new_targets_decode_as_in_the_reference_walk)
 			  JUMPS);
 }
 
-static void follow(struct history *history, uint32_t flags, uint64_t from, uint64_t to)
+static void follow(struct thread_stack *stack, uint32_t flags, uint64_t from, uint64_t to)
 {
 	struct auxflow_edge edge = { .from = from, .to = to, .flags = flags };
 
-	if (!history_follow(history, &edge))
+	if (!thread_stack_follow(stack, &edge))
 		abort();
 }
 
 START_TEST(a_return_finds_the_newest_frame_at_any_depth)
 {
-	struct history *history = history_create(0, 0);
+	struct thread_stack *stack = thread_stack_create(0, 0);
 	uint64_t random = test_seed() << 32, *frames = test_alloc(50000 * sizeof(*frames));
 	size_t depth = 0, far_returns = 0;
 
@@ -116,32 +116,32 @@ START_TEST(a_return_finds_the_newest_frame_at_any_depth)
 		size_t match = depth;
 
 		if (test_random_below(&random, 8)) {
-			follow(history, AUXFLOW_FLAG_CALL, frames[depth++] = address, 1);
+			follow(stack, AUXFLOW_FLAG_CALL, frames[depth++] = address, 1);
 			continue;
 		}
-		follow(history, AUXFLOW_FLAG_RETURN, 1, address);
+		follow(stack, AUXFLOW_FLAG_RETURN, 1, address);
 		while (match && frames[match - 1] != address)
 			match--;
 		far_returns += match && depth - match > NEAR_FRAMES;
 		depth = match ? match - 1 : depth;
-		ck_assert_uint_eq(history->depth, depth);
+		ck_assert_uint_eq(stack->depth, depth);
 	}
 	ck_assert_uint_gt(far_returns, 100);
-	history_destroy(history);
+	thread_stack_destroy(stack);
 }
 
 /* With a search of the whole stack for each return, this would outlast the limit on hangs. */
 START_TEST(returns_that_match_no_call_are_quick)
 {
 	const size_t count = 1 << 21;
-	struct history *history = history_create(0, 0);
+	struct thread_stack *stack = thread_stack_create(0, 0);
 
 	for (size_t i = 0; i < count; i++) {
-		follow(history, AUXFLOW_FLAG_CALL, 2, 1);
-		follow(history, AUXFLOW_FLAG_RETURN, 1, 3);
+		follow(stack, AUXFLOW_FLAG_CALL, 2, 1);
+		follow(stack, AUXFLOW_FLAG_RETURN, 1, 3);
 	}
-	ck_assert_uint_eq(history->depth, count);
-	history_destroy(history);
+	ck_assert_uint_eq(stack->depth, count);
+	thread_stack_destroy(stack);
 }
 
 /* Nothing writes to the FIFOs, so to open or read one would be to wait for ever. */

@@ -1,4 +1,5 @@
 /* Weighs the steps of each run, and follows the plain calls and returns itself. */
+#include "callstack/exact/rules.h"
 #include "callstack/exact/threads.h"
 #include "util/sized.h"
 
@@ -22,24 +23,24 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 	struct auxflow_calls *calls = calloc(1, sizeof(*calls));
 	struct auxflow_needs *needs = setup->needs;
 
-	if (!calls || !functions_init(&calls->mover.functions, setup->session)) {
+	if (!calls || !functions_init(&calls->tracker.functions, setup->session)) {
 		auxflow_calls_destroy(calls);
 		auxflow_out_of_memory(error);
 		return NULL;
 	}
-	if (sized_copy(&calls->mover.options, sizeof(*options), options, "auxflow_calls_options",
+	if (sized_copy(&calls->tracker.options, sizeof(*options), options, "auxflow_calls_options",
 		       error)) {
 		auxflow_calls_destroy(calls);
 		return NULL;
 	}
-	calls->mover.next = calls->mover.moves;
+	calls->tracker.next = calls->tracker.moves;
 	calls->session = setup->session;
 	calls->itrace = setup->itrace;
 	calls->trace = setup->trace;
-	calls->mover.most_ahead =
+	calls->tracker.most_ahead =
 		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
 	calls->last_link = &calls->stacks;
-	calls->sweep_at = FIRST_SWEEP;
+	calls->cleanup_at = FIRST_CLEANUP;
 	needs->function_jumps = true;
 	needs->branch_flags |= AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC |
 			       AUXFLOW_FLAG_TX_ABORT | AUXFLOW_FLAG_TRACE_BEGIN |
@@ -56,8 +57,8 @@ void auxflow_calls_destroy(struct auxflow_calls *calls)
 	if (!calls)
 		return;
 	threads_free(calls);
-	functions_free(&calls->mover.functions);
-	coroutines_free(&calls->mover.coroutines);
+	functions_free(&calls->tracker.functions);
+	coroutines_free(&calls->tracker.coroutines);
 	free(calls);
 }
 
@@ -67,31 +68,32 @@ HOT uint64_t later(uint64_t a, uint64_t b)
 }
 
 /* The rate errs on the slow side, since an estimate that passes the next tick holds time up. */
-static void note_tick(struct pace *pace, uint64_t time, bool ran)
+static void note_tick(struct time_estimate *estimate, uint64_t time, bool ran)
 {
-	if (ran && time > pace->tick && pace->tick) {
-		pace->span += time - pace->tick;
-		pace->work += pace->since;
+	if (ran && time > estimate->tick && estimate->tick) {
+		estimate->span += time - estimate->tick;
+		estimate->work += estimate->since;
 	}
-	if (pace->work >= RATE_INSTRUCTIONS) {
-		pace->rate = ((pace->span - pace->span / 8) << RATE_SHIFT) / pace->work;
-		pace->span = pace->work = 0;
+	if (estimate->work >= RATE_INSTRUCTIONS) {
+		estimate->rate =
+			((estimate->span - estimate->span / 8) << RATE_SHIFT) / estimate->work;
+		estimate->span = estimate->work = 0;
 	}
-	pace->tick = time;
-	pace->since = 0;
+	estimate->tick = time;
+	estimate->since = 0;
 }
 
-HOT uint64_t estimate(const struct auxflow_calls *calls, struct pace *pace,
-		      const struct auxflow_step *step, bool ran)
+HOT uint64_t estimate_time(const struct auxflow_calls *calls, struct time_estimate *estimate,
+			   const struct auxflow_step *step, bool ran)
 {
-	pace->since += step->instructions;
-	if (step->time != pace->tick)
-		note_tick(pace, step->time, ran);
+	estimate->since += step->instructions;
+	if (step->time != estimate->tick)
+		note_tick(estimate, step->time, ran);
 
-	uint64_t ahead = pace->since * pace->rate >> RATE_SHIFT;
-	uint64_t most = calls->mover.most_ahead;
+	uint64_t ahead = estimate->since * estimate->rate >> RATE_SHIFT;
+	uint64_t most = calls->tracker.most_ahead;
 
-	return pace->tick + (ahead < most ? ahead : most);
+	return estimate->tick + (ahead < most ? ahead : most);
 }
 
 HOT uint64_t weight_of(enum auxflow_weight weight, const struct auxflow_step *step,
@@ -103,15 +105,15 @@ HOT uint64_t weight_of(enum auxflow_weight weight, const struct auxflow_step *st
 }
 
 static bool starts_program(const struct stack *stack, const struct auxflow_edge *edge,
-			   const struct facts *facts)
+			   const struct edge_info *info)
 {
 	bool enters_user =
 		!is_kernel_address(edge->to) && (!edge->from || is_kernel_address(edge->from));
 	/* Where the entry point is not known, the thread's new name still tells. */
-	bool renamed = enters_user && facts->traits & TO_ENTRY && stack->task &&
-		       stack->task->comm && strcmp(stack->task->comm, stack->public.comm) != 0;
+	bool renamed = enters_user && info->traits & TO_ENTRY && stack->task && stack->task->comm &&
+		       strcmp(stack->task->comm, stack->public.comm) != 0;
 
-	return (facts->traits & TO_PROGRAM || renamed) && stack->started &&
+	return (info->traits & TO_PROGRAM || renamed) && stack->started &&
 	       !(stack->stopped && stack->resume == edge->to) &&
 	       !stack_find_return(stack, stack->depth, edge->to);
 }
@@ -120,13 +122,14 @@ static bool starts_program(const struct stack *stack, const struct auxflow_edge 
 static uint64_t pass_time(struct auxflow_calls *calls, const struct queue *queue,
 			  const struct auxflow_step *step, bool begins)
 {
-	const struct auxflow_calls_options *options = &calls->mover.options;
+	const struct auxflow_calls_options *options = &calls->tracker.options;
 	struct stack *stack = queue->stack;
 	bool ran = queue->unbroken && !begins;
 	uint64_t before = stack->last_seen = stack->now;
 
-	stack->now = later(before,
-			   options->smooth ? estimate(calls, &stack->pace, step, ran) : step->time);
+	stack->now =
+		later(before, options->smooth ? estimate_time(calls, &stack->estimate, step, ran)
+					      : step->time);
 	if (queue->lost || !stack->started || (begins && !stack->stopped))
 		return 0;
 	if (options->weight == AUXFLOW_WEIGHT_ELAPSED_TIME || ran)
@@ -136,24 +139,24 @@ static uint64_t pass_time(struct auxflow_calls *calls, const struct queue *queue
 }
 
 /* For weight that comes with no place: what ran before an error, or before the data ended. */
-static void charge(struct auxflow_calls *calls, struct stack *stack, uint64_t weight)
+static void add_weight(struct auxflow_calls *calls, struct stack *stack, uint64_t weight)
 {
 	if (!weight || !stack)
 		return;
 	if (!stack->started)
-		stack_open(&calls->mover, stack, false);
+		stack_open(&calls->tracker, stack, false);
 	if (stack_is_at_marker(stack))
-		stack_enter(&calls->mover, stack, FUNCTION_UNKNOWN, 0, AUXFLOW_MOVE_PARTIAL);
+		stack_enter(&calls->tracker, stack, FUNCTION_UNKNOWN, 0, AUXFLOW_MOVE_PARTIAL);
 	stack_top(stack)->self += weight;
 }
 
 static void take_edge(struct auxflow_calls *calls, struct queue *queue,
-		      const struct auxflow_step *step, const struct facts *facts)
+		      const struct auxflow_step *step, const struct edge_info *info)
 {
-	struct mover *mover = &calls->mover;
+	struct tracker *tracker = &calls->tracker;
 	struct stack *stack = queue->stack;
 	const struct auxflow_edge *edge = step->edge;
-	bool begins = facts->action == ACTION_BEGIN;
+	bool begins = info->action == ACTION_BEGIN;
 
 	/* Within a context switch, a pause may have been laid to another thread. */
 	if (begins && queue->paused && !stack->stopped && is_kernel_address(edge->to)) {
@@ -162,16 +165,16 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 	}
 
 	uint64_t elapsed = pass_time(calls, queue, step, begins);
-	uint64_t weight = weight_of(mover->options.weight, step, elapsed) + queue->carried;
+	uint64_t weight = weight_of(tracker->options.weight, step, elapsed) + queue->carried;
 
 	/* Time away belongs to the frame that was waiting, wherever the thread goes on. */
-	if (mover->options.weight == AUXFLOW_WEIGHT_ELAPSED_TIME && weight) {
+	if (tracker->options.weight == AUXFLOW_WEIGHT_ELAPSED_TIME && weight) {
 		stack_top(stack)->self += weight;
 		stack->last_seen = stack->now;
 		weight = 0;
 	}
 	if (!begins) {
-		stack_locate(mover, stack, facts, queue->unbroken, queue->lost);
+		stack_locate(tracker, stack, info, queue->unbroken, queue->lost);
 		stack->last_seen = stack->now;
 		if (!is_kernel_address(edge->from))
 			threads_take_name(stack);
@@ -180,17 +183,17 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 		stack_top(stack)->self += weight;
 		weight = 0;
 	}
-	if (starts_program(stack, edge, facts)) {
+	if (starts_program(stack, edge, info)) {
 		threads_restart(calls, stack);
 		stack->stopped = false;
-		stack_open(mover, stack, false);
-		stack_enter(mover, stack, facts->to, 0, AUXFLOW_MOVE_CALLED);
+		stack_open(tracker, stack, false);
+		stack_enter(tracker, stack, info->to, 0, AUXFLOW_MOVE_CALLED);
 	} else {
-		stack_follow(mover, stack, edge, facts, queue->lost);
+		stack_follow(tracker, stack, edge, info, queue->lost);
 	}
-	charge(calls, stack, weight);
+	add_weight(calls, stack, weight);
 	queue->carried = 0;
-	queue->paused = facts->action == ACTION_END;
+	queue->paused = info->action == ACTION_END;
 	queue->unbroken = true;
 	queue->lost = false;
 	queue->time = stack->now;
@@ -210,7 +213,7 @@ static __attribute__((noinline)) void take_step(struct auxflow_calls *calls, str
 						const struct auxflow_context *context,
 						const struct auxflow_step *whole)
 {
-	enum auxflow_weight weight = calls->mover.options.weight;
+	enum auxflow_weight weight = calls->tracker.options.weight;
 	struct auxflow_step step = *whole;
 	size_t range = calls->itrace->range_count ? range_of(calls->itrace, step.time) : 1;
 
@@ -232,15 +235,15 @@ static __attribute__((noinline)) void take_step(struct auxflow_calls *calls, str
 		return;
 	}
 
-	const struct facts *facts =
-		facts_of(&calls->mover.functions, context, &queue->spaces, step.edge);
+	const struct edge_info *info =
+		edge_info_of(&calls->tracker.functions, context, &queue->spaces, step.edge);
 
-	if (!facts) {
-		mover_out_of_memory(&calls->mover);
-	} else if (facts->action != ACTION_NONE && step.kinds & AUXFLOW_STEP_BRANCH) {
-		take_edge(calls, queue, &step, facts);
+	if (!info) {
+		tracker_out_of_memory(&calls->tracker);
+	} else if (info->action != ACTION_NONE && step.kinds & AUXFLOW_STEP_BRANCH) {
+		take_edge(calls, queue, &step, info);
 	} else {
-		charge(calls, queue->stack, weight_of(weight, &step, 0) + queue->carried);
+		add_weight(calls, queue->stack, weight_of(weight, &step, 0) + queue->carried);
 		queue->carried = 0;
 	}
 }
@@ -251,45 +254,47 @@ HOT const struct auxflow_step *take_plain_steps(struct auxflow_calls *calls, str
 						const struct auxflow_step *end,
 						enum auxflow_weight weight, bool smooth)
 {
-	struct mover *mover = &calls->mover;
+	struct tracker *tracker = &calls->tracker;
 	struct stack *stack = queue->stack;
 	const struct space_ids spaces = queue->spaces;
 
 	for (; step < end; step++) {
-		/* A large program's edges and facts are seldom in the processor's cache. */
+		/* A large program's edges and their entries are seldom in the processor's cache. */
 		if (end - step > 2 * AHEAD) {
 			__builtin_prefetch(step + STEPS_AHEAD);
 			__builtin_prefetch(step[2 * AHEAD].edge);
-			__builtin_prefetch(
-				&mover->functions.facts[step[AHEAD].edge->id % FACTS_CACHED]);
+			__builtin_prefetch(&tracker->functions.edge_infos[step[AHEAD].edge->id %
+									  EDGE_INFO_SLOTS]);
 		}
 
 		const struct auxflow_edge *edge = step->edge;
-		const struct facts *facts = facts_if_known(&mover->functions, &spaces, edge);
+		const struct edge_info *info =
+			edge_info_if_known(&tracker->functions, &spaces, edge);
 		struct frame *top = stack_top(stack);
 
-		if (__builtin_expect(!facts || !(facts->traits & IS_ROUTINE) ||
-					     (facts->from != top->function &&
-					      !(facts->traits & FROM_STUB && top->function)) ||
+		if (__builtin_expect(!info || !(info->traits & IS_ORDINARY) ||
+					     (info->from != top->function &&
+					      !(info->traits & FROM_STUB && top->function)) ||
 					     (step->kinds & PLAIN_KINDS) != AUXFLOW_STEP_BRANCH,
 				     0))
 			break;
 
-		uint64_t now = later(stack->now, smooth ? estimate(calls, &stack->pace, step, true)
-							: step->time);
+		uint64_t now = later(stack->now,
+				     smooth ? estimate_time(calls, &stack->estimate, step, true)
+					    : step->time);
 
 		top->self += weight_of(weight, step, now - stack->now);
 		stack->now = now;
-		if (facts->action == ACTION_CALL && stack->depth + 1 < stack->capacity) {
-			stack_place(mover, stack, facts->to, edge->from + facts->skip,
-				    facts->call_flags);
+		if (info->action == ACTION_CALL && stack->depth + 1 < stack->capacity) {
+			stack_place(tracker, stack, info->to, edge->from + info->skip,
+				    info->call_flags);
 			stack->now += smooth;
-		} else if (facts->action == ACTION_RETURN && top->return_address == edge->to &&
-			   facts->from == top->function) {
-			stack_leave_at(mover, stack, now);
-		} else if (facts->action != ACTION_STAY) {
+		} else if (info->action == ACTION_RETURN && top->return_address == edge->to &&
+			   info->from == top->function) {
+			stack_leave_at(tracker, stack, now);
+		} else if (info->action != ACTION_STAY) {
 			stack->last_seen = now;
-			stack_follow(mover, stack, edge, facts, false);
+			stack_follow(tracker, stack, edge, info, false);
 		}
 	}
 	queue->time = stack->now;
@@ -318,7 +323,7 @@ HOT void take_runs(struct auxflow_calls *calls, const struct auxflow_flow *flow,
 	const struct auxflow_run *run = flow->runs, *last = run + flow->run_count;
 	bool has_ranges = calls->itrace->range_count;
 
-	for (; run < last && !calls->mover.failed; run++) {
+	for (; run < last && !calls->tracker.failed; run++) {
 		const struct auxflow_step *step = run->steps, *end = step + run->count;
 		struct queue *queue = queue_of(calls, run->origin);
 
@@ -351,9 +356,9 @@ static void watch_clock(struct auxflow_calls *calls, const struct auxflow_flow *
 int auxflow_calls_follow(struct auxflow_calls *calls, const struct auxflow_flow *flow,
 			 struct auxflow_error *error)
 {
-	const struct auxflow_calls_options *options = &calls->mover.options;
+	const struct auxflow_calls_options *options = &calls->tracker.options;
 
-	calls->mover.error = error;
+	calls->tracker.error = error;
 	if (!calls->trace->resolution && !calls->trace->timeless)
 		watch_clock(calls, flow);
 	if (options->smooth)
@@ -362,29 +367,29 @@ int auxflow_calls_follow(struct auxflow_calls *calls, const struct auxflow_flow 
 		take_runs(calls, flow, AUXFLOW_WEIGHT_INSTRUCTIONS, false);
 	else
 		take_runs(calls, flow, options->weight, false);
-	mover_deliver(&calls->mover);
-	return calls->mover.failed ? -1 : 0;
+	tracker_deliver(&calls->tracker);
+	return calls->tracker.failed ? -1 : 0;
 }
 
 int auxflow_calls_finish(struct auxflow_calls *calls, struct auxflow_error *error)
 {
-	calls->mover.error = error;
+	calls->tracker.error = error;
 	threads_end_all(calls);
 	calls->finished = true;
-	return calls->mover.failed ? -1 : 0;
+	return calls->tracker.failed ? -1 : 0;
 }
 
 const struct auxflow_function *auxflow_calls_function(const struct auxflow_calls *calls,
 						      uint32_t function)
 {
-	return &calls->mover.functions.items[function].public;
+	return &calls->tracker.functions.items[function].public;
 }
 
 struct auxflow_calls_totals auxflow_calls_totals(const struct auxflow_calls *calls)
 {
-	struct auxflow_calls_totals totals = calls->mover.totals;
+	struct auxflow_calls_totals totals = calls->tracker.totals;
 
-	totals.functions = (uint32_t)calls->mover.functions.count;
+	totals.functions = (uint32_t)calls->tracker.functions.count;
 	totals.resolution =
 		calls->ticks ? calls->tick_time / calls->ticks : calls->trace->resolution;
 	return totals;
@@ -392,7 +397,7 @@ struct auxflow_calls_totals auxflow_calls_totals(const struct auxflow_calls *cal
 
 void auxflow_calls_warn(const struct auxflow_calls *calls)
 {
-	const struct auxflow_calls_totals *totals = &calls->mover.totals;
+	const struct auxflow_calls_totals *totals = &calls->tracker.totals;
 
 	if (totals->gaps)
 		auxflow_warn("the stacks were picked up again after %" PRIu64 " gap%s in the trace",

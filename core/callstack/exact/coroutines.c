@@ -1,17 +1,17 @@
 /*
  * The trace does not say which coroutine a switch resumes, and goroutines all go on at one address.
- * So each turn on a thread is a piece whose callers are inferred. The addresses that it returns to
- * pick out the suspended stacks that it may be. When it ends, the callers that all of those have in
- * common are put under it.
+ * So each turn on a thread is a segment whose callers are inferred. The addresses that it returns
+ * to pick out the suspended stacks that it may be. When it ends, the callers that all of those have
+ * in common are put under it.
  */
-#include "callstack/exact/stack.h"
+#include "callstack/exact/coroutines.h"
 
 #include <stdlib.h>
 
 #define MOST_BYTES (128 << 20)
 #define MOST_CANDIDATES 64
 
-/* The outermost frames of the stacks that a piece may be. */
+/* The outermost frames of the stacks that a segment may be. */
 struct candidates {
 	struct suspended *items[MOST_CANDIDATES];
 	size_t count;
@@ -28,25 +28,25 @@ void coroutines_free(struct coroutines *coroutines)
 	coroutines->generation++;
 }
 
-static struct resumed *resumed_of(const struct mover *mover, struct stack *stack)
+static struct resumed *resumed_of(const struct tracker *tracker, struct stack *stack)
 {
 	struct resumed *resumed = &stack->resumed;
 
-	if (resumed->generation != mover->coroutines.generation)
+	if (resumed->generation != tracker->coroutines.generation)
 		resumed->place = resumed->left = resumed->parked = NULL;
-	resumed->generation = mover->coroutines.generation;
+	resumed->generation = tracker->coroutines.generation;
 	return resumed;
 }
 
-static struct suspended *root_of(struct mover *mover, const struct stack *stack)
+static struct suspended *root_of(struct tracker *tracker, const struct stack *stack)
 {
 	uint64_t key =
 		(uint64_t)(uint32_t)stack->public.machine_pid << 32 | (uint32_t)stack->public.pid;
-	struct suspended *root = auxflow_table_entry(&mover->coroutines.roots, key,
-						     &mover->coroutines.arena, sizeof(*root));
+	struct suspended *root = auxflow_table_entry(&tracker->coroutines.roots, key,
+						     &tracker->coroutines.arena, sizeof(*root));
 
 	if (!root)
-		mover_out_of_memory(mover);
+		tracker_out_of_memory(tracker);
 	return root;
 }
 
@@ -89,18 +89,18 @@ static void count_stack(struct suspended *outermost, int change)
 }
 
 /* Adds the first @levels of the stack that is being saved, and returns its outermost frame. */
-static struct suspended *add_stack(struct mover *mover, struct stack *stack, uint32_t levels,
+static struct suspended *add_stack(struct tracker *tracker, struct stack *stack, uint32_t levels,
 				   bool is_certain)
 {
-	struct coroutines *coroutines = &mover->coroutines;
-	struct suspended *frame = root_of(mover, stack);
+	struct coroutines *coroutines = &tracker->coroutines;
+	struct suspended *frame = root_of(tracker, stack);
 	size_t size = (levels + 1) * sizeof(uint64_t);
 
 	for (uint32_t level = 1; frame && level <= levels; level++)
 		frame = add_caller(coroutines, frame, &coroutines->frames[level]);
 	if (!frame ||
 	    (!frame->starts && !(frame->starts = auxflow_arena_alloc(&coroutines->arena, size)))) {
-		mover_out_of_memory(mover);
+		tracker_out_of_memory(tracker);
 		return NULL;
 	}
 	/* There is no saying which of two equal stacks goes on first. */
@@ -128,15 +128,15 @@ static bool collect(struct candidates *found, struct suspended *frame)
 	return true;
 }
 
-static void find_candidates(struct mover *mover, struct stack *stack, struct candidates *found)
+static void find_candidates(struct tracker *tracker, struct stack *stack, struct candidates *found)
 {
-	const struct resumed *resumed = resumed_of(mover, stack);
+	const struct resumed *resumed = resumed_of(tracker, stack);
 	struct suspended *left = resumed->left && resumed->left->ends ? resumed->left : NULL;
-	uint64_t start = stack->pieces[0].start;
+	uint64_t start = stack->segments[0].start;
 
 	found->count = 0;
 	found->are_past = false;
-	if (__builtin_add_overflow(start, mover->most_ahead, &found->latest))
+	if (__builtin_add_overflow(start, tracker->most_ahead, &found->latest))
 		found->latest = UINT64_MAX;
 	if (!resumed->place)
 		return;
@@ -160,7 +160,7 @@ static const struct suspended *frame_at(const struct suspended *outermost, uint3
 	return outermost;
 }
 
-/* Lists the functions that all candidates have under the piece, and returns the last level. */
+/* Lists the functions that all candidates have under the segment, and returns the last level. */
 static uint32_t common_callers(const struct candidates *found, uint32_t above, uint32_t *functions)
 {
 	uint32_t last = found->count ? found->items[0]->level : above;
@@ -177,12 +177,13 @@ static uint32_t common_callers(const struct candidates *found, uint32_t above, u
 	return last;
 }
 
-/* The piece is the stack that ends in @outermost, and has returned from its frames up to @last. */
-static void take_stack(struct mover *mover, struct stack *stack, struct suspended *outermost,
+/* The segment is the stack that ends in @outermost, and has returned from its frames up to @last.
+ */
+static void take_stack(struct tracker *tracker, struct stack *stack, struct suspended *outermost,
 		       uint32_t last)
 {
 	count_stack(outermost, -1);
-	if (!mover->options.spans || stack->pieces[0].is_doubtful)
+	if (!tracker->options.spans || stack->segments[0].is_doubtful)
 		return;
 	for (const struct suspended *each = frame_at(outermost, last); each->level;
 	     each = each->callee) {
@@ -192,11 +193,11 @@ static void take_stack(struct mover *mover, struct stack *stack, struct suspende
 			.start = outermost->starts[each->level],
 			.function = each->frame.function,
 			.kind = AUXFLOW_MOVE_SPAN,
-			.flags = mover->functions.items[each->frame.function].flags,
+			.flags = tracker->functions.items[each->frame.function].flags,
 		};
 
 		if (move.start && move.start <= move.time)
-			mover_add(mover, move);
+			tracker_add(tracker, move);
 	}
 }
 
@@ -205,37 +206,37 @@ static bool is_certain(const struct candidates *found)
 	return found->count == 1 && !found->are_past;
 }
 
-static void close_on(struct mover *mover, struct stack *stack, const struct candidates *found)
+static void close_on(struct tracker *tracker, struct stack *stack, const struct candidates *found)
 {
 	struct resumed *resumed = &stack->resumed;
 	uint32_t above = resumed->place ? resumed->place->level : 0;
 	uint32_t functions[AUXFLOW_MAX_DEPTH + 1];
 	uint32_t last = common_callers(found, above, functions);
 
-	stack_leave_all(mover, stack);
+	stack_leave_all(tracker, stack);
 	for (uint32_t level = above + 1; level <= last; level++)
-		stack_infer(mover, stack, functions[level]);
-	stack_close(mover, stack);
+		stack_infer(tracker, stack, functions[level]);
+	stack_close(tracker, stack);
 	resumed->place = resumed->left = NULL;
 }
 
-static void take_if_certain(struct mover *mover, struct stack *stack,
+static void take_if_certain(struct tracker *tracker, struct stack *stack,
 			    const struct candidates *found)
 {
 	if (is_certain(found))
-		take_stack(mover, stack, found->items[0], stack->resumed.place->level - 1);
+		take_stack(tracker, stack, found->items[0], stack->resumed.place->level - 1);
 }
 
-void coroutine_close(struct mover *mover, struct stack *stack)
+void coroutine_close(struct tracker *tracker, struct stack *stack)
 {
 	struct candidates found;
 
-	find_candidates(mover, stack, &found);
-	take_if_certain(mover, stack, &found);
-	close_on(mover, stack, &found);
+	find_candidates(tracker, stack, &found);
+	take_if_certain(tracker, stack, &found);
+	close_on(tracker, stack, &found);
 }
 
-/* Begins the stack that is being saved with the top piece's frames. Returns their number. */
+/* Begins the stack that is being saved with the top segment's frames. Returns their number. */
 static uint32_t copy_frames(struct coroutines *coroutines, const struct stack *stack,
 			    uint32_t depth)
 {
@@ -274,22 +275,22 @@ static uint32_t copy_callers(struct coroutines *coroutines, uint32_t levels,
 	return all;
 }
 
-/* A piece that may be any of several stacks is saved as each of them. */
-static struct suspended *save(struct mover *mover, struct stack *stack, uint32_t depth,
+/* A segment that may be any of several stacks is saved as each of them. */
+static struct suspended *save(struct tracker *tracker, struct stack *stack, uint32_t depth,
 			      const struct candidates *found)
 {
-	struct coroutines *coroutines = &mover->coroutines;
+	struct coroutines *coroutines = &tracker->coroutines;
 	uint32_t levels = copy_frames(coroutines, stack, depth);
 
 	if (!levels)
 		return NULL;
 	if (stack->marker || !found->count || (found->are_past && found->count > 1))
-		return add_stack(mover, stack, levels, true);
+		return add_stack(tracker, stack, levels, true);
 	for (size_t i = 0; i < found->count; i++) {
 		uint32_t all =
 			copy_callers(coroutines, levels, stack->resumed.place, found->items[i]);
 		struct suspended *saved = add_stack(
-			mover, stack, all, is_certain(found) && !stack->pieces[0].is_doubtful);
+			tracker, stack, all, is_certain(found) && !stack->segments[0].is_doubtful);
 
 		if (found->count == 1)
 			return saved;
@@ -297,29 +298,29 @@ static struct suspended *save(struct mover *mover, struct stack *stack, uint32_t
 	return NULL;
 }
 
-static struct suspended *suspend(struct mover *mover, struct stack *stack, uint32_t depth)
+static struct suspended *suspend(struct tracker *tracker, struct stack *stack, uint32_t depth)
 {
 	struct candidates found;
 
-	if (mover->coroutines.arena.allocated > MOST_BYTES)
-		coroutines_free(&mover->coroutines);
-	find_candidates(mover, stack, &found);
-	take_if_certain(mover, stack, &found);
+	if (tracker->coroutines.arena.allocated > MOST_BYTES)
+		coroutines_free(&tracker->coroutines);
+	find_candidates(tracker, stack, &found);
+	take_if_certain(tracker, stack, &found);
 
-	struct suspended *saved = save(mover, stack, depth, &found);
+	struct suspended *saved = save(tracker, stack, depth, &found);
 
-	close_on(mover, stack, &found);
-	stack_open(mover, stack, false);
+	close_on(tracker, stack, &found);
+	stack_open(tracker, stack, false);
 	return saved;
 }
 
-void coroutine_suspend(struct mover *mover, struct stack *stack, uint32_t depth)
+void coroutine_suspend(struct tracker *tracker, struct stack *stack, uint32_t depth)
 {
-	stack->resumed.parked = suspend(mover, stack, depth);
+	stack->resumed.parked = suspend(tracker, stack, depth);
 }
 
-/* The piece's frames are over, and so are those between its place and @caller. */
-static void move_to(struct mover *mover, struct stack *stack, struct suspended *caller)
+/* The segment's frames are over, and so are those between its place and @caller. */
+static void move_to(struct tracker *tracker, struct stack *stack, struct suspended *caller)
 {
 	struct resumed *resumed = &stack->resumed;
 	uint32_t level = resumed->place->level;
@@ -327,12 +328,12 @@ static void move_to(struct mover *mover, struct stack *stack, struct suspended *
 	resumed->place = NULL;
 	if (auxflow_grow(&resumed->ends, &resumed->capacity, (size_t)caller->level + 1,
 			 sizeof(*resumed->ends))) {
-		mover_out_of_memory(mover);
+		tracker_out_of_memory(tracker);
 		return;
 	}
 	for (; level < caller->level; level++) {
 		resumed->ends[level] = stack->now;
-		stack_infer(mover, stack, frame_at(caller, level + 1)->frame.function);
+		stack_infer(tracker, stack, frame_at(caller, level + 1)->frame.function);
 	}
 	stack_top(stack)->notes = caller->frame.has_set_jump ? FRAME_SET_JUMP : 0;
 	resumed->place = caller;
@@ -359,12 +360,13 @@ static struct suspended *unwound_to(struct suspended *outermost, uint32_t level,
 	return found;
 }
 
-void coroutine_switch(struct mover *mover, struct stack *stack, uint64_t address, uint32_t function,
-		      bool is_entry)
+void coroutine_switch(struct tracker *tracker, struct stack *stack, uint64_t address,
+		      uint32_t function, bool is_entry)
 {
-	struct suspended *left = suspend(mover, stack, stack->depth), *root = root_of(mover, stack);
+	struct suspended *left = suspend(tracker, stack, stack->depth),
+			 *root = root_of(tracker, stack);
 	struct suspended *frame = returned_to(root, address);
-	struct resumed *resumed = resumed_of(mover, stack);
+	struct resumed *resumed = resumed_of(tracker, stack);
 
 	/* A goroutine that recovers from a panic goes on in one of its outer frames. */
 	if (!frame && !is_entry)
@@ -373,30 +375,30 @@ void coroutine_switch(struct mover *mover, struct stack *stack, uint64_t address
 	resumed->left = left;
 	resumed->place = frame ? root : NULL;
 	if (frame)
-		move_to(mover, stack, frame);
+		move_to(tracker, stack, frame);
 	else
-		stack_enter(mover, stack, function, 0,
+		stack_enter(tracker, stack, function, 0,
 			    is_entry ? AUXFLOW_MOVE_CALLED : AUXFLOW_MOVE_PARTIAL);
 }
 
-bool coroutine_waits_at(struct mover *mover, struct stack *stack, uint64_t address)
+bool coroutine_waits_at(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return caller_at(root_of(mover, stack), address);
+	return caller_at(root_of(tracker, stack), address);
 }
 
-bool coroutine_returns_to(struct mover *mover, struct stack *stack, uint64_t address)
+bool coroutine_returns_to(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return !stack->marker && returned_to(resumed_of(mover, stack)->place, address);
+	return !stack->marker && returned_to(resumed_of(tracker, stack)->place, address);
 }
 
-bool coroutine_unwind(struct mover *mover, struct stack *stack, uint64_t address, uint32_t function,
-		      bool is_longjmp)
+bool coroutine_unwind(struct tracker *tracker, struct stack *stack, uint64_t address,
+		      uint32_t function, bool is_longjmp)
 {
 	const struct auxflow_space *space = stack->task ? stack->task->space : NULL;
 	struct suspended *landing = NULL;
 	struct candidates found;
 
-	find_candidates(mover, stack, &found);
+	find_candidates(tracker, stack, &found);
 	if (stack->marker || found.count != 1)
 		return false;
 	for (struct suspended *each = found.items[0]; each != stack->resumed.place;
@@ -406,33 +408,34 @@ bool coroutine_unwind(struct mover *mover, struct stack *stack, uint64_t address
 		     bounds_landing_pad(space, each->frame.address) == address))
 			landing = each;
 	if (landing)
-		move_to(mover, stack, landing);
+		move_to(tracker, stack, landing);
 	return landing;
 }
 
-void coroutine_finish(struct mover *mover, struct stack *stack)
+void coroutine_finish(struct tracker *tracker, struct stack *stack)
 {
-	struct resumed *resumed = resumed_of(mover, stack);
+	struct resumed *resumed = resumed_of(tracker, stack);
 	struct suspended *place = resumed->place;
 
 	resumed->place = NULL;
 	if (!place || !place->ends)
 		return;
 	resumed->ends[place->level] = stack->now;
-	take_stack(mover, stack, place, place->level);
+	take_stack(tracker, stack, place, place->level);
 }
 
 /*
  * For an address that no suspended stack has, as after an exception: the frame of @function in
  * those that have one, if they agree on its callers.
  */
-static struct suspended *guess_caller(struct mover *mover, struct stack *stack, uint32_t function)
+static struct suspended *guess_caller(struct tracker *tracker, struct stack *stack,
+				      uint32_t function)
 {
 	uint32_t level = stack->resumed.place->level, functions[AUXFLOW_MAX_DEPTH + 1];
 	struct candidates found;
 	size_t count = 0;
 
-	find_candidates(mover, stack, &found);
+	find_candidates(tracker, stack, &found);
 	for (size_t i = 0; i < found.count && !found.are_past; i++)
 		if (unwound_to(found.items[i], level, function))
 			found.items[count++] = found.items[i];
@@ -443,19 +446,20 @@ static struct suspended *guess_caller(struct mover *mover, struct stack *stack, 
 	for (size_t i = 0; i < count; i++)
 		if (found.items[i]->level != last)
 			return NULL;
-	stack->pieces[0].is_doubtful |= count > 1;
+	stack->segments[0].is_doubtful |= count > 1;
 	return count ? unwound_to(found.items[0], level, function) : NULL;
 }
 
-void coroutine_return(struct mover *mover, struct stack *stack, uint64_t address, uint32_t function)
+void coroutine_return(struct tracker *tracker, struct stack *stack, uint64_t address,
+		      uint32_t function)
 {
-	struct suspended *place = stack->marker ? NULL : resumed_of(mover, stack)->place;
+	struct suspended *place = stack->marker ? NULL : resumed_of(tracker, stack)->place;
 	struct suspended *caller = returned_to(place, address);
 
-	if (place && !caller && !(caller = guess_caller(mover, stack, function)))
-		coroutine_finish(mover, stack);
+	if (place && !caller && !(caller = guess_caller(tracker, stack, function)))
+		coroutine_finish(tracker, stack);
 	if (caller)
-		move_to(mover, stack, caller);
+		move_to(tracker, stack, caller);
 	else
-		stack_infer(mover, stack, function);
+		stack_infer(tracker, stack, function);
 }

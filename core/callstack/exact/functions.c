@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* One end of an edge. */
-struct place {
+struct edge_end {
 	const struct auxflow_context *context;
 	const struct auxflow_space *space;
 	uint64_t address;
@@ -36,16 +36,16 @@ bool functions_init(struct functions *functions, struct auxflow_session *session
 	uint8_t flags = auxflow_wants_edge(session, &nobody, &nowhere) ? AUXFLOW_MOVE_WANTED : 0;
 
 	functions->session = session;
-	functions->facts = calloc(FACTS_CACHED, sizeof(*functions->facts));
+	functions->edge_infos = calloc(EDGE_INFO_SLOTS, sizeof(*functions->edge_infos));
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
 		add(functions, &(struct function){ .flags = flags, .name = names[i] });
-	return functions->facts && functions->count == AUXFLOW_COUNT(names);
+	return functions->edge_infos && functions->count == AUXFLOW_COUNT(names);
 }
 
 void functions_free(struct functions *functions)
 {
 	free(functions->items);
-	free(functions->facts);
+	free(functions->edge_infos);
 	auxflow_table_free(&functions->by_start, NULL);
 	auxflow_table_free(&functions->by_name, NULL);
 	auxflow_table_free(&functions->by_label, NULL);
@@ -55,11 +55,11 @@ void functions_free(struct functions *functions)
 void functions_set_role(struct functions *functions, uint32_t function, enum role role)
 {
 	functions->items[function].role = role;
-	for (size_t i = 0; i < FACTS_CACHED; i++)
-		functions->facts[i].key = 0;
+	for (size_t i = 0; i < EDGE_INFO_SLOTS; i++)
+		functions->edge_infos[i].key = 0;
 }
 
-static const struct symbol *insides(const struct auxflow_symbol *symbol)
+static const struct symbol *private_symbol(const struct auxflow_symbol *symbol)
 {
 	return (const struct symbol *)symbol;
 }
@@ -72,14 +72,14 @@ static size_t length_without_cold(const char *name)
 	return cold && (!cold[5] || cold[5] == '.') ? (size_t)(cold - name) : strlen(name);
 }
 
-static bool is_cold(const struct place *place)
+static bool is_cold(const struct edge_end *place)
 {
 	return place->name && place->name[place->name_length];
 }
 
-static struct place place_of(const struct auxflow_context *context, uint64_t address)
+static struct edge_end edge_end_at(const struct auxflow_context *context, uint64_t address)
 {
-	struct place place = { .context = context, .address = address };
+	struct edge_end place = { .context = context, .address = address };
 
 	if (is_kernel_address(address)) {
 		place.space = context->kernel;
@@ -91,8 +91,8 @@ static struct place place_of(const struct auxflow_context *context, uint64_t add
 			context->in_guest ? PERF_RECORD_MISC_GUEST_USER : PERF_RECORD_MISC_USER;
 	}
 	place.bounds = bounds_at(place.space, address);
-	if (place.bounds.symbol && !insides(place.bounds.symbol)->is_stub) {
-		place.name = symbol_true_name(insides(place.bounds.symbol));
+	if (place.bounds.symbol && !private_symbol(place.bounds.symbol)->is_stub) {
+		place.name = symbol_true_name(private_symbol(place.bounds.symbol));
 		place.name_length = length_without_cold(place.name);
 	}
 	return place;
@@ -110,7 +110,7 @@ static const char *invent_name(struct functions *functions, const struct functio
 	return auxflow_arena_string(&functions->names, name);
 }
 
-static uint32_t describe(struct functions *functions, const struct place *place)
+static uint32_t describe(struct functions *functions, const struct edge_end *place)
 {
 	const struct function_bounds *bounds = &place->bounds;
 	struct auxflow_edge here = { .from = place->address, .cpumode = place->cpumode };
@@ -138,9 +138,9 @@ static uint32_t describe(struct functions *functions, const struct place *place)
 	return add(functions, &function);
 }
 
-static bool has_name(const struct function *function, const struct place *place)
+static bool has_name(const struct function *function, const struct edge_end *place)
 {
-	const struct symbol *symbol = insides(function->public.symbol);
+	const struct symbol *symbol = private_symbol(function->public.symbol);
 
 	return function->public.image == place->bounds.map->image && symbol && !symbol->is_stub &&
 	       length_without_cold(symbol_true_name(symbol)) == place->name_length &&
@@ -151,7 +151,7 @@ static bool has_name(const struct function *function, const struct place *place)
  * The function of a symbol that is met for the first time, coming from @source. Symbols of one name
  * are one function only if one is a cold part, or if a JIT has compiled the function again.
  */
-static uint32_t function_named(struct functions *functions, const struct place *place,
+static uint32_t function_named(struct functions *functions, const struct edge_end *place,
 			       uint32_t source)
 {
 	struct auxflow_image *image = place->bounds.map->image;
@@ -180,7 +180,8 @@ static uint32_t function_named(struct functions *functions, const struct place *
 }
 
 /* @source is the function at the start of the edge, if that is known. NONE if out of memory. */
-static uint32_t function_at(struct functions *functions, const struct place *place, uint32_t source)
+static uint32_t function_at(struct functions *functions, const struct edge_end *place,
+			    uint32_t source)
 {
 	if (!place->bounds.map)
 		return FUNCTION_UNKNOWN;
@@ -209,46 +210,46 @@ static uint32_t function_at(struct functions *functions, const struct place *pla
 
 /* A call within a function only pushes an address, as a retpoline or "call 1f; 1: pop" does. */
 static bool is_no_call(const struct functions *functions, const struct auxflow_edge *edge,
-		       const struct facts *facts)
+		       const struct edge_info *info)
 {
 	if (edge->flags & (AUXFLOW_FLAG_INTERRUPT | AUXFLOW_FLAG_SYSCALL))
 		return false;
 	/* Some of the kernel's thunks call each other. */
-	if (facts->traits & FROM_STUB && facts->traits & TO_STUB && is_kernel_address(edge->from))
+	if (info->traits & FROM_STUB && info->traits & TO_STUB && is_kernel_address(edge->from))
 		return true;
-	if (facts->from != facts->to || facts->traits & TO_ENTRY)
+	if (info->from != info->to || info->traits & TO_ENTRY)
 		return false;
-	return functions->items[facts->to].has_bounds || edge->to == edge->from + edge->length;
+	return functions->items[info->to].has_bounds || edge->to == edge->from + edge->length;
 }
 
 /* An exception may land in a cold part, so an indirect jump into a stub's middle needs a look. */
-static bool stays_in_frame(const struct facts *facts)
+static bool stays_in_frame(const struct edge_info *info)
 {
-	return facts->from == facts->to ||
-	       (facts->traits & TO_STUB &&
-		(facts->traits & (IS_INDIRECT | FROM_STUB | TO_ENTRY)) != IS_INDIRECT);
+	return info->from == info->to ||
+	       (info->traits & TO_STUB &&
+		(info->traits & (IS_INDIRECT | FROM_STUB | TO_ENTRY)) != IS_INDIRECT);
 }
 
 static enum action action_of(const struct functions *functions, const struct auxflow_edge *edge,
-			     const struct facts *facts)
+			     const struct edge_info *info)
 {
 	if (!edge->from)
 		return edge->to ? ACTION_BEGIN : ACTION_NONE;
 	if (!edge->to || edge->flags & AUXFLOW_FLAG_TRACE_END)
 		return ACTION_END;
-	if (functions->items[facts->from].role == ROLE_SWITCH && !is_kernel_address(edge->from) &&
-	    (edge->flags & AUXFLOW_FLAG_RETURN || facts->traits & IS_INDIRECT))
+	if (functions->items[info->from].role == ROLE_SWITCH && !is_kernel_address(edge->from) &&
+	    (edge->flags & AUXFLOW_FLAG_RETURN || info->traits & IS_INDIRECT))
 		return ACTION_SWITCH;
 	if (edge->flags & AUXFLOW_FLAG_RETURN)
 		return ACTION_RETURN;
 	if (!(edge->flags & AUXFLOW_FLAG_CALL))
-		return stays_in_frame(facts) ? ACTION_STAY : ACTION_JUMP;
-	if (is_no_call(functions, edge, facts))
+		return stays_in_frame(info) ? ACTION_STAY : ACTION_JUMP;
+	if (is_no_call(functions, edge, info))
 		return ACTION_STAY;
-	return functions->items[facts->to].role == ROLE_PLAIN ? ACTION_CALL : ACTION_CALL_WITH_CARE;
+	return functions->items[info->to].role == ROLE_PLAIN ? ACTION_CALL : ACTION_SPECIAL_CALL;
 }
 
-static uint8_t traits_of_target(const struct place *place, const struct auxflow_edge *edge)
+static uint8_t traits_of_target(const struct edge_end *place, const struct auxflow_edge *edge)
 {
 	bool is_entry = place->bounds.map && place->bounds.offset == place->bounds.start;
 	bool from_outside = !edge->from || is_kernel_address(edge->from);
@@ -261,51 +262,51 @@ static uint8_t traits_of_target(const struct place *place, const struct auxflow_
 	return traits;
 }
 
-static bool study(struct functions *functions, const struct auxflow_context *context,
-		  const struct auxflow_edge *edge, struct facts *facts)
+static bool classify_edge(struct functions *functions, const struct auxflow_context *context,
+			  const struct auxflow_edge *edge, struct edge_info *info)
 {
 	struct auxflow_x86_instruction branch;
 
 	if (edge->from) {
-		struct place from = place_of(context, edge->from);
+		struct edge_end from = edge_end_at(context, edge->from);
 
-		facts->from = function_at(functions, &from, FUNCTION_NONE);
-		facts->traits |= functions->items[facts->from].role == ROLE_STUB ? FROM_STUB : 0;
+		info->from = function_at(functions, &from, FUNCTION_NONE);
+		info->traits |= functions->items[info->from].role == ROLE_STUB ? FROM_STUB : 0;
 	}
 	if (edge->to) {
-		struct place to = place_of(context, edge->to);
+		struct edge_end to = edge_end_at(context, edge->to);
 
-		facts->to = function_at(functions, &to, facts->from);
-		if (facts->traits & FROM_STUB && functions->items[facts->to].role == ROLE_PLAIN &&
+		info->to = function_at(functions, &to, info->from);
+		if (info->traits & FROM_STUB && functions->items[info->to].role == ROLE_PLAIN &&
 		    code_enters_resolver(to.space, edge->from))
-			functions->items[facts->to].role = ROLE_RESOLVER;
-		facts->traits |= functions->items[facts->to].role == ROLE_STUB ? TO_STUB : 0;
-		facts->call_flags = AUXFLOW_MOVE_CALLED | functions->items[facts->to].flags;
-		facts->traits |= traits_of_target(&to, edge);
+			functions->items[info->to].role = ROLE_RESOLVER;
+		info->traits |= functions->items[info->to].role == ROLE_STUB ? TO_STUB : 0;
+		info->call_flags = AUXFLOW_MOVE_CALLED | functions->items[info->to].flags;
+		info->traits |= traits_of_target(&to, edge);
 	}
-	facts->skip = edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length;
-	if (facts->from != facts->to &&
-	    !(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)) &&
+	info->skip = edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length;
+	if (info->from != info->to && !(edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)) &&
 	    auxflow_x86_decode(edge->bytes, edge->length, true, &branch) &&
 	    branch.branch == AUXFLOW_X86_INDIRECT)
-		facts->traits |= IS_INDIRECT;
-	facts->action = action_of(functions, edge, facts);
-	if (facts->action < ACTION_BEGIN && !is_kernel_address(edge->from ^ edge->to))
-		facts->traits |= IS_ROUTINE;
-	return (facts->from || !edge->from) && (facts->to || !edge->to);
+		info->traits |= IS_INDIRECT;
+	info->action = action_of(functions, edge, info);
+	if (info->action < ACTION_BEGIN && !is_kernel_address(edge->from ^ edge->to))
+		info->traits |= IS_ORDINARY;
+	return (info->from || !edge->from) && (info->to || !edge->to);
 }
 
-const struct facts *facts_of(struct functions *functions, const struct auxflow_context *context,
-			     const struct space_ids *ids, const struct auxflow_edge *edge)
+const struct edge_info *edge_info_of(struct functions *functions,
+				     const struct auxflow_context *context,
+				     const struct space_ids *ids, const struct auxflow_edge *edge)
 {
-	uint64_t key = facts_key(ids, edge);
-	struct facts *facts = &functions->facts[key % FACTS_CACHED];
+	uint64_t key = edge_info_key(ids, edge);
+	struct edge_info *info = &functions->edge_infos[key % EDGE_INFO_SLOTS];
 
-	if (key && facts->key == key)
-		return facts;
-	*facts = (struct facts){ 0 };
-	if (!study(functions, context, edge, facts))
+	if (key && info->key == key)
+		return info;
+	*info = (struct edge_info){ 0 };
+	if (!classify_edge(functions, context, edge, info))
 		return NULL;
-	facts->key = key;
-	return facts;
+	info->key = key;
+	return info;
 }

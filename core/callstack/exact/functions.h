@@ -1,4 +1,7 @@
-/* Numbers for functions, and what each edge means for a call stack. */
+/*
+ * Numbers for functions, and what each edge means for a call stack. A function is known by its
+ * image and offset, so it has one number in all processes. @items may move when one is added.
+ */
 #ifndef CALLSTACK_EXACT_FUNCTIONS_H
 #define CALLSTACK_EXACT_FUNCTIONS_H
 
@@ -24,7 +27,7 @@ struct function {
 	bool is_cold; /* only its cold part has run so far */
 	/* Those of labels.c, made on first use. A function without a symbol has its name at once.
 	 */
-	uint32_t first_twin, next_twin;
+	uint32_t first_namesake, next_namesake;
 	const char *name, *label, *file;
 };
 
@@ -33,7 +36,7 @@ enum action {
 	ACTION_STAY,
 	ACTION_CALL,
 	ACTION_RETURN,
-	ACTION_CALL_WITH_CARE,
+	ACTION_SPECIAL_CALL,
 	ACTION_JUMP,
 	ACTION_SWITCH,
 	ACTION_BEGIN,
@@ -47,12 +50,12 @@ enum trait {
 	TO_ENTRY = 1 << 2, /* the first instruction of a function */
 	TO_PROGRAM = 1 << 3,
 	IS_INDIRECT = 1 << 4,
-	IS_ROUTINE = 1 << 5, /* both ends are in the trace, and on one privilege level */
-	TO_START = 1 << 6,   /* the entry point of a program, as the dynamic loader jumps to it */
+	IS_ORDINARY = 1 << 5, /* both ends are in the trace, and on one privilege level */
+	TO_START = 1 << 6,    /* the entry point of a program, as the dynamic loader jumps to it */
 };
 
-struct facts {
-	uint64_t key; /* see facts_key(); 0 if these facts are not to be used again */
+struct edge_info {
+	uint64_t key; /* see edge_info_key(); 0 if this entry is not to be used again */
 	uint32_t from, to;
 	uint8_t action, traits;
 	uint8_t call_flags;
@@ -60,7 +63,7 @@ struct facts {
 };
 
 enum {
-	FACTS_CACHED = 1 << 18
+	EDGE_INFO_SLOTS = 1 << 18
 };
 
 struct functions {
@@ -70,7 +73,7 @@ struct functions {
 	struct auxflow_table by_start, by_name, by_label;
 	uint32_t linked; /* the functions below this are in @by_label */
 	struct auxflow_arena names;
-	struct facts *facts;
+	struct edge_info *edge_infos; /* a direct-mapped cache */
 };
 
 /* An edge without a site can lie in other functions in another process. */
@@ -82,7 +85,7 @@ struct space_ids {
 bool functions_init(struct functions *functions, struct auxflow_session *session);
 void functions_free(struct functions *functions);
 
-/* For a role that shows only as the function runs. All facts are then worked out again. */
+/* For a role that shows only as the function runs. All edges are then classified again. */
 void functions_set_role(struct functions *functions, uint32_t function, enum role role);
 
 static inline bool is_kernel_address(uint64_t address)
@@ -91,7 +94,7 @@ static inline bool is_kernel_address(uint64_t address)
 }
 
 /* The edge's site, which all processes share, or else a hash that lies above all sites. */
-static inline uint64_t facts_key(const struct space_ids *ids, const struct auxflow_edge *edge)
+static inline uint64_t edge_info_key(const struct space_ids *ids, const struct auxflow_edge *edge)
 {
 	if (__builtin_expect(edge->has_site && ids->has_sites, true))
 		return (uint32_t)edge->id;
@@ -101,18 +104,19 @@ static inline uint64_t facts_key(const struct space_ids *ids, const struct auxfl
 	return edge->id ? auxflow_hash(space, edge->id) | UINT64_C(1) << 63 : 0;
 }
 
-static inline const struct facts *facts_if_known(const struct functions *functions,
-						 const struct space_ids *ids,
-						 const struct auxflow_edge *edge)
+static inline const struct edge_info *edge_info_if_known(const struct functions *functions,
+							 const struct space_ids *ids,
+							 const struct auxflow_edge *edge)
 {
-	uint64_t key = facts_key(ids, edge);
-	const struct facts *facts = &functions->facts[key % FACTS_CACHED];
+	uint64_t key = edge_info_key(ids, edge);
+	const struct edge_info *info = &functions->edge_infos[key % EDGE_INFO_SLOTS];
 
-	return key && facts->key == key ? facts : NULL;
+	return key && info->key == key ? info : NULL;
 }
 
 /* Valid until the next call. NULL if out of memory. */
-const struct facts *facts_of(struct functions *functions, const struct auxflow_context *context,
-			     const struct space_ids *ids, const struct auxflow_edge *edge);
+const struct edge_info *edge_info_of(struct functions *functions,
+				     const struct auxflow_context *context,
+				     const struct space_ids *ids, const struct auxflow_edge *edge);
 
 #endif

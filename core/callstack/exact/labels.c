@@ -12,13 +12,13 @@
 #define MOST_FILES 16
 
 /* The functions of one name that count for the label of one of them. */
-struct twins {
+struct namesakes {
 	struct functions *functions;
 	struct function *own;
 	uint32_t first, end; /* those from @end on do not count */
 };
 
-/* Returns something that may tell a function from its twins, or NULL. */
+/* Returns something that may tell a function from its namesakes, or NULL. */
 typedef const char *describer(struct functions *functions, struct function *function);
 
 static const char *name_of(struct functions *functions, struct function *function)
@@ -42,7 +42,7 @@ static const char *name_of(struct functions *functions, struct function *functio
 
 const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function)
 {
-	struct functions *functions = (struct functions *)&calls->mover.functions;
+	struct functions *functions = (struct functions *)&calls->tracker.functions;
 
 	return name_of(functions, &functions->items[function]);
 }
@@ -62,23 +62,25 @@ static bool link_next(struct functions *functions)
 		;
 	if (!last)
 		return false;
-	function->first_twin = *last ? functions->items[*last].first_twin : number;
+	function->first_namesake = *last ? functions->items[*last].first_namesake : number;
 	if (*last)
-		functions->items[*last].next_twin = number;
+		functions->items[*last].next_namesake = number;
 	*last = number;
 	functions->linked++;
 	return true;
 }
 
-/* The twin after @twin, or the first if that is NULL. It passes over the function itself. */
-static struct function *next_twin(const struct twins *twins, const struct function *twin)
+/* The namesake after @namesake, or the first if that is NULL. It passes over the function itself.
+ */
+static struct function *next_namesake(const struct namesakes *namesakes,
+				      const struct function *namesake)
 {
-	struct function *items = twins->functions->items;
-	uint32_t number = twin ? twin->next_twin : twins->first;
+	struct function *items = namesakes->functions->items;
+	uint32_t number = namesake ? namesake->next_namesake : namesakes->first;
 
-	if (&items[number] == twins->own)
-		number = twins->own->next_twin;
-	return number && number < twins->end ? &items[number] : NULL;
+	if (&items[number] == namesakes->own)
+		number = namesakes->own->next_namesake;
+	return number && number < namesakes->end ? &items[number] : NULL;
 }
 
 static const char *short_name(struct functions *functions, struct function *function)
@@ -145,19 +147,21 @@ static int32_t machine_of(const struct function *function)
 				      : HOST_PID;
 }
 
-/* What @describe says of the function, if it says something else of each rival on its machine. */
-static const char *distinction(const struct twins *twins, describer *describe, bool within_image)
+/* What @describe says of the function, if it says something else of each namesake on its machine.
+ */
+static const char *distinction(const struct namesakes *namesakes, describer *describe,
+			       bool within_image)
 {
-	const char *own = describe(twins->functions, twins->own);
+	const char *own = describe(namesakes->functions, namesakes->own);
 
 	if (!own || !*own)
 		return NULL;
-	for (struct function *twin = NULL; (twin = next_twin(twins, twin));) {
-		if ((twin->public.image == twins->own->public.image) != within_image ||
-		    machine_of(twin) != machine_of(twins->own))
+	for (struct function *namesake = NULL; (namesake = next_namesake(namesakes, namesake));) {
+		if ((namesake->public.image == namesakes->own->public.image) != within_image ||
+		    machine_of(namesake) != machine_of(namesakes->own))
 			continue;
 
-		const char *other = describe(twins->functions, twin);
+		const char *other = describe(namesakes->functions, namesake);
 
 		if (other && !strcmp(own, other))
 			return NULL;
@@ -165,46 +169,48 @@ static const char *distinction(const struct twins *twins, describer *describe, b
 	return own;
 }
 
-static void add_image(struct auxflow_text *text, const struct twins *twins)
+static void add_image(struct auxflow_text *text, const struct namesakes *namesakes)
 {
-	const char *name = distinction(twins, short_name, false);
+	const char *name = distinction(namesakes, short_name, false);
 	size_t rank = 1;
 
-	if (name || (name = distinction(twins, full_name, false))) {
+	if (name || (name = distinction(namesakes, full_name, false))) {
 		auxflow_text_string(text, name);
 		return;
 	}
 	/* The file was replaced while the trace ran. */
-	name = full_name(twins->functions, twins->own);
-	for (struct function *twin = NULL; (twin = next_twin(twins, twin)) && twin < twins->own;)
-		rank += twin->public.image != twins->own->public.image &&
-			!strcmp(name, full_name(twins->functions, twin));
+	name = full_name(namesakes->functions, namesakes->own);
+	for (struct function *namesake = NULL;
+	     (namesake = next_namesake(namesakes, namesake)) && namesake < namesakes->own;)
+		rank += namesake->public.image != namesakes->own->public.image &&
+			!strcmp(name, full_name(namesakes->functions, namesake));
 	auxflow_text_printf(text, "%s #%zu", name, rank);
 }
 
-static void add_machine(struct auxflow_text *text, const struct twins *twins)
+static void add_machine(struct auxflow_text *text, const struct namesakes *namesakes)
 {
-	int32_t machine = machine_of(twins->own);
+	int32_t machine = machine_of(namesakes->own);
 
-	for (struct function *twin = NULL; machine != HOST_PID && (twin = next_twin(twins, twin));)
-		if (machine_of(twin) != machine) {
+	for (struct function *namesake = NULL;
+	     machine != HOST_PID && (namesake = next_namesake(namesakes, namesake));)
+		if (machine_of(namesake) != machine) {
 			auxflow_text_printf(text, " in guest %d", machine);
 			return;
 		}
 }
 
-static void add_place(struct auxflow_text *text, const struct twins *twins)
+static void add_place(struct auxflow_text *text, const struct namesakes *namesakes)
 {
-	const struct function *own = twins->own;
+	const struct function *own = namesakes->own;
 	const char *file = NULL;
-	size_t rivals = 0;
+	size_t others = 0;
 
-	for (struct function *twin = NULL; (twin = next_twin(twins, twin));)
-		rivals += twin->public.image == own->public.image;
-	if (!rivals)
+	for (struct function *namesake = NULL; (namesake = next_namesake(namesakes, namesake));)
+		others += namesake->public.image == own->public.image;
+	if (!others)
 		return;
-	if (rivals < MOST_FILES && !(file = distinction(twins, source_file, true)))
-		file = distinction(twins, source_path, true);
+	if (others < MOST_FILES && !(file = distinction(namesakes, source_file, true)))
+		file = distinction(namesakes, source_path, true);
 	if (file)
 		auxflow_text_printf(text, ", %s", file);
 	else
@@ -214,18 +220,18 @@ static void add_place(struct auxflow_text *text, const struct twins *twins)
 					    : auxflow_source_address(own->map, own->start));
 }
 
-static const char *make_label(const struct twins *twins)
+static const char *make_label(const struct namesakes *namesakes)
 {
 	struct auxflow_text text = { 0 };
 
-	auxflow_text_printf(&text, "%s (", twins->own->name);
-	add_image(&text, twins);
-	add_machine(&text, twins);
-	add_place(&text, twins);
+	auxflow_text_printf(&text, "%s (", namesakes->own->name);
+	add_image(&text, namesakes);
+	add_machine(&text, namesakes);
+	add_place(&text, namesakes);
 	auxflow_text_append(&text, ")", 2);
 
 	const char *label =
-		text.failed ? NULL : auxflow_arena_string(&twins->functions->names, text.data);
+		text.failed ? NULL : auxflow_arena_string(&namesakes->functions->names, text.data);
 
 	auxflow_text_free(&text);
 	return label;
@@ -233,7 +239,7 @@ static const char *make_label(const struct twins *twins)
 
 const char *auxflow_calls_label(struct auxflow_calls *calls, uint32_t function)
 {
-	struct functions *functions = &calls->mover.functions;
+	struct functions *functions = &calls->tracker.functions;
 	struct function *own = &functions->items[function];
 	uint32_t end = calls->finished ? (uint32_t)functions->count : function + 1;
 
@@ -243,8 +249,9 @@ const char *auxflow_calls_label(struct auxflow_calls *calls, uint32_t function)
 		if (!link_next(functions))
 			return NULL;
 
-	struct twins twins = { functions, own, own->first_twin, end };
+	struct namesakes namesakes = { functions, own, own->first_namesake, end };
 
-	own->label = own->map && next_twin(&twins, NULL) ? make_label(&twins) : own->name;
+	own->label =
+		own->map && next_namesake(&namesakes, NULL) ? make_label(&namesakes) : own->name;
 	return own->label;
 }

@@ -7,35 +7,35 @@
 /* An interpreter may go from each of its handlers to the next by a tail call. */
 #define LONGEST_CHAIN 32
 
-void mover_deliver(struct mover *mover)
+void tracker_deliver(struct tracker *tracker)
 {
-	size_t count = (size_t)(mover->next - mover->moves);
+	size_t count = (size_t)(tracker->next - tracker->moves);
 
-	mover->next = mover->moves;
-	if (count && !mover->failed)
-		mover->failed =
-			mover->options.take(mover->options.self, mover->moves, count, mover->error);
+	tracker->next = tracker->moves;
+	if (count && !tracker->failed)
+		tracker->failed = tracker->options.take(tracker->options.self, tracker->moves,
+							count, tracker->error);
 }
 
-void mover_out_of_memory(struct mover *mover)
+void tracker_out_of_memory(struct tracker *tracker)
 {
-	if (!mover->failed)
-		auxflow_out_of_memory(mover->error);
-	mover->failed = true;
+	if (!tracker->failed)
+		auxflow_out_of_memory(tracker->error);
+	tracker->failed = true;
 }
 
-static void announce(struct mover *mover, struct stack *stack, enum auxflow_move_kind kind,
+static void announce(struct tracker *tracker, struct stack *stack, enum auxflow_move_kind kind,
 		     uint32_t depth, bool after_gap)
 {
-	mover_add(mover, (struct auxflow_move){ .thread = &stack->public,
-						.time = stack->now,
-						.depth = (uint16_t)depth,
-						.kind = kind,
-						.flags = after_gap ? AUXFLOW_MOVE_GAP : 0 });
+	tracker_add(tracker, (struct auxflow_move){ .thread = &stack->public,
+						    .time = stack->now,
+						    .depth = (uint16_t)depth,
+						    .kind = kind,
+						    .flags = after_gap ? AUXFLOW_MOVE_GAP : 0 });
 }
 
 /* The capacity never passes the deepest call, so that one comparison guards both. */
-static bool make_room(struct mover *mover, struct stack *stack)
+static bool make_room(struct tracker *tracker, struct stack *stack)
 {
 	size_t wanted = 2 * stack->capacity < DEEPEST_CALL ? 2 * stack->capacity : DEEPEST_CALL;
 
@@ -47,7 +47,7 @@ static bool make_room(struct mover *mover, struct stack *stack)
 			(wanted == DEEPEST_CALL ? AUXFLOW_MAX_DEPTH : wanted) * sizeof(*frames));
 
 	if (!frames) {
-		mover_out_of_memory(mover);
+		tracker_out_of_memory(tracker);
 		return false;
 	}
 	stack->frames = frames;
@@ -55,40 +55,40 @@ static bool make_room(struct mover *mover, struct stack *stack)
 	return true;
 }
 
-void stack_count_call(struct mover *mover, struct stack *stack, uint32_t function)
+void stack_count_call(struct tracker *tracker, struct stack *stack, uint32_t function)
 {
-	const struct function *item = &mover->functions.items[function];
+	const struct function *item = &tracker->functions.items[function];
 
 	if (item->role == ROLE_STUB)
 		return;
-	stack_place(mover, stack, function, 0,
+	stack_place(tracker, stack, function, 0,
 		    AUXFLOW_MOVE_CALLED | AUXFLOW_MOVE_PARTIAL | item->flags);
-	stack_leave_at(mover, stack, stack->now);
+	stack_leave_at(tracker, stack, stack->now);
 }
 
-void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
+void stack_enter_at_limit(struct tracker *tracker, struct stack *stack, uint32_t function,
 			  uint64_t return_address, uint8_t flags)
 {
-	if (!stack->excess && !make_room(mover, stack))
+	if (!stack->excess && !make_room(tracker, stack))
 		return;
 	if (!stack->excess && stack->depth + 1 < DEEPEST_CALL) {
-		stack_push(mover, stack, function, return_address, flags);
+		stack_push(tracker, stack, function, return_address, flags);
 		return;
 	}
 	if (!stack->excess++) {
-		mover->totals.too_deep++;
-		stack_push(mover, stack, FUNCTION_TOO_DEEP, return_address, flags);
+		tracker->totals.too_deep++;
+		stack_push(tracker, stack, FUNCTION_TOO_DEEP, return_address, flags);
 	}
 	if (flags & AUXFLOW_MOVE_CALLED)
-		stack_count_call(mover, stack, function);
+		stack_count_call(tracker, stack, function);
 }
 
-static void leave_above(struct mover *mover, struct stack *stack, uint32_t depth, uint64_t time,
+static void leave_above(struct tracker *tracker, struct stack *stack, uint32_t depth, uint64_t time,
 			uint8_t flags)
 {
 	while (stack->depth > depth) {
 		stack_top(stack)->flags |= flags;
-		stack_leave_at(mover, stack, time);
+		stack_leave_at(tracker, stack, time);
 		stack->excess = 0;
 	}
 }
@@ -102,7 +102,7 @@ static bool repeats(const struct stack *stack, uint32_t called)
 	return false;
 }
 
-void stack_tail_call(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags)
+void stack_tail_call(struct tracker *tracker, struct stack *stack, uint32_t function, uint8_t flags)
 {
 	uint32_t called = stack_called(stack);
 	bool has_caller = !stack_is_at_marker(stack);
@@ -113,113 +113,113 @@ void stack_tail_call(struct mover *mover, struct stack *stack, uint32_t function
 	for (uint32_t i = stack->depth; has_caller && flags & AUXFLOW_MOVE_PARTIAL && i >= called;
 	     i--)
 		if (stack->frames[i].function == function) {
-			leave_above(mover, stack, i, stack->now, 0);
+			leave_above(tracker, stack, i, stack->now, 0);
 			return;
 		}
 	/* Tail recursion needs no stack, so its frames must not add up here either. */
 	if (stack->depth - called >= LONGEST_CHAIN - 1 || repeats(stack, called))
-		leave_above(mover, stack, stack->depth - 1, stack->now, AUXFLOW_MOVE_PARTIAL);
-	stack_enter(mover, stack, function, 0, flags);
-	if (has_caller && !mover->failed)
+		leave_above(tracker, stack, stack->depth - 1, stack->now, AUXFLOW_MOVE_PARTIAL);
+	stack_enter(tracker, stack, function, 0, flags);
+	if (has_caller && !tracker->failed)
 		stack_top(stack)->notes = FRAME_TAIL;
 }
 
-void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags)
+void stack_replace(struct tracker *tracker, struct stack *stack, uint32_t function, uint8_t flags)
 {
 	uint32_t called = stack_called(stack);
 	struct frame old = stack->frames[called];
 
 	if (!stack_is_at_marker(stack))
-		leave_above(mover, stack, called - 1, stack->now, 0);
-	stack_enter(mover, stack, function, old.return_address, flags);
+		leave_above(tracker, stack, called - 1, stack->now, 0);
+	stack_enter(tracker, stack, function, old.return_address, flags);
 	stack_top(stack)->notes = old.notes & FRAME_SIGNAL;
 }
 
-/* The upper piece has no frames. The frames below it and above @depth ended unseen. */
-static void drop_marker(struct mover *mover, struct stack *stack, uint32_t depth)
+/* The upper segment has no frames. The frames below it and above @depth ended unseen. */
+static void drop_marker(struct tracker *tracker, struct stack *stack, uint32_t depth)
 {
 	stack->depth--;
 	stack->marker = 0;
-	leave_above(mover, stack, depth, stack->pieces[1].last_seen, AUXFLOW_MOVE_PARTIAL);
+	leave_above(tracker, stack, depth, stack->segments[1].last_seen, AUXFLOW_MOVE_PARTIAL);
 }
 
-void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth)
+void stack_unwind(struct tracker *tracker, struct stack *stack, uint32_t depth)
 {
 	bool attaches = depth < stack->marker;
 
-	leave_above(mover, stack, attaches ? stack->marker : depth, stack->now, 0);
+	leave_above(tracker, stack, attaches ? stack->marker : depth, stack->now, 0);
 	if (attaches) {
-		drop_marker(mover, stack, depth);
-		announce(mover, stack, AUXFLOW_MOVE_ATTACH, depth, false);
+		drop_marker(tracker, stack, depth);
+		announce(tracker, stack, AUXFLOW_MOVE_ATTACH, depth, false);
 	}
 }
 
-void stack_infer(struct mover *mover, struct stack *stack, uint32_t function)
+void stack_infer(struct tracker *tracker, struct stack *stack, uint32_t function)
 {
-	struct piece *piece = &stack->pieces[stack->marker != 0];
+	struct segment *segment = &stack->segments[stack->marker != 0];
 	uint8_t flags = AUXFLOW_MOVE_PARTIAL | AUXFLOW_MOVE_INFERRED |
-			mover->functions.items[function].flags;
+			tracker->functions.items[function].flags;
 
-	leave_above(mover, stack, stack->marker, stack->now, 0);
-	if (piece->inferred == AUXFLOW_MAX_DEPTH || !make_room(mover, stack)) {
-		stack_enter(mover, stack, function, 0, AUXFLOW_MOVE_PARTIAL);
+	leave_above(tracker, stack, stack->marker, stack->now, 0);
+	if (segment->inferred == AUXFLOW_MAX_DEPTH || !make_room(tracker, stack)) {
+		stack_enter(tracker, stack, function, 0, AUXFLOW_MOVE_PARTIAL);
 		return;
 	}
-	piece->inferred++;
+	segment->inferred++;
 	stack->frames[++stack->depth] =
-		(struct frame){ .start = piece->start, .function = function, .flags = flags };
-	mover_add(mover,
-		  (struct auxflow_move){ &stack->public, stack->now, piece->start, 0, function,
-					 (uint16_t)stack->depth, AUXFLOW_MOVE_INFER, flags });
+		(struct frame){ .start = segment->start, .function = function, .flags = flags };
+	tracker_add(tracker,
+		    (struct auxflow_move){ &stack->public, stack->now, segment->start, 0, function,
+					   (uint16_t)stack->depth, AUXFLOW_MOVE_INFER, flags });
 }
 
-static void begin_piece(struct mover *mover, struct stack *stack, bool after_gap)
+static void begin_segment(struct tracker *tracker, struct stack *stack, bool after_gap)
 {
 	*stack_top(stack) = (struct frame){ 0 };
 	stack->marker = stack->depth;
-	stack->pieces[stack->marker != 0] = (struct piece){ .start = stack->now,
-							    .last_seen = stack->last_seen,
-							    .after_gap = after_gap };
+	stack->segments[stack->marker != 0] = (struct segment){ .start = stack->now,
+								.last_seen = stack->last_seen,
+								.after_gap = after_gap };
 	stack->started = true;
-	announce(mover, stack, AUXFLOW_MOVE_OPEN, stack->depth, after_gap);
-	stack->now += mover->options.smooth;
+	announce(tracker, stack, AUXFLOW_MOVE_OPEN, stack->depth, after_gap);
+	stack->now += tracker->options.smooth;
 }
 
 /*
- * Ends an upper piece that has not returned to the frames below it. It goes where its first
+ * Ends an upper segment that has not returned to the frames below it. It goes where its first
  * function also is, and failing that on top if no trace was lost. Returns whether it found a place.
  */
-static bool settle_upper(struct mover *mover, struct stack *stack)
+static bool end_upper(struct tracker *tracker, struct stack *stack)
 {
 	uint32_t marker = stack->marker, same = 0;
 
 	if (stack->depth > marker)
 		same = stack_find_function(stack, marker, stack->frames[marker + 1].function);
-	leave_above(mover, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
-	if (same || !stack->pieces[1].after_gap) {
-		stack_unwind(mover, stack, same ? same - 1 : marker - 1);
+	leave_above(tracker, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
+	if (same || !stack->segments[1].after_gap) {
+		stack_unwind(tracker, stack, same ? same - 1 : marker - 1);
 		return true;
 	}
-	stack_infer(mover, stack, FUNCTION_GAP);
-	leave_above(mover, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
-	drop_marker(mover, stack, marker - 1);
-	announce(mover, stack, AUXFLOW_MOVE_CLOSE, marker, true);
+	stack_infer(tracker, stack, FUNCTION_GAP);
+	leave_above(tracker, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
+	drop_marker(tracker, stack, marker - 1);
+	announce(tracker, stack, AUXFLOW_MOVE_CLOSE, marker, true);
 	return false;
 }
 
-/* After a gap the next piece may return to these frames, so they are entered again below it. */
-static void lower_upper(struct mover *mover, struct stack *stack, bool after_gap)
+/* After a gap the next segment may return to these frames, so they are entered again below it. */
+static void lower_upper(struct tracker *tracker, struct stack *stack, bool after_gap)
 {
 	uint32_t first = stack->marker + 1, last = stack->depth;
 	uint64_t now = stack->now;
 
-	after_gap |= stack->pieces[1].after_gap;
+	after_gap |= stack->segments[1].after_gap;
 	stack->now = stack->last_seen;
-	if (settle_upper(mover, stack) && after_gap)
+	if (end_upper(tracker, stack) && after_gap)
 		for (uint32_t i = first; i <= last; i++) {
 			struct frame old = stack->frames[i];
 
-			stack_enter(mover, stack, old.function, old.return_address,
+			stack_enter(tracker, stack, old.function, old.return_address,
 				    AUXFLOW_MOVE_PARTIAL);
 			stack_top(stack)->notes = old.notes;
 		}
@@ -227,33 +227,34 @@ static void lower_upper(struct mover *mover, struct stack *stack, bool after_gap
 	stack->now = now > stack->now ? now : stack->now;
 }
 
-void stack_open(struct mover *mover, struct stack *stack, bool after_gap)
+void stack_open(struct tracker *tracker, struct stack *stack, bool after_gap)
 {
 	if (stack->marker)
-		lower_upper(mover, stack, after_gap);
+		lower_upper(tracker, stack, after_gap);
 	if (stack->depth >= DEEPEST_CALL - 2)
-		leave_above(mover, stack, DEEPEST_CALL - 3, stack->last_seen, AUXFLOW_MOVE_PARTIAL);
+		leave_above(tracker, stack, DEEPEST_CALL - 3, stack->last_seen,
+			    AUXFLOW_MOVE_PARTIAL);
 	for (uint32_t i = 1; after_gap && i <= stack->depth; i++)
 		stack->frames[i].flags |= AUXFLOW_MOVE_PARTIAL;
-	stack->pieces[0].is_doubtful |= after_gap;
-	mover->totals.gaps += after_gap;
-	if (!make_room(mover, stack))
+	stack->segments[0].is_doubtful |= after_gap;
+	tracker->totals.gaps += after_gap;
+	if (!make_room(tracker, stack))
 		return;
 	stack->depth += stack->started;
-	begin_piece(mover, stack, after_gap);
+	begin_segment(tracker, stack, after_gap);
 }
 
-void stack_leave_all(struct mover *mover, struct stack *stack)
+void stack_leave_all(struct tracker *tracker, struct stack *stack)
 {
 	if (stack->marker)
-		settle_upper(mover, stack);
-	leave_above(mover, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL);
+		end_upper(tracker, stack);
+	leave_above(tracker, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL);
 }
 
-void stack_close(struct mover *mover, struct stack *stack)
+void stack_close(struct tracker *tracker, struct stack *stack)
 {
-	stack_leave_all(mover, stack);
-	announce(mover, stack, AUXFLOW_MOVE_CLOSE, 0, false);
+	stack_leave_all(tracker, stack);
+	announce(tracker, stack, AUXFLOW_MOVE_CLOSE, 0, false);
 	stack->started = false;
 }
 

@@ -1,9 +1,12 @@
-/* One thread's frames and pieces, and the moves that change them. */
+/*
+ * One thread's frames and segments, which <auxflow/calls.h> explains. Each change adds a move to
+ * the tracker. Pointers to frames are not valid after a function that may add one.
+ */
 #ifndef CALLSTACK_EXACT_STACK_H
 #define CALLSTACK_EXACT_STACK_H
 
-#include "callstack/exact/coroutines.h"
 #include "callstack/exact/functions.h"
+#include "callstack/exact/suspended.h"
 
 #define HOT static inline __attribute__((always_inline))
 
@@ -27,7 +30,7 @@ struct frame {
 	uint8_t notes;
 };
 
-struct piece {
+struct segment {
 	uint64_t start;
 	uint64_t last_seen; /* when the frames below it were */
 	uint32_t inferred;
@@ -36,7 +39,7 @@ struct piece {
 };
 
 /* For times between the clock's ticks. */
-struct pace {
+struct time_estimate {
 	uint64_t tick, since; /* the trace's time, and the instructions since it was first seen */
 	uint64_t span, work;  /* nanoseconds and instructions towards the next rate */
 	uint64_t rate;
@@ -53,8 +56,8 @@ struct stack {
 	uint64_t resume; /* where it will go on, if @stopped */
 	size_t range;	 /* the --time range of its last step, from 1 */
 	bool started, stopped, exited;
-	struct piece pieces[2];
-	struct pace pace;
+	struct segment segments[2];
+	struct time_estimate estimate;
 	struct resumed resumed;
 	const struct auxflow_task *task;
 	uint64_t key;
@@ -62,7 +65,7 @@ struct stack {
 };
 
 /* What all stacks share. After a failure moves are dropped, and the stacks stay safe to use. */
-struct mover {
+struct tracker {
 	struct auxflow_calls_options options;
 	struct functions functions;
 	struct auxflow_calls_totals totals;
@@ -74,14 +77,14 @@ struct mover {
 	struct coroutines coroutines;
 };
 
-void mover_deliver(struct mover *mover);
-void mover_out_of_memory(struct mover *mover);
+void tracker_deliver(struct tracker *tracker);
+void tracker_out_of_memory(struct tracker *tracker);
 
-static inline void mover_add(struct mover *mover, struct auxflow_move move)
+static inline void tracker_add(struct tracker *tracker, struct auxflow_move move)
 {
-	*mover->next++ = move;
-	if (__builtin_expect(mover->next == mover->moves + MOVES_HELD, 0))
-		mover_deliver(mover);
+	*tracker->next++ = move;
+	if (__builtin_expect(tracker->next == tracker->moves + MOVES_HELD, 0))
+		tracker_deliver(tracker);
 }
 
 static inline struct frame *stack_top(struct stack *stack)
@@ -105,7 +108,7 @@ static inline uint32_t stack_called(const struct stack *stack)
 }
 
 /* There must be room. */
-static inline void stack_place(struct mover *mover, struct stack *stack, uint32_t function,
+static inline void stack_place(struct tracker *tracker, struct stack *stack, uint32_t function,
 			       uint64_t return_address, uint8_t flags)
 {
 	uint32_t depth = ++stack->depth;
@@ -114,70 +117,62 @@ static inline void stack_place(struct mover *mover, struct stack *stack, uint32_
 					       .start = stack->now,
 					       .function = function,
 					       .flags = flags };
-	mover_add(mover, (struct auxflow_move){ &stack->public, stack->now, 0, 0, function,
-						(uint16_t)depth, AUXFLOW_MOVE_ENTER, flags });
+	tracker_add(tracker, (struct auxflow_move){ &stack->public, stack->now, 0, 0, function,
+						    (uint16_t)depth, AUXFLOW_MOVE_ENTER, flags });
 }
 
 /* The stack must have room. */
-HOT void stack_push(struct mover *mover, struct stack *stack, uint32_t function,
+HOT void stack_push(struct tracker *tracker, struct stack *stack, uint32_t function,
 		    uint64_t return_address, uint8_t flags)
 {
-	stack_place(mover, stack, function, return_address,
-		    flags | mover->functions.items[function].flags);
-	stack->now += mover->options.smooth;
+	stack_place(tracker, stack, function, return_address,
+		    flags | tracker->functions.items[function].flags);
+	stack->now += tracker->options.smooth;
 }
 
-static inline void stack_leave_at(struct mover *mover, struct stack *stack, uint64_t time)
+static inline void stack_leave_at(struct tracker *tracker, struct stack *stack, uint64_t time)
 {
 	uint32_t depth = stack->depth--;
 	const struct frame *frame = &stack->frames[depth];
 
-	mover_add(mover, (struct auxflow_move){ &stack->public, time, frame->start, frame->self,
-						frame->function, (uint16_t)depth,
-						AUXFLOW_MOVE_LEAVE, frame->flags });
+	tracker_add(tracker, (struct auxflow_move){ &stack->public, time, frame->start, frame->self,
+						    frame->function, (uint16_t)depth,
+						    AUXFLOW_MOVE_LEAVE, frame->flags });
 }
 
 /* Beyond the limit, a call is a partial frame that ends at once. */
-void stack_count_call(struct mover *mover, struct stack *stack, uint32_t function);
-void stack_enter_at_limit(struct mover *mover, struct stack *stack, uint32_t function,
+void stack_count_call(struct tracker *tracker, struct stack *stack, uint32_t function);
+void stack_enter_at_limit(struct tracker *tracker, struct stack *stack, uint32_t function,
 			  uint64_t return_address, uint8_t flags);
 
-HOT void stack_enter(struct mover *mover, struct stack *stack, uint32_t function,
+HOT void stack_enter(struct tracker *tracker, struct stack *stack, uint32_t function,
 		     uint64_t return_address, uint8_t flags)
 {
 	if (stack->excess || stack->depth + 1 >= stack->capacity)
-		stack_enter_at_limit(mover, stack, function, return_address, flags);
+		stack_enter_at_limit(tracker, stack, function, return_address, flags);
 	else
-		stack_push(mover, stack, function, return_address, flags);
+		stack_push(tracker, stack, function, return_address, flags);
 }
 
 /* @function lies on the top frame, and will return for both. */
-void stack_tail_call(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
+void stack_tail_call(struct tracker *tracker, struct stack *stack, uint32_t function,
+		     uint8_t flags);
 /* The top call is over, with its tail calls, and @function will return in its stead. */
-void stack_replace(struct mover *mover, struct stack *stack, uint32_t function, uint8_t flags);
-/* Makes the frame at @depth the top one. If that is below the upper piece, the piece lay on it. */
-void stack_unwind(struct mover *mover, struct stack *stack, uint32_t depth);
-/* The piece has returned from all its frames, into @function. */
-void stack_infer(struct mover *mover, struct stack *stack, uint32_t function);
-/* Begins a piece without a frame. */
-void stack_open(struct mover *mover, struct stack *stack, bool after_gap);
-/* Ends all frames, and the upper piece. */
-void stack_leave_all(struct mover *mover, struct stack *stack);
-/* Ends all frames and pieces. */
-void stack_close(struct mover *mover, struct stack *stack);
+void stack_replace(struct tracker *tracker, struct stack *stack, uint32_t function, uint8_t flags);
+/* Makes the frame at @depth the top one. If that is below the upper segment, the segment lay on it.
+ */
+void stack_unwind(struct tracker *tracker, struct stack *stack, uint32_t depth);
+/* The segment has returned from all its frames, into @function. */
+void stack_infer(struct tracker *tracker, struct stack *stack, uint32_t function);
+/* Begins a segment without a frame. */
+void stack_open(struct tracker *tracker, struct stack *stack, bool after_gap);
+/* Ends all frames, and the upper segment. */
+void stack_leave_all(struct tracker *tracker, struct stack *stack);
+/* Ends all frames and segments. */
+void stack_close(struct tracker *tracker, struct stack *stack);
 
 /* These return the depth of the highest such frame at or below @depth, or 0. */
 uint32_t stack_find_function(const struct stack *stack, uint32_t depth, uint32_t function);
 uint32_t stack_find_return(const struct stack *stack, uint32_t depth, uint64_t address);
-
-/*
- * rules.c. Makes the top frame that of the edge's start. @unbroken says that this thread ran just
- * before, and @lost that trace is missing there.
- */
-void stack_locate(struct mover *mover, struct stack *stack, const struct facts *facts,
-		  bool unbroken, bool lost);
-/* Then follows the edge. */
-void stack_follow(struct mover *mover, struct stack *stack, const struct auxflow_edge *edge,
-		  const struct facts *facts, bool lost);
 
 #endif

@@ -1,5 +1,6 @@
 #include "callstack/exact/threads.h"
 
+#include "callstack/exact/coroutines.h"
 #include "machine/machine.h"
 
 #include <stdlib.h>
@@ -8,8 +9,8 @@
 
 static void free_stack(struct auxflow_calls *calls, struct stack *stack)
 {
-	if (stack->public.data && calls->mover.options.free_data)
-		calls->mover.options.free_data(stack->public.data);
+	if (stack->public.data && calls->tracker.options.free_data)
+		calls->tracker.options.free_data(stack->public.data);
 	free(stack->resumed.ends);
 	free(stack->frames);
 	free(stack);
@@ -28,19 +29,19 @@ void threads_free(struct auxflow_calls *calls)
 static void end_thread(struct auxflow_calls *calls, struct stack *stack)
 {
 	if (stack->started) {
-		coroutine_close(&calls->mover, stack);
-		mover_add(&calls->mover, (struct auxflow_move){ .thread = &stack->public,
-								.time = stack->now,
-								.kind = AUXFLOW_MOVE_END });
+		coroutine_close(&calls->tracker, stack);
+		tracker_add(&calls->tracker, (struct auxflow_move){ .thread = &stack->public,
+								    .time = stack->now,
+								    .kind = AUXFLOW_MOVE_END });
 	}
-	mover_deliver(&calls->mover);
+	tracker_deliver(&calls->tracker);
 }
 
 void threads_restart(struct auxflow_calls *calls, struct stack *stack)
 {
 	end_thread(calls, stack);
-	if (stack->public.data && calls->mover.options.free_data)
-		calls->mover.options.free_data(stack->public.data);
+	if (stack->public.data && calls->tracker.options.free_data)
+		calls->tracker.options.free_data(stack->public.data);
 	stack->public.data = NULL;
 	stack->public.number = ++calls->thread_count;
 	threads_take_name(stack);
@@ -69,14 +70,14 @@ static bool has_exited(struct auxflow_calls *calls, const struct stack *stack)
 }
 
 /* A build runs thousands of short processes, whose memory must not add up. */
-static void sweep(struct auxflow_calls *calls)
+static void free_exited(struct auxflow_calls *calls)
 {
 	struct stack **link = &calls->stacks;
 
 	for (struct stack *stack; (stack = *link);) {
 		bool had_exited = stack->exited;
 
-		/* Its last steps may still have been on their way at the sweep before. */
+		/* Its last steps may still have been on their way at the previous call. */
 		stack->exited = has_exited(calls, stack);
 		if (!had_exited || !stack->exited) {
 			link = &stack->next;
@@ -89,7 +90,7 @@ static void sweep(struct auxflow_calls *calls)
 		free_stack(calls, stack);
 	}
 	calls->last_link = link;
-	calls->sweep_at = calls->by_key.count + calls->by_key.count / 4 + FIRST_SWEEP;
+	calls->cleanup_at = calls->by_key.count + calls->by_key.count / 4 + FIRST_CLEANUP;
 }
 
 static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow_context *context)
@@ -108,7 +109,7 @@ static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow
 	    auxflow_table_put(&calls->by_key, key, stack)) {
 		if (stack)
 			free_stack(calls, stack);
-		mover_out_of_memory(&calls->mover);
+		tracker_out_of_memory(&calls->tracker);
 		return NULL;
 	}
 	stack->public = (struct auxflow_thread){
@@ -123,7 +124,7 @@ static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow
 	stack->task = context->task;
 	stack->key = key;
 	stack->capacity = FIRST_FRAMES;
-	stack->pace.rate = 1 << (RATE_SHIFT - (calls->trace->timeless ? 0 : 2));
+	stack->estimate.rate = 1 << (RATE_SHIFT - (calls->trace->timeless ? 0 : 2));
 	threads_take_name(stack);
 	*calls->last_link = stack;
 	calls->last_link = &stack->next;
@@ -141,13 +142,13 @@ struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_ori
 
 	if (auxflow_grow(&calls->queues, &calls->queue_capacity, (size_t)origin->queue + 1,
 			 sizeof(*calls->queues))) {
-		mover_out_of_memory(&calls->mover);
+		tracker_out_of_memory(&calls->tracker);
 		return NULL;
 	}
 	while (calls->queue_count <= origin->queue)
 		calls->queues[calls->queue_count++] = (struct queue){ 0 };
-	if (calls->by_key.count >= calls->sweep_at)
-		sweep(calls);
+	if (calls->by_key.count >= calls->cleanup_at)
+		free_exited(calls);
 
 	struct queue *queue = &calls->queues[origin->queue];
 	struct stack *stack =

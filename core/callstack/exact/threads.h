@@ -1,12 +1,15 @@
-/* The stacks of all threads, and which of them each queue feeds. */
+/*
+ * The stacks of all threads, and which of them each queue feeds. The stack of a thread that has
+ * exited is freed within a later threads_bind(), unless a queue still points to it.
+ */
 #ifndef CALLSTACK_EXACT_THREADS_H
 #define CALLSTACK_EXACT_THREADS_H
 
 #include "callstack/exact/stack.h"
 
 enum {
-	FIRST_SWEEP = 256,
-	RATE_SHIFT = 10, /* a pace's rate is in 1024ths of a nanosecond for each instruction */
+	FIRST_CLEANUP = 256,
+	RATE_SHIFT = 10, /* an estimate's rate is in 1024ths of a nanosecond for each instruction */
 };
 
 /* A CPU's or a thread's buffer, and who ran on it last. */
@@ -21,11 +24,11 @@ struct queue {
 	uint64_t carried; /* the weight of a VM entry or exit, until its first half */
 	bool unbroken;	  /* its previous step was that thread's */
 	bool paused;	  /* its previous step ended the trace */
-	bool lost;	  /* a stretch of it is missing, or outside --time */
+	bool lost;	  /* a part of it is missing, or outside --time */
 };
 
 struct auxflow_calls {
-	struct mover mover;
+	struct tracker tracker;
 	struct auxflow_session *session;
 	const struct auxflow_itrace *itrace;
 	const struct auxflow_trace *trace;
@@ -33,7 +36,7 @@ struct auxflow_calls {
 	size_t queue_count, queue_capacity;
 	struct auxflow_table by_key;
 	struct stack *stacks, **last_link;
-	size_t sweep_at;
+	size_t cleanup_at;
 	uint32_t thread_count;
 	bool finished;
 	uint64_t ticks, tick_time; /* as seen, for a clock that does not say */

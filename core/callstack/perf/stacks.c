@@ -1,6 +1,6 @@
 #include "callstack/perf/stacks.h"
 
-#include "callstack/perf/unread.h"
+#include "callstack/perf/loaded_images.h"
 #include "util/numbers.h"
 
 #include <stdlib.h>
@@ -13,11 +13,11 @@ struct call_stacks {
 	bool tracks_calls;
 	uint32_t ring_size;
 	uint64_t kernel_start;
-	struct auxflow_table histories, read_images;
+	struct auxflow_table by_thread, loaded_images;
 	/* Runs of a few CPUs alternate quickly. */
 	struct recent {
 		uint64_t key;
-		struct history *history;
+		struct thread_stack *stack;
 	} recent[64];
 	int32_t *depths; /* after each step of the batch, by order */
 	size_t depth_capacity;
@@ -30,11 +30,11 @@ struct pass {
 	struct auxflow_sample *next, *end;
 	uint32_t next_order;
 	const struct auxflow_event *branch_event;
-	struct settled {
+	struct current {
 		const struct auxflow_origin *origin;
-		struct history *history;
-	} settled[64];
-	struct history *behind;
+		struct thread_stack *stack;
+	} current[64];
+	struct thread_stack *deferring;
 	bool failed, is_too_deep;
 };
 
@@ -78,8 +78,8 @@ void call_stacks_destroy(struct call_stacks *stacks)
 {
 	if (!stacks)
 		return;
-	auxflow_table_free(&stacks->histories, history_destroy);
-	auxflow_table_free(&stacks->read_images, NULL);
+	auxflow_table_free(&stacks->by_thread, thread_stack_destroy);
+	auxflow_table_free(&stacks->loaded_images, NULL);
 	free(stacks->depths);
 	free(stacks);
 }
@@ -97,8 +97,8 @@ static uint64_t key_of(const struct auxflow_task *task, int32_t cpu)
 	return task->thread * AUXFLOW_MAX_CPUS + (per_cpu ? (uint32_t)cpu % AUXFLOW_MAX_CPUS : 0);
 }
 
-static struct history *find(struct call_stacks *stacks, const struct auxflow_task *task,
-			    int32_t cpu)
+static struct thread_stack *find(struct call_stacks *stacks, const struct auxflow_task *task,
+				 int32_t cpu)
 {
 	if (!task)
 		return NULL;
@@ -106,46 +106,46 @@ static struct history *find(struct call_stacks *stacks, const struct auxflow_tas
 	uint64_t key = key_of(task, cpu);
 	struct recent *recent = &stacks->recent[(uint32_t)cpu % AUXFLOW_COUNT(stacks->recent)];
 
-	if (recent->key != key || !recent->history)
-		*recent = (struct recent){ key, auxflow_table_get(&stacks->histories, key) };
-	return recent->history;
+	if (recent->key != key || !recent->stack)
+		*recent = (struct recent){ key, auxflow_table_get(&stacks->by_thread, key) };
+	return recent->stack;
 }
 
-static struct history *find_up_to_date(struct call_stacks *stacks, const struct auxflow_task *task,
-				       int32_t cpu)
+static struct thread_stack *find_up_to_date(struct call_stacks *stacks,
+					    const struct auxflow_task *task, int32_t cpu)
 {
-	struct history *history = find(stacks, task, cpu);
+	struct thread_stack *stack = find(stacks, task, cpu);
 
-	history_catch_up(history, stacks->options.itrace->mispredict_all);
-	return history;
+	thread_stack_add_deferred(stack, stacks->options.itrace->mispredict_all);
+	return stack;
 }
 
-static struct history *find_or_add(struct pass *pass, const struct auxflow_origin *origin)
+static struct thread_stack *find_or_add(struct pass *pass, const struct auxflow_origin *origin)
 {
 	struct call_stacks *stacks = pass->stacks;
-	struct history *history = find(stacks, origin->host_task, origin->context.cpu);
+	struct thread_stack *stack = find(stacks, origin->host_task, origin->context.cpu);
 
-	if (history || !origin->host_task)
-		return history;
-	/* perf finds the idle task's history by its calls, so without those it has no branches. */
+	if (stack || !origin->host_task)
+		return stack;
+	/* perf finds the idle task's stack by its calls, so without those it has no branches. */
 	if (is_idle(origin->host_task) && !stacks->tracks_calls)
 		return NULL;
-	history = history_create(stacks->ring_size, origin->trace_nr);
-	if (history && !auxflow_table_put(&stacks->histories,
-					  key_of(origin->host_task, origin->context.cpu), history))
-		return history;
-	free(history);
+	stack = thread_stack_create(stacks->ring_size, origin->trace_nr);
+	if (stack && !auxflow_table_put(&stacks->by_thread,
+					key_of(origin->host_task, origin->context.cpu), stack))
+		return stack;
+	free(stack);
 	pass->failed = true;
 	return NULL;
 }
 
 static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
-			  const struct history *history, const struct sample_point *point)
+			  const struct thread_stack *stack, const struct sample_point *point)
 {
 	/* The size asked for leaves out the first marker, except in PEBS samples. */
 	size_t room = pass->stacks->options.itrace->callchain_size +
 		      (sample->event->synthesized || point->late);
-	size_t most = 2 * ((history ? history->depth : 0) + 1);
+	size_t most = 2 * ((stack ? stack->depth : 0) + 1);
 	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
 
 	room = room < most ? room : most;
@@ -156,11 +156,11 @@ static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
 	if (pass->failed)
 		return;
 	extra->values.callchain = chain;
-	extra->values.callchain_length = history_callchain(history, point, chain, room);
+	extra->values.callchain_length = thread_stack_callchain(stack, point, chain, room);
 }
 
 static void add_branches(struct pass *pass, struct auxflow_sample *sample,
-			 const struct history *history, const struct sample_point *point)
+			 const struct thread_stack *stack, const struct sample_point *point)
 {
 	size_t room = pass->stacks->options.itrace->last_branches_size;
 	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
@@ -171,14 +171,14 @@ static void add_branches(struct pass *pass, struct auxflow_sample *sample,
 	if (pass->failed)
 		return;
 	extra->values.branches = branches;
-	extra->values.branch_count = history_last_branches(history, point, branches, room);
+	extra->values.branch_count = thread_stack_last_branches(stack, point, branches, room);
 	if (pass->stacks->options.marks_unread)
-		unread_mark(&pass->stacks->read_images, sample->context, branches,
-			    extra->values.branch_count);
+		loaded_images_mark_others(&pass->stacks->loaded_images, sample->context, branches,
+					  extra->values.branch_count);
 }
 
 static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
-		       const struct history *history, bool late)
+		       const struct thread_stack *stack, bool late)
 {
 	const struct auxflow_itrace *itrace = pass->stacks->options.itrace;
 	const struct auxflow_values *values = sample->extra ? &sample->extra->values : NULL;
@@ -193,22 +193,22 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 			     : itrace->last_branches && type & PERF_SAMPLE_BRANCH_STACK;
 
 	if (pass->stacks->options.marks_unread)
-		pass->failed |=
-			!unread_note_address(&pass->stacks->read_images, sample->context, point.ip);
+		pass->failed |= !loaded_images_note_address(&pass->stacks->loaded_images,
+							    sample->context, point.ip);
 	if (chain && !(values && values->callchain))
-		add_callchain(pass, sample, history, &point);
+		add_callchain(pass, sample, stack, &point);
 	if (branches && !(values && values->branches))
-		add_branches(pass, sample, history, &point);
+		add_branches(pass, sample, stack, &point);
 }
 
-static int32_t depth_of(const struct history *history)
+static int32_t depth_of(const struct thread_stack *stack)
 {
-	return history ? (int32_t)history->depth : -1;
+	return stack ? (int32_t)stack->depth : -1;
 }
 
 /* Completes a sample that was recorded, not synthesized. Its stacks are its host thread's. */
-static __attribute__((noinline)) void complete_notice(struct pass *pass,
-						      struct auxflow_sample *sample)
+static __attribute__((noinline)) void complete_recorded_sample(struct pass *pass,
+							       struct auxflow_sample *sample)
 {
 	struct call_stacks *stacks = pass->stacks;
 	const struct auxflow_context *context = sample->context;
@@ -216,10 +216,10 @@ static __attribute__((noinline)) void complete_notice(struct pass *pass,
 	if (sample->kind != AUXFLOW_SAMPLE)
 		return;
 
-	const struct history *history = find_up_to_date(stacks, context->task, context->cpu);
+	const struct thread_stack *stack = find_up_to_date(stacks, context->task, context->cpu);
 
-	add_stacks(pass, sample, history, true);
-	sample->depth = depth_of(history);
+	add_stacks(pass, sample, stack, true);
+	sample->depth = depth_of(stack);
 }
 
 static bool is_branch_sample(const struct auxflow_sample *sample)
@@ -232,35 +232,35 @@ static bool is_branch_sample(const struct auxflow_sample *sample)
 
 /* The stack of the thread that a sample is shown under, which for a guest's is not the one kept. */
 static int32_t shown_depth(struct pass *pass, const struct auxflow_origin *origin,
-			   const struct history *history)
+			   const struct thread_stack *stack)
 {
 	const struct auxflow_context *context = &origin->context;
 
 	return depth_of(context->task == origin->host_task
-				? history
+				? stack
 				: find(pass->stacks, context->task, context->cpu));
 }
 
 static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
-			    const struct auxflow_origin *origin, const struct history *history)
+			    const struct auxflow_origin *origin, const struct thread_stack *stack)
 {
-	add_stacks(pass, sample, history, false);
-	sample->depth = shown_depth(pass, origin, history);
+	add_stacks(pass, sample, stack, false);
+	sample->depth = shown_depth(pass, origin, stack);
 }
 
-static void fail_to_follow(struct pass *pass, const struct history *history)
+static void fail_to_follow(struct pass *pass, const struct thread_stack *stack)
 {
 	pass->failed = true;
-	pass->is_too_deep |= history->depth >= AUXFLOW_MAX_CALL_DEPTH;
+	pass->is_too_deep |= stack->depth >= AUXFLOW_MAX_CALL_DEPTH;
 }
 
-static void follow_branch(struct pass *pass, struct history *history,
+static void follow_branch(struct pass *pass, struct thread_stack *stack,
 			  const struct auxflow_edge *edge)
 {
-	if (history->ring_size)
-		history_add_branch(history, edge, pass->stacks->options.itrace->mispredict_all);
-	if (pass->stacks->tracks_calls && !history_follow(history, edge))
-		fail_to_follow(pass, history);
+	if (stack->ring_size)
+		thread_stack_add_branch(stack, edge, pass->stacks->options.itrace->mispredict_all);
+	if (pass->stacks->tracks_calls && !thread_stack_follow(stack, edge))
+		fail_to_follow(pass, stack);
 }
 
 /* Branch samples only need a depth, and get it at the end. */
@@ -284,7 +284,7 @@ static __attribute__((noinline)) void follow_step(struct pass *pass, const struc
 						  uint32_t index)
 {
 	const struct auxflow_origin *origin = run->origin;
-	struct history *history =
+	struct thread_stack *stack =
 		find_up_to_date(pass->stacks, origin->host_task, origin->context.cpu);
 	uint32_t order = run->order + index;
 
@@ -292,66 +292,65 @@ static __attribute__((noinline)) void follow_step(struct pass *pass, const struc
 	       !(pass->next > pass->samples->items && pass->next[-1].order == order &&
 		 is_branch_sample(pass->next - 1));
 	     pass_branch_samples(pass))
-		complete_sample(pass, pass->next++, origin, history);
-	if (moves_stack(&run->steps[index]) &&
-	    ((history && history->trace_nr == origin->trace_nr) ||
-	     (history = find_or_add(pass, origin)))) {
-		history_enter(history, origin->trace_nr);
+		complete_sample(pass, pass->next++, origin, stack);
+	if (changes_stack(&run->steps[index]) && ((stack && stack->trace_nr == origin->trace_nr) ||
+						  (stack = find_or_add(pass, origin)))) {
+		thread_stack_set_trace_nr(stack, origin->trace_nr);
 		if (pass->stacks->options.marks_unread)
-			pass->failed |=
-				!unread_note_branch(&pass->stacks->read_images, &origin->context,
-						    history, run->steps[index].edge);
-		follow_branch(pass, history, run->steps[index].edge);
+			pass->failed |= !loaded_images_note_branch(&pass->stacks->loaded_images,
+								   &origin->context, stack,
+								   run->steps[index].edge);
+		follow_branch(pass, stack, run->steps[index].edge);
 	}
 	for (; pass->next_order == order; pass_branch_samples(pass))
-		complete_sample(pass, pass->next++, origin, history);
-	pass->stacks->depths[order] = shown_depth(pass, origin, history);
+		complete_sample(pass, pass->next++, origin, stack);
+	pass->stacks->depths[order] = shown_depth(pass, origin, stack);
 }
 
-/* The history that the run's steps go to and are shown with, if it is in full swing. */
-static inline struct history *settled_history(struct pass *pass,
-					      const struct auxflow_origin *origin)
+/* The stack that the run's steps go to and are shown with, if it exists and has no gap here. */
+static inline struct thread_stack *current_stack(struct pass *pass,
+						 const struct auxflow_origin *origin)
 {
-	struct settled *settled = &pass->settled[origin->queue % AUXFLOW_COUNT(pass->settled)];
+	struct current *current = &pass->current[origin->queue % AUXFLOW_COUNT(pass->current)];
 
-	if (settled->origin != origin) {
-		settled->history =
+	if (current->origin != origin) {
+		current->stack =
 			origin->context.task == origin->host_task &&
 					!pass->stacks->options.marks_unread
 				? find(pass->stacks, origin->host_task, origin->context.cpu)
 				: NULL;
-		settled->origin = settled->history ? origin : NULL;
+		current->origin = current->stack ? origin : NULL;
 	}
-	return settled->history && settled->history->trace_nr == origin->trace_nr ? settled->history
-										  : NULL;
+	return current->stack && current->stack->trace_nr == origin->trace_nr ? current->stack
+									      : NULL;
 }
 
-static inline void put_off_branches(struct pass *pass, struct history *history, struct steps steps)
+static inline void defer_branches(struct pass *pass, struct thread_stack *stack, struct steps steps)
 {
-	pass->failed |= !history_put_off(history, steps);
-	if (history->is_behind)
+	pass->failed |= !thread_stack_defer(stack, steps);
+	if (stack->is_deferring)
 		return;
-	history->is_behind = true;
-	history->next_behind = pass->behind;
-	pass->behind = history;
+	stack->is_deferring = true;
+	stack->next_deferring = pass->deferring;
+	pass->deferring = stack;
 }
 
 /* The steps are gone after their batch. */
-static void catch_all_up(const struct pass *pass)
+static void add_all_deferred(const struct pass *pass)
 {
-	for (struct history *history = pass->behind; history; history = history->next_behind) {
-		history_catch_up(history, pass->stacks->options.itrace->mispredict_all);
-		history->is_behind = false;
+	for (struct thread_stack *stack = pass->deferring; stack; stack = stack->next_deferring) {
+		thread_stack_add_deferred(stack, pass->stacks->options.itrace->mispredict_all);
+		stack->is_deferring = false;
 	}
 }
 
-static inline void follow_calls(struct pass *pass, struct history *history, struct steps steps,
+static inline void follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps,
 				int32_t *depths)
 {
 	for (const struct auxflow_step *step = steps.first; step < steps.end; step++) {
-		if (moves_stack(step) && !history_follow(history, step->edge))
-			fail_to_follow(pass, history);
-		*depths++ = (int32_t)history->depth;
+		if (changes_stack(step) && !thread_stack_follow(stack, step->edge))
+			fail_to_follow(pass, stack);
+		*depths++ = (int32_t)stack->depth;
 	}
 }
 
@@ -360,10 +359,9 @@ static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
 	const struct call_stacks *stacks = pass->stacks;
 
 	for (uint32_t done = 0; done < run->count;) {
-		struct history *history = settled_history(pass, run->origin);
+		struct thread_stack *stack = current_stack(pass, run->origin);
 		uint32_t unsampled =
-			history ? (uint32_t)lesser(run->count, pass->next_order - run->order)
-				: done;
+			stack ? (uint32_t)lesser(run->count, pass->next_order - run->order) : done;
 		struct steps steps = { run->steps + done, run->steps + unsampled };
 
 		if (unsampled == done) {
@@ -371,17 +369,17 @@ static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
 			continue;
 		}
 		if (stacks->ring_size)
-			put_off_branches(pass, history, steps);
+			defer_branches(pass, stack, steps);
 		if (stacks->tracks_calls)
-			follow_calls(pass, history, steps, stacks->depths + run->order + done);
+			follow_calls(pass, stack, steps, stacks->depths + run->order + done);
 		done = unsampled;
 	}
 }
 
-static inline void complete_notices(struct pass *pass, uint32_t until)
+static inline void complete_recorded_samples(struct pass *pass, uint32_t until)
 {
 	for (; pass->next_order < until; pass_branch_samples(pass))
-		complete_notice(pass, pass->next++);
+		complete_recorded_sample(pass, pass->next++);
 }
 
 static void give_branches_depths(const struct pass *pass)
@@ -407,11 +405,11 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
 	pass_branch_samples(&pass);
 	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
-		complete_notices(&pass, run->order);
+		complete_recorded_samples(&pass, run->order);
 		follow_run(&pass, run);
 	}
-	complete_notices(&pass, UINT32_MAX);
-	catch_all_up(&pass);
+	complete_recorded_samples(&pass, UINT32_MAX);
+	add_all_deferred(&pass);
 	if (pass.branch_event && stacks->tracks_calls)
 		give_branches_depths(&pass);
 	if (pass.is_too_deep)

@@ -1,4 +1,7 @@
-/* perf's call stacks and branch histories of all threads, and what samples take from them. */
+/*
+ * perf's call stacks and last branches for all threads. They give samples their depths, call chains
+ * and branch stacks. One thread must pass in all batches, in output order.
+ */
 #ifndef CALLSTACK_PERF_STACKS_H
 #define CALLSTACK_PERF_STACKS_H
 

@@ -2,10 +2,10 @@
  * For synthesizers: a call stack for each thread that stays right through tail calls, longjmp,
  * exceptions, signals, retpolines and gaps. It turns flow into moves, such as entering a function.
  *
- * A thread's trace falls into pieces. A piece begins in a function whose callers are not known:
+ * A thread's trace falls into segments. A segment begins in a function whose callers are not known:
  * where the thread is first seen, after a gap, or after a switch to another user stack. It lies on
  * a marker, which takes up a depth as a frame does. Its callers are inferred as it returns to them,
- * and it may turn out to lie on frames from before the gap. At most two pieces are open: one on
+ * and it may turn out to lie on frames from before the gap. At most two segments are open: one on
  * depth 0, and one above the frames of that. A switch to another goroutine or coroutine closes
  * both, and opens a new one on depth 0.
  */
@@ -43,18 +43,18 @@ struct auxflow_thread {
 enum auxflow_move_kind {
 	AUXFLOW_MOVE_ENTER, /* @function is now the frame at @depth */
 	AUXFLOW_MOVE_LEAVE, /* the frame at @depth, which has none above it, is over */
-	AUXFLOW_MOVE_OPEN,  /* a piece begins; its marker is at @depth */
-	/* The piece has no frame. @function is now at @depth, and made all its calls so far. */
+	AUXFLOW_MOVE_OPEN,  /* a segment begins; its marker is at @depth */
+	/* The segment has no frame. @function is now at @depth, and made all its calls so far. */
 	AUXFLOW_MOVE_INFER,
 	/*
-	 * The upper piece ends, and was called by the frame at @depth. Its frames have been left,
+	 * The upper segment ends, and was called by the frame at @depth. Its frames have been left,
 	 * and then those between it and @depth, at the time that they were last seen.
 	 */
 	AUXFLOW_MOVE_ATTACH,
-	/* The piece on the marker at @depth ends, with its callers unknown. If it is the upper one,
-	 * its last inferred frame was "[gap]". */
+	/* The segment on the marker at @depth ends, with its callers unknown. If it is the upper
+	 * one, its last inferred frame was "[gap]". */
 	AUXFLOW_MOVE_CLOSE,
-	AUXFLOW_MOVE_END, /* the thread has no piece, and is freed once this move is delivered */
+	AUXFLOW_MOVE_END, /* the thread has no segment, and is freed once this move is delivered */
 	/*
 	 * Only if asked for. A call during which its coroutine was suspended lasted from @start to
 	 * @time. Its parts have come as partial frames, perhaps on other threads.
@@ -66,7 +66,7 @@ enum auxflow_move_flag {
 	AUXFLOW_MOVE_CALLED = 1 << 0,	/* the start of this call was seen */
 	AUXFLOW_MOVE_PARTIAL = 1 << 1,	/* its start or its end was not, or it spans a gap */
 	AUXFLOW_MOVE_INFERRED = 1 << 2, /* the frame came from an INFER */
-	AUXFLOW_MOVE_GAP = 1 << 3,	/* OPEN and CLOSE: trace is missing before the piece */
+	AUXFLOW_MOVE_GAP = 1 << 3,	/* OPEN and CLOSE: trace is missing before the segment */
 	AUXFLOW_MOVE_WANTED = 1 << 4,	/* the function passes --dsos and --symbols */
 };
 

@@ -1,0 +1,24 @@
+#include "histogram.h"
+
+uint64_t histogram_quantile(const struct histogram *durations, unsigned percent)
+{
+	uint64_t rank =
+		durations->count / 100 * percent + (durations->count % 100 * percent + 99) / 100;
+	uint64_t seen = 0;
+
+	for (size_t row = 0; row < HISTOGRAM_ROWS; row++)
+		for (size_t i = 0; durations->rows[row] && i < HISTOGRAM_BINS; i++)
+			if ((seen += durations->rows[row][i].count) >= rank)
+				return durations->rows[row][i].longest;
+	return 0;
+}
+
+void histogram_by_powers(const struct histogram *durations, uint64_t counts[65])
+{
+	for (size_t row = 0; row < HISTOGRAM_ROWS; row++)
+		for (size_t i = 0; durations->rows[row] && i < HISTOGRAM_BINS; i++) {
+			const struct bin *bin = &durations->rows[row][i];
+
+			counts[bin->longest ? 64 - __builtin_clzll(bin->longest) : 0] += bin->count;
+		}
+}
