@@ -93,6 +93,7 @@ void auxflow_auxtrace_destroy(void *auxtrace)
 	auxflow_table_free(&aux->queue_of_thread, NULL);
 	free(aux->queues);
 	free(aux->heap.items);
+	free(aux->planner.ready.items);
 	free(aux);
 }
 

@@ -33,22 +33,6 @@ static bool can_decode_ahead(const struct auxflow_auxtrace *aux)
 	       (!decoder->allows_chunks || decoder->allows_chunks(decoder->self));
 }
 
-void aux_planner_begin(struct auxflow_auxtrace *aux)
-{
-	struct aux_planner *planner = &aux->planner;
-	uint32_t chunk_size = session_options(aux->session)->piece_size;
-	size_t threads = pool_size(aux->pool);
-
-	planner->fixed_size = chunk_size;
-	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
-	planner->most_in_flight = 2 * threads + 2;
-	aux->spares.limit = planner->most_in_flight + 2 * threads + 2;
-	planner->quiet = session_needs_no_steps(aux->session);
-	if (chunks_pay(aux) && can_decode_ahead(aux))
-		planner->prefetch = sideband_prefetch_create(aux);
-	planner->enabled = planner->prefetch;
-}
-
 /* Makes the first sync point at or after @offset the start of the queue's next chunk. */
 static void find_next_start(struct auxflow_auxtrace *aux, struct aux_queue *queue, uint64_t offset,
 			    uint64_t earlier_time)
@@ -63,22 +47,63 @@ static void find_next_start(struct auxflow_auxtrace *aux, struct aux_queue *queu
 			: PLAN_EXHAUSTED;
 }
 
-/* Starts the queue's plan afresh if the queue has overtaken it. */
-static void update_plan(struct auxflow_auxtrace *aux, struct aux_queue *queue)
+static bool can_add_chunk(const struct aux_plan *plan)
+{
+	return plan->state == PLAN_READY && (plan->failures < PATIENCE || !plan->first);
+}
+
+static void list_if_ready(struct auxflow_auxtrace *aux, struct aux_queue *queue)
+{
+	struct aux_plan *plan = &queue->plan;
+
+	if (!plan->is_listed && can_add_chunk(plan))
+		plan->is_listed =
+			!auxflow_heap_push(&aux->planner.ready, plan->next.start.time, queue);
+}
+
+static bool needs_new_plan(const struct aux_queue *queue)
 {
 	const struct aux_position *position = &queue->state.position;
-	struct aux_plan *plan = &queue->plan;
-	uint64_t offset = position->offset;
-	bool overtaken = plan->state == PLAN_READY && plan->next.start.offset < offset;
+	const struct aux_plan *plan = &queue->plan;
 
-	if (plan->first || queue->chunk || position->is_seeking || queue->needs_first_time ||
-	    (plan->state != PLAN_UNKNOWN && !overtaken && plan->range_end == position->range_end))
-		return;
-	if (plan->failures >= PATIENCE)
-		offset += aux->planner.chunk_size
-			  << lesser(plan->failures - PATIENCE, 2 * PATIENCE);
-	plan->range_end = position->range_end;
-	find_next_start(aux, queue, offset + 1, 0);
+	if (plan->first || queue->chunk || position->is_seeking || queue->needs_first_time)
+		return false;
+	return plan->state == PLAN_UNKNOWN || plan->range_end != position->range_end ||
+	       (plan->state == PLAN_READY && plan->next.start.offset < position->offset);
+}
+
+/* Starts the queue's plan afresh if the queue has overtaken it, as it can only in its turn. */
+static void update_plan(struct auxflow_auxtrace *aux, struct aux_queue *queue)
+{
+	struct aux_plan *plan = &queue->plan;
+	uint64_t offset = queue->state.position.offset + 1;
+
+	if (needs_new_plan(queue)) {
+		if (plan->failures >= PATIENCE)
+			offset += aux->planner.chunk_size
+				  << lesser(plan->failures - PATIENCE, 2 * PATIENCE);
+		plan->range_end = queue->state.position.range_end;
+		find_next_start(aux, queue, offset, 0);
+	}
+	list_if_ready(aux, queue);
+}
+
+void aux_planner_begin(struct auxflow_auxtrace *aux)
+{
+	struct aux_planner *planner = &aux->planner;
+	uint32_t chunk_size = session_options(aux->session)->piece_size;
+	size_t threads = pool_size(aux->pool);
+
+	planner->fixed_size = chunk_size;
+	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
+	planner->most_in_flight = 2 * threads + 2;
+	aux->spares.limit = planner->most_in_flight + 2 * threads + 2;
+	planner->quiet = session_needs_no_steps(aux->session);
+	if (chunks_pay(aux) && can_decode_ahead(aux))
+		planner->prefetch = sideband_prefetch_create(aux);
+	planner->enabled = planner->prefetch;
+	for (size_t i = 0; planner->enabled && i < aux->heap.count; i++)
+		update_plan(aux, aux->heap.items[i].value);
 }
 
 static uint64_t round_down_to_power(uint64_t size)
@@ -130,24 +155,24 @@ static struct aux_chunk *make_chunk(struct auxflow_auxtrace *aux, struct aux_que
 	return NULL;
 }
 
-static bool can_add_chunk(const struct aux_plan *plan)
+/* Returns the queue whose next chunk starts first. The list is put right only as it is read. */
+static struct aux_queue *most_urgent_queue(struct auxflow_auxtrace *aux,
+					   const struct aux_queue *running)
 {
-	return plan->state == PLAN_READY && (plan->failures < PATIENCE || !plan->first);
-}
+	struct auxflow_heap *ready = &aux->planner.ready;
 
-static struct aux_queue *most_urgent_queue(struct auxflow_auxtrace *aux, struct aux_queue *running)
-{
-	struct aux_queue *best = NULL;
+	while (ready->count) {
+		uint64_t time = ready->items[0].key;
+		struct aux_queue *queue = auxflow_heap_pop(ready);
 
-	for (size_t i = 0; i <= aux->heap.count; i++) {
-		struct aux_queue *queue = i ? aux->heap.items[i - 1].value : running;
-
-		update_plan(aux, queue);
-		if (can_add_chunk(&queue->plan) &&
-		    (!best || queue->plan.next.start.time < best->plan.next.start.time))
-			best = queue;
+		queue->plan.is_listed = false;
+		if (!queue->on_heap && queue != running)
+			continue;
+		if (can_add_chunk(&queue->plan) && time == queue->plan.next.start.time)
+			return queue;
+		list_if_ready(aux, queue);
 	}
-	return best;
+	return NULL;
 }
 
 /* Running out of memory here only means that the merge decodes for itself. */
@@ -155,7 +180,10 @@ void aux_plan_ahead(struct auxflow_auxtrace *aux, struct aux_queue *running)
 {
 	struct aux_planner *planner = &aux->planner;
 
-	while (planner->enabled && planner->in_flight < planner->most_in_flight) {
+	if (!planner->enabled || planner->in_flight >= planner->most_in_flight)
+		return;
+	update_plan(aux, running);
+	while (planner->in_flight < planner->most_in_flight) {
 		struct aux_queue *queue = most_urgent_queue(aux, running);
 		struct aux_chunk *chunk = queue ? make_chunk(aux, queue) : NULL;
 
@@ -165,6 +193,7 @@ void aux_plan_ahead(struct auxflow_auxtrace *aux, struct aux_queue *running)
 		queue->plan.last = chunk;
 		planner->in_flight++;
 		pool_submit(aux->pool, &chunk->job);
+		list_if_ready(aux, queue);
 	}
 }
 

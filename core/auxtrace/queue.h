@@ -34,7 +34,7 @@ static inline void sync_switch_note_gap(struct sync_switch *sync)
 struct aux_plan {
 	struct aux_chunk *first, *last;
 	struct auxflow_sync_point next;
-	bool has_next;
+	bool has_next, is_listed;
 	enum {
 		PLAN_UNKNOWN,
 		PLAN_READY,
@@ -88,6 +88,7 @@ struct aux_planner {
 	uint64_t chunk_size;
 	bool fixed_size;
 	struct sideband_prefetch *prefetch;
+	struct auxflow_heap ready; /* queues that can have another chunk, by its time */
 };
 
 struct auxflow_auxtrace {
@@ -125,7 +126,7 @@ static inline bool aux_shows_buffers_singly(const struct auxflow_auxtrace *aux)
 
 static inline struct code_cache *aux_create_code_cache(const struct auxflow_auxtrace *aux)
 {
-	return code_cache_create(session_create_edge_pool(aux->session), pool_size(aux->pool));
+	return code_cache_create(session_create_edge_pool(aux->session));
 }
 
 enum aux_turn {

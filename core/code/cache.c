@@ -4,19 +4,17 @@
 
 #define MOST_BYTES ((size_t)192 << 20)
 
-struct code_cache *code_cache_create(struct edge_pool *edges, size_t worker_count)
+struct code_cache *code_cache_create(struct edge_pool *edges)
 {
-	size_t size = sizeof(struct code_cache) + worker_count * sizeof(struct code_memory);
-	struct code_cache *cache = edges ? aligned_alloc(_Alignof(struct code_cache), size) : NULL;
+	struct code_cache *cache = edges ? calloc(1, sizeof(*cache)) : NULL;
 
 	if (!cache) {
 		edge_pool_put(edges);
 		return NULL;
 	}
-	memset(cache, 0, size);
 	cache->edges = edges;
 	cache->references = 1;
-	cache->worker_count = worker_count;
+	pthread_mutex_init(&cache->pages.lock, NULL);
 	pthread_mutex_init(&cache->lock, NULL);
 	return cache;
 }
@@ -33,8 +31,7 @@ void code_cache_put(struct code_cache *cache)
 		return;
 	auxflow_table_free(&cache->regions, region_destroy);
 	auxflow_table_free(&cache->shifts, NULL);
-	for (size_t i = 0; i < cache->worker_count; i++)
-		auxflow_arena_free(&cache->memories[i].arena);
+	code_pages_free(&cache->pages);
 	pthread_mutex_destroy(&cache->lock);
 	edge_pool_put(cache->edges);
 	free(cache);
@@ -42,19 +39,11 @@ void code_cache_put(struct code_cache *cache)
 
 bool code_cache_is_large(const struct code_cache *cache)
 {
-	return cache->allocated > MOST_BYTES || edge_pool_is_large(cache->edges);
-}
-
-void code_cache_count(struct code_cache *cache, struct code_memory *memory)
-{
-	if (memory->arena.allocated == memory->counted)
-		return;
-	cache->allocated += memory->arena.allocated - memory->counted;
-	memory->counted = memory->arena.allocated;
+	return cache->pages.size > MOST_BYTES || edge_pool_is_large(cache->edges);
 }
 
 static struct code_region *region_locked(struct code_cache *cache, const struct region_key *key,
-					 uint64_t home, struct auxflow_arena *arena)
+					 uint64_t home, struct code_memory *memory)
 {
 	uint64_t hash = auxflow_hash_bytes(0, key, sizeof(*key));
 	struct code_region *region;
@@ -62,7 +51,7 @@ static struct code_region *region_locked(struct code_cache *cache, const struct 
 	for (; (region = auxflow_table_get(&cache->regions, hash)); hash++)
 		if (!memcmp(&region->key, key, sizeof(*key)))
 			return region;
-	region = region_create(key, (uint32_t)cache->regions.count + 1, home, arena);
+	region = region_create(key, (uint32_t)cache->regions.count + 1, home, memory);
 	if (region && auxflow_table_put(&cache->regions, hash, region)) {
 		region_destroy(region);
 		return NULL;
@@ -75,14 +64,14 @@ struct code_region *code_cache_region(struct code_cache *cache, const struct reg
 {
 	pthread_mutex_lock(&cache->lock);
 
-	struct code_region *region = region_locked(cache, key, home, &memory->arena);
+	struct code_region *region = region_locked(cache, key, home, memory);
 
 	pthread_mutex_unlock(&cache->lock);
 	return region;
 }
 
 static bool number_locked(struct code_cache *cache, struct code_shift *shift,
-			  struct auxflow_arena *arena)
+			  struct code_memory *memory)
 {
 	uint64_t hash = auxflow_hash(auxflow_hash(1, shift->from), shift->to);
 	struct code_shift *known;
@@ -95,7 +84,7 @@ static bool number_locked(struct code_cache *cache, struct code_shift *shift,
 	}
 	/* A later cache has other edges, so it may give out the same numbers again. */
 	shift->number = (uint32_t)cache->shifts.count + 1;
-	known = auxflow_arena_copy(arena, shift, sizeof(*shift));
+	known = code_copy(memory, shift, sizeof(*shift));
 	return known && !auxflow_table_put(&cache->shifts, hash, known);
 }
 
@@ -104,7 +93,7 @@ bool code_cache_number_shift(struct code_cache *cache, struct code_shift *shift,
 {
 	pthread_mutex_lock(&cache->lock);
 
-	bool numbered = number_locked(cache, shift, &memory->arena);
+	bool numbered = number_locked(cache, shift, memory);
 
 	pthread_mutex_unlock(&cache->lock);
 	return numbered;

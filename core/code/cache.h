@@ -11,27 +11,18 @@
 struct code_cache {
 	struct edge_pool *edges;
 	atomic_uint references;
-	_Atomic size_t allocated;
+	struct code_pages pages;
 
 	pthread_mutex_t lock; /* guards the two tables */
 	struct auxflow_table regions, shifts;
-
-	/* Each worker allocates from its own. */
-	size_t worker_count;
-	struct code_memory {
-		_Alignas(64) struct auxflow_arena arena;
-		size_t counted; /* the part of the arena that @allocated includes */
-	} memories[];
 };
 
 /* It takes over the reference to @edges. Returns NULL if that is NULL, or if out of memory. */
-struct code_cache *code_cache_create(struct edge_pool *edges, size_t worker_count);
+struct code_cache *code_cache_create(struct edge_pool *edges);
 struct code_cache *code_cache_get(struct code_cache *cache);
 void code_cache_put(struct code_cache *cache);
 
 bool code_cache_is_large(const struct code_cache *cache);
-/* Adds what a worker has allocated lately to the cache's size. */
-void code_cache_count(struct code_cache *cache, struct code_memory *memory);
 
 /* Returns the region with this key, which is new with this @home if there was none; or NULL. */
 struct code_region *code_cache_region(struct code_cache *cache, const struct region_key *key,

@@ -3,7 +3,6 @@
 #include "symbols/bounds.h"
 
 enum {
-	CACHE_LINE = 64,
 	LONGEST_BLOCK = 4096, /* instructions, whose bytes can be counted in 16 bits */
 	IDS_AT_A_TIME = 256,
 };
@@ -42,7 +41,7 @@ const struct auxflow_edge *block_make_edge(struct code_walker *walker,
 					   const struct code_placement *placement,
 					   uint64_t target_at_home)
 {
-	struct auxflow_edge *edge = auxflow_arena_alloc(&walker->memory->arena, sizeof(*edge));
+	struct auxflow_edge *edge = code_alloc(&walker->memory, sizeof(*edge));
 	struct code_instruction branch;
 
 	code_block_branch(block, &branch);
@@ -57,8 +56,7 @@ static const struct auxflow_edge *make_instruction_edges(struct code_walker *wal
 							 const struct code_placement *placement,
 							 uint64_t offset, uint32_t count)
 {
-	struct auxflow_edge *edges =
-		auxflow_arena_alloc(&walker->memory->arena, count * sizeof(*edges));
+	struct auxflow_edge *edges = code_alloc(&walker->memory, count * sizeof(*edges));
 	struct code_reader reader;
 
 	code_reader_open(&reader, walker->space);
@@ -123,13 +121,11 @@ static enum code_block_kind read_block(const struct code_walker *walker,
 static union block_slot *take_slots(struct code_walker *walker, size_t count)
 {
 	if (walker->free_slots < count) {
-		char *memory = auxflow_arena_alloc(&walker->memory->arena,
-						   sizeof(*walker->page) + CACHE_LINE);
-
-		if (!memory)
+		walker->page = code_pages_take(walker->memory.pages, sizeof(*walker->page));
+		if (!walker->page) {
+			walker->free_slots = 0;
 			return NULL;
-		walker->page =
-			(struct block_page *)(memory + (-(uintptr_t)memory & (CACHE_LINE - 1)));
+		}
 		walker->free_slots = BLOCK_PAGE_SLOTS;
 	}
 	walker->free_slots -= count;
@@ -145,8 +141,9 @@ struct code_block *block_decode(struct code_walker *walker, const struct code_pl
 	uint32_t count = 0;
 	enum code_block_kind kind = read_block(walker, placement, &facts, &branch, &count);
 	bool is_long = facts.length > sizeof(facts.bytes);
-	union block_slot *slots = take_slots(
-		walker, 1 + (each_instruction || is_long || facts.flags & AUXFLOW_FLAG_CALL));
+	union block_slot *slots = take_slots(walker, 1 + (each_instruction || is_long ||
+							  (facts.flags & AUXFLOW_FLAG_CALL &&
+							   code_makes_edges(walker->options))));
 
 	if (!slots)
 		return NULL;

@@ -74,17 +74,17 @@ static bool find_edge(struct code_walker *walker, const struct code_block *from,
 {
 	uint32_t offset = code_block_facts(to)->offset;
 	uint64_t at_home = there->region->home + offset;
-	struct auxflow_arena *arena = &walker->memory->arena;
+	struct code_memory *memory = &walker->memory;
 
 	if (!block_wants_edge(walker, from, from_base, there->base + offset))
 		return true;
 
 	const struct code_placement *here = placement_of(walker, from, from_base);
 
-	*edge = here ? region_jump_edge(here->region, from, to, NULL, arena) : NULL;
+	*edge = here ? region_jump_edge(here->region, from, to, NULL, memory) : NULL;
 	if (here && !*edge)
 		*edge = region_jump_edge(here->region, from, to,
-					 block_make_edge(walker, from, here, at_home), arena);
+					 block_make_edge(walker, from, here, at_home), memory);
 	return *edge;
 }
 
@@ -143,9 +143,12 @@ struct code_target code_find_return(struct code_walker *walker, const struct cod
 		code_jump(walker, from, call_base + code_successor_offset(call, false));
 	struct code_return *known = code_call_returns(call);
 
-	if (!target.block || target.base != call_base || code_load(known[BLOCK_RETURNS - 1].from))
+	if (!target.block || target.base != call_base)
 		return target;
-	code_store(call->next[0], target.block);
+	if (!code_load(call->next[0]))
+		code_store(call->next[0], target.block);
+	if (!code_makes_edges(walker->options) || code_load(known[BLOCK_RETURNS - 1].from))
+		return target;
 	/* A call is no return, so it can stand for an entry that is being written. */
 	for (size_t i = 0; i < BLOCK_RETURNS; i++) {
 		const struct code_block *other = NULL;
@@ -165,13 +168,13 @@ learn_version(struct code_walker *walker, const struct code_block *patched, uint
 	      uint64_t poke)
 {
 	const struct code_placement *placement = placement_of(walker, patched, base);
-	struct auxflow_arena *arena = &walker->memory->arena;
+	struct code_memory *memory = &walker->memory;
 
 	if (!placement)
 		return NULL;
 
 	const struct block_version *version =
-		region_version(placement->region, patched, poke, NULL, arena);
+		region_version(placement->region, patched, poke, NULL, memory);
 
 	if (version)
 		return version;
@@ -180,7 +183,7 @@ learn_version(struct code_walker *walker, const struct code_block *patched, uint
 		block_decode(walker, placement, code_block_facts(patched)->offset);
 
 	return region_version(placement->region, patched, poke,
-			      fresh ? link_chain(walker, placement, fresh) : NULL, arena);
+			      fresh ? link_chain(walker, placement, fresh) : NULL, memory);
 }
 
 static struct code_block *find_version(struct code_walker *walker, const struct code_block *patched,

@@ -11,7 +11,7 @@ static struct code_block *find_or_decode(struct code_walker *walker,
 	if (block)
 		return block;
 	block = block_decode(walker, placement, offset);
-	return block ? region_add(placement->region, block, &walker->memory->arena) : NULL;
+	return block ? region_add(placement->region, block, &walker->memory) : NULL;
 }
 
 static bool may_link(const struct code_walker *walker, const struct code_placement *placement,

@@ -64,9 +64,9 @@ static bool find_placement(struct code_walker *walker, uint64_t address,
 				  .mode_flags = walker->mode_flags,
 				  .cpumode = walker->cpumode };
 	struct code_region *region =
-		code_cache_region(walker->cache, &key, extent.start, walker->memory);
+		code_cache_region(walker->cache, &key, extent.start, &walker->memory);
 
-	if (!region || !region_note_pokes(region, walker->space->last_poke, &walker->memory->arena))
+	if (!region || !region_note_pokes(region, walker->space->last_poke, &walker->memory))
 		return false;
 	*found = (struct code_placement){ walker->view, walker->space->age, extent.start, key.size,
 					  region };

@@ -23,11 +23,11 @@ struct stored_jump {
 };
 
 struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home,
-				  struct auxflow_arena *arena)
+				  struct code_memory *memory)
 {
 	size_t leaves = (key->size >> REGION_LEAF_BITS) + 1;
 	struct code_region *region =
-		auxflow_arena_alloc(arena, sizeof(*region) + leaves * sizeof(*region->leaves));
+		code_alloc(memory, sizeof(*region) + leaves * sizeof(*region->leaves));
 	pthread_mutexattr_t attributes;
 
 	if (!region)
@@ -102,7 +102,7 @@ static region_bucket *bucket_at(const struct code_region *region, uint32_t offse
 }
 
 static struct code_block *add_locked(struct code_region *region, struct code_block *block,
-				     struct auxflow_arena *arena)
+				     struct code_memory *memory)
 {
 	struct code_block_facts *facts = code_block_facts(block);
 	struct code_block *earlier = region_find(region, facts->offset);
@@ -113,7 +113,7 @@ static struct code_block *add_locked(struct code_region *region, struct code_blo
 	if (!bucket_at(region, facts->offset)) {
 		size_t buckets =
 			lesser(region->key.size / BUCKET_SIZE + 1, LEAF_SIZE / BUCKET_SIZE);
-		region_bucket *leaf = auxflow_arena_alloc(arena, buckets * sizeof(*leaf));
+		region_bucket *leaf = code_alloc(memory, buckets * sizeof(*leaf));
 
 		if (!leaf)
 			return NULL;
@@ -133,10 +133,10 @@ static struct code_block *add_locked(struct code_region *region, struct code_blo
 }
 
 struct code_block *region_add(struct code_region *region, struct code_block *block,
-			      struct auxflow_arena *arena)
+			      struct code_memory *memory)
 {
 	pthread_mutex_lock(&region->lock);
-	block = add_locked(region, block, arena);
+	block = add_locked(region, block, memory);
 	pthread_mutex_unlock(&region->lock);
 	return block;
 }
@@ -158,7 +158,7 @@ static void patch_block(const struct code_region *region, struct code_block *blo
 }
 
 static bool add_poke(struct code_region *region, const struct text_poke *whole,
-		     struct auxflow_arena *arena)
+		     struct code_memory *memory)
 {
 	uint64_t start = region->key.fixed_start;
 	struct bucket_poke poke = {
@@ -170,7 +170,7 @@ static bool add_poke(struct code_region *region, const struct text_poke *whole,
 	for (uint32_t i = poke.start / BUCKET_SIZE; i <= (poke.end - 1) / BUCKET_SIZE; i++) {
 		poke.older = auxflow_table_get(&region->pokes, i);
 
-		struct bucket_poke *kept = auxflow_arena_copy(arena, &poke, sizeof(poke));
+		struct bucket_poke *kept = code_copy(memory, &poke, sizeof(poke));
 
 		if (!kept || auxflow_table_put(&region->pokes, i, kept))
 			return false;
@@ -197,7 +197,7 @@ static bool concerns(const struct code_region *region, const struct text_poke *p
 
 /* The log runs from the newest poke, but they have to be added in the order of time. */
 static bool add_pokes(struct code_region *region, const struct text_poke *last,
-		      struct auxflow_arena *arena)
+		      struct code_memory *memory)
 {
 	const struct text_poke **news = NULL;
 	size_t count = 0, capacity = 0;
@@ -212,7 +212,7 @@ static bool add_pokes(struct code_region *region, const struct text_poke *last,
 			news[count++] = last;
 	}
 	while (added && count--) {
-		added = add_poke(region, news[count], arena);
+		added = add_poke(region, news[count], memory);
 		if (added)
 			code_store(region->pokes_seen, news[count]->number);
 	}
@@ -221,13 +221,13 @@ static bool add_pokes(struct code_region *region, const struct text_poke *last,
 }
 
 bool region_note_pokes(struct code_region *region, const struct text_poke *last,
-		       struct auxflow_arena *arena)
+		       struct code_memory *memory)
 {
 	if (!last || code_load(region->pokes_seen) >= last->number)
 		return true;
 	pthread_mutex_lock(&region->lock);
 
-	bool added = add_pokes(region, last, arena);
+	bool added = add_pokes(region, last, memory);
 
 	if (added && region->pokes_seen < last->number)
 		code_store(region->pokes_seen, last->number);
@@ -238,7 +238,7 @@ bool region_note_pokes(struct code_region *region, const struct text_poke *last,
 static const struct block_version *version_locked(struct code_region *region,
 						  const struct code_block *patched, uint64_t poke,
 						  struct code_block *fresh,
-						  struct auxflow_arena *arena)
+						  struct code_memory *memory)
 {
 	struct block_version *newest = auxflow_table_get(&region->versions, (uintptr_t)patched);
 	struct block_version **link = &newest;
@@ -248,7 +248,7 @@ static const struct block_version *version_locked(struct code_region *region,
 	if (*link && poke < (*link)->end)
 		return *link;
 
-	struct block_version *version = fresh ? auxflow_arena_alloc(arena, sizeof(*version)) : NULL;
+	struct block_version *version = fresh ? code_alloc(memory, sizeof(*version)) : NULL;
 
 	if (!version)
 		return NULL;
@@ -262,11 +262,11 @@ static const struct block_version *version_locked(struct code_region *region,
 
 const struct block_version *region_version(struct code_region *region,
 					   const struct code_block *patched, uint64_t poke,
-					   struct code_block *fresh, struct auxflow_arena *arena)
+					   struct code_block *fresh, struct code_memory *memory)
 {
 	pthread_mutex_lock(&region->lock);
 
-	const struct block_version *version = version_locked(region, patched, poke, fresh, arena);
+	const struct block_version *version = version_locked(region, patched, poke, fresh, memory);
 
 	pthread_mutex_unlock(&region->lock);
 	return version;
@@ -274,7 +274,7 @@ const struct block_version *region_version(struct code_region *region,
 
 static const struct auxflow_edge *jump_edge_locked(struct code_region *region,
 						   const struct stored_jump *wanted,
-						   struct auxflow_arena *arena)
+						   struct code_memory *memory)
 {
 	uint64_t key = auxflow_hash((uintptr_t)wanted->from << 20, (uintptr_t)wanted->to);
 	struct stored_jump *jump;
@@ -282,7 +282,7 @@ static const struct auxflow_edge *jump_edge_locked(struct code_region *region,
 	for (; (jump = auxflow_table_get(&region->jumps, key)); key++)
 		if (jump->from == wanted->from && jump->to == wanted->to)
 			return jump->edge;
-	jump = wanted->edge ? auxflow_arena_copy(arena, wanted, sizeof(*wanted)) : NULL;
+	jump = wanted->edge ? code_copy(memory, wanted, sizeof(*wanted)) : NULL;
 	return jump && !auxflow_table_put(&region->jumps, key, jump) ? jump->edge : NULL;
 }
 
@@ -290,12 +290,12 @@ const struct auxflow_edge *region_jump_edge(struct code_region *region,
 					    const struct code_block *from,
 					    const struct code_block *to,
 					    const struct auxflow_edge *fresh,
-					    struct auxflow_arena *arena)
+					    struct code_memory *memory)
 {
 	pthread_mutex_lock(&region->lock);
 
 	const struct auxflow_edge *edge =
-		jump_edge_locked(region, &(struct stored_jump){ from, to, fresh }, arena);
+		jump_edge_locked(region, &(struct stored_jump){ from, to, fresh }, memory);
 
 	pthread_mutex_unlock(&region->lock);
 	return edge;

@@ -9,6 +9,7 @@
 #define CODE_REGION_H
 
 #include "code/block.h"
+#include "code/memory.h"
 #include "machine/space.h"
 
 #include <pthread.h>
@@ -46,9 +47,9 @@ struct code_region {
 	struct auxflow_table jumps;	      /* the edges of its indirect branches */
 };
 
-/* All that a region allocates comes from the caller's @arena, which must outlive it. */
+/* All that a region allocates comes from the caller's @memory, which must outlive it. */
 struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home,
-				  struct auxflow_arena *arena);
+				  struct code_memory *memory);
 void region_destroy(void *region);
 
 static inline struct code_block *region_find(const struct code_region *region, uint32_t offset)
@@ -64,11 +65,11 @@ static inline struct code_block *region_find(const struct code_region *region, u
 
 /* Returns @block, or the one that another worker added first, or NULL if out of memory. */
 struct code_block *region_add(struct code_region *region, struct code_block *block,
-			      struct auxflow_arena *arena);
+			      struct code_memory *memory);
 
 /* A region must be told of a space's pokes before it is used for that space. */
 bool region_note_pokes(struct code_region *region, const struct text_poke *last,
-		       struct auxflow_arena *arena);
+		       struct code_memory *memory);
 
 /*
  * Returns the version of @patched that holds after poke number @poke. If there is none yet it adds
@@ -76,13 +77,13 @@ bool region_note_pokes(struct code_region *region, const struct text_poke *last,
  */
 const struct block_version *region_version(struct code_region *region,
 					   const struct code_block *patched, uint64_t poke,
-					   struct code_block *fresh, struct auxflow_arena *arena);
+					   struct code_block *fresh, struct code_memory *memory);
 
 /* Returns the edge that was first stored between these blocks, storing @fresh unless it is NULL. */
 const struct auxflow_edge *region_jump_edge(struct code_region *region,
 					    const struct code_block *from,
 					    const struct code_block *to,
 					    const struct auxflow_edge *fresh,
-					    struct auxflow_arena *arena);
+					    struct code_memory *memory);
 
 #endif

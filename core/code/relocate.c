@@ -18,7 +18,7 @@ static const struct code_shift *find_shift(struct code_relocator *relocator,
 	if (shift->number && shift->from == from && shift->to == to)
 		return shift;
 	*shift = (struct code_shift){ from, to, 0 };
-	if (code_cache_number_shift(walker->cache, shift, walker->memory))
+	if (code_cache_number_shift(walker->cache, shift, &walker->memory))
 		return shift;
 	shift->number = 0;
 	return NULL;

@@ -17,14 +17,11 @@ void code_walker_free(struct code_walker *walker)
 	*walker = (struct code_walker){ 0 };
 }
 
-bool code_walker_attach(struct code_walker *walker, struct code_cache *cache, unsigned worker,
+bool code_walker_attach(struct code_walker *walker, struct code_cache *cache,
 			const struct code_options *options)
 {
-	assert(worker < cache->worker_count);
-	if (walker->cache == cache) {
-		code_cache_count(cache, walker->memory);
+	if (walker->cache == cache)
 		return true;
-	}
 	code_walker_free(walker);
 	walker->jumps = auxflow_alloc_written(FIRST_JUMPS, sizeof(*walker->jumps));
 	walker->placements =
@@ -36,7 +33,7 @@ bool code_walker_attach(struct code_walker *walker, struct code_cache *cache, un
 	walker->jump_mask = FIRST_JUMPS - 1;
 	walker->options = options;
 	walker->cache = code_cache_get(cache);
-	walker->memory = &cache->memories[worker];
+	walker->memory.pages = &cache->pages;
 	return true;
 }
 

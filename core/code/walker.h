@@ -20,6 +20,12 @@ struct code_options {
 	uint64_t avoided[2];   /* and none leads to these */
 };
 
+/* Otherwise calls have no room to remember returns, and need none. */
+static inline bool code_makes_edges(const struct code_options *options)
+{
+	return options->branch_flags || options->each_instruction || options->function_jumps;
+}
+
 /* Where a branch leads. @base is the address at which the region of @block starts. */
 struct code_target {
 	struct code_block *block;
@@ -61,15 +67,15 @@ struct code_walker {
 
 	const struct code_options *options;
 	struct code_cache *cache;
-	struct code_memory *memory;
+	struct code_memory memory;
 	struct block_page *page;
 	size_t free_slots;
 	uint64_t next_id, ids_end;
 	size_t entries_to_skip;
 };
 
-/* Makes the walker use @cache as worker number @worker. Returns false if out of memory. */
-bool code_walker_attach(struct code_walker *walker, struct code_cache *cache, unsigned worker,
+/* Makes the walker use @cache. Returns false if out of memory. */
+bool code_walker_attach(struct code_walker *walker, struct code_cache *cache,
 			const struct code_options *options);
 void code_walker_free(struct code_walker *walker);
 
@@ -113,7 +119,10 @@ static inline struct code_target code_jump(struct code_walker *walker,
 	return code_find_jump(walker, from, target);
 }
 
-/* Follows a return to after @call. Most calls come back by one or two, which they remember. */
+/*
+ * Follows a return to after @call. Most calls come back by one or two, which they remember.
+ * @needs_edge may be set only if the options make edges.
+ */
 static inline struct code_target code_return(struct code_walker *walker,
 					     const struct code_block *from, struct code_block *call,
 					     uint64_t call_base, bool needs_edge)

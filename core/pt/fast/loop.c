@@ -79,8 +79,10 @@ PT_INLINE struct code_target find_return(const struct pt_registers *regs, struct
 	if (pt_likely(frame->depth)) {
 		const struct pt_call *call = &frame->calls[frame->depth - 1];
 
-		return code_return(frame->walker, regs->block, call->block, call->base,
-				   variant.output != PT_NOTHING);
+		return code_return(
+			frame->walker, regs->block, call->block, call->base,
+			variant.output != PT_NOTHING &&
+				(!variant.cycles || code_makes_edges(frame->walker->options)));
 	}
 	return older->depth ? code_find_jump(frame->walker, regs->block,
 					     older->addresses[older->depth - 1])

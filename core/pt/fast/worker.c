@@ -32,8 +32,7 @@ void pt_fast_prepare(struct pt_fast **fast, struct pt_decoder *d)
 		pt_fast_free(*fast);
 		*fast = auxflow_alloc_written(1, sizeof(**fast));
 	}
-	if (!*fast || !code_walker_attach(&(*fast)->walker, d->buffer->code, d->aux->shown.worker,
-					  &(*fast)->options))
+	if (!*fast || !code_walker_attach(&(*fast)->walker, d->buffer->code, &(*fast)->options))
 		return;
 	(*fast)->options = options_of(d->config);
 	code_relocator_begin(&(*fast)->relocator, &d->buffer->arena);
