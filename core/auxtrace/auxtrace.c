@@ -83,6 +83,7 @@ void auxflow_auxtrace_destroy(void *auxtrace)
 		if (aux->queues[i])
 			destroy_queue(aux, aux->queues[i]);
 	sideband_prefetch_destroy(aux->planner.prefetch);
+	next_change_destroy(aux->next_change);
 	spare_buffers_free(&aux->spares);
 	if (aux->config.decoder.destroy)
 		aux->config.decoder.destroy(aux->config.decoder.self);
@@ -149,7 +150,7 @@ int auxflow_auxtrace_queue_data(void *auxtrace, const struct auxflow_aux_data *d
 	    add_queue(aux, data, error))
 		return -1;
 	if (data->from_sample)
-		in_ticks.reference = aux_ticks_of(aux, data->reference);
+		in_ticks.reference = aux_ticks_of(&aux->config, data->reference);
 	if (aux_stream_add(&aux->queues[data->queue]->stream, &aux->config.decoder, &in_ticks,
 			   ++aux->buffer_count))
 		return auxflow_out_of_memory(error);

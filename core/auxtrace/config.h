@@ -24,6 +24,15 @@ static inline uint64_t aux_perf_time(const struct aux_config *config, uint64_t t
 	return config->trace.timeless ? 0 : auxflow_ticks_to_time(&config->trace.clock, ticks);
 }
 
+/* Returns 0 for a record without a time. */
+static inline uint64_t aux_ticks_of(const struct aux_config *config, uint64_t time)
+{
+	const struct auxflow_clock *clock = &config->trace.clock;
+
+	return time && time != UINT64_MAX && clock->multiplier ? auxflow_time_to_ticks(clock, time)
+							       : 0;
+}
+
 static inline uint8_t aux_domain_of(const struct aux_config *config, uint64_t address, bool guest)
 {
 	if (guest)

@@ -1,13 +1,8 @@
 /* Decides which trace is due before each record: by time, by whole buffers, or as threads exit. */
 #include "auxtrace/queue.h"
 
-uint64_t aux_ticks_of(const struct auxflow_auxtrace *aux, uint64_t time)
-{
-	const struct auxflow_clock *clock = &aux->config.trace.clock;
-
-	return time && time != UINT64_MAX && clock->multiplier ? auxflow_time_to_ticks(clock, time)
-							       : 0;
-}
+/* With fewer, reading the records twice costs more than stopping at each of them. */
+#define MANY_CPUS 16
 
 /* A queue that ran dry joins again when a pipe brings more. */
 static int admit_queues(struct auxflow_auxtrace *aux, struct auxflow_error *error)
@@ -40,6 +35,10 @@ static void start_running(struct auxflow_auxtrace *aux)
 		auxflow_machine_kernel_start(auxflow_machines_host(aux->sideband.machines));
 	sync_switch_begin(aux);
 	aux_planner_begin(aux);
+	if (aux->queue_of_cpu.count >= MANY_CPUS && !aux->config.trace.timeless &&
+	    !aux->config.is_reference)
+		aux->next_change =
+			next_change_create(auxflow_session_source(aux->session), &aux->config);
 }
 
 static int decode_until(struct auxflow_auxtrace *aux, uint64_t ticks, struct auxflow_error *error)
@@ -125,7 +124,7 @@ static int32_t exiting_tid(const struct auxflow_record *exit)
 static int decode_buffers_before(struct auxflow_auxtrace *aux, const struct auxflow_record *record,
 				 struct auxflow_error *error)
 {
-	if (decode_buffers_until(aux, aux_ticks_of(aux, record->values.time), error))
+	if (decode_buffers_until(aux, aux_ticks_of(&aux->config, record->values.time), error))
 		return -1;
 
 	struct aux_queue *queue =
@@ -178,7 +177,7 @@ int aux_decode_due(struct auxflow_auxtrace *aux, const struct auxflow_record *re
 		   struct auxflow_error *error)
 {
 	const struct aux_config *config = &aux->config;
-	uint64_t ticks = record ? aux_ticks_of(aux, record->values.time) : UINT64_MAX;
+	uint64_t ticks = record ? aux_ticks_of(&aux->config, record->values.time) : UINT64_MAX;
 
 	if (!ticks && !config->trace.timeless)
 		return 0;

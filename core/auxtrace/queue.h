@@ -6,6 +6,7 @@
 #define AUXTRACE_QUEUE_H
 
 #include "auxtrace/chunk.h"
+#include "auxtrace/next_change.h"
 #include "session/decoders.h"
 
 /* Keeps the change of thread at the branch to __switch_to, whenever its record is stamped. */
@@ -114,6 +115,7 @@ struct auxflow_auxtrace {
 	struct code_cache *code;
 	struct spare_buffers spares;
 	struct aux_planner planner;
+	struct next_change *next_change; /* NULL unless there are many CPUs */
 };
 
 static inline bool aux_shows_buffers_singly(const struct auxflow_auxtrace *aux)
@@ -142,7 +144,6 @@ int aux_decode_due(struct auxflow_auxtrace *aux, const struct auxflow_record *re
 /* Call when a queue has been given data. */
 int aux_note_new_data(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 		      struct auxflow_error *error);
-uint64_t aux_ticks_of(const struct auxflow_auxtrace *aux, uint64_t time);
 
 /* merge.c */
 int aux_merge_until(struct auxflow_auxtrace *aux, uint64_t time, struct auxflow_error *error);

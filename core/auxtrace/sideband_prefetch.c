@@ -197,8 +197,9 @@ static void advance(struct sideband_prefetch *prefetch, uint64_t until)
 		bool more = prefetch->source->next(prefetch->source, &record, &ignored) > 0;
 
 		if (more && record.type < AUXFLOW_RECORD_ATTR)
-			prefetch->time = greater(prefetch->time,
-						 aux_ticks_of(prefetch->aux, record.values.time));
+			prefetch->time =
+				greater(prefetch->time, aux_ticks_of(prefetch->sideband.config,
+								     record.values.time));
 		if (!more || !follow(prefetch, &record)) {
 			prefetch->source->close(prefetch->source);
 			prefetch->source = NULL;

@@ -143,6 +143,14 @@ static struct aux_stream visible_stream(struct aux_queue *queue)
 	return stream;
 }
 
+static uint64_t time_limit_of(struct auxflow_auxtrace *aux, const struct aux_queue *queue)
+{
+	if (!aux->next_change || aux->time_limit == UINT64_MAX || queue->needs_first_time ||
+	    auxflow_machines_have_guests(aux->sideband.machines))
+		return aux->time_limit;
+	return next_change_of(aux->next_change, &queue->owner, aux->time_limit);
+}
+
 static int decode_in_turn(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 {
 	const struct sync_switch *sync = &queue->sync;
@@ -157,7 +165,7 @@ static int decode_in_turn(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 		.buffer = queue->buffer,
 		.stop = aux_plan_next_join(queue),
 		.mark_limit = SIZE_MAX,
-		.time_limit = aux->time_limit,
+		.time_limit = time_limit_of(aux, queue),
 		.owner = &queue->owner,
 		.errors = &queue->errors,
 		.queue = queue->index,

@@ -6,6 +6,7 @@
 
 enum {
 	MOST_JUMPS = 1 << 15,
+	MOST_CROSSINGS = 1 << 14,
 	LONGEST_CHAIN = 32, /* of direct branches that may cross regions */
 };
 
@@ -130,10 +131,58 @@ static struct code_target find_target(struct code_walker *walker, const struct c
 	return found;
 }
 
-struct code_target code_find_jump(struct code_walker *walker, const struct code_block *from,
-				  uint64_t target)
+static struct code_crossing *crossing_slot(const struct code_walker *walker,
+					   const struct code_block *from, uint64_t address)
 {
-	return find_target(walker, from, walker->base, target);
+	return &walker->crossings[(((uintptr_t)from << 16) + address) * 0x9e3779b97f4a7c15 >> 40 &
+				  walker->crossing_mask];
+}
+
+static const struct code_crossing *recall_crossing(const struct code_walker *walker,
+						   const struct code_block *from, uint64_t address)
+{
+	const struct code_crossing *known = crossing_slot(walker, from, address);
+
+	return known->from == from && known->address == address && known->view == walker->view &&
+			       known->age <= walker->space->age
+		       ? known
+		       : NULL;
+}
+
+/* Only a crossing that pushes out another of its lineage shows that a larger table would help. */
+static void remember_crossing(struct code_walker *walker, const struct code_block *from,
+			      uint64_t address, const struct code_target *target)
+{
+	walker->crossing_misses += crossing_slot(walker, from, address)->view == walker->view;
+	if (walker->crossing_misses > walker->crossing_mask &&
+	    walker->crossing_mask < MOST_CROSSINGS - 1) {
+		struct code_crossing *larger =
+			auxflow_alloc_written(2 * (walker->crossing_mask + 1), sizeof(*larger));
+
+		walker->crossing_misses = 0;
+		if (larger) {
+			free(walker->crossings);
+			walker->crossings = larger;
+			walker->crossing_mask = 2 * walker->crossing_mask + 1;
+		}
+	}
+	*crossing_slot(walker, from, address) =
+		(struct code_crossing){ from, address, walker->view, walker->space->age, *target };
+}
+
+struct code_target code_find_jump(struct code_walker *walker, const struct code_block *from,
+				  uint64_t address)
+{
+	const struct code_crossing *known = recall_crossing(walker, from, address);
+
+	if (known)
+		return known->target;
+
+	struct code_target target = find_target(walker, from, walker->base, address);
+
+	if (target.block && target.base != walker->base)
+		remember_crossing(walker, from, address, &target);
+	return target;
 }
 
 struct code_target code_find_return(struct code_walker *walker, const struct code_block *from,
@@ -238,9 +287,16 @@ struct code_block *code_unpatch(struct code_walker *walker, const struct code_bl
 
 struct code_target code_leave(struct code_walker *walker, const struct code_block *block)
 {
-	struct code_target target = find_target(walker, block, walker->base,
-						walker->base + code_successor_offset(block, true));
+	uint64_t address = walker->base + code_successor_offset(block, true);
+	const struct code_crossing *known = recall_crossing(walker, block, address);
 
-	return code_chain_ends(walker, target.block, target.base) ? target
-								  : (struct code_target){ 0 };
+	if (known)
+		return known->target;
+
+	struct code_target target = find_target(walker, block, walker->base, address);
+
+	if (!code_chain_ends(walker, target.block, target.base))
+		return (struct code_target){ 0 };
+	remember_crossing(walker, block, address, &target);
+	return target;
 }

@@ -5,6 +5,7 @@
 
 enum {
 	FIRST_JUMPS = 1 << 11,
+	FIRST_CROSSINGS = 1 << 9,
 	LONG_BLOCK = 32,
 	DECODES_PER_ENTRY = 4,
 };
@@ -12,6 +13,7 @@ enum {
 void code_walker_free(struct code_walker *walker)
 {
 	free(walker->jumps);
+	free(walker->crossings);
 	free(walker->placements);
 	code_cache_put(walker->cache);
 	*walker = (struct code_walker){ 0 };
@@ -26,11 +28,13 @@ bool code_walker_attach(struct code_walker *walker, struct code_cache *cache,
 	walker->jumps = auxflow_alloc_written(FIRST_JUMPS, sizeof(*walker->jumps));
 	walker->placements =
 		auxflow_alloc_written(1 << PLACEMENT_BITS, sizeof(*walker->placements));
-	if (!walker->jumps || !walker->placements) {
+	walker->crossings = auxflow_alloc_written(FIRST_CROSSINGS, sizeof(*walker->crossings));
+	if (!walker->jumps || !walker->crossings || !walker->placements) {
 		code_walker_free(walker);
 		return false;
 	}
 	walker->jump_mask = FIRST_JUMPS - 1;
+	walker->crossing_mask = FIRST_CROSSINGS - 1;
 	walker->options = options;
 	walker->cache = code_cache_get(cache);
 	walker->memory.pages = &cache->pages;

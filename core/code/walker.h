@@ -50,6 +50,13 @@ struct code_jump {
 	};
 };
 
+/* A branch into another region, as it goes in the spaces of one lineage from some age on. */
+struct code_crossing {
+	const struct code_block *from;
+	uint64_t address, view, age;
+	struct code_target target;
+};
+
 #define PLACEMENT_BITS 12
 
 /* All zeroes is a walker without a cache. */
@@ -57,6 +64,8 @@ struct code_walker {
 	uint64_t base; /* of the region that the walk is in */
 	struct code_jump *jumps;
 	size_t jump_mask, jump_misses;
+	struct code_crossing *crossings;
+	size_t crossing_mask, crossing_misses;
 
 	const struct auxflow_space *space;
 	uint64_t view; /* the space's lineage, with the cpumode and the mode flags */

@@ -84,9 +84,9 @@ PT_INLINE struct code_target find_return(const struct pt_registers *regs, struct
 			variant.output != PT_NOTHING &&
 				(!variant.cycles || code_makes_edges(frame->walker->options)));
 	}
-	return older->depth ? code_find_jump(frame->walker, regs->block,
-					     older->addresses[older->depth - 1])
-			    : (struct code_target){ 0 };
+	return older->depth
+		       ? code_jump(frame->walker, regs->block, older->addresses[older->depth - 1])
+		       : (struct code_target){ 0 };
 }
 
 PT_INLINE bool take_compressed_return(struct pt_registers *regs, struct pt_frame *frame,
