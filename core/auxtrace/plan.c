@@ -88,6 +88,25 @@ static void update_plan(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 	list_if_ready(aux, queue);
 }
 
+/*
+ * Returns whether to go ahead. Chunks need all the sideband to be read twice, which does not pay if
+ * most of the trace comes before their starts, as where hundreds of CPUs have each traced a little.
+ */
+static bool plan_first_chunks(struct auxflow_auxtrace *aux)
+{
+	uint64_t total = 0, in_chunks = 0;
+
+	for (size_t i = 0; i < aux->heap.count; i++) {
+		struct aux_queue *queue = aux->heap.items[i].value;
+
+		update_plan(aux, queue);
+		total += queue->stream.size;
+		if (queue->plan.state != PLAN_EXHAUSTED)
+			in_chunks += queue->stream.size - queue->plan.next.start.offset;
+	}
+	return aux->planner.fixed_size || 2 * in_chunks >= total;
+}
+
 void aux_planner_begin(struct auxflow_auxtrace *aux)
 {
 	struct aux_planner *planner = &aux->planner;
@@ -99,11 +118,9 @@ void aux_planner_begin(struct auxflow_auxtrace *aux)
 	planner->most_in_flight = 2 * threads + 2;
 	aux->spares.limit = planner->most_in_flight + 2 * threads + 2;
 	planner->quiet = session_needs_no_steps(aux->session);
-	if (chunks_pay(aux) && can_decode_ahead(aux))
+	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))
 		planner->prefetch = sideband_prefetch_create(aux);
 	planner->enabled = planner->prefetch;
-	for (size_t i = 0; planner->enabled && i < aux->heap.count; i++)
-		update_plan(aux, aux->heap.items[i].value);
 }
 
 static uint64_t round_down_to_power(uint64_t size)
@@ -168,9 +185,10 @@ static struct aux_queue *most_urgent_queue(struct auxflow_auxtrace *aux,
 		queue->plan.is_listed = false;
 		if (!queue->on_heap && queue != running)
 			continue;
-		if (can_add_chunk(&queue->plan) && time == queue->plan.next.start.time)
+		if (!needs_new_plan(queue) && can_add_chunk(&queue->plan) &&
+		    time == queue->plan.next.start.time)
 			return queue;
-		list_if_ready(aux, queue);
+		update_plan(aux, queue);
 	}
 	return NULL;
 }
