@@ -7,6 +7,7 @@
  */
 #include "auxtrace/queue.h"
 #include "machine/machine.h"
+#include "machine/machines.h"
 
 #include <private/host.h>
 #include <private/machines.h>

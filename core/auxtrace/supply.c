@@ -146,7 +146,7 @@ static struct aux_stream visible_stream(struct aux_queue *queue)
 static uint64_t time_limit_of(struct auxflow_auxtrace *aux, const struct aux_queue *queue)
 {
 	if (!aux->next_change || aux->time_limit == UINT64_MAX || queue->needs_first_time ||
-	    auxflow_machines_have_guests(aux->sideband.machines))
+	    machines_have_guests(aux->sideband.machines))
 		return aux->time_limit;
 	return next_change_of(aux->next_change, &queue->owner, aux->time_limit);
 }
