@@ -1,11 +1,12 @@
 /* The auxflow command: two of perf's subcommands, and a way through to the rest. */
+#include "cli/doctor/doctor.h"
+#include "cli/pack/pack.h"
 #include "cli/plugins.h"
 #include "cli/signals.h"
 #include "command/handover.h"
 #include "inject/inject.h"
 #include "options/parser.h"
 #include "script/script.h"
-#include "trust/trust.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,9 +76,9 @@ static int dispatch(int argc, char **argv)
 	if (is(*command, "pack"))
 		return pack_main(count, command);
 	if (is(*command, "plugins"))
-		return kit_list_main(count, command);
-	if (count && kit_has_command(*command))
-		return kit_command_main(count, command);
+		return plugin_list_main(count, command);
+	if (count && plugin_has_command(*command))
+		return plugin_command_main(count, command);
 	if (count == 1 &&
 	    (is(*command, "--version") || is(*command, "-v") || is(*command, "version")))
 		return print_version(argv[0]);
@@ -86,7 +87,7 @@ static int dispatch(int argc, char **argv)
 		return handover(argv + 1, NULL);
 	fputs(help, count ? stdout : stderr);
 	if (count)
-		kit_print_commands();
+		plugin_print_commands();
 	fputs(more_help, count ? stdout : stderr);
 	return count ? EXIT_SUCCESS : EXIT_USAGE;
 }

@@ -27,7 +27,7 @@ struct command {
 	struct auxflow_error error;
 };
 
-bool kit_has_command(const char *name)
+bool plugin_has_command(const char *name)
 {
 	struct auxflow_error ignored;
 
@@ -205,7 +205,7 @@ static int run(struct command *command, int argc, char **argv)
 	return parsed != OPTIONS_ANSWERED && read_recording(command) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int kit_command_main(int argc, char **argv)
+int plugin_command_main(int argc, char **argv)
 {
 	struct command command = { 0 };
 	int status = run(&command, argc, argv);

@@ -75,7 +75,7 @@ static void print_name(void *argument, const char *name)
 
 static void print_command_name(void *argument, const char *name)
 {
-	if (kit_has_command(name))
+	if (plugin_has_command(name))
 		puts(name);
 }
 
@@ -90,7 +90,7 @@ static void print_command(void *argument, const char *name)
 	auxflow_module_close(module);
 }
 
-void kit_print_commands(void)
+void plugin_print_commands(void)
 {
 	struct auxflow_error ignored;
 
@@ -108,7 +108,7 @@ static const struct option_spec specs[] = {
 	  "print only the names of the subcommands", NULL },
 };
 
-int kit_list_main(int argc, char **argv)
+int plugin_list_main(int argc, char **argv)
 {
 	struct listing listing = { 0 };
 	const struct option_group groups[] = { { specs, AUXFLOW_COUNT(specs), &listing }, { 0 } };

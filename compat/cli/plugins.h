@@ -4,13 +4,13 @@
 
 #include <auxflow/base.h>
 
-int kit_list_main(int argc, char **argv);
+int plugin_list_main(int argc, char **argv);
 
 /* Prints a line of the main help for each subcommand. */
-void kit_print_commands(void);
+void plugin_print_commands(void);
 
 /* Also true if the plugin of this name will not load, so that running it can say why. */
-bool kit_has_command(const char *name);
-int kit_command_main(int argc, char **argv);
+bool plugin_has_command(const char *name);
+int plugin_command_main(int argc, char **argv);
 
 #endif

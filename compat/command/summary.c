@@ -1,6 +1,6 @@
 #include "command/summary.h"
 
-#include "trust/findings.h"
+#include "command/findings.h"
 #include <stdlib.h>
 
 void summary_prepare(struct summary *summary, struct auxflow_session *session,

@@ -109,7 +109,7 @@ int dlfilter_exit_status(const struct dlfilter *filter)
 bool dlfilter_admits(struct dlfilter *filter)
 {
 	if (!filter->failed)
-		printed_mark(filter->printed, filter->admitted++);
+		capture_mark(filter->capture, filter->admitted++);
 	return !filter->failed;
 }
 
@@ -123,17 +123,17 @@ int dlfilter_run_batch(struct dlfilter *filter, const struct filter *builtin,
 	filter->context = NULL;
 	filter->event = NULL;
 	filter->admitted = 0;
-	printed_divert(filter->printed, PRINTED_IS_HELD);
+	capture_divert(filter->capture, CAPTURE_HOLD);
 	filter->exit_status = exit_trap_run(choose, argument);
 	filter->sample = NULL;
 	samples->count = filter->admitted;
-	printed_mark(filter->printed, samples->count);
-	printed_restore(filter->printed);
+	capture_mark(filter->capture, samples->count);
+	capture_restore(filter->capture);
 	if (filter->exit_status >= 0) {
 		filter->failed = true;
 		auxflow_fail(&filter->failure, "dlfilter %s: it called exit()", filter->path);
 	}
-	if (printed_insert(filter->printed, samples, error))
+	if (capture_insert(filter->capture, samples, error))
 		return -1;
 	return filter->places.failed || filter->source_lines.out_of_memory
 		       ? auxflow_out_of_memory(error)

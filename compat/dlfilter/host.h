@@ -3,9 +3,9 @@
 #define COMPAT_DLFILTER_HOST_H
 
 #include "dlfilter/abi.h"
+#include "dlfilter/capture.h"
 #include "dlfilter/dlfilter.h"
 #include "dlfilter/places.h"
-#include "dlfilter/printed.h"
 #include "sample/source_lines.h"
 #include <limits.h>
 
@@ -27,7 +27,7 @@ struct dlfilter {
 	void *data;
 	size_t admitted; /* of this batch */
 	struct places places;
-	struct printed *printed;
+	struct capture *capture;
 	struct source_lines source_lines;
 
 	struct dlfilter_options options;

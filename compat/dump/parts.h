@@ -4,7 +4,7 @@
 
 #include "dump.h"
 #include "options/dialect.h"
-#include "perfdata/catalog.h"
+#include "perfdata/read/catalog.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The text of the kernel's records, and of trace errors. */
 #include "parts.h"
-#include "perfdata/shape.h"
+#include "perfdata/record_types.h"
 
 #include <sys/mman.h>
 
@@ -185,7 +185,7 @@ bool dump_record_details(struct auxflow_text *out, const struct auxflow_record *
 
 const char *dump_record_name(uint32_t type)
 {
-	return shape_name(type) ? shape_name(type) : "UNKNOWN";
+	return record_type_name(type) ? record_type_name(type) : "UNKNOWN";
 }
 
 void dump_record(struct auxflow_text *out, const struct dialect *dialect,

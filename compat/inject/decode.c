@@ -1,7 +1,7 @@
 /* inject --itrace: a sink that writes samples as records, among the recording's other records. */
 #include "command/summary.h"
 #include "jobs.h"
-#include "perfdata/encode.h"
+#include "perfdata/write/encode.h"
 
 #include <private/host.h>
 

@@ -1,12 +1,12 @@
 /*
  * inject --guest-data: merges a guest's sideband into the host's recording. Each guest event gets a
- * twin with new ids, and an ID_INDEX record ties those ids to the machine and its vCPUs.
+ * copy with new ids, and an ID_INDEX record ties those ids to the machine and its vCPUs.
  */
 #include "jobs.h"
-#include "perfdata/encode.h"
-#include "survey.h"
+#include "perfdata/write/encode.h"
+#include "prescan.h"
 
-struct twin_id {
+struct host_id {
 	uint64_t id;
 	const struct auxflow_event *event;
 };
@@ -14,10 +14,10 @@ struct twin_id {
 struct merger {
 	struct copier copier;
 	const struct guest_data *guest;
-	struct survey of_host, of_guest;
+	struct prescan of_host, of_guest;
 	struct auxflow_arena arena;
-	struct auxflow_table twins;	    /* by the guest's own id */
-	const struct twin_id *default_twin; /* for records that perf made up, which have no id */
+	struct auxflow_table host_ids;	  /* by the guest's own id */
+	const struct host_id *default_id; /* for records that perf made up, which have no id */
 	uint64_t last_id;
 
 	bool has_started, has_waiting_record, guest_has_ended;
@@ -53,19 +53,19 @@ static uint64_t new_id(struct merger *merger)
 	return merger->last_id;
 }
 
-static int add_twin(struct merger *merger, const struct auxflow_event *event,
-		    struct auxflow_error *error)
+static int copy_event(struct merger *merger, const struct auxflow_event *event,
+		      struct auxflow_error *error)
 {
 	struct auxflow_source *host = merger->copier.source;
 	uint64_t *ids = auxflow_arena_alloc(&merger->arena, event->id_count * sizeof(*ids));
-	struct twin_id *twins =
-		auxflow_arena_alloc(&merger->arena, event->id_count * sizeof(*twins));
+	struct host_id *host_ids =
+		auxflow_arena_alloc(&merger->arena, event->id_count * sizeof(*host_ids));
 	struct perf_event_attr attr = *event->attr;
 	struct auxflow_event model = {
 		.attr = &attr, .ids = ids, .id_count = event->id_count, .synthesized = true
 	};
 
-	if (!ids || !twins)
+	if (!ids || !host_ids)
 		return auxflow_out_of_memory(error);
 	if (!attr.sample_id_all || !(attr.sample_type & PERF_SAMPLE_TIME))
 		return fail_in_guest(merger, "its records have no times", error);
@@ -75,23 +75,23 @@ static int add_twin(struct merger *merger, const struct auxflow_event *event,
 	for (size_t i = 0; i < event->id_count; i++)
 		ids[i] = new_id(merger);
 
-	const struct auxflow_event *twin = host->add_event(host, &model, error);
+	const struct auxflow_event *copy = host->add_event(host, &model, error);
 
-	for (size_t i = 0; twin && i < event->id_count; i++) {
-		twins[i] = (struct twin_id){ ids[i], twin };
-		if (auxflow_table_put(&merger->twins, event->ids[i], &twins[i]) < 0)
+	for (size_t i = 0; copy && i < event->id_count; i++) {
+		host_ids[i] = (struct host_id){ ids[i], copy };
+		if (auxflow_table_put(&merger->host_ids, event->ids[i], &host_ids[i]) < 0)
 			return auxflow_out_of_memory(error);
-		if (!merger->default_twin)
-			merger->default_twin = twins;
+		if (!merger->default_id)
+			merger->default_id = host_ids;
 	}
-	return twin ? 0 : -1;
+	return copy ? 0 : -1;
 }
 
 /* To the host, a guest's event on one vCPU is an event of the thread that runs it. */
-static int index_twin(struct merger *merger, uint64_t guest_id, struct auxflow_error *error)
+static int index_id(struct merger *merger, uint64_t guest_id, struct auxflow_error *error)
 {
 	struct auxflow_source *guest = merger->of_guest.reader;
-	const struct twin_id *twin = auxflow_table_get(&merger->twins, guest_id);
+	const struct host_id *host_id = auxflow_table_get(&merger->host_ids, guest_id);
 	int32_t vcpu = guest->find_id(guest, guest_id)->cpu;
 	struct auxflow_text *out = &merger->copier.waiting;
 
@@ -100,7 +100,7 @@ static int index_twin(struct merger *merger, uint64_t guest_id, struct auxflow_e
 				     error);
 
 	bool has_thread = (size_t)vcpu < merger->of_host.vcpu_count;
-	struct id_place place = { .id = twin->id,
+	struct id_place place = { .id = host_id->id,
 				  .cpu = -1,
 				  .tid = has_thread ? merger->of_host.vcpus[vcpu].tid : 0 };
 	struct id_guest machine = { merger->guest->machine_pid, vcpu };
@@ -120,14 +120,14 @@ static int introduce_guest(struct merger *merger, struct auxflow_error *error)
 	merger->has_started = true;
 	merger->last_id = highest_id(merger->copier.source->recording);
 	for (size_t i = 0; i < guest->event_count; i++)
-		if (add_twin(merger, guest->events[i], error) < 0)
+		if (copy_event(merger, guest->events[i], error) < 0)
 			return -1;
-	if (!merger->default_twin)
+	if (!merger->default_id)
 		return fail_in_guest(merger, "its events have no ids", error);
 	writer_announce(merger->copier.writer, &merger->copier.waiting);
 	for (size_t i = 0; i < guest->event_count; i++)
 		for (size_t j = 0; j < guest->events[i]->id_count; j++)
-			if (index_twin(merger, guest->events[i]->ids[j], error) < 0)
+			if (index_id(merger, guest->events[i]->ids[j], error) < 0)
 				return -1;
 	return 0;
 }
@@ -180,13 +180,13 @@ static bool is_wanted_from_guest(const struct auxflow_record *record)
 /* The scale is applied in double precision even if it is 1, so that times round as in perf. */
 static uint64_t to_host_time(const struct merger *merger, uint64_t time)
 {
-	uint64_t ticks = survey_time_to_ticks(&merger->of_guest, time) - merger->guest->tsc_offset;
+	uint64_t ticks = prescan_time_to_ticks(&merger->of_guest, time) - merger->guest->tsc_offset;
 	double scaled = (double)ticks / merger->guest->tsc_scale;
 
 	if (!time)
 		return 0;
-	return survey_ticks_to_time(&merger->of_host,
-				    scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX);
+	return prescan_ticks_to_time(&merger->of_host,
+				     scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX);
 }
 
 static int fetch_from_guest(struct merger *merger, struct auxflow_error *error)
@@ -211,7 +211,7 @@ static int fetch_from_guest(struct merger *merger, struct auxflow_error *error)
 static int write_guest_record(struct merger *merger, struct auxflow_error *error)
 {
 	const struct auxflow_record *record = &merger->waiting;
-	const struct twin_id *twin = auxflow_table_get(&merger->twins, record->values.id);
+	const struct host_id *host_id = auxflow_table_get(&merger->host_ids, record->values.id);
 	size_t framing =
 		sizeof(struct perf_event_header) + sample_trailer_size(record->event->attr);
 	struct auxflow_text *out = &merger->copier.waiting;
@@ -224,15 +224,15 @@ static int write_guest_record(struct merger *merger, struct auxflow_error *error
 				    merger->copier.source->recording->path, values.cpu);
 	if (values.cpu != -1)
 		values.cpu = merger->of_host.vcpus[values.cpu].cpu;
-	if (!twin)
-		twin = merger->default_twin;
-	values.id = values.stream_id = twin->id;
+	if (!host_id)
+		host_id = merger->default_id;
+	values.id = values.stream_id = host_id->id;
 
 	size_t start = encode_begin(out, record->type, in_guest_mode(record->misc));
 
 	auxflow_text_append(out, record->bytes + sizeof(struct perf_event_header),
 			    record->size - framing);
-	encode_trailer(out, twin->event->attr, &values);
+	encode_trailer(out, host_id->event->attr, &values);
 	merger->has_waiting_record = false;
 	return encode_end(out, start) ? 0 : fail_in_guest(merger, "a record is too large", error);
 }
@@ -310,8 +310,8 @@ static int prepare(struct merger *merger, struct auxflow_error *error)
 	struct auxflow_source *host = merger->copier.source;
 	int32_t machine_pid = merger->guest->machine_pid;
 
-	if (survey_recording(&merger->of_host, host, machine_pid, error) < 0 ||
-	    survey_recording(&merger->of_guest, merger->guest->source, 0, error) < 0)
+	if (prescan_recording(&merger->of_host, host, machine_pid, error) < 0 ||
+	    prescan_recording(&merger->of_guest, merger->guest->source, 0, error) < 0)
 		return -1;
 
 	const struct perf_event_attr *attr = host->recording->events[0]->attr;
@@ -348,9 +348,9 @@ int inject_guest(struct auxflow_source *source, struct writer *writer,
 	struct merger merger = { .copier = { .source = source, .writer = writer }, .guest = guest };
 	int result = prepare(&merger, error) < 0 ? -1 : merge(&merger, error);
 
-	survey_free(&merger.of_host);
-	survey_free(&merger.of_guest);
-	auxflow_table_free(&merger.twins, NULL);
+	prescan_free(&merger.of_host);
+	prescan_free(&merger.of_guest);
+	auxflow_table_free(&merger.host_ids, NULL);
 	auxflow_arena_free(&merger.arena);
 	return copier_finish(&merger.copier, result, error);
 }

@@ -4,7 +4,7 @@
 #include "command/handover.h"
 #include "jobs.h"
 #include "options/common.h"
-#include "perfdata/members.h"
+#include "perfdata/directory.h"
 
 #include <auxflow/pt_correlate.h>
 #include <dirent.h>

@@ -3,7 +3,7 @@
 #define COMPAT_INJECT_JOBS_H
 
 #include "options/common.h"
-#include "perfdata/writer.h"
+#include "perfdata/write/writer.h"
 
 #include <auxflow/session.h>
 

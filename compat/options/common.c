@@ -178,7 +178,7 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 			     options->input);
 		return NULL;
 	}
-	in_dialect.dialect = options->dialect;
+	in_dialect.lacks_memory_level = !options->dialect->unknown_memory_level;
 	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
 			    images->guest_kallsyms || images->guest_modules || images->guest_code;
 

@@ -34,7 +34,7 @@ struct option_group common_options_group(struct common_options *options);
 /* After parsing: reads the environment and perf's configuration, and checks the values. */
 int common_options_finish(struct common_options *options, struct auxflow_error *error);
 
-/* Opens the input. The dialect in @reading is ignored. */
+/* Opens the input. It sets the members of @reading that follow from @options. */
 struct auxflow_source *common_options_open(const struct common_options *options,
 					   const struct perfdata_options *reading,
 					   struct auxflow_error *error);

@@ -1,8 +1,8 @@
 /* The header feature that holds the BPF programs of a recording, with their machine code. */
-#ifndef COMPAT_PERFDATA_BPF_PROGRAMS_H
-#define COMPAT_PERFDATA_BPF_PROGRAMS_H
+#ifndef COMPAT_PERFDATA_READ_BPF_PROGRAMS_H
+#define COMPAT_PERFDATA_READ_BPF_PROGRAMS_H
 
-#include "catalog.h"
+#include "perfdata/read/catalog.h"
 
 #include <linux/bpf.h>
 

@@ -228,4 +228,12 @@ static inline uint64_t round_up_to(uint64_t size, uint64_t power_of_two)
 	return (size + power_of_two - 1) & ~(power_of_two - 1);
 }
 
+/*
+ * The fields of a plugin's own event travel in an EVENT_UPDATE record of this kind ("auxflds1"),
+ * which perf does not know and passes over in silence. After the id comes a count, and then for
+ * each field its type, offset, size and padded name.
+ */
+#define EVENT_UPDATE_OWN_FIELDS UINT64_C(0x3173646c66787561)
+#define OWN_FIELD_NAME_SIZE (AUXFLOW_MAX_FIELD_NAME + 1)
+
 #endif

@@ -6,13 +6,12 @@
 #include <auxflow/util.h>
 
 struct auxflow_context;
-struct dialect;
 
 /* All zeroes is the default. */
 struct perfdata_options {
-	const struct dialect *dialect; /* NULL for the newest */
-	bool unordered;		       /* deliver records in file order */
-	bool ignores_rounds; /* sort all records at the end, as perf inject --itrace does */
+	bool lacks_memory_level; /* a default data_src has no level number, as in older perf */
+	bool unordered;		 /* deliver records in file order */
+	bool ignores_rounds;	 /* sort all records at the end, as perf inject --itrace does */
 	bool guests; /* a guest option was given, so that host samples have vcpu 0, as in perf */
 };
 

@@ -1,6 +1,6 @@
-#include "sample.h"
+#include "perfdata/sample.h"
 
-#include "swap.h"
+#include "perfdata/swap.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef COMPAT_PERFDATA_SAMPLE_H
 #define COMPAT_PERFDATA_SAMPLE_H
 
-#include "format.h"
+#include "perfdata/format.h"
 
 /* As many as the largest record can hold. */
 #define SAMPLE_MAX_COUNTERS (FORMAT_MAX_RECORD_SIZE / 16)

@@ -1,4 +1,4 @@
-#include "swap.h"
+#include "perfdata/swap.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* -D, --header and --show-*-events, against the installed perf. */
 #include "fixture.h"
-#include "perfdata/encode.h"
+#include "perfdata/write/encode.h"
 
 #include <libgen.h>
 #include <linux/bpf.h>

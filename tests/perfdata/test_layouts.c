@@ -1,6 +1,6 @@
 /* Recordings from other releases and machines, and ones that are cut or damaged. */
 #include "fixture.h"
-#include "perfdata/encode.h"
+#include "perfdata/write/encode.h"
 
 #include <zstd.h>
 

@@ -1,7 +1,7 @@
 /* The order of records, and what the reader makes of each. */
 #include "fixture.h"
 #include "perfdata/format.h"
-#include "perfdata/order.h"
+#include "perfdata/read/order.h"
 
 #include <unistd.h>
 

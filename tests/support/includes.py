@@ -33,13 +33,16 @@ core/callstack/exact
 plugins
 compat/include
 compat/perfdata
+compat/perfdata/read
+compat/perfdata/write
 compat/options
-compat/library compat/filter
+compat/library compat/filter compat/sample compat/command
 compat/dump
 compat/script/print
 compat/script/cache
 compat/python compat/dlfilter compat/inject
 compat/script
+compat/cli/doctor compat/cli/pack
 compat/cli
 """
 RANKS = {Path(folder): rank for rank, line in enumerate(ORDER.splitlines())

@@ -1,11 +1,11 @@
 /* No output changes an input, and each keeps the links and permissions that the user set up. */
+#include "commands/small_recordings.h"
 #include "script/event_files.h"
-#include "trust/specimens.h"
 
 #include <auxflow/output.h>
 
 #define IN " -i perf.data --symfs root"
-#define BINARY "root" SPECIMEN_PROGRAM
+#define BINARY "root" CALLS_PROGRAM
 #define SAME_FILE "is the same file as the input "
 #define CONTENTS "find . -type f | sort | xargs cksum"
 
@@ -24,7 +24,7 @@ static void assert_untouched(const char *folder, const char *command, const char
 START_TEST(the_recording_is_refused_under_every_name)
 {
 	static const char *const names[] = { "perf.data", "root/../perf.data", "soft", "hard" };
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	test_output(folder, "ln -s perf.data soft && ln perf.data hard");
 	for (size_t i = 0; i < AUXFLOW_COUNT(writers); i++)
@@ -39,7 +39,7 @@ START_TEST(the_recording_is_refused_under_every_name)
 
 START_TEST(a_binary_is_refused_although_it_is_read_later)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	test_output(folder, "ln " BINARY " hard");
 	for (size_t i = 0; i < AUXFLOW_COUNT(writers); i++)
@@ -49,7 +49,7 @@ START_TEST(a_binary_is_refused_although_it_is_read_later)
 
 START_TEST(a_binary_is_refused_although_its_code_came_from_the_cache)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	test_output(folder, "entry=root/.debug/.build-id/$(readelf -n " BINARY " | "
 			    "sed -n 's|.*Build ID: \\(..\\)|\\1/|p') && mkdir -p $entry && "
@@ -68,7 +68,7 @@ START_TEST(files_that_options_name_are_refused)
 		{ AUXFLOW " script" IN " -s mine.py >>mine.py", "mine.py" },
 		{ AUXFLOW " script" IN " --symbols file://list >>list", "list" },
 	};
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	test_output(folder, "echo main >list && echo 'print(1)' >mine.py && "
 			    "cp " BUILD_ROOT "/examples/far-calls.so mine.so");
@@ -81,7 +81,7 @@ START_TEST(standard_output_is_refused_if_it_goes_into_an_input)
 	static const char *const commands[] = {
 		"script", "script --header-only", "doctor", "verify", "latency", "inject", "pack"
 	};
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(commands); i++) {
 		const char *command = test_format(AUXFLOW " %s" IN, commands[i]);
@@ -103,7 +103,7 @@ START_TEST(outputs_with_fixed_names_are_refused_too)
 		{ "perf-script.py", "-g python" },
 		{ "perf.data.branches:uH.dump", "--itrace=c --per-event-dump" },
 	};
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
 		test_output(folder, "ln -s perf.data %s", cases[i][0]);
@@ -134,7 +134,7 @@ START_TEST(a_recording_that_is_a_directory_is_refused_with_all_in_it)
 
 START_TEST(links_are_written_through_even_if_they_dangle)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(writers); i++)
 		ck_assert_str_eq(test_output(folder,
@@ -152,7 +152,7 @@ START_TEST(links_are_written_through_even_if_they_dangle)
 START_TEST(a_log_that_is_appended_to_keeps_its_lines)
 {
 	static const char *const ways[] = { "-o one >>log", "-o log >>log", "-o seven 7>>log" };
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 	const char *expected =
 		test_output(folder, "ln -s /proc/self/fd/1 one && ln -s /proc/self/fd/7 seven && "
 				    "echo earlier && " AUXFLOW " latency" IN);
@@ -174,7 +174,7 @@ static const char *mode_after(const char *folder, const char *preparation, const
 
 START_TEST(a_file_that_is_replaced_keeps_its_mode)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 	const char *shared = "chmod 644 perf.data && echo old >out && chmod 660 out";
 	const char *private = "chmod 600 perf.data && echo old >out && chmod 660 out";
 
@@ -186,7 +186,7 @@ START_TEST(a_file_that_is_replaced_keeps_its_mode)
 
 START_TEST(what_is_made_from_a_private_recording_is_private)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 
 	ck_assert_str_eq(mode_after(folder, "chmod 644 perf.data", "latency"), "644\n");
 	for (size_t i = 0; i < AUXFLOW_COUNT(writers); i++)
@@ -201,7 +201,7 @@ START_TEST(what_is_made_from_a_private_recording_is_private)
 
 START_TEST(pack_fills_an_empty_directory_where_it_is)
 {
-	const char *folder = specimen_with_root();
+	const char *folder = small_recording_with_root();
 	const char *expected = test_output(folder, AUXFLOW " script" IN " --itrace=ce");
 	const char *ways[] = {
 		"mkdir -m 750 a && cd a && " AUXFLOW " pack -i ../perf.data --symfs ../root -o .",

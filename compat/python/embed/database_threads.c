@@ -6,7 +6,7 @@
 #define HOST_PID (-1)
 
 /* One of the two threads of a switch, as its row refers to it. */
-struct party {
+struct switch_side {
 	int64_t thread, program;
 	bool is_traced; /* known, and not the idle thread */
 };
@@ -148,8 +148,9 @@ static void put_membership(struct database *database, const struct db_comm *prog
 }
 
 /* Writes the thread's process first. Returns its program, or NULL if it has no process. */
-static const struct db_comm *put_family(struct database *database, const struct db_machine *machine,
-					struct db_thread *thread)
+static const struct db_comm *put_with_process(struct database *database,
+					      const struct db_machine *machine,
+					      struct db_thread *thread)
 {
 	struct db_thread *leader = thread->pid == thread->tid ? thread : NULL;
 	struct db_comm *program = NULL;
@@ -180,41 +181,42 @@ bool database_name_owner(struct database *database, struct auxflow_machines *mac
 	row->machine = machine ? written_machine(database, machine) : NULL;
 	row->thread = row->machine ? thread_of(database, context->task) : NULL;
 	if (row->thread)
-		row->program = put_family(database, row->machine, row->thread);
+		row->program = put_with_process(database, row->machine, row->thread);
 	return row->thread;
 }
 
-static struct party put_party(struct database *database, const struct db_machine *machine,
-			      int32_t tid)
+static struct switch_side put_side(struct database *database, const struct db_machine *machine,
+				   int32_t tid)
 {
 	struct db_thread *thread =
 		thread_of(database, auxflow_machine_find_task(machine->machine, tid));
 
 	if (!thread || !thread->named)
-		return (struct party){ 0 };
+		return (struct switch_side){ 0 };
 
-	const struct db_comm *program = put_family(database, machine, thread);
+	const struct db_comm *program = put_with_process(database, machine, thread);
 
-	return (struct party){ thread->id, program ? program->id : 0, thread->pid || thread->tid };
+	return (struct switch_side){ thread->id, program ? program->id : 0,
+				     thread->pid || thread->tid };
 }
 
 int database_add_switch(struct database *database, struct auxflow_machine *machine,
 			const struct auxflow_switch *change)
 {
 	const struct db_machine *entry = written_machine(database, machine);
-	struct party parties[2] = { 0 }; /* the one that comes in, and the one that goes out */
+	struct switch_side sides[2] = { 0 }; /* the one that comes in, and the one that goes out */
 
 	if (!entry)
 		return -1;
-	parties[change->out] = put_party(database, entry, change->tid);
+	sides[change->out] = put_side(database, entry, change->tid);
 	if (change->cpu_wide)
-		parties[!change->out] = put_party(database, entry, change->other_tid);
-	if (parties[0].is_traced || parties[1].is_traced) {
+		sides[!change->out] = put_side(database, entry, change->other_tid);
+	if (sides[0].is_traced || sides[1].is_traced) {
 		int64_t id = new_id(database, TABLE_SWITCH);
 
 		PUT_ROW(database, TABLE_SWITCH, "(LLLiLLLLi)", id, entry->id, change->time,
-			change->cpu, parties[1].thread, parties[1].program, parties[0].thread,
-			parties[0].program, change->out | change->preempted << 1);
+			change->cpu, sides[1].thread, sides[1].program, sides[0].thread,
+			sides[0].program, change->out | change->preempted << 1);
 	}
 	return database->failed ? -1 : 0;
 }
@@ -239,8 +241,8 @@ static void follow_name(struct database *database, struct auxflow_machine *machi
 		rename_thread(database, thread, task->comm, record->values.time, from_exec);
 }
 
-static void follow_life(struct database *database, struct auxflow_machine *machine,
-			const struct auxflow_record *record, bool applied)
+static void follow_fork_or_exit(struct database *database, struct auxflow_machine *machine,
+				const struct auxflow_record *record, bool applied)
 {
 	struct {
 		int32_t pid, parent_pid, tid;
@@ -269,6 +271,6 @@ int database_follow_thread(struct database *database, struct auxflow_machine *ma
 	if (record->type == PERF_RECORD_COMM)
 		follow_name(database, machine, record, applied);
 	else
-		follow_life(database, machine, record, applied);
+		follow_fork_or_exit(database, machine, record, applied);
 	return database->failed ? -1 : 0;
 }

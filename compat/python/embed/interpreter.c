@@ -109,7 +109,7 @@ static int begin(struct script *script, FILE *file)
 
 static void forget_events(struct script *script)
 {
-	patterns_clear(script);
+	templates_clear(script);
 	tracepoints_clear(script);
 	kept_clear(script, KEPT_EVENT_NAME);
 	kept_clear(script, KEPT_ATTRIBUTE);

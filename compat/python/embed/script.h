@@ -49,7 +49,7 @@ struct script {
 	struct auxflow_text scratch;
 
 	const struct auxflow_sample *sample; /* the one being handled, or NULL */
-	struct patterns *patterns;
+	struct templates *templates;
 	struct auxflow_table tracepoints; /* by event index */
 	struct database *database;	  /* in export mode */
 };
@@ -115,9 +115,9 @@ bool has_target(const struct auxflow_sample *sample);
 PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *sample,
 			    PyObject *callchain);
 
-/* patterns.c: the same dictionary, copied from an earlier one if possible. */
+/* templates.c: the same dictionary, copied from an earlier one if possible. */
 PyObject *quick_sample_dictionary(struct script *script, const struct auxflow_sample *sample);
-void patterns_clear(struct script *script);
+void templates_clear(struct script *script);
 
 /* stacks.c */
 PyObject *callchain_list(struct script *script, const struct auxflow_sample *sample);

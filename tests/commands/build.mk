@@ -1,0 +1,1 @@
+TEST_LIBRARY_SOURCES += tests/commands/small_recordings.c

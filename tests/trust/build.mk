@@ -1,1 +1,0 @@
-TEST_LIBRARY_SOURCES += tests/trust/specimens.c
