@@ -1,44 +1,24 @@
 /* A kernel from a copy of /proc: symbols from kallsyms, and code from kcore. */
 #include "machine/loader.h"
+#include "util/numbers.h"
 
-#include <ctype.h>
-
-/* Where kallsyms puts the symbols that tie it to a recording and a kcore; 0 if it lacks one. */
-struct landmarks {
-	uint64_t anchor, text;
-	bool has_symbols, has_addresses;
-};
-
-static void note_landmark(const struct kernel_plan *plan, struct landmarks *marks,
-			  const struct list_entry *entry)
+/* Reading /proc/kallsyms is slow, so a file that has just been tested is not read again. */
+static struct kallsyms *read_kallsyms(struct kernel_loader *loader, const char *path)
 {
-	marks->has_symbols = true;
-	marks->has_addresses |= entry->address != 0;
-	if (!strchr("TtWwA", entry->type))
-		return;
-	if (!marks->anchor && plan->anchor && strcmp(entry->name, plan->anchor) == 0)
-		marks->anchor = entry->address;
-	if (!marks->text && strcmp(entry->name, "_stext") == 0)
-		marks->text = entry->address;
-}
+	struct auxflow_images *store = loader->store;
+	struct list_file list;
 
-/* @table may be NULL. */
-static struct landmarks read_symbols(const struct kernel_plan *plan, struct list_file *list,
-				     struct symbol_table *table)
-{
-	struct landmarks marks = { 0 };
-	struct list_entry entry;
-
-	while (list_next_kernel_symbol(list, &entry)) {
-		struct auxflow_symbol range = { entry.address, entry.address, STB_LOCAL };
-
-		note_landmark(plan, &marks, &entry);
-		if (isupper((unsigned char)entry.type))
-			range.binding = entry.type == 'W' ? STB_WEAK : STB_GLOBAL;
-		if (table && strchr("TtWwDdBb", entry.type) && entry.name[0] != '$')
-			symbol_table_add(table, range, entry.name);
-	}
-	return marks;
+	if (loader->kallsyms && strcmp(path, loader->kallsyms_path.text) == 0)
+		return loader->kallsyms;
+	kallsyms_free(loader->kallsyms);
+	loader->kallsyms = NULL;
+	path_format(&loader->kallsyms_path, "%s", path);
+	if (images_open_list(store, &list, path))
+		loader->kallsyms = images_note(
+			store, kallsyms_parse(&list, loader->plan->anchor,
+					      images_have_quirk(
+						      store, AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN)));
+	return loader->kallsyms;
 }
 
 /* The file @name beside @kallsyms, which must be called that. */
@@ -59,7 +39,7 @@ static bool modules_agree(struct kernel_loader *loader, const char *path)
 	struct path name;
 	bool has_modules = false, has_addresses = false;
 
-	if (!list_open(&list, path, loader->store))
+	if (!images_open_list(loader->store, &list, path))
 		return false;
 	while (list_next_module(&list, &entry)) {
 		struct range *module =
@@ -84,26 +64,14 @@ static bool modules_agree(struct kernel_loader *loader, const char *path)
 	return agree;
 }
 
-static bool kcore_fits(struct kernel_loader *loader, const char *kallsyms,
-		       const struct landmarks *marks)
-{
-	struct path path;
-
-	return (!loader->plan->anchor || marks->anchor == loader->plan->anchor_address) &&
-	       modules_agree(loader, beside(kallsyms, "modules", &path));
-}
-
 bool loader_kcore_fits(struct kernel_loader *loader, const char *kallsyms)
 {
-	struct list_file list;
+	const struct kallsyms *symbols = read_kallsyms(loader, kallsyms);
+	struct path path;
 
-	if (!list_open(&list, kallsyms, loader->store))
-		return false;
-
-	struct landmarks marks = read_symbols(loader->plan, &list, NULL);
-
-	list_close(&list);
-	return kcore_fits(loader, kallsyms, &marks);
+	return symbols &&
+	       (!loader->plan->anchor || symbols->reference == loader->plan->anchor_address) &&
+	       modules_agree(loader, beside(kallsyms, "modules", &path));
 }
 
 /* Returns the smallest segment that holds @text, or else the last. It has no image on failure. */
@@ -163,11 +131,11 @@ static const char *detach_module(const struct symbol *symbol)
 	return tab + 1;
 }
 
-static void move(struct symbol_table *table, const struct symbol *symbol, uint64_t end,
-		 uint64_t distance, bool names_module)
+static void add_moved(struct symbol_table *table, const struct symbol *symbol, uint64_t distance,
+		      bool names_module)
 {
-	struct auxflow_symbol range = { symbol->range.start + distance, end + distance,
-					symbol->range.binding };
+	struct auxflow_symbol range = { symbol->range.start + distance,
+					symbol->range.end + distance, symbol->range.binding };
 	struct symbol *moved = symbol_table_add(table, range, symbol->stored_name);
 
 	if (!moved)
@@ -177,80 +145,112 @@ static void move(struct symbol_table *table, const struct symbol *symbol, uint64
 }
 
 /* With a kcore, modules are part of the kernel's image. */
-static void deal_to_kcore(struct kernel_loader *loader, const struct symbol *symbol)
+static void fill_kcore_table(struct auxflow_image *image)
 {
-	for (; symbol; symbol = symbol_tree_next(symbol)) {
-		const struct range *range = ranges_find(&loader->layout->maps, symbol->range.start);
-		const char *module_name = detach_module(symbol);
+	struct image_symbols *symbols = &image->symbols;
+	const struct range *range = NULL;
+	struct symbol symbol;
 
-		if (range)
-			move(&loader->image->symbols.table, symbol,
-			     symbol->range.end < range->map.end ? symbol->range.end
-								: range->map.end,
-			     range->map.page_offset - range->map.start, module_name);
+	symbol_table_reserve(&symbols->table, symbols->kallsyms->count);
+	for (size_t cursor = 0; kallsyms_next(symbols->kallsyms, &cursor, &symbol);) {
+		const char *module_name = detach_module(&symbol);
+
+		if (!range || symbol.range.start >= range->map.end)
+			range = ranges_find(&symbols->layout->maps, symbol.range.start);
+		if (!range)
+			continue;
+		symbol.range.end = lesser(symbol.range.end, range->map.end);
+		add_moved(&symbols->table, &symbol, range->map.page_offset - range->map.start,
+			  module_name);
 	}
+	kallsyms_keep_only_names(symbols->kallsyms);
 }
 
-static void deal_to_modules(struct kernel_loader *loader, const struct symbol *symbol,
-			    uint64_t relocation)
+static void fill_module_tables(struct kernel_loader *loader, struct kallsyms *kallsyms)
 {
+	const struct kernel_plan *plan = loader->plan;
+	uint64_t relocation = plan->anchor ? plan->anchor_address - kallsyms->reference : 0;
 	struct symbol_table *kernel = &loader->image->symbols.table;
 	const struct range *module = NULL;
+	struct symbol symbol;
 
-	for (; symbol; symbol = symbol_tree_next(symbol)) {
-		const char *module_name = detach_module(symbol);
+	symbol_table_reserve(kernel, kallsyms->count);
+	for (size_t cursor = 0; kallsyms_next(kallsyms, &cursor, &symbol);) {
+		const char *module_name = detach_module(&symbol);
 
 		if (module_name) {
 			module = loader_module(loader, module_name);
 			if (module)
-				move(&module->map.image->symbols.table, symbol, symbol->range.end,
-				     -module->map.start, true);
-		} else if (strcmp(symbol->stored_name, "__entry_SYSCALL_64_trampoline") != 0 &&
+				add_moved(&module->map.image->symbols.table, &symbol,
+					  -module->map.start, true);
+		} else if (strcmp(symbol.stored_name, "__entry_SYSCALL_64_trampoline") != 0 &&
 			   (!module || !kernel->root)) {
 			/* perf loses the kernel's own symbols that lie above a module. */
 			module = NULL;
-			move(kernel, symbol, symbol->range.end, relocation, false);
+			add_moved(kernel, &symbol, relocation, false);
 		}
 	}
+	kallsyms_keep_only_names(kallsyms);
 	if (kernel->root) {
 		loader->layout->text.map.start = symbol_tree_first(kernel->root)->range.start;
-		loader->layout->text.map.end = symbol_tree_last(kernel->root)->range.end;
+		loader->layout->text.map.end = kernel->last->range.end;
 	}
 }
 
-static const char *module_of(const struct symbol *symbol)
+/* The address of a symbol at @offset if it lies in the kernel proper and is wanted, or else 0. */
+static uint64_t address_in_text(const struct kernel_layout *layout, uint64_t offset,
+				uint8_t binding, bool global_only)
 {
-	const char *module = strchr(symbol->stored_name, '[');
+	const struct auxflow_map *text = &layout->text.map;
+	uint64_t address = auxflow_map_address(text, offset);
 
-	return module ? module : "";
+	return (binding == STB_GLOBAL || !global_only) && address >= text->start &&
+			       address < text->end
+		       ? address
+		       : 0;
 }
 
-/* kallsyms has no sizes. The last symbol of the kernel or of a module gets a page or two. */
-static uint64_t end_within_module(const struct symbol *symbol, const struct symbol *next)
+uint64_t kernel_symbol_address(const struct kernel_layout *layout, const char *name,
+			       bool global_only)
 {
-	uint64_t guess = symbol_guessed_end(symbol->range.start);
+	struct auxflow_image *image = layout->text.map.image;
+	uint64_t address = 0;
+	struct symbol listed;
 
-	return guess < next->range.start && strcmp(module_of(symbol), module_of(next)) != 0
-		       ? guess
-		       : next->range.start;
+	if (!image)
+		return 0;
+	/* Each symbol is either still in the list or already in the table. */
+	pthread_mutex_lock(&image->lock);
+	for (size_t cursor = 0;
+	     !address && image->symbols.kallsyms &&
+	     kallsyms_next_named(image->symbols.kallsyms, &cursor, name, &listed);) {
+		const struct range *range = ranges_find(&layout->maps, listed.range.start);
+
+		if (range)
+			address = address_in_text(
+				layout, auxflow_map_offset(&range->map, listed.range.start),
+				listed.range.binding, global_only);
+	}
+	for (const struct symbol *symbol = symbol_tree_first(image->symbols.table.root);
+	     symbol && !address; symbol = symbol_tree_next(symbol))
+		if (strcmp(symbol->stored_name, name) == 0)
+			address = address_in_text(layout, symbol->range.start,
+						  symbol->range.binding, global_only);
+	pthread_mutex_unlock(&image->lock);
+	return address;
 }
 
-static uint64_t end_across_modules(const struct symbol *symbol, const struct symbol *next)
+static bool is_usable(struct kernel_loader *loader, const char *path,
+		      const struct kallsyms *kallsyms)
 {
-	return !*module_of(symbol) != !*module_of(next) ? symbol_guessed_end(symbol->range.start)
-							: next->range.start;
-}
-
-static bool is_usable(struct kernel_loader *loader, const char *path, const struct landmarks *marks)
-{
-	if (!marks->has_symbols)
+	if (!kallsyms->has_symbols)
 		images_warn(loader->store, "%s: no kernel symbols in this file", path);
-	else if (!marks->has_addresses)
+	else if (!kallsyms->has_addresses)
 		images_warn(
 			loader->store,
 			"%s: every address is zero; read it as root, or lower kernel.kptr_restrict",
 			path);
-	else if (loader->plan->anchor && !marks->anchor)
+	else if (loader->plan->anchor && !kallsyms->reference)
 		images_warn(loader->store,
 			    "%s: no symbol %s, by which the recording places the kernel", path,
 			    loader->plan->anchor);
@@ -273,8 +273,7 @@ static bool has_module_list(struct kernel_loader *loader, const char *kallsyms, 
 	return false;
 }
 
-static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
-		      const struct landmarks *marks, bool named)
+static bool use_kcore(struct kernel_loader *loader, const char *kallsyms, bool named)
 {
 	struct path path;
 	const char *kcore = beside(kallsyms, "kcore", &path);
@@ -282,7 +281,7 @@ static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
 	if (!image_can_read(loader->image, kcore, FOR_CODE) ||
 	    !has_module_list(loader, kallsyms, named))
 		return false;
-	if (!kcore_fits(loader, kallsyms, marks)) {
+	if (!loader_kcore_fits(loader, kallsyms)) {
 		if (named)
 			images_warn(loader->store,
 				    "%s: not used, since the kernel or its modules were elsewhere "
@@ -291,8 +290,8 @@ static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
 		return false;
 	}
 
-	struct range text =
-		map_kcore(loader, loader->image, kcore, marks->text, &loader->layout->maps);
+	struct range text = map_kcore(loader, loader->image, kcore, loader->kallsyms->stext,
+				      &loader->layout->maps);
 
 	if (!text.map.image) {
 		images_warn(loader->store, "%s: not used, since it is no ELF core file", kcore);
@@ -303,50 +302,31 @@ static bool use_kcore(struct kernel_loader *loader, const char *kallsyms,
 	return true;
 }
 
-static void deal_out(struct kernel_loader *loader, struct symbol_table *all,
-		     const struct landmarks *marks, bool named)
-{
-	struct auxflow_image *image = loader->image;
-	bool adjoin = images_have_quirk(loader->store, AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN);
-
-	symbol_table_settle(all, adjoin ? end_across_modules : end_within_module);
-	if (use_kcore(loader, image->symbols.path, marks, named)) {
-		deal_to_kcore(loader, symbol_tree_first(all->root));
-		return;
-	}
-	deal_to_modules(loader, symbol_tree_first(all->root),
-			loader->plan->anchor ? loader->plan->anchor_address - marks->anchor : 0);
-	image->is_kallsyms_only = true;
-	image->code_sought = true;
-	if (loader->plan->machine_pid == HOST_PID)
-		loader_rename(loader, image, "[kernel.kallsyms]");
-}
-
 bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool named)
 {
-	struct image_symbols *symbols = &loader->image->symbols;
-	struct symbol_table all;
+	struct auxflow_image *image = loader->image;
 
-	path = image_note_attempt(loader->image, path);
-	if (!path || !image_can_read(loader->image, path, FOR_CODE)) {
+	path = image_note_attempt(image, path);
+	if (!path || !image_can_read(image, path, FOR_CODE)) {
 		if (path && named && !path_read_error(path))
 			images_warn(loader->store,
 				    "%s: cannot read the kernel's symbols: no such file", path);
 		return false;
 	}
-	if (!list_open(&symbols->list, path, loader->store))
+	if (!read_kallsyms(loader, path) || !is_usable(loader, path, loader->kallsyms))
 		return false;
-	symbol_table_init(&all, &loader->store->out_of_memory);
-
-	struct landmarks marks = read_symbols(loader->plan, &symbols->list, &all);
-	bool usable = is_usable(loader, path, &marks);
-
-	if (usable) {
-		symbols->path = path;
-		deal_out(loader, &all, &marks, named);
+	if (use_kcore(loader, path, named)) {
+		image->symbols.fill_table = fill_kcore_table;
+		image->symbols.layout = loader->layout;
 	} else {
-		list_close(&symbols->list);
+		fill_module_tables(loader, loader->kallsyms);
+		image->is_kallsyms_only = true;
+		image->code_sought = true;
+		if (loader->plan->machine_pid == HOST_PID)
+			loader_rename(loader, image, "[kernel.kallsyms]");
 	}
-	symbol_table_free(&all);
-	return usable;
+	image->symbols.path = path;
+	image->symbols.kallsyms = loader->kallsyms;
+	loader->kallsyms = NULL;
+	return true;
 }

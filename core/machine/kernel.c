@@ -283,5 +283,6 @@ void kernel_load(struct kernel *kernel)
 		kernel->is_loaded = true;
 	}
 	pthread_mutex_unlock(&store->kernel_lock);
+	kallsyms_free(loader.kallsyms);
 	auxflow_table_free(&loader.modules_by_name, NULL);
 }

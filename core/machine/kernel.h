@@ -41,6 +41,10 @@ struct kernel {
 struct kernel *kernel_intern(struct auxflow_images *store, const struct kernel_plan *plan);
 void kernel_load(struct kernel *kernel);
 
+/* The run-time address of the first symbol of this name in the kernel proper, or 0. */
+uint64_t kernel_symbol_address(const struct kernel_layout *layout, const char *name,
+			       bool global_only);
+
 static inline const struct kernel_layout *kernel_layout(struct kernel *kernel)
 {
 	if (!atomic_load_explicit(&kernel->is_loaded, memory_order_acquire))

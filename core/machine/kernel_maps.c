@@ -335,16 +335,6 @@ uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine)
 uint64_t machine_kernel_symbol(struct auxflow_machine *machine, const char *name, bool global_only)
 {
 	struct kernel *kernel = auxflow_machine_kernel(machine)->kernel;
-	const struct auxflow_map *text = kernel ? &kernel_layout(kernel)->text.map : NULL;
-	const struct auxflow_symbol *symbol = NULL;
 
-	while (text && text->image && (symbol = auxflow_image_next_symbol(text->image, symbol))) {
-		uint64_t address = auxflow_map_address(text, symbol->start);
-
-		if ((symbol->binding == STB_GLOBAL || !global_only) && address >= text->start &&
-		    address < text->end &&
-		    strcmp(((const struct symbol *)symbol)->stored_name, name) == 0)
-			return address;
-	}
-	return 0;
+	return kernel ? kernel_symbol_address(kernel_layout(kernel), name, global_only) : 0;
 }

@@ -13,7 +13,9 @@ struct kernel_loader {
 	struct auxflow_image *image; /* of the kernel proper */
 	struct range_editor editor;
 	struct ranges modules;
-	struct auxflow_table modules_by_name;		/* ranges, by a hash of "[name]" */
+	struct auxflow_table modules_by_name; /* ranges, by a hash of "[name]" */
+	struct kallsyms *kallsyms; /* the last that was read, unless the image has taken it */
+	struct path kallsyms_path;
 	struct auxflow_rejected_file *rejected_vmlinux; /* the one that the user named, or NULL */
 };
 

@@ -79,6 +79,7 @@ static size_t add_table(struct loader *loader, struct elf_section section)
 	struct elf_symbols symbols = elf_file_symbols(loader->files.symbols, section);
 	size_t count = 0;
 
+	symbol_table_reserve(loader->table, symbols.count);
 	for (size_t i = 0; i < symbols.count; i++) {
 		GElf_Sym entry;
 		const char *name = elf_symbols_get(&symbols, i, &entry);
@@ -96,7 +97,7 @@ static size_t load_table(struct loader *loader, struct elf_section section)
 	size_t count = add_table(loader, section);
 
 	if (count)
-		symbol_table_settle(loader->table, NULL);
+		symbol_table_fix_up(loader->table);
 	return count;
 }
 
@@ -125,7 +126,7 @@ size_t elf_symbols_load_user(struct symbol_table *table, struct elf_pair files)
 	size_t count = add_table(&embedded, elf_file_symtab(files.embedded));
 
 	count += add_table(&whole, elf_file_dynsym(files.symbols));
-	symbol_table_settle(table, NULL);
+	symbol_table_fix_up(table);
 	return count;
 }
 

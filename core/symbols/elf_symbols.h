@@ -15,7 +15,7 @@ typedef struct symbol_table *elf_section_router(void *argument, const struct elf
 
 /* These return the number of symbols read. Their names point into the files. */
 size_t elf_symbols_load_user(struct symbol_table *table, struct elf_pair files);
-/* Only @table is settled afterwards: perf leaves the other sections of a kernel as they are. */
+/* Only @table is fixed up afterwards: perf leaves the other sections of a kernel as they are. */
 size_t elf_symbols_load_kernel(struct symbol_table *table, struct elf_pair files,
 			       elf_section_router *route, void *argument);
 

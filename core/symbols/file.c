@@ -1,5 +1,7 @@
 #include "symbols/file.h"
 
+#include "util/pages.h"
+
 #include <auxflow/machine.h>
 #include <auxflow/output.h>
 #include <errno.h>
@@ -12,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-	READ_SIZE = 64 << 10
+	READ_SIZE = 4 << 10
 };
 
 const char *path_format(struct path *path, const char *format, ...)
@@ -158,12 +160,16 @@ static bool read_to_end(int descriptor, struct auxflow_text *text)
 {
 	uint64_t size = file_size(descriptor);
 
+	if (size && size <= LONGEST_TEXT_FILE && !text->data &&
+	    (text->data = pages_alloc(size + READ_SIZE + 1)))
+		text->capacity = size + READ_SIZE + 1;
 	/* Files in /proc do not know their size. */
 	while (size <= LONGEST_TEXT_FILE && text->length <= LONGEST_TEXT_FILE) {
 		if (!auxflow_text_reserve(text, READ_SIZE))
 			return false;
 
-		ssize_t count = read(descriptor, text->data + text->length, READ_SIZE);
+		ssize_t count = read(descriptor, text->data + text->length,
+				     text->capacity - text->length - 1);
 
 		if (count == 0) {
 			text->data[text->length] = '\0';

@@ -5,7 +5,7 @@
 #include "symbols/elf_symbols.h"
 #include "symbols/file.h"
 #include "symbols/index.h"
-#include "symbols/lists.h"
+#include "symbols/kallsyms.h"
 
 #include <private/image.h>
 #include <stdatomic.h>
@@ -43,6 +43,10 @@ struct image_symbols {
 	struct symbol_table table;
 	struct elf_pair files;
 	struct list_file list;
+	/* A kernel's table is only filled from kallsyms when it is first needed. */
+	struct kallsyms *kallsyms;
+	void (*fill_table)(struct auxflow_image *image);
+	const struct kernel_layout *layout; /* for fill_table() */
 	const char *path;
 	uint64_t text_offset;		   /* of a module's code in its file */
 	uint64_t link_bias;		   /* from an offset in a binary to its link-time address */
@@ -128,6 +132,8 @@ int images_check_files(struct auxflow_images *images, struct auxflow_error *erro
 struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
 /* Makes auxflow_images_check() fail from now on. The first message stays. */
 void images_fail(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+/* A file that is too long or in UTF-16 fails the run, through auxflow_images_check(). */
+bool images_open_list(struct auxflow_images *store, struct list_file *list, const char *path);
 /* Prints each different warning once. */
 void images_warn(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 

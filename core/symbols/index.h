@@ -1,4 +1,7 @@
-/* A sorted array beside a finished tree of symbols, whose nodes each cost a cache miss. */
+/*
+ * A sorted array beside a finished tree of symbols, whose nodes each cost a cache miss. It holds
+ * only the symbols that overlap no other, so that the tree's shape does not matter.
+ */
 #ifndef SYMBOLS_INDEX_H
 #define SYMBOLS_INDEX_H
 
@@ -9,12 +12,16 @@ struct symbol_index {
 	struct indexed_symbol {
 		uint64_t start;
 		struct symbol *symbol;
-	} * entries; /* only symbols that overlap no other, so that the tree's shape does not matter
-		      */
+	} * entries;
 	size_t count;
+
+	/* For each 2^@shift bytes from the first symbol on, the last entry that starts by then. */
+	uint32_t *buckets;
+	size_t bucket_count;
+	unsigned shift;
 };
 
-/* If memory runs out the index is only less complete. */
+/* If memory runs out the index is left without answers. */
 void symbol_index_build(struct symbol_index *index, struct symbol *root);
 void symbol_index_free(struct symbol_index *index);
 

@@ -1,39 +1,8 @@
 #include "symbols/lists.h"
 
-#include "symbols/image.h"
+#include "symbols/file.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
-
-static bool is_utf16(const char *text)
-{
-	return strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
-}
-
-bool list_open(struct list_file *list, const char *path, struct auxflow_images *store)
-{
-	*list = (struct list_file){ 0 };
-	errno = 0;
-
-	bool is_read = file_read_text(path, &list->text);
-
-	if (is_read && !is_utf16(list->text.data)) {
-		list->rest = list->text.data;
-		return true;
-	}
-	if (is_read)
-		images_fail(store, "%s: it is in UTF-16; save it as UTF-8", path);
-	else if (list->text.failed)
-		store->out_of_memory = true;
-	else if (errno == EFBIG)
-		images_fail(store,
-			    "%s: it is larger than the limit of %d GiB for a list of symbols or "
-			    "modules; remove the lines that are not needed",
-			    path, LONGEST_TEXT_FILE >> 30);
-	list_close(list);
-	return false;
-}
 
 void list_close(struct list_file *list)
 {
@@ -41,15 +10,34 @@ void list_close(struct list_file *list)
 	list->rest = NULL;
 }
 
-/* Reads a hexadecimal number and the blank after it. Returns what follows, or NULL. */
+static bool is_blank(char byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
+/* Each hexadecimal digit's value plus 1. */
+static const uint8_t digit_values[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
+/*
+ * Reads a hexadecimal number and the blank after it. Returns what follows, or NULL. strtoull()
+ * would take longer than all the rest of reading kallsyms.
+ */
 static char *after_number(char *text, uint64_t *value)
 {
-	char *end;
+	uint64_t number = 0;
+	unsigned digit;
 
-	if (!text || !isxdigit((unsigned char)*text))
+	if (!text || !digit_values[(uint8_t)*text])
 		return NULL;
-	*value = strtoull(text, &end, 16);
-	return isblank((unsigned char)*end) ? end + 1 : NULL;
+	if (text[0] == '0' && (text[1] | 0x20) == 'x' && digit_values[(uint8_t)text[2]])
+		text += 2;
+	for (; (digit = digit_values[(uint8_t)*text]); text++)
+		number = number << 4 | (digit - 1);
+	*value = number;
+	return is_blank(*text) ? text + 1 : NULL;
 }
 
 /* "ffffffff81000000 T _text" */
@@ -61,8 +49,7 @@ static bool parse_kernel_symbol(char *line, struct list_entry *entry)
 		return false;
 	entry->type = type[0];
 	entry->name = type + 2;
-	for (char *end = strchr(entry->name, '\0');
-	     end > entry->name && isblank((unsigned char)end[-1]);)
+	for (char *end = strchr(entry->name, '\0'); end > entry->name && is_blank(end[-1]);)
 		*--end = '\0';
 	return true;
 }
@@ -89,8 +76,8 @@ static bool parse_jit_symbol(char *line, struct list_entry *entry)
 	return entry->name && strlen(entry->name) > 2;
 }
 
-static bool next_entry(struct list_file *list, struct list_entry *entry,
-		       bool (*parse)(char *line, struct list_entry *entry))
+static inline bool next_entry(struct list_file *list, struct list_entry *entry,
+			      bool (*parse)(char *line, struct list_entry *entry))
 {
 	char *line;
 

@@ -1,8 +1,11 @@
-/* Symbols and modules in text files: kallsyms, modules and perf-PID.map. */
+/*
+ * Symbols and modules in text files: kallsyms, modules and perf-PID.map. A list is read whole, and
+ * its lines are then cut up in place.
+ */
 #ifndef SYMBOLS_LISTS_H
 #define SYMBOLS_LISTS_H
 
-#include "symbols/table.h"
+#include <auxflow/util.h>
 
 /* A file read line by line. The names that it yields point into @text. */
 struct list_file {
@@ -16,8 +19,6 @@ struct list_entry {
 	char *name; /* in kallsyms it may end in a tab and "[module]" */
 };
 
-/* A file that is too long or in UTF-16 fails the run, through auxflow_images_check(). */
-bool list_open(struct list_file *list, const char *path, struct auxflow_images *store);
 void list_close(struct list_file *list);
 
 /* These skip lines that they cannot read, and return false at the end. */

@@ -246,7 +246,7 @@ static void load_module(struct auxflow_image *image)
 	if (!images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY))
 		loader.code_end = end_of_resident_code(symbols->files.runtime);
 	/* The file's symbols replace those that kallsyms gave. */
-	symbols->table.root = NULL;
+	symbols->table.root = symbols->table.last = NULL;
 	symbols->table.demangling = image_demangling(image);
 	elf_symbols_load_kernel(&symbols->table, symbols->files, route_module_section, &loader);
 }
@@ -264,7 +264,7 @@ static void load_jit_map(struct auxflow_image *image)
 	struct list_entry entry;
 
 	if (!path || !image_can_read(image, path, FOR_DEBUG) ||
-	    !list_open(&symbols->list, path, image->store))
+	    !images_open_list(image->store, &symbols->list, path))
 		return;
 	symbols->path = path;
 	while (list_next_jit_symbol(&symbols->list, &entry))
@@ -303,6 +303,9 @@ void image_search_symbols(struct auxflow_image *image)
 			image->identity.name);
 		break;
 	case IMAGE_KERNEL:
+		if (image->symbols.fill_table)
+			image->symbols.fill_table(image);
+		break;
 	case IMAGE_ANONYMOUS:
 		break;
 	}

@@ -4,6 +4,7 @@
 #include "util/sized.h"
 
 #include <auxflow/output.h>
+#include <errno.h>
 #include <private/machines.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -40,6 +41,35 @@ void images_fail(struct auxflow_images *store, const char *format, ...)
 	store->has_failed = true;
 	pthread_mutex_unlock(&store->lock);
 	va_end(arguments);
+}
+
+static bool is_utf16(const char *text)
+{
+	return strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
+}
+
+bool images_open_list(struct auxflow_images *store, struct list_file *list, const char *path)
+{
+	*list = (struct list_file){ 0 };
+	errno = 0;
+
+	bool is_read = file_read_text(path, &list->text);
+
+	if (is_read && !is_utf16(list->text.data)) {
+		list->rest = list->text.data;
+		return true;
+	}
+	if (is_read)
+		images_fail(store, "%s: it is in UTF-16; save it as UTF-8", path);
+	else if (list->text.failed)
+		store->out_of_memory = true;
+	else if (errno == EFBIG)
+		images_fail(store,
+			    "%s: it is larger than the limit of %d GiB for a list of symbols or "
+			    "modules; remove the lines that are not needed",
+			    path, LONGEST_TEXT_FILE >> 30);
+	list_close(list);
+	return false;
 }
 
 /* A binary is worth keeping also if its code came from the build-id cache, or never ran. */
@@ -148,6 +178,7 @@ static void close_image(struct auxflow_image *image)
 	elf_end(symbols->files.embedded);
 	auxflow_text_free(&symbols->embedded);
 	list_close(&symbols->list);
+	kallsyms_free(symbols->kallsyms);
 	symbol_table_free(&symbols->table);
 	code_file_close(&image->code);
 	elf_end(image->unpacked);

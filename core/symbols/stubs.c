@@ -215,7 +215,7 @@ static void add_jump_stubs(const struct stubs *stubs, const GElf_Shdr *plt, stru
 		offset = second.header.sh_offset;
 	} else if (list.count && list.count * size == plt->sh_size) {
 		/* A static program's table has no header. */
-		symbol_tree_remove(&stubs->table->root, header);
+		symbol_table_remove(stubs->table, header);
 		offset = plt->sh_offset;
 	}
 	if (is_x86(stubs))

@@ -1,8 +1,9 @@
 #include "symbols/table.h"
 
+#include "util/pages.h"
+
 #include <elf.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <private/image.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -20,24 +21,47 @@ void symbol_table_init(struct symbol_table *table, _Atomic bool *out_of_memory)
 
 void symbol_table_free(struct symbol_table *table)
 {
+	free(table->reserved);
 	auxflow_arena_free(&table->arena);
 	pthread_mutex_destroy(&table->naming_lock);
+}
+
+void symbol_table_reserve(struct symbol_table *table, size_t count)
+{
+	if (count && !table->reserved &&
+	    (table->reserved = pages_alloc(count * sizeof(struct symbol))))
+		table->reserved_count = count;
 }
 
 struct symbol *symbol_table_add(struct symbol_table *table, struct auxflow_symbol range,
 				const char *name)
 {
-	struct symbol *symbol = auxflow_arena_alloc(&table->arena, sizeof(*symbol));
+	struct symbol *symbol = table->used_count < table->reserved_count
+					? &table->reserved[table->used_count++]
+					: auxflow_arena_alloc(&table->arena, sizeof(*symbol));
 
 	if (!symbol) {
 		*table->out_of_memory = true;
 		return NULL;
 	}
-	symbol->range = range;
-	symbol->table = table;
-	symbol->stored_name = name;
-	symbol_tree_insert(&table->root, symbol);
+	*symbol = (struct symbol){ .range = range, .table = table, .stored_name = name };
+
+	bool is_last = !table->last || range.start >= table->last->range.start;
+
+	if (is_last && table->last)
+		symbol_tree_append(&table->root, table->last, symbol);
+	else
+		symbol_tree_insert(&table->root, symbol);
+	if (is_last)
+		table->last = symbol;
 	return symbol;
+}
+
+void symbol_table_remove(struct symbol_table *table, struct symbol *symbol)
+{
+	symbol_tree_remove(&table->root, symbol);
+	if (symbol == table->last)
+		table->last = symbol_tree_last(table->root);
 }
 
 static const char *spell(const struct symbol *symbol)
@@ -120,51 +144,54 @@ static bool outranks(const struct symbol *later, const struct symbol *earlier)
 	return is_system_call_alias(old);
 }
 
+static bool ends_with(const char *name, size_t length, const char *suffix)
+{
+	return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+}
+
 /* The kernel's linker script gives such names to the ends of its sections. */
 static bool marks_section(const char *name)
 {
-	static const char *const patterns[] = { "_*text_start", "_*text_end", "_text",
-						"_[se]text",	"__start_*",  "__*_thunk_start" };
+	if (*name++ != '_')
+		return false;
 
-	for (size_t i = 0; *name == '_' && i < AUXFLOW_COUNT(patterns); i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
+	size_t length = strlen(name);
+
+	return ends_with(name, length, "text_start") || ends_with(name, length, "text_end") ||
+	       strcmp(name + (*name == 's' || *name == 'e'), "text") == 0 ||
+	       strncmp(name, "_start_", 7) == 0 ||
+	       (*name == '_' && ends_with(name + 1, length - 1, "_thunk_start"));
 }
 
-static void drop_aliases(struct symbol_table *table)
+struct symbol *symbol_choose_alias(struct symbol *earlier, struct symbol *later)
 {
-	struct symbol *kept = symbol_tree_first(table->root), *next;
+	struct symbol *kept = outranks(later, earlier) ? later : earlier;
+	const struct symbol *loser = kept == later ? earlier : later;
 
-	while (kept && (next = symbol_tree_next(kept))) {
-		if (next->range.start != kept->range.start) {
-			kept = next;
-			continue;
-		}
-
-		struct symbol *loser = outranks(next, kept) ? kept : next;
-
-		kept = loser == kept ? next : kept;
-		kept->is_ifunc |= loser->is_ifunc;
-		if (strcmp(kept->stored_name, loser->stored_name) != 0 &&
-		    marks_section(kept->stored_name) && !kept->alias)
-			kept->alias = marks_section(loser->stored_name) ? loser->alias
-									: loser->stored_name;
-		symbol_tree_remove(&table->root, loser);
-	}
+	kept->is_ifunc |= loser->is_ifunc;
+	if (!kept->alias && marks_section(kept->stored_name) &&
+	    strcmp(kept->stored_name, loser->stored_name) != 0)
+		kept->alias = marks_section(loser->stored_name) ? loser->alias : loser->stored_name;
+	return kept;
 }
 
-void symbol_table_settle(struct symbol_table *table,
-			 uint64_t (*limit)(const struct symbol *symbol, const struct symbol *next))
+void symbol_table_fix_up(struct symbol_table *table)
 {
+	struct symbol *kept = NULL;
+
 	for (struct symbol *symbol = symbol_tree_first(table->root), *next; symbol; symbol = next) {
+		struct auxflow_symbol *range = &symbol->range;
+
 		next = symbol_tree_next(symbol);
-		if (symbol->range.end != symbol->range.start)
-			continue;
-		if (!next)
-			symbol->range.end = symbol_guessed_end(symbol->range.start);
-		else
-			symbol->range.end = limit ? limit(symbol, next) : next->range.start;
+		if (range->end == range->start)
+			range->end = next ? next->range.start : symbol_guessed_end(range->start);
+		if (!kept || kept->range.start != range->start) {
+			kept = symbol;
+		} else if (symbol_choose_alias(kept, symbol) == kept) {
+			symbol_table_remove(table, symbol);
+		} else {
+			symbol_table_remove(table, kept);
+			kept = symbol;
+		}
 	}
-	drop_aliases(table);
 }

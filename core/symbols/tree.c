@@ -1,5 +1,7 @@
 #include "symbols/tree.h"
 
+#include <assert.h>
+
 enum {
 	LOW,
 	HIGH
@@ -67,6 +69,16 @@ static void separate_reds(struct symbol **root, struct symbol *symbol)
 	(*root)->red = false;
 }
 
+static void add_leaf(struct symbol **root, struct symbol *parent, struct symbol **link,
+		     struct symbol *symbol)
+{
+	*link = symbol;
+	symbol->parent = parent;
+	symbol->child[LOW] = symbol->child[HIGH] = NULL;
+	symbol->red = true;
+	separate_reds(root, symbol);
+}
+
 void symbol_tree_insert(struct symbol **root, struct symbol *symbol)
 {
 	struct symbol **link = root, *parent = NULL;
@@ -75,11 +87,13 @@ void symbol_tree_insert(struct symbol **root, struct symbol *symbol)
 		parent = *link;
 		link = &parent->child[symbol->range.start >= parent->range.start];
 	}
-	*link = symbol;
-	symbol->parent = parent;
-	symbol->child[LOW] = symbol->child[HIGH] = NULL;
-	symbol->red = true;
-	separate_reds(root, symbol);
+	add_leaf(root, parent, link, symbol);
+}
+
+void symbol_tree_append(struct symbol **root, struct symbol *last, struct symbol *symbol)
+{
+	assert(!last->child[HIGH] && last->range.start <= symbol->range.start);
+	add_leaf(root, last, &last->child[HIGH], symbol);
 }
 
 /* Paths through @side of @parent have one black node too few. */

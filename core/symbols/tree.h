@@ -30,6 +30,8 @@ static inline const char *symbol_true_name(const struct symbol *symbol)
 
 /* A symbol goes after those with the same start. */
 void symbol_tree_insert(struct symbol **root, struct symbol *symbol);
+/* The same in constant time, for a symbol that goes after @last, which is the tree's last. */
+void symbol_tree_append(struct symbol **root, struct symbol *last, struct symbol *symbol);
 void symbol_tree_remove(struct symbol **root, struct symbol *symbol);
 struct symbol *symbol_tree_find(struct symbol *root, uint64_t offset);
 struct symbol *symbol_tree_first(struct symbol *root);

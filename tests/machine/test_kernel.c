@@ -92,6 +92,37 @@ START_TEST(only_in_old_perf_do_modules_adjoin)
 	ck_assert(last_symbol_of_module_is_long(AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN));
 }
 
+static void assert_symbols_are_found(struct auxflow_machine *host)
+{
+	ck_assert_uint_eq(machine_kernel_symbol(host, "schedule", true), TEXT + 0x80);
+	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", false), TEXT + 0x40);
+	ck_assert_uint_eq(machine_kernel_symbol(host, "late", true), TEXT + 0x20);
+
+	static const char *const absent[] = { "weak_alias", "constant", "first", "help" };
+
+	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", true), 0);
+	for (size_t i = 0; i < AUXFLOW_COUNT(absent); i++)
+		ck_assert_uint_eq(machine_kernel_symbol(host, absent[i], false), 0);
+}
+
+START_TEST(names_are_found_before_and_after_the_table_is_filled)
+{
+	struct bench *bench = open_host(
+		(struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
+						.quirks = bench_perf_quirks() },
+		"printf 'ffffffffc0000008 t between\\t[my_mod]\\nFFFFFFFF9A000020 T late\\n' "
+		">> proc/kallsyms");
+
+	bench_context(bench, BENCH_KERNEL, BENCH_PID, BENCH_PID);
+	assert_symbols_are_found(auxflow_machines_host(bench->machines));
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x21),
+			 "late+0x1 ([kernel.kallsyms])");
+	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 9),
+			 "between+0x1 ([kernel.kallsyms])");
+	assert_symbols_are_found(auxflow_machines_host(bench->machines));
+	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+}
+
 static void assert_kcore_is_used(struct bench *bench)
 {
 	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x40),
@@ -361,8 +392,9 @@ START_TEST(bpf_code_comes_from_the_header)
 }
 
 TEST_SUITE("kernel", vmlinux_is_moved_to_where_it_ran, kallsyms_alone_gives_names_but_no_code,
-	   only_in_old_perf_do_modules_adjoin, kcore_holds_the_kernel_and_its_modules,
-	   crlf_and_blank_lines_change_nothing, the_cache_is_searched_by_build_id,
-	   code_comes_from_kcore_and_lines_from_vmlinux, a_module_file_wins_over_kallsyms,
-	   unusable_files_get_one_warning, user_code_needs_no_kernel_file, a_poke_makes_a_new_space,
-	   generated_code_comes_and_goes, bpf_code_comes_from_the_header)
+	   only_in_old_perf_do_modules_adjoin, names_are_found_before_and_after_the_table_is_filled,
+	   kcore_holds_the_kernel_and_its_modules, crlf_and_blank_lines_change_nothing,
+	   the_cache_is_searched_by_build_id, code_comes_from_kcore_and_lines_from_vmlinux,
+	   a_module_file_wins_over_kallsyms, unusable_files_get_one_warning,
+	   user_code_needs_no_kernel_file, a_poke_makes_a_new_space, generated_code_comes_and_goes,
+	   bpf_code_comes_from_the_header)
