@@ -19,22 +19,22 @@ int aux_decode(struct aux_decoding *decoding, struct aux_state *state)
 }
 
 const struct auxflow_space *aux_space_of(struct aux_decoding *decoding, uint8_t domain,
-					 enum code_error *lack)
+					 enum code_error *why)
 {
-	*lack = CODE_NO_THREAD;
-	return decoding->owner ? aux_owner_space(decoding->owner, domain, lack)
+	*why = CODE_NO_THREAD;
+	return decoding->owner ? aux_owner_space(decoding->owner, domain, why)
 			       : decoding->prediction->spaces[domain];
 }
 
 enum code_error aux_enter_space(struct aux_decoding *decoding, uint8_t domain)
 {
 	bool known = decoding->has_space && decoding->domain == domain;
-	enum code_error lack;
+	enum code_error why;
 
 	if (known && decoding->space)
 		return CODE_OK;
 
-	const struct auxflow_space *space = aux_space_of(decoding, domain, &lack);
+	const struct auxflow_space *space = aux_space_of(decoding, domain, &why);
 
 	decoding->space = space;
 	decoding->domain = domain;
@@ -45,7 +45,7 @@ enum code_error aux_enter_space(struct aux_decoding *decoding, uint8_t domain)
 			.domain = domain,
 			.value = space ? auxflow_space_id(space) : 0,
 		};
-	return space ? CODE_OK : lack;
+	return space ? CODE_OK : why;
 }
 
 void aux_follow_predictions(struct aux_decoding *decoding, struct step_note *note, uint64_t time)

@@ -80,9 +80,9 @@ static inline bool aux_has_reached(const struct aux_position *position,
 /* Calls the decoder and terminates the buffer. Returns 0, or -1 if out of memory. */
 int aux_decode(struct aux_decoding *decoding, struct aux_state *state);
 
-/* Returns the space that holds code of @domain. If there is none, *@lack says why. */
+/* Returns the space that holds code of @domain. If there is none, *@why says why. */
 const struct auxflow_space *aux_space_of(struct aux_decoding *decoding, uint8_t domain,
-					 enum code_error *lack);
+					 enum code_error *why);
 /* Makes that the decoding's space, with a note for the merge if it is only a prediction. */
 enum code_error aux_enter_space(struct aux_decoding *decoding, uint8_t domain);
 /* Ahead of its turn, a decoder calls this for a state at or after the time limit. */

@@ -16,9 +16,9 @@ static enum aux_turn or_failed(int result)
 
 static bool guess_holds(struct aux_queue *queue)
 {
-	enum code_error lack;
+	enum code_error why;
 	const struct auxflow_space *space =
-		aux_owner_space(&queue->owner, queue->guess.domain, &lack);
+		aux_owner_space(&queue->owner, queue->guess.domain, &why);
 
 	return queue->guess.space == (space ? auxflow_space_id(space) : 0);
 }

@@ -181,7 +181,7 @@ static struct auxflow_machine *find_guest_without_sideband(struct aux_owner *own
 }
 
 static const struct auxflow_space *guest_space(struct aux_owner *owner, uint8_t domain,
-					       enum code_error *lack)
+					       enum code_error *why)
 {
 	const struct auxflow_task *task = owner->guest_task;
 	struct auxflow_machine *machine =
@@ -189,9 +189,9 @@ static const struct auxflow_space *guest_space(struct aux_owner *owner, uint8_t 
 			? owner->guest_machine
 			: find_guest_without_sideband(owner, domain, &task);
 
-	*lack = !machine		 ? CODE_NO_GUEST_MACHINE
-		: domain & DOMAIN_KERNEL ? CODE_NO_MAP
-					 : CODE_NO_GUEST_THREAD;
+	*why = !machine			? CODE_NO_GUEST_MACHINE
+	       : domain & DOMAIN_KERNEL ? CODE_NO_MAP
+					: CODE_NO_GUEST_THREAD;
 	if (!machine || !machines_have_guests(owner->sideband->machines))
 		return NULL;
 	if (domain & DOMAIN_KERNEL)
@@ -200,13 +200,13 @@ static const struct auxflow_space *guest_space(struct aux_owner *owner, uint8_t 
 }
 
 const struct auxflow_space *aux_owner_space(struct aux_owner *owner, uint8_t domain,
-					    enum code_error *lack)
+					    enum code_error *why)
 {
 	if (domain & DOMAIN_GUEST)
-		return guest_space(owner, domain, lack);
+		return guest_space(owner, domain, why);
 	if (domain & DOMAIN_KERNEL)
 		return auxflow_machine_kernel(auxflow_machines_host(owner->sideband->machines));
-	*lack = CODE_NO_THREAD;
+	*why = CODE_NO_THREAD;
 	return owner->task ? owner->task->space : NULL;
 }
 

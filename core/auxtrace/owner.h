@@ -62,9 +62,9 @@ void aux_owner_refresh(struct aux_owner *owner);
 /* An AUX-area sample without time names its thread itself. Returns -1 if out of memory. */
 int aux_owner_assign(struct aux_owner *owner, int32_t pid, int32_t tid);
 
-/* Returns NULL, and says why in *@lack, if the owner has no space for code in @domain. */
+/* Returns NULL, and says why in *@why, if the owner has no space for code in @domain. */
 const struct auxflow_space *aux_owner_space(struct aux_owner *owner, uint8_t domain,
-					    enum code_error *lack);
+					    enum code_error *why);
 struct aux_ids aux_owner_ids(const struct aux_owner *owner, bool in_guest);
 
 #endif

@@ -56,12 +56,12 @@ static bool add_prediction(struct predictions *list, const struct aux_prediction
 static struct aux_prediction predict(struct aux_owner *owner, uint64_t time)
 {
 	struct aux_prediction prediction = { .time = time };
-	enum code_error lack;
+	enum code_error why;
 
 	aux_owner_refresh(owner);
 	for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
 		if (domain != DOMAIN_KERNEL)
-			prediction.spaces[domain] = aux_owner_space(owner, domain, &lack);
+			prediction.spaces[domain] = aux_owner_space(owner, domain, &why);
 	return prediction;
 }
 

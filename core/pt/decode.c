@@ -41,7 +41,7 @@ static void load_position(struct pt_decoder *d)
 		begin_state(d);
 	v->times.queue = d->aux->position->time;
 	if (d->aux->needs_first_time) {
-		v->reported.priming = true;
+		v->reported.seeks_first_time = true;
 		v->reported.sought = d->aux->needs_first_time = false;
 	}
 }
@@ -57,7 +57,7 @@ static void store_position(const struct pt_decoder *d)
 		.range_end = d->config->range_count ? d->config->ranges[v->reported.range].end : 0,
 		.trace_nr = v->trace_nr,
 		.is_amid_packet = v->flow.phase != PT_READ,
-		.is_seeking = v->reported.before_range || v->reported.priming,
+		.is_seeking = v->reported.before_range || v->reported.seeks_first_time,
 	};
 }
 

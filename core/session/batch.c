@@ -38,20 +38,20 @@ int batch_hold(struct batch *batch, struct auxflow_hold *hold)
 	return 0;
 }
 
-struct auxflow_sample *batch_add_notice(struct batch *batch, enum auxflow_sample_kind kind)
+struct auxflow_sample *batch_post(struct batch *batch, enum auxflow_sample_kind kind)
 {
-	struct auxflow_samples *notices = &batch->notices;
+	struct auxflow_samples *posted = &batch->posted;
 	struct auxflow_extra *extra = auxflow_arena_alloc(&batch->arena, sizeof(*extra));
 	struct auxflow_edge *edge = auxflow_arena_alloc(&batch->arena, sizeof(*edge));
 
 	if (!extra || !edge ||
-	    auxflow_grow(&notices->items, &notices->capacity, notices->count + 1,
-			 sizeof(*notices->items)))
+	    auxflow_grow(&posted->items, &posted->capacity, posted->count + 1,
+			 sizeof(*posted->items)))
 		return NULL;
-	notices->items[notices->count] = (struct auxflow_sample){
+	posted->items[posted->count] = (struct auxflow_sample){
 		.edge = edge, .extra = extra, .order = batch->next_order++, .kind = kind
 	};
-	return &notices->items[notices->count++];
+	return &posted->items[posted->count++];
 }
 
 struct copier {
@@ -101,7 +101,7 @@ static void copy_values(struct copier *copier, struct auxflow_values *values)
 	values->aux = copy_part(copier, values->aux, values->aux_size);
 }
 
-int batch_copy_record(struct batch *batch, struct auxflow_sample *notice,
+int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 		      const struct auxflow_record *record, const struct auxflow_context *context)
 {
 	struct auxflow_record *copy = auxflow_arena_copy(&batch->arena, record, sizeof(*record));
@@ -115,13 +115,13 @@ int batch_copy_record(struct batch *batch, struct auxflow_sample *notice,
 	copy->aux = copy_part(&copier, record->aux, sizeof(*record->aux));
 	copy->error = copy_part(&copier, record->error, sizeof(*record->error));
 	copy_values(&copier, &copy->values);
-	notice->context = copy_part(&copier, context, sizeof(*context));
-	notice->event = record->event;
-	notice->time = record->values.time;
-	notice->period = record->values.period;
-	notice->extra->record = copy;
-	notice->extra->values = copy->values;
-	*(struct auxflow_edge *)notice->edge =
+	posted_sample->context = copy_part(&copier, context, sizeof(*context));
+	posted_sample->event = record->event;
+	posted_sample->time = record->values.time;
+	posted_sample->period = record->values.period;
+	posted_sample->extra->record = copy;
+	posted_sample->extra->values = copy->values;
+	*(struct auxflow_edge *)posted_sample->edge =
 		(struct auxflow_edge){ .from = record->values.ip,
 				       .to = record->values.addr,
 				       .cpumode = record->values.cpumode };
@@ -134,7 +134,7 @@ void batch_reset(struct batch *batch)
 		auxflow_hold_put(batch->holds[i]);
 	auxflow_arena_free(&batch->arena);
 	batch->hold_count = batch->run_count = 0;
-	batch->notices.count = batch->samples.count = batch->text.length = 0;
+	batch->posted.count = batch->samples.count = batch->text.length = 0;
 	batch->next_order = batch->rare_kinds = 0;
 	batch->synthesized = batch->failed = false;
 }
@@ -144,7 +144,7 @@ void batch_free(struct batch *batch)
 	batch_reset(batch);
 	free(batch->runs);
 	free(batch->holds);
-	free(batch->notices.items);
+	free(batch->posted.items);
 	free(batch->samples.items);
 	auxflow_text_free(&batch->text);
 }

@@ -1,4 +1,4 @@
-/* A stretch of the output on its way from flow, through samples, to bytes. */
+/* A batch is a part of the output on its way from flow, through samples, to bytes. */
 #ifndef SESSION_BATCH_H
 #define SESSION_BATCH_H
 
@@ -13,16 +13,16 @@ struct batch {
 
 	struct auxflow_run *runs;
 	size_t run_count, run_capacity;
-	uint32_t next_order; /* the number of steps and notices so far */
+	uint32_t next_order; /* the number of steps and posted samples so far */
 	uint32_t step_limit; /* the batch is full at this many */
 	uint32_t rare_kinds;
 	struct auxflow_hold **holds;
 	size_t hold_count, hold_capacity;
-	struct auxflow_samples notices; /* samples that no synthesizer makes */
+	struct auxflow_samples posted; /* samples that no synthesizer makes */
 	struct auxflow_arena arena;
 
-	bool muted;	  /* it lies before this run's shard */
-	bool synthesized; /* @samples is filled in */
+	bool is_outside_shard; /* it lies before this run's shard */
+	bool synthesized;      /* @samples is filled in */
 	struct auxflow_samples samples;
 	struct auxflow_text text;
 	unsigned renderer;		 /* the worker */
@@ -41,10 +41,10 @@ struct held_origin {
 int batch_hold(struct batch *batch, struct auxflow_hold *hold);
 
 /* Adds an empty sample with an extra, after all that the batch has. NULL if out of memory. */
-struct auxflow_sample *batch_add_notice(struct batch *batch, enum auxflow_sample_kind kind);
+struct auxflow_sample *batch_post(struct batch *batch, enum auxflow_sample_kind kind);
 
-/* Fills in a notice with copies. Returns 0, or -1 if out of memory. */
-int batch_copy_record(struct batch *batch, struct auxflow_sample *notice,
+/* Fills in a posted sample with copies. Returns 0, or -1 if out of memory. */
+int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 		      const struct auxflow_record *record, const struct auxflow_context *context);
 
 /*

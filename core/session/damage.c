@@ -1,4 +1,4 @@
-/* The ledger of trace errors. */
+/* Counts the trace errors by their cause and image. */
 #include "session/internal.h"
 
 #include <auxflow/damage.h>
@@ -12,7 +12,7 @@ static bool is_expected(const struct auxflow_itrace *itrace, enum auxflow_cause 
 	       (cause == AUXFLOW_CAUSE_LOST && itrace->error_minus & AUXFLOW_LETTER('l'));
 }
 
-static struct auxflow_error_count *entry_for(struct ledger *ledger,
+static struct auxflow_error_count *entry_for(struct error_counts *error_counts,
 					     const struct auxflow_error_count *errors)
 {
 	/* Code without a map has other reasons in a kernel than in user space. */
@@ -20,25 +20,27 @@ static struct auxflow_error_count *entry_for(struct ledger *ledger,
 		errors->cause == AUXFLOW_CAUSE_NO_MAP ? errors->first_ip & UINT64_C(1) << 63 : 0;
 	/* Images are further apart in memory than there are causes. */
 	uint64_t key = half + (uintptr_t)errors->image + errors->cause;
-	struct auxflow_error_count *entry = auxflow_table_get(&ledger->by_key, key);
+	struct auxflow_error_count *entry = auxflow_table_get(&error_counts->by_key, key);
 
 	if (entry)
 		return entry;
-	entry = auxflow_arena_copy(&ledger->arena, errors, sizeof(*errors));
+	entry = auxflow_arena_copy(&error_counts->arena, errors, sizeof(*errors));
 	if (!entry ||
-	    auxflow_grow(&ledger->entries, &ledger->capacity, ledger->count + 1, sizeof(void *)) ||
-	    auxflow_table_put(&ledger->by_key, key, entry))
+	    auxflow_grow(&error_counts->entries, &error_counts->capacity, error_counts->count + 1,
+			 sizeof(void *)) ||
+	    auxflow_table_put(&error_counts->by_key, key, entry))
 		return NULL;
 	entry->count = entry->skipped = 0;
-	return ledger->entries[ledger->count++] = entry;
+	return error_counts->entries[error_counts->count++] = entry;
 }
 
 int session_count_errors(struct auxflow_session *session, const struct auxflow_error_count *errors)
 {
-	if (session->progress.muted || is_expected(session->options.itrace, errors->cause))
+	if (session->progress.is_outside_shard ||
+	    is_expected(session->options.itrace, errors->cause))
 		return 0;
 
-	struct auxflow_error_count *entry = entry_for(&session->ledger, errors);
+	struct auxflow_error_count *entry = entry_for(&session->error_counts, errors);
 
 	if (!entry)
 		return -1;
@@ -50,7 +52,7 @@ int session_count_errors(struct auxflow_session *session, const struct auxflow_e
 const struct auxflow_error_count *auxflow_session_error_count(struct auxflow_session *session,
 							      size_t index)
 {
-	return index < session->ledger.count ? session->ledger.entries[index] : NULL;
+	return index < session->error_counts.count ? session->error_counts.entries[index] : NULL;
 }
 
 uint64_t auxflow_session_trace_size(const struct auxflow_session *session)
@@ -76,9 +78,9 @@ int session_emit_stored_error(struct auxflow_session *session,
 	return session_emit_shown_error(session, trace_error, error);
 }
 
-void ledger_free(struct ledger *ledger)
+void error_counts_free(struct error_counts *error_counts)
 {
-	auxflow_table_free(&ledger->by_key, NULL);
-	auxflow_arena_free(&ledger->arena);
-	free((void *)ledger->entries);
+	auxflow_table_free(&error_counts->by_key, NULL);
+	auxflow_arena_free(&error_counts->arena);
+	free((void *)error_counts->entries);
 }

@@ -37,14 +37,14 @@ bool session_allows_rough_order(const struct auxflow_session *session)
 
 bool session_is_before_shard(const struct auxflow_session *session)
 {
-	return session->progress.muted;
+	return session->progress.is_outside_shard;
 }
 
 bool session_needs_no_steps(const struct auxflow_session *session)
 {
-	return session->progress.muted && !session->in_order && !session->wants_all_flow &&
-	       !session->sink->select && !session->skip && !session->options.plugin_count &&
-	       !session->options.command;
+	return session->progress.is_outside_shard && !session->in_order &&
+	       !session->wants_all_flow && !session->sink->select && !session->skip &&
+	       !session->options.plugin_count && !session->options.command;
 }
 
 void session_note_trace_has_begun(struct auxflow_session *session)

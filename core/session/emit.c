@@ -6,15 +6,14 @@
 
 /* A batch is sent off after this much trace even if it is nearly empty, so output never lags. */
 #define TRACE_PER_REPORT (1 << 20)
-/* A notice costs as much memory as many steps. */
-#define MOST_NOTICES 1024
+/* A posted sample costs as much memory as many steps. */
+#define MOST_POSTED 1024
 
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error)
 {
 	const struct batch *batch = session->pipeline.open;
 
-	if (batch->next_order < session->pipeline.batch_steps &&
-	    batch->notices.count < MOST_NOTICES)
+	if (batch->next_order < session->pipeline.batch_steps && batch->posted.count < MOST_POSTED)
 		return 0;
 	return pipeline_close_batch(session, error);
 }
@@ -57,12 +56,13 @@ int session_emit_shown_error(struct auxflow_session *session,
 
 	struct batch *batch = session->pipeline.open;
 	const void *copy = auxflow_arena_copy(&batch->arena, trace_error, sizeof(*trace_error));
-	struct auxflow_sample *notice = copy ? batch_add_notice(batch, AUXFLOW_SAMPLE_ERROR) : NULL;
+	struct auxflow_sample *posted_sample =
+		copy ? batch_post(batch, AUXFLOW_SAMPLE_ERROR) : NULL;
 
-	if (!notice)
+	if (!posted_sample)
 		return auxflow_out_of_memory(error);
-	notice->extra->error = copy;
-	notice->time = trace_error->time;
+	posted_sample->extra->error = copy;
+	posted_sample->time = trace_error->time;
 	return 0;
 }
 
@@ -77,12 +77,12 @@ int auxflow_emit_error(struct auxflow_session *session,
 static int add_record(struct batch *batch, enum auxflow_sample_kind kind,
 		      const struct auxflow_record *record, const struct auxflow_context *context)
 {
-	struct auxflow_sample *notice = batch_add_notice(batch, kind);
+	struct auxflow_sample *posted_sample = batch_post(batch, kind);
 
-	if (notice && !batch_copy_record(batch, notice, record, context))
+	if (posted_sample && !batch_copy_record(batch, posted_sample, record, context))
 		return 0;
-	batch->notices.count -= notice != NULL;
-	batch->next_order -= notice != NULL;
+	batch->posted.count -= posted_sample != NULL;
+	batch->next_order -= posted_sample != NULL;
 	return -1;
 }
 
@@ -95,7 +95,7 @@ int session_emit_sample(struct auxflow_session *session, const struct auxflow_re
 					   .cpu = values->cpu,
 					   .machine_pid = values->machine_pid,
 					   .vcpu = values->vcpu };
-	struct auxflow_samples *notices = &session->pipeline.open->notices;
+	struct auxflow_samples *posted = &session->pipeline.open->posted;
 	int found = auxflow_machines_context(session->machines, values->cpumode, &context, error);
 
 	if (found <= 0)
@@ -103,7 +103,7 @@ int session_emit_sample(struct auxflow_session *session, const struct auxflow_re
 	if (add_record(session->pipeline.open, AUXFLOW_SAMPLE, record, &context))
 		return auxflow_out_of_memory(error);
 	if (session->stacks && !session->trace_has_begun)
-		notices->items[notices->count - 1].depth = DEPTH_BEFORE_TRACE;
+		posted->items[posted->count - 1].depth = DEPTH_BEFORE_TRACE;
 	return 0;
 }
 
@@ -117,12 +117,12 @@ int auxflow_session_post_text(struct auxflow_session *session, const char *text,
 {
 	struct batch *batch = session->pipeline.open;
 	const uint8_t *copy = auxflow_arena_copy(&batch->arena, text, size);
-	struct auxflow_sample *notice = copy ? batch_add_notice(batch, AUXFLOW_SAMPLE_TEXT) : NULL;
+	struct auxflow_sample *posted_sample = copy ? batch_post(batch, AUXFLOW_SAMPLE_TEXT) : NULL;
 
-	if (!notice)
+	if (!posted_sample)
 		return -1;
-	notice->extra->values.raw = copy;
-	notice->extra->values.raw_size = size;
+	posted_sample->extra->values.raw = copy;
+	posted_sample->extra->values.raw_size = size;
 	return 0;
 }
 
@@ -163,7 +163,7 @@ void progress_begin(struct auxflow_session *session)
 			progress->total ? share(progress->total, shard - 1, count) + 1 : UINT64_MAX;
 	if (count && shard < count && progress->total)
 		progress->shard_end = share(progress->total, shard, count) + 1;
-	progress->muted = progress->shard_start > 0;
+	progress->is_outside_shard = progress->shard_start > 0;
 }
 
 int auxflow_advance(struct auxflow_session *session, uint64_t bytes, struct auxflow_error *error)
@@ -176,9 +176,10 @@ int auxflow_advance(struct auxflow_session *session, uint64_t bytes, struct auxf
 		progress->done >= progress->shard_start && progress->done < progress->shard_end;
 	bool report_due = progress->done - progress->reported >= TRACE_PER_REPORT;
 
-	if ((report_due || inside == progress->muted) && pipeline_close_batch(session, error))
+	if ((report_due || inside == progress->is_outside_shard) &&
+	    pipeline_close_batch(session, error))
 		return -1;
-	progress->muted = !inside;
+	progress->is_outside_shard = !inside;
 	if (report_due) {
 		progress->reported = progress->done;
 		if (session->options.progress)

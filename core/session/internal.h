@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 /* What one thread reuses from batch to batch. */
-struct workbench {
+struct worker_memory {
 	_Alignas(64) void *sink_worker;
 	struct auxflow_samples samples, more;
 	/* Written text goes back to the thread that made it, under the pipeline's lock. */
@@ -24,7 +24,7 @@ struct pipeline {
 	size_t size;
 	uint32_t batch_steps;
 	uint64_t reclaimed; /* all up to this serial are ready for use again */
-	struct workbench *benches;
+	struct worker_memory *memories;
 	int write_lead;	    /* positive if writing has lately taken longer than rendering */
 	int64_t write_time; /* nanoseconds, in jobs */
 
@@ -39,11 +39,11 @@ struct pipeline {
 struct progress {
 	uint64_t done, total, reported;
 	uint64_t shard_start, shard_end;
-	bool muted;
+	bool is_outside_shard;
 };
 
 /* The trace errors so far, by cause and image. */
-struct ledger {
+struct error_counts {
 	struct auxflow_error_count **entries;
 	size_t count, capacity;
 	struct auxflow_table by_key;
@@ -61,7 +61,7 @@ struct auxflow_session {
 	struct pool *pool;
 	struct pipeline pipeline;
 	struct progress progress;
-	struct ledger ledger;
+	struct error_counts error_counts;
 
 	struct auxflow_module **modules; /* those that the host asked for */
 	size_t module_count;
@@ -106,7 +106,7 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 			struct auxflow_error *error);
 /* Synthesizes, unless that has been done, and renders. */
 int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
-			  struct workbench *bench, struct auxflow_error *error);
+			  struct worker_memory *memory, struct auxflow_error *error);
 
 /* plugins.c */
 int plugins_open(struct auxflow_session *session, struct auxflow_error *error);
@@ -126,7 +126,7 @@ void plugins_stop(struct auxflow_session *session);
 int session_emit_stored_error(struct auxflow_session *session,
 			      const struct auxflow_trace_error *trace_error,
 			      struct auxflow_error *error);
-void ledger_free(struct ledger *ledger);
+void error_counts_free(struct error_counts *error_counts);
 
 /* emit.c */
 /* auxflow_emit_error() for an error that is shown whatever --itrace says. */

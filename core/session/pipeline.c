@@ -33,7 +33,7 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 
 	batch->write_time -= now();
 	/* What came before a failure is still written, and that failure is the one to report. */
-	if (batch->text.length && !batch->muted && sink->write &&
+	if (batch->text.length && !batch->is_outside_shard && sink->write &&
 	    sink->write(sink->self, batch->text.data, batch->text.length, &error) < 0 &&
 	    !batch->failed) {
 		batch->failed = true;
@@ -64,22 +64,22 @@ int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 /* The buffer that this thread used last is the likeliest to be in its cache. */
 static void take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker)
 {
-	struct workbench *bench = &pipeline->benches[worker];
+	struct worker_memory *memory = &pipeline->memories[worker];
 
 	batch->renderer = worker;
 	pthread_mutex_lock(&pipeline->lock);
-	if (bench->spare_count)
-		batch->text = bench->spare_texts[--bench->spare_count];
+	if (memory->spare_count)
+		batch->text = memory->spare_texts[--memory->spare_count];
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
 static void give_text_back(struct pipeline *pipeline, struct batch *batch)
 {
-	struct workbench *bench = &pipeline->benches[batch->renderer];
+	struct worker_memory *memory = &pipeline->memories[batch->renderer];
 
 	batch->text.length = 0;
-	if (bench->spare_count < AUXFLOW_COUNT(bench->spare_texts))
-		bench->spare_texts[bench->spare_count++] = batch->text;
+	if (memory->spare_count < AUXFLOW_COUNT(memory->spare_texts))
+		memory->spare_texts[memory->spare_count++] = batch->text;
 	else
 		auxflow_text_free(&batch->text);
 	batch->text = (struct auxflow_text){ 0 };
@@ -117,12 +117,12 @@ static void render_batch(struct job *job, unsigned worker)
 {
 	struct batch *batch = (struct batch *)job;
 	struct auxflow_session *session = batch->session;
-	struct workbench *bench = &session->pipeline.benches[worker];
+	struct worker_memory *memory = &session->pipeline.memories[worker];
 
 	take_text(&session->pipeline, batch, worker);
 	batch->write_time = 0;
 	batch->render_time = -now();
-	batch->failed = synthesize_and_render(session, batch, bench, &batch->error) < 0;
+	batch->failed = synthesize_and_render(session, batch, memory, &batch->error) < 0;
 	batch->render_time += now() - batch->write_time;
 	write_in_order(session, batch);
 }
@@ -229,7 +229,7 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 		session->failed_downstream = true;
 		return result;
 	}
-	batch->muted = session->progress.muted;
+	batch->is_outside_shard = session->progress.is_outside_shard;
 	result = send_batch(session, batch, error);
 	open_batch(pipeline, serial + 1);
 	return result;
@@ -253,11 +253,11 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 	pthread_cond_init(&pipeline->progress, NULL);
 	pipeline->size = threads == 1 ? 1 : 2 * threads + 1;
 	pipeline->batch_steps = threads == 1 ? STEPS_ALONE : STEPS_IN_COMPANY;
-	pipeline->benches =
-		aligned_alloc(_Alignof(struct workbench), threads * sizeof(*pipeline->benches));
-	if (!pipeline->benches)
+	pipeline->memories = aligned_alloc(_Alignof(struct worker_memory),
+					   threads * sizeof(*pipeline->memories));
+	if (!pipeline->memories)
 		return auxflow_out_of_memory(error);
-	memset(pipeline->benches, 0, threads * sizeof(*pipeline->benches));
+	memset(pipeline->memories, 0, threads * sizeof(*pipeline->memories));
 	pipeline->batches = calloc(pipeline->size, sizeof(*pipeline->batches));
 	if (!pipeline->batches)
 		return auxflow_out_of_memory(error);
@@ -278,18 +278,18 @@ void pipeline_destroy(struct auxflow_session *session)
 		pool_withdraw(session->pool, &pipeline->batches[i].job);
 	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++)
 		batch_free(&pipeline->batches[i]);
-	for (size_t i = 0; pipeline->benches && i < pool_size(session->pool); i++) {
-		struct workbench *bench = &pipeline->benches[i];
+	for (size_t i = 0; pipeline->memories && i < pool_size(session->pool); i++) {
+		struct worker_memory *memory = &pipeline->memories[i];
 
-		if (bench->sink_worker && session->sink->free_worker)
-			session->sink->free_worker(session->sink->self, bench->sink_worker);
-		while (bench->spare_count)
-			auxflow_text_free(&bench->spare_texts[--bench->spare_count]);
-		free(bench->samples.items);
-		free(bench->more.items);
+		if (memory->sink_worker && session->sink->free_worker)
+			session->sink->free_worker(session->sink->self, memory->sink_worker);
+		while (memory->spare_count)
+			auxflow_text_free(&memory->spare_texts[--memory->spare_count]);
+		free(memory->samples.items);
+		free(memory->more.items);
 	}
 	free(pipeline->batches);
-	free(pipeline->benches);
+	free(pipeline->memories);
 	pthread_cond_destroy(&pipeline->progress);
 	pthread_mutex_destroy(&pipeline->lock);
 }

@@ -94,7 +94,7 @@ void auxflow_session_destroy(struct auxflow_session *session)
 	plugins_stop(session);
 	pool_destroy(session->pool);
 	edge_pool_put(session->edges);
-	ledger_free(&session->ledger);
+	error_counts_free(&session->error_counts);
 	if (session->machines)
 		machines_destroy(session->machines);
 	if (session->images)
@@ -225,7 +225,7 @@ static void print_stats(const struct auxflow_session *session)
 	uint64_t short_cut_steps = 0;
 
 	for (unsigned i = 0; i < pool_size(session->pool); i++)
-		short_cut_steps += session->pipeline.benches[i].short_cut_steps;
+		short_cut_steps += session->pipeline.memories[i].short_cut_steps;
 	fprintf(stderr,
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
 		"pieces_used=%" PRIu64 " pieces_wasted=%" PRIu64 " rewinds=%" PRIu64

@@ -1,4 +1,4 @@
-/* Runs the synthesizers over a batch, and puts their samples and its notices into one order. */
+/* Runs the synthesizers over a batch, and puts their samples and the posted ones into one order. */
 #include "callstack/perf/stacks.h"
 #include "session/internal.h"
 
@@ -42,11 +42,11 @@ static struct auxflow_samples *emptied(struct auxflow_samples *samples, struct b
 
 static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
 			   const struct auxflow_flow *flow, struct auxflow_samples *out,
-			   struct workbench *bench, struct auxflow_error *error)
+			   struct worker_memory *memory, struct auxflow_error *error)
 {
 	for (size_t i = 0; flow->run_count && i < session->synthesizer_count; i++) {
 		const struct plugin *plugin = &session->synthesizers[i];
-		struct auxflow_samples *more = emptied(&bench->more, batch);
+		struct auxflow_samples *more = emptied(&memory->more, batch);
 
 		if (!plugin->ops.synthesize)
 			continue;
@@ -94,16 +94,16 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 	const struct auxflow_sink *sink = session->sink;
 	struct auxflow_samples *out = emptied(&batch->samples, batch);
 	struct auxflow_flow flow = { batch->runs, batch->run_count,
-				     batch->next_order - batch->notices.count, batch->rare_kinds };
+				     batch->next_order - batch->posted.count, batch->rare_kinds };
 	bool skipping = session->skip;
 
 	for (size_t i = 0; skipping && i < batch->run_count; i++)
 		if (synthesize_skipping(session, &batch->runs[i], out, error))
 			return -1;
 	if (!skipping &&
-	    synthesize_flow(session, batch, &flow, out, session->pipeline.benches, error))
+	    synthesize_flow(session, batch, &flow, out, session->pipeline.memories, error))
 		return -1;
-	if (merge_into(out, batch->notices.items, batch->notices.count, false, error))
+	if (merge_into(out, batch->posted.items, batch->posted.count, false, error))
 		return -1;
 	if (session->stacks && call_stacks_follow(session->stacks, &flow, out, error))
 		return -1;
@@ -130,16 +130,17 @@ static int pass_on_text(struct auxflow_session *session, struct batch *batch,
 				  : pipeline_write_early(session, batch);
 }
 
-static int render(struct auxflow_session *session, struct batch *batch, struct workbench *bench,
-		  struct auxflow_samples *samples, struct auxflow_error *error)
+static int render(struct auxflow_session *session, struct batch *batch,
+		  struct worker_memory *memory, struct auxflow_samples *samples,
+		  struct auxflow_error *error)
 {
 	const struct auxflow_sink *sink = session->sink;
 
-	if (batch->muted)
+	if (batch->is_outside_shard)
 		keep_fetching_samples(samples);
 	if (!samples->count || !sink->render)
 		return 0;
-	if (sink->render(sink->self, &bench->sink_worker, samples, &batch->text, error) < 0)
+	if (sink->render(sink->self, &memory->sink_worker, samples, &batch->text, error) < 0)
 		return -1;
 	return pass_on_text(session, batch, error);
 }
@@ -157,20 +158,20 @@ static const struct auxflow_event *short_cut_event(const struct auxflow_session 
 }
 
 static int render_branches(struct auxflow_session *session, struct batch *batch,
-			   struct workbench *bench, const struct auxflow_flow *flow,
+			   struct worker_memory *memory, const struct auxflow_flow *flow,
 			   struct auxflow_error *error)
 {
 	const struct auxflow_sink *sink = session->sink;
 
-	bench->short_cut_steps += flow->step_count;
-	if (sink->render_branches(sink->self, &bench->sink_worker, short_cut_event(session), flow,
+	memory->short_cut_steps += flow->step_count;
+	if (sink->render_branches(sink->self, &memory->sink_worker, short_cut_event(session), flow,
 				  &batch->text, error) < 0)
 		return -1;
 	return pass_on_text(session, batch, error);
 }
 
 static int render_in_slices(struct auxflow_session *session, struct batch *batch,
-			    struct workbench *bench, struct auxflow_error *error)
+			    struct worker_memory *memory, struct auxflow_error *error)
 {
 	for (size_t done = 0; done < batch->samples.count; done += SLICE_STEPS) {
 		struct auxflow_samples slice = batch->samples;
@@ -178,33 +179,33 @@ static int render_in_slices(struct auxflow_session *session, struct batch *batch
 		slice.items += done;
 		slice.count = slice.capacity =
 			slice.count - done < SLICE_STEPS ? slice.count - done : SLICE_STEPS;
-		if (render(session, batch, bench, &slice, error))
+		if (render(session, batch, memory, &slice, error))
 			return -1;
 	}
 	return 0;
 }
 
 /* Where the last slice of a batch ended. */
-struct slicer {
+struct slicing {
 	const struct auxflow_run *run, *end;
 	uint32_t used; /* steps of *run */
-	const struct auxflow_sample *notice, *notice_end;
+	const struct auxflow_sample *posted_sample, *posted_end;
 };
 
-static struct auxflow_flow next_slice(struct slicer *slicer, struct auxflow_run runs[SLICE_STEPS])
+static struct auxflow_flow next_slice(struct slicing *slicing, struct auxflow_run runs[SLICE_STEPS])
 {
 	struct auxflow_flow flow = { .runs = runs };
 
-	while (slicer->run < slicer->end && flow.step_count < SLICE_STEPS) {
+	while (slicing->run < slicing->end && flow.step_count < SLICE_STEPS) {
 		struct auxflow_run *run = &runs[flow.run_count++];
 		uint32_t room = SLICE_STEPS - (uint32_t)flow.step_count;
 
-		*run = *slicer->run;
-		run->steps += slicer->used;
-		run->order += slicer->used;
-		run->count -= slicer->used;
-		slicer->run += run->count <= room;
-		slicer->used = run->count <= room ? 0 : slicer->used + room;
+		*run = *slicing->run;
+		run->steps += slicing->used;
+		run->order += slicing->used;
+		run->count -= slicing->used;
+		slicing->run += run->count <= room;
+		slicing->used = run->count <= room ? 0 : slicing->used + room;
 		run->count = run->count <= room ? run->count : room;
 		flow.step_count += run->count;
 		flow.rare_kinds |= run->detail ? run->steps->kinds : 0;
@@ -212,48 +213,49 @@ static struct auxflow_flow next_slice(struct slicer *slicer, struct auxflow_run 
 	return flow;
 }
 
-/* The number of notices that come before the next slice. */
-static size_t notices_due(const struct slicer *slicer)
+/* The number of posted samples that come before the next slice. */
+static size_t posted_due(const struct slicing *slicing)
 {
-	uint32_t next = slicer->run < slicer->end ? slicer->run->order + slicer->used : UINT32_MAX;
+	uint32_t next =
+		slicing->run < slicing->end ? slicing->run->order + slicing->used : UINT32_MAX;
 	size_t count = 0;
 
-	while (slicer->notice + count < slicer->notice_end && slicer->notice[count].order < next)
+	while (slicing->posted_sample + count < slicing->posted_end &&
+	       slicing->posted_sample[count].order < next)
 		count++;
 	return count;
 }
 
 static int render_next_slice(struct auxflow_session *session, struct batch *batch,
-			     struct workbench *bench, struct slicer *slicer,
+			     struct worker_memory *memory, struct slicing *slicing,
 			     struct auxflow_error *error)
 {
 	struct auxflow_run runs[SLICE_STEPS];
-	struct auxflow_flow flow = next_slice(slicer, runs);
-	struct auxflow_samples *out = emptied(&bench->samples, batch);
-	const struct auxflow_sample *notices = slicer->notice;
-	size_t notice_count = notices_due(slicer);
+	struct auxflow_flow flow = next_slice(slicing, runs);
+	struct auxflow_samples *out = emptied(&memory->samples, batch);
+	const struct auxflow_sample *posted = slicing->posted_sample;
+	size_t posted_count = posted_due(slicing);
 
-	slicer->notice += notice_count;
-	if (flow.run_count && !notice_count && !batch->muted && short_cut_event(session))
-		return render_branches(session, batch, bench, &flow, error);
-	if (synthesize_flow(session, batch, &flow, out, bench, error) ||
-	    merge_into(out, notices, notice_count, false, error))
+	slicing->posted_sample += posted_count;
+	if (flow.run_count && !posted_count && !batch->is_outside_shard && short_cut_event(session))
+		return render_branches(session, batch, memory, &flow, error);
+	if (synthesize_flow(session, batch, &flow, out, memory, error) ||
+	    merge_into(out, posted, posted_count, false, error))
 		return -1;
-	return render(session, batch, bench, out, error);
+	return render(session, batch, memory, out, error);
 }
 
 int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
-			  struct workbench *bench, struct auxflow_error *error)
+			  struct worker_memory *memory, struct auxflow_error *error)
 {
-	struct slicer slicer = { batch->runs, batch->runs + batch->run_count, 0,
-				 batch->notices.items,
-				 batch->notices.items + batch->notices.count };
+	struct slicing slicing = { batch->runs, batch->runs + batch->run_count, 0,
+				   batch->posted.items, batch->posted.items + batch->posted.count };
 
 	if (batch->synthesized)
-		return render_in_slices(session, batch, bench, error);
+		return render_in_slices(session, batch, memory, error);
 	do {
-		if (render_next_slice(session, batch, bench, &slicer, error))
+		if (render_next_slice(session, batch, memory, &slicing, error))
 			return -1;
-	} while (slicer.run < slicer.end);
+	} while (slicing.run < slicing.end);
 	return 0;
 }

@@ -4,14 +4,14 @@
 
 #include "pt/fast/registers.h"
 
-/* Constant in pt_drive(), so that the compiler drops what an output does not need. */
+/* Constant in pt_fast_loop(), so that the compiler drops what an output does not need. */
 struct variant {
 	enum pt_output output;
 	bool counts, cycles;
 	bool each_is_a_state;
 };
 
-/* Where each instruction is a step, the countdown guards the tape too. */
+/* Where each instruction is a step, the countdown guards the step buffer too. */
 PT_INLINE bool has_budget(const struct pt_registers *regs, const struct pt_frame *frame,
 			  struct variant variant, bool is_conditional)
 {

@@ -1,4 +1,5 @@
-/* When the fast path may take over, and how the decoder's state gets into its lane and back. */
+/* When the fast path may take over, and how the decoder's state gets into its registers and back.
+ */
 #include "pt/fast/fast.h"
 #include "pt/fast/registers.h"
 #include "pt/packet/raw.h"
@@ -42,7 +43,7 @@ static bool steps_are_up_to_date(const struct pt_values *v, const struct pt_conf
 {
 	const struct pt_reported *reported = &v->reported;
 
-	if (reported->priming || reported->needs_mark || reported->needs_branch ||
+	if (reported->seeks_first_time || reported->needs_mark || reported->needs_branch ||
 	    reported->before_range || (reported->trace_off && config->aux->switch_ip))
 		return false;
 	if (pt_samples_every_instruction(config)
@@ -65,7 +66,7 @@ static bool is_at_odd_packet(const struct pt_values *v)
 	return v->flow.phase == PT_READ && v->cursor.end - next > 1 && pt_raw_is_odd(next);
 }
 
-/* Whether the plain walk would take a stride before it could make a state. */
+/* Whether the reference walk would walk instructions before it could make a state. */
 static bool is_about_to_walk(const struct pt_values *v)
 {
 	const uint8_t *next = v->cursor.next;
@@ -75,7 +76,8 @@ static bool is_about_to_walk(const struct pt_values *v)
 	return v->cursor.end - next > PT_FAST_MARGIN && pt_raw_needs_code(next);
 }
 
-/* Looking for a space can set up a guest, so it is done only where a stride would do it next. */
+/* Looking for a space can set up a guest, so it is done only where the reference walk would do it
+ * next. */
 static bool knows_space(struct pt_decoder *d)
 {
 	const struct pt_values *v = &d->state->v;

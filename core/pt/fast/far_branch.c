@@ -1,12 +1,12 @@
 /*
- * Takes the fast path over system calls, interrupts, VM entries and exits. Like pt_drive(), it
- * checks first, and wherever it gives up the plain walk can go on.
+ * Takes the fast path over system calls, interrupts, VM entries and exits. Like pt_fast_loop(), it
+ * checks first, and wherever it gives up the reference walk can go on.
  */
 #include "pt/fast/blocks.h"
 #include "pt/packet/raw.h"
 #include "pt/walk/steps.h"
 
-/* One for the border, and one for a guess at the space beyond it. */
+/* One for the far branch, and one for a guess at the space beyond it. */
 #define MOST_NOTES 2
 
 static bool read_pip(struct pt_registers *regs, struct pt_frame *frame)
@@ -98,7 +98,7 @@ static bool count_to_fup(const struct pt_decoder *d, struct pt_known_far_branch 
 	return address == known->far.fup;
 }
 
-/* Describes the border as the plain walk would, on a copy of the state. */
+/* Describes the far branch as the reference walk would, on a copy of the state. */
 static __attribute__((noinline)) bool learn(struct pt_decoder *d, struct pt_known_far_branch *known)
 {
 	const struct pt_far_branch *far = &known->far;
@@ -232,7 +232,7 @@ static void move_flow(struct pt_frame *frame, const struct pt_known_far_branch *
 	frame->packet = AUXFLOW_PT_TIP;
 }
 
-/* The lane's calls are settled too, since a way back holds only within one address space. */
+/* The calls are written back too, since their blocks hold only within one address space. */
 static void cross(struct pt_registers *regs, struct pt_frame *frame, struct variant variant,
 		  const struct pt_known_far_branch *known, uint64_t time)
 {
@@ -247,7 +247,8 @@ static void cross(struct pt_registers *regs, struct pt_frame *frame, struct vari
 	move_flow(frame, known);
 }
 
-/* Looking for a space can set up a guest, so it is done only where the plain walk would do it. */
+/* Looking for a space can set up a guest, so it is done only where the reference walk would do it.
+ */
 static bool go_on_beyond(struct pt_registers *regs, struct pt_frame *frame)
 {
 	struct pt_decoder *d = frame->d;

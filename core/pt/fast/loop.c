@@ -1,7 +1,7 @@
 /*
  * The fast path: TNT, TIP, MTC and CYC packets over cached blocks. Before each block it checks all
- * that could go wrong, and if anything would, it stops with the block untouched for border.c or the
- * plain walk. The loop is compiled once for each kind of output.
+ * that could go wrong, and if anything would, it stops with the block untouched for far_branch.c or
+ * the reference walk. The loop is compiled once for each kind of output.
  */
 #include "pt/fast/blocks.h"
 #include "pt/packet/errata.h"

@@ -34,11 +34,11 @@ enum pt_output {
 /* What changes with every block. Small enough to stay in registers. */
 struct pt_registers {
 	const uint8_t *next;
-	struct code_block *block;      /* NULL just after a border, which sets the flow's ip */
+	struct code_block *block;      /* NULL just after a far branch, which sets the flow's ip */
 	const struct code_block *last; /* the block walked before */
 	struct auxflow_step *out;
 	uint64_t bits;
-	int64_t left;	/* instructions, until the plain walk has to have a look */
+	int64_t left;	/* instructions, until the reference walk has to have a look */
 	uint64_t moved; /* has PT_MOVED if there has been a state since the last mark */
 	bool timing;	/* a timing packet has been read, and no packet reached since */
 };
@@ -51,7 +51,7 @@ struct pt_frame {
 	const uint8_t *end;
 	const struct auxflow_step *out_end;
 	uint64_t time_limit;
-	int64_t limit, capacity; /* the lane's place is limit - left */
+	int64_t limit, capacity; /* the place reached is limit - left */
 	int64_t clock_set, sample_set, counted;
 	uint64_t fresh_bits; /* the TNT packet as it was read */
 	uint64_t now;	     /* perf time */
@@ -88,7 +88,7 @@ void pt_fast_relocate(struct pt_frame *frame, struct auxflow_step *end);
 void pt_fast_change_region(struct pt_frame *frame, struct auxflow_step *end,
 			   const struct code_target *target);
 
-/* Takes on what stopped pt_drive(), if it can. Returns whether that may be called again. */
+/* Takes on what stopped pt_fast_loop(), if it can. Returns whether that may be called again. */
 bool pt_fast_far_branch(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output);
 
 PT_INLINE int64_t pt_fast_place(const struct pt_registers *regs, const struct pt_frame *frame)
@@ -96,7 +96,7 @@ PT_INLINE int64_t pt_fast_place(const struct pt_registers *regs, const struct pt
 	return frame->limit - regs->left;
 }
 
-/* Sets how far the lane may go before a sample is due or the tape is full. */
+/* Sets how far the loop may go before a sample is due or the step buffer is full. */
 PT_INLINE void pt_fast_budget(struct pt_registers *regs, struct pt_frame *frame)
 {
 	const struct pt_config *config = frame->d->config;
@@ -115,7 +115,7 @@ PT_INLINE bool pt_fast_may_go_on(const struct pt_frame *frame)
 	return frame->v->clock.time < frame->time_limit && frame->mark < frame->mark_end;
 }
 
-/* Returns whether the lane may go on. */
+/* Returns whether the loop may go on. */
 PT_INLINE bool pt_fast_after_timing(struct pt_registers *regs, struct pt_frame *frame,
 				    bool time_was_set)
 {
@@ -153,7 +153,7 @@ PT_INLINE void pt_fast_mark(struct pt_registers *regs, struct pt_frame *frame)
 				    NO_NOTE };
 }
 
-/* Brings the tape and the return stack up to the lane. */
+/* Brings the step buffer and the return stack up to date. */
 PT_INLINE void pt_fast_write_back(struct pt_registers *regs, struct pt_frame *frame)
 {
 	struct step_buffer *buffer = frame->d->buffer;
@@ -171,7 +171,7 @@ PT_INLINE void pt_fast_write_back(struct pt_registers *regs, struct pt_frame *fr
 	frame->depth = 0;
 }
 
-/* So that settling cannot fail. */
+/* This is so that writing back cannot fail. */
 PT_INLINE bool pt_fast_make_room_for_calls(struct pt_frame *frame)
 {
 	struct pt_returns *returns = &frame->d->state->returns;

@@ -10,7 +10,7 @@
 /* A TSC packet may be written after an MTC that is later, by less than this. */
 #define TSC_SLIP 0x10000
 /* A measured cycle this much longer than CBR says means that the clock was stopped. */
-#define IMPLAUSIBLE_STRETCH 1.25
+#define IMPLAUSIBLE_SLOWDOWN 1.25
 
 struct pt_clock_config pt_clock_configure(uint32_t mtc_shift, uint32_t numerator,
 					  uint32_t denominator, uint32_t base_ratio)
@@ -186,7 +186,7 @@ static double plausible_rate(uint64_t ticks, uint64_t cycles, uint64_t ratio,
 	double rate = (double)ticks / (double)cycles;
 	double nominal = (double)config->base_ratio / (double)(ratio ? ratio : 1);
 
-	return ratio && rate > nominal && rate / nominal > IMPLAUSIBLE_STRETCH ? -1 : rate;
+	return ratio && rate > nominal && rate / nominal > IMPLAUSIBLE_SLOWDOWN ? -1 : rate;
 }
 
 /* Ticks per cycle from here to the next MTC that follows a CYC, if the clock runs all the way. */

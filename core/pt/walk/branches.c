@@ -1,4 +1,4 @@
-/* Matching the branch that a stride ends at with the packet that is waiting for it. */
+/* Matches the branch that a walk ends at with the packet that is waiting for it. */
 #include "pt/walk/errata.h"
 
 static enum pt_result mismatch(struct pt_decoder *d, const char *reason)

@@ -35,7 +35,7 @@ struct pt_decoder {
 	struct pt_log *log;
 
 	uint64_t psb_offset, psb_ip;
-	enum code_error lack; /* why code could not be read, the last time */
+	enum code_error code_error; /* why code could not be read, the last time */
 };
 
 /* cursor.c */

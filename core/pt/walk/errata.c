@@ -158,10 +158,10 @@ static bool may_lead_to(const struct pt_decoder *d, uint64_t address, uint64_t g
 
 	code_reader_open(&code, d->aux->space);
 	for (int i = 0; i < LONGEST_PATH && address != goal; i++) {
-		enum code_error lack = code_reader_decode(&code, address, &instruction);
+		enum code_error why = code_reader_decode(&code, address, &instruction);
 
-		if (lack)
-			return lack == CODE_NO_FILE;
+		if (why)
+			return why == CODE_NO_FILE;
 		if (instruction.branch && instruction.branch != AUXFLOW_X86_DIRECT)
 			return false;
 		address = code_target_of(address, &instruction);

@@ -1,4 +1,4 @@
-/* Where the plain walk corrects for errata. The fast path leaves all these places to it. */
+/* Where the reference walk corrects for errata. The fast path leaves all these places to it. */
 #ifndef PT_WALK_ERRATA_H
 #define PT_WALK_ERRATA_H
 
@@ -18,7 +18,7 @@ bool pt_psb_precedes_pge(const struct pt_decoder *d);
 /* SKD022: whether the FUP that the walk has reached is that of a VM entry which does run. */
 bool pt_fup_is_of_vm_entry(struct pt_decoder *d);
 
-/* BDM64: corrects the next TNT bit, which belongs to the branch that @stride ends at. */
+/* BDM64: corrects the next TNT bit, which belongs to the branch that @walk ends at. */
 void pt_mend_bit_before_abort(struct pt_decoder *d, const struct pt_walk *walk);
 
 /* BDM64: the true target of the indirect branch whose TIP was the last packet. */

@@ -7,11 +7,11 @@
 
 static enum auxflow_cause why_unreadable(const struct pt_decoder *d)
 {
-	/* A worker's forecast does not say why a space is lacking. */
+	/* A worker's prediction does not say why a space is lacking. */
 	if (!d->aux->space)
 		return d->aux->domain & DOMAIN_GUEST ? AUXFLOW_CAUSE_NO_GUEST
 						     : AUXFLOW_CAUSE_NO_THREAD;
-	switch (d->lack) {
+	switch (d->code_error) {
 	case CODE_NO_FILE:
 		return AUXFLOW_CAUSE_NO_FILE;
 	case CODE_READ_FAILED:

@@ -1,4 +1,4 @@
-/* Why each error arose and what it cost, for the session's ledger. */
+/* Why each error arose and what it cost, for the session's error counts. */
 #ifndef PT_WALK_ERRORS_H
 #define PT_WALK_ERRORS_H
 

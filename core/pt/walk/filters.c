@@ -32,7 +32,7 @@ bool pt_leaves_filters(struct pt_decoder *d, uint64_t target)
 	const struct auxflow_pt_settings *settings = &d->config->settings;
 	const struct pt_flow *flow = &d->state->v.flow;
 	uint8_t domain = aux_domain_of(d->config->aux, target, flow->walks_guest);
-	enum code_error lack;
+	enum code_error why;
 
 	if (flow->phase != PT_TIP_PGD)
 		return false;
@@ -43,7 +43,7 @@ bool pt_leaves_filters(struct pt_decoder *d, uint64_t target)
 	if (domain & DOMAIN_KERNEL)
 		return filters_stop_at(settings, NULL, target);
 
-	const struct auxflow_space *space = aux_space_of(d->aux, domain, &lack);
+	const struct auxflow_space *space = aux_space_of(d->aux, domain, &why);
 	const struct auxflow_map *map = space ? auxflow_space_find(space, target) : NULL;
 
 	return map && filters_stop_at(settings, auxflow_image_long_name(map->image),

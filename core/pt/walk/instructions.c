@@ -4,13 +4,13 @@
 #include "pt/walk/memo.h"
 #include "pt/walk/period.h"
 
-/* A stride that has been worked out but not yet taken. */
+/* A walk that has been worked out but not yet taken. */
 struct planned_walk {
 	struct code_reader code;
 	struct pt_period period;
 	uint64_t allowance;
 	uint64_t ip, count;
-	bool met_int1; /* so the stride depends on the trace, and not on the code alone */
+	bool met_int1; /* so the walk depends on the trace, and not on the code alone */
 };
 
 enum code_error pt_enter_space(struct pt_decoder *d)
@@ -47,9 +47,9 @@ static enum code_error read_code(struct pt_decoder *d, struct planned_walk *plan
 				 struct pt_walk *walk)
 {
 	struct code_reader *code = &plan->code;
-	enum code_error lack;
+	enum code_error why;
 
-	while (!(lack = code_reader_decode(code, plan->ip, &walk->last))) {
+	while (!(why = code_reader_decode(code, plan->ip, &walk->last))) {
 		if (walk->last.flags & AUXFLOW_FLAG_INTERRUPT)
 			judge_int1(d, plan, &walk->last);
 		if (d->log)
@@ -65,7 +65,7 @@ static enum code_error read_code(struct pt_decoder *d, struct planned_walk *plan
 			break;
 		}
 	}
-	return lack;
+	return why;
 }
 
 static enum code_error recall_code(struct pt_decoder *d, struct planned_walk *plan, uint64_t goal,
@@ -82,21 +82,21 @@ static enum code_error recall_code(struct pt_decoder *d, struct planned_walk *pl
 		return CODE_OK;
 	}
 
-	enum code_error lack = read_code(d, plan, goal, walk);
+	enum code_error why = read_code(d, plan, goal, walk);
 
-	if (!lack && plan->count != plan->allowance && !plan->met_int1)
+	if (!why && plan->count != plan->allowance && !plan->met_int1)
 		*known = (struct pt_known_walk){ space, start, goal, plan->ip, plan->count, *walk };
-	return lack;
+	return why;
 }
 
 static enum code_error plan_walk(struct pt_decoder *d, struct planned_walk *plan, uint64_t goal,
 				 struct pt_walk *walk)
 {
-	enum code_error lack = pt_enter_space(d);
+	enum code_error why = pt_enter_space(d);
 
 	code_reader_open(&plan->code, d->aux->space);
-	if (lack)
-		return lack;
+	if (why)
+		return why;
 	return d->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
 }
 
@@ -150,21 +150,21 @@ static enum pt_result pass_over_missing_file(struct pt_decoder *d)
 
 /* A failed walk moves the address on, but its instructions are not counted. */
 static enum pt_result give_up(struct pt_decoder *d, const struct planned_walk *plan,
-			      enum code_error lack)
+			      enum code_error why)
 {
 	struct pt_values *v = &d->state->v;
 	enum pt_result result =
-		lack == CODE_NO_FILE ? judge_missing_file(d, plan->code.map->image) : PT_ERROR;
+		why == CODE_NO_FILE ? judge_missing_file(d, plan->code.map->image) : PT_ERROR;
 
 	if (result == PT_HALT)
 		return result;
 	if (d->log)
-		pt_log_code_error(d->log, lack, plan->ip, plan->code.map);
+		pt_log_code_error(d->log, why, plan->ip, plan->code.map);
 	v->flow.ip = plan->ip;
 	v->period = plan->period;
 	v->loop.length = 0;
 	pt_fail(v, PT_ERROR_NO_INSTRUCTION, PT_SEEK_FULL_IP);
-	d->lack = lack;
+	d->code_error = why;
 	return result == PT_DISCARD ? pass_over_missing_file(d) : result;
 }
 
@@ -229,10 +229,10 @@ enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *w
 	begin_plan(d, &plan);
 	*walk = (struct pt_walk){ .arrived = goal && v->flow.ip == goal };
 
-	enum code_error lack = walk->arrived ? CODE_OK : plan_walk(d, &plan, goal, walk);
+	enum code_error why = walk->arrived ? CODE_OK : plan_walk(d, &plan, goal, walk);
 
-	if (lack)
-		return give_up(d, &plan, lack);
+	if (why)
+		return give_up(d, &plan, why);
 	v->flow.ip = plan.ip;
 	v->period = plan.period;
 	count_walk(d, &plan);

@@ -1,4 +1,4 @@
-/* One stride of the plain walk: instruction by instruction, up to a branch, a sample or a FUP. */
+/* Walks instruction by instruction, up to a branch, a sample or a FUP. */
 #ifndef PT_WALK_INSTRUCTIONS_H
 #define PT_WALK_INSTRUCTIONS_H
 
@@ -19,7 +19,7 @@ struct pt_walk {
  */
 enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *walk);
 
-/* Finds the space of the next instruction, as each stride does first. */
+/* Finds the space of the next instruction, as each walk does first. */
 enum code_error pt_enter_space(struct pt_decoder *d);
 
 /* Follows one more direct branch, and says whether they go round without using the trace. */

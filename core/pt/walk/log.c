@@ -198,7 +198,7 @@ void pt_log_state(struct pt_log *log, const struct auxflow_edge *edge, uint64_t 
 	end_line(log);
 }
 
-void pt_log_code_error(struct pt_log *log, enum code_error lack, uint64_t address,
+void pt_log_code_error(struct pt_log *log, enum code_error why, uint64_t address,
 		       const struct auxflow_map *map)
 {
 	static const char *const reasons[] = {
@@ -212,7 +212,7 @@ void pt_log_code_error(struct pt_log *log, enum code_error lack, uint64_t addres
 	};
 
 	auxflow_text_printf(&log->lines, "ERROR: cannot walk %" PRIx64 ": %s", address,
-			    reasons[lack]);
+			    reasons[why]);
 	if (map)
 		auxflow_text_printf(&log->lines, ", at offset %#" PRIx64 " of %s",
 				    auxflow_map_offset(map, address),
@@ -226,10 +226,10 @@ void pt_log_mismatch(struct pt_log *log, const char *reason, uint64_t address)
 	end_line(log);
 }
 
-void pt_log_error(struct pt_log *log, const struct auxflow_trace_error *lack)
+void pt_log_error(struct pt_log *log, const struct auxflow_trace_error *why)
 {
-	auxflow_text_printf(&log->lines, "trace error %u on cpu %d at %" PRIx64 ": %s\n",
-			    lack->code, lack->cpu, lack->ip, lack->message);
+	auxflow_text_printf(&log->lines, "trace error %u on cpu %d at %" PRIx64 ": %s\n", why->code,
+			    why->cpu, why->ip, why->message);
 	if (!log->lines.failed)
 		write_lines(log);
 }

@@ -21,9 +21,9 @@ void pt_log_packet(struct pt_log *log, uint64_t offset, const struct auxflow_pt_
 void pt_log_instruction(struct pt_log *log, uint64_t address,
 			const struct auxflow_x86_instruction *instruction);
 void pt_log_state(struct pt_log *log, const struct auxflow_edge *edge, uint64_t ticks);
-void pt_log_code_error(struct pt_log *log, enum code_error lack, uint64_t address,
+void pt_log_code_error(struct pt_log *log, enum code_error why, uint64_t address,
 		       const struct auxflow_map *map);
 void pt_log_mismatch(struct pt_log *log, const char *reason, uint64_t address);
-void pt_log_error(struct pt_log *log, const struct auxflow_trace_error *lack);
+void pt_log_error(struct pt_log *log, const struct auxflow_trace_error *why);
 
 #endif

@@ -1,4 +1,4 @@
-/* Gives a finished state its time, and puts it on the tape. */
+/* Gives a finished state its time, and puts it in the step buffer. */
 #include "pt/walk/errors.h"
 #include "pt/walk/steps.h"
 
@@ -46,9 +46,9 @@ static void advance_time(struct pt_decoder *d, struct step_note *note)
 
 	if (d->config->settings.trace.timeless)
 		return;
-	if (v->reported.priming || enters_user || switches_unseen) {
-		v->times.queue =
-			v->reported.priming ? v->times.sample : estimated_time(v, d->config);
+	if (v->reported.seeks_first_time || enters_user || switches_unseen) {
+		v->times.queue = v->reported.seeks_first_time ? v->times.sample
+							      : estimated_time(v, d->config);
 		note->kinds |= NOTE_SETS_TIME;
 	} else if (v->times.sample > v->times.queue) {
 		v->times.queue = v->times.sample;
@@ -68,7 +68,7 @@ static void apply_ranges(struct pt_decoder *d, struct step_note *note)
 			note->kinds |= NOTE_HIDDEN;
 			return;
 		}
-		if (reported->priming)
+		if (reported->seeks_first_time)
 			return;
 		reported->before_range = false;
 		if (!range->end || v->times.queue <= range->end)
@@ -168,7 +168,7 @@ static enum pt_result report_error(struct pt_decoder *d)
 	note.error = v->draft.error;
 	note.value = v->draft.from;
 	note.kinds = note.error == PT_ERROR_NO_DATA ? NOTE_END : NOTE_ERROR;
-	if (note.kinds == NOTE_ERROR && v->reported.priming)
+	if (note.kinds == NOTE_ERROR && v->reported.seeks_first_time)
 		return PT_GO_ON;
 	if (note.kinds == NOTE_ERROR)
 		pt_describe_error(d, &note);
@@ -212,11 +212,11 @@ enum pt_result pt_report(struct pt_decoder *d)
 
 	struct step_note note = pt_begin_note(v);
 
-	if (v->reported.priming && !v->times.sample)
+	if (v->reported.seeks_first_time && !v->times.sample)
 		return PT_GO_ON;
 	advance_time(d, &note);
 	apply_ranges(d, &note);
-	v->reported.priming = false;
+	v->reported.seeks_first_time = false;
 	if (!(note.kinds & NOTE_HIDDEN) && !show_state(d, &note))
 		return PT_NO_MEMORY;
 	if (v->draft.kinds & AUXFLOW_STEP_SYNC) {

@@ -145,9 +145,9 @@ struct pt_reported {
 	bool sought;	   /* the trace before that range has been stepped over */
 	bool guest;
 	bool trace_off;
-	bool priming;	   /* states are dropped until one has a time */
-	bool needs_mark;   /* the next state must be marked, as the queue may stop there */
-	bool needs_branch; /* the next branch must be a step, as it may flush a call stack */
+	bool seeks_first_time; /* states are dropped until one has a time */
+	bool needs_mark;       /* the next state must be marked, as the queue may stop there */
+	bool needs_branch;     /* the next branch must be a step, as it may flush a call stack */
 };
 
 struct pt_payloads {
