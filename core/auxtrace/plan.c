@@ -111,12 +111,11 @@ void aux_planner_begin(struct auxflow_auxtrace *aux)
 {
 	struct aux_planner *planner = &aux->planner;
 	uint32_t chunk_size = session_options(aux->session)->piece_size;
-	size_t threads = pool_size(aux->pool);
 
 	planner->fixed_size = chunk_size;
 	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
-	planner->most_in_flight = 2 * threads + 2;
-	aux->spares.limit = planner->most_in_flight + 2 * threads + 2;
+	planner->most_in_flight = pool_backlog_limit(aux->pool);
+	aux->spares.limit = 2 * planner->most_in_flight;
 	planner->quiet = session_needs_no_steps(aux->session);
 	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))
 		planner->prefetch = sideband_prefetch_create(aux);

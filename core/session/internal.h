@@ -11,9 +11,6 @@
 struct worker_memory {
 	_Alignas(64) void *sink_worker;
 	struct auxflow_samples samples, more;
-	/* Written text goes back to the thread that made it, under the pipeline's lock. */
-	struct auxflow_text spare_texts[8];
-	size_t spare_count;
 	uint64_t short_cut_steps; /* rendered by render_branches */
 };
 
@@ -25,12 +22,17 @@ struct pipeline {
 	uint32_t batch_steps;
 	uint64_t reclaimed; /* all up to this serial are ready for use again */
 	struct worker_memory *memories;
-	int write_lead;	    /* positive if writing has lately taken longer than rendering */
+	int write_votes;    /* positive if writing has lately taken longer than rendering */
 	int64_t write_time; /* nanoseconds, in jobs */
 
 	pthread_mutex_t lock; /* guards the rest, and each batch's @rendered */
 	pthread_cond_t progress;
 	uint64_t written;
+	struct spare_text {
+		struct auxflow_text text;
+		unsigned worker; /* that made it */
+	} * spare_texts;	 /* there is room for one from each batch */
+	size_t spare_count;
 	bool writing, failed;
 	struct auxflow_error error;
 };

@@ -1,16 +1,17 @@
 /* Batches are rendered on any thread and written in order. Their number bounds the memory used. */
 #include "session/internal.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <time.h>
 
-/* Alone, a batch's text should stay in the cache. In company, handing one over should be rare. */
+/* With one thread a batch's text should stay in the cache. With more, a handover should be rare. */
 enum {
-	STEPS_ALONE = 2048,
-	STEPS_IN_COMPANY = 8192,
-	TEXT_ALONE = 112 << 10,
-	TEXT_IN_COMPANY = 448 << 10,
-	FIRMEST_LEAD = 8
+	STEPS_ON_ONE_THREAD = 2048,
+	STEPS_ON_SEVERAL = 8192,
+	TEXT_ON_ONE_THREAD = 112 << 10,
+	TEXT_ON_SEVERAL = 448 << 10,
+	MOST_VOTES = 8
 };
 
 static struct batch *batch_of(const struct pipeline *pipeline, uint64_t serial)
@@ -47,7 +48,7 @@ int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 	struct pipeline *pipeline = &session->pipeline;
 	bool is_alone = pipeline->size == 1 || !batch->is_job;
 
-	if (batch->text.length < (is_alone ? TEXT_ALONE : TEXT_IN_COMPANY))
+	if (batch->text.length < (is_alone ? TEXT_ON_ONE_THREAD : TEXT_ON_SEVERAL))
 		return 0;
 	pthread_mutex_lock(&pipeline->lock);
 
@@ -64,24 +65,27 @@ int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 /* The buffer that this thread used last is the likeliest to be in its cache. */
 static void take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker)
 {
-	struct worker_memory *memory = &pipeline->memories[worker];
+	struct spare_text *spares = pipeline->spare_texts;
 
 	batch->renderer = worker;
 	pthread_mutex_lock(&pipeline->lock);
-	if (memory->spare_count)
-		batch->text = memory->spare_texts[--memory->spare_count];
+	if (pipeline->spare_count) {
+		size_t last = --pipeline->spare_count, taken = last;
+
+		while (taken && spares[taken].worker != worker)
+			taken--;
+		batch->text = spares[taken].text;
+		memmove(spares + taken, spares + taken + 1, (last - taken) * sizeof(*spares));
+	}
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
 static void give_text_back(struct pipeline *pipeline, struct batch *batch)
 {
-	struct worker_memory *memory = &pipeline->memories[batch->renderer];
-
+	assert(pipeline->spare_count < pipeline->size);
 	batch->text.length = 0;
-	if (memory->spare_count < AUXFLOW_COUNT(memory->spare_texts))
-		memory->spare_texts[memory->spare_count++] = batch->text;
-	else
-		auxflow_text_free(&batch->text);
+	pipeline->spare_texts[pipeline->spare_count++] =
+		(struct spare_text){ batch->text, batch->renderer };
 	batch->text = (struct auxflow_text){ 0 };
 }
 
@@ -131,9 +135,9 @@ static void render_batch(struct job *job, unsigned worker)
 static void weigh_writing(struct pipeline *pipeline, const struct batch *batch)
 {
 	if (batch->write_time > batch->render_time)
-		pipeline->write_lead += pipeline->write_lead < FIRMEST_LEAD;
+		pipeline->write_votes += pipeline->write_votes < MOST_VOTES;
 	else
-		pipeline->write_lead -= pipeline->write_lead > -FIRMEST_LEAD;
+		pipeline->write_votes -= pipeline->write_votes > -MOST_VOTES;
 	if (batch->is_job)
 		pipeline->write_time += batch->write_time;
 }
@@ -197,7 +201,7 @@ static int send_batch(struct auxflow_session *session, struct batch *batch,
 	const struct pipeline *pipeline = &session->pipeline;
 	uint64_t serial = batch->serial;
 
-	batch->is_job = pipeline->write_lead <= 0;
+	batch->is_job = pipeline->write_votes <= 0;
 	if (batch->is_job) {
 		if (is_better_kept(session, batch))
 			pool_run(session->pool, &batch->job);
@@ -251,15 +255,16 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 
 	pthread_mutex_init(&pipeline->lock, NULL);
 	pthread_cond_init(&pipeline->progress, NULL);
-	pipeline->size = threads == 1 ? 1 : 2 * threads + 1;
-	pipeline->batch_steps = threads == 1 ? STEPS_ALONE : STEPS_IN_COMPANY;
+	pipeline->size = threads == 1 ? 1 : pool_backlog_limit(session->pool) - 1;
+	pipeline->batch_steps = threads == 1 ? STEPS_ON_ONE_THREAD : STEPS_ON_SEVERAL;
 	pipeline->memories = aligned_alloc(_Alignof(struct worker_memory),
 					   threads * sizeof(*pipeline->memories));
 	if (!pipeline->memories)
 		return auxflow_out_of_memory(error);
 	memset(pipeline->memories, 0, threads * sizeof(*pipeline->memories));
 	pipeline->batches = calloc(pipeline->size, sizeof(*pipeline->batches));
-	if (!pipeline->batches)
+	pipeline->spare_texts = calloc(pipeline->size, sizeof(*pipeline->spare_texts));
+	if (!pipeline->batches || !pipeline->spare_texts)
 		return auxflow_out_of_memory(error);
 	for (size_t i = 0; i < pipeline->size; i++) {
 		pipeline->batches[i].job = (struct job){ .run = render_batch, .urgent = true };
@@ -283,11 +288,12 @@ void pipeline_destroy(struct auxflow_session *session)
 
 		if (memory->sink_worker && session->sink->free_worker)
 			session->sink->free_worker(session->sink->self, memory->sink_worker);
-		while (memory->spare_count)
-			auxflow_text_free(&memory->spare_texts[--memory->spare_count]);
 		free(memory->samples.items);
 		free(memory->more.items);
 	}
+	while (pipeline->spare_count)
+		auxflow_text_free(&pipeline->spare_texts[--pipeline->spare_count].text);
+	free(pipeline->spare_texts);
 	free(pipeline->batches);
 	free(pipeline->memories);
 	pthread_cond_destroy(&pipeline->progress);

@@ -8,6 +8,7 @@
 #define STACK_SIZE (2 << 20)
 
 #define READING_TRIALS 16
+#define MOST_SPARE_JOBS 6
 
 struct worker {
 	struct pool *pool;
@@ -128,6 +129,12 @@ void pool_destroy(struct pool *pool)
 unsigned pool_size(const struct pool *pool)
 {
 	return pool->size;
+}
+
+/* A few threads need a spare job each. Among many, the spare ones are shared. */
+size_t pool_backlog_limit(const struct pool *pool)
+{
+	return pool->size + (pool->size < MOST_SPARE_JOBS ? pool->size : MOST_SPARE_JOBS) + 2;
 }
 
 void pool_submit(struct pool *pool, struct job *job)

@@ -26,6 +26,8 @@ struct pool *pool_create(unsigned size);
 /* All jobs must have been waited for or withdrawn. */
 void pool_destroy(struct pool *pool);
 unsigned pool_size(const struct pool *pool);
+/* How many jobs of one kind should be in flight at most. Each holds memory. */
+size_t pool_backlog_limit(const struct pool *pool);
 
 void pool_submit(struct pool *pool, struct job *job);
 /* Returns once @job has run. */
