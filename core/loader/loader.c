@@ -1,5 +1,7 @@
+/* Opens a plugin's file, checks its descriptor, and keeps the values of its options. */
 #include "loader/loader.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <private/host.h>
@@ -8,6 +10,8 @@
 
 #define ENTRY "auxflow_plugin_entry"
 #define NO_ENTRY "not a plugin: it has no " ENTRY "()"
+/* The first interface version of this soname. */
+#define OLDEST_PLUGIN_VERSION 2
 
 struct auxflow_module {
 	struct auxflow_plugin plugin;
@@ -36,6 +40,9 @@ static int take_descriptor(struct auxflow_module *module, struct auxflow_error *
 	if (!ops->version || ops->version > AUXFLOW_PLUGIN_VERSION)
 		return auxflow_fail(error, "it needs plugin interface version %u, and this is %d",
 				    ops->version, AUXFLOW_PLUGIN_VERSION);
+	if (ops->version < OLDEST_PLUGIN_VERSION)
+		return auxflow_fail(error, "it was built for plugin interface version %u" REBUILD,
+				    ops->version);
 	if (ops->size < offsetof(struct auxflow_plugin, summary) || ops->size % sizeof(void *))
 		return auxflow_fail(error, "its descriptor gives %u as its size", ops->size);
 	memcpy(&module->plugin, ops, ops->size < sizeof(*ops) ? ops->size : sizeof(*ops));
@@ -85,6 +92,8 @@ static int load(struct auxflow_module *module, struct auxflow_error *error)
 
 	if (has_entry <= 0)
 		return has_entry ? -1 : auxflow_fail(error, NO_ENTRY);
+	if (plugin_check_soname(module->path, error))
+		return -1;
 	/* Its events may outlive the session, and they point to its constants. */
 	module->library = dlopen(module->path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 	if (!module->library)
@@ -195,6 +204,7 @@ struct auxflow_module *module_share(struct auxflow_module *module)
 
 void auxflow_module_close(struct auxflow_module *module)
 {
+	assert(!module || module->shares);
 	if (!module || --module->shares)
 		return;
 	if (module->library)

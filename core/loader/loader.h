@@ -1,11 +1,16 @@
-/* Opening and checking a plugin's file. */
+/*
+ * Finds, opens and checks plugins. A module is a plugin's file with its settings, and a struct
+ * plugin is its use in one session. Only one thread may use a module, and its code is never
+ * unloaded.
+ */
 #ifndef LOADER_LOADER_H
 #define LOADER_LOADER_H
 
 #include <auxflow/module.h>
 #include <limits.h>
 
-/* A module at work in one session. */
+#define REBUILD "; rebuild it with the headers and library of auxflow " AUXFLOW_VERSION
+
 struct plugin {
 	struct auxflow_plugin ops;
 	struct auxflow_module *module;
@@ -15,7 +20,7 @@ struct plugin {
 	uint64_t record_types;
 };
 
-/* Each share is closed by itself. */
+/* Takes another reference, which auxflow_module_close() gives up. */
 struct auxflow_module *module_share(struct auxflow_module *module);
 const struct auxflow_setting *module_settings(const struct auxflow_module *module);
 
@@ -23,7 +28,8 @@ struct plugin plugin_of(struct auxflow_module *module);
 int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *error);
 void plugin_unload(struct plugin *plugin);
 
-/* Pass an op this, so that plugin_failed() can tell whether it gave a reason. */
+/* Empties the message before an op is called, so that plugin_failed() can tell whether it gave a
+ * reason. */
 static inline struct auxflow_error *blank(struct auxflow_error *error)
 {
 	error->message[0] = '\0';
@@ -33,10 +39,13 @@ static inline struct auxflow_error *blank(struct auxflow_error *error)
 /* Puts the plugin's name before the message, or its path if the user gave that. Returns -1. */
 int plugin_failed(const struct plugin *plugin, struct auxflow_error *error);
 
-/* plugin_path.c */
+/* Refuses a file that would bring a second libauxflow, of another soname, into the process. */
+int plugin_check_soname(const char *path, struct auxflow_error *error);
+
+/* Puts in @path the first file of this name in the plugin folders, if there is one. */
 bool plugin_path_find(const char *name, char path[PATH_MAX]);
 
-/* settings.c: sets the number of @setting from its text. */
+/* Sets the number of @setting from its text. */
 int setting_parse(const struct auxflow_option *option, struct auxflow_setting *setting,
 		  struct auxflow_error *error);
 

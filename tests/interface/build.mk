@@ -43,6 +43,7 @@ check-abi abi-baseline: $(BUILD)/$(SONAME) $(BUILD)/$(PERFDATA_SONAME)
 		core/interface.txt --headers core/include compat/include --libraries $^
 
 check-clone: all $(BUILD)/recordings/calls/perf.data
+	@$(PACKAGES) install deb
 	@tests/interface/outside clone $(BUILD)
 
 check-deb: $(BUILD)/recordings/calls/perf.data

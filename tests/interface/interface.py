@@ -25,7 +25,7 @@ MAY_GROW = {
     "auxflow_" + name
     for name in """plugin setup session_options sink itrace filter image_options pt_correlation
         event_spec calls_options source_visitor needs flow detail extra task map symbol thread
-        function source_row source_function""".split()
+        function source_row source_function aux_decoder decoding""".split()
 }
 KEYWORDS = {
     "DW_TAG_structure_type": "struct",
@@ -88,14 +88,14 @@ def facts_of_entry(entry: Any, symbols: dict[str, str]) -> Iterator[tuple[str, s
 
 
 def exported_symbols(libraries: list[str]) -> dict[str, str]:
-    """For each, its library's soname and its version."""
+    """For each public function, its library's soname and its version."""
     symbols = {}
     for library in libraries:
         soname = re.findall(r"SONAME +(\S+)", output_of(["objdump", "-p", library]))[0]
         for line in output_of(["nm", "-D", "--defined-only", library]).splitlines():
             _, kind, symbol = line.split()
             name, _, version = symbol.partition("@")
-            if kind != "A":
+            if kind != "A" and "PRIVATE" not in version:
                 symbols[name] = f"{soname}@{version.lstrip('@')}"
     return symbols
 

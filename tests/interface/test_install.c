@@ -17,7 +17,7 @@ START_TEST(an_installed_tree_can_be_moved)
 	static const char *const files[] = {
 		"bin/auxflow",
 		"lib/libauxflow.so",
-		"lib/libauxflow.so.0",
+		"lib/libauxflow.so.1",
 		"lib/libauxflow-perfdata.so",
 		"lib/auxflow/intel-pt.so",
 		"include/auxflow/plugin.h",
@@ -39,6 +39,8 @@ START_TEST(an_installed_tree_can_be_moved)
 			 "-I" PREFIX "/include\n");
 	test_assert_contains(test_output(folder, "nm -D moved/lib/libauxflow.so"),
 			     " auxflow_session_run@@AUXFLOW_1\n");
+	test_assert_contains(test_output(folder, "nm -D moved/bin/auxflow"),
+			     " auxflow_fail_in@AUXFLOW_PRIVATE_" AUXFLOW_VERSION "\n");
 
 	test_output(folder, "ln -s moved/bin/auxflow link");
 	ck_assert(!strstr(test_output(folder, "./link plugins && ldd moved/bin/auxflow"),
@@ -61,5 +63,20 @@ START_TEST(uninstall_leaves_only_what_others_put_there)
 			 "root" PREFIX "/lib/auxflow\nroot" PREFIX "/lib/auxflow/probe.so\n");
 }
 
+/* This only plans the work. check-clone really builds and installs such a tree. */
+START_TEST(no_rule_of_the_product_needs_the_tests)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    "cp -r " SOURCE_ROOT "/{Makefile,README,core,plugins,compat,Documentation} .");
+
+	const char *plan =
+		test_output(folder, "env -u MAKEFLAGS make -n BUILD=build all install deb");
+
+	test_assert_contains(plan, "make-deb");
+	ck_assert_ptr_null(strstr(plan, "tests/"));
+}
+
 TEST_SUITE("interface/install", an_installed_tree_can_be_moved,
-	   uninstall_leaves_only_what_others_put_there)
+	   uninstall_leaves_only_what_others_put_there, no_rule_of_the_product_needs_the_tests)

@@ -5,7 +5,7 @@
 
 #define COPY_HEADERS                                                                               \
 	"cp -r " SOURCE_ROOT "/core/include/auxflow " SOURCE_ROOT "/compat/include/auxflow ."
-#define LIBRARIES BUILD_ROOT "/libauxflow.so.0 " BUILD_ROOT "/libauxflow-perfdata.so.0"
+#define LIBRARIES BUILD_ROOT "/libauxflow.so.1 " BUILD_ROOT "/libauxflow-perfdata.so.1"
 #define INTERFACE(action)                                                                          \
 	SOURCE_ROOT "/tests/interface/interface.py " action                                        \
 		    " stored --headers . --libraries " LIBRARIES
@@ -146,7 +146,7 @@ START_TEST(the_interface_check_tells_growth_from_breakage)
 		"sed -i 's/uint64_t from, to;/uint64_t to, from;/; s/_CALL = 1 << 1/_CALL = 1 << "
 		"20/; "
 		"s/MAX_CPUS 16384/MAX_CPUS 8/; s/session, uint64_t bytes/session, uint32_t bytes/; "
-		"s/bool wants_ipc;/bool wants_ipc, later;/' auxflow/*.h");
+		"s/bool any_worker;/bool any_worker, later;/' auxflow/*.h");
 	outcome = test_run(folder, INTERFACE("check"));
 	ck_assert_int_eq(outcome.status, 2);
 	for (size_t i = 0; i < AUXFLOW_COUNT(breaks); i++)
@@ -168,14 +168,14 @@ START_TEST(each_header_stands_alone_in_plain_cxx17)
 		    COPY_HEADERS " && " STRICT_CXX "-fsyntax-only -x c++ auxflow/*.h");
 }
 
-/* The plugin takes the address of every exported function, and hides all that it is not told to. */
+/* The plugin takes the address of every public function, and hides all that it is not told to. */
 START_TEST(a_plugin_in_cxx_links_with_every_function_and_runs)
 {
 	const char *folder = test_directory();
 
 	test_output(folder,
 		    COPY_HEADERS " && printf '#include <%%s>\\n' auxflow/*.h >uses.cc && "
-				 "nm -D --defined-only " LIBRARIES " | sed -n "
+				 "nm -D --defined-only " LIBRARIES " | grep -v PRIVATE | sed -n "
 				 "'s/.* T \\([a-z_0-9]*\\).*/auto *uses_\\1 = \\1;/p' >>uses.cc && "
 				 "grep -q uses_auxflow_perfdata_open uses.cc && " STRICT_CXX
 				 "-shared -fPIC -fvisibility=hidden uses.cc " SOURCE_ROOT

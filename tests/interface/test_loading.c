@@ -28,9 +28,10 @@ START_TEST(what_is_no_plugin_is_refused_with_its_path)
 START_TEST(a_wrong_descriptor_is_refused_with_its_path)
 {
 	static const char *const cases[][2] = {
-		{ "newer", "needs plugin interface version 2, and this is 1" },
+		{ "newer", "needs plugin interface version 3, and this is 2" },
+		{ "outdated", "built for plugin interface version 1; rebuild it" },
 		{ "unversioned", "interface version 0" },
-		{ "refusing", "version 1" },
+		{ "refusing", "version 2" },
 		{ "sizeless", "gives 0 as its size" },
 		{ "nameless", "has no name" },
 		{ "optionless", "option number 1 is badly declared" },
@@ -44,6 +45,22 @@ START_TEST(a_wrong_descriptor_is_refused_with_its_path)
 			test_assert_refused(test_recording("calls"), command, cases[i][1]).err,
 			PROBE ": ");
 	}
+}
+
+START_TEST(a_plugin_for_another_soname_is_refused_before_that_library_runs)
+{
+	const char *folder = test_directory();
+	const char *plugin = test_format("%s/old.so", folder);
+
+	test_output(folder,
+		    "echo '__attribute__((constructor)) void start(void) { __builtin_trap(); }' | "
+		    "cc -shared -fPIC -x c - -Wl,-soname,libauxflow.so.0 -o libauxflow.so.0 && "
+		    "echo 'void auxflow_plugin_entry(void) {}' | cc -shared -fPIC -x c - -x none "
+		    "-Wl,--no-as-needed,-rpath,$PWD libauxflow.so.0 -o old.so");
+	assert_refused(plugin, "it was built for libauxflow.so.0; rebuild it");
+	test_assert_refused(folder, "AUXFLOW_PLUGIN_PATH=. $AUXFLOW plugins", "rebuild it");
+	test_output(folder, "rm libauxflow.so.0");
+	assert_refused(plugin, "it was built for libauxflow.so.0; rebuild it");
 }
 
 START_TEST(an_older_descriptor_lacks_only_the_later_members)
@@ -218,6 +235,7 @@ START_TEST(completion_knows_plugins_and_their_subcommands)
 
 TEST_SUITE("interface/loading", what_is_no_plugin_is_refused_with_its_path,
 	   a_wrong_descriptor_is_refused_with_its_path,
+	   a_plugin_for_another_soname_is_refused_before_that_library_runs,
 	   an_older_descriptor_lacks_only_the_later_members,
 	   nothing_is_loaded_from_the_current_directory_unasked, options_are_checked_and_converted,
 	   a_failing_op_stops_the_run_and_leaves_no_file,

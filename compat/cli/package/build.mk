@@ -4,7 +4,6 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
-VERSION := $(shell sed -n 's/.*define AUXFLOW_VERSION "\(.*\)"/\1/p' core/include/auxflow/base.h)
 
 # The installed program finds the library by a relative path, and the library finds the rest
 # beside itself, so that the whole tree can be moved. Each such path has its own link.

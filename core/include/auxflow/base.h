@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define AUXFLOW_VERSION "0.1.0"
+#define AUXFLOW_VERSION "0.2.0"
 
 /* Starts the declaration of each exported function, and gives it C linkage in C++. */
 #ifdef __cplusplus

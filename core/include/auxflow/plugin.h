@@ -8,8 +8,11 @@
 
 #include <auxflow/session.h>
 
-/* It rises with each release that adds to the interface. A host accepts all up to its own. */
-#define AUXFLOW_PLUGIN_VERSION 1
+/*
+ * It rises with each release that adds to the interface. A host accepts its own version and the
+ * earlier ones of the same soname.
+ */
+#define AUXFLOW_PLUGIN_VERSION 2
 
 /* How TSC ticks become perf time. */
 struct auxflow_clock {
