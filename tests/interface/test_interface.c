@@ -146,7 +146,7 @@ START_TEST(the_interface_check_tells_growth_from_breakage)
 		"sed -i 's/uint64_t from, to;/uint64_t to, from;/; s/_CALL = 1 << 1/_CALL = 1 << "
 		"20/; "
 		"s/MAX_CPUS 16384/MAX_CPUS 8/; s/session, uint64_t bytes/session, uint32_t bytes/; "
-		"s/bool any_worker;/bool any_worker, later;/' auxflow/*.h");
+		"s/bool wants_ipc;/bool wants_ipc, later;/' auxflow/*.h");
 	outcome = test_run(folder, INTERFACE("check"));
 	ck_assert_int_eq(outcome.status, 2);
 	for (size_t i = 0; i < AUXFLOW_COUNT(breaks); i++)
