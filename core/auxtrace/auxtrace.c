@@ -18,12 +18,15 @@ static int set_up(struct auxflow_auxtrace *aux, const struct auxflow_setup *setu
 		  const struct auxflow_aux_decoder *decoder, struct auxflow_error *error)
 {
 	const struct auxflow_session_options *options = session_options(setup->session);
+	const struct auxflow_state_ops *ops = decoder->state_ops;
 
 	if (sized_copy(&aux->config.decoder, sizeof(*decoder), decoder, "auxflow_aux_decoder",
 		       error))
 		return -1;
 	if (!decoder->decode)
 		return auxflow_fail(error, "the decoder has no decode op");
+	if (ops && !(ops->copy && ops->free && ops->guess && ops->join && ops->conclude))
+		return auxflow_fail(error, "the decoder has only some of the state ops");
 	setup->trace->timeless |= decoder->orders_whole_buffers;
 	if (!setup->trace->timeless && !setup->trace->clock.multiplier)
 		return auxflow_fail(error, "the trace has times, but no clock to convert them");

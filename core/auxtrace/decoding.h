@@ -68,6 +68,7 @@ struct aux_decoding {
 	/* The step-by-step calls keep these. */
 	size_t segment;
 	bool pauses, failed;
+	bool may_add_error, may_add_step; /* each read makes room for one of each */
 };
 
 static inline bool aux_has_reached(const struct aux_position *position,

@@ -49,6 +49,7 @@ size_t auxflow_decoding_read(struct auxflow_decoding *shown, void *bytes, size_t
 	struct aux_decoding *decoding = whole(shown);
 	struct aux_position *position = decoding->position;
 
+	decoding->may_add_error = decoding->may_add_step = false;
 	if (must_stop(decoding))
 		return 0;
 
@@ -69,6 +70,7 @@ size_t auxflow_decoding_read(struct auxflow_decoding *shown, void *bytes, size_t
 	size = lesser(size, segment->size - used);
 	memcpy(bytes, segment->bytes + used, size);
 	position->offset += size;
+	decoding->may_add_error = decoding->may_add_step = true;
 	return size;
 }
 
@@ -116,7 +118,8 @@ void auxflow_decoding_add_step(struct auxflow_decoding *shown, const struct auxf
 	uint64_t time = lesser(step->time, MARK_SPECIAL - 1);
 	bool time_rose = time > position->time;
 
-	assert(buffer->step_count < buffer->step_capacity);
+	assert(decoding->may_add_step && "a decoder may add one step after each read");
+	decoding->may_add_error = decoding->may_add_step = false;
 	if (time_rose)
 		position->time = position->clock = time;
 	buffer->steps[buffer->step_count] = *step;
@@ -140,6 +143,9 @@ void auxflow_decoding_add_error(struct auxflow_decoding *shown, uint32_t code,
 		cause <= AUXFLOW_CAUSE_LOOP ? auxflow_decoding_space(shown, address) : NULL;
 	const struct auxflow_map *map = space ? auxflow_space_find(space, address) : NULL;
 
+	assert(decoding->may_add_error &&
+	       "a decoder may add one error after each read, before its step");
+	decoding->may_add_error = false;
 	add_note(decoding, &(struct step_note){ .kinds = NOTE_ERROR,
 						.value = address,
 						.image = map ? map->image : NULL,

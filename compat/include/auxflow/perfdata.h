@@ -1,6 +1,8 @@
 /*
  * For hosts: perf's recordings as a source for a session, and its --itrace letters. This is
  * libauxflow-perfdata, which lies on top of libauxflow. A plugin has no need of it.
+ *
+ * The host owns the source, which one thread may use at a time.
  */
 #ifndef AUXFLOW_PERFDATA_H
 #define AUXFLOW_PERFDATA_H

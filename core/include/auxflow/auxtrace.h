@@ -35,8 +35,7 @@ struct auxflow_trace_point {
 /* A place where decoding can start without knowing the past, such as Intel PT's PSB packet. */
 struct auxflow_sync_point {
 	struct auxflow_trace_point start;
-	/* By this offset and time, a start there has caught up with a decoder that knew the past.
-	 */
+	/* By this point, a start there has caught up with a decoder that knew the past. */
 	struct auxflow_trace_point join;
 };
 
@@ -47,8 +46,9 @@ struct auxflow_overlap {
 };
 
 /*
- * For a state that owns memory, or that can differ without any effect on the output. Without these
- * ops a state is copied and compared as bytes. Only copy and free may run on a worker.
+ * These are for a state that owns memory, or that can differ without any effect on the output. Give
+ * all of them or none, in which case a state is copied and compared as bytes. Only copy and free
+ * may run on a worker.
  */
 struct auxflow_state_ops {
 	/* Returns false if out of memory. @copy is zeroes or an earlier copy. */
@@ -116,6 +116,7 @@ AUXFLOW_API struct auxflow_auxtrace *
 auxflow_auxtrace_create(const struct auxflow_setup *setup,
 			const struct auxflow_aux_decoder *decoder, struct auxflow_error *error);
 
+/* A decoder plugin puts these five in its descriptor, as the ops of the same names. */
 AUXFLOW_API int auxflow_auxtrace_queue_data(void *auxtrace, const struct auxflow_aux_data *data,
 					    struct auxflow_error *error);
 AUXFLOW_API int auxflow_auxtrace_process_event(void *auxtrace, const struct auxflow_record *record,
@@ -126,12 +127,15 @@ AUXFLOW_API int auxflow_auxtrace_flush(void *auxtrace, struct auxflow_error *err
 AUXFLOW_API void auxflow_auxtrace_destroy(void *auxtrace);
 
 /*
- * Copies the next @size bytes of the queue, or fewer where a buffer ends, and returns their number.
- * After 0 the decode op must return. Between two reads it may add an error and then a step.
+ * These four are for the decode op, on whichever thread runs it.
+ *
+ * This one copies the next @size bytes of the queue, or fewer where a buffer ends, and returns
+ * their number. After 0 the decode op must return. After any other read it may add one error and
+ * then one step, since the queue may have to yield to another before the next.
  */
 AUXFLOW_API size_t auxflow_decoding_read(struct auxflow_decoding *decoding, void *bytes,
 					 size_t size);
-/* The address space of the kernel or of the queue's thread, or NULL if that is not known. */
+/* Returns the address space of the kernel or of the queue's thread, or NULL if it is not known. */
 AUXFLOW_API const struct auxflow_space *auxflow_decoding_space(struct auxflow_decoding *decoding,
 							       uint64_t address);
 /* The step's time is in ticks, and its edge is from auxflow_intern_edge(). */

@@ -1,8 +1,10 @@
 /*
- * What every other public header needs: visibility and error reports.
+ * What every other public header needs: visibility, stated limits and error messages. Any thread
+ * may call these functions. A struct auxflow_error belongs to the caller, and a function that takes
+ * one fills it in when it returns -1 or NULL.
  *
- * Binaries built with these headers keep working with every later libauxflow of the same soname.
- * A struct grows only if it starts with its size or if the library alone makes it. Members named
+ * Binaries built with these headers keep working with every later libauxflow of the same soname. A
+ * struct grows only if it starts with its size or if the library alone makes it. Members named
  * "reserved" are room for later ones, and must be zero. Documentation/plugins.md has the rules.
  */
 #ifndef AUXFLOW_BASE_H
@@ -30,8 +32,8 @@
 #define AUXFLOW_MAX_CALL_DEPTH (1 << 24)
 
 /*
- * Why the tool failed, as one line without a final newline. Damage inside a trace is not a failure:
- * that is a struct auxflow_trace_error in the output.
+ * Says why the tool failed, in one line without a final newline. An error inside a trace is not a
+ * failure: that is a struct auxflow_trace_error in the output.
  */
 struct auxflow_error {
 	char message[1024];

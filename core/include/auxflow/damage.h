@@ -1,6 +1,9 @@
 /*
- * A session's account of the trace that it could not decode, by cause. It includes what the output
- * leaves out: errors that --itrace did not ask for, and each later visit to a missing file.
+ * Counts of a session's trace errors, by cause, for a host that wants to explain them. They include
+ * what the output leaves out: errors that --itrace did not ask for, and each later visit to a
+ * missing file.
+ *
+ * The session owns the counts. Read them on its thread, or after its run has ended.
  */
 #ifndef AUXFLOW_DAMAGE_H
 #define AUXFLOW_DAMAGE_H
@@ -35,7 +38,7 @@ struct auxflow_error_count {
 	uint64_t reserved[2];
 };
 
-/* The entries in the order in which they arose, and NULL after the last. */
+/* Returns the counts in the order in which they arose, and NULL after the last. */
 AUXFLOW_API const struct auxflow_error_count *
 auxflow_session_error_count(struct auxflow_session *session, size_t index);
 

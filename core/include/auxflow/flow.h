@@ -1,4 +1,10 @@
-/* Flow, which decoders make, and samples, which synthesizers make of it. */
+/*
+ * Flow is what decoders make: runs of steps, each with an edge. Samples are what synthesizers make
+ * of it. This header has only types and inline functions, which any thread may use.
+ *
+ * The session owns both, and lends them for one call of an op. Copy what you need for longer, and
+ * never keep the pointer to an edge.
+ */
 #ifndef AUXFLOW_FLOW_H
 #define AUXFLOW_FLOW_H
 
@@ -25,7 +31,7 @@ enum auxflow_flag {
 
 /* An instruction and, if it branched, where to. */
 struct auxflow_edge {
-	uint64_t id; /* a cache key that is never reused; 0 for an edge made for one sample */
+	uint64_t id; /* a sparse key that is never reused; 0 for an edge made for one sample */
 	uint64_t from, to;
 	uint32_t flags;
 	uint8_t cpumode;
@@ -35,9 +41,10 @@ struct auxflow_edge {
 };
 
 /*
- * A small number for the edge's instruction and target as places in their images, or 0. It is the
- * same in all processes, so it can key a cache of names. Edges with one site differ only in their
- * addresses and ids. What has no site is known by its id and the ids of the context's spaces.
+ * Returns a small number for the edge's instruction and target as places in their images, or 0. It
+ * is the same in all processes, so it can key a cache of names. Edges with one site differ only in
+ * their addresses and ids. An edge without a site is known by its id and the ids of the context's
+ * spaces.
  */
 static inline uint32_t auxflow_edge_site(const struct auxflow_context *context,
 					 const struct auxflow_edge *edge)
@@ -76,7 +83,7 @@ struct auxflow_step {
 	uint32_t kinds;
 };
 
-/* Whether it is a taken branch with one of these @flags. */
+/* Says whether the step is a taken branch with one of these @flags. */
 static inline bool auxflow_step_is_branch(const struct auxflow_step *step, uint32_t flags)
 {
 	return step->kinds & AUXFLOW_STEP_BRANCH && step->edge->flags & flags;
@@ -118,8 +125,8 @@ struct auxflow_detail {
 	const struct auxflow_event_data *event_data;
 	size_t event_data_count;
 	const struct auxflow_pebs *pebs;
-	uint64_t true_sync_offset; /* in the queue's trace; perf's @sync_offset is stale after a gap
-				    */
+	/* The offset in the queue's trace. perf's @sync_offset is stale after a gap. */
+	uint64_t true_sync_offset;
 };
 
 /* Where a run was traced. */
@@ -141,7 +148,7 @@ struct auxflow_run {
 	uint32_t order; /* of its first step; the others follow */
 };
 
-/* Runs in output order. Borrowed: nothing in it outlives the call that it is passed to. */
+/* A batch of runs in output order. Nothing in it outlives the call that it is passed to. */
 struct auxflow_flow {
 	const struct auxflow_run *runs;
 	size_t run_count;
@@ -156,7 +163,7 @@ enum auxflow_sample_kind {
 	AUXFLOW_SAMPLE_TEXT,   /* text that the sink posted, as the raw data of @extra */
 };
 
-/* What most samples do not have. */
+/* The values that most samples do not have. */
 struct auxflow_extra {
 	struct auxflow_values values;	     /* for all that struct auxflow_sample lacks */
 	const struct auxflow_record *record; /* if it was read, not synthesized */
@@ -177,7 +184,7 @@ struct auxflow_sample {
 	uint32_t note; /* zero; a sink's select may leave a value here for its render */
 };
 
-/* NULL for a recorded sample. A synthesized one keeps the context of its run's origin. */
+/* Returns NULL for a recorded sample. A synthesized one keeps the context of its run's origin. */
 static inline const struct auxflow_origin *
 auxflow_sample_origin(const struct auxflow_sample *sample)
 {

@@ -1,9 +1,10 @@
 /*
- * The traced machines: threads, address spaces, images and symbols.
+ * The traced machines: threads, address spaces, images and symbols. Use it to name an address or to
+ * read the code there.
  *
- * Only struct auxflow_machines changes as records are applied, and only one thread may use it.
- * Everything that it hands out (tasks, spaces, maps, images, symbols) never changes, lives until
- * the image store is closed, and may be used on any thread.
+ * The session owns all of these. Its machines change as records pass, so the functions that take a
+ * machine are for the session's thread. The tasks, spaces, maps, images, symbols and names that
+ * they hand out never change, last as long as the session, and may be used on any thread.
  */
 #ifndef AUXFLOW_MACHINE_H
 #define AUXFLOW_MACHINE_H
@@ -28,10 +29,9 @@ enum auxflow_image_quirk {
 	AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY = 1 << 3,
 	/* In kallsyms, the last symbol of a module reaches to the first of the next. */
 	AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN = 1 << 4,
-	/* Source files are named as by addr2line of binutils 2.40, faults included, and not by
-	 * LLVM. */
+	/* Source files are named as by binutils 2.40, faults included, and not as by LLVM. */
 	AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES = 1 << 5,
-	/* Code is read with auxflow_x86_decode_without_apx(). */
+	/* Instructions are decoded as they were before APX. */
 	AUXFLOW_IMAGE_QUIRK_NO_APX = 1 << 6,
 };
 
@@ -99,7 +99,7 @@ struct auxflow_build_id_text {
 };
 
 AUXFLOW_API struct auxflow_machine *auxflow_machines_host(struct auxflow_machines *machines);
-/* The guest with exactly this pid, or NULL. */
+/* Returns the guest with exactly this pid, or NULL. */
 AUXFLOW_API struct auxflow_machine *auxflow_machines_find(struct auxflow_machines *machines,
 							  int32_t pid);
 
@@ -111,14 +111,14 @@ AUXFLOW_API int auxflow_machines_context(struct auxflow_machines *machines, uint
 					 struct auxflow_context *context,
 					 struct auxflow_error *error);
 
-/* The lowest kernel address. */
+/* Returns the lowest kernel address. */
 AUXFLOW_API uint64_t auxflow_machine_kernel_start(struct auxflow_machine *machine);
 
-/* NULL if there is no such thread. */
+/* Returns NULL if there is no such thread. */
 AUXFLOW_API const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *machine,
 								 int32_t tid);
 
-/* Never zero. Spaces with the same id hold the same code and names at the same addresses. */
+/* The id is never zero. Spaces with one id hold the same code and names at the same addresses. */
 AUXFLOW_API uint64_t auxflow_space_id(const struct auxflow_space *space);
 AUXFLOW_API const struct auxflow_map *auxflow_space_find(const struct auxflow_space *space,
 							 uint64_t address);
@@ -129,30 +129,31 @@ AUXFLOW_API const struct auxflow_map *auxflow_space_find(const struct auxflow_sp
 AUXFLOW_API int auxflow_space_read(const struct auxflow_space *space, const struct auxflow_map *map,
 				   uint64_t address, void *buffer, int size);
 
-/* The number by which perf knows @address within the map's image, and the way back. */
+/* Returns the number by which perf knows @address within the map's image. */
 AUXFLOW_API uint64_t auxflow_map_offset(const struct auxflow_map *map, uint64_t address);
 
-/* The name that the recording gives it, in short ("libc.so.6", "[kernel.kallsyms]") and in full. */
+/* These return the name in the recording, in short (as "libc.so.6") and in full. */
 AUXFLOW_API const char *auxflow_image_short_name(struct auxflow_image *image);
 AUXFLOW_API const char *auxflow_image_name(struct auxflow_image *image);
 AUXFLOW_API bool auxflow_image_is_64_bit(struct auxflow_image *image);
-/* A kernel, a module, or code that a kernel generated. */
+/* Says whether it is a kernel, a module, or code that a kernel generated. */
 AUXFLOW_API bool auxflow_image_is_kernel(struct auxflow_image *image);
 
-/* The one in the recording, or else the one that loading the symbols found. */
+/* Returns the build id in the recording, or else the one that loading the symbols found. */
 AUXFLOW_API struct auxflow_build_id auxflow_image_build_id(struct auxflow_image *image);
 AUXFLOW_API struct auxflow_build_id_text auxflow_build_id_text(const struct auxflow_build_id *id);
 
+/* Returns NULL if no symbol covers @offset, which is from auxflow_map_offset(). */
 AUXFLOW_API const struct auxflow_symbol *auxflow_image_symbol_at(struct auxflow_image *image,
 								 uint64_t offset);
 
-/* Demangled on first use. */
+/* The name is demangled on first use. */
 AUXFLOW_API const char *auxflow_symbol_name(const struct auxflow_symbol *symbol);
 
 /* Finds @address in the space that @cpumode selects. */
 AUXFLOW_API struct auxflow_location auxflow_locate(const struct auxflow_context *context,
 						   uint8_t cpumode, uint64_t address);
-/* The same for a branch target, which may lie in another mode than its sample. */
+/* Does the same for a branch target, which may lie in another mode than its sample. */
 AUXFLOW_API struct auxflow_location auxflow_locate_target(const struct auxflow_context *context,
 							  uint8_t cpumode, uint64_t address);
 

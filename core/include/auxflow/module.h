@@ -1,4 +1,10 @@
-/* For hosts: finding plugins, opening them and setting their options. */
+/*
+ * Lets a host open a plugin's file and set its options, to run it as the command of a session. Such
+ * an opened file is called a module. Other plugins need only be named in the session's options.
+ *
+ * The host owns a module, and closes it after the session is destroyed. Only one thread may use it
+ * at a time.
+ */
 #ifndef AUXFLOW_MODULE_H
 #define AUXFLOW_MODULE_H
 

@@ -1,4 +1,9 @@
-/* For reports: files that appear whole or not at all, and names that stay text in any format. */
+/*
+ * For reports: files that appear whole or not at all, and names that stay text in any format.
+ *
+ * The caller owns each output, and closes it whether or not it was finished. Any thread may call
+ * these functions, but only one at a time for the same output or text.
+ */
 #ifndef AUXFLOW_OUTPUT_H
 #define AUXFLOW_OUTPUT_H
 
@@ -39,7 +44,7 @@ struct auxflow_output {
 AUXFLOW_API int auxflow_output_open(struct auxflow_output *output, const char *path, uint32_t flags,
 				    struct auxflow_error *error);
 
-/* Not buffered. */
+/* Writes at once, without a buffer. */
 AUXFLOW_API int auxflow_output_write(struct auxflow_output *output, const void *bytes, size_t size,
 				     struct auxflow_error *error);
 
@@ -55,11 +60,11 @@ AUXFLOW_API void auxflow_output_close(struct auxflow_output *output);
 
 /* These append @string. A byte that is not part of valid UTF-8 becomes U+FFFD. */
 
-/* As a JSON string with its quotes, or null if it is NULL. */
+/* Writes a JSON string with its quotes, or null if @string is NULL. */
 AUXFLOW_API void auxflow_text_json(struct auxflow_text *text, const char *string);
-/* For XML text or an attribute in either quotes. Control characters become U+FFFD too. */
+/* The result suits XML text and attributes. Control characters become U+FFFD too. */
 AUXFLOW_API void auxflow_text_xml(struct auxflow_text *text, const char *string);
-/* For one line of a terminal or a text file: control characters and @separators become '_'. */
+/* The result suits one line of plain text: control characters and @separators become '_'. */
 AUXFLOW_API void auxflow_text_plain(struct auxflow_text *text, const char *string,
 				    const char *separators);
 

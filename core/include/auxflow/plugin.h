@@ -1,7 +1,11 @@
 /*
- * The plugin interface. A plugin is a shared object that links libauxflow and exports
- * auxflow_plugin_entry(). A decoder turns AUX data into flow; a synthesizer turns flow into
- * samples.
+ * The plugin interface, and the one header that a synthesizer needs. A plugin is a shared object
+ * that links libauxflow and exports auxflow_plugin_entry(). A decoder turns AUX data into flow, and
+ * a synthesizer turns flow into samples or a report. Documentation/plugin-tutorial.md writes both.
+ *
+ * A plugin owns its "self", and only borrows what an op is given. Its ops run on the session's
+ * thread, and so must its calls of these functions, unless their comments say otherwise. The
+ * auxflow_sample functions belong to whichever thread is running the synthesize op.
  */
 #ifndef AUXFLOW_PLUGIN_H
 #define AUXFLOW_PLUGIN_H
@@ -95,8 +99,7 @@ struct auxflow_setup {
 
 	const struct auxflow_setting *settings; /* one for each of the plugin's options, in order */
 
-	/* Set by a command that needs each thread's steps in order, but not perf's order of CPUs.
-	 */
+	/* A command sets this if it needs each thread's order, but not perf's order of CPUs. */
 	bool rough_order;
 
 	/*
@@ -185,18 +188,18 @@ static inline uint64_t auxflow_time_to_ticks(const struct auxflow_clock *clock, 
  */
 
 /*
- * The user's filters, which the host applies to samples but not to flow. Any thread may ask. They
- * compare names, so ask once for each run or edge and not for each step.
+ * Says whether --cpu, --comms, --pid and --tid let the context pass. The host applies such filters
+ * to samples but not to flow. Any thread may ask, here and below. Names are compared, so ask once
+ * for each run or edge and not for each step.
  */
-/* --cpu, --comms, --pid and --tid. */
 AUXFLOW_API bool auxflow_wants_context(const struct auxflow_session *session,
 				       const struct auxflow_context *context);
-/* --dsos and --symbols, judged by where the edge starts. */
+/* Says the same for --dsos and --symbols, judged by where the edge starts. */
 AUXFLOW_API bool auxflow_wants_edge(const struct auxflow_session *session,
 				    const struct auxflow_context *context,
 				    const struct auxflow_edge *edge);
 
-/* --time. A step without a time always passes. */
+/* Says the same for --time. A step without a time always passes. */
 static inline bool auxflow_wants_time(const struct auxflow_itrace *itrace, uint64_t time)
 {
 	for (size_t i = 0; i < itrace->range_count; i++)
@@ -215,8 +218,8 @@ AUXFLOW_API void auxflow_set_exit_status(struct auxflow_session *session, int st
 struct auxflow_output;
 
 /*
- * For a flush op: auxflow_output_finish(), unless the run is going to fail because the recording is
- * cut or damaged or memory ran out. It then fails with that cause, and no file appears.
+ * Finishes an output in a flush op. If the run is going to fail because the recording is cut or
+ * damaged or memory ran out, it fails with that cause instead, and no file appears.
  */
 AUXFLOW_API int auxflow_publish(struct auxflow_session *session, struct auxflow_output *output,
 				struct auxflow_error *error);
@@ -236,11 +239,12 @@ struct auxflow_event_spec {
 	size_t field_count;
 };
 
+/* Call auxflow_declare_event() instead, which passes the size. */
 AUXFLOW_API const struct auxflow_event *
 auxflow_declare_sized_event(struct auxflow_session *session, const struct auxflow_event_spec *given,
 			    size_t size, struct auxflow_error *error);
 
-/* During a synthesizer's create() only. The spec is copied. */
+/* Adds an event, during a synthesizer's create op only. The spec is copied. */
 static inline const struct auxflow_event *
 auxflow_declare_event(struct auxflow_session *session, const struct auxflow_event_spec *spec,
 		      struct auxflow_error *error)
@@ -284,7 +288,7 @@ static inline struct auxflow_sample *auxflow_samples_add(struct auxflow_samples 
 	return sample;
 }
 
-/* The sample's extra values, which start as zeroes. NULL if out of memory. */
+/* Returns the sample's extra values, which start as zeroes, or NULL if out of memory. */
 AUXFLOW_API struct auxflow_extra *auxflow_sample_extra(struct auxflow_samples *samples,
 						       struct auxflow_sample *sample);
 
@@ -305,21 +309,24 @@ static inline uint8_t *auxflow_sample_raw(struct auxflow_samples *samples,
 	return block + 4;
 }
 
-/* All of the above in one call: adds a sample with a copy of @raw, unless it is to be skipped. */
+/* Does all of the above: it adds a sample with a copy of @raw, unless that is to be skipped. */
 AUXFLOW_API int auxflow_samples_put(struct auxflow_samples *samples,
 				    const struct auxflow_event *event,
 				    const struct auxflow_run *run, uint32_t index, const void *raw,
 				    size_t size, struct auxflow_error *error);
 
-/* Gives the sample an edge of its own, to change. NULL if out of memory. */
+/* Gives the sample an edge of its own to change, or returns NULL if out of memory. */
 AUXFLOW_API struct auxflow_edge *auxflow_sample_own_edge(struct auxflow_samples *samples,
 							 struct auxflow_sample *sample);
 
 /*
- * For decoders, on the session's thread.
+ * For decoders. One that stands on <auxflow/auxtrace.h> needs only auxflow_intern_edge().
  */
 
-/* Keeps memory alive for runs in flight. release() is called on the session's thread. */
+/*
+ * A reference count that keeps memory alive while runs that point to it are in flight. release() is
+ * called on the session's thread.
+ */
 struct auxflow_hold {
 	uint32_t references;
 	uint64_t last_batch; /* the host's; starts as zero */
@@ -333,7 +340,10 @@ AUXFLOW_API void auxflow_hold_put(struct auxflow_hold *hold);
 AUXFLOW_API const struct auxflow_origin *auxflow_origin_create(const struct auxflow_origin *origin,
 							       struct auxflow_hold **hold);
 
-/* Returns the shared edge that equals @edge in all but the id. It lives as long as the session. */
+/*
+ * Returns the shared edge that equals @edge in all but the id, or NULL if out of memory. It lives
+ * as long as the session. Any thread may call this.
+ */
 AUXFLOW_API const struct auxflow_edge *auxflow_intern_edge(struct auxflow_session *session,
 							   const struct auxflow_edge *edge);
 
@@ -344,7 +354,7 @@ AUXFLOW_API const struct auxflow_edge *auxflow_intern_edge(struct auxflow_sessio
 AUXFLOW_API int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *run,
 				 struct auxflow_hold *hold, struct auxflow_error *error);
 
-/* The same for steps without a detail and with interned edges, by copying them and @origin. */
+/* Does the same by copying @origin and steps that have interned edges and no detail. */
 AUXFLOW_API int auxflow_emit_steps(struct auxflow_session *session,
 				   const struct auxflow_origin *origin,
 				   const struct auxflow_step *steps, uint32_t count,

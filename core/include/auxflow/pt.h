@@ -1,7 +1,9 @@
 /*
  * The Intel PT decoder, which the intel-pt plugin configures from a recording. Only a plugin that
- * replaces that one, or that reads the trace for itself, needs this header. Any thread may call
- * auxflow_pt_overlap(); the rest is for a plugin's create op.
+ * replaces that one, or that reads the trace for itself, needs this header.
+ *
+ * The settings belong to the decoder plugin. Any thread may call auxflow_pt_overlap(), and
+ * auxflow_pt_create() is for a plugin's create op.
  */
 #ifndef AUXFLOW_PT_H
 #define AUXFLOW_PT_H
@@ -34,9 +36,9 @@ struct auxflow_pt_settings {
 };
 
 /*
- * How many bytes at the start of @next add nothing to @earlier, the last buffer of its queue that
- * added any: snapshots and samples overlap. *@continues says whether the rest follows without a
- * gap.
+ * Returns how many bytes at the start of @next add nothing to @earlier, the last buffer of its
+ * queue that added any, since snapshots and samples overlap. *@continues says whether the rest
+ * follows without a gap.
  */
 AUXFLOW_API size_t auxflow_pt_overlap(const struct auxflow_pt_settings *settings,
 				      const struct auxflow_aux_data *earlier,

@@ -1,6 +1,10 @@
 /*
- * VM time correlation. Inside a guest, TSC packets hold the guest's clock. This pass finds the
- * offset of each guest from the MTC packets, which always follow the host, and takes it off.
+ * VM time correlation, as in perf inject. Inside a guest, TSC packets hold the guest's clock. This
+ * pass finds the offset of each guest from the MTC packets, which always follow the host, and takes
+ * it off.
+ *
+ * The pass runs on the calling thread, which must have the source to itself. It keeps nothing that
+ * it is given.
  */
 #ifndef AUXFLOW_PT_CORRELATE_H
 #define AUXFLOW_PT_CORRELATE_H

@@ -1,4 +1,7 @@
-/* Intel PT packets, one at a time. */
+/*
+ * Parses Intel PT packets one at a time, for a plugin or host that reads the trace for itself. The
+ * caller owns the bytes and all state, so any thread may call these functions.
+ */
 #ifndef AUXFLOW_PT_PACKET_H
 #define AUXFLOW_PT_PACKET_H
 
@@ -57,13 +60,13 @@ struct auxflow_pt_packet {
 AUXFLOW_API struct auxflow_pt_packet auxflow_pt_parse(const uint8_t *bytes, size_t size,
 						      uint8_t *item_size);
 
-/* The errata of the processor that a recording's CPUID text names, as a set. @cpuid may be NULL. */
+/* Returns the set of errata of the processor that a recording's CPUID text, or NULL, names. */
 AUXFLOW_API uint32_t auxflow_pt_errata(const char *cpuid);
 
-/* The first PSB packet that lies wholly within the bytes, or NULL. */
+/* Returns the first PSB packet that lies wholly within the bytes, or NULL. */
 AUXFLOW_API const uint8_t *auxflow_pt_find_psb(const uint8_t *bytes, size_t size);
 
-/* The address that an IP packet with a non-zero @count stands for. */
+/* Returns the address that an IP packet with a non-zero @count stands for. */
 static inline uint64_t auxflow_pt_address(const struct auxflow_pt_packet *packet, uint64_t last_ip)
 {
 	if (packet->count == 3)

@@ -1,6 +1,8 @@
 /*
  * The raw data of the samples that Intel PT's rarer packets become, in perf's layouts. Their events
  * have the type AUXFLOW_TYPE_SYNTH. Documentation/events.md explains the fields.
+ *
+ * The data belongs to its sample, and so to the thread that was lent the batch.
  */
 #ifndef AUXFLOW_PT_SAMPLES_H
 #define AUXFLOW_PT_SAMPLES_H

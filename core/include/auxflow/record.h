@@ -1,4 +1,10 @@
-/* A recording as the library sees it: events, records in time order, and AUX data. */
+/*
+ * A recording as the library sees it: events, records in time order, and AUX data. Plugins read
+ * these, and a host with a file format of its own supplies them through a struct auxflow_source.
+ *
+ * The source owns them all. Events last as long as it does, and a record until the next is read. A
+ * source is for one thread at a time, but any thread may read an event or a sample's fields.
+ */
 #ifndef AUXFLOW_RECORD_H
 #define AUXFLOW_RECORD_H
 
@@ -74,7 +80,7 @@ struct auxflow_event {
 	uint64_t reserved[2];
 };
 
-/* Whether a plugin made it up, in this session or in the one that wrote the recording. */
+/* Says whether a plugin declared it, in this session or in the one that wrote the recording. */
 static inline bool auxflow_event_is_own(const struct auxflow_event *event)
 {
 	return event->attr->type == AUXFLOW_TYPE_SYNTH &&
@@ -127,14 +133,14 @@ struct auxflow_values {
 	uint64_t reserved[4];
 };
 
-/* The field's bytes in the raw data, or NULL if that is too short. */
+/* Returns the field's bytes in the raw data, or NULL if that is too short. */
 AUXFLOW_API const uint8_t *auxflow_field_bytes(const struct auxflow_field *field,
 					       const struct auxflow_values *values);
-/* A numeric field, with its sign extended if it has one. Zero if the raw data is too short. */
+/* Returns a numeric field with any sign extended, or zero if the raw data is too short. */
 AUXFLOW_API uint64_t auxflow_field_number(const struct auxflow_field *field,
 					  const struct auxflow_values *values);
 
-/* A stretch of trace bytes. */
+/* One buffer of trace bytes. */
 struct auxflow_aux_data {
 	const uint8_t *bytes; /* valid until released, or until the source is closed */
 	uint64_t size;
@@ -146,7 +152,7 @@ struct auxflow_aux_data {
 	uint64_t reserved;
 };
 
-/* Trouble inside a trace: found by a decoder, or stored in the recording. */
+/* An error inside a trace, which a decoder found or the recording had stored. */
 struct auxflow_trace_error {
 	uint32_t type, code;
 	int32_t cpu, pid, tid, machine_pid, vcpu;

@@ -1,4 +1,10 @@
-/* A session reads one source, runs the plugins, and hands the samples to one sink. */
+/*
+ * For hosts. A session reads one source, runs the plugins, and hands the samples to one sink.
+ *
+ * The host owns the session, the source and the sink, and destroys the session first. The thread
+ * that calls auxflow_session_run() is called the session's thread, and only it may call these
+ * functions during the run. The session starts and ends its own workers.
+ */
 #ifndef AUXFLOW_SESSION_H
 #define AUXFLOW_SESSION_H
 
@@ -56,7 +62,7 @@ struct auxflow_switch {
 	uint64_t reserved[2];
 };
 
-/* Whether @record is a context switch, which is then put in @change. */
+/* Says whether @record is a context switch, which is then put in @change. */
 AUXFLOW_API bool auxflow_record_is_switch(const struct auxflow_record *record,
 					  struct auxflow_switch *change);
 
@@ -89,7 +95,9 @@ struct auxflow_sink {
 	 */
 	int (*select)(void *self, struct auxflow_samples *samples, struct auxflow_error *error);
 
-	/* Turns a batch into bytes, on any thread. *@worker is that thread's, and starts as NULL.
+	/*
+	 * Turns a batch into bytes, on any thread. *@worker belongs to that thread, and starts as
+	 * NULL.
 	 */
 	int (*render)(void *self, void **worker, const struct auxflow_samples *samples,
 		      struct auxflow_text *out, struct auxflow_error *error);
@@ -130,10 +138,9 @@ struct auxflow_session_options {
 	size_t plugin_count;
 
 	/* None of these changes the output. */
-	uint32_t jobs; /* 0 for all CPUs that the process may use */
-	uint32_t
-		piece_size; /* bytes of trace that a worker decodes at a time; 0 to let it choose */
-	bool reference;	    /* use the plain, slow walk */
+	uint32_t jobs;	     /* 0 for all CPUs that the process may use */
+	uint32_t piece_size; /* bytes of trace in a worker's chunk; 0 to let it choose */
+	bool reference;	     /* use the plain, slow walk */
 
 	uint32_t shard, shard_count; /* render only this part, from 1; 0 for everything */
 
@@ -152,7 +159,7 @@ auxflow_session_create(const struct auxflow_session_options *options, struct aux
 /* Reads the source to its end. If that fails, what was read before is still decoded and written. */
 AUXFLOW_API int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *error);
 
-/* What the plugins gave to auxflow_set_exit_status(), or 0. */
+/* Returns what the plugins gave to auxflow_set_exit_status(), or 0. */
 AUXFLOW_API int auxflow_session_exit_status(const struct auxflow_session *session);
 
 AUXFLOW_API void auxflow_session_destroy(struct auxflow_session *session);
@@ -160,7 +167,10 @@ AUXFLOW_API void auxflow_session_destroy(struct auxflow_session *session);
 AUXFLOW_API struct auxflow_machines *auxflow_session_machines(struct auxflow_session *session);
 AUXFLOW_API struct auxflow_source *auxflow_session_source(struct auxflow_session *session);
 
-/* For a sink's record op: puts a copy of the record, or of some text, next in the output. */
+/*
+ * Puts a copy of the record next in the output, from a sink's record op. It returns 0, or -1 if out
+ * of memory.
+ */
 AUXFLOW_API int auxflow_session_post(struct auxflow_session *session,
 				     const struct auxflow_record *record,
 				     const struct auxflow_context *context);

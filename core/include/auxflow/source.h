@@ -1,6 +1,7 @@
 /*
- * Source lines and inlined frames, from DWARF. All of it may be used on any thread. Answers are
- * cached by address, and live until the image store is closed.
+ * Source lines and inlined frames, from DWARF, for reports that go by line. Any thread may call
+ * these functions. The session owns the answers, which are cached by address and last as long as it
+ * does.
  */
 #ifndef AUXFLOW_SOURCE_H
 #define AUXFLOW_SOURCE_H
@@ -19,14 +20,14 @@ struct auxflow_source_frames {
 	size_t count;				   /* 0 if nothing is known */
 };
 
-/* The address of @offset in the image's own terms, as objdump and addr2line give it. */
+/* Returns the address of @offset in the image's own terms, as objdump and addr2line give it. */
 AUXFLOW_API uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset);
 
 /* Returns the frames at @offset, with those of inlined functions. */
 AUXFLOW_API struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
 							       uint64_t offset);
 
-/* The frame that perf shows for srcline and for srccode, or NULL. It gives no function. */
+/* Returns the frame that perf shows for srcline and srccode, or NULL. It names no function. */
 AUXFLOW_API const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
 								   uint64_t offset);
 
@@ -47,23 +48,20 @@ struct auxflow_source_function {
 	struct auxflow_source_frame frame;
 	uint64_t entry;
 	bool inlined;
-	bool is_part; /* the rest of a function that the compiler split, so not entered by a call of
-			 it */
-	uint32_t column;     /* of a lambda that gcc has named only "operator()"; otherwise 0 */
+	bool is_part;	 /* the rest of a function that the compiler split, which no call enters */
+	uint32_t column; /* of a lambda that gcc has named only "operator()"; otherwise 0 */
 	uint32_t outer_line; /* of the outermost function that it is defined in, or 0 */
 	const struct auxflow_source_range *ranges; /* its code, with what was inlined into it */
 	const uint64_t *starts; /* where it is entered; none if the compiler does not say */
 	size_t range_count, start_count;
-	const struct auxflow_source_function
-		*host; /* the one that holds an inlined copy, or NULL */
+	const struct auxflow_source_function *host; /* that holds an inlined copy, or NULL */
 };
 
 /* The ops return 0, or -1 if out of memory. They must not call the functions above. */
 struct auxflow_source_visitor {
 	size_t size;
 	void *self;
-	/* Returns 1 to have the unit read, which is the slow part. @file is NULL if it names none.
-	 */
+	/* Returns 1 to have the unit read, which is slow. @file is NULL if it names none. */
 	int (*unit)(void *self, const char *file);
 	int (*row)(void *self, const struct auxflow_source_row *row);
 	int (*function)(void *self, const struct auxflow_source_function *function);

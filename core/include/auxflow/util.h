@@ -1,4 +1,10 @@
-/* Small containers that report a failed allocation where other libraries abort. */
+/*
+ * Small containers that report a failed allocation where other libraries abort. A plugin is free to
+ * use others.
+ *
+ * The caller owns each container and frees it. They have no locks, so a thread that changes one
+ * must have it to itself.
+ */
 #ifndef AUXFLOW_UTIL_H
 #define AUXFLOW_UTIL_H
 
@@ -25,8 +31,8 @@ AUXFLOW_API void auxflow_arena_free(struct auxflow_arena *arena);
 AUXFLOW_API int auxflow_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 /*
- * calloc() for a table that is read before it is written. Untouched zero pages would fault twice,
- * and interrupt every other thread the second time.
+ * Works like calloc(), for a table that is read before it is written. Untouched zero pages would
+ * fault twice, and interrupt every other thread the second time.
  */
 AUXFLOW_API void *auxflow_alloc_written(size_t count, size_t item_size);
 
@@ -42,7 +48,10 @@ struct auxflow_table {
 AUXFLOW_API void *auxflow_table_get(const struct auxflow_table *table, uint64_t key);
 AUXFLOW_API int auxflow_table_put(struct auxflow_table *table, uint64_t key, void *value);
 AUXFLOW_API void *auxflow_table_remove(struct auxflow_table *table, uint64_t key);
-/* The value under @key. A missing one is made in @arena, of @size zeroes. NULL if out of memory. */
+/*
+ * Returns the value under @key. A missing one is made in @arena, of @size zeroes. It returns NULL
+ * if out of memory.
+ */
 AUXFLOW_API void *auxflow_table_entry(struct auxflow_table *table, uint64_t key,
 				      struct auxflow_arena *arena, size_t size);
 /* Calls @free_value, unless it is NULL, on each value. */
@@ -89,7 +98,7 @@ AUXFLOW_API void auxflow_text_printf(struct auxflow_text *text, const char *form
 	AUXFLOW_PRINTF(2, 3);
 AUXFLOW_API void auxflow_text_free(struct auxflow_text *text);
 
-/* Whether @more bytes may now be written at data + length. */
+/* Says whether @more bytes may now be written at data + length. */
 static inline bool auxflow_text_reserve(struct auxflow_text *text, size_t more)
 {
 	return text->capacity - text->length > more || auxflow_text_grow(text, more);

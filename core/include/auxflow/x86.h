@@ -1,4 +1,7 @@
-/* Lengths, branch kinds and assembly text of x86 instructions. */
+/*
+ * Finds the lengths and branch kinds of x86 instructions, for plugins that walk code. The caller
+ * owns the bytes and the result, and any thread may call.
+ */
 #ifndef AUXFLOW_X86_H
 #define AUXFLOW_X86_H
 
@@ -19,8 +22,10 @@ struct auxflow_x86_instruction {
 	int32_t displacement; /* from its end, for a conditional or direct branch */
 };
 
-/* Accepts what perf does, invalid opcodes included, and newer ones. False if @size bytes hold no
- * instruction. */
+/*
+ * Accepts what perf does, invalid opcodes included, and newer instructions too. It returns false if
+ * @size bytes hold no instruction.
+ */
 AUXFLOW_API bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 				    struct auxflow_x86_instruction *instruction);
 

@@ -1,4 +1,7 @@
-/* What the auxflow program needs of sessions, plugins and outputs, beyond what other hosts get. */
+/*
+ * What the auxflow program needs of sessions, plugins and outputs, beyond what other hosts get. The
+ * rules of the public headers for owners and threads hold here too.
+ */
 #ifndef PRIVATE_HOST_H
 #define PRIVATE_HOST_H
 
@@ -11,39 +14,60 @@
 
 /* Puts "prefix: " in front of the message and returns -1. */
 AUXFLOW_PRIVATE int auxflow_fail_in(struct auxflow_error *error, const char *prefix);
-/* The bytes of trace in the whole recording, or 0 if it is not known, as for a pipe. */
-AUXFLOW_PRIVATE uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
+
 AUXFLOW_PRIVATE struct auxflow_images *auxflow_session_images(struct auxflow_session *session);
-/* What the decoder has said of the trace. It is all zeroes before the AUXTRACE_INFO record. */
+/* Returns what the decoder has said of the trace, or all zeroes before AUXTRACE_INFO. */
 AUXFLOW_PRIVATE const struct auxflow_trace *
 auxflow_session_trace(const struct auxflow_session *session);
-/* Members that the plugin is too old to know are zero. */
+/* Returns the bytes of trace in the whole recording, or 0 if that is not known, as for a pipe. */
+AUXFLOW_PRIVATE uint64_t auxflow_session_trace_size(const struct auxflow_session *session);
+/* Does for text what auxflow_session_post() does for a record. */
+AUXFLOW_PRIVATE int auxflow_session_post_text(struct auxflow_session *session, const char *text,
+					      size_t size);
+/* Passes on what a sink has posted so far, and waits while the output is behind. */
+AUXFLOW_PRIVATE int auxflow_session_send(struct auxflow_session *session,
+					 struct auxflow_error *error);
+/* Checks fields that were read from a file in the same way as declared ones. */
+AUXFLOW_PRIVATE int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
+					 struct auxflow_error *error);
+
+/* Returns the descriptor. Members that the plugin is too old to know are zero. */
 AUXFLOW_PRIVATE const struct auxflow_plugin *
 auxflow_module_plugin(const struct auxflow_module *module);
 AUXFLOW_PRIVATE const char *auxflow_module_path(const struct auxflow_module *module);
-/* Returns 1 if the library at @path defines @name, 0 if not, or -1. Nothing is loaded. */
-AUXFLOW_PRIVATE int auxflow_library_exports(const char *path, const char *name,
-					    struct auxflow_error *error);
-/* Whether a file would be found for this name. Nothing is loaded. */
+/* Says whether a file would be found for this name. Nothing is loaded. */
 AUXFLOW_PRIVATE bool auxflow_module_exists(const char *name);
 /* Calls @visit once with each such name, folder by folder and sorted. Nothing is loaded. */
 AUXFLOW_PRIVATE int auxflow_module_names(void (*visit)(void *argument, const char *name),
 					 void *argument, struct auxflow_error *error);
-/* Instead of that: gives the file a new name on its file system. Returns 0, or -1 with errno. */
+/* Returns 1 if the library at @path defines @name, 0 if not, or -1. Nothing is loaded. */
+AUXFLOW_PRIVATE int auxflow_library_exports(const char *path, const char *name,
+					    struct auxflow_error *error);
+/* Says whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
+AUXFLOW_PRIVATE bool auxflow_has_decoder(uint32_t aux_type);
+
+/* Fails, with both names, if @path is an input. "-" is standard output. */
+AUXFLOW_PRIVATE int auxflow_output_check(const char *path, struct auxflow_error *error);
+/* Puts in @target the name that links at @path lead to, whether or not it exists. */
+AUXFLOW_PRIVATE int auxflow_output_target(const char *path, char *target, size_t size,
+					  struct auxflow_error *error);
+/*
+ * Gives the file a new name on its file system, in place of auxflow_output_finish(). It returns 0,
+ * or -1 with errno set.
+ */
 AUXFLOW_PRIVATE int auxflow_output_link(struct auxflow_output *output, const char *name);
-/* Says "PATH: cannot @action: " and what errno means. Returns -1. */
+/* Says "PATH: cannot @action: " and what errno means, and returns -1. */
 AUXFLOW_PRIVATE int auxflow_output_fail(const char *path, const char *action,
 					struct auxflow_error *error);
-/* For a source that reads fields from a file: the checks that declared ones must pass. */
-AUXFLOW_PRIVATE int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
-					 struct auxflow_error *error);
-/* Whether a plugin for this AUXTRACE_INFO type comes with auxflow. */
-AUXFLOW_PRIVATE bool auxflow_has_decoder(uint32_t aux_type);
-AUXFLOW_PRIVATE int auxflow_session_post_text(struct auxflow_session *session, const char *text,
-					      size_t size);
-/* For a sink that posts much at once: passes it on, and waits while the output is behind. */
-AUXFLOW_PRIVATE int auxflow_session_send(struct auxflow_session *session,
-					 struct auxflow_error *error);
+
+/*
+ * Works like auxflow_pt_parse(), but bytes that one of @errata has corrupted come back as one PAD
+ * packet.
+ */
+AUXFLOW_PRIVATE struct auxflow_pt_packet auxflow_pt_parse_with_errata(const uint8_t *bytes,
+								      size_t size,
+								      uint8_t *item_size,
+								      uint32_t errata);
 AUXFLOW_PRIVATE bool auxflow_pt_correlation_is_dry(const char *arguments);
 /*
  * Returns 1 if the trace shows that its guests' TSC packets hold the host's time, as after a
@@ -52,19 +76,5 @@ AUXFLOW_PRIVATE bool auxflow_pt_correlation_is_dry(const char *arguments);
 AUXFLOW_PRIVATE int auxflow_pt_has_host_time(struct auxflow_source *source,
 					     const struct auxflow_pt_correlation *job,
 					     struct auxflow_error *error);
-
-/* Fails, with both names, if @path is an input. "-" is standard output. */
-AUXFLOW_PRIVATE int auxflow_output_check(const char *path, struct auxflow_error *error);
-
-/* Puts in @target the name that links at @path lead to, whether or not it exists. */
-AUXFLOW_PRIVATE int auxflow_output_target(const char *path, char *target, size_t size,
-					  struct auxflow_error *error);
-
-/* As auxflow_pt_parse(), but bytes that one of @errata has corrupted come back as one PAD packet.
- */
-AUXFLOW_PRIVATE struct auxflow_pt_packet auxflow_pt_parse_with_errata(const uint8_t *bytes,
-								      size_t size,
-								      uint8_t *item_size,
-								      uint32_t errata);
 
 #endif

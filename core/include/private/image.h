@@ -1,4 +1,8 @@
-/* What perf knows of an image and its files, for printing as perf does, doctor and pack. */
+/*
+ * What the auxflow program needs to know of an image and its files, to print as perf does and for
+ * doctor and pack. Any thread may call these functions, and what they return lasts as long as the
+ * session.
+ */
 #ifndef PRIVATE_IMAGE_H
 #define PRIVATE_IMAGE_H
 
@@ -42,50 +46,56 @@ struct auxflow_rejected_file {
 	bool is_named;	    /* by an option */
 };
 
-AUXFLOW_PRIVATE uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset);
-/* perf's "long name": the same as the name, except for kernels, modules and the vDSO. */
+AUXFLOW_PRIVATE enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
+AUXFLOW_PRIVATE bool auxflow_image_is_kcore(struct auxflow_image *image);
+/* Returns perf's "long name", which differs from the name for kernels, modules and the vDSO. */
 AUXFLOW_PRIVATE const char *auxflow_image_long_name(struct auxflow_image *image);
+/* Returns -1 for an image of the host. */
+AUXFLOW_PRIVATE int32_t auxflow_image_machine_pid(struct auxflow_image *image);
+/* It is false where perf prints no dsoff: for trampolines, and a kernel known only by kallsyms. */
+AUXFLOW_PRIVATE bool auxflow_image_is_object_file(struct auxflow_image *image);
+/*
+ * Says whether its symbols came from an ELF file or go with a kcore. The brstackoff field then
+ * prints addresses.
+ */
+AUXFLOW_PRIVATE bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
+/* Says whether it is a program or library that was found, with names for its exports at most. */
+AUXFLOW_PRIVATE bool auxflow_image_is_stripped(struct auxflow_image *image);
+
+/* Searches for both code and symbols, if that has not happened yet. */
+AUXFLOW_PRIVATE struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
+/* Returns the files rejected so far, and NULL after the last. It starts no search. */
+AUXFLOW_PRIVATE const struct auxflow_rejected_file *
+auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
+/* Returns a kernel's ELF file, even if its code and symbols are from a kcore, or NULL. */
+AUXFLOW_PRIVATE const char *auxflow_image_vmlinux(struct auxflow_image *image);
+/* Returns the build id of the file that its code is read from. */
+AUXFLOW_PRIVATE struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
 /*
  * Notes that no file was found where perf would have read it, as for a sample's instruction. perf's
  * decoder then knows of that file already, and reports it once instead of twice.
  */
 AUXFLOW_PRIVATE void auxflow_image_note_fetch(struct auxflow_image *image);
-AUXFLOW_PRIVATE bool auxflow_image_is_kcore(struct auxflow_image *image);
-/* False where perf prints no offset for dsoff: a kernel known from kallsyms alone, trampolines. */
-AUXFLOW_PRIVATE bool auxflow_image_is_object_file(struct auxflow_image *image);
-/* Whether its symbols came from an ELF file or go with a kcore; brstackoff then prints addresses.
- */
-AUXFLOW_PRIVATE bool auxflow_image_adjusts_symbols(struct auxflow_image *image);
-/* -1 for the host. */
-AUXFLOW_PRIVATE int32_t auxflow_image_machine_pid(struct auxflow_image *image);
-AUXFLOW_PRIVATE enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
-/* The ELF file that describes a kernel, even if its code and symbols are from a kcore; or NULL. */
-AUXFLOW_PRIVATE const char *auxflow_image_vmlinux(struct auxflow_image *image);
-/* The build id of the file that its code is read from. */
-AUXFLOW_PRIVATE struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
-/* Searches for both code and symbols, if that has not happened yet. */
-AUXFLOW_PRIVATE struct auxflow_image_files auxflow_image_files(struct auxflow_image *image);
-/* The files rejected so far, and NULL after the last. It starts no search. */
-AUXFLOW_PRIVATE const struct auxflow_rejected_file *
-auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
-/* Whether it is a program or a library that was found, with names for its exports at most. */
-AUXFLOW_PRIVATE bool auxflow_image_is_stripped(struct auxflow_image *image);
-/* The symbol after @symbol by address, or the first if that is NULL. */
+
+/* Undoes auxflow_map_offset(). */
+AUXFLOW_PRIVATE uint64_t auxflow_map_address(const struct auxflow_map *map, uint64_t offset);
+/* Returns the symbol after @symbol by address, or the first if that is NULL. */
 AUXFLOW_PRIVATE const struct auxflow_symbol *
 auxflow_image_next_symbol(struct auxflow_image *image, const struct auxflow_symbol *symbol);
-/* "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
+/* Returns "[name]" for a symbol that kallsyms lists under a module, and otherwise NULL. */
 AUXFLOW_PRIVATE const char *auxflow_symbol_module(const struct auxflow_symbol *symbol);
-/* The file that lines come from: one with DWARF, or else the one with the symbols, or NULL. */
-AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
-/* As perf did before it knew APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
-AUXFLOW_PRIVATE bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size,
-						    bool is_64_bit,
-						    struct auxflow_x86_instruction *instruction);
 
-/* The text of a line, without its newline. NULL if the file or the line is missing. */
+/* Returns the file that lines come from: one with DWARF, or else that of the symbols, or NULL. */
+AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
+/* Returns the text of a line without its newline, or NULL if the file or the line is missing. */
 AUXFLOW_PRIVATE const char *auxflow_source_text(const struct auxflow_map *map,
 						const struct auxflow_source_frame *frame,
 						size_t *length);
+
+/* Decodes as perf did before APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
+AUXFLOW_PRIVATE bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size,
+						    bool is_64_bit,
+						    struct auxflow_x86_instruction *instruction);
 
 /* An instruction in AT&T syntax. */
 struct auxflow_x86_text {
@@ -97,7 +107,7 @@ struct auxflow_x86_text {
 	uint64_t target;
 };
 
-/* False if the bytes at @address are no valid instruction. Slow enough to be worth a cache. */
+/* Returns false if the bytes are no valid instruction. It is slow enough to be worth a cache. */
 AUXFLOW_PRIVATE bool auxflow_x86_disassemble(const uint8_t *code, size_t size, bool is_64_bit,
 					     uint64_t address, struct auxflow_x86_text *text);
 

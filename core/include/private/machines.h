@@ -1,4 +1,7 @@
-/* The machines as records change them. Only one thread may use them. */
+/*
+ * What the auxflow program needs of a session's images and machines. They change as records pass,
+ * so these functions are for the session's thread. What they return lasts as long as the session.
+ */
 #ifndef PRIVATE_MACHINES_H
 #define PRIVATE_MACHINES_H
 
@@ -9,25 +12,29 @@
 AUXFLOW_PRIVATE int auxflow_images_check(struct auxflow_images *images,
 					 struct auxflow_error *error);
 /*
- * The image after @image, or the first if that is NULL. A kernel and its modules appear once an
- * address has been looked up in their space.
+ * Returns the image after @image, or the first if that is NULL. A kernel and its modules appear
+ * once an address has been looked up in their space.
  */
 AUXFLOW_PRIVATE struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
 							  struct auxflow_image *image);
-/* The machine of a record or sample, or NULL. @pid, a guest's, counts only in a guest's mode. */
+
+/* Returns the machine of a record or sample, or NULL. @pid counts only in a guest's mode. */
 AUXFLOW_PRIVATE struct auxflow_machine *auxflow_machines_select(struct auxflow_machines *machines,
 								uint8_t cpumode, int32_t pid);
 AUXFLOW_PRIVATE int32_t auxflow_machine_pid(const struct auxflow_machine *machine);
-/* Cheap: the kernel's files are read only when an address is first looked up in it. */
+/* This is cheap, since the kernel's files are read only when an address is looked up. */
 AUXFLOW_PRIVATE const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machine);
-/* All threads in no order, and then NULL. *@cursor starts as 0. No record may be applied between.
+/* Returns the lowest kernel address, given a kernel's space or NULL. Any thread may call it. */
+AUXFLOW_PRIVATE uint64_t auxflow_space_kernel_start(const struct auxflow_space *space);
+
+/* Creates the thread if it is new, or returns NULL if out of memory. @pid may be -1. */
+AUXFLOW_PRIVATE const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
+								int32_t pid, int32_t tid);
+/*
+ * Returns all threads in no order, and then NULL. *@cursor starts as 0, and no record may be
+ * applied between the calls.
  */
 AUXFLOW_PRIVATE const struct auxflow_task *
 auxflow_machine_next_task(struct auxflow_machine *machine, size_t *cursor);
-/* Creates the thread if it is new; @pid may be -1. NULL if out of memory. */
-AUXFLOW_PRIVATE const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
-								int32_t pid, int32_t tid);
-/* The lowest kernel address, given a kernel's space or NULL. */
-AUXFLOW_PRIVATE uint64_t auxflow_space_kernel_start(const struct auxflow_space *space);
 
 #endif
