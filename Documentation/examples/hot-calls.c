@@ -17,7 +17,7 @@ static const struct auxflow_option options[] = {
 		  .help = "how many functions to print" },
 };
 
-struct tally {
+struct callee {
 	const struct auxflow_symbol *symbol;
 	uint64_t calls;
 };
@@ -26,7 +26,7 @@ struct report {
 	const struct auxflow_session *session;
 	const struct auxflow_itrace *itrace;
 	uint64_t top;
-	struct auxflow_table tallies; /* by symbol */
+	struct auxflow_table callees; /* by symbol */
 };
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
@@ -54,17 +54,17 @@ static int count(struct report *report, const struct auxflow_context *context,
 
 	const struct auxflow_symbol *symbol =
 		auxflow_locate_target(context, edge->cpumode, edge->to).symbol;
-	struct tally *tally = auxflow_table_get(&report->tallies, (uintptr_t)symbol);
+	struct callee *callee = auxflow_table_get(&report->callees, (uintptr_t)symbol);
 
-	if (!tally) {
-		tally = calloc(1, sizeof(*tally));
-		if (!tally || auxflow_table_put(&report->tallies, (uintptr_t)symbol, tally)) {
-			free(tally);
+	if (!callee) {
+		callee = calloc(1, sizeof(*callee));
+		if (!callee || auxflow_table_put(&report->callees, (uintptr_t)symbol, callee)) {
+			free(callee);
 			return -1;
 		}
-		tally->symbol = symbol;
+		callee->symbol = symbol;
 	}
-	tally->calls++;
+	callee->calls++;
 	return 0;
 }
 
@@ -84,14 +84,14 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	return 0;
 }
 
-static const char *name_of(const struct tally *tally)
+static const char *name_of(const struct callee *callee)
 {
-	return tally->symbol ? auxflow_symbol_name(tally->symbol) : "[unknown]";
+	return callee->symbol ? auxflow_symbol_name(callee->symbol) : "[unknown]";
 }
 
 static int most_first(const void *left, const void *right)
 {
-	const struct tally *a = left, *b = right;
+	const struct callee *a = left, *b = right;
 
 	if (a->calls != b->calls)
 		return a->calls > b->calls ? -1 : 1;
@@ -101,14 +101,14 @@ static int most_first(const void *left, const void *right)
 static int flush(void *self, struct auxflow_error *error)
 {
 	const struct report *report = self;
-	struct tally *sorted = calloc(report->tallies.count + 1, sizeof(*sorted));
+	struct callee *sorted = calloc(report->callees.count + 1, sizeof(*sorted));
 	size_t length = 0;
 
 	if (!sorted)
 		return auxflow_out_of_memory(error);
-	for (size_t i = 0; i < report->tallies.capacity; i++)
-		if (report->tallies.slots[i].value)
-			sorted[length++] = *(struct tally *)report->tallies.slots[i].value;
+	for (size_t i = 0; i < report->callees.capacity; i++)
+		if (report->callees.slots[i].value)
+			sorted[length++] = *(struct callee *)report->callees.slots[i].value;
 	qsort(sorted, length, sizeof(*sorted), most_first);
 	for (size_t i = 0; i < length && i < report->top; i++)
 		printf("%" PRIu64 " %s\n", sorted[i].calls, name_of(&sorted[i]));
@@ -118,7 +118,7 @@ static int flush(void *self, struct auxflow_error *error)
 
 static void destroy(void *self)
 {
-	auxflow_table_free(&((struct report *)self)->tallies, free);
+	auxflow_table_free(&((struct report *)self)->callees, free);
 	free(self);
 }
 

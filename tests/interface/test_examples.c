@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #define SOURCES SOURCE_ROOT "/Documentation/examples"
+#define TUTORIAL SOURCE_ROOT "/Documentation/plugin-tutorial.md"
+#define BLOCKS(kind) "awk '/^```/ { inside = /`" kind "$/; next } inside'"
+#define DECODER_BLOCKS(kind) "sed '1,/^## A decoder/d' " TUTORIAL " | " BLOCKS(kind)
 
 START_TEST(far_calls_finds_the_true_ones_in_under_60_lines)
 {
@@ -24,12 +27,31 @@ START_TEST(far_calls_finds_the_true_ones_in_under_60_lines)
 
 START_TEST(the_tutorial_quotes_far_calls_as_it_is)
 {
-	const char *quoted = "awk '/^```/ { inside = /c$/; next } inside' " SOURCE_ROOT
-			     "/Documentation/plugin-tutorial.md | grep .";
+	const char *quoted = "sed '/^## A decoder/,$d' " TUTORIAL " | " BLOCKS("c") " | grep .";
 
 	ck_assert_uint_gt(
 		test_assert_same_output(NULL, "sed 1d " SOURCES "/far-calls.c | grep .", quoted, 0),
 		30);
+}
+
+START_TEST(the_tutorial_shows_the_ordered_decoder_and_its_output_as_they_are)
+{
+	const char *folder = test_directory();
+	const char *shown = test_output(NULL, DECODER_BLOCKS("text"));
+
+	ck_assert_uint_gt(test_assert_same_output(
+				  NULL,
+				  "for name in decode create find_sync_point; do sed -n \"/^static "
+				  "[a-z]* $name(/,/^}/p\" " SOURCES "/ordered-decoder.c; done",
+				  DECODER_BLOCKS("c"), 0),
+			  30);
+	test_output(folder, "cp " SOURCES "/toy-record.py " EXAMPLES "/ordered-decoder.so .");
+	ck_assert_uint_gt(test_count(shown, "\n"), 3);
+	test_assert_contains(
+		test_output(
+			folder,
+			DECODER_BLOCKS("sh") " | sed '/^cc /d; s/^auxflow/$AUXFLOW/' | bash -e"),
+		shown);
 }
 
 START_TEST(hot_calls_follows_the_filters_of_script)
@@ -116,7 +138,9 @@ START_TEST(the_host_gets_samples_errors_and_switches_in_order)
 }
 
 TEST_SUITE("interface/examples", far_calls_finds_the_true_ones_in_under_60_lines,
-	   the_tutorial_quotes_far_calls_as_it_is, hot_calls_follows_the_filters_of_script,
+	   the_tutorial_quotes_far_calls_as_it_is,
+	   the_tutorial_shows_the_ordered_decoder_and_its_output_as_they_are,
+	   hot_calls_follows_the_filters_of_script,
 	   a_subcommand_gives_the_same_answer_as_a_plugin_of_script,
 	   the_toy_decoder_feeds_every_synthesizer,
 	   the_host_gets_samples_errors_and_switches_in_order)
