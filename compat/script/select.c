@@ -1,6 +1,7 @@
 #include "script/select.h"
 
 #include "dlfilter/dlfilter.h"
+#include "script/cache/template.h"
 #include "script/print/parts.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
@@ -58,7 +59,7 @@ static int find_event(const struct printer *printer, const char *option, const c
 	return name ? auxflow_fail(error, "%s: no event '%s' was recorded", option, name) : 0;
 }
 
-int selector_init(struct selector *selector, struct printer *printer,
+int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
 	const struct script_options *given = printer->options;
@@ -68,7 +69,7 @@ int selector_init(struct selector *selector, struct printer *printer,
 	if (find_event(printer, "--switch-on", given->switch_on, &selector->switch_on, error) ||
 	    find_event(printer, "--switch-off", given->switch_off, &selector->switch_off, error))
 		return -1;
-	selector->cache = cache_create_for_selection(printer, source_code);
+	selector->cache = cache_create(printer, store, CACHE_OF_FACTS, source_code);
 	return selector->cache ? 0 : auxflow_out_of_memory(error);
 }
 
@@ -80,8 +81,9 @@ void selector_free(struct selector *selector)
 	auxflow_arena_free(&selector->arena);
 }
 
-static bool judge_plainly(struct selector *selector, const struct auxflow_sample *sample,
-			  struct edge_facts *facts)
+static __attribute__((noinline)) bool judge_plainly(struct selector *selector,
+						    const struct auxflow_sample *sample,
+						    struct edge_facts *facts)
 {
 	struct line line = {
 		.printer = selector->printer,
@@ -101,24 +103,30 @@ static bool judge_plainly(struct selector *selector, const struct auxflow_sample
 HOT bool passes_filters(struct selector *selector, const struct auxflow_sample *sample,
 			struct edge_facts *facts)
 {
-	struct cache *cache = selector->cache;
-	struct head *head = cache_head(cache, sample);
+	const struct line_template *cached = NULL;
+	struct prefixes *prefixes = &selector->cache->prefixes;
+	struct prefix *prefix = prefix_of(prefixes, sample);
 
-	if (RARELY(!sample->edge->id || !head->layout)) {
+	prefix_update(prefixes, prefix, sample->time, sample->period);
+	if (!RARELY(!prefix->layout)) {
+		if (prefix->hidden)
+			return false;
+		cached = template_of_site(prefix, auxflow_edge_site(sample->context, sample->edge),
+					  0);
+		if (RARELY(!cached))
+			cached = template_of_edge(selector->cache, prefix, sample);
+	}
+	if (RARELY(!cached)) {
 		struct edge_facts found = { 0 };
 		bool passes = judge_plainly(selector, sample, &found);
 
 		*facts = found;
 		return passes;
 	}
-	cache_moment(cache, head, sample);
-	if (head->hidden)
+	if (cached->hidden)
 		return false;
-
-	const struct edge_slot *edge = cache_edge(cache, head, sample);
-
-	*facts = edge->facts;
-	return edge->length != HIDDEN;
+	*facts = template_facts(cached);
+	return true;
 }
 
 static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)
@@ -252,41 +260,10 @@ HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample, struct e
 		place_columns(pass->selector, layout, sample, facts);
 }
 
-/* Does for the samples after @model that share its head what was done for it. Returns the last. */
-HOT struct auxflow_sample *repeat_choice(struct selector *selector, struct auxflow_sample *model,
-					 const struct auxflow_sample *end)
-{
-	const struct cache *cache = selector->cache;
-	const struct head *head = cache_head(selector->cache, model);
-	const struct auxflow_context *context = model->context;
-	const struct auxflow_event *event = model->event;
-	const struct layout *layout = head->layout;
-	struct auxflow_sample *sample = model + 1;
-
-	if (!layout || head->earliest || head->latest != UINT64_MAX || head->hidden)
-		return model;
-
-	const struct edge_slot *slots = cache->edges;
-	const uint64_t scene = head->scenes[stays_in_kernel(model->edge)], mask = cache->edge_mask;
-
-	for (; sample < end && sample->context == context && sample->event == event &&
-	       sample->kind == AUXFLOW_SAMPLE;
-	     sample++) {
-		uint64_t tag = scene + sample->edge->id;
-		const struct edge_slot *slot = &slots[tag & mask];
-
-		if (slot->tag != tag || slot->length == HIDDEN)
-			break;
-		place_columns(selector, layout, sample, slot->facts);
-	}
-	return sample - 1;
-}
-
 /* What choose() comes to when the columns are all that the stage is needed for. */
 static void choose_simply(struct selector *selector, struct auxflow_samples *samples)
 {
 	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
-	bool repeats = has_long_runs(kept, samples->count);
 
 	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
 		struct edge_facts facts;
@@ -296,8 +273,6 @@ static void choose_simply(struct selector *selector, struct auxflow_samples *sam
 				continue;
 			place_columns(selector, &selector->printer->layouts[sample->event->index],
 				      sample, facts);
-			if (repeats && kept == sample)
-				kept = sample = repeat_choice(selector, sample, end);
 		}
 		if (kept != sample)
 			*kept = *sample;
@@ -343,8 +318,7 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.feeds_script = options->extensions.script,
 	};
 
-	if (!cache_prepare(selector->cache))
-		return auxflow_out_of_memory(error);
+	cache_begin_batch(selector->cache);
 	if (!follows_samples(options) && !pass.feeds_script)
 		choose_simply(selector, samples);
 	else if (!selector->dlfilter)
@@ -352,7 +326,7 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 	else if (dlfilter_run_batch(selector->dlfilter, &selector->printer->filter, samples, choose,
 				    &pass, error))
 		return -1;
-	if (pass.failed || selector->scratch.failed || selector->cache->store.failed)
+	if (pass.failed || selector->scratch.failed)
 		return auxflow_out_of_memory(error);
 	return 0;
 }

@@ -1,4 +1,7 @@
-/* The stage that sees all samples in order, for all that depends on the earlier ones. */
+/*
+ * The select stage sees all samples in output order, on the session's thread. It does all that
+ * depends on earlier samples, and leaves the results in each sample, so any thread can print it.
+ */
 #ifndef COMPAT_SCRIPT_SELECT_H
 #define COMPAT_SCRIPT_SELECT_H
 
@@ -26,7 +29,7 @@ struct selector {
 bool selector_is_needed(const struct printer *printer);
 
 /* @selector starts as zeroes, and is to be freed in any case. */
-int selector_init(struct selector *selector, struct printer *printer,
+int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error);
 void selector_free(struct selector *selector);
 

@@ -3,7 +3,7 @@
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "python/scripting.h"
-#include "script/cache/render.h"
+#include "script/cache/writer.h"
 #include "script/print/parts.h"
 #include "script/records.h"
 #include "script/scope.h"
@@ -13,6 +13,18 @@
 
 #define AUX_TYPE_INTEL_PT 1
 
+static int check_text(const struct auxflow_text *text, struct auxflow_error *error)
+{
+	return text->failed ? auxflow_out_of_memory(error) : 0;
+}
+
+static int render_samples(struct cache *cache, const struct auxflow_sample *samples, size_t count,
+			  struct auxflow_text *out, struct auxflow_error *error)
+{
+	write_samples(cache, samples, count, out);
+	return check_text(out, error);
+}
+
 static int render_into_files(struct script_sink *sink, const struct auxflow_samples *samples,
 			     struct auxflow_error *error)
 {
@@ -21,7 +33,7 @@ static int render_into_files(struct script_sink *sink, const struct auxflow_samp
 		bool has_file = sample->kind == AUXFLOW_SAMPLE;
 
 		sink->line.length = 0;
-		if (render_samples(sink->ordered_cache, sink->source_code, sample, 1,
+		if (render_samples(sink->ordered_cache, sample, 1,
 				   has_file ? &sink->line : &sink->text, error) ||
 		    (has_file &&
 		     event_files_write(&sink->files, sample->event, &sink->line, error)))
@@ -37,8 +49,8 @@ static int render_in_order(struct script_sink *sink, struct auxflow_samples *sam
 	sink->text.length = 0;
 	if (sink->printer.options->per_event_dump
 		    ? render_into_files(sink, samples, error)
-		    : render_samples(sink->ordered_cache, sink->source_code, samples->items,
-				     samples->count, &sink->text, error))
+		    : render_samples(sink->ordered_cache, samples->items, samples->count,
+				     &sink->text, error))
 		return -1;
 	samples->count = sink->text.length ? 1 : 0;
 	if (!samples->count)
@@ -61,7 +73,7 @@ static int render_notice(void *self, const struct auxflow_sample *notice, struct
 {
 	struct script_sink *sink = self;
 
-	return render_samples(sink->ordered_cache, sink->source_code, notice, 1, out, error);
+	return render_samples(sink->ordered_cache, notice, 1, out, error);
 }
 
 void script_sink_attach_script(struct script_sink *sink, struct auxflow_session *session)
@@ -188,7 +200,7 @@ static int take_record(void *self, struct auxflow_session *session,
 static struct cache *cache_of(struct script_sink *sink, void **worker)
 {
 	if (!*worker)
-		*worker = cache_create(&sink->printer);
+		*worker = cache_create(&sink->printer, &sink->store, CACHE_OF_TEXT, NULL);
 	return *worker;
 }
 
@@ -197,7 +209,7 @@ static int render(void *self, void **worker, const struct auxflow_samples *sampl
 {
 	struct cache *cache = cache_of(self, worker);
 
-	return cache ? render_samples(cache, NULL, samples->items, samples->count, out, error)
+	return cache ? render_samples(cache, samples->items, samples->count, out, error)
 		     : auxflow_out_of_memory(error);
 }
 
@@ -207,8 +219,10 @@ static int render_flow(void *self, void **worker, const struct auxflow_event *ev
 {
 	struct cache *cache = cache_of(self, worker);
 
-	return cache ? render_branches(cache, event, flow, out, error)
-		     : auxflow_out_of_memory(error);
+	if (!cache)
+		return auxflow_out_of_memory(error);
+	write_branches(cache, event, flow, out);
+	return check_text(out, error);
 }
 
 static void free_worker(void *self, void *worker)
@@ -230,8 +244,9 @@ static int prepare_ordered_lines(struct script_sink *sink, const struct script_o
 	if (!options->per_event_dump && !sink->scripting &&
 	    !(fields_anywhere(&options->fields) & ordered))
 		return 0;
-	sink->ordered_cache = cache_create(&sink->printer);
 	sink->source_code = source_code_create();
+	sink->ordered_cache =
+		cache_create(&sink->printer, &sink->store, CACHE_OF_TEXT, sink->source_code);
 	return sink->ordered_cache && sink->source_code ? 0 : auxflow_out_of_memory(error);
 }
 
@@ -271,6 +286,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 {
 	const struct fields *fields = &options->fields;
 
+	sink->store = STORE_OWNER_INITIALIZER;
 	sink->selector.dlfilter = dlfilter;
 	sink->ops = (struct auxflow_sink){
 		.size = sizeof(sink->ops),
@@ -288,7 +304,8 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 	};
 	if (printer_init(&sink->printer, options, source, error) ||
 	    prepare_ordered_lines(sink, options, error) ||
-	    selector_init(&sink->selector, &sink->printer, sink->source_code, error) ||
+	    selector_init(&sink->selector, &sink->printer, &sink->store, sink->source_code,
+			  error) ||
 	    prepare_dump(sink, source, error))
 		return -1;
 	return follow_layouts(sink, error);
@@ -330,5 +347,6 @@ void script_sink_free(struct script_sink *sink)
 		dump_destroy(sink->dump);
 	outlet_close(&sink->outlet);
 	selector_free(&sink->selector);
+	store_owner_free(&sink->store);
 	printer_free(&sink->printer);
 }

@@ -9,6 +9,7 @@
 struct script_sink {
 	struct auxflow_sink ops;
 	struct printer printer;
+	struct store_owner store;
 	struct selector selector;
 	struct outlet outlet;
 	struct scripting *scripting; /* with -s; set before script_sink_init() */

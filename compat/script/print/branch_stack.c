@@ -1,11 +1,9 @@
 /* The fields brstack, brstacksym and brstackoff. */
 #include "dump/names.h"
-#include "script/cache/cache.h"
 #include "script/print/parts.h"
 
 #include <private/image.h>
 
-/* It takes the flags for an address, which lets the cache keep their text as well. */
 static bool format_flags(const struct line *line, uint8_t cpumode, uint64_t bits)
 {
 	const char *speculation = branch_speculation_name(bits);
@@ -46,8 +44,9 @@ static void put_end(const struct line *line, uint8_t cpumode, uint64_t address, 
 	if (!line_shows(line, FIELD(BRSTACK)) || line_shows(line, FIELD(DSO)))
 		place = auxflow_locate_target(line->sample->context, cpumode, address);
 	if (by_symbol(line)) {
-		put_symbol(line->out, &place, true);
+		put_symbol(line, &place, true);
 	} else {
+		mark_process_dependent(line);
 		auxflow_text_string(line->out, "0x");
 		put_hex(line->out, shown_address(line, place.map, address, unread), 0);
 	}
@@ -70,7 +69,7 @@ static void print_end(const struct line *line, uint64_t address, bool unread)
 	if (unread)
 		put_end(line, cpumode, address, true);
 	else
-		put_address(line, format_end, cpumode, address);
+		put_value(line, VALUE_BRANCH_END, format_end, cpumode, address);
 }
 
 void print_branch_stack(struct line *line)
@@ -85,6 +84,6 @@ void print_branch_stack(struct line *line)
 		print_end(line, branch->from, branch->flags & AUXFLOW_BRANCH_FROM_UNREAD);
 		put_char(line->out, '/');
 		print_end(line, branch->to, branch->flags & AUXFLOW_BRANCH_TO_UNREAD);
-		put_address(line, format_flags, 0, branch->flags);
+		put_value(line, VALUE_BRANCH_FLAGS, format_flags, 0, branch->flags);
 	}
 }

@@ -1,6 +1,5 @@
 /* Call chains, one frame a line. */
 #include "sample/callchain.h"
-#include "script/cache/cache.h"
 #include "script/print/parts.h"
 
 bool line_has_frames(const struct line *line)
@@ -10,8 +9,7 @@ bool line_has_frames(const struct line *line)
 	return line->printer->callchains && extra && extra->values.callchain;
 }
 
-/* Returns whether the chain ends with this frame. */
-static bool format_frame(const struct line *line, uint8_t cpumode, uint64_t address)
+static bool print_frame(const struct line *line, uint8_t cpumode, uint64_t address)
 {
 	const struct printer *printer = line->printer;
 	struct auxflow_location place = auxflow_locate(line->sample->context, cpumode, address);
@@ -19,7 +17,10 @@ static bool format_frame(const struct line *line, uint8_t cpumode, uint64_t addr
 
 	if (line->layout->ip_fields & FIELD(IP)) {
 		put_char(line->out, '\t');
-		put_hex(line->out, as_offset ? place.offset : address, ADDRESS_WIDTH);
+		if (as_offset)
+			put_address(line->out, place.offset);
+		else
+			put_from_address(line, address);
 	}
 	put_place(line, &place, line->layout->ip_fields);
 	if (line->layout->ip_fields & FIELD(SRCLINE))
@@ -40,9 +41,10 @@ static void put_frame(void *argument, uint8_t cpumode, uint64_t address)
 
 	if (frames->stopped)
 		return;
-	frames->stopped = frames->line->layout->counts_failures
-				  ? format_frame(frames->line, cpumode, address)
-				  : put_address(frames->line, format_frame, cpumode, address);
+	frames->stopped =
+		frames->line->layout->counts_failures
+			? print_frame(frames->line, cpumode, address)
+			: put_value(frames->line, VALUE_FRAME, print_frame, cpumode, address);
 }
 
 void put_frames(struct line *line)
@@ -51,8 +53,8 @@ void put_frames(struct line *line)
 	struct chain chain =
 		chain_of(line->layout->event, &line->sample->extra->values, options->max_stack);
 	size_t start = line->out->length;
+	struct frame_lines frames = { .line = line };
 
-	if (!chain_walk(&chain, options->common.config.callers_first, put_frame,
-			&(struct frame_lines){ .line = line }))
+	if (!chain_walk(&chain, options->common.config.callers_first, put_frame, &frames))
 		line->out->length = start;
 }

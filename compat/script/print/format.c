@@ -34,7 +34,7 @@ static char *open_column(struct auxflow_text *out, size_t length, size_t width, 
 
 void put_hex(struct auxflow_text *out, uint64_t value, size_t width)
 {
-	size_t length = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+	size_t length = hex_length(value);
 	char *end = open_column(out, length, width, ' ');
 
 	for (; end && length; length--, value >>= 4)

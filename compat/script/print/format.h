@@ -1,10 +1,20 @@
-/* Numbers and columns, without the cost of printf. */
+/*
+ * Prints numbers and columns without the cost of printf. If memory runs out, the text fails and
+ * nothing more is added to it.
+ */
 #ifndef COMPAT_SCRIPT_FORMAT_H
 #define COMPAT_SCRIPT_FORMAT_H
 
 #include <auxflow/util.h>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
+#define ADDRESS_WIDTH 16
+
+#define HOT static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), false)
 
 static inline void put_char(struct auxflow_text *out, char character)
 {
@@ -12,65 +22,42 @@ static inline void put_char(struct auxflow_text *out, char character)
 		out->data[out->length++] = character;
 }
 
-/*
- * Text is moved in whole chunks, so there must be this much room beyond its end. A chunk is long
- * because a copy loop whose count varies costs more in mispredictions than the bytes do.
- */
-#define CHUNK 128
-
-/* One move with AVX2, and two without. */
-typedef char text_block __attribute__((vector_size(32), aligned(1), may_alias));
-
-#define HOT static inline __attribute__((always_inline))
-#define RARELY(condition) __builtin_expect(!!(condition), false)
-
-HOT void copy_chunk(char *to, const char *from)
-{
-	text_block *target = (text_block *)to;
-	const text_block *source = (const text_block *)from;
-
-	target[0] = source[0];
-	target[1] = source[1];
-	target[2] = source[2];
-	target[3] = source[3];
-}
-
-/* These two return the end of the text proper. */
-HOT char *copy_chunks(char *to, const char *from, size_t length)
-{
-	copy_chunk(to, from);
-	for (size_t done = CHUNK; RARELY(done < length); done += CHUNK)
-		copy_chunk(to + done, from + done);
-	return to + length;
-}
-
-HOT char *fill_chunks(char *to, size_t spaces)
-{
-	const text_block blank = (text_block){ 0 } + ' ';
-	size_t done = 0;
-
-	do {
-		text_block *target = (text_block *)(to + done);
-
-		target[0] = target[1] = target[2] = target[3] = blank;
-		done += CHUNK;
-	} while (RARELY(done < spaces));
-	return to + spaces;
-}
-
-HOT void put_chunks(struct auxflow_text *out, const char *from, size_t length)
-{
-	if (auxflow_text_reserve(out, length + CHUNK)) {
-		copy_chunks(out->data + out->length, from, length);
-		out->length += length;
-	}
-}
-
 static inline void put_spaces(struct auxflow_text *out, size_t count)
 {
-	if (auxflow_text_reserve(out, count + CHUNK)) {
-		fill_chunks(out->data + out->length, count);
-		out->length += count;
+	auxflow_text_repeat(out, ' ', count);
+}
+
+HOT size_t hex_length(uint64_t value)
+{
+	return (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+}
+
+/* Writes the ADDRESS_WIDTH characters of "%16lx" at @to. */
+HOT void write_address(char *to, uint64_t address)
+{
+#ifdef __x86_64__
+	/* A leading '0' ends as a space if this bit is taken from it. */
+	static const char blanks[2 * ADDRESS_WIDTH] =
+		"\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20";
+	__m128i bytes = _mm_cvtsi64_si128((int64_t)__builtin_bswap64(address));
+	__m128i digits = _mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes) & _mm_set1_epi8(15);
+	__m128i letters = _mm_cmpgt_epi8(digits, _mm_set1_epi8(9)) & _mm_set1_epi8('a' - '0' - 10);
+	__m128i text = _mm_add_epi8(digits | _mm_set1_epi8('0'), letters);
+
+	_mm_storeu_si128((__m128i *)to,
+			 text ^ _mm_loadu_si128((const __m128i *)(blanks + hex_length(address))));
+#else
+	memset(to, ' ', ADDRESS_WIDTH);
+	for (size_t i = 0; i < hex_length(address); i++)
+		to[ADDRESS_WIDTH - 1 - i] = "0123456789abcdef"[address >> 4 * i & 15];
+#endif
+}
+
+static inline void put_address(struct auxflow_text *out, uint64_t address)
+{
+	if (auxflow_text_reserve(out, ADDRESS_WIDTH)) {
+		write_address(out->data + out->length, address);
+		out->length += ADDRESS_WIDTH;
 	}
 }
 

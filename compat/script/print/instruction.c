@@ -14,10 +14,14 @@ size_t put_disassembly(const struct line *line, const struct code *code, bool sh
 		return 0;
 	if (text.has_target)
 		target = auxflow_locate(line->sample->context, code->cpumode, text.target);
+	/* Only the name of a target in the instruction's own map is the same in all processes. */
+	if (text.has_target && line->marks &&
+	    (!target.symbol || target.map != line_location(line).map))
+		mark_process_dependent(line);
 	auxflow_text_string(line->out, text.mnemonic);
 	put_char(line->out, ' ');
 	if (target.symbol)
-		put_symbol(line->out, &target, true);
+		put_symbol(line, &target, true);
 	else
 		auxflow_text_string(line->out, text.operands);
 	if (target.symbol && show_target)
@@ -41,6 +45,10 @@ void print_instruction(struct line *line)
 	struct code code = sample_instruction(
 		line->printer->dialect, line->printer->source->recording, line->sample, buffer);
 
+	/* Bytes that the edge does not bring are read from the process, pokes included. */
+	if (!line->sample->edge->length &&
+	    line_shows(line, FIELD(INSN) | FIELD(INSNLEN) | FIELD(DISASM)))
+		mark_process_dependent(line);
 	if (line_shows(line, FIELD(INSNLEN))) {
 		auxflow_text_string(line->out, " ilen: ");
 		put_unsigned(line->out, code.size, 0);

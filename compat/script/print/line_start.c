@@ -136,7 +136,8 @@ void print_time(struct line *line)
 {
 	put_unsigned(line->out, line->sample->time / NANOSECONDS_PER_SECOND, SECONDS_WIDTH);
 	put_fraction(line, line->sample->time);
-	line->time_end = line->out->length;
+	if (line->marks)
+		line->marks->time_end = line->out->length;
 	auxflow_text_string(line->out, ": ");
 }
 

@@ -8,11 +8,23 @@
 #include "script/print/format.h"
 #include "script/print/printer.h"
 
-#define ADDRESS_WIDTH 16
-
 static inline bool line_shows(const struct line *line, uint64_t fields)
 {
 	return line->layout->fields & fields;
+}
+
+/* A part with DEPENDS_ON_EDGE calls this if its text may differ in another process. */
+static inline void mark_process_dependent(const struct line *line)
+{
+	if (line->marks)
+		line->marks->depends_on_process = true;
+}
+
+static inline bool put_value(const struct line *line, enum value_kind kind, value_printer *print,
+			     uint8_t cpumode, uint64_t value)
+{
+	return line->write_value ? line->write_value(line, kind, print, cpumode, value)
+				 : print(line, cpumode, value);
 }
 
 /* line_start.c */
@@ -26,7 +38,9 @@ part_printer print_call_image, print_call_indent, print_call_name, print_call_pa
 struct edge_facts find_edge_facts(const struct line *line);
 
 struct auxflow_location line_location(const struct line *line);
-void put_symbol(struct auxflow_text *out, const struct auxflow_location *place, bool with_offset);
+/* Prints the column with a sample's ip or a frame's address, in which the cache can put another. */
+void put_from_address(const struct line *line, uint64_t address);
+void put_symbol(const struct line *line, const struct auxflow_location *place, bool with_offset);
 void put_bracketed_image(const struct line *line, const struct auxflow_location *place,
 			 bool with_offset);
 /* " (name)", if @fields has dso. */

@@ -19,8 +19,24 @@ static struct auxflow_location target_location(const struct line *line)
 	return auxflow_locate_target(sample->context, sample->edge->cpumode, sample->edge->to);
 }
 
-void put_symbol(struct auxflow_text *out, const struct auxflow_location *place, bool with_offset)
+void put_from_address(const struct line *line, uint64_t address)
 {
+	put_address(line->out, address);
+	if (line->marks)
+		line->marks->from_end = line->out->length;
+}
+
+static void put_to_address(const struct line *line)
+{
+	put_address(line->out, line->sample->edge->to);
+	if (line->marks)
+		line->marks->to_end = line->out->length;
+}
+
+void put_symbol(const struct line *line, const struct auxflow_location *place, bool with_offset)
+{
+	struct auxflow_text *out = line->out;
+
 	if (!place->symbol) {
 		auxflow_text_string(out, "[unknown]");
 		return;
@@ -29,6 +45,9 @@ void put_symbol(struct auxflow_text *out, const struct auxflow_location *place, 
 	if (with_offset) {
 		auxflow_text_string(out, "+0x");
 		put_hex(out, offset_in_symbol(place), 0);
+		/* See offset_in_symbol(). */
+		if (place->offset >= place->symbol->end)
+			mark_process_dependent(line);
 	}
 }
 
@@ -82,7 +101,7 @@ void put_place(const struct line *line, const struct auxflow_location *place, ui
 {
 	if (fields & FIELD(SYM)) {
 		put_char(line->out, ' ');
-		put_symbol(line->out, place, fields & FIELD(SYMOFF));
+		put_symbol(line, place, fields & FIELD(SYMOFF));
 	}
 	put_image(line, place, fields);
 }
@@ -98,7 +117,7 @@ void print_ip(struct line *line)
 	}
 	put_char(line->out, ' ');
 	if (fields & FIELD(IP))
-		put_hex(line->out, line->sample->edge->from, ADDRESS_WIDTH);
+		put_from_address(line, line->sample->edge->from);
 	if (fields & (FIELD(SYM) | FIELD(DSO))) {
 		struct auxflow_location place = line_location(line);
 
@@ -108,7 +127,7 @@ void print_ip(struct line *line)
 
 void print_addr(struct line *line)
 {
-	put_hex(line->out, line->sample->edge->to, ADDRESS_WIDTH);
+	put_to_address(line);
 	if (line->layout->addr_is_code && line_shows(line, FIELD(SYM) | FIELD(DSO))) {
 		struct auxflow_location place = target_location(line);
 
@@ -122,6 +141,11 @@ void print_target(struct line *line)
 	print_addr(line);
 }
 
+static bool enters_function(const struct auxflow_edge *edge)
+{
+	return edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_TRACE_BEGIN);
+}
+
 /* The function that a branch enters or leaves: its name if known, or else an address, or zero. */
 static const char *called_function(const struct line *line, uint64_t *address)
 {
@@ -129,7 +153,7 @@ static const char *called_function(const struct line *line, uint64_t *address)
 	const struct auxflow_symbol *symbol = NULL;
 
 	*address = 0;
-	if (edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_TRACE_BEGIN)) {
+	if (enters_function(edge)) {
 		*address = edge->to;
 		symbol = line->layout->addr_is_code ? target_location(line).symbol : NULL;
 	} else if (edge->flags & (AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_TRACE_END)) {
@@ -177,8 +201,10 @@ void print_call_name(struct line *line)
 
 	if (name)
 		auxflow_text_string(line->out, name);
+	else if (address && enters_function(line->sample->edge))
+		put_to_address(line);
 	else if (address)
-		put_hex(line->out, address, ADDRESS_WIDTH);
+		put_from_address(line, address);
 }
 
 void print_call_padding(struct line *line)

@@ -1,6 +1,10 @@
 /*
- * How the samples of each event are printed. A line is a list of parts. Each part says how little
- * its text depends on, and that is all that the cache needs to know about it.
+ * The plain printer. Each event has a layout, which lists the parts of its lines. Each part says
+ * what its text depends on, and that is all that the cache needs to know about it.
+ *
+ * To add a field for -F, name it in fields.h and fields.c, write a part_printer and declare it in
+ * parts.h, and add that to the line in layout.c. If only some events can fill the field, say which
+ * in field_checks.c.
  */
 #ifndef COMPAT_SCRIPT_PRINTER_H
 #define COMPAT_SCRIPT_PRINTER_H
@@ -13,42 +17,41 @@
 struct line;
 typedef void part_printer(struct line *line);
 
-/* What a part depends on, besides its event. The first two kinds come first, in this order. */
-enum reach {
-	REACH_THREAD, /* the context */
-	REACH_MOMENT, /* the time and the period */
-	REACH_EDGE,   /* the edge and the context's spaces */
-	REACH_SAMPLE, /* anything */
+/* What a part depends on, besides its event. The first two kinds begin a line, in this order. */
+enum dependency {
+	DEPENDS_ON_CONTEXT, /* the thread and the CPU */
+	DEPENDS_ON_TIME,    /* the time and the period */
+	DEPENDS_ON_EDGE,    /* the edge's images and offsets; see struct line_marks for more */
+	DEPENDS_ON_SAMPLE,  /* anything, so it is never cached; this is always a safe choice */
 };
 
-struct plan {
-	struct part {
-		part_printer *print;
-		enum reach reach;
-	} parts[MOST_PARTS];
-	size_t count;
-	size_t moment, body; /* where the parts of REACH_MOMENT begin, and those after them */
-	/* The body after its first edge parts. NULL stands for another run of those. */
-	part_printer *steps[MOST_PARTS];
-	size_t step_count;
-	enum plan_form {
-		PLAN_WHOLE, /* it has no steps */
-		PLAN_CALL,  /* they are the indent, name and padding of a call, and the rest */
-		PLAN_OTHER,
-	} form;
+struct part {
+	part_printer *print;
+	enum dependency dependency;
+};
+
+/* Which parts depend on the whole sample. The first two cases have quicker code in the cache. */
+enum layout_form {
+	FORM_ONE_SEGMENT, /* none */
+	FORM_CALL,	  /* only the spaces before and after the name of a call */
+	FORM_OTHER,
 };
 
 struct layout {
 	const struct auxflow_event *event;
 	uint64_t fields, ip_fields;
+	enum layout_form form;
 	bool is_branch;		 /* it is printed as "from => to" */
 	bool addr_is_code;	 /* its addr has a symbol */
 	bool has_callchain;	 /* a call chain would be printed */
 	bool counts_failures;	 /* its source lines depend on earlier ones, so are not cached */
 	bool judges_source_line; /* the select stage counts those failures instead */
 	bool plain;		 /* nothing of it can be cached */
-	size_t record_parts;	 /* how many parts of @text also start the line of a record */
-	struct plan text;
+	size_t part_count;
+	size_t record_parts;	  /* so many of the first parts also start the line of a record */
+	size_t prefix_parts;	  /* so many depend only on the context and the time */
+	size_t first_sample_part; /* the first with DEPENDS_ON_SAMPLE, unless there is none */
+	struct part parts[MOST_PARTS];
 };
 
 /* It changes only while no batch is in flight. */
@@ -72,16 +75,38 @@ struct printer {
 	uint64_t generation; /* rises when the layouts change */
 };
 
-/* A line in the making. */
+/* What the parts tell the cache about their text. Positions are in the line's @out, or else 0. */
+struct line_marks {
+	size_t time_end;	 /* where the digits of the time end */
+	size_t from_end, to_end; /* where the columns with the edge's two addresses end */
+	bool depends_on_process; /* in another way than by those two columns */
+};
+
+/* Values that come again and again within the parts that are not cached as a whole. */
+enum value_kind {
+	VALUE_FRAME,	  /* an address in a call chain */
+	VALUE_BRANCH_END, /* an address in a branch stack */
+	VALUE_BRANCH_FLAGS,
+	VALUE_IPC,
+};
+
+/* Prints such a value. There is one for each kind. It returns true if a call chain ends there. */
+typedef bool value_printer(const struct line *line, uint8_t cpumode, uint64_t value);
+
+/* Does what @print does, but from a cache. */
+typedef bool value_writer(const struct line *line, enum value_kind kind, value_printer *print,
+			  uint8_t cpumode, uint64_t value);
+
+/* A line that is being printed. */
 struct line {
 	struct printer *printer;
 	const struct layout *layout;
 	const struct auxflow_sample *sample;
 	struct auxflow_text *out;
-	struct source_code *source_code; /* only when lines are made in order */
-	struct cache *cache;		 /* NULL if nothing is cached */
-	uint64_t scene;			 /* the cache's number for the event and spaces */
-	size_t time_end;		 /* set by the time part: where its digits end in @out */
+	struct source_code *source_code; /* NULL unless lines are made in order */
+	struct line_marks *marks;	 /* NULL unless the text is made for the cache */
+	value_writer *write_value;	 /* NULL, or what uses @cache */
+	void *cache;
 };
 
 /* What the select stage needs to know about an edge. */
@@ -110,10 +135,7 @@ int printer_update(struct printer *printer, struct auxflow_error *error);
 /* Fills in all of @layout for the event at @index. */
 void layout_init(struct layout *layout, const struct printer *printer, size_t index);
 
-static inline void print_parts(struct line *line, const struct plan *plan, size_t first, size_t end)
-{
-	for (size_t i = first; i < end; i++)
-		plan->parts[i].print(line);
-}
+/* Appends all that is shown of @sample to @line's text. Any thread may call it. */
+void print_plainly(struct line *line, const struct auxflow_sample *sample);
 
 #endif

@@ -3,7 +3,6 @@
 #include "dump/parts.h"
 #include "perfdata/perfdata.h"
 #include "sample/flags.h"
-#include "script/cache/cache.h"
 #include "script/print/parts.h"
 #include <inttypes.h>
 
@@ -126,7 +125,7 @@ void print_pages(struct line *line)
 	const struct auxflow_values *values = sample_values(line->sample);
 
 	if (line_shows(line, FIELD(PHYS_ADDR)))
-		put_hex(line->out, values->physical_address, ADDRESS_WIDTH);
+		put_address(line->out, values->physical_address);
 	if (line_shows(line, FIELD(DATA_PAGE_SIZE)))
 		put_page_size(line->out, values->data_page_size);
 	if (line_shows(line, FIELD(CODE_PAGE_SIZE)))
@@ -135,17 +134,17 @@ void print_pages(struct line *line)
 
 static bool format_ipc(const struct line *line, uint8_t cpumode, uint64_t both)
 {
-	const struct auxflow_sample *sample = line->sample;
-	uint32_t hundredths = (uint32_t)(sample->ipc_instructions * 100 / sample->ipc_cycles);
+	uint64_t instructions = line->sample->ipc_instructions, cycles = line->sample->ipc_cycles;
+	uint32_t hundredths = (uint32_t)(instructions * 100 / cycles);
+	const char fraction[] = { '.', (char)('0' + hundredths / 10 % 10),
+				  (char)('0' + hundredths % 10), ' ', '(' };
 
 	auxflow_text_string(line->out, " \t IPC: ");
 	put_unsigned(line->out, hundredths / 100, 0);
-	put_char(line->out, '.');
-	put_zero_padded(line->out, (int32_t)(hundredths % 100), 2);
-	auxflow_text_string(line->out, " (");
-	put_unsigned(line->out, sample->ipc_instructions, 0);
+	auxflow_text_append(line->out, fraction, sizeof(fraction));
+	put_unsigned(line->out, instructions, 0);
 	put_char(line->out, '/');
-	put_unsigned(line->out, sample->ipc_cycles, 0);
+	put_unsigned(line->out, cycles, 0);
 	auxflow_text_string(line->out, ") ");
 	return false;
 }
@@ -156,9 +155,10 @@ void print_ipc(struct line *line)
 
 	if (!instructions || !cycles)
 		return;
-	/* Small counts come again and again, so a pair of them is cached like an address. */
+	/* Only small counts come often enough to be worth caching. */
 	if ((instructions | cycles) < CACHED_IPC_COUNTS)
-		put_address(line, format_ipc, 0, instructions * CACHED_IPC_COUNTS + cycles);
+		put_value(line, VALUE_IPC, format_ipc, 0,
+			  instructions * CACHED_IPC_COUNTS + cycles);
 	else
 		format_ipc(line, 0, 0);
 }
