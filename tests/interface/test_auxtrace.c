@@ -107,6 +107,54 @@ START_TEST(shards_add_up_to_the_whole)
 			  ENTRIES / 2);
 }
 
+/* Builds the example with these changes, and returns a command that decodes with it. */
+static const char *changed_decoder(const char *folder, const char *sed_script)
+{
+	test_output(folder,
+		    "sed '%s' " SOURCE_ROOT "/Documentation/examples/ordered-decoder.c | " OUTSIDER
+		    " -I" SOURCE_ROOT "/core/include -shared -fPIC -x c - -o changed.so",
+		    sed_script);
+	return "$AUXFLOW script --plugin ./changed.so --itrace=be -F tid,ip,addr";
+}
+
+#define WITH_STATE "s/.decode = decode,/& .state_size = 8,/; "
+
+START_TEST(a_chunk_is_used_only_if_it_begins_in_the_true_state)
+{
+	/* A chunk soon knows the time of the entry before, but never the number of entries. */
+	static const char *const cases[][2] = {
+		{ WITH_STATE "s/.to = entry.to/.to = *(uint64_t *)state/; "
+			     "s/auxflow_decoding_add_step.*/& *(uint64_t *)state = entry.time;/",
+		  "pieces_used" },
+		{ WITH_STATE "s/.to = entry.to/.to = ++*(uint64_t *)state/", "pieces_wasted" },
+	};
+	const char *folder = recording();
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		const char *script = changed_decoder(folder, cases[i][0]);
+		const char *ahead =
+			test_format("AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=2000 %s", script);
+
+		ck_assert_uint_gt(test_statistic(folder, ahead, cases[i][1]), 20);
+		test_assert_same_output(folder, test_format("AUXFLOW_REFERENCE=1 %s", script),
+					ahead, 0);
+	}
+}
+
+START_TEST(a_decoder_that_breaks_the_rules_is_stopped)
+{
+	const char *folder = recording();
+	const char *script = changed_decoder(folder, "s/auxflow_decoding_add_step.*/& &/");
+
+	test_assert_contains(test_run(folder, "ulimit -c 0; %s", script).err,
+			     "one step after each read");
+	script = changed_decoder(
+		folder, "s/.decode = decode,/& .state_ops = \\&(struct auxflow_state_ops){ 0 },/");
+	test_assert_refused(folder, script, "only some of the state ops");
+}
+
 TEST_SUITE("interface/auxtrace", steps_come_in_order_of_time_and_with_their_threads,
 	   errors_and_lost_data_have_their_place_and_thread,
-	   chunks_decoded_ahead_give_the_same_bytes, shards_add_up_to_the_whole)
+	   chunks_decoded_ahead_give_the_same_bytes, shards_add_up_to_the_whole,
+	   a_chunk_is_used_only_if_it_begins_in_the_true_state,
+	   a_decoder_that_breaks_the_rules_is_stopped)
