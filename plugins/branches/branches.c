@@ -4,6 +4,7 @@
 
 /* Steps often come from another CPU's cache. */
 #define STEPS_AHEAD 128
+#define CHOSEN_AT_A_TIME 128
 
 struct branches {
 	const struct auxflow_event *event;
@@ -96,14 +97,27 @@ static inline void sample_all(const struct branches *branches, const struct auxf
 	}
 }
 
-/* Calls and returns alternate too irregularly to branch on. */
+/* Calls and returns alternate too irregularly to branch on, so the wanted ones are listed first. */
 static inline void sample_some(const struct branches *branches, const struct auxflow_run *run,
 			       struct auxflow_samples *out)
 {
-	for (uint32_t i = 0; i < run->count; i++) {
-		__builtin_prefetch(&run->steps[i] + STEPS_AHEAD);
-		auxflow_samples_add(out, branches->event, run, i);
-		out->count -= !auxflow_step_is_branch(&run->steps[i], branches->filter);
+	uint32_t chosen[CHOSEN_AT_A_TIME];
+
+	for (uint32_t i = 0; i < run->count;) {
+		uint32_t end =
+			run->count - i < CHOSEN_AT_A_TIME ? run->count : i + CHOSEN_AT_A_TIME;
+		size_t count = 0;
+
+		for (; i < end; i++) {
+			const struct auxflow_step *step = &run->steps[i];
+
+			__builtin_prefetch(step + STEPS_AHEAD);
+			chosen[count] = i;
+			count += step->kinds & AUXFLOW_STEP_BRANCH &
+				 !!(step->edge->flags & branches->filter);
+		}
+		for (size_t j = 0; j < count; j++)
+			auxflow_samples_add(out, branches->event, run, chosen[j]);
 	}
 }
 
@@ -112,7 +126,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 {
 	const struct branches branches = *(const struct branches *)self;
 
-	if (auxflow_samples_reserve(out, flow->step_count + 1, error))
+	if (auxflow_samples_reserve(out, flow->step_count, error))
 		return -1;
 
 	/* A local copy lets the compiler keep the count in a register. */

@@ -8,6 +8,17 @@
 /* A late sample may be followed by this many kernel branches before its time is taken. */
 #define LATE_KERNEL_BRANCHES 1024
 
+/* So many new threads may come between two searches for exited ones, or more if there are many. */
+#define THREADS_PER_CLEANUP 256
+
+/* What a queue ran last. */
+struct queue {
+	const struct auxflow_origin *origin; /* only valid during the pass with this number */
+	uint64_t pass_number;
+	uint64_t key;
+	struct thread_stack *stack; /* NULL if each of the origin's steps needs a closer look */
+};
+
 struct call_stacks {
 	struct call_stack_options options;
 	bool tracks_calls;
@@ -21,6 +32,9 @@ struct call_stacks {
 	} recent[64];
 	int32_t *depths; /* after each step of the batch, by order */
 	size_t depth_capacity;
+	uint64_t pass_count;
+	size_t cleanup_at, queue_count;
+	struct queue *queues;
 };
 
 /* A batch being followed: the next sample to complete. */
@@ -30,11 +44,10 @@ struct pass {
 	struct auxflow_sample *next, *end;
 	uint32_t next_order;
 	const struct auxflow_event *branch_event;
-	struct current {
-		const struct auxflow_origin *origin;
-		struct thread_stack *stack;
-	} current[64];
+	uint64_t number;
+	struct queue *queues;
 	struct thread_stack *deferring;
+	bool wants_depths; /* there may be branch samples */
 	bool failed, is_too_deep;
 };
 
@@ -63,8 +76,11 @@ struct call_stacks *call_stacks_create(const struct call_stack_options *options)
 {
 	struct call_stacks *stacks = calloc(1, sizeof(*stacks));
 
-	if (!stacks)
+	if (!stacks || !(stacks->queues = calloc(AUXFLOW_MAX_QUEUES, sizeof(*stacks->queues)))) {
+		free(stacks);
 		return NULL;
+	}
+	stacks->cleanup_at = THREADS_PER_CLEANUP;
 	stacks->options = *options;
 	stacks->options.marks_unread &= tracks_branches(options);
 	stacks->tracks_calls = tracks_calls(options);
@@ -81,7 +97,13 @@ void call_stacks_destroy(struct call_stacks *stacks)
 	auxflow_table_free(&stacks->by_thread, thread_stack_destroy);
 	auxflow_table_free(&stacks->loaded_images, NULL);
 	free(stacks->depths);
+	free(stacks->queues);
 	free(stacks);
+}
+
+size_t call_stacks_count(const struct call_stacks *stacks)
+{
+	return stacks->by_thread.count;
 }
 
 static bool is_idle(const struct auxflow_task *task)
@@ -132,8 +154,11 @@ static struct thread_stack *find_or_add(struct pass *pass, const struct auxflow_
 		return NULL;
 	stack = thread_stack_create(stacks->ring_size, origin->trace_nr);
 	if (stack && !auxflow_table_put(&stacks->by_thread,
-					key_of(origin->host_task, origin->context.cpu), stack))
+					key_of(origin->host_task, origin->context.cpu), stack)) {
+		stack->thread = origin->host_task->thread;
+		stack->tid = origin->host_task->tid;
 		return stack;
+	}
 	free(stack);
 	pass->failed = true;
 	return NULL;
@@ -307,22 +332,36 @@ static __attribute__((noinline)) void follow_step(struct pass *pass, const struc
 	pass->stacks->depths[order] = shown_depth(pass, origin, stack);
 }
 
+static __attribute__((noinline)) void enter_origin(struct pass *pass,
+						   const struct auxflow_origin *origin)
+{
+	struct call_stacks *stacks = pass->stacks;
+	const struct auxflow_task *task = origin->host_task;
+	struct thread_stack *stack = find(stacks, task, origin->context.cpu);
+	bool is_plain = origin->context.task == task && !stacks->options.marks_unread;
+
+	if (stack)
+		stack->may_be_freed = false;
+	if (origin->queue >= stacks->queue_count)
+		stacks->queue_count = origin->queue + 1;
+	/* A stack that does not exist yet is looked for again. */
+	pass->queues[origin->queue] = (struct queue){
+		.origin = stack ? origin : NULL,
+		.pass_number = pass->number,
+		.key = task ? key_of(task, origin->context.cpu) : 0,
+		.stack = is_plain ? stack : NULL,
+	};
+}
+
 /* The stack that the run's steps go to and are shown with, if it exists and has no gap here. */
 static inline struct thread_stack *current_stack(struct pass *pass,
 						 const struct auxflow_origin *origin)
 {
-	struct current *current = &pass->current[origin->queue % AUXFLOW_COUNT(pass->current)];
+	const struct queue *queue = &pass->queues[origin->queue];
 
-	if (current->origin != origin) {
-		current->stack =
-			origin->context.task == origin->host_task &&
-					!pass->stacks->options.marks_unread
-				? find(pass->stacks, origin->host_task, origin->context.cpu)
-				: NULL;
-		current->origin = current->stack ? origin : NULL;
-	}
-	return current->stack && current->stack->trace_nr == origin->trace_nr ? current->stack
-									      : NULL;
+	if (queue->origin != origin || queue->pass_number != pass->number)
+		enter_origin(pass, origin);
+	return queue->stack && queue->stack->trace_nr == origin->trace_nr ? queue->stack : NULL;
 }
 
 static inline void defer_branches(struct pass *pass, struct thread_stack *stack, struct steps steps)
@@ -344,13 +383,20 @@ static void add_all_deferred(const struct pass *pass)
 	}
 }
 
-static inline void follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps,
-				int32_t *depths)
+static inline __attribute__((always_inline)) void
+follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps, int32_t *depths)
 {
-	for (const struct auxflow_step *step = steps.first; step < steps.end; step++) {
+	const struct auxflow_step *first = steps.first;
+
+	while ((steps.first = thread_stack_follow_plain(
+			stack, steps, depths ? depths + (steps.first - first) : NULL)) <
+	       steps.end) {
+		const struct auxflow_step *step = steps.first++;
+
 		if (changes_stack(step) && !thread_stack_follow(stack, step->edge))
 			fail_to_follow(pass, stack);
-		*depths++ = (int32_t)stack->depth;
+		if (depths)
+			depths[step - first] = (int32_t)stack->depth;
 	}
 }
 
@@ -370,8 +416,10 @@ static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
 		}
 		if (stacks->ring_size)
 			defer_branches(pass, stack, steps);
-		if (stacks->tracks_calls)
+		if (stacks->tracks_calls && pass->wants_depths)
 			follow_calls(pass, stack, steps, stacks->depths + run->order + done);
+		else if (stacks->tracks_calls)
+			follow_calls(pass, stack, steps, NULL);
 		done = unsampled;
 	}
 }
@@ -382,6 +430,14 @@ static inline void complete_recorded_samples(struct pass *pass, uint32_t until)
 		complete_recorded_sample(pass, pass->next++);
 }
 
+static bool has_branch_samples(const struct pass *pass)
+{
+	for (const struct auxflow_sample *sample = pass->next; sample < pass->end; sample++)
+		if (sample->kind == AUXFLOW_SAMPLE && is_branch_sample(sample))
+			return true;
+	return false;
+}
+
 static void give_branches_depths(const struct pass *pass)
 {
 	for (struct auxflow_sample *sample = pass->samples->items; sample < pass->end; sample++)
@@ -390,12 +446,45 @@ static void give_branches_depths(const struct pass *pass)
 			sample->depth = pass->stacks->depths[sample->order];
 }
 
+/* Whether no record can lead to the thread again. Older releases of perf keep exited threads. */
+static bool is_gone(const struct call_stacks *stacks, const struct thread_stack *stack)
+{
+	const struct auxflow_task *task =
+		auxflow_machine_find_task(stacks->options.host, stack->tid);
+
+	return !task || task->thread != stack->thread;
+}
+
+/*
+ * A thread runs on after its EXIT record. So its stack is freed only once it has not run between
+ * two of these calls, and is not the last that any queue ran.
+ */
+static void free_exited(struct call_stacks *stacks)
+{
+	struct auxflow_table *table = &stacks->by_thread;
+	struct thread_stack *stack;
+
+	for (size_t i = 0; i < stacks->queue_count; i++)
+		if ((stack = auxflow_table_get(table, stacks->queues[i].key)))
+			stack->may_be_freed = false;
+	for (size_t i = 0; i < table->capacity; i++)
+		while ((stack = table->slots[i].value) && stack->may_be_freed)
+			thread_stack_destroy(auxflow_table_remove(table, table->slots[i].key));
+	for (size_t i = 0; i < table->capacity; i++)
+		if ((stack = table->slots[i].value))
+			stack->may_be_freed = is_gone(stacks, stack);
+	memset(stacks->recent, 0, sizeof(stacks->recent));
+	stacks->cleanup_at = table->count + table->count / 4 + THREADS_PER_CLEANUP;
+}
+
 int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
 		       struct auxflow_samples *samples, struct auxflow_error *error)
 {
 	const struct auxflow_run *end = flow->runs + flow->run_count;
 	struct pass pass = { .stacks = stacks,
 			     .samples = samples,
+			     .number = ++stacks->pass_count,
+			     .queues = stacks->queues,
 			     .next = samples->items,
 			     .end = samples->items + samples->count };
 
@@ -404,6 +493,7 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 		return auxflow_out_of_memory(error);
 	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
 	pass_branch_samples(&pass);
+	pass.wants_depths = pass.branch_event || has_branch_samples(&pass);
 	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
 		complete_recorded_samples(&pass, run->order);
 		follow_run(&pass, run);
@@ -412,6 +502,8 @@ int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *fl
 	add_all_deferred(&pass);
 	if (pass.branch_event && stacks->tracks_calls)
 		give_branches_depths(&pass);
+	if (stacks->by_thread.count >= stacks->cleanup_at)
+		free_exited(stacks);
 	if (pass.is_too_deep)
 		return auxflow_fail(error, "a thread's calls nest deeper than the limit of %d",
 				    AUXFLOW_MAX_CALL_DEPTH);

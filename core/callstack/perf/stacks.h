@@ -25,6 +25,9 @@ bool call_stacks_needs(const struct call_stack_options *options, struct auxflow_
 struct call_stacks *call_stacks_create(const struct call_stack_options *options);
 void call_stacks_destroy(struct call_stacks *stacks);
 
+/* How many threads have a stack. Those of exited threads are freed after a while. */
+size_t call_stacks_count(const struct call_stacks *stacks);
+
 /* Follows the flow, and completes each sample at its step. */
 int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
 		       struct auxflow_samples *samples, struct auxflow_error *error);

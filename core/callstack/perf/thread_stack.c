@@ -99,7 +99,7 @@ static void restart(struct thread_stack *stack, uint64_t address)
 		stack->depth--;
 }
 
-bool thread_stack_follow_rare(struct thread_stack *stack, const struct auxflow_edge *edge)
+bool thread_stack_follow(struct thread_stack *stack, const struct auxflow_edge *edge)
 {
 	uint64_t next = edge->from + edge->length;
 

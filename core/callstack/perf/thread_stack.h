@@ -22,6 +22,9 @@ struct thread_stack {
 	size_t depth, capacity;
 	struct auxflow_table index; /* the addresses of indexed frames, and some of former ones */
 	uint64_t trace_nr;
+	uint64_t thread; /* as in struct auxflow_task */
+	int32_t tid;
+	bool may_be_freed; /* it had exited at the last cleanup, and has not run since */
 	/* A ring, in which @newest counts down. */
 	struct auxflow_branch *branches;
 	uint32_t branch_count, newest, ring_size;
@@ -64,29 +67,47 @@ static inline bool thread_stack_defer(struct thread_stack *stack, struct steps s
 	return true;
 }
 
-bool thread_stack_follow_rare(struct thread_stack *stack, const struct auxflow_edge *edge);
+/* False if out of memory or too deep. */
+bool thread_stack_follow(struct thread_stack *stack, const struct auxflow_edge *edge);
 
-/* False if out of memory or too deep. Calls and returns alternate too irregularly to branch on. */
-static inline bool thread_stack_follow(struct thread_stack *stack, const struct auxflow_edge *edge)
+/*
+ * Follows steps for as long as they are plain calls, returns to the top frame, or jumps, and
+ * returns the first that is not. Calls and returns alternate too irregularly to branch on. Unless
+ * @depths is NULL, it gets the depth after each step.
+ */
+static inline __attribute__((always_inline)) const struct auxflow_step *
+thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_t *depths)
 {
+	static const int8_t changes[] = { [AUXFLOW_FLAG_CALL] = 1,
+					  [AUXFLOW_FLAG_RETURN] = -1,
+					  [AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN] = 1 };
 	const uint32_t rare = AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END;
-	uint64_t next = edge->from + edge->length, to = edge->to;
-	size_t depth = stack->depth;
+	const uint32_t kinds = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF;
+	const struct auxflow_step *step = steps.first;
+	struct frame *frames = stack->frames;
+	/* An empty stack makes this wrap around, so one comparison checks both ends. */
+	size_t top = stack->depth - 1, limit = stack->capacity - !!stack->capacity;
 
-	if (__builtin_expect(!depth || depth == stack->capacity || edge->flags & rare || !to ||
-				     !edge->from || to == next,
-			     false))
-		return thread_stack_follow_rare(stack, edge);
+	for (; step < steps.end && top < limit; step++) {
+		const struct auxflow_edge *edge = step->edge;
+		uint64_t from = edge->from, to = edge->to, next = from + edge->length;
+		uint32_t flags = edge->flags;
+		int64_t change =
+			(int64_t)changes[flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN)];
+		uint64_t if_return = -(uint64_t)(change < 0);
 
-	struct frame *above = &stack->frames[depth];
-	size_t calls = !!(edge->flags & AUXFLOW_FLAG_CALL);
-	size_t returns = !!(edge->flags & AUXFLOW_FLAG_RETURN) > calls;
-
-	if (__builtin_expect((above[-1].return_address ^ to) & -returns, false))
-		return thread_stack_follow_rare(stack, edge);
-	*above = (struct frame){ .return_address = next };
-	stack->depth = depth + calls - returns;
-	return true;
+		if (__builtin_expect((step->kinds & kinds) != AUXFLOW_STEP_BRANCH || flags & rare ||
+					     !from || !to || to == next ||
+					     (frames[top].return_address ^ to) & if_return,
+				     false))
+			break;
+		frames[top + 1] = (struct frame){ .return_address = next };
+		top += (size_t)change;
+		if (depths)
+			*depths++ = (int32_t)(top + 1);
+	}
+	stack->depth = top + 1;
+	return step;
 }
 
 /* Where a sample was taken. A late one was recorded some way after its address. */
