@@ -123,22 +123,22 @@ static struct counts *add_runs(struct binaries *binaries, const struct visit *vi
 static int add_jump(struct binaries *binaries, const struct visit *visit, struct counts *source,
 		    const struct auxflow_edge *edge, uint64_t count)
 {
-	struct jump *jump = source->jumps_out;
-	uint64_t to = edge->to - visit->load_bias;
+	uint64_t from = edge->from - visit->load_bias, to = edge->to - visit->load_bias;
+	uint64_t key = auxflow_hash(from, to);
+	struct jump *jump;
 
-	while (jump && jump->to != to)
-		jump = jump->next_out;
-	if (jump) {
-		jump->count += count;
-		return 0;
-	}
+	for (; (jump = auxflow_table_get(&visit->binary->jumps, key)); key++)
+		if (jump->from == from && jump->to == to) {
+			jump->count += count;
+			return 0;
+		}
 
 	struct counts *target = counts_at(binaries, visit, edge->to);
 
-	if (!target || !(jump = auxflow_arena_alloc(&binaries->arena, sizeof(*jump))))
+	if (!target || !(jump = auxflow_table_entry(&visit->binary->jumps, key, &binaries->arena,
+						    sizeof(*jump))))
 		return -1;
-	*jump = (struct jump){ edge->from - visit->load_bias, to, count, source->jumps_out,
-			       target->jumps_in };
+	*jump = (struct jump){ from, to, count, source->jumps_out, target->jumps_in };
 	source->jumps_out = target->jumps_in = jump;
 	return 0;
 }
@@ -237,6 +237,7 @@ void binaries_free(struct binaries *binaries)
 {
 	for (struct binary *binary = binaries->first; binary; binary = binary->next) {
 		auxflow_table_free(&binary->counts, NULL);
+		auxflow_table_free(&binary->jumps, NULL);
 		free(binary->addresses);
 	}
 	auxflow_table_free(&binaries->by_image, NULL);

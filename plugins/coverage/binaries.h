@@ -28,8 +28,8 @@ struct binary {
 	const struct auxflow_space *space; /* one of the places where it was loaded */
 	const struct auxflow_map *map;
 	uint64_t load_bias;
-	struct auxflow_table counts;
-	uint64_t *addresses; /* of the instructions that ran */
+	struct auxflow_table counts, jumps; /* by address, and by a hash of both ends */
+	uint64_t *addresses;		    /* of the instructions that ran */
 	size_t address_count, address_capacity;
 };
 

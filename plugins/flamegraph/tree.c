@@ -1,13 +1,54 @@
 #include "tree.h"
 
+#include <assert.h>
 #include <stdlib.h>
+
+#define FEWEST_BUCKETS 4096
 
 void tree_free(struct tree *tree)
 {
 	free(tree->nodes);
+	free(tree->buckets);
 	free(tree->labels);
 	auxflow_table_free(&tree->label_numbers, NULL);
 	auxflow_arena_free(&tree->arena);
+}
+
+static void add_to_bucket(struct tree *tree, uint32_t node)
+{
+	uint32_t *bucket = tree_bucket(tree, tree->nodes[node].parent, tree->nodes[node].name);
+
+	tree->nodes[node].next_in_bucket = *bucket;
+	*bucket = node;
+}
+
+static void remove_from_bucket(struct tree *tree, uint32_t node)
+{
+	uint32_t *link = tree_bucket(tree, tree->nodes[node].parent, tree->nodes[node].name);
+
+	for (; *link != node; link = &tree->nodes[*link].next_in_bucket)
+		assert(*link);
+	*link = tree->nodes[node].next_in_bucket;
+}
+
+/* Each collision is a mispredicted branch, so at least half of the buckets stay empty. */
+static bool grow_buckets(struct tree *tree)
+{
+	if (2 * tree->count < tree->bucket_count)
+		return true;
+
+	size_t count = tree->bucket_count ? 4 * tree->bucket_count : FEWEST_BUCKETS;
+	uint32_t *buckets = auxflow_alloc_written(count, sizeof(*buckets));
+
+	if (!buckets)
+		return false;
+	free(tree->buckets);
+	tree->buckets = buckets;
+	tree->bucket_count = count;
+	for (uint32_t node = 1; node < tree->count; node++)
+		if (tree->nodes[node].parent)
+			add_to_bucket(tree, node);
+	return true;
 }
 
 uint32_t tree_add_root(struct tree *tree)
@@ -17,7 +58,7 @@ uint32_t tree_add_root(struct tree *tree)
 	if (node) {
 		tree->free_list = tree->nodes[node].sibling;
 	} else {
-		if (tree->count >= TREE_LABEL ||
+		if (tree->count >= TREE_LABEL || !grow_buckets(tree) ||
 		    auxflow_grow(&tree->nodes, &tree->capacity, tree->count + 2,
 				 sizeof(*tree->nodes)))
 			return 0;
@@ -57,28 +98,23 @@ const char *tree_name(const struct tree *tree, uint32_t name)
 				 : auxflow_calls_label(tree->calls, name);
 }
 
-static void adopt(struct tree *tree, uint32_t parent, uint32_t child)
+static void link_child(struct tree *tree, uint32_t parent, uint32_t child)
 {
 	tree->nodes[child].parent = parent;
 	tree->nodes[child].sibling = tree->nodes[parent].child;
 	tree->nodes[parent].child = child;
 }
 
-static uint32_t existing_child(const struct tree *tree, uint32_t parent, uint32_t name)
+static void adopt(struct tree *tree, uint32_t parent, uint32_t child)
 {
-	uint32_t child = tree->nodes[parent].child;
-
-	while (child && tree->nodes[child].name != name)
-		child = tree->nodes[child].sibling;
-	return child;
+	link_child(tree, parent, child);
+	add_to_bucket(tree, child);
 }
 
-uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t name)
+uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t name)
 {
-	uint32_t child = existing_child(tree, parent, name);
+	uint32_t child;
 
-	if (child)
-		return child;
 	if (tree->count >= TREE_MOST_NODES && !tree->free_list && !(name & TREE_LABEL)) {
 		tree->overflowed = true;
 		return parent;
@@ -108,9 +144,10 @@ void tree_merge(struct tree *tree, uint32_t node, uint32_t root)
 
 	nodes[node].weight += nodes[root].weight;
 	for (uint32_t child = nodes[root].child, next; child; child = next) {
-		uint32_t same = existing_child(tree, node, nodes[child].name);
+		uint32_t same = tree_find_child(tree, node, nodes[child].name);
 
 		next = nodes[child].sibling;
+		remove_from_bucket(tree, child);
 		if (same)
 			tree_merge(tree, same, child);
 		else
@@ -167,7 +204,7 @@ static bool sort_below(struct sorter *sorter, uint32_t node)
 		qsort(sorter->items, count, sizeof(struct named), last_first);
 	nodes[node].child = 0;
 	for (size_t i = 0; i < count; i++)
-		adopt(tree, node, sorter->items[i].node);
+		link_child(tree, node, sorter->items[i].node);
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling)
 		if (!sort_below(sorter, child))
 			return false;

@@ -1,4 +1,7 @@
-/* A tree of call paths with a weight on each. Nodes are numbers, and 0 is none. */
+/*
+ * A tree of call paths with a weight on each. Nodes are numbers, and 0 is none. Finding or adding a
+ * child takes constant time, however many siblings it has. All zeroes is an empty tree.
+ */
 #ifndef FLAMEGRAPH_TREE_H
 #define FLAMEGRAPH_TREE_H
 
@@ -6,7 +9,6 @@
 
 enum {
 	TREE_MOST_NODES = 1 << 23,
-	TREE_RECENT = 1 << 16,
 };
 
 /* A name with this bit is an index into the tree's labels. Any other is a function. */
@@ -15,6 +17,7 @@ enum {
 struct node {
 	uint32_t parent, name;
 	uint32_t child, sibling;
+	uint32_t next_in_bucket;
 	uint64_t weight; /* its own, until tree_finish() adds its descendants' */
 };
 
@@ -28,7 +31,9 @@ struct tree {
 	size_t label_count, label_capacity;
 	struct auxflow_table label_numbers;
 	struct auxflow_arena arena;
-	uint32_t recent[TREE_RECENT];
+	/* A hash table of all nodes that have a parent, by that and their name. */
+	uint32_t *buckets;
+	size_t bucket_count;
 };
 
 void tree_free(struct tree *tree);
@@ -36,8 +41,8 @@ void tree_free(struct tree *tree);
 /* These return 0 if out of memory. */
 uint32_t tree_add_root(struct tree *tree);
 uint32_t tree_label(struct tree *tree, const char *text);
-/* Once the tree is full, a child that does not exist is its parent. */
-uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t name);
+/* Adds a child that does not exist yet. Once the tree is full, this returns @parent. */
+uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t name);
 /* Names @root, and returns a new root above it. */
 uint32_t tree_add_above(struct tree *tree, uint32_t root, uint32_t name);
 
@@ -46,26 +51,36 @@ void tree_merge(struct tree *tree, uint32_t node, uint32_t root);
 
 /*
  * Adds up the weights, and sorts children by name. It drops nodes that have no weight, or less than
- * one part in @one_in of all. False if out of memory.
+ * one part in @one_in of all. Afterwards the tree can only be read. False if out of memory.
  */
 bool tree_finish(struct tree *tree, uint32_t root, uint64_t one_in);
 
 /* NULL if out of memory, which cannot happen for the nodes of a finished tree. */
 const char *tree_name(const struct tree *tree, uint32_t name);
 
-static inline uint32_t *tree_recent(struct tree *tree, uint32_t parent, uint32_t name)
+static inline uint32_t *tree_bucket(const struct tree *tree, uint32_t parent, uint32_t name)
 {
-	return &tree->recent[(parent * 0x9e3779b1U + name * 0x85ebca6bU) >> 16];
+	uint64_t hash = ((uint64_t)parent << 24 ^ name) * 0x9e3779b97f4a7c15;
+
+	return &tree->buckets[(hash ^ hash >> 29) >> 7 & (tree->bucket_count - 1)];
+}
+
+/* Returns 0 if there is no such child. */
+static inline uint32_t tree_find_child(const struct tree *tree, uint32_t parent, uint32_t name)
+{
+	const struct node *nodes = tree->nodes;
+	uint32_t node = *tree_bucket(tree, parent, name);
+
+	while (node && (nodes[node].parent != parent || nodes[node].name != name))
+		node = nodes[node].next_in_bucket;
+	return node;
 }
 
 static inline uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t name)
 {
-	uint32_t *recent = tree_recent(tree, parent, name);
-	const struct node *node = &tree->nodes[*recent];
+	uint32_t child = tree_find_child(tree, parent, name);
 
-	if (node->parent != parent || node->name != name)
-		*recent = tree_find_child(tree, parent, name);
-	return *recent;
+	return child ? child : tree_add_child(tree, parent, name);
 }
 
 #endif

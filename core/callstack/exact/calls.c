@@ -177,7 +177,7 @@ static void take_edge(struct auxflow_calls *calls, struct queue *queue,
 		stack_locate(tracker, stack, info, queue->unbroken, queue->lost);
 		stack->last_seen = stack->now;
 		if (!is_kernel_address(edge->from))
-			threads_take_name(stack);
+			threads_take_name(calls, stack);
 	}
 	if (!begins || !stack_is_at_marker(stack)) {
 		stack_top(stack)->self += weight;

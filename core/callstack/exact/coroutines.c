@@ -22,8 +22,8 @@ struct candidates {
 void coroutines_free(struct coroutines *coroutines)
 {
 	auxflow_table_free(&coroutines->roots, NULL);
+	auxflow_table_free(&coroutines->lists, NULL);
 	auxflow_arena_free(&coroutines->arena);
-	coroutines->roots = (struct auxflow_table){ 0 };
 	coroutines->arena = (struct auxflow_arena){ 0 };
 	coroutines->generation++;
 }
@@ -50,13 +50,22 @@ static struct suspended *root_of(struct tracker *tracker, const struct stack *st
 	return root;
 }
 
+static uint64_t list_key(const struct suspended *callee, uint64_t address)
+{
+	return auxflow_hash((uintptr_t)callee, address);
+}
+
 /* Where tail calls make several fit, one that is suspended now is the better. */
-static struct suspended *caller_at(const struct suspended *callee, uint64_t address)
+static struct suspended *caller_at(const struct tracker *tracker, const struct suspended *callee,
+				   uint64_t address)
 {
 	struct suspended *found = NULL;
+	struct suspended *each =
+		auxflow_table_get(&tracker->coroutines.lists, list_key(callee, address));
 
-	for (struct suspended *each = callee ? callee->callers : NULL; each; each = each->sibling)
-		if (each->frame.address == address && (!found || each->count > found->count))
+	for (; each; each = each->next_in_list)
+		if (each->callee == callee && each->frame.address == address &&
+		    (!found || each->count > found->count))
 			found = each;
 	return found;
 }
@@ -64,19 +73,23 @@ static struct suspended *caller_at(const struct suspended *callee, uint64_t addr
 static struct suspended *add_caller(struct coroutines *coroutines, struct suspended *callee,
 				    const struct saved_frame *frame)
 {
-	struct suspended *caller = callee->callers;
+	uint64_t key = list_key(callee, frame->address);
+	struct suspended *first = auxflow_table_get(&coroutines->lists, key), *caller = first;
 
-	while (caller && (caller->frame.address != frame->address ||
+	while (caller && (caller->callee != callee || caller->frame.address != frame->address ||
 			  caller->frame.function != frame->function ||
 			  caller->frame.has_jumped != frame->has_jumped ||
 			  caller->frame.has_set_jump != frame->has_set_jump))
-		caller = caller->sibling;
+		caller = caller->next_in_list;
 	if (caller || !(caller = auxflow_arena_alloc(&coroutines->arena, sizeof(*caller))))
 		return caller;
 	*caller = (struct suspended){ .frame = *frame,
 				      .callee = callee,
 				      .sibling = callee->callers,
+				      .next_in_list = first,
 				      .level = callee->level + 1 };
+	if (auxflow_table_put(&coroutines->lists, key, caller))
+		return NULL;
 	return callee->callers = caller;
 }
 
@@ -340,12 +353,13 @@ static void move_to(struct tracker *tracker, struct stack *stack, struct suspend
 }
 
 /* The frame that a return to @address goes on in. */
-static struct suspended *returned_to(const struct suspended *callee, uint64_t address)
+static struct suspended *returned_to(const struct tracker *tracker, const struct suspended *callee,
+				     uint64_t address)
 {
-	struct suspended *caller = caller_at(callee, address);
+	struct suspended *caller = caller_at(tracker, callee, address);
 
 	while (caller && caller->frame.has_jumped)
-		caller = caller_at(caller, address);
+		caller = caller_at(tracker, caller, address);
 	return caller;
 }
 
@@ -365,7 +379,7 @@ void coroutine_switch(struct tracker *tracker, struct stack *stack, uint64_t add
 {
 	struct suspended *left = suspend(tracker, stack, stack->depth),
 			 *root = root_of(tracker, stack);
-	struct suspended *frame = returned_to(root, address);
+	struct suspended *frame = returned_to(tracker, root, address);
 	struct resumed *resumed = resumed_of(tracker, stack);
 
 	/* A goroutine that recovers from a panic goes on in one of its outer frames. */
@@ -383,12 +397,12 @@ void coroutine_switch(struct tracker *tracker, struct stack *stack, uint64_t add
 
 bool coroutine_waits_at(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return caller_at(root_of(tracker, stack), address);
+	return caller_at(tracker, root_of(tracker, stack), address);
 }
 
 bool coroutine_returns_to(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return !stack->marker && returned_to(resumed_of(tracker, stack)->place, address);
+	return !stack->marker && returned_to(tracker, resumed_of(tracker, stack)->place, address);
 }
 
 bool coroutine_unwind(struct tracker *tracker, struct stack *stack, uint64_t address,
@@ -454,7 +468,7 @@ void coroutine_return(struct tracker *tracker, struct stack *stack, uint64_t add
 		      uint32_t function)
 {
 	struct suspended *place = stack->marker ? NULL : resumed_of(tracker, stack)->place;
-	struct suspended *caller = returned_to(place, address);
+	struct suspended *caller = returned_to(tracker, place, address);
 
 	if (place && !caller && !(caller = guess_caller(tracker, stack, function)))
 		coroutine_finish(tracker, stack);

@@ -49,6 +49,8 @@ void functions_free(struct functions *functions)
 	auxflow_table_free(&functions->by_start, NULL);
 	auxflow_table_free(&functions->by_name, NULL);
 	auxflow_table_free(&functions->by_label, NULL);
+	auxflow_table_free(&functions->groups, NULL);
+	auxflow_table_free(&functions->listed_sources, NULL);
 	auxflow_arena_free(&functions->names);
 }
 

@@ -27,7 +27,8 @@ struct function {
 	bool is_cold; /* only its cold part has run so far */
 	/* Those of labels.c, made on first use. A function without a symbol has its name at once.
 	 */
-	uint32_t first_namesake, next_namesake;
+	uint32_t first_namesake, next_in_image;
+	uint32_t path_rank; /* from 1, among the namesakes in other images with its image's path */
 	const char *name, *label, *file;
 };
 
@@ -71,7 +72,9 @@ struct functions {
 	struct function *items;
 	size_t count, capacity;
 	struct auxflow_table by_start, by_name, by_label;
-	uint32_t linked; /* the functions below this are in @by_label */
+	struct auxflow_table groups, listed_sources; /* of labels.c */
+	uint32_t linked;			     /* the functions below this are in @by_label */
+	bool labels_failed; /* memory ran out, so the groups are not whole */
 	struct auxflow_arena names;
 	struct edge_info *edge_infos; /* a direct-mapped cache */
 };

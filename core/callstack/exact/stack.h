@@ -53,8 +53,9 @@ struct stack {
 	uint32_t marker; /* the depth of the upper marker, or 0 */
 	uint64_t excess; /* calls that the frame "[too deep]" stands for */
 	uint64_t now, last_seen;
-	uint64_t resume; /* where it will go on, if @stopped */
-	size_t range;	 /* the --time range of its last step, from 1 */
+	uint64_t resume;      /* where it will go on, if @stopped */
+	size_t range;	      /* the --time range of its last step, from 1 */
+	uint32_t queue_count; /* of the queues that point to it */
 	bool started, stopped, exited;
 	struct segment segments[2];
 	struct time_estimate estimate;

@@ -16,8 +16,9 @@ struct saved_frame {
 struct suspended {
 	struct saved_frame frame;
 	struct suspended *callee, *callers, *sibling;
-	uint32_t level; /* its distance from the root */
-	uint64_t count; /* of the stacks that have this frame now */
+	struct suspended *next_in_list; /* see struct coroutines */
+	uint32_t level;			/* its distance from the root */
+	uint64_t count;			/* of the stacks that have this frame now */
 	/* For the outermost frame of a stack. */
 	uint64_t ends, since; /* how many stacks end here now, and since when any does */
 	uint64_t *starts;     /* of its calls by level, or 0 where that is not known */
@@ -26,7 +27,8 @@ struct suspended {
 struct coroutines {
 	struct auxflow_arena arena;
 	struct auxflow_table roots;
-	uint32_t generation; /* changes when all is forgotten */
+	struct auxflow_table lists; /* of frames, by a hash of their callee and address */
+	uint32_t generation;	    /* changes when all is forgotten */
 	/* The stack that is being saved, by level. */
 	struct saved_frame frames[AUXFLOW_MAX_DEPTH + 1];
 	uint64_t starts[AUXFLOW_MAX_DEPTH + 1];

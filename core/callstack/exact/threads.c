@@ -44,13 +44,13 @@ void threads_restart(struct auxflow_calls *calls, struct stack *stack)
 		calls->tracker.options.free_data(stack->public.data);
 	stack->public.data = NULL;
 	stack->public.number = ++calls->thread_count;
-	threads_take_name(stack);
+	threads_take_name(calls, stack);
 }
 
 void threads_end_all(struct auxflow_calls *calls)
 {
 	for (struct stack *stack = calls->stacks; stack; stack = stack->next) {
-		threads_take_name(stack);
+		threads_take_name(calls, stack);
 		end_thread(calls, stack);
 	}
 }
@@ -60,13 +60,8 @@ static bool has_exited(struct auxflow_calls *calls, const struct stack *stack)
 	struct auxflow_machine *host =
 		auxflow_machines_host(auxflow_session_machines(calls->session));
 
-	if (stack->public.in_guest || stack->public.cpu >= 0 || !stack->task ||
-	    !machine_has_exited(host, stack->task))
-		return false;
-	for (size_t i = 0; i < calls->queue_count; i++)
-		if (calls->queues[i].stack == stack)
-			return false;
-	return true;
+	return !stack->public.in_guest && stack->public.cpu < 0 && stack->task &&
+	       !stack->queue_count && machine_has_exited(host, stack->task);
 }
 
 /* A build runs thousands of short processes, whose memory must not add up. */
@@ -83,7 +78,7 @@ static void free_exited(struct auxflow_calls *calls)
 			link = &stack->next;
 			continue;
 		}
-		threads_take_name(stack);
+		threads_take_name(calls, stack);
 		end_thread(calls, stack);
 		auxflow_table_remove(&calls->by_key, stack->key);
 		*link = stack->next;
@@ -125,7 +120,7 @@ static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow
 	stack->key = key;
 	stack->capacity = FIRST_FRAMES;
 	stack->estimate.rate = 1 << (RATE_SHIFT - (calls->trace->timeless ? 0 : 2));
-	threads_take_name(stack);
+	threads_take_name(calls, stack);
 	*calls->last_link = stack;
 	calls->last_link = &stack->next;
 	return stack;
@@ -156,6 +151,10 @@ struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_ori
 
 	queue->unbroken &= stack == queue->stack;
 	queue->lost |= queue->time && queue->trace_nr != origin->trace_nr;
+	if (queue->stack)
+		queue->stack->queue_count--;
+	if (stack)
+		stack->queue_count++;
 	queue->stack = stack;
 	queue->task = context->task;
 	queue->kernel = context->kernel;

@@ -49,10 +49,13 @@ void threads_restart(struct auxflow_calls *calls, struct stack *stack);
 void threads_end_all(struct auxflow_calls *calls);
 void threads_free(struct auxflow_calls *calls);
 
-static inline void threads_take_name(struct stack *stack)
+/* Moves that wait are delivered first, so that the name they show does not depend on batches. */
+static inline void threads_take_name(struct auxflow_calls *calls, struct stack *stack)
 {
-	if (stack->task && stack->task->comm)
-		stack->public.comm = stack->task->comm;
+	if (!stack->task || !stack->task->comm || stack->task->comm == stack->public.comm)
+		return;
+	tracker_deliver(&calls->tracker);
+	stack->public.comm = stack->task->comm;
 }
 
 #endif
