@@ -13,7 +13,8 @@
 #define MAX_LENGTH 15
 /* Parsing runs on without checks, and the length is judged at the end. It reads no further: */
 #define READ_AHEAD 32
-#define INVALID (-1)
+/* The size of an immediate that makes any instruction too long. */
+#define INVALID (MAX_LENGTH + 1)
 
 enum encoding {
 	ONE_BYTE,
@@ -22,15 +23,16 @@ enum encoding {
 	NEVER_A_BRANCH,
 };
 
+/* If its numbers were bytes, GCC would compare several at once through memory, and stall. */
 struct parse {
 	const uint8_t *code;
 	unsigned at;
 	bool is_64_bit, knows_apx;
 	bool short_address; /* 67 */
-	uint8_t operand_size;
-	uint8_t selector; /* the last prefix, if it is 66, F3 or F2: 1, 2 or 3 */
-	uint8_t encoding;
-	uint8_t opcode, modrm;
+	unsigned operand_size;
+	unsigned selector; /* the last prefix, if it is 66, F3 or F2: 1, 2 or 3 */
+	enum encoding encoding;
+	unsigned opcode, modrm;
 };
 
 /* A bit for each legacy prefix. The lowest three are in the order of the selectors. */
@@ -174,70 +176,65 @@ static char read_opcode(struct parse *parse)
 
 	if (parse->is_64_bit && next == 0xd5 && parse->knows_apx)
 		return read_rex2_opcode(parse);
-	if (parse->is_64_bit && next >> 4 == 4) {
-		parse->at++;
-		if (next & 8)
-			parse->operand_size = 8;
-	}
+
+	unsigned has_rex = parse->is_64_bit & (next >> 4 == 4);
+
+	parse->at += has_rex;
+	parse->operand_size = has_rex & next >> 3 ? 8 : parse->operand_size;
 	return at_vector_prefix(parse) ? read_vector_opcode(parse) : read_legacy_opcode(parse);
 }
 
-/* Steps over the ModRM byte, the SIB byte and the displacement. */
-static void read_operand(struct parse *parse)
-{
-	uint8_t modrm = parse->code[parse->at++];
-	unsigned mod = modrm >> 6, base = modrm & 7;
+/*
+ * Which bytes follow an opcode is as good as random, so the next functions use tables and
+ * arithmetic where the processor would guess a branch wrongly.
+ */
 
-	parse->modrm = modrm;
-	if (mod == 3)
-		return;
-	if (parse->short_address && !parse->is_64_bit) {
-		parse->at += mod ? mod : base == 6 ? 2 : 0;
-		return;
-	}
-	if (base == 4)
-		base = parse->code[parse->at++] & 7;
-	parse->at += mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0;
+/* The size of the ModRM byte, the SIB byte and the displacement together. */
+static unsigned operand_length(const struct parse *parse)
+{
+	static const uint8_t displacements[4][2] = { { 0, 4 }, { 1, 1 }, { 4, 4 }, { 0, 0 } };
+	const uint8_t *operand = parse->code + parse->at;
+	unsigned mod = operand[0] >> 6, base = operand[0] & 7;
+
+	if (parse->short_address && !parse->is_64_bit)
+		return mod == 3 ? 1 : 1 + (mod ? mod : base == 6 ? 2 : 0);
+
+	unsigned has_sib = (mod != 3) & (base == 4);
+
+	return 1 + has_sib + displacements[mod][(operand[has_sib] & 7) == 5];
 }
 
-/* Reads the operand that @shape has, if any. Returns the size of the immediate, or INVALID. */
-static int read_operands(struct parse *parse, char shape)
+#define SIZES(for_2, for_4, for_8)                                                                 \
+	{                                                                                          \
+		INVALID - (for_2), INVALID - (for_4), INVALID - (for_8)                            \
+	}
+
+/* INVALID less the size of the immediate, by shape and by an operand size of 2, 4 or 8 bytes. */
+static const uint8_t immediates[128][4] = {
+	['.'] = SIZES(0, 0, 0), ['M'] = SIZES(0, 0, 0),	      ['E'] = SIZES(0, 0, 0),
+	['b'] = SIZES(1, 1, 1), ['B'] = SIZES(1, 1, 1),	      ['F'] = SIZES(1, 1, 1),
+	['w'] = SIZES(2, 2, 2), ['n'] = SIZES(3, 3, 3),	      ['D'] = SIZES(4, 4, 4),
+	['z'] = SIZES(2, 4, 4), ['Z'] = SIZES(2, 4, 4),	      ['j'] = SIZES(2, 4, 4),
+	['v'] = SIZES(2, 4, 8), ['p'] = SIZES(4, 6, INVALID),
+};
+
+/* Steps over the operand that @shape has, if any. Returns the size of the immediate, or INVALID. */
+static unsigned read_operands(struct parse *parse, char shape)
 {
-	int word = parse->operand_size == 2 ? 2 : 4;
+	uint8_t modrm = parse->code[parse->at];
 
 	if (groups[(int)shape])
-		shape = groups[(int)shape][parse->code[parse->at] >> 3 & 7];
-	if (shape >= 'A' && shape <= 'Z')
-		read_operand(parse);
-	switch (shape) {
-	case '.':
-	case 'M':
-	case 'E':
-		return 0;
-	case 'b':
-	case 'B':
-	case 'F':
-		return 1;
-	case 'w':
-		return 2;
-	case 'n':
-		return 3;
-	case 'D':
-		return 4;
-	case 'z':
-	case 'Z':
-		return word;
-	case 'j':
-		return parse->is_64_bit ? 4 : word;
-	case 'v':
-		return parse->operand_size;
-	case 'o':
+		shape = groups[(int)shape][modrm >> 3 & 7];
+
+	unsigned if_operand = -(unsigned)(shape >= 'A' && shape <= 'Z');
+
+	parse->modrm = modrm & if_operand;
+	parse->at += operand_length(parse) & if_operand;
+	if (shape == 'o')
 		return (parse->is_64_bit ? 8 : 4) >> parse->short_address;
-	case 'p':
-		return parse->operand_size == 8 ? INVALID : word + 2;
-	default:
-		return INVALID;
-	}
+	if (parse->operand_size == 2 && shape == 'j' && parse->is_64_bit)
+		return 4;
+	return INVALID - immediates[(int)shape][parse->operand_size / 4];
 }
 
 enum transfer {
@@ -290,7 +287,7 @@ static enum transfer one_byte_transfer(const struct parse *parse)
 
 	if (parse->opcode == 0xff)
 		return by_reg[parse->modrm >> 3 & 7];
-	return parse->opcode >> 4 == 7 ? CONDITIONAL : by_opcode[parse->opcode];
+	return (parse->opcode >> 4 == 7) * CONDITIONAL | by_opcode[parse->opcode];
 }
 
 static enum transfer two_byte_transfer(const struct parse *parse)
@@ -323,7 +320,7 @@ static enum transfer find_transfer(const struct parse *parse)
 	return one_byte_transfer(parse);
 }
 
-static int32_t read_signed(const uint8_t *bytes, int size)
+static int32_t read_signed(const uint8_t *bytes, unsigned size)
 {
 	int32_t value;
 
@@ -333,13 +330,28 @@ static int32_t read_signed(const uint8_t *bytes, int size)
 	return size == 1 ? (int8_t)value : size == 2 ? (int16_t)value : value;
 }
 
-static inline bool decode(const uint8_t *code, size_t size, bool is_64_bit, bool knows_apx,
-			  struct auxflow_x86_instruction *instruction)
+/* Does what is left once the opcode, which has @shape, has been read. */
+static bool finish(struct parse *parse, char shape, size_t size,
+		   struct auxflow_x86_instruction *instruction)
+{
+	unsigned immediate = read_operands(parse, shape), length = parse->at + immediate;
+
+	if (length > MAX_LENGTH || length > size)
+		return false;
+	*instruction = transfers[find_transfer(parse)];
+	instruction->length = length;
+	if (instruction->branch == AUXFLOW_X86_CONDITIONAL ||
+	    instruction->branch == AUXFLOW_X86_DIRECT)
+		instruction->displacement = read_signed(parse->code + parse->at, immediate);
+	return true;
+}
+
+__attribute__((flatten, noinline)) static bool
+decode_any(const uint8_t *code, size_t size, bool is_64_bit, bool knows_apx,
+	   struct auxflow_x86_instruction *instruction)
 {
 	struct parse parse = { .code = code, .is_64_bit = is_64_bit, .knows_apx = knows_apx };
 	uint8_t padded[READ_AHEAD];
-	unsigned length;
-	int immediate;
 
 	if (!size)
 		return false;
@@ -349,17 +361,31 @@ static inline bool decode(const uint8_t *code, size_t size, bool is_64_bit, bool
 	}
 	skip_emulation_mark(&parse);
 	read_legacy_prefixes(&parse);
-	immediate = read_operands(&parse, read_opcode(&parse));
-	length = parse.at + immediate;
-	if (immediate == INVALID || length > MAX_LENGTH || length > size)
-		return false;
+	return finish(&parse, read_opcode(&parse), size, instruction);
+}
 
-	*instruction = transfers[find_transfer(&parse)];
-	instruction->length = length;
-	if (instruction->branch == AUXFLOW_X86_CONDITIONAL ||
-	    instruction->branch == AUXFLOW_X86_DIRECT)
-		instruction->displacement = read_signed(parse.code + parse.at, immediate);
-	return true;
+/* Most instructions are 64-bit code with at most a REX prefix and an opcode of one byte. */
+__attribute__((flatten)) static bool decode(const uint8_t *code, size_t size, bool is_64_bit,
+					    bool knows_apx,
+					    struct auxflow_x86_instruction *instruction)
+{
+	static const bool is_escape[256] = {
+		[0x0f] = true, [0x62] = true, [0xc4] = true, [0xc5] = true, [0xd5] = true
+	};
+
+	if (!is_64_bit || size < READ_AHEAD)
+		return decode_any(code, size, is_64_bit, knows_apx, instruction);
+
+	unsigned has_rex = code[0] >> 4 == 4;
+	struct parse parse = { .code = code,
+			       .at = has_rex + 1,
+			       .is_64_bit = true,
+			       .operand_size = code[0] >> 3 == 9 ? 8 : 4,
+			       .opcode = code[has_rex] };
+
+	if (prefix_bits[parse.opcode] | is_escape[parse.opcode])
+		return decode_any(code, size, true, knows_apx, instruction);
+	return finish(&parse, one_byte_shape(parse.opcode), READ_AHEAD, instruction);
 }
 
 bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
