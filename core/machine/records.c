@@ -1,6 +1,7 @@
 /* Reads the records that change a machine. The layouts are those of the perf ABI. */
 #include "machine/machine.h"
 #include "machine/machines.h"
+#include "util/numbers.h"
 
 #include <linux/mman.h>
 #include <private/machines.h>
@@ -25,13 +26,12 @@ static void read_field(const struct auxflow_record *record, size_t offset, void 
 static const char *read_string(const struct auxflow_record *record, size_t offset,
 			       struct path *string)
 {
-	if (offset >= record->size)
-		return "";
+	size_t room = offset < record->size ? lesser(record->size - offset, PATH_MAX - 1) : 0;
 
-	size_t room = record->size - offset;
-
-	return path_format(string, "%.*s", (int)(room < PATH_MAX ? room : PATH_MAX - 1),
-			   (const char *)record->bytes + offset);
+	if (room)
+		memcpy(string->text, record->bytes + offset, room);
+	string->text[room] = '\0';
+	return string->text;
 }
 
 static uint8_t mode_of(const struct auxflow_record *record)

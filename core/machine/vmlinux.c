@@ -97,6 +97,7 @@ bool loader_use_vmlinux(struct kernel_loader *loader, const char *name, bool nam
 		return false;
 	loader_rename(loader, image, name);
 	image->symbols.files = (struct elf_pair){ .symbols = elf, .runtime = elf };
+	image->symbols.has_elf_file = image->symbols.has_symtab = true;
 	image->symbols.path = image->vmlinux_path;
 	image->symbols.table.demangling = image_demangling(image);
 	image->code_sought = image_open_code(image, image->vmlinux_path);

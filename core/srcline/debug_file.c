@@ -12,7 +12,7 @@
 static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *path)
 {
 	if (!has_zstd_sections(elf))
-		return file_open(path);
+		return file_open(path, NULL);
 
 	int descriptor = inflate_zstd_sections(elf);
 

@@ -45,8 +45,7 @@ static const char *described_file(struct auxflow_image *image)
 
 	if (image->identity.kind == IMAGE_KERNEL)
 		return image->vmlinux_path;
-	if (!symbols->files.symbols ||
-	    (image->identity.kind == IMAGE_VDSO && !elf_file_symtab(symbols->files.symbols).handle))
+	if (!symbols->has_elf_file || (image->identity.kind == IMAGE_VDSO && !symbols->has_symtab))
 		return NULL;
 	return symbols->path;
 }
@@ -78,7 +77,11 @@ static struct image_lines *open_lines(struct auxflow_image *image, const char *f
 	if (!lines)
 		return NULL;
 	pthread_mutex_init(&lines->lock, NULL);
-	lines->elf = file ? elf_file_open_compressed(file, &image->store->out_of_memory) : NULL;
+	if (file && image->identity.kind >= IMAGE_KERNEL)
+		lines->elf = elf_file_open_compressed(file, &image->store->out_of_memory);
+	else if (file)
+		lines->elf = elf_file_open_lasting(file, &image->store->mappings,
+						   &image->store->out_of_memory);
 	lines->path = file;
 	if (lines->elf)
 		lines->path = debug_file_open(image, &lines->dwarf, lines->elf, file);

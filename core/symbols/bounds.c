@@ -80,7 +80,18 @@ static void search_starts(struct auxflow_image *image)
 			image->starts.entry = offset_of(elf, &segment, header.e_entry);
 		read_tables(image, elf);
 	}
-	image->starts.elf = elf;
+	elf_end(elf);
+}
+
+/* Returns the image's file, with the image locked. Few images have their unwind tables read. */
+static Elf *lock_file(struct auxflow_image *image)
+{
+	pthread_mutex_lock(&image->lock);
+	if (!image->starts.is_reopened)
+		image->starts.elf = elf_file_open_lasting(image->code_path, &image->store->mappings,
+							  &image->store->out_of_memory);
+	image->starts.is_reopened = true;
+	return image->starts.elf;
 }
 
 static const struct image_starts *starts_of(struct auxflow_image *image)
@@ -182,8 +193,10 @@ uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_a
 		return 0;
 
 	uint64_t distance = auxflow_map_offset(map, call) - starts->items[count - 1].offset;
-	uint64_t pad = landing_pad_of(starts->elf, starts->items[count - 1].description, distance);
+	uint64_t pad = landing_pad_of(lock_file(map->image), starts->items[count - 1].description,
+				      distance);
 
+	pthread_mutex_unlock(&map->image->lock);
 	return pad ? call - distance + pad : 0;
 }
 
@@ -192,6 +205,12 @@ bool bounds_is_part(const struct function_bounds *bounds)
 	const struct image_starts *starts = starts_of(bounds->map->image);
 	size_t count = count_up_to(starts, bounds->start);
 
-	return count && starts->items[count - 1].offset == bounds->start &&
-	       starts_in_frame(starts->elf, starts->items[count - 1].description);
+	if (!count || starts->items[count - 1].offset != bounds->start)
+		return false;
+
+	bool is_part = starts_in_frame(lock_file(bounds->map->image),
+				       starts->items[count - 1].description);
+
+	pthread_mutex_unlock(&bounds->map->image->lock);
+	return is_part;
 }

@@ -20,8 +20,6 @@ bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t oth
 /* Whether the kernel starts a program at this place. */
 bool bounds_is_program_entry(const struct function_bounds *bounds);
 
-/* These two are for one thread at a time. */
-
 /* Whether code without a name is a part of some other function, such as its cold part. */
 bool bounds_is_part(const struct function_bounds *bounds);
 

@@ -2,6 +2,7 @@
 #include "symbols/image.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <lzma.h>
 #include <private/image.h>
 
@@ -80,12 +81,13 @@ bool image_can_read(struct auxflow_image *image, const char *path, enum file_use
 Elf *image_open_build(struct auxflow_image *image, const char *path,
 		      const struct auxflow_build_id *wanted, enum file_use use)
 {
-	if (!image_can_read(image, path, use))
-		return NULL;
-
 	Elf *elf = image->identity.kind == IMAGE_MODULE
 			   ? elf_file_open_compressed(path, &image->store->out_of_memory)
 			   : elf_file_open(path, &image->store->out_of_memory);
+
+	if (!elf && (errno == ENOENT || !image_can_read(image, path, use)))
+		return NULL;
+
 	struct auxflow_build_id found =
 		elf ? elf_file_build_id(elf) : (struct auxflow_build_id){ 0 };
 

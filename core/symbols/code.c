@@ -1,15 +1,10 @@
 /* Where the code of a binary or a module is sought. That of another build is never taken. */
 #include "symbols/image.h"
 
+#include <errno.h>
 #include <private/image.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
-
-static void borrow_code(struct auxflow_image *image, const void *bytes, size_t size)
-{
-	image->code =
-		(struct code_file){ .form = CODE_FILE_BORROWED, .bytes = bytes, .size = size };
-}
 
 static void unpack_module(struct auxflow_image *image, const char *path)
 {
@@ -19,30 +14,26 @@ static void unpack_module(struct auxflow_image *image, const char *path)
 
 	const char *bytes = elf_rawfile(image->unpacked, &size);
 
-	if (bytes) {
-		code_file_close(&image->code);
-		borrow_code(image, bytes, size);
-	}
-}
-
-/* The class in the file's ELF header, or ELFCLASSNONE. */
-static int code_class(const struct code_file *code)
-{
-	uint8_t start[EI_CLASS + 1] = { 0 };
-
-	code_file_read(code, 0, start, sizeof(start));
-	return memcmp(start, ELFMAG, SELFMAG) == 0 ? start[EI_CLASS] : ELFCLASSNONE;
+	if (bytes)
+		code_file_borrow(&image->code, bytes, size);
 }
 
 bool image_open_code(struct auxflow_image *image, const char *path)
 {
 	path = *path ? image_note_attempt(image, path) : NULL;
-	if (!path || !code_file_open(&image->code, path))
+	if (!path)
 		return false;
-	if (image->identity.kind == IMAGE_MODULE && code_class(&image->code) == ELFCLASSNONE)
+	if (!code_file_open(&image->code, path, &image->store->mappings)) {
+		const char *error = file_error_text(errno);
+
+		if (error)
+			image_reject(image,
+				     (struct auxflow_rejected_file){ path, .read_error = error });
+		return false;
+	}
+	if (image->identity.kind == IMAGE_MODULE && image->code.elf_class == ELFCLASSNONE)
 		unpack_module(image, path);
 	image->code_path = path;
-	image->is_32_bit = code_class(&image->code) == ELFCLASS32;
 	return true;
 }
 
@@ -68,15 +59,26 @@ static bool is_of_other_kernel(const struct auxflow_image *image)
 
 static bool try_code(struct auxflow_image *image, const char *path)
 {
-	if (!image_known_build_id(image).size)
-		return *path && image_note_attempt(image, path) &&
-		       image_can_read(image, path, FOR_CODE) && image_open_code(image, path);
+	struct auxflow_build_id recorded = image_known_build_id(image);
 
+	if (!image_open_code(image, path))
+		return false;
+	if (build_id_accepts(&recorded, &image->code.build_id))
+		return true;
+
+	/* The id may lie beyond the first page. If it is not there either, this rejects the file.
+	 */
 	Elf *elf = image_open_elf(image, path, FOR_CODE);
 	bool is_right = elf != NULL;
 
 	elf_end(elf);
-	return is_right && image_open_code(image, path);
+	if (!is_right) {
+		code_file_close(&image->code);
+		elf_end(image->unpacked);
+		image->unpacked = NULL;
+		image->code_path = NULL;
+	}
+	return is_right;
 }
 
 void image_search_code(struct auxflow_image *image)
@@ -85,12 +87,13 @@ void image_search_code(struct auxflow_image *image)
 	size_t size;
 
 	if (image->identity.function) {
-		borrow_code(image, image->identity.function->code, image->identity.function->size);
+		code_file_borrow(&image->code, image->identity.function->code,
+				 image->identity.function->size);
 	} else if (image->identity.kind == IMAGE_OWN_VDSO) {
 		const void *vdso = image_own_vdso(image, &size);
 
 		if (vdso && !is_of_other_kernel(image))
-			borrow_code(image, vdso, size);
+			code_file_borrow(&image->code, vdso, size);
 	} else if (image->identity.kind <= IMAGE_MODULE && !image->identity.is_ambiguous &&
 		   !try_code(image, image_cache_path(image, &path, "elf"))) {
 		try_code(image, images_rooted_path(image->store, &path, image->identity.long_name));
@@ -105,13 +108,14 @@ static int class_at(struct auxflow_image *image, const char *path)
 {
 	struct auxflow_build_id recorded = image_known_build_id(image), found = { 0 };
 	Elf *elf = recorded.size ? elf_file_open(path, &image->store->out_of_memory) : NULL;
+	struct mapping_budget spent = { MOST_LASTING_MAPPINGS };
 	struct code_file file = { 0 };
 	int class = -1;
 
 	if (elf)
 		found = elf_file_build_id(elf);
-	if (build_id_accepts(&recorded, &found) && code_file_open(&file, path) && file.size)
-		class = code_class(&file);
+	if (build_id_accepts(&recorded, &found) && code_file_open(&file, path, &spent) && file.size)
+		class = file.elf_class;
 	code_file_close(&file);
 	elf_end(elf);
 	return class;

@@ -1,7 +1,5 @@
 #include "symbols/elf_file.h"
 
-#include "symbols/file.h"
-
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -20,16 +18,22 @@ static bool load(Elf *elf, const GElf_Ehdr *header)
 }
 
 /* libelf's own error codes are private, so a lack of memory is told by errno. */
-static Elf *open_with(Elf *(*begin)(int descriptor), const char *path, _Atomic bool *out_of_memory)
+static Elf *open_file(const char *path, bool may_be_compressed, struct mapping_budget *budget,
+		      _Atomic bool *out_of_memory)
 {
-	int descriptor = file_open(path);
+	struct statx status;
+	int descriptor = file_open(path, &status);
 	GElf_Ehdr header;
 
 	if (descriptor < 0)
 		return NULL;
 	errno = 0;
 
-	Elf *elf = begin(descriptor);
+	bool is_mapped =
+		status.stx_size >= SMALLEST_MAPPED_FILE && (!budget || mapping_budget_take(budget));
+	Elf *elf = may_be_compressed
+			   ? dwelf_elf_begin(descriptor)
+			   : elf_begin(descriptor, is_mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
 	bool is_elf = elf && gelf_getehdr(elf, &header);
 
 	if (!(is_elf && load(elf, &header)) && errno == ENOMEM)
@@ -42,21 +46,20 @@ static Elf *open_with(Elf *(*begin)(int descriptor), const char *path, _Atomic b
 	return is_elf ? elf : NULL;
 }
 
-static Elf *begin_plain(int descriptor)
-{
-	bool is_small = file_size(descriptor) < SMALLEST_MAPPED_FILE;
-
-	return elf_begin(descriptor, is_small ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
-}
-
 Elf *elf_file_open(const char *path, _Atomic bool *out_of_memory)
 {
-	return open_with(begin_plain, path, out_of_memory);
+	return open_file(path, false, NULL, out_of_memory);
+}
+
+Elf *elf_file_open_lasting(const char *path, struct mapping_budget *budget,
+			   _Atomic bool *out_of_memory)
+{
+	return open_file(path, false, budget, out_of_memory);
 }
 
 Elf *elf_file_open_compressed(const char *path, _Atomic bool *out_of_memory)
 {
-	return open_with(dwelf_elf_begin, path, out_of_memory);
+	return open_file(path, true, NULL, out_of_memory);
 }
 
 uint16_t elf_file_machine(Elf *elf)

@@ -2,8 +2,9 @@
 #ifndef SYMBOLS_ELF_FILE_H
 #define SYMBOLS_ELF_FILE_H
 
-#include "symbols/table.h"
+#include "symbols/file.h"
 
+#include <auxflow/machine.h>
 #include <gelf.h>
 
 /* A section that does not exist has a null handle and a header of zeroes. */
@@ -22,6 +23,10 @@ struct elf_symbols {
 
 /* These return NULL unless it is an ELF file. The handle keeps no descriptor open. */
 Elf *elf_file_open(const char *path, _Atomic bool *out_of_memory);
+/* For a handle that lasts as long as the store. Once @budget is spent, the file is read, not
+ * mapped. */
+Elf *elf_file_open_lasting(const char *path, struct mapping_budget *budget,
+			   _Atomic bool *out_of_memory);
 Elf *elf_file_open_compressed(const char *path, _Atomic bool *out_of_memory);
 
 uint16_t elf_file_machine(Elf *elf);

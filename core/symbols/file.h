@@ -4,6 +4,8 @@
 
 #include <auxflow/util.h>
 #include <limits.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
 
 /* Empty if it would have been too long, which then names no file. */
 struct path {
@@ -18,35 +20,29 @@ bool path_is_file(const char *path);
 /* Why what is at @path cannot be read. NULL if it can be, or if nothing is there. */
 const char *path_read_error(const char *path);
 
-/* Returns a descriptor, or -1. */
-int file_open(const char *path);
+/* Returns a descriptor, or -1 with errno. @status may be NULL. No output can replace the file now.
+ */
+int file_open(const char *path, struct statx *status);
+/* As close(), but errno stays. */
+void file_close(int descriptor);
+/* As path_read_error(), for the errno value @cause that file_open() or a read has left. */
+const char *file_error_text(int cause);
 
-/* A process has only so many mappings, and a JIT compiler can leave 100,000 tiny images. */
-#define SMALLEST_MAPPED_FILE (16 << 10)
+/* Copying less than this takes less time and memory than mapping it. */
+#define SMALLEST_MAPPED_FILE (64 << 10)
 
-/* 0 if unknown. */
-uint64_t file_size(int descriptor);
+/* Linux allows a process 65,530 mappings, and malloc() and the plugins need some of them. */
+#define MOST_LASTING_MAPPINGS 8192
 
-/* Bytes that can be read at any offset, on any thread. All zeroes is a file that is not open. */
-struct code_file {
-	enum {
-		CODE_FILE_CLOSED,
-		CODE_FILE_MAPPED,
-		CODE_FILE_COPIED,
-		CODE_FILE_BORROWED,
-		CODE_FILE_DESCRIPTOR, /* for what cannot be mapped, such as a live kcore */
-	} form;
-	const uint8_t *bytes;
-	uint64_t size, inode;
-	int descriptor;
+/* Counts the mappings of files that last until the store is closed. Any thread may take one. */
+struct mapping_budget {
+	atomic_size_t wanted;
 };
 
-bool code_file_open(struct code_file *file, const char *path);
-/* Returns the number of bytes, or an auxflow_read_result. */
-int code_file_read(const struct code_file *file, uint64_t offset, void *buffer, int size);
-/* Part of a mapped file then reads as zeroes, with no signal. */
-bool code_file_has_shrunk(const struct code_file *file, const char *path);
-void code_file_close(struct code_file *file);
+static inline bool mapping_budget_take(struct mapping_budget *budget)
+{
+	return ++budget->wanted <= MOST_LASTING_MAPPINGS;
+}
 
 #define LONGEST_TEXT_FILE (1 << 30)
 

@@ -45,8 +45,7 @@ const char *auxflow_image_long_name(struct auxflow_image *image)
 
 bool auxflow_image_is_64_bit(struct auxflow_image *image)
 {
-	image_code(image);
-	return !image->is_32_bit;
+	return image_code(image)->elf_class != ELFCLASS32;
 }
 
 void auxflow_image_note_fetch(struct auxflow_image *image)
@@ -77,7 +76,7 @@ bool auxflow_image_is_object_file(struct auxflow_image *image)
 
 bool auxflow_image_adjusts_symbols(struct auxflow_image *image)
 {
-	return image_symbols(image)->files.symbols || image->is_kcore;
+	return image_symbols(image)->has_elf_file || image->is_kcore;
 }
 
 int32_t auxflow_image_machine_pid(struct auxflow_image *image)
@@ -149,17 +148,11 @@ static enum auxflow_image_state state_of(struct auxflow_image *image)
 
 bool auxflow_image_is_stripped(struct auxflow_image *image)
 {
-	const struct elf_pair *files = &image_symbols(image)->files;
+	const struct image_symbols *symbols = image_symbols(image);
 
-	if (image->identity.kind != IMAGE_BINARY || image_code(image)->form == CODE_FILE_CLOSED)
-		return false;
-	pthread_mutex_lock(&image->lock);
-
-	bool has_names =
-		elf_file_symtab(files->symbols).handle || elf_file_symtab(files->embedded).handle;
-
-	pthread_mutex_unlock(&image->lock);
-	return !has_names;
+	return image->identity.kind == IMAGE_BINARY &&
+	       image_code(image)->form != CODE_FILE_CLOSED && !symbols->has_symtab &&
+	       !symbols->has_embedded_symtab;
 }
 
 struct auxflow_image_files auxflow_image_files(struct auxflow_image *image)

@@ -2,8 +2,8 @@
 #ifndef SYMBOLS_IMAGE_H
 #define SYMBOLS_IMAGE_H
 
+#include "symbols/code_file.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/file.h"
 #include "symbols/index.h"
 #include "symbols/kallsyms.h"
 
@@ -41,7 +41,8 @@ struct image_identity {
 /* Set before the first use, or under the image's lock while the symbols load. */
 struct image_symbols {
 	struct symbol_table table;
-	struct elf_pair files;
+	struct elf_pair files; /* closed once the table is filled, unless names point into them */
+	bool has_elf_file, has_symtab, has_embedded_symtab;
 	struct list_file list;
 	/* A kernel's table is only filled from kallsyms when it is first needed. */
 	struct kallsyms *kallsyms;
@@ -63,7 +64,8 @@ struct image_starts {
 	} * items;		      /* ascending */
 	size_t count;
 	uint64_t entry;
-	Elf *elf;
+	Elf *elf; /* opened again when an unwind table is first read */
+	bool is_reopened;
 };
 
 struct auxflow_image {
@@ -84,7 +86,7 @@ struct auxflow_image {
 	struct code_file code;
 	Elf *unpacked; /* owns the bytes of a compressed module */
 	const char *code_path;
-	bool is_32_bit, is_kcore, is_kallsyms_only;
+	bool is_kcore, is_kallsyms_only;
 	atomic_int previewed_class; /* see image_preview_class(); 0 until there is an answer */
 
 	struct image_symbols symbols;
@@ -105,6 +107,7 @@ struct auxflow_image {
 struct auxflow_images {
 	struct auxflow_image_options options; /* symfs is never NULL, and is empty for the root */
 	const struct auxflow_recording *recording;
+	struct mapping_budget mappings;
 	atomic_bool out_of_memory, has_failed;
 	struct auxflow_error failure; /* written once, before @has_failed is set */
 
@@ -126,7 +129,7 @@ static inline bool images_have_quirk(const struct auxflow_images *store, uint32_
 
 /* Returns @memory, after noting a null one for auxflow_images_check(). */
 void *images_note(struct auxflow_images *store, void *memory);
-/* As auxflow_images_check(), and fails too if a file of code has shrunk. Slow. */
+/* As auxflow_images_check(), and fails too if a file of code has changed. Slow. */
 int images_check_files(struct auxflow_images *images, struct auxflow_error *error);
 /* An arena for one thread's use, which lives until the store is closed. */
 struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
@@ -178,12 +181,13 @@ Elf *image_open_elf(struct auxflow_image *image, const char *path, enum file_use
 /* Whether @path may be the file that the debug link of @binary means. If not, it is rejected. */
 bool image_fits_debug_link(struct auxflow_image *image, const char *path, Elf *binary);
 
-/* Takes the code from @path, whatever its build. */
+/* Takes the code from @path, whatever its build. If it cannot be read, it is rejected. */
 bool image_open_code(struct auxflow_image *image, const char *path);
 /* The vDSO of this process if it may stand in for the image, or NULL. */
 const void *image_own_vdso(const struct auxflow_image *image, size_t *size);
 void image_search_code(struct auxflow_image *image);
 void image_search_symbols(struct auxflow_image *image);
+void image_close_symbol_files(struct auxflow_image *image);
 
 /* @path below the symfs. */
 const char *images_rooted_path(const struct auxflow_images *store, struct path *result,

@@ -147,10 +147,6 @@ int inflate_zstd_sections(Elf *elf)
 
 	if (copy < 0 || fill_copy(elf, copy))
 		return copy;
-
-	int cause = errno;
-
-	close(copy);
-	errno = cause;
+	file_close(copy);
 	return -1;
 }

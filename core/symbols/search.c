@@ -2,6 +2,8 @@
 #include "symbols/image.h"
 #include "symbols/inflate.h"
 
+#define SMALLEST_KEPT_FILE (1 << 20)
+
 const char *images_rooted_path(const struct auxflow_images *store, struct path *result,
 			       const char *path)
 {
@@ -274,6 +276,34 @@ static void load_jit_map(struct auxflow_image *image)
 				 entry.name);
 }
 
+void image_close_symbol_files(struct auxflow_image *image)
+{
+	struct elf_pair *files = &image->symbols.files;
+
+	if (files->runtime != files->symbols)
+		elf_end(files->runtime);
+	elf_end(files->symbols);
+	elf_end(files->embedded);
+	*files = (struct elf_pair){ 0 };
+	auxflow_text_free(&image->symbols.embedded);
+}
+
+/* Only a large file stays mapped, since most of its names are never read. */
+static void finish_with_files(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+	size_t size = 0;
+
+	symbols->has_elf_file = symbols->files.symbols;
+	symbols->has_symtab = elf_file_symtab(symbols->files.symbols).handle;
+	symbols->has_embedded_symtab = elf_file_symtab(symbols->files.embedded).handle;
+	elf_rawfile(symbols->files.symbols, &size);
+	if (size >= SMALLEST_KEPT_FILE && mapping_budget_take(&image->store->mappings))
+		return;
+	symbol_table_copy_names(&symbols->table);
+	image_close_symbol_files(image);
+}
+
 void image_search_symbols(struct auxflow_image *image)
 {
 	switch (image->identity.kind) {
@@ -281,14 +311,17 @@ void image_search_symbols(struct auxflow_image *image)
 	case IMAGE_VDSO:
 		find_symbol_files(image);
 		load_binary(image);
+		finish_with_files(image);
 		break;
 	case IMAGE_OWN_VDSO:
 		open_own_vdso(image);
 		load_binary(image);
+		finish_with_files(image);
 		break;
 	case IMAGE_MODULE:
 		find_symbol_files(image);
 		load_module(image);
+		finish_with_files(image);
 		break;
 	case IMAGE_JIT:
 		load_jit_map(image);

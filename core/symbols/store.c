@@ -90,9 +90,8 @@ int images_check_files(struct auxflow_images *images, struct auxflow_error *erro
 {
 	note_binaries(images);
 	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
-		if (image->code_sought && code_file_has_shrunk(&image->code, image->code_path))
-			return auxflow_fail(error, "%s: it shrank while it was being read",
-					    image->code_path);
+		if (image->code_sought && code_file_check(&image->code, error))
+			return -1;
 	return auxflow_images_check(images, error);
 }
 
@@ -172,11 +171,7 @@ static void close_image(struct auxflow_image *image)
 
 	if (image->lines)
 		image->free_lines(image->lines);
-	if (symbols->files.runtime != symbols->files.symbols)
-		elf_end(symbols->files.runtime);
-	elf_end(symbols->files.symbols);
-	elf_end(symbols->files.embedded);
-	auxflow_text_free(&symbols->embedded);
+	image_close_symbol_files(image);
 	list_close(&symbols->list);
 	kallsyms_free(symbols->kallsyms);
 	symbol_table_free(&symbols->table);

@@ -64,6 +64,29 @@ void symbol_table_remove(struct symbol_table *table, struct symbol *symbol)
 		table->last = symbol_tree_last(table->root);
 }
 
+static const char *copy_name(struct symbol_table *table, const char *name)
+{
+	const char *copy = auxflow_arena_string(&table->arena, name);
+
+	if (!copy)
+		*table->out_of_memory = true;
+	return copy ? copy : "";
+}
+
+void symbol_table_copy_names(struct symbol_table *table)
+{
+	for (struct symbol *symbol = symbol_tree_first(table->root); symbol;
+	     symbol = symbol_tree_next(symbol)) {
+		/* Such a name is from kallsyms, whose text stays. */
+		if (symbol->names_module)
+			continue;
+		symbol->stored_name = copy_name(table, symbol->stored_name);
+		symbol->name = NULL;
+		if (symbol->alias)
+			symbol->alias = copy_name(table, symbol->alias);
+	}
+}
+
 static const char *spell(const struct symbol *symbol)
 {
 	struct symbol_table *table = symbol->table;
@@ -79,15 +102,9 @@ static const char *spell(const struct symbol *symbol)
 		*table->out_of_memory = true;
 	if (symbol->is_stub && snprintf(stub_name, sizeof(stub_name), "%s@plt", name) > 0)
 		name = stub_name;
-
-	const char *kept = demangled || symbol->is_stub ? auxflow_arena_string(&table->arena, name)
-							: symbol->stored_name;
-
+	name = demangled || symbol->is_stub ? copy_name(table, name) : symbol->stored_name;
 	free(demangled);
-	if (kept)
-		return kept;
-	*table->out_of_memory = true;
-	return symbol->stored_name;
+	return name;
 }
 
 const char *auxflow_symbol_name(const struct auxflow_symbol *range)

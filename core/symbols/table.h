@@ -29,6 +29,9 @@ struct symbol *symbol_table_add(struct symbol_table *table, struct auxflow_symbo
 				const char *name);
 void symbol_table_remove(struct symbol_table *table, struct symbol *symbol);
 
+/* Copies the names into the table, so that the files that they came from can be closed. */
+void symbol_table_copy_names(struct symbol_table *table);
+
 /* Gives each empty symbol the bytes up to the next one, and then keeps one symbol per address. */
 void symbol_table_fix_up(struct symbol_table *table);
 

@@ -4,7 +4,7 @@
 
 enum {
 	ALIGNMENT = 16,
-	SMALLEST_BLOCK = 4 << 10,
+	SMALLEST_BLOCK = 256,
 	LARGEST_BLOCK = 1 << 20
 };
 

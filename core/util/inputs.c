@@ -20,7 +20,8 @@ static struct {
 static bool examine(int descriptor, const char *path, struct statx *status)
 {
 	return statx(descriptor, path, descriptor == AT_FDCWD ? 0 : AT_EMPTY_PATH,
-		     STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE | STATX_BTIME, status) == 0;
+		     STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE | STATX_BTIME | STATX_MTIME,
+		     status) == 0;
 }
 
 /* The time of birth tells a file from a deleted one whose inode it was given. */
@@ -58,6 +59,17 @@ void auxflow_protect_input(const char *path, uint32_t flags)
 	if (S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode))
 		add(identity_of(&status), is_standard ? "on standard input" : path);
 	pthread_mutex_unlock(&inputs.lock);
+}
+
+bool inputs_protect_file(const char *path, struct statx *status)
+{
+	if (!examine(AT_FDCWD, path, status))
+		return false;
+	pthread_mutex_lock(&inputs.lock);
+	if (S_ISREG(status->stx_mode))
+		add(identity_of(status), path);
+	pthread_mutex_unlock(&inputs.lock);
+	return true;
 }
 
 static int note_loaded(struct dl_phdr_info *loaded, size_t size, void *argument)

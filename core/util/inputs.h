@@ -4,6 +4,12 @@
 
 #include <auxflow/output.h>
 
+struct statx;
+
+/* As auxflow_protect_input(), and also describes the file. Returns false, with errno, if it cannot.
+ */
+bool inputs_protect_file(const char *path, struct statx *status);
+
 /* Notes the program and each library, plugin and filter that it has loaded so far. */
 void inputs_note_loaded_code(void);
 

@@ -2,13 +2,14 @@
 #include "machine/bench.h"
 #include "machine/symbol_named.h"
 #include "symbols/demangle.h"
-#include "symbols/index.h"
+#include "symbols/image.h"
 
 #include <inttypes.h>
 #include <private/image.h>
 #include <private/machines.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LINK_32_BIT "echo nop | as --32 -o small.o && ld -m elf_i386 -N -e 0 small.o"
@@ -295,6 +296,85 @@ START_TEST(only_regular_files_are_opened)
 	bench_close(bench);
 }
 
+static size_t count_mappings(void)
+{
+	struct auxflow_text maps = { 0 };
+	size_t count = 0;
+
+	ck_assert(file_read_text("/proc/self/maps", &maps));
+	for (size_t i = 0; i < maps.length; i++)
+		count += maps.data[i] == '\n';
+	auxflow_text_free(&maps);
+	return count;
+}
+
+static const char padded_library[] = ".text; .globl first; .type first, @function\n"
+				     "first: .byte 0x91; .size first, 1; .fill SIZE, 1, 0x92\n";
+
+/* Its code lies at offset 0x1000. */
+static struct bench *open_with_library(int size)
+{
+	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+
+	bench_compile(
+		bench->folder, "library.s", padded_library,
+		test_format(
+			"-shared -nostdlib -Wl,-z,separate-code -Wa,--defsym,SIZE=%d -o library",
+			size));
+	return bench;
+}
+
+static void read_many_images(int size)
+{
+	struct bench *bench = open_with_library(size);
+	size_t mappings = count_mappings();
+	struct rlimit usual;
+
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 32, usual.rlim_max }), 0);
+	bench->images->mappings.wanted = MOST_LASTING_MAPPINGS - 10;
+	for (int i = 0; i < 300; i++) {
+		const char *path = test_format("/library%d", i);
+
+		ck_assert_int_eq(link("library", path + 1), 0);
+		bench_map(
+			bench, BENCH_USER,
+			(struct datafile_map){ BENCH_PID, BENCH_PID, BENCH_BASE, 0x2000, 0, path });
+		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 0x1000, 2), "9192");
+		ck_assert_str_eq(bench_sample(bench, BENCH_USER, BENCH_BASE + 0x1000),
+				 test_format("first+0x0 (%s)", path));
+	}
+	ck_assert_uint_lt(count_mappings(), mappings + 150);
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
+	bench_close(bench);
+}
+
+START_TEST(more_small_images_than_mappings_and_descriptors_can_be_read)
+{
+	read_many_images(20 << 10);
+}
+
+START_TEST(more_large_images_than_mappings_and_descriptors_can_be_read)
+{
+	read_many_images(1 << 20);
+}
+
+START_TEST(bytes_of_a_replaced_file_are_never_mixed_in)
+{
+	struct bench *bench = open_with_library(16);
+	struct auxflow_error error = { 0 };
+
+	bench_map_file(bench, "/library");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
+	ck_assert_int_eq(images_check_files(bench->images, &error), 0);
+	test_output(bench->folder, "cp library other && mv other library");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 0x1000, 2), "9192");
+	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "failed");
+	ck_assert_int_eq(images_check_files(bench->images, &error), -1);
+	ck_assert_str_eq(error.message, "./library: it changed while it was being read");
+	bench_close(bench);
+}
+
 START_TEST(damaged_files_are_harmless)
 {
 	const char *folder = build_program("-Wl,-z,noseparate-code,-z,norelro");
@@ -422,6 +502,9 @@ TEST_SUITE("symbols", the_index_agrees_with_the_tree_or_leaves_it_the_answer,
 	   names_are_demangled, debug_files_are_found_in_every_place,
 	   the_cache_wins_over_a_replaced_file, minidebuginfo_adds_to_the_exported_names,
 	   damaged_minidebuginfo_is_warned_of, a_map_may_carry_its_build_id,
-	   only_regular_files_are_opened, damaged_files_are_harmless, our_vdso_stands_in,
-	   our_vdso_is_not_walked_for_another_kernel, a_32_bit_process_has_its_own_vdso,
-	   jit_code_is_named_by_its_map_file)
+	   only_regular_files_are_opened,
+	   more_small_images_than_mappings_and_descriptors_can_be_read,
+	   more_large_images_than_mappings_and_descriptors_can_be_read,
+	   bytes_of_a_replaced_file_are_never_mixed_in, damaged_files_are_harmless,
+	   our_vdso_stands_in, our_vdso_is_not_walked_for_another_kernel,
+	   a_32_bit_process_has_its_own_vdso, jit_code_is_named_by_its_map_file)
