@@ -119,7 +119,7 @@ static void keep_relevant(struct pt_values *v, const struct pt_config *config)
 	v->flow.bits = 0;
 	v->flow.bound_transaction = 0;
 	v->flow.tip_has_ip = v->flow.interrupts_before = false;
-	v->loop = (struct pt_loop_watch){ .length = v->loop.length };
+	v->loop = (struct pt_loop_watch){ .length = v->loop.length, .total = v->loop.total };
 	v->reported.sought = false;
 	v->unreported = 0;
 	v->times.queue = 0; /* the position has it */

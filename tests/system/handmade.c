@@ -39,6 +39,14 @@ void handmade_begin(struct handmade *made, const struct tracer_options *options,
 	handmade_begin_filtered(made, options, config, code, code_size, NULL);
 }
 
+void handmade_map(struct handmade *made, uint64_t start, uint64_t size, uint64_t offset)
+{
+	const struct datafile_stamp stamp = { 1, 2, TID, TID, 0, PERF_RECORD_MISC_USER };
+
+	datafile_mmap2(&made->file, &stamp,
+		       &(struct datafile_map){ TID, TID, start, size, offset, "/code" });
+}
+
 void handmade_set_model(struct handmade *made, int model)
 {
 	struct auxflow_text *cpuid = &made->file.features[DATAFILE_CPUID];

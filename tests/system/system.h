@@ -77,6 +77,9 @@ void handmade_begin_filtered(struct handmade *made, const struct tracer_options 
 			     uint64_t config, const char *code, size_t code_size,
 			     const char *filter);
 
+/* Maps a part of the code's file once more. */
+void handmade_map(struct handmade *made, uint64_t start, uint64_t size, uint64_t offset);
+
 /* Names a processor of family 6 in place of the default, a Skylake. */
 void handmade_set_model(struct handmade *made, int model);
 

@@ -91,6 +91,22 @@ START_TEST(a_compressed_fup_in_psb_is_expanded_against_zero)
 			 " 0 => 400000 400000 => 7f1234560006 7f1234560006 => 400002 400004 => 0 ");
 }
 
+START_TEST(a_block_ends_as_the_map_that_it_runs_into_says)
+{
+	/* 0: nop; 1: jmp 5; 3: jmp 9; 5: jmp *%rax; 7: syscall */
+	static const char code[] = "\x90\xeb\x02\xeb\x04\xff\xe0\x0f\x05";
+	struct handmade made;
+
+	handmade_begin(&made, &TRACER_DEFAULTS, 0, code, sizeof(code));
+	handmade_map(&made, HIGH_CODE + 1, 2, 3);
+	tracer_enable(&made.tracer, LOW_CODE);
+	tracer_indirect(&made.tracer, HIGH_CODE);
+	tracer_disable(&made.tracer, 0);
+	ck_assert_str_eq(decode(handmade_end(&made), EDGES),
+			 " 0 => 400000 400001 => 400005 400005 => 7f1234560000"
+			 " 7f1234560001 => 7f1234560007 7f1234560007 => 0 ");
+}
+
 START_TEST(a_trig_packet_is_passed_over)
 {
 	/* 0: jnz 0; 2: syscall */
@@ -235,6 +251,7 @@ TEST_SUITE("differences from perf", a_vm_exit_has_a_name,
 	   a_guest_without_sideband_does_not_borrow_anothers_ids,
 	   the_last_record_of_a_bts_buffer_is_decoded, bts_is_otherwise_printed_as_perf_does,
 	   a_compressed_fup_in_psb_is_expanded_against_zero, a_trig_packet_is_passed_over,
+	   a_block_ends_as_the_map_that_it_runs_into_says,
 	   a_vmlinux_does_not_displace_the_recorded_kcore, a_pipe_can_be_filtered_by_cpu,
 	   pebs_samples_can_be_filtered_by_cpu, a_list_may_come_from_any_editor,
 	   a_list_that_cannot_be_read_is_a_failure, a_pipe_mode_file_can_be_given_by_name,

@@ -199,12 +199,15 @@ static void store_loop_watch(const struct pt_registers *regs, const struct pt_fr
 		count++;
 	if (!count || count < frame->direct_count ||
 	    direct_branch(frame, count) != frame->first_block)
-		watch->length = 0;
-	for (; count; count--)
-		pt_goes_round(watch,
-			      frame->walker->base +
-				      code_successor_offset(direct_branch(frame, count), true),
+		pt_end_loop_watch(watch);
+	for (; count; count--) {
+		const struct code_block *block = direct_branch(frame, count);
+
+		if (block->count > 1 && pt_samples_every_instruction(frame->d->config))
+			watch->length = 0;
+		pt_goes_round(watch, frame->walker->base + code_successor_offset(block, true),
 			      frame->d->config->max_loops);
+	}
 }
 
 static void end(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output)

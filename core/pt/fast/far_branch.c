@@ -225,7 +225,7 @@ static void move_flow(struct pt_frame *frame, const struct pt_known_far_branch *
 	flow->instruction = known->instruction;
 	flow->pip_guest = flow->walks_guest = v->reported.guest = known->far.to_guest;
 	pt_settle_guest(flow);
-	v->loop.length = 0;
+	pt_end_loop_watch(&v->loop);
 	v->reported.needs_branch = known->sets_time && frame->d->config->aux->needs.stacks;
 	v->times.sample = v->clock.time;
 	frame->sample_set = frame->clock_set;

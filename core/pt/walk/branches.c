@@ -105,7 +105,7 @@ static void use_up_tip(struct pt_values *v)
 	v->flow.next_guest = v->flow.pip_guest;
 	v->flow.tip_is_async = false;
 	v->flow.phase = PT_READ;
-	v->loop.length = 0;
+	pt_end_loop_watch(&v->loop);
 }
 
 static enum pt_result take_indirect(struct pt_decoder *d)

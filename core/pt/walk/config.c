@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define DEFAULT_MAX_LOOPS 100000
-
 /* The least number of ticks that converts to @time or later. */
 static uint64_t first_tick_at(const struct auxflow_clock *clock, uint64_t time)
 {

@@ -7,6 +7,8 @@
 
 #include <auxflow/pt.h>
 
+#define DEFAULT_MAX_LOOPS 100000
+
 enum pt_period_kind {
 	PT_NO_PERIOD,
 	PT_INSTRUCTION_PERIOD,

@@ -3,6 +3,7 @@
 #include "pt/walk/errors.h"
 #include "pt/walk/memo.h"
 #include "pt/walk/period.h"
+#include "util/numbers.h"
 
 /* A walk that has been worked out but not yet taken. */
 struct planned_walk {
@@ -162,7 +163,7 @@ static enum pt_result give_up(struct pt_decoder *d, const struct planned_walk *p
 		pt_log_code_error(d->log, why, plan->ip, plan->code.map);
 	v->flow.ip = plan->ip;
 	v->period = plan->period;
-	v->loop.length = 0;
+	pt_end_loop_watch(&v->loop);
 	pt_fail(v, PT_ERROR_NO_INSTRUCTION, PT_SEEK_FULL_IP);
 	d->code_error = why;
 	return result == PT_DISCARD ? pass_over_missing_file(d) : result;
@@ -173,8 +174,9 @@ bool pt_goes_round(struct pt_loop_watch *watch, uint64_t target, uint32_t max_lo
 {
 	uint32_t earlier = watch->length++;
 
-	if (earlier > 1 && (earlier > max_loops || target == watch->suspect)) {
-		watch->length = 0;
+	if (watch->total++ > greater(max_loops, DEFAULT_MAX_LOOPS) ||
+	    (earlier > 1 && (earlier > max_loops || target == watch->suspect))) {
+		pt_end_loop_watch(watch);
 		return true;
 	}
 	if (earlier == 1)
@@ -214,9 +216,11 @@ static enum pt_result execute_last(struct pt_decoder *d, struct pt_walk *walk)
 			return pt_fail(v, PT_ERROR_LOOP, PT_SEEK_IP);
 		return pt_branch(v, from, v->flow.ip);
 	}
-	v->loop.length = 0;
-	if (walk->last.branch)
+	if (walk->last.branch) {
+		pt_end_loop_watch(&v->loop);
 		return PT_GO_ON;
+	}
+	v->loop.length = 0;
 	v->flow.ip += walk->last.length;
 	return pt_happen_at(v, AUXFLOW_STEP_INSTRUCTION, from);
 }
@@ -240,7 +244,7 @@ enum pt_result pt_walk_on(struct pt_decoder *d, uint64_t goal, struct pt_walk *w
 		v->draft.flags |= AUXFLOW_FLAG_IN_TX;
 	v->flow.instruction = walk->copy;
 	if (walk->arrived) {
-		v->loop.length = 0;
+		pt_end_loop_watch(&v->loop);
 		return PT_GO_ON;
 	}
 	return execute_last(d, walk);

@@ -46,7 +46,14 @@ struct pt_cursor {
 struct pt_loop_watch {
 	uint64_t suspect;
 	uint32_t length, patience, countdown;
+	uint32_t
+		total; /* the same count as @length, which perf restarts at an instruction sample */
 };
+
+static inline void pt_end_loop_watch(struct pt_loop_watch *watch)
+{
+	watch->length = watch->total = 0;
+}
 
 /* What the next FUP stands for, besides an address. */
 enum pt_binding {
