@@ -58,15 +58,21 @@ START_TEST(auxflow_counts_every_instruction)
 START_TEST(recordings_hold_what_their_names_say)
 {
 	static const char *const wanted[][2] = {
-		{ "long-tnt", " 02 a3 " },	  { "cyc", " CYC " },
-		{ "threads-cyc", " CBR 0x[^1]" }, { "overflow", " OVF" },
-		{ "threads", "worker-4" },	  { "processes", "COMM exec: calls" },
+		{ "long-tnt", " 02 a3 " },
+		{ "cyc", " CYC " },
+		{ "overflow", " OVF" },
+		{ "threads", "worker-4" },
+		{ "processes", "COMM exec: calls" },
 		{ "dlopen", "second.so" },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(wanted); i++)
 		test_output(test_recording(wanted[i][0]),
 			    "$PERF script --itrace=e -D | grep -q '%s'", wanted[i][1]);
+	ck_assert_int_ge(
+		number_from(test_recording("threads-cyc"),
+			    "$PERF script --itrace=e -D | grep -o ' CBR 0x.*' | sort -u | wc -l"),
+		2);
 	test_output(test_recording("jumps"), "grep -q sigreturn truth.txt");
 }
 
