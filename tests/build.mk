@@ -41,7 +41,7 @@ check:
 
 check-threads:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/threads SANITIZE=thread LTO=0 \
-		SUITES=user/test_parallel
+		SUITES='user/test_parallel user/test_changing_code'
 
 demo:
 	@$(PACKAGES) install build record

@@ -130,5 +130,10 @@ void datafile_mmap2(struct datafile *file, const struct datafile_stamp *stamp,
 /* PERF_RECORD_AUX, with PERF_AUX_FLAG_* in @flags. */
 void datafile_aux_written(struct datafile *file, const struct datafile_stamp *stamp,
 			  uint64_t offset, uint64_t size, uint64_t flags);
+void datafile_text_poke(struct datafile *file, const struct datafile_stamp *stamp, uint64_t address,
+			const void *old, size_t old_size, const void *new, size_t new_size);
+/* Out-of-line code, such as a trampoline, whose bytes come from a text poke. */
+void datafile_ksymbol(struct datafile *file, const struct datafile_stamp *stamp, uint64_t address,
+		      uint32_t size, const char *name, bool removed);
 
 #endif

@@ -293,3 +293,24 @@ void datafile_aux_written(struct datafile *file, const struct datafile_stamp *st
 
 	datafile_record(file, stamp, PERF_RECORD_AUX, body, sizeof(body));
 }
+
+void datafile_text_poke(struct datafile *file, const struct datafile_stamp *stamp, uint64_t address,
+			const void *old, size_t old_size, const void *new, size_t new_size)
+{
+	size_t start = begin(file, PERF_RECORD_TEXT_POKE, stamp->misc);
+
+	datafile_put64(&file->records, address);
+	datafile_put32(&file->records, old_size | new_size << 16);
+	must_append(&file->records, old, old_size);
+	must_append(&file->records, new, new_size);
+	end_with_stamp(file, start, stamp);
+}
+
+void datafile_ksymbol(struct datafile *file, const struct datafile_stamp *stamp, uint64_t address,
+		      uint32_t size, const char *name, bool removed)
+{
+	uint32_t flags = removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0;
+	uint64_t body[] = { address, pair(size, PERF_RECORD_KSYMBOL_TYPE_OOL | flags << 16) };
+
+	named_record(file, stamp, PERF_RECORD_KSYMBOL, body, sizeof(body), name);
+}

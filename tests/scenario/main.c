@@ -1,5 +1,6 @@
 /* The command that writes one scenario. */
 #include "scenario.h"
+#include "settings.h"
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,30 +34,14 @@ static uint64_t find_trait(const char *name)
 
 static void apply_number(struct scenario *scenario, const char *setting)
 {
-	const struct {
-		const char *prefix;
-		uint32_t *value;
-	} numbers[] = {
+	const struct number_setting numbers[] = {
 		{ "seed=", &scenario->seed },	      { "forks=", &scenario->forks },
 		{ "branches=", &scenario->branches }, { "cpus=", &scenario->cpus },
 		{ "guests=", &scenario->guests },     { "functions=", &scenario->functions },
 		{ "psb=", &scenario->psb_period },    { "slice=", &scenario->slice },
 	};
 
-	for (size_t i = 0; i < AUXFLOW_COUNT(numbers); i++) {
-		size_t length = strlen(numbers[i].prefix);
-		unsigned long long value;
-		char *end;
-
-		if (strncmp(setting, numbers[i].prefix, length) != 0)
-			continue;
-		value = strtoull(setting + length, &end, 0);
-		if (*end || end == setting + length || value > INT32_MAX)
-			errx(EXIT_FAILURE, "%s: expected a number below 2^31", setting);
-		*numbers[i].value = value;
-		return;
-	}
-	errx(EXIT_FAILURE, "%s is not a setting", setting);
+	apply_number_setting(numbers, AUXFLOW_COUNT(numbers), setting);
 }
 
 static void apply(struct scenario *scenario, const char *setting)

@@ -243,29 +243,15 @@ void record_text_poke(struct cpu *cpu, uint64_t address, const void *old, size_t
 		      const void *new, size_t new_size)
 {
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
-	struct auxflow_text body = { 0 };
 
-	datafile_put64(&body, address);
-	datafile_put32(&body, old_size | new_size << 16);
-	must_append(&body, old, old_size);
-	must_append(&body, new, new_size);
-	datafile_record(&cpu->world->host.file, &stamp, PERF_RECORD_TEXT_POKE, body.data,
-			body.length);
-	auxflow_text_free(&body);
+	datafile_text_poke(&cpu->world->host.file, &stamp, address, old, old_size, new, new_size);
 }
 
 void record_trampoline(struct cpu *cpu, bool removed)
 {
 	const struct mapping *trampoline = &cpu->world->trampoline;
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
-	struct auxflow_text body = { 0 };
 
-	datafile_put64(&body, trampoline->address);
-	datafile_put32(&body, trampoline->image->text.length);
-	datafile_put32(&body, PERF_RECORD_KSYMBOL_TYPE_OOL |
-				      (removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER << 16 : 0));
-	datafile_put_name(&body, trampoline->image->path);
-	datafile_record(&cpu->world->host.file, &stamp, PERF_RECORD_KSYMBOL, body.data,
-			body.length);
-	auxflow_text_free(&body);
+	datafile_ksymbol(&cpu->world->host.file, &stamp, trampoline->address,
+			 trampoline->image->text.length, trampoline->image->path, removed);
 }

@@ -1,1 +1,1 @@
-TEST_LIBRARY_SOURCES += tests/user/recordings.c
+TEST_LIBRARY_SOURCES += tests/user/recordings.c tests/user/speeds.c

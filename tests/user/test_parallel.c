@@ -3,14 +3,13 @@
  * what the reference walk does. TEST_SEED picks other cases, and TEST_CASES more of them.
  */
 #include "user/recordings.h"
-#include <stdlib.h>
+#include "user/speeds.h"
 #include <string.h>
 
 #define DEFAULT_CASES 40
 #define LEAST_PRINTED_PERCENT 50
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define PSB_SIZE 16
-#define REFERENCE "AUXFLOW_REFERENCE=1 AUXFLOW_JOBS=1 $AUXFLOW"
 
 static const char *const modes[] = {
 	"--itrace=e",
@@ -56,21 +55,6 @@ static const char *const scenarios[] = {
 	"bts",
 	"cycles",
 };
-
-static uint64_t random_state(int test_case, uint64_t family)
-{
-	return test_seed() << 40 | family << 36 | (uint64_t)test_case << 16;
-}
-
-static const char *random_program(uint64_t *random)
-{
-	static const unsigned jobs[] = { 1, 2, 2, 3, 4, 7, 16 };
-	static const unsigned piece_sizes[] = { 1, 17, 300, 2048, 5000, 30000, 1 << 20 };
-	unsigned job_count = TEST_PICK(random, jobs);
-
-	return test_format("AUXFLOW_JOBS=%u AUXFLOW_PIECE_SIZE=%u $AUXFLOW", job_count,
-			   TEST_PICK(random, piece_sizes));
-}
 
 /* Shards agree on where they meet even if their other settings differ. */
 static const char *sharded_command(uint64_t *random, const char *folder, const char *arguments)
@@ -312,8 +296,7 @@ START_TEST(most_draws_compare_something)
 
 Suite *test_suite(void)
 {
-	const char *wanted = getenv("TEST_CASES");
-	int count = wanted ? (int)strtol(wanted, NULL, 10) : DEFAULT_CASES;
+	int count = wanted_cases(DEFAULT_CASES);
 	TCase *cases;
 	Suite *suite = test_new_suite("parallel", &cases);
 
