@@ -108,13 +108,10 @@ static int parse(struct command *command, int argc, char **argv)
 	if (itrace_option_apply(&common->itrace, plugin->command_itrace, false, error))
 		return auxflow_fail_in(error, auxflow_module_path(command->module));
 
-	int operands = options_parse(groups + !plugin->option_count, usage, argc, argv, error);
+	int parsed = common_options_parse(groups + !plugin->option_count, usage, argc, argv, error);
 
-	if (operands <= 0)
-		return operands;
-	if (operands < argc)
-		return auxflow_fail(error, "unexpected argument '%s'; name the recording with -i",
-				    argv[operands]);
+	if (parsed <= 0)
+		return parsed;
 	if (common->itrace.disabled)
 		return auxflow_fail(error, "--no-itrace leaves %s nothing to do", argv[0]);
 	return common_options_finish(common, error) ? OPTIONS_FAILED : 1;

@@ -132,6 +132,12 @@ static enum problem_kind without_file(struct auxflow_image *image)
 	return is_kernel_page(image) ? KERNEL_PAGE : kinds[auxflow_image_kind(image)];
 }
 
+/* No record announces a module or a seccomp filter, so none can have been lost. */
+static bool is_unmapped_kernel_code(const struct auxflow_error_count *errors)
+{
+	return errors->cause == AUXFLOW_CAUSE_NO_MAP && (int64_t)errors->first_ip < 0;
+}
+
 static bool has_kernel_code(struct auxflow_images *images)
 {
 	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
@@ -141,8 +147,17 @@ static bool has_kernel_code(struct auxflow_images *images)
 	return false;
 }
 
-static enum problem_kind diagnose(const struct auxflow_error_count *errors,
-				  struct auxflow_images *images)
+static bool needs_kernel_code(struct auxflow_session *session)
+{
+	const struct auxflow_error_count *errors;
+
+	for (size_t i = 0; (errors = auxflow_session_error_count(session, i)); i++)
+		if (is_unmapped_kernel_code(errors))
+			return true;
+	return false;
+}
+
+static enum problem_kind diagnose(const struct auxflow_error_count *errors, bool kernel_has_code)
 {
 	static const enum problem_kind kinds[] = {
 		[AUXFLOW_CAUSE_NO_FILE] = MISSING_FILE,
@@ -162,9 +177,8 @@ static enum problem_kind diagnose(const struct auxflow_error_count *errors,
 	struct auxflow_image *image = errors->image;
 	enum problem_kind kind = kinds[errors->cause];
 
-	/* No record announces a module or a seccomp filter, so none can have been lost. */
-	if (kind == NO_MAP && (int64_t)errors->first_ip < 0)
-		return has_kernel_code(images) ? LATE_KERNEL_CODE : MISSING_KERNEL;
+	if (is_unmapped_kernel_code(errors))
+		return kernel_has_code ? LATE_KERNEL_CODE : MISSING_KERNEL;
 	if (!image)
 		return kind;
 	if (kind == MISSING_FILE ||
@@ -292,10 +306,11 @@ int findings_gather(struct findings *findings, struct auxflow_session *session,
 {
 	const struct auxflow_error_count *errors;
 	struct auxflow_images *images = auxflow_session_images(session);
+	bool kernel_has_code = needs_kernel_code(session) && has_kernel_code(images);
 
 	*findings = (struct findings){ .trace_size = auxflow_session_trace_size(session) };
 	for (size_t i = 0; (errors = auxflow_session_error_count(session, i)); i++) {
-		enum problem_kind kind = diagnose(errors, images);
+		enum problem_kind kind = diagnose(errors, kernel_has_code);
 
 		if (add(findings, (struct finding){ &problems[kind], errors->image, errors->count,
 						    errors->skipped, errors->first_ip }))

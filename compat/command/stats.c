@@ -8,26 +8,15 @@
 
 /* Branches show all code that ran. The others are for traces that were recorded without them. */
 #define ALL_THAT_HAS_AN_ADDRESS "bi1000000iowx"
-#define KNOWN_EDGES (1 << 15)
 
-/* Saves looking up an edge's addresses each time that it is taken. */
-struct known_edge {
-	uint64_t id;
-	const struct auxflow_space *user, *kernel;
-	struct image_use *use;
-};
-
-int stats_parse_options(struct common_options *options, struct option_group own, const char *usage,
-			int argc, char **argv, struct auxflow_error *error)
+static int parse_options(struct common_options *options, struct option_group own, const char *usage,
+			 int argc, char **argv, struct auxflow_error *error)
 {
 	const struct option_group groups[] = { own, common_options_group(options), { 0 } };
-	int operands = options_parse(groups, usage, argc, argv, error);
+	int parsed = common_options_parse(groups, usage, argc, argv, error);
 
-	if (operands <= 0)
-		return operands;
-	if (operands < argc)
-		return auxflow_fail(error, "unexpected argument '%s'; name the recording with -i",
-				    argv[operands]);
+	if (parsed <= 0)
+		return parsed;
 	if (options->itrace.given || options->itrace.disabled)
 		return auxflow_fail(error, "%s reads the whole trace, and takes no --itrace",
 				    argv[0]);
@@ -35,6 +24,19 @@ int stats_parse_options(struct common_options *options, struct option_group own,
 	    common_options_finish(options, error))
 		return OPTIONS_FAILED;
 	return 1;
+}
+
+int stats_run_command(const struct stats_command *command, int argc, char **argv)
+{
+	struct auxflow_error error;
+	int parsed =
+		parse_options(command->common, command->own, command->usage, argc, argv, &error);
+
+	if (parsed == OPTIONS_ANSWERED ||
+	    (parsed > 0 && !command->run(command->own.target, &error)))
+		return EXIT_SUCCESS;
+	fprintf(stderr, "auxflow: %s\n", error.message);
+	return parsed > 0 ? EXIT_FAILURE : EXIT_USAGE;
 }
 
 /* Addresses that are not mapped share one entry. */
@@ -54,22 +56,18 @@ static struct image_use *use_address(struct recording_stats *stats,
 	return use_image(stats, map ? map->image : NULL);
 }
 
+/* Notes the images at both ends, and returns the entry of the first. */
 static struct image_use *use_edge(struct recording_stats *stats,
 				  const struct auxflow_sample *sample)
 {
 	const struct auxflow_context *context = sample->context;
 	const struct auxflow_edge *edge = sample->edge;
-	struct known_edge *known = &stats->edges[edge->id % KNOWN_EDGES];
-	const struct auxflow_space *user = context->task ? context->task->space : NULL;
+	struct image_use **known =
+		edge_cache_find(&stats->edges, context, edge, auxflow_edge_site(context, edge));
 
-	if (edge->id && known->id == edge->id && known->user == user &&
-	    known->kernel == context->kernel)
-		return known->use;
-	if (!use_address(stats, context, edge->cpumode, edge->to))
-		return NULL;
-	*known = (struct known_edge){ edge->id, user, context->kernel,
-				      use_address(stats, context, edge->cpumode, edge->from) };
-	return known->use;
+	if (!*known && use_address(stats, context, edge->cpumode, edge->to))
+		*known = use_address(stats, context, edge->cpumode, edge->from);
+	return *known;
 }
 
 static uint8_t mode_after(uint64_t marker)
@@ -230,8 +228,7 @@ static int run(struct recording_stats *stats, const struct common_options *commo
 int stats_gather(struct recording_stats *stats, const struct common_options *options,
 		 struct auxflow_error *error)
 {
-	stats->edges = calloc(KNOWN_EDGES, sizeof(*stats->edges));
-	if (!stats->edges)
+	if (edge_cache_init(&stats->edges, sizeof(struct image_use *)))
 		return auxflow_out_of_memory(error);
 	stats->source = common_options_open(options, &(struct perfdata_options){ 0 }, error);
 	if (!stats->source || run(stats, options, error) ||
@@ -265,7 +262,7 @@ void stats_free(struct recording_stats *stats)
 	auxflow_arena_free(&stats->arena);
 	free((void *)stats->threads);
 	free(stats->findings.items);
-	free(stats->edges);
+	edge_cache_free(&stats->edges);
 }
 
 const struct image_use *stats_image_use(const struct recording_stats *stats,

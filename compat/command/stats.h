@@ -4,12 +4,9 @@
 
 #include "command/findings.h"
 #include "options/common.h"
+#include "perfdata/format.h"
+#include "sample/edge_cache.h"
 #include <auxflow/pt.h>
-
-enum {
-	AUX_TYPE_PT = 1,
-	AUX_TYPE_BTS = 2
-};
 
 struct image_use {
 	uint64_t branches; /* that start in it */
@@ -38,7 +35,7 @@ struct recording_stats {
 	struct thread_use **threads; /* in the order in which they first ran */
 	size_t thread_count, thread_capacity;
 	struct findings findings;
-	struct known_edge *edges;
+	struct edge_cache edges; /* of pointers to a struct image_use */
 
 	bool is_partial; /* reading ended early, for this reason */
 	struct auxflow_error failure;
@@ -46,9 +43,15 @@ struct recording_stats {
 
 #define STATS_USAGE "It decodes the whole trace, so --itrace is refused."
 
-/* For both commands. Returns 1, or an options_result. */
-int stats_parse_options(struct common_options *options, struct option_group own, const char *usage,
-			int argc, char **argv, struct auxflow_error *error);
+struct stats_command {
+	const char *usage;
+	struct common_options *common;
+	struct option_group own; /* its target is passed to run() */
+	int (*run)(void *target, struct auxflow_error *error);
+};
+
+/* Parses the command line, runs the command and reports a failure. Returns the exit status. */
+int stats_run_command(const struct stats_command *command, int argc, char **argv);
 
 /* Fails only if nothing can be learnt. Free it in any case. */
 int stats_gather(struct recording_stats *stats, const struct common_options *options,

@@ -1,5 +1,7 @@
-/* The closing summary of trace errors and unusable files on standard error, with --quiet and
- * --strict. */
+/*
+ * The closing summary on standard error, of trace errors and of files that could not be used. It
+ * follows --quiet and --strict. Its text is made while the session lasts, and printed afterwards.
+ */
 #ifndef COMPAT_COMMAND_SUMMARY_H
 #define COMPAT_COMMAND_SUMMARY_H
 

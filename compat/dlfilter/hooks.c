@@ -11,7 +11,6 @@ static void show_context(struct dlfilter *filter, const struct auxflow_context *
 	filter->comm = context->task ? context->task->comm : ":-1";
 	filter->thread_hidden_by =
 		filter_passes_task(filter->places.filter, context->task) ? 0 : HIDDEN_BY_THREAD;
-	places_enter(&filter->places, context);
 	shown->pid = context->pid;
 	shown->tid = context->tid;
 	shown->cpu = context->cpu;

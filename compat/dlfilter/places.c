@@ -3,41 +3,19 @@
 #include "sample/sample.h"
 #include <private/image.h>
 #include <private/machines.h>
-#include <sys/mman.h>
-
-#define TABLE_SIZE (PLACE_SLOTS * sizeof(struct place_slot))
 
 int places_init(struct places *places, bool long_image_names)
 {
-	void *table =
-		mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (table == MAP_FAILED)
-		return -1;
-	places->slots = table;
 	places->long_image_names = long_image_names;
-	return 0;
+	return edge_cache_init(&places->edges, EDGE_ENDS * sizeof(struct known_place));
 }
 
 void places_free(struct places *places)
 {
-	if (places->slots)
-		munmap(places->slots, TABLE_SIZE);
+	edge_cache_free(&places->edges);
+	auxflow_table_free(&places->shared, NULL);
 	auxflow_table_free(&places->build_ids, NULL);
 	auxflow_arena_free(&places->arena);
-}
-
-void places_enter(struct places *places, const struct auxflow_context *context)
-{
-	const struct auxflow_space *user = context->task ? context->task->space : NULL;
-
-	places->context = context;
-	places->scene = (struct place_scene){
-		.user_space = user ? auxflow_space_id(user) : 0,
-		.kernel_space = context->kernel ? auxflow_space_id(context->kernel) : 0,
-		.manner = PLACE_KNOWN | (context->in_guest ? PLACE_IN_GUEST : 0),
-	};
-	places->first_slot = 2 * auxflow_hash(0, places->scene.user_space);
 }
 
 /* A filter may keep the pointer. */
@@ -71,38 +49,80 @@ static void describe_symbol(const struct auxflow_location *location, struct dlfi
 	place->symbol = auxflow_symbol_name(location->symbol);
 	place->symbol_start = location->symbol->start;
 	place->symbol_end = location->symbol->end;
-	place->offset_in_symbol = (uint32_t)offset_in_symbol(location);
+	place->offset_in_symbol = (uint32_t)(offset_in_symbol(location) - location->offset);
 	place->binding = location->symbol->binding;
 }
 
-static uint8_t reasons_to_hide(const struct places *places, uint8_t cpumode, uint64_t address,
+static uint8_t reasons_to_hide(const struct filter *filter, const struct auxflow_context *context,
+			       const struct auxflow_edge *edge,
 			       const struct auxflow_location *location)
 {
-	return (filter_passes_mode(places->context, cpumode) ? 0 : HIDDEN_AS_GUEST) |
-	       (filter_passes_image(places->filter, location) ? 0 : HIDDEN_BY_IMAGE) |
-	       (filter_passes_symbol(places->filter, location, address) ? 0 : HIDDEN_BY_SYMBOL);
+	return (filter_passes_mode(context, edge->cpumode) ? 0 : HIDDEN_AS_GUEST) |
+	       (filter_passes_image(filter, location) ? 0 : HIDDEN_BY_IMAGE) |
+	       (filter_passes_symbol(filter, location, edge->from) ? 0 : HIDDEN_BY_SYMBOL);
 }
 
-void places_fill(struct places *places, struct place_slot *slot, uint64_t manner, uint64_t address)
+static bool are_equal(const struct dlfilter_place *a, const struct dlfilter_place *b)
 {
-	const struct auxflow_context *context = places->context;
-	uint8_t cpumode = (uint8_t)manner;
-	bool any_mode = manner & PLACE_IN_ANY_MODE;
-	struct auxflow_location location =
-		any_mode ? auxflow_locate_target(context, cpumode, address)
-			 : auxflow_locate(context, cpumode, address);
+	return a->symbol == b->symbol && a->image == b->image && a->build_id == b->build_id &&
+	       a->symbol_start == b->symbol_start && a->symbol_end == b->symbol_end &&
+	       a->offset_in_symbol == b->offset_in_symbol && a->binding == b->binding &&
+	       a->is_64_bit == b->is_64_bit && a->is_kernel == b->is_kernel &&
+	       a->hidden_by == b->hidden_by;
+}
 
-	slot->address = address;
-	slot->scene = places->scene;
-	slot->scene.manner = manner;
-	slot->place = (struct dlfilter_place){
-		.size = sizeof(slot->place),
-		.offset = location.offset,
+static const struct dlfilter_place *share(struct places *places, const struct dlfilter_place *place)
+{
+	static const struct dlfilter_place unknown = { .size = sizeof(unknown) };
+	uint64_t key = auxflow_hash((uintptr_t)place->image, (uintptr_t)place->symbol) +
+		       place->offset_in_symbol;
+
+	for (;; key++) {
+		struct dlfilter_place *shared =
+			auxflow_table_entry(&places->shared, key, &places->arena, sizeof(*shared));
+
+		places->failed |= !shared;
+		if (!shared)
+			return &unknown;
+		if (!shared->size)
+			*shared = *place;
+		if (are_equal(shared, place))
+			return shared;
+	}
+}
+
+/* Without a map the offset is the address, and beyond a symbol's end perf brings in the map's. */
+static bool depends_on_process(const struct auxflow_location *location)
+{
+	if (!location->map)
+		return location->offset;
+	return location->symbol && location->offset >= location->symbol->end;
+}
+
+struct known_place places_look_up(struct places *places, const struct auxflow_context *context,
+				  const struct auxflow_edge *edge, enum edge_end end,
+				  struct known_place *cached)
+{
+	uint64_t address = end == EDGE_TO ? edge->to : edge->from;
+	struct auxflow_location location =
+		end == EDGE_TO ? auxflow_locate_target(context, edge->cpumode, address)
+			       : auxflow_locate(context, edge->cpumode, address);
+	struct dlfilter_place place = {
+		.size = sizeof(place),
 		.is_kernel = address >= auxflow_space_kernel_start(context->kernel),
-		.hidden_by = any_mode ? 0 : reasons_to_hide(places, cpumode, address, &location),
+		.hidden_by = end == EDGE_TO
+				     ? 0
+				     : reasons_to_hide(places->filter, context, edge, &location),
 	};
+
 	if (location.map)
-		describe_image(places, location.map->image, &slot->place);
+		describe_image(places, location.map->image, &place);
 	if (location.symbol)
-		describe_symbol(&location, &slot->place);
+		describe_symbol(&location, &place);
+
+	struct known_place known = { share(places, &place), location.offset };
+
+	if (!places_site(places, context, edge) || !depends_on_process(&location))
+		*cached = known;
+	return known;
 }

@@ -1,38 +1,31 @@
-/* Addresses as a filter is told of them. Each is looked up once, and then costs one copy. */
+/*
+ * Addresses as a filter is told of them, in perf's struct perf_dlfilter_al. Each is looked up once
+ * for all processes that run its code, and then costs one copy.
+ */
 #ifndef COMPAT_DLFILTER_PLACES_H
 #define COMPAT_DLFILTER_PLACES_H
 
 #include "dlfilter/abi.h"
 #include "filter/filter.h"
+#include "sample/edge_cache.h"
 
-#define PLACE_SLOTS (1U << 18)
-
-/* With the address, all that an answer depends on. */
-struct place_scene {
-	uint64_t user_space, kernel_space;
-	uint64_t manner; /* the sample's mode, and the bits below */
+enum edge_end {
+	EDGE_FROM, /* sought in the sample's mode, and judged by the filters */
+	EDGE_TO,   /* sought in any mode */
+	EDGE_ENDS
 };
 
-enum {
-	PLACE_IN_GUEST = 1 << 8,
-	PLACE_IN_ANY_MODE = 1 << 9, /* the address need not lie in the sample's mode */
-	PLACE_KNOWN = 1 << 10,
-};
-
-struct place_slot {
-	_Alignas(64) uint64_t address;
-	struct place_scene scene;
-	struct dlfilter_place place;
+struct known_place {
+	/* All addresses of a symbol share this. Its offset_in_symbol is what to add to @offset. */
+	const struct dlfilter_place *shared;
+	uint64_t offset;
 };
 
 struct places {
-	struct place_slot *slots;
-	struct place_scene scene; /* of the current context */
-	uint64_t first_slot;
-	const struct auxflow_context *context;
+	struct edge_cache edges; /* of a known_place for each end */
 	const struct filter *filter;
-
 	bool long_image_names, failed;
+	struct auxflow_table shared;	/* by the hash of their contents */
 	struct auxflow_table build_ids; /* by image */
 	struct auxflow_arena arena;
 };
@@ -41,27 +34,33 @@ struct places {
 int places_init(struct places *places, bool long_image_names);
 void places_free(struct places *places);
 
-void places_enter(struct places *places, const struct auxflow_context *context);
-void places_fill(struct places *places, struct place_slot *slot, uint64_t manner, uint64_t address);
+/* Stores the result in @cached too, unless it does not hold for all that share that entry. */
+struct known_place places_look_up(struct places *places, const struct auxflow_context *context,
+				  const struct auxflow_edge *edge, enum edge_end end,
+				  struct known_place *cached);
 
-/*
- * @manner is a mode, perhaps with PLACE_IN_ANY_MODE. @key only chooses the slot: the two ends of an
- * edge have keys made from its id, which keeps code that runs together close together here. With
- * zero the address chooses. The answer is valid until the next call.
- */
-static inline const struct dlfilter_place *places_find(struct places *places, uint64_t key,
-						       uint64_t manner, uint64_t address)
+/* An address in --symbols can match in one process and not in another. */
+static inline uint32_t places_site(const struct places *places,
+				   const struct auxflow_context *context,
+				   const struct auxflow_edge *edge)
 {
-	const struct place_scene *scene = &places->scene;
-	uint64_t index = places->first_slot + (key ? key : auxflow_hash(0, address));
-	struct place_slot *slot = &places->slots[index % PLACE_SLOTS];
+	return places->filter->addresses.count ? 0 : auxflow_edge_site(context, edge);
+}
 
-	manner |= scene->manner;
-	if (slot->address != address || slot->scene.manner != manner ||
-	    slot->scene.user_space != scene->user_space ||
-	    slot->scene.kernel_space != scene->kernel_space)
-		places_fill(places, slot, manner, address);
-	return &slot->place;
+static inline void places_find(struct places *places, const struct auxflow_context *context,
+			       const struct auxflow_edge *edge, enum edge_end end,
+			       struct dlfilter_place *place)
+{
+	struct known_place *ends =
+		edge_cache_find(&places->edges, context, edge, places_site(places, context, edge));
+	struct known_place known = ends[end];
+
+	if (!known.shared)
+		known = places_look_up(places, context, edge, end, &ends[end]);
+	*place = *known.shared;
+	place->offset = known.offset;
+	if (known.shared->symbol)
+		place->offset_in_symbol = known.shared->offset_in_symbol + (uint32_t)known.offset;
 }
 
 #endif

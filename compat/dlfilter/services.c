@@ -1,5 +1,4 @@
-/* The functions that a filter may call. All but one need a sample, so fail in start() and stop().
- */
+/* The functions that a filter may call. Most need a sample, and so fail in start() and stop(). */
 #include "dlfilter/host.h"
 #include "sample/code.h"
 #include <auxflow/source.h>
@@ -11,20 +10,12 @@ static const struct dlfilter_place *resolve_ip(void *host)
 
 	if (!filter->sample)
 		return NULL;
-
-	const struct auxflow_edge *edge = filter->sample->edge;
-
-	filter->ip = *places_find(&filter->places, 2 * edge->id, edge->cpumode, edge->from);
-	filter->ip.hidden_by |= filter->thread_hidden_by;
+	places_find(&filter->places, filter->sample->context, filter->sample->edge, EDGE_FROM,
+		    &filter->ip);
+	if (filter->thread_hidden_by)
+		filter->ip.hidden_by |= filter->thread_hidden_by;
 	filter->ip.comm = filter->comm;
 	return &filter->ip;
-}
-
-static const struct dlfilter_place *find_in_any_mode(struct dlfilter *filter, uint64_t key,
-						     uint64_t address)
-{
-	return places_find(&filter->places, key, filter->sample->edge->cpumode | PLACE_IN_ANY_MODE,
-			   address);
 }
 
 static const struct dlfilter_place *resolve_addr(void *host)
@@ -33,10 +24,8 @@ static const struct dlfilter_place *resolve_addr(void *host)
 
 	if (!filter->sample || !filter->shown.addr_is_code)
 		return NULL;
-
-	const struct auxflow_edge *edge = filter->sample->edge;
-
-	filter->addr = *find_in_any_mode(filter, edge->id ? 2 * edge->id + 1 : 0, edge->to);
+	places_find(&filter->places, filter->sample->context, filter->sample->edge, EDGE_TO,
+		    &filter->addr);
 	return &filter->addr;
 }
 
@@ -58,10 +47,12 @@ static int32_t resolve_address(void *host, uint64_t address, struct dlfilter_pla
 	if (!filter->sample || !place)
 		return -1;
 
+	struct auxflow_edge edge = { .to = address, .cpumode = filter->sample->edge->cpumode };
+	struct dlfilter_place found;
 	uint32_t size = place->size;
 
-	memcpy(place, find_in_any_mode(filter, 0, address),
-	       size < sizeof(*place) ? size : sizeof(*place));
+	places_find(&filter->places, filter->sample->context, &edge, EDGE_TO, &found);
+	memcpy(place, &found, size < sizeof(*place) ? size : sizeof(*place));
 	place->size = size;
 	return 0;
 }

@@ -1,6 +1,6 @@
 /* The header features that list BPF programs, which are named through their BTF type data. */
 #include "parts.h"
-#include "perfdata/bpf_programs.h"
+#include "perfdata/read/bpf_programs.h"
 
 #include <linux/btf.h>
 

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 enum {
-	AUX_TYPE_INTEL_PT = 1,
 	COPY_SIZE = 1 << 20
 };
 
@@ -153,8 +152,7 @@ int inject_host_time(struct auxflow_source *source, const char *arguments,
 		const struct auxflow_trace *trace = auxflow_session_trace(session);
 
 		result = correlate(source, arguments,
-				   trace->aux_type == AUX_TYPE_INTEL_PT ? trace->settings : NULL,
-				   error);
+				   trace->aux_type == AUX_TYPE_PT ? trace->settings : NULL, error);
 	}
 	auxflow_session_destroy(session);
 	return result;

@@ -2,6 +2,7 @@
 #include "command/summary.h"
 #include "jobs.h"
 #include "perfdata/write/encode.h"
+#include "sample/sample.h"
 
 #include <private/host.h>
 
@@ -62,11 +63,11 @@ static int pass_record(void *self, struct auxflow_session *session,
 
 static void gather_values(const struct auxflow_sample *sample, struct auxflow_values *values)
 {
-	*values = sample->extra ? sample->extra->values : (struct auxflow_values){ 0 };
+	*values = *sample_values(sample);
 	if (!(sample->event->attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) ||
 	    sample->event->synthesized)
 		values->branch_hardware_index = UINT64_MAX;
-	if (sample->extra && sample->extra->record)
+	if (sample_was_recorded(sample))
 		return;
 	if (!values->id && sample->event->id_count)
 		values->id = values->stream_id = sample->event->ids[0];
@@ -148,8 +149,7 @@ int inject_samples(struct auxflow_session_options session, const struct common_o
 	struct summary summary = { 0 };
 
 	summary_prepare(&summary, running, options);
-	if (running)
-		auxflow_session_destroy(running);
+	auxflow_session_destroy(running);
 	auxflow_text_free(&injector.text);
 	return summary_finish(&summary, result, error);
 }

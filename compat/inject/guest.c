@@ -19,6 +19,7 @@ struct merger {
 	struct auxflow_table host_ids;	  /* by the guest's own id */
 	const struct host_id *default_id; /* for records that perf made up, which have no id */
 	uint64_t last_id;
+	struct auxflow_table host_cpus; /* by tid: where that thread of the guest last ran */
 
 	bool has_started, has_waiting_record, guest_has_ended;
 	struct auxflow_record waiting; /* the guest's next, with the host's time */
@@ -102,7 +103,7 @@ static int index_id(struct merger *merger, uint64_t guest_id, struct auxflow_err
 	bool has_thread = (size_t)vcpu < merger->of_host.vcpu_count;
 	struct id_place place = { .id = host_id->id,
 				  .cpu = -1,
-				  .tid = has_thread ? merger->of_host.vcpus[vcpu].tid : 0 };
+				  .tid = has_thread ? merger->of_host.vcpu_tids[vcpu] : 0 };
 	struct id_guest machine = { merger->guest->machine_pid, vcpu };
 	size_t start = encode_begin(out, AUXFLOW_RECORD_ID_INDEX, 0);
 
@@ -208,6 +209,14 @@ static int fetch_from_guest(struct merger *merger, struct auxflow_error *error)
 	return 0;
 }
 
+static int32_t host_cpu_of(const struct merger *merger, int32_t vcpu)
+{
+	const int32_t *cpu =
+		auxflow_table_get(&merger->host_cpus, (uint32_t)merger->of_host.vcpu_tids[vcpu]);
+
+	return cpu ? *cpu : 0;
+}
+
 static int write_guest_record(struct merger *merger, struct auxflow_error *error)
 {
 	const struct auxflow_record *record = &merger->waiting;
@@ -223,7 +232,7 @@ static int write_guest_record(struct merger *merger, struct auxflow_error *error
 		return auxflow_fail(error, "%s: the host has no thread named \"CPU %d/KVM\"",
 				    merger->copier.source->recording->path, values.cpu);
 	if (values.cpu != -1)
-		values.cpu = merger->of_host.vcpus[values.cpu].cpu;
+		values.cpu = host_cpu_of(merger, values.cpu);
 	if (!host_id)
 		host_id = merger->default_id;
 	values.id = values.stream_id = host_id->id;
@@ -265,15 +274,21 @@ static int settle_round(struct merger *merger, struct auxflow_error *error)
 }
 
 /* As in perf, a vCPU's CPU is noted when it is the task that a switch in has replaced. */
-static void follow_switch(struct merger *merger, const struct auxflow_record *record)
+static int follow_switch(struct merger *merger, const struct auxflow_record *record,
+			 struct auxflow_error *error)
 {
 	const struct thread_record *other = (const void *)record->bytes;
 
 	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT || other->pid != merger->guest->machine_pid)
-		return;
-	for (size_t i = 0; i < merger->of_host.vcpu_count; i++)
-		if (merger->of_host.vcpus[i].tid == other->tid)
-			merger->of_host.vcpus[i].cpu = record->values.cpu;
+		return 0;
+
+	int32_t *cpu = auxflow_table_entry(&merger->host_cpus, (uint32_t)other->tid, &merger->arena,
+					   sizeof(*cpu));
+
+	if (!cpu)
+		return auxflow_out_of_memory(error);
+	*cpu = record->values.cpu;
+	return 0;
 }
 
 /* The guest must come after the host's threads exist, or their FORK records would cut the tie. */
@@ -296,8 +311,8 @@ static int merge_record(struct merger *merger, const struct auxflow_record *reco
 		merger->owes_round = true;
 		return 0;
 	}
-	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-		follow_switch(merger, record);
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && follow_switch(merger, record, error) < 0)
+		return -1;
 	if (record->values.time && record->values.time != UINT64_MAX)
 		merger->host_time = record->values.time;
 	if (is_sideband(record) && catch_up(merger, record->values.time, error) < 0)
@@ -351,6 +366,7 @@ int inject_guest(struct auxflow_source *source, struct writer *writer,
 	prescan_free(&merger.of_host);
 	prescan_free(&merger.of_guest);
 	auxflow_table_free(&merger.host_ids, NULL);
+	auxflow_table_free(&merger.host_cpus, NULL);
 	auxflow_arena_free(&merger.arena);
 	return copier_finish(&merger.copier, result, error);
 }

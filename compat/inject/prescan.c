@@ -27,18 +27,18 @@ static int note_thread(struct prescan *prescan, const struct comm_record *comm,
 	if (number >= AUXFLOW_MAX_CPUS)
 		return auxflow_fail(error, "thread %d runs vCPU %ld, and the limit is %d CPUs",
 				    comm->tid, number, AUXFLOW_MAX_CPUS);
-	if (auxflow_grow(&prescan->vcpus, &prescan->vcpu_capacity, number + 1,
-			 sizeof(struct vcpu)) < 0)
+	if (auxflow_grow(&prescan->vcpu_tids, &prescan->vcpu_capacity, number + 1,
+			 sizeof(int32_t)) < 0)
 		return auxflow_out_of_memory(error);
 	while (prescan->vcpu_count <= (size_t)number)
-		prescan->vcpus[prescan->vcpu_count++] = (struct vcpu){ 0 };
+		prescan->vcpu_tids[prescan->vcpu_count++] = 0;
 
-	struct vcpu *vcpu = &prescan->vcpus[number];
+	int32_t *tid = &prescan->vcpu_tids[number];
 
-	if (vcpu->tid && vcpu->tid != comm->tid)
-		return auxflow_fail(error, "threads %d and %d both run vCPU %ld", vcpu->tid,
-				    comm->tid, number);
-	vcpu->tid = comm->tid;
+	if (*tid && *tid != comm->tid)
+		return auxflow_fail(error, "threads %d and %d both run vCPU %ld", *tid, comm->tid,
+				    number);
+	*tid = comm->tid;
 	return 0;
 }
 
@@ -91,7 +91,7 @@ void prescan_free(struct prescan *prescan)
 {
 	if (prescan->reader)
 		prescan->reader->close(prescan->reader);
-	free(prescan->vcpus);
+	free(prescan->vcpu_tids);
 }
 
 static struct auxflow_clock clock_of(const struct prescan *prescan)

@@ -4,16 +4,11 @@
 
 #include "perfdata/format.h"
 
-struct vcpu {
-	int32_t tid; /* of the host thread that runs it, or 0 */
-	int32_t cpu; /* of the host, where it last ran */
-};
-
 struct prescan {
 	struct auxflow_source *reader; /* at its end, so it knows where every id was opened */
 	struct time_conversion_record clock;
 	bool has_finished_init;
-	struct vcpu *vcpus; /* of the asked-for process */
+	int32_t *vcpu_tids; /* the thread of the given process that runs each vCPU, or 0 */
 	size_t vcpu_count, vcpu_capacity;
 };
 

@@ -1,4 +1,4 @@
-/* The door of libauxflow-perfdata. It behaves as the newest dialect, whatever the environment. */
+/* What libauxflow-perfdata exports. It behaves as the newest dialect, whatever the environment. */
 #include "options/dialect.h"
 #include "options/itrace.h"
 #include "perfdata/perfdata.h"

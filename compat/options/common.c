@@ -143,6 +143,17 @@ int common_options_finish(struct common_options *options, struct auxflow_error *
 	return follow_config(options, error);
 }
 
+int common_options_parse(const struct option_group *groups, const char *usage, int argc,
+			 char **argv, struct auxflow_error *error)
+{
+	int operands = options_parse(groups, usage, argc, argv, error);
+
+	if (operands > 0 && operands < argc)
+		return auxflow_fail(error, "unexpected argument '%s'; name the recording with -i",
+				    argv[operands]);
+	return operands > 0 ? 1 : operands;
+}
+
 static bool belongs_to_another_user(const char *path)
 {
 	struct stat status;

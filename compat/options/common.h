@@ -31,6 +31,10 @@ struct common_options {
 /* -i, -f, -v, --itrace, the options that locate kernels and binaries, and auxflow's own. */
 struct option_group common_options_group(struct common_options *options);
 
+/* Like options_parse(), for a command that takes no operands. Returns 1, or an options_result. */
+int common_options_parse(const struct option_group *groups, const char *usage, int argc,
+			 char **argv, struct auxflow_error *error);
+
 /* After parsing: reads the environment and perf's configuration, and checks the values. */
 int common_options_finish(struct common_options *options, struct auxflow_error *error);
 

@@ -228,6 +228,12 @@ static inline uint64_t round_up_to(uint64_t size, uint64_t power_of_two)
 	return (size + power_of_two - 1) & ~(power_of_two - 1);
 }
 
+/* The types in an AUXTRACE_INFO record. */
+enum {
+	AUX_TYPE_PT = 1,
+	AUX_TYPE_BTS = 2
+};
+
 /*
  * The fields of a plugin's own event travel in an EVENT_UPDATE record of this kind ("auxflds1"),
  * which perf does not know and passes over in silence. After the id comes a count, and then for

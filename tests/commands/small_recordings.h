@@ -1,4 +1,4 @@
-/* Small recordings for the suites of the summary, doctor, pack and verify. */
+/* Small recordings for the suites of the commands, and of what they host. */
 #ifndef TESTS_COMMANDS_SMALL_RECORDINGS_H
 #define TESTS_COMMANDS_SMALL_RECORDINGS_H
 
@@ -10,6 +10,9 @@ const char *small_recording_with_build_id(const char *path, const uint8_t id[20]
 /* Makes the ELF file @path, which has that code where a small recording with a build id seeks it.
  */
 void wrap_small_code(const char *folder, const char *build_id, const char *path);
+
+/* A file with symbols that runs at LOW_CODE and HIGH_CODE by turns. */
+const char *small_recording_at_two_addresses(void);
 
 /* The recording "calls" in a new folder, with its three files below "root". */
 const char *small_recording_with_root(void);

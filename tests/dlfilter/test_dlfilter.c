@@ -1,5 +1,5 @@
 /* Filters are built against perf's own header, and mostly run under both hosts. */
-#include "system/system.h"
+#include "commands/small_recordings.h"
 
 #define FILTERS SOURCE_ROOT "/tests/dlfilter/filters"
 #define EXAMPLE SOURCE_ROOT "/Documentation/examples/dlfilters/crossings.c"
@@ -65,6 +65,19 @@ START_TEST(every_value_and_answer_is_perfs)
 		char *arguments = test_format("%s --dlfilter %s", cases[i][1], probe);
 
 		ck_assert_uint_gt(assert_like_perf(scenario_folder(cases[i][0]), arguments), 20);
+	}
+}
+
+START_TEST(a_file_at_two_addresses_is_told_of_as_by_perf)
+{
+	static const char *const filters[] = { "", "--symbols second", "--symbols 0x400003" };
+	const char *folder = small_recording_at_two_addresses(), *probe = filter("probe");
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(filters); i++) {
+		char *arguments = test_format("--itrace=be %s --dlfilter %s", filters[i], probe);
+
+		test_assert_contains(decode(folder, arguments), " second+0 ");
+		ck_assert_uint_gt(assert_like_perf(folder, arguments), 200);
 	}
 }
 
@@ -267,10 +280,11 @@ START_TEST(a_script_gets_what_the_filter_keeps)
 }
 
 TEST_SUITE("dlfilter", the_manuals_example_runs, every_value_and_answer_is_perfs,
-	   the_hooks_surround_the_other_filters, source_lines_have_full_paths,
-	   decode_errors_keep_their_places, speed_settings_and_shards_change_nothing,
-	   what_a_filter_prints_lands_as_under_perf, object_code_is_cut_at_the_end_of_its_map,
-	   the_callers_size_is_honoured, names_last_until_the_filter_stops,
-	   a_filter_that_exits_loses_no_line, errors_end_the_run_after_the_earlier_lines,
-	   a_filter_that_will_not_load_is_named, filters_are_sought_and_listed_as_by_perf,
-	   a_script_gets_what_the_filter_keeps, a_plugins_event_reaches_the_filter)
+	   a_file_at_two_addresses_is_told_of_as_by_perf, source_lines_have_full_paths,
+	   the_hooks_surround_the_other_filters, decode_errors_keep_their_places,
+	   speed_settings_and_shards_change_nothing, what_a_filter_prints_lands_as_under_perf,
+	   object_code_is_cut_at_the_end_of_its_map, the_callers_size_is_honoured,
+	   names_last_until_the_filter_stops, a_filter_that_exits_loses_no_line,
+	   errors_end_the_run_after_the_earlier_lines, a_filter_that_will_not_load_is_named,
+	   filters_are_sought_and_listed_as_by_perf, a_script_gets_what_the_filter_keeps,
+	   a_plugins_event_reaches_the_filter)

@@ -2,7 +2,7 @@
 #include "machine/machines.h"
 #include "machine/small_kernel.h"
 #include "machine/symbol_named.h"
-#include "perfdata/bpf_programs.h"
+#include "perfdata/read/bpf_programs.h"
 
 #include <auxflow/source.h>
 #include <private/image.h>

@@ -1,4 +1,5 @@
 /* What scripts are given, mostly beside what perf gives them. */
+#include "commands/small_recordings.h"
 #include "interface/places.h"
 #include "python/scripts.h"
 #include <stdlib.h>
@@ -35,6 +36,17 @@ START_TEST(every_argument_is_perfs)
 			assert_like_perf(scenario_folder(cases[i][0]),
 					 test_format("%s -s " CALLBACKS " 11", cases[i][1])),
 			4);
+}
+
+START_TEST(a_file_at_two_addresses_is_told_of_as_by_perf)
+{
+	/* perf leaves parts of these two uninitialised. */
+	const char *script = script_of("def process_event(event):\n"
+				       "    del event['attr'], event['sample']['values']\n"
+				       "    print(event)\n");
+	char *arguments = test_format("--itrace=be -s %s", script);
+
+	ck_assert_uint_gt(assert_like_perf(small_recording_at_two_addresses(), arguments), 200);
 }
 
 START_TEST(a_vm_exit_keeps_its_letters)
@@ -230,7 +242,8 @@ START_TEST(a_dlfilter_chooses_the_scripts_samples)
 }
 
 TEST_SUITE("python callbacks", the_manuals_example_counts_every_branch, every_argument_is_perfs,
-	   a_vm_exit_keeps_its_letters, guests_reach_all_three_callbacks_and_lost_counts_are_given,
+	   a_file_at_two_addresses_is_told_of_as_by_perf,
+	   guests_reach_all_three_callbacks_and_lost_counts_are_given, a_vm_exit_keeps_its_letters,
 	   throttling_and_cut_registers_are_as_in_perf, names_that_are_not_utf8_arrive_escaped,
 	   tracepoints_have_their_own_handlers, source_lines_are_perfs,
 	   the_itrace_letters_are_set_once_unless_the_user_has,

@@ -36,7 +36,8 @@ compat/perfdata
 compat/perfdata/read
 compat/perfdata/write
 compat/options
-compat/library compat/filter compat/sample compat/command
+compat/library compat/filter compat/sample
+compat/command
 compat/dump
 compat/script/print
 compat/script/cache

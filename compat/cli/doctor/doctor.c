@@ -11,8 +11,9 @@ struct doctor {
 	struct auxflow_text text;
 };
 
-static int run(struct doctor *doctor, struct auxflow_error *error)
+static int run(void *self, struct auxflow_error *error)
 {
+	struct doctor *doctor = self;
 	const struct recording_stats *stats = &doctor->stats;
 
 	if (stats_gather(&doctor->stats, &doctor->common, error) ||
@@ -39,16 +40,14 @@ int doctor_main(int argc, char **argv)
 		  "print one JSON object instead of text", NULL },
 	};
 	struct doctor doctor = { 0 };
-	struct auxflow_error error;
-	int parsed = stats_parse_options(&doctor.common, (struct option_group){ specs, 1, &doctor },
-					 "auxflow doctor [OPTION]...\n\n" STATS_USAGE, argc, argv,
-					 &error);
-	int status = parsed == OPTIONS_FAILED ? EXIT_USAGE : EXIT_SUCCESS;
+	const struct stats_command command = {
+		.usage = "auxflow doctor [OPTION]...\n\n" STATS_USAGE,
+		.common = &doctor.common,
+		.own = { specs, AUXFLOW_COUNT(specs), &doctor },
+		.run = run,
+	};
+	int status = stats_run_command(&command, argc, argv);
 
-	if (parsed > 0 && run(&doctor, &error))
-		status = EXIT_FAILURE;
-	if (status)
-		fprintf(stderr, "auxflow: %s\n", error.message);
 	auxflow_text_free(&doctor.text);
 	report_free(&doctor.report);
 	stats_free(&doctor.stats);

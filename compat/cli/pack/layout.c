@@ -190,6 +190,7 @@ int layout_plan(struct layout *layout, const char *input, struct auxflow_error *
 	const struct recording_stats *stats = layout->stats;
 	struct manifest *manifest = layout->manifest;
 
+	layout_find_needed_kernels(layout);
 	add_recording(layout, input);
 	add_images(layout, true);
 	layout_add_guest_options(layout);
@@ -210,4 +211,5 @@ void layout_free(struct layout *layout)
 {
 	auxflow_text_free(&layout->words);
 	auxflow_table_free(&layout->paths, NULL);
+	auxflow_table_free(&layout->kernels, NULL);
 }

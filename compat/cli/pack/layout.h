@@ -12,9 +12,10 @@ struct layout {
 	const struct auxflow_image_options *options;
 	bool takes_any_file;
 
-	bool is_directory;	    /* the packed recording is one */
-	struct auxflow_text words;  /* the options that decode it, besides --symfs */
-	struct auxflow_table paths; /* the one file behind each recorded path */
+	bool is_directory;	      /* the packed recording is one */
+	struct auxflow_text words;    /* the options that decode it, besides --symfs */
+	struct auxflow_table paths;   /* the one file behind each recorded path */
+	struct auxflow_table kernels; /* holds the pid of each machine whose kernel ran */
 	size_t left_out;
 };
 
@@ -24,6 +25,7 @@ int layout_plan(struct layout *layout, const char *input, struct auxflow_error *
 void layout_free(struct layout *layout);
 
 /* layout_kernels.c */
+void layout_find_needed_kernels(struct layout *layout);
 void layout_add_kernel(struct layout *layout, struct auxflow_image *image);
 void layout_add_guest_options(struct layout *layout);
 /* Whether the host's kernel comes from a kallsyms, which a directory can bring along unasked. */

@@ -35,15 +35,20 @@ static const char *kallsyms_of(struct auxflow_image *image)
 }
 
 /* A kernel is needed for the names of its modules too, and to tell where its switches are. */
-static bool is_needed(const struct layout *layout, struct auxflow_image *kernel)
+void layout_find_needed_kernels(struct layout *layout)
 {
 	const struct recording_stats *stats = layout->stats;
 
 	for (struct auxflow_image *image = NULL; (image = stats_next_image(stats, image));)
 		if (auxflow_image_is_kernel(image) && stats_image_use(stats, image) &&
-		    auxflow_image_machine_pid(image) == auxflow_image_machine_pid(kernel))
-			return true;
-	return false;
+		    auxflow_table_put(&layout->kernels, (uint32_t)auxflow_image_machine_pid(image),
+				      image))
+			layout->manifest->failed = true;
+}
+
+static bool is_needed(const struct layout *layout, struct auxflow_image *kernel)
+{
+	return auxflow_table_get(&layout->kernels, (uint32_t)auxflow_image_machine_pid(kernel));
 }
 
 bool layout_needs_kcore_folder(const struct layout *layout)

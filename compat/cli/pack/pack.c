@@ -101,13 +101,15 @@ static int write_and_report(struct pack *pack, struct auxflow_error *error)
 	return result;
 }
 
-static int run(struct pack *pack, struct auxflow_error *error)
+static int run(void *self, struct auxflow_error *error)
 {
-	int length = (int)strlen(pack->output);
+	struct pack *pack = self;
+	const char *output = pack->output ? pack->output : "perf.pack";
+	int length = (int)strlen(output);
 
-	while (length > 1 && pack->output[length - 1] == '/')
+	while (length > 1 && output[length - 1] == '/')
 		length--;
-	pack->output = manifest_format(&pack->manifest, "%.*s", length, pack->output);
+	pack->output = manifest_format(&pack->manifest, "%.*s", length, output);
 	if (pack->manifest.failed)
 		return auxflow_out_of_memory(error);
 	if (manifest_check_place(pack->output, error) ||
@@ -125,18 +127,14 @@ int pack_main(int argc, char **argv)
 		  "take code from files that are not ELF too", NULL },
 	};
 	struct pack pack = { 0 };
-	struct auxflow_error error;
-	int parsed = stats_parse_options(
-		&pack.common, (struct option_group){ specs, AUXFLOW_COUNT(specs), &pack },
-		"auxflow pack [OPTION]...\n\n" STATS_USAGE, argc, argv, &error);
-	int status = parsed == OPTIONS_FAILED ? EXIT_USAGE : EXIT_SUCCESS;
+	const struct stats_command command = {
+		.usage = "auxflow pack [OPTION]...\n\n" STATS_USAGE,
+		.common = &pack.common,
+		.own = { specs, AUXFLOW_COUNT(specs), &pack },
+		.run = run,
+	};
+	int status = stats_run_command(&command, argc, argv);
 
-	if (!pack.output)
-		pack.output = "perf.pack";
-	if (parsed > 0 && run(&pack, &error))
-		status = EXIT_FAILURE;
-	if (status)
-		fprintf(stderr, "auxflow: %s\n", error.message);
 	auxflow_output_close(&pack.spool);
 	manifest_free(&pack.manifest);
 	return status;

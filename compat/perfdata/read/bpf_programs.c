@@ -1,4 +1,4 @@
-#include "perfdata/bpf_programs.h"
+#include "perfdata/read/bpf_programs.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 #include "perfdata/read/catalog.h"
-#include "perfdata/bpf_programs.h"
+#include "perfdata/read/bpf_programs.h"
 
 #include "perfdata/read/names.h"
 #include "perfdata/swap.h"

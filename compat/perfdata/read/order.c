@@ -39,15 +39,20 @@ static size_t end_of_run(const struct order *order, size_t start)
 
 static void merge(struct order *order, size_t start, size_t middle, size_t end)
 {
-	const struct waiting_record *items = order->items;
-	size_t left = start, right = middle;
+	const struct waiting_record *left = order->items + start, *left_end = order->items + middle;
+	const struct waiting_record *right = left_end, *right_end = order->items + end;
+	struct waiting_record *to = order->spare + start;
 
-	for (size_t to = start; to < end; to++) {
-		bool from_left =
-			right == end || (left < middle && items[left].time <= items[right].time);
+	/* CPUs take turns too irregularly to branch on. */
+	while (left < left_end && right < right_end) {
+		bool from_left = left->time <= right->time;
 
-		order->spare[to] = items[from_left ? left++ : right++];
+		*to++ = *(from_left ? left : right);
+		left += from_left;
+		right += !from_left;
 	}
+	to = mempcpy(to, left, (size_t)(left_end - left) * sizeof(*to));
+	memcpy(to, right, (size_t)(right_end - right) * sizeof(*to));
 }
 
 /* Each CPU's buffer is already in order, so merging the runs that are there takes few passes. */

@@ -10,8 +10,8 @@
 struct waiting_record {
 	uint64_t time, offset;
 	const uint8_t *bytes;
-	const char *file;
-	bool is_copy; /* whoever takes it frees @bytes */
+	uint32_t input; /* its file, by number */
+	bool is_copy;	/* whoever takes it frees @bytes */
 };
 
 /* All zeroes is empty. */
@@ -28,8 +28,15 @@ void order_finish_round(struct order *order);
 void order_finish(struct order *order);
 void order_free(struct order *order);
 
+/* Sorted records lie all over the file, so each is fetched some time before its turn. */
 static inline const struct waiting_record *order_take(struct order *order)
 {
+	const size_t ahead = 8;
+
+	if (order->next + ahead < order->ready) {
+		__builtin_prefetch(order->items[order->next + ahead].bytes);
+		__builtin_prefetch(order->items[order->next + ahead].bytes + 63);
+	}
 	return order->next < order->ready ? &order->items[order->next++] : NULL;
 }
 

@@ -62,7 +62,7 @@ static int hold_back(struct reader *reader, const struct raw_record *raw,
 		.time = event ? sample_time(event->layout.attr, header) : 0,
 		.offset = raw->offset,
 		.bytes = (const uint8_t *)header,
-		.file = raw->file,
+		.input = (uint32_t)reader->current_input,
 		.is_copy = (const void *)header == reader->aligned,
 	};
 	void *copy = NULL;
@@ -120,7 +120,7 @@ static int deliver_waiting(struct reader *reader, const struct waiting_record *w
 	free(reader->copy);
 	reader->copy = waiting->is_copy ? (void *)waiting->bytes : NULL;
 	record->bytes = waiting->bytes;
-	record->file = waiting->file;
+	record->file = reader->inputs[waiting->input].name;
 	record->file_offset = waiting->offset;
 	return reader_read_kernel_record(reader, record, error) < 0 ? -1 : 1;
 }

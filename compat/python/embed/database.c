@@ -181,8 +181,8 @@ static void put_sample(struct database *database, const struct db_sample *row, i
 		symbol_id(&row->to), row->to.offset, edge->to, sample->period, values->weight,
 		values->transaction, values->data_source, edge->flags & ~(uint32_t)MARKS,
 		(edge->flags & FLAG(IN_TX)) != 0, path, sample->ipc_instructions,
-		sample->ipc_cycles, edge->flags, sample_id(sample, sample_values(sample)->id),
-		sample_id(sample, sample_values(sample)->stream_id), values->instruction_latency);
+		sample->ipc_cycles, edge->flags, sample_id(sample, values->id),
+		sample_id(sample, values->stream_id), values->instruction_latency);
 	if (database->handlers[TABLE_SAMPLE] && sample->event->attr->type == AUXFLOW_TYPE_SYNTH)
 		PUT_ROW(database, TABLE_SYNTH, "(LLN)", row->id, sample->event->attr->config,
 			bytes_object(values->raw, values->raw_size));

@@ -37,7 +37,8 @@ struct db_comm {
 	const char *name;
 	uint64_t start;
 	bool from_exec;
-	struct db_comm *earlier;
+	bool is_renaming;	 /* its thread had a name before */
+	struct db_comm *program; /* the name from the last exec, or NULL if it is this one */
 };
 
 struct db_thread {

@@ -51,6 +51,15 @@ static struct db_machine *written_machine(struct database *database,
 	return entry;
 }
 
+/* What a name that replaces @earlier without an exec has as its program. */
+static struct db_comm *program_before(struct db_comm *earlier)
+{
+	/* A first name with no time was inherited in a fork that perf made up. */
+	if (!earlier->from_exec && !earlier->is_renaming && !earlier->start)
+		return NULL;
+	return earlier->program ? earlier->program : earlier;
+}
+
 /* A placeholder is overwritten, so it keeps the row that it may have had. */
 static void rename_thread(struct database *database, struct db_thread *thread, const char *name,
 			  uint64_t time, bool from_exec)
@@ -61,9 +70,12 @@ static void rename_thread(struct database *database, struct db_thread *thread, c
 		comm = database_alloc(database, sizeof(*comm));
 		if (!comm)
 			return;
-		comm->earlier = thread->comm;
+		comm->is_renaming = true;
+		comm->program = from_exec ? NULL : program_before(thread->comm);
 	}
-	*comm = (struct db_comm){ comm->id, name, time, from_exec, comm->earlier };
+	comm->name = name;
+	comm->start = time;
+	comm->from_exec = from_exec;
 	thread->comm = comm;
 	thread->named = true;
 }
@@ -105,15 +117,7 @@ static struct db_thread *thread_of(struct database *database, const struct auxfl
 /* The name that a process got when it last began a program. */
 static struct db_comm *program_of(const struct db_machine *machine, const struct db_thread *leader)
 {
-	struct db_comm *comm = leader->comm;
-
-	if (!machine->marks_execs)
-		return comm;
-	/* A first name with no time was inherited in a fork that perf made up. */
-	while (!comm->from_exec && comm->earlier &&
-	       (comm->earlier->from_exec || comm->earlier->earlier || comm->earlier->start))
-		comm = comm->earlier;
-	return comm;
+	return machine->marks_execs && leader->comm->program ? leader->comm->program : leader->comm;
 }
 
 /* Each of these two returns whether the row is new. */

@@ -8,6 +8,15 @@ struct place_names {
 	enum name image, build_id, map_start, map_end, symbol, offset;
 };
 
+static const struct place_names ip_keys = {
+	NAME_dso, NAME_dso_bid, NAME_dso_map_start, NAME_dso_map_end, NAME_symbol, NAME_symoff,
+};
+
+static const struct place_names addr_keys = {
+	NAME_addr_dso,	       NAME_addr_dso_bid, NAME_addr_dso_map_start,
+	NAME_addr_dso_map_end, NAME_addr_symbol,  NAME_addr_symoff,
+};
+
 bool has_target(const struct auxflow_sample *sample)
 {
 	return (sample->event->attr->sample_type & PERF_SAMPLE_ADDR) &&
@@ -29,6 +38,18 @@ static void put_place_keys(struct builder *builder, const struct place_names *na
 		return;
 	put(builder, names->symbol, lasting_string(script, auxflow_symbol_name(place.symbol)));
 	put_number(builder, names->offset, offset_in_symbol(&place));
+}
+
+/* Those of the keys above whose values depend on where the image is mapped. */
+static void put_map_keys(struct builder *builder, const struct place_names *names,
+			 struct auxflow_location place)
+{
+	if (!place.map)
+		return;
+	put_number(builder, names->map_start, place.map->start);
+	put_number(builder, names->map_end, place.map->end);
+	if (place.symbol && place.offset >= place.symbol->end)
+		put_number(builder, names->offset, offset_in_symbol(&place));
 }
 
 /* A sample that read no counter has one of zeroes, unless its event reads a group. */
@@ -86,9 +107,8 @@ static void put_values(struct builder *builder, const struct auxflow_sample *sam
 	bool has_ids = builder->script->dialect->script_sample_ids;
 
 	if (has_ids) {
-		put_number(builder, NAME_id, sample_id(sample, sample_values(sample)->id));
-		put_number(builder, NAME_stream_id,
-			   sample_id(sample, sample_values(sample)->stream_id));
+		put_number(builder, NAME_id, sample_id(sample, values->id));
+		put_number(builder, NAME_stream_id, sample_id(sample, values->stream_id));
 	}
 	put_id(builder, NAME_pid, sample->context->pid);
 	put_id(builder, NAME_tid, sample->context->tid);
@@ -109,10 +129,6 @@ static void put_values(struct builder *builder, const struct auxflow_sample *sam
 
 static PyObject *inner_dictionary(struct script *script, const struct auxflow_sample *sample)
 {
-	static const struct place_names target = {
-		NAME_addr_dso,	       NAME_addr_dso_bid, NAME_addr_dso_map_start,
-		NAME_addr_dso_map_end, NAME_addr_symbol,  NAME_addr_symoff,
-	};
 	const struct auxflow_edge *edge = sample->edge;
 	struct builder builder = { script, PyDict_New() };
 
@@ -124,7 +140,7 @@ static PyObject *inner_dictionary(struct script *script, const struct auxflow_sa
 	put_number(&builder, NAME_cpumode, edge->cpumode);
 	if (has_target(sample)) {
 		put(&builder, NAME_addr_correlates_sym, PyBool_FromLong(true));
-		put_place_keys(&builder, &target,
+		put_place_keys(&builder, &addr_keys,
 			       auxflow_locate_target(sample->context, edge->cpumode, edge->to));
 	}
 	if (edge->flags) {
@@ -163,7 +179,7 @@ static void put_registers(struct builder *builder, const struct auxflow_sample *
 	const struct perf_event_attr *attr = sample->event->attr;
 	const struct auxflow_values *values = sample_values(sample);
 	struct script *script = builder->script;
-	uint64_t stated = sample->extra && sample->extra->record ? attr->sample_type : 0;
+	uint64_t stated = sample_was_recorded(sample) ? attr->sample_type : 0;
 	bool always = script->dialect->script_empty_registers;
 
 	if (always || values->interrupt_registers.values || (stated & PERF_SAMPLE_REGS_INTR))
@@ -221,10 +237,6 @@ static void put_event(struct builder *builder, const struct auxflow_event *event
 PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *sample,
 			    PyObject *callchain)
 {
-	static const struct place_names own = {
-		NAME_dso,	  NAME_dso_bid, NAME_dso_map_start,
-		NAME_dso_map_end, NAME_symbol,	NAME_symoff,
-	};
 	const struct auxflow_values *values = sample_values(sample);
 	const struct auxflow_context *context = sample->context;
 	struct builder builder = { script, PyDict_New() };
@@ -233,7 +245,7 @@ PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *
 	put(&builder, NAME_sample, inner_dictionary(script, sample));
 	put(&builder, NAME_raw_buf, bytes_object(values->raw, values->raw_size));
 	put(&builder, NAME_comm, lasting_string(script, context->task ? context->task->comm : ""));
-	put_place_keys(&builder, &own,
+	put_place_keys(&builder, &ip_keys,
 		       auxflow_locate(context, sample->edge->cpumode, sample->edge->from));
 	put(&builder, NAME_callchain, callchain);
 	put(&builder, NAME_brstack, branch_list(script, sample, false));
@@ -242,4 +254,27 @@ PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *
 	if (auxflow_event_is_own(sample->event))
 		put(&builder, NAME_fields, declared_fields(sample));
 	return builder.dict;
+}
+
+/* Python keeps a key's place when its value is replaced. */
+bool sample_dictionary_move(struct script *script, const struct auxflow_sample *sample,
+			    PyObject *outer, PyObject *inner)
+{
+	const struct auxflow_context *context = sample->context;
+	const struct auxflow_edge *edge = sample->edge;
+	struct builder outside = { script, reference_to(outer) },
+		       inside = { script, reference_to(inner) };
+
+	put(&outside, NAME_comm, lasting_string(script, context->task->comm));
+	put_map_keys(&outside, &ip_keys, auxflow_locate(context, edge->cpumode, edge->from));
+	put_id(&inside, NAME_pid, context->pid);
+	put_id(&inside, NAME_tid, context->tid);
+	put_number(&inside, NAME_ip, edge->from);
+	put_number(&inside, NAME_addr, edge->to);
+	if (has_target(sample))
+		put_map_keys(&inside, &addr_keys,
+			     auxflow_locate_target(context, edge->cpumode, edge->to));
+	Py_XDECREF(outside.dict);
+	Py_XDECREF(inside.dict);
+	return outside.dict && inside.dict;
 }

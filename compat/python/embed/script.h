@@ -114,6 +114,9 @@ bool has_target(const struct auxflow_sample *sample);
 /* The argument of process_event(). */
 PyObject *sample_dictionary(struct script *script, const struct auxflow_sample *sample,
 			    PyObject *callchain);
+/* Makes a sample's dictionary, and the one inside it, fit another with the same site and event. */
+bool sample_dictionary_move(struct script *script, const struct auxflow_sample *sample,
+			    PyObject *outer, PyObject *inner);
 
 /* templates.c: the same dictionary, copied from an earlier one if possible. */
 PyObject *quick_sample_dictionary(struct script *script, const struct auxflow_sample *sample);

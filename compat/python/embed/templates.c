@@ -1,24 +1,31 @@
 /*
  * Samples of one edge in one thread differ only in their time and counts. So a finished dictionary
  * is kept as a template, and scripts get copies: Python copies a dictionary several times faster
- * than it fills one. A copy shares only immutable values, so scripts may keep or change it.
+ * than it fills one. A copy shares only immutable values, so scripts may keep or change it. When
+ * another process comes to the same site, only the template's addresses and ids are replaced.
  */
 #include "script.h"
 
 /* A template takes about 2 KiB. */
 #define TEMPLATE_COUNT 8192
 
-/* All that a template depends on. It has no padding, so that it can be compared as bytes. */
-struct template_key {
-	uint64_t edge, space, kernel;
+/* Neither key has padding, so that they can be compared as bytes. */
+struct site_key {
 	const struct auxflow_event *event;
+	uint64_t site; /* 0 if the edge has none */
+	int32_t machine_pid, vcpu;
+};
+
+struct thread_key {
+	uint64_t edge, space, kernel;
 	const char *comm;
-	int32_t pid, tid, machine_pid, vcpu;
+	int32_t pid, tid;
 };
 
 struct template
 {
-	struct template_key key;
+	struct site_key site;
+	struct thread_key thread;
 	PyObject *outer, *inner, *counters;
 	uint64_t period;
 	int32_t cpu;
@@ -44,47 +51,60 @@ void templates_clear(struct script *script)
 	script->templates = NULL;
 }
 
-static struct template_key key_of(const struct auxflow_sample *sample)
+static struct thread_key thread_key_of(const struct auxflow_sample *sample)
 {
 	const struct auxflow_context *context = sample->context;
 
-	return (struct template_key){
+	return (struct thread_key){
 		.edge = sample->edge->id,
 		.space = auxflow_space_id(context->task->space),
 		.kernel = context->kernel ? auxflow_space_id(context->kernel) : 0,
-		.event = sample->event,
 		.comm = context->task->comm,
 		.pid = context->pid,
 		.tid = context->tid,
-		.machine_pid = context->machine_pid,
-		.vcpu = context->vcpu,
 	};
 }
 
-static struct template *find_template(struct script *script, const struct auxflow_sample *sample)
+static bool fill(struct script *script, struct template *template,
+		 const struct auxflow_sample *sample)
 {
-	struct template_key key = key_of(sample);
-	/* Edges are numbered as they are met, so those of one loop do not collide. */
-	uint64_t slot = key.edge + auxflow_hash(sample->event->index, (uint32_t)key.tid);
-	struct template *template = &script->templates->slots[slot % TEMPLATE_COUNT];
-
-	if (template->outer && !memcmp(&template->key, &key, sizeof(key)))
-		return template;
-
 	struct auxflow_sample plain = *sample;
 
 	plain.ipc_instructions = plain.ipc_cycles = 0;
 	Py_XDECREF(template->outer);
 	*template = (struct template){
-		.key = key,
 		.outer = sample_dictionary(script, &plain, PyList_New(0)),
 		.period = sample->period,
 		.cpu = sample->context->cpu,
 	};
 	if (!template->outer)
-		return NULL;
+		return false;
 	template->inner = PyDict_GetItem(template->outer, script->names[NAME_sample]);
 	template->counters = PyDict_GetItem(template->inner, script->names[NAME_values]);
+	return true;
+}
+
+static struct template *find_template(struct script *script, const struct auxflow_sample *sample)
+{
+	const struct auxflow_context *context = sample->context;
+	struct site_key site = { sample->event, auxflow_edge_site(context, sample->edge),
+				 context->machine_pid, context->vcpu };
+	struct thread_key thread = thread_key_of(sample);
+	/* Threads that run at the same time would keep moving one template to and fro. */
+	int32_t queue = context->cpu >= 0 ? context->cpu : context->tid;
+	/* Edges are numbered as they are met, so those of one loop do not collide. */
+	uint64_t slot = (uint32_t)thread.edge + auxflow_hash(sample->event->index, (uint32_t)queue);
+	struct template *template = &script->templates->slots[slot % TEMPLATE_COUNT];
+	bool is_alike = template->outer && !memcmp(&template->site, &site, sizeof(site));
+
+	if (is_alike && !memcmp(&template->thread, &thread, sizeof(thread)))
+		return template;
+	if (is_alike && site.site
+		    ? !sample_dictionary_move(script, sample, template->outer, template->inner)
+		    : !fill(script, template, sample))
+		return NULL;
+	template->site = site;
+	template->thread = thread;
 	return template;
 }
 
