@@ -124,7 +124,7 @@ START_TEST(a_return_finds_the_newest_frame_at_any_depth)
 			match--;
 		far_returns += match && depth - match > NEAR_FRAMES;
 		depth = match ? match - 1 : depth;
-		ck_assert_uint_eq(stack->depth, depth);
+		ck_assert_uint_eq(stack->frames.depth, depth);
 	}
 	ck_assert_uint_gt(far_returns, 100);
 	thread_stack_destroy(stack);
@@ -140,7 +140,7 @@ START_TEST(returns_that_match_no_call_are_quick)
 		follow(stack, AUXFLOW_FLAG_CALL, 2, 1);
 		follow(stack, AUXFLOW_FLAG_RETURN, 1, 3);
 	}
-	ck_assert_uint_eq(stack->depth, count);
+	ck_assert_uint_eq(stack->frames.depth, count);
 	thread_stack_destroy(stack);
 }
 

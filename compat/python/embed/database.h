@@ -47,7 +47,7 @@ struct db_thread {
 	struct db_comm *comm;
 	bool named; /* or else @comm is a placeholder */
 	/* One, but the idle thread has one for each CPU. Each may be NULL. */
-	struct call_stack **stacks;
+	struct db_stack **stacks;
 	size_t stack_count;
 	/* A thread that is gone runs on in the kernel, until no queue is tracing it. */
 	bool is_gone;

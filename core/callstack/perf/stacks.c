@@ -165,12 +165,13 @@ static struct thread_stack *find_or_add(struct pass *pass, const struct auxflow_
 }
 
 static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
-			  const struct thread_stack *stack, const struct sample_point *point)
+			  const struct thread_stack *stack,
+			  const struct auxflow_sample_point *point)
 {
 	/* The size asked for leaves out the first marker, except in PEBS samples. */
 	size_t room = pass->stacks->options.itrace->callchain_size +
 		      (sample->event->synthesized || point->late);
-	size_t most = 2 * ((stack ? stack->depth : 0) + 1);
+	size_t most = 2 * ((stack ? stack->frames.depth : 0) + 1);
 	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
 
 	room = room < most ? room : most;
@@ -181,11 +182,12 @@ static void add_callchain(struct pass *pass, struct auxflow_sample *sample,
 	if (pass->failed)
 		return;
 	extra->values.callchain = chain;
-	extra->values.callchain_length = thread_stack_callchain(stack, point, chain, room);
+	extra->values.callchain_length =
+		auxflow_frames_callchain(stack ? &stack->frames : NULL, point, chain, room);
 }
 
 static void add_branches(struct pass *pass, struct auxflow_sample *sample,
-			 const struct thread_stack *stack, const struct sample_point *point)
+			 const struct thread_stack *stack, const struct auxflow_sample_point *point)
 {
 	size_t room = pass->stacks->options.itrace->last_branches_size;
 	struct auxflow_extra *extra = auxflow_sample_extra(pass->samples, sample);
@@ -210,7 +212,7 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 	/* Before its first trace perf has not looked for the kernel, and finds it everywhere. */
 	uint64_t kernel_start =
 		sample->depth == DEPTH_BEFORE_TRACE ? 0 : pass->stacks->kernel_start;
-	struct sample_point point = { sample->edge->from, kernel_start, late };
+	struct auxflow_sample_point point = { sample->edge->from, kernel_start, late };
 	uint64_t type = sample->event->attr->sample_type;
 	bool chain =
 		late ? itrace->add_callchain : itrace->callchain && type & PERF_SAMPLE_CALLCHAIN;
@@ -228,7 +230,7 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 
 static int32_t depth_of(const struct thread_stack *stack)
 {
-	return stack ? (int32_t)stack->depth : -1;
+	return stack ? (int32_t)stack->frames.depth : -1;
 }
 
 /* Completes a sample that was recorded, not synthesized. Its stacks are its host thread's. */
@@ -276,7 +278,7 @@ static void complete_sample(struct pass *pass, struct auxflow_sample *sample,
 static void fail_to_follow(struct pass *pass, const struct thread_stack *stack)
 {
 	pass->failed = true;
-	pass->is_too_deep |= stack->depth >= AUXFLOW_MAX_CALL_DEPTH;
+	pass->is_too_deep |= stack->frames.depth >= AUXFLOW_MAX_CALL_DEPTH;
 }
 
 static void follow_branch(struct pass *pass, struct thread_stack *stack,
@@ -396,7 +398,7 @@ follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps, 
 		if (changes_stack(step) && !thread_stack_follow(stack, step->edge))
 			fail_to_follow(pass, stack);
 		if (depths)
-			depths[step - first] = (int32_t)stack->depth;
+			depths[step - first] = (int32_t)stack->frames.depth;
 	}
 }
 

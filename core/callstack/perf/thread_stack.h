@@ -6,21 +6,10 @@
 #define CALLSTACK_PERF_THREAD_STACK_H
 
 #include <auxflow/flow.h>
-#include <auxflow/util.h>
-
-/* So many frames are searched before the index is asked. */
-#define NEAR_FRAMES 32
-
-struct frame {
-	uint64_t return_address;
-	bool ended_trace; /* the call left the traced code */
-	bool is_indexed;  /* and so are all below it */
-};
+#include <private/frames.h>
 
 struct thread_stack {
-	struct frame *frames;
-	size_t depth, capacity;
-	struct auxflow_table index; /* the addresses of indexed frames, and some of former ones */
+	struct auxflow_frames frames;
 	uint64_t trace_nr;
 	uint64_t thread; /* as in struct auxflow_task */
 	int32_t tid;
@@ -84,9 +73,10 @@ thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_
 	const uint32_t rare = AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END;
 	const uint32_t kinds = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF;
 	const struct auxflow_step *step = steps.first;
-	struct frame *frames = stack->frames;
+	struct auxflow_frame *frames = stack->frames.items;
 	/* An empty stack makes this wrap around, so one comparison checks both ends. */
-	size_t top = stack->depth - 1, limit = stack->capacity - !!stack->capacity;
+	size_t top = stack->frames.depth - 1,
+	       limit = stack->frames.capacity - !!stack->frames.capacity;
 
 	for (; step < steps.end && top < limit; step++) {
 		const struct auxflow_edge *edge = step->edge;
@@ -101,26 +91,18 @@ thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_
 					     (frames[top].return_address ^ to) & if_return,
 				     false))
 			break;
-		frames[top + 1] = (struct frame){ .return_address = next };
+		frames[top + 1] = (struct auxflow_frame){ .return_address = next };
 		top += (size_t)change;
 		if (depths)
 			*depths++ = (int32_t)(top + 1);
 	}
-	stack->depth = top + 1;
+	stack->frames.depth = top + 1;
 	return step;
 }
 
-/* Where a sample was taken. A late one was recorded some way after its address. */
-struct sample_point {
-	uint64_t ip, kernel_start;
-	bool late;
-};
-
-/* These fill in at most @room entries and return their number. @stack may be NULL. */
-size_t thread_stack_callchain(const struct thread_stack *stack, const struct sample_point *point,
-			      uint64_t *entries, size_t room);
+/* Fills in at most @room entries and returns their number. @stack may be NULL. */
 size_t thread_stack_last_branches(const struct thread_stack *stack,
-				  const struct sample_point *point, struct auxflow_branch *branches,
-				  size_t room);
+				  const struct auxflow_sample_point *point,
+				  struct auxflow_branch *branches, size_t room);
 
 #endif
