@@ -6,18 +6,19 @@
 static struct kallsyms *read_kallsyms(struct kernel_loader *loader, const char *path)
 {
 	struct auxflow_images *store = loader->store;
-	struct list_file list;
 
 	if (loader->kallsyms && strcmp(path, loader->kallsyms_path.text) == 0)
 		return loader->kallsyms;
 	kallsyms_free(loader->kallsyms);
-	loader->kallsyms = NULL;
 	path_format(&loader->kallsyms_path, "%s", path);
-	if (images_open_list(store, &list, path))
-		loader->kallsyms = images_note(
-			store, kallsyms_parse(&list, loader->plan->anchor,
-					      images_have_quirk(
-						      store, AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN)));
+	loader->kallsyms = images_note(
+		store, kallsyms_open(path, loader->plan->anchor,
+				     images_have_quirk(store, AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN)));
+	if (loader->kallsyms && loader->kallsyms->list.error) {
+		images_check_list(store, &loader->kallsyms->list, path);
+		kallsyms_free(loader->kallsyms);
+		loader->kallsyms = NULL;
+	}
 	return loader->kallsyms;
 }
 
@@ -39,8 +40,7 @@ static bool modules_agree(struct kernel_loader *loader, const char *path)
 	struct path name;
 	bool has_modules = false, has_addresses = false;
 
-	if (!images_open_list(loader->store, &list, path))
-		return false;
+	list_open(&list, path);
 	while (list_next_module(&list, &entry)) {
 		struct range *module =
 			loader_module(loader, path_format(&name, "[%s]", entry.name));
@@ -57,9 +57,10 @@ static bool modules_agree(struct kernel_loader *loader, const char *path)
 			"%s: every address is zero; copy it as root, or lower kernel.kptr_restrict",
 			path);
 
-	bool agree = agreeing.count == loader->modules_by_name.count;
+	bool agree = !list.error && agreeing.count == loader->modules_by_name.count;
 
 	auxflow_table_free(&agreeing, NULL);
+	images_check_list(loader->store, &list, path);
 	list_close(&list);
 	return agree;
 }
@@ -144,6 +145,15 @@ static void add_moved(struct symbol_table *table, const struct symbol *symbol, u
 	moved->alias = symbol->alias;
 }
 
+static void reserve_table(struct auxflow_image *image)
+{
+	struct image_symbols *symbols = &image->symbols;
+
+	kallsyms_read_whole(symbols->kallsyms);
+	images_check_list(image->store, &symbols->kallsyms->list, symbols->path);
+	symbol_table_reserve(&symbols->table, symbols->kallsyms->count);
+}
+
 /* With a kcore, modules are part of the kernel's image. */
 static void fill_kcore_table(struct auxflow_image *image)
 {
@@ -151,7 +161,7 @@ static void fill_kcore_table(struct auxflow_image *image)
 	const struct range *range = NULL;
 	struct symbol symbol;
 
-	symbol_table_reserve(&symbols->table, symbols->kallsyms->count);
+	reserve_table(image);
 	for (size_t cursor = 0; kallsyms_next(symbols->kallsyms, &cursor, &symbol);) {
 		const char *module_name = detach_module(&symbol);
 
@@ -174,7 +184,7 @@ static void fill_module_tables(struct kernel_loader *loader, struct kallsyms *ka
 	const struct range *module = NULL;
 	struct symbol symbol;
 
-	symbol_table_reserve(kernel, kallsyms->count);
+	reserve_table(loader->image);
 	for (size_t cursor = 0; kallsyms_next(kallsyms, &cursor, &symbol);) {
 		const char *module_name = detach_module(&symbol);
 
@@ -210,26 +220,45 @@ static uint64_t address_in_text(const struct kernel_layout *layout, uint64_t off
 		       : 0;
 }
 
+static uint64_t address_in_list(const struct kernel_layout *layout, const struct kallsyms *kallsyms,
+				const char *name, bool global_only)
+{
+	uint64_t address = 0;
+	struct symbol symbol;
+
+	for (size_t cursor = 0;
+	     !address && kallsyms_next_named(kallsyms, &cursor, name, &symbol);) {
+		const struct range *range = ranges_find(&layout->maps, symbol.range.start);
+
+		if (range)
+			address = address_in_text(
+				layout, auxflow_map_offset(&range->map, symbol.range.start),
+				symbol.range.binding, global_only);
+	}
+	return address;
+}
+
 uint64_t kernel_symbol_address(const struct kernel_layout *layout, const char *name,
 			       bool global_only)
 {
 	struct auxflow_image *image = layout->text.map.image;
 	uint64_t address = 0;
-	struct symbol listed;
 
 	if (!image)
 		return 0;
 	/* Each symbol is either still in the list or already in the table. */
 	pthread_mutex_lock(&image->lock);
-	for (size_t cursor = 0;
-	     !address && image->symbols.kallsyms &&
-	     kallsyms_next_named(image->symbols.kallsyms, &cursor, name, &listed);) {
-		const struct range *range = ranges_find(&layout->maps, listed.range.start);
 
-		if (range)
-			address = address_in_text(
-				layout, auxflow_map_offset(&range->map, listed.range.start),
-				listed.range.binding, global_only);
+	struct kallsyms *kallsyms = image->symbols.kallsyms;
+
+	if (kallsyms) {
+		kallsyms_read_past(kallsyms, name);
+		address = address_in_list(layout, kallsyms, name, global_only);
+		if (!address) {
+			kallsyms_read_whole(kallsyms);
+			address = address_in_list(layout, kallsyms, name, global_only);
+		}
+		images_check_list(image->store, &kallsyms->list, image->symbols.path);
 	}
 	for (const struct symbol *symbol = symbol_tree_first(image->symbols.table.root);
 	     symbol && !address; symbol = symbol_tree_next(symbol))
@@ -315,6 +344,8 @@ bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool na
 	}
 	if (!read_kallsyms(loader, path) || !is_usable(loader, path, loader->kallsyms))
 		return false;
+	image->symbols.path = path;
+	image->symbols.kallsyms = loader->kallsyms;
 	if (use_kcore(loader, path, named)) {
 		image->symbols.fill_table = fill_kcore_table;
 		image->symbols.layout = loader->layout;
@@ -325,8 +356,6 @@ bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool na
 		if (loader->plan->machine_pid == HOST_PID)
 			loader_rename(loader, image, "[kernel.kallsyms]");
 	}
-	image->symbols.path = path;
-	image->symbols.kallsyms = loader->kallsyms;
 	loader->kallsyms = NULL;
 	return true;
 }

@@ -1,7 +1,7 @@
 #include "symbols/file.h"
 
 #include "util/inputs.h"
-#include "util/pages.h"
+#include "util/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-	READ_SIZE = 4 << 10
+	SMALLEST_READ = 4 << 10,
+	LARGEST_READ = 64 << 10,
 };
 
 const char *path_format(struct path *path, const char *format, ...)
@@ -82,56 +83,48 @@ const char *path_read_error(const char *path)
 	return error;
 }
 
-static bool read_to_end(int descriptor, uint64_t size, struct auxflow_text *text)
-{
-	if (size && size <= LONGEST_TEXT_FILE && !text->data &&
-	    (text->data = pages_alloc(size + READ_SIZE + 1)))
-		text->capacity = size + READ_SIZE + 1;
-	/* Files in /proc do not know their size. */
-	while (size <= LONGEST_TEXT_FILE && text->length <= LONGEST_TEXT_FILE) {
-		if (!auxflow_text_reserve(text, READ_SIZE))
-			return false;
-
-		ssize_t count = read(descriptor, text->data + text->length,
-				     text->capacity - text->length - 1);
-
-		if (count == 0) {
-			text->data[text->length] = '\0';
-			return true;
-		}
-		if (count > 0)
-			text->length += (size_t)count;
-		else if (errno != EINTR)
-			return false;
-	}
-	errno = EFBIG;
-	return false;
-}
-
-bool file_read_text(const char *path, struct auxflow_text *text)
+int file_open_text(const char *path, struct auxflow_text *text)
 {
 	struct statx status;
 	int descriptor = file_open(path, &status);
 
 	if (descriptor < 0)
-		return false;
-
-	bool is_whole = read_to_end(descriptor, status.stx_size, text);
-
+		return -1;
+	/* Files in /proc do not know their size, and the text grows as they are read. */
+	if (status.stx_size > LONGEST_TEXT_FILE)
+		errno = EFBIG;
+	else if (auxflow_text_reserve(text, status.stx_size + SMALLEST_READ))
+		return descriptor;
 	file_close(descriptor);
-	return is_whole;
+	return -1;
 }
 
-char *file_next_line(char **rest, char *end)
+int file_read_more(int descriptor, struct auxflow_text *text)
 {
-	char *line = *rest;
+	ssize_t count;
 
-	if (line >= end)
-		return NULL;
+	if (!auxflow_text_reserve(text, SMALLEST_READ))
+		return -1;
+	do {
+		count = read(descriptor, text->data + text->length,
+			     lesser(text->capacity - text->length - 1, LARGEST_READ));
+	} while (count < 0 && errno == EINTR);
+	text->length += count > 0 ? (size_t)count : 0;
+	text->data[text->length] = '\0';
+	if (text->length <= LONGEST_TEXT_FILE)
+		return (int)count;
+	errno = EFBIG;
+	return -1;
+}
 
-	char *stop = line + strcspn(line, "\r\n");
+bool file_read_text(const char *path, struct auxflow_text *text)
+{
+	int descriptor = file_open_text(path, text), count = 1;
 
-	*rest = stop + (stop < end);
-	*stop = '\0';
-	return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+	if (descriptor < 0)
+		return false;
+	while (count > 0)
+		count = file_read_more(descriptor, text);
+	file_close(descriptor);
+	return count == 0;
 }

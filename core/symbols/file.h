@@ -52,10 +52,9 @@ static inline bool mapping_budget_take(struct mapping_budget *budget)
  */
 bool file_read_text(const char *path, struct auxflow_text *text);
 
-/*
- * Cuts the next line from the text at *@rest, in place. Both CR and LF end one, so CRLF adds an
- * empty line. A byte order mark is skipped. NULL at @end, where there must be a null byte.
+/* The same in steps. The first returns a descriptor, and the second a count of bytes; or else -1.
  */
-char *file_next_line(char **rest, char *end);
+int file_open_text(const char *path, struct auxflow_text *text);
+int file_read_more(int descriptor, struct auxflow_text *text);
 
 #endif

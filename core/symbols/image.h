@@ -135,8 +135,9 @@ int images_check_files(struct auxflow_images *images, struct auxflow_error *erro
 struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
 /* Makes auxflow_images_check() fail from now on. The first message stays. */
 void images_fail(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
-/* A file that is too long or in UTF-16 fails the run, through auxflow_images_check(). */
-bool images_open_list(struct auxflow_images *store, struct list_file *list, const char *path);
+/* Fails the run if the list at @path is too long, is in UTF-16, or could only be read in part. */
+void images_check_list(struct auxflow_images *store, const struct list_file *list,
+		       const char *path);
 /* Prints each different warning once. */
 void images_warn(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 

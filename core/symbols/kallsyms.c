@@ -1,12 +1,8 @@
 #include "symbols/kallsyms.h"
 
-#include "util/pages.h"
-
 #include <elf.h>
+#include <errno.h>
 #include <stdlib.h>
-
-/* Real lines are longer than this, so the array of entries seldom has to grow. */
-#define SHORT_LINE 36
 
 enum {
 	IS_FUNCTION = 1, /* perf looks for the reference symbol among these. */
@@ -27,9 +23,10 @@ static const uint8_t type_flags[256] = {
 	['b'] = IS_KEPT,
 };
 
-static void note_addresses(struct kallsyms *kallsyms, const struct list_entry *line,
-			   const char *reference)
+static void note_addresses(struct kallsyms *kallsyms, const struct list_entry *line)
 {
+	const char *reference = kallsyms->reference_name;
+
 	kallsyms->has_symbols = true;
 	kallsyms->has_addresses |= line->address != 0;
 	if (!(type_flags[(uint8_t)line->type] & IS_FUNCTION))
@@ -66,48 +63,61 @@ static void sort_entries(struct kallsyms_entry *entries, size_t count)
 	qsort(entries + first, count - first, sizeof(*entries), by_address);
 }
 
-static bool read_entries(struct kallsyms *kallsyms, const char *reference)
+static bool add_entry(struct kallsyms *kallsyms, const struct list_entry *line, unsigned flags)
 {
-	size_t capacity = kallsyms->list.text.length / SHORT_LINE + 1;
-	struct list_entry line;
-
-	kallsyms->entries = pages_alloc(capacity * sizeof(*kallsyms->entries));
-	while (kallsyms->entries && list_next_kernel_symbol(&kallsyms->list, &line)) {
-		unsigned flags = type_flags[(uint8_t)line.type];
-
-		note_addresses(kallsyms, &line, reference);
-		if (!(flags & IS_KEPT) || line.name[0] == '$')
-			continue;
-		if (kallsyms->count == capacity &&
-		    auxflow_grow(&kallsyms->entries, &capacity, capacity + 1,
-				 sizeof(*kallsyms->entries)))
-			return false;
-		kallsyms->entries[kallsyms->count++] = (struct kallsyms_entry){
-			.address = line.address,
-			.name = (uint32_t)(line.name - kallsyms->list.text.data),
-			.binding = flags & IS_GLOBAL ? STB_GLOBAL
-				   : flags & IS_WEAK ? STB_WEAK
-						     : STB_LOCAL,
-			.initial = line.name[0],
-		};
+	if (kallsyms->count == kallsyms->capacity &&
+	    auxflow_grow(&kallsyms->entries, &kallsyms->capacity, kallsyms->count + 1,
+			 sizeof(*kallsyms->entries))) {
+		kallsyms->list.error = ENOMEM;
+		return false;
 	}
-	return kallsyms->entries;
+	kallsyms->entries[kallsyms->count++] = (struct kallsyms_entry){
+		.address = line->address,
+		.name = (uint32_t)(line->name - kallsyms->list.text.data),
+		.binding = flags & IS_GLOBAL ? STB_GLOBAL
+			   : flags & IS_WEAK ? STB_WEAK
+					     : STB_LOCAL,
+		.initial = line->name[0],
+	};
+	return true;
 }
 
-struct kallsyms *kallsyms_parse(struct list_file *list, const char *reference, bool modules_adjoin)
+/* Adds one entry. Returns false at the end of the file. */
+static bool read_entry(struct kallsyms *kallsyms)
+{
+	struct list_entry line;
+
+	while (!kallsyms->list.error && list_next_kernel_symbol(&kallsyms->list, &line)) {
+		unsigned flags = type_flags[(uint8_t)line.type];
+
+		note_addresses(kallsyms, &line);
+		if (flags & IS_KEPT && line.name[0] != '$')
+			return add_entry(kallsyms, &line, flags);
+	}
+	return false;
+}
+
+void kallsyms_read_whole(struct kallsyms *kallsyms)
+{
+	if (kallsyms->is_whole)
+		return;
+	while (read_entry(kallsyms))
+		;
+	sort_entries(kallsyms->entries, kallsyms->count);
+	kallsyms->is_whole = true;
+}
+
+struct kallsyms *kallsyms_open(const char *path, const char *reference, bool modules_adjoin)
 {
 	struct kallsyms *kallsyms = malloc(sizeof(*kallsyms));
 
-	if (!kallsyms) {
-		list_close(list);
+	if (!kallsyms)
 		return NULL;
-	}
-	*kallsyms = (struct kallsyms){ .list = *list, .modules_adjoin = modules_adjoin };
-	if (!read_entries(kallsyms, reference)) {
-		kallsyms_free(kallsyms);
-		return NULL;
-	}
-	sort_entries(kallsyms->entries, kallsyms->count);
+	*kallsyms =
+		(struct kallsyms){ .reference_name = reference, .modules_adjoin = modules_adjoin };
+	list_open(&kallsyms->list, path);
+	while ((!kallsyms->stext || (reference && !kallsyms->reference)) && read_entry(kallsyms))
+		;
 	return kallsyms;
 }
 
@@ -115,7 +125,7 @@ void kallsyms_keep_only_names(struct kallsyms *kallsyms)
 {
 	free(kallsyms->entries);
 	kallsyms->entries = NULL;
-	kallsyms->count = 0;
+	kallsyms->count = kallsyms->capacity = 0;
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
@@ -190,6 +200,26 @@ static bool is_called(const char *listed, const char *name)
 	size_t length = strlen(name);
 
 	return strncmp(listed, name, length) == 0 && (!listed[length] || listed[length] == '\t');
+}
+
+/* The kernel lists its own symbols in order, and no module has a symbol at one of their addresses.
+ */
+void kallsyms_read_past(struct kallsyms *kallsyms, const char *name)
+{
+	bool was_seen = false;
+
+	for (size_t i = 0; !kallsyms->is_whole && (i < kallsyms->count || read_entry(kallsyms));
+	     i++) {
+		const struct kallsyms_entry *entry = &kallsyms->entries[i];
+
+		if (i && entry->address < entry[-1].address)
+			break;
+		if (entry->initial == *name && is_called(name_at(kallsyms, i), name))
+			was_seen = true;
+		else if (was_seen && entry->address > entry[-1].address)
+			return;
+	}
+	kallsyms_read_whole(kallsyms);
 }
 
 bool kallsyms_next_named(const struct kallsyms *kallsyms, size_t *cursor, const char *name,

@@ -2,12 +2,79 @@
 
 #include "symbols/file.h"
 
+#include <errno.h>
 #include <stdlib.h>
+
+static void stop_reading(struct list_file *list, int error)
+{
+	if (list->is_open)
+		file_close(list->descriptor);
+	list->is_open = false;
+	list->error = list->text.failed ? ENOMEM : error;
+}
+
+static void read_more(struct list_file *list)
+{
+	struct auxflow_text *text = &list->text;
+	int count = file_read_more(list->descriptor, text);
+	const char *last =
+		count > 0 ? memrchr(text->data + text->length - count, '\n', (size_t)count) : NULL;
+
+	if (last)
+		list->lines_end = (size_t)(last + 1 - text->data);
+	else if (count == 0)
+		list->lines_end = text->length;
+	if (count <= 0)
+		stop_reading(list, count ? errno : 0);
+}
+
+static bool is_utf16(const char *text)
+{
+	return strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
+}
+
+bool list_open(struct list_file *list, const char *path)
+{
+	*list = (struct list_file){ 0 };
+	list->descriptor = file_open_text(path, &list->text);
+	list->is_open = list->descriptor >= 0;
+	if (list->is_open)
+		read_more(list);
+	else
+		stop_reading(list, errno);
+	if (!list->error && is_utf16(list->text.data))
+		stop_reading(list, EILSEQ);
+	if (list->error)
+		auxflow_text_free(&list->text);
+	return !list->error;
+}
+
+void list_read_whole(struct list_file *list)
+{
+	while (list->is_open)
+		read_more(list);
+}
 
 void list_close(struct list_file *list)
 {
+	stop_reading(list, 0);
 	auxflow_text_free(&list->text);
-	list->rest = NULL;
+}
+
+/* Cuts the next line from the text, in place. CRLF adds an empty line. */
+static char *next_line(struct list_file *list)
+{
+	while (list->next >= list->lines_end && list->is_open)
+		read_more(list);
+	if (list->next >= list->lines_end)
+		return NULL;
+
+	char *line = list->text.data + list->next;
+	size_t length = strcspn(line, "\r\n");
+
+	line[length] = '\0';
+	list->next += length + 1;
+	return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
 }
 
 static bool is_blank(char byte)
@@ -81,7 +148,7 @@ static inline bool next_entry(struct list_file *list, struct list_entry *entry,
 {
 	char *line;
 
-	while ((line = file_next_line(&list->rest, list->text.data + list->text.length)))
+	while ((line = next_line(list)))
 		if (parse(line, entry))
 			return true;
 	return false;

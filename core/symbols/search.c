@@ -265,10 +265,12 @@ static void load_jit_map(struct auxflow_image *image)
 	const char *path = image_note_attempt(image, path_is_file(kept.text) ? kept.text : name);
 	struct list_entry entry;
 
-	if (!path || !image_can_read(image, path, FOR_DEBUG) ||
-	    !images_open_list(image->store, &symbols->list, path))
+	if (!path || !image_can_read(image, path, FOR_DEBUG))
 		return;
-	symbols->path = path;
+	if (list_open(&symbols->list, path))
+		symbols->path = path;
+	list_read_whole(&symbols->list);
+	images_check_list(image->store, &symbols->list, path);
 	while (list_next_jit_symbol(&symbols->list, &entry))
 		symbol_table_add(&symbols->table,
 				 (struct auxflow_symbol){ entry.address, entry.address + entry.size,

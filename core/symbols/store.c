@@ -43,33 +43,19 @@ void images_fail(struct auxflow_images *store, const char *format, ...)
 	va_end(arguments);
 }
 
-static bool is_utf16(const char *text)
+void images_check_list(struct auxflow_images *store, const struct list_file *list, const char *path)
 {
-	return strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
-}
-
-bool images_open_list(struct auxflow_images *store, struct list_file *list, const char *path)
-{
-	*list = (struct list_file){ 0 };
-	errno = 0;
-
-	bool is_read = file_read_text(path, &list->text);
-
-	if (is_read && !is_utf16(list->text.data)) {
-		list->rest = list->text.data;
-		return true;
-	}
-	if (is_read)
+	if (list->error == EILSEQ)
 		images_fail(store, "%s: it is in UTF-16; save it as UTF-8", path);
-	else if (list->text.failed)
+	else if (list->error == ENOMEM)
 		store->out_of_memory = true;
-	else if (errno == EFBIG)
+	else if (list->error == EFBIG)
 		images_fail(store,
 			    "%s: it is larger than the limit of %d GiB for a list of symbols or "
 			    "modules; remove the lines that are not needed",
 			    path, LONGEST_TEXT_FILE >> 30);
-	list_close(list);
-	return false;
+	else if (list->error && list->text.length)
+		images_fail(store, "%s: %s", path, strerror(list->error));
 }
 
 /* A binary is worth keeping also if its code came from the build-id cache, or never ran. */

@@ -1,7 +1,5 @@
 #include "symbols/table.h"
 
-#include "util/pages.h"
-
 #include <elf.h>
 #include <errno.h>
 #include <private/image.h>
@@ -29,7 +27,7 @@ void symbol_table_free(struct symbol_table *table)
 void symbol_table_reserve(struct symbol_table *table, size_t count)
 {
 	if (count && !table->reserved &&
-	    (table->reserved = pages_alloc(count * sizeof(struct symbol))))
+	    (table->reserved = reallocarray(NULL, count, sizeof(struct symbol))))
 		table->reserved_count = count;
 }
 

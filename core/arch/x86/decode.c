@@ -23,7 +23,6 @@ enum encoding {
 	NEVER_A_BRANCH,
 };
 
-/* If its numbers were bytes, GCC would compare several at once through memory, and stall. */
 struct parse {
 	const uint8_t *code;
 	unsigned at;
@@ -310,14 +309,14 @@ static enum transfer two_byte_transfer(const struct parse *parse)
 
 static enum transfer find_transfer(const struct parse *parse)
 {
+	if (parse->encoding == ONE_BYTE)
+		return one_byte_transfer(parse);
 	if (parse->encoding == TWO_BYTE)
 		return two_byte_transfer(parse);
 	if (parse->encoding == NEVER_A_BRANCH)
 		return NONE;
 	/* JMPABS names its target, but is traced with a TIP. */
-	if (parse->encoding == REX2 && parse->opcode == 0xa1)
-		return INDIRECT_JUMP;
-	return one_byte_transfer(parse);
+	return parse->opcode == 0xa1 ? INDIRECT_JUMP : one_byte_transfer(parse);
 }
 
 static int32_t read_signed(const uint8_t *bytes, unsigned size)
