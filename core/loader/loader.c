@@ -253,10 +253,30 @@ int plugin_failed(const struct plugin *plugin, struct auxflow_error *error)
 	return auxflow_fail_in(error, module->given_by_path ? module->path : plugin->ops.name);
 }
 
+int plugin_create(struct plugin *plugin, struct auxflow_setup *setup, struct auxflow_error *error)
+{
+	const struct auxflow_plugin *ops = &plugin->ops;
+
+	if (ops->state_size && !(plugin->self = plugin->state = calloc(1, ops->state_size)))
+		return auxflow_out_of_memory(error);
+
+	int result = ops->create ? ops->create(setup, &plugin->self, blank(error)) : 1;
+
+	if (result < 0)
+		return plugin_failed(plugin, error);
+	plugin->created = result;
+	plugin->any_worker = setup->any_worker;
+	plugin->rough_order = setup->rough_order;
+	plugin->every_branch = setup->every_branch;
+	plugin->record_types = setup->record_types;
+	return 0;
+}
+
 void plugin_unload(struct plugin *plugin)
 {
-	if (plugin->created && plugin->ops.destroy)
+	if ((plugin->created || plugin->state) && plugin->ops.destroy)
 		plugin->ops.destroy(plugin->self);
+	free(plugin->state);
 	auxflow_module_close(plugin->module);
 	*plugin = (struct plugin){ 0 };
 }

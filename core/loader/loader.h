@@ -15,6 +15,7 @@ struct plugin {
 	struct auxflow_plugin ops;
 	struct auxflow_module *module;
 	void *self;
+	void *state; /* what the host allocated for it, or NULL */
 	bool created, any_worker, rough_order;
 	const struct auxflow_event *every_branch;
 	uint64_t record_types;
@@ -26,6 +27,8 @@ const struct auxflow_setting *module_settings(const struct auxflow_module *modul
 
 struct plugin plugin_of(struct auxflow_module *module);
 int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *error);
+/* Calls the create op, and notes in @plugin what it has set. Returns 0 or -1. */
+int plugin_create(struct plugin *plugin, struct auxflow_setup *setup, struct auxflow_error *error);
 void plugin_unload(struct plugin *plugin);
 
 /* Empties the message before an op is called, so that plugin_failed() can tell whether it gave a

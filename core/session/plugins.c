@@ -48,17 +48,8 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.wants_ipc = session->sink->wants_ipc,
 		.settings = module_settings(plugin->module),
 	};
-	int result =
-		plugin->ops.create ? plugin->ops.create(&setup, &plugin->self, blank(error)) : 1;
 
-	if (result < 0)
-		return plugin_failed(plugin, error);
-	plugin->created = result;
-	plugin->any_worker = setup.any_worker;
-	plugin->rough_order = setup.rough_order;
-	plugin->every_branch = setup.every_branch;
-	plugin->record_types = setup.record_types;
-	return 0;
+	return plugin_create(plugin, &setup, error);
 }
 
 int plugins_open(struct auxflow_session *session, struct auxflow_error *error)

@@ -23,7 +23,6 @@ static uint32_t filter_of(const struct auxflow_itrace *itrace)
 static void destroy(void *self)
 {
 	free(((struct branches *)self)->ipc_by_queue);
-	free(self);
 }
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
@@ -34,30 +33,24 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.period = 1,
 		.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD,
 	};
+	struct branches *branches = *self;
 	bool ipc = setup->wants_ipc && setup->trace->kinds & AUXFLOW_STEP_CYCLES;
 
 	if (!setup->itrace->branches || !(setup->trace->kinds & AUXFLOW_STEP_BRANCH))
 		return 0;
-
-	struct branches branches = { auxflow_declare_event(setup->session, &spec, error),
-				     filter_of(setup->itrace), NULL };
-
-	if (!branches.event)
+	branches->filter = filter_of(setup->itrace);
+	if (!(branches->event = auxflow_declare_event(setup->session, &spec, error)))
 		return -1;
-	*self = malloc(sizeof(branches));
-	if (!*self || (ipc && !(branches.ipc_by_queue = calloc(AUXFLOW_MAX_QUEUES,
-							       sizeof(*branches.ipc_by_queue))))) {
-		free(*self);
+	if (ipc &&
+	    !(branches->ipc_by_queue = calloc(AUXFLOW_MAX_QUEUES, sizeof(*branches->ipc_by_queue))))
 		return auxflow_out_of_memory(error);
-	}
-	*(struct branches *)*self = branches;
-	setup->needs->kinds |= branches.filter ? 0 : AUXFLOW_STEP_BRANCH;
-	setup->needs->branch_flags |= branches.filter;
+	setup->needs->kinds |= branches->filter ? 0 : AUXFLOW_STEP_BRANCH;
+	setup->needs->branch_flags |= branches->filter;
 	setup->needs->counts |= ipc;
 	setup->needs->cycles |= ipc;
 	setup->any_worker = !ipc;
-	if (!ipc && !branches.filter && setup->size > offsetof(struct auxflow_setup, every_branch))
-		setup->every_branch = branches.event;
+	if (!ipc && !branches->filter)
+		setup->every_branch = branches->event;
 	return 1;
 }
 
@@ -146,18 +139,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "branches",
-		.summary = "samples branches, calls and returns (--itrace=b, c, r)",
-		.rank = 500,
-		.create = create,
-		.synthesize = synthesize,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "branches",
+		      .summary = "samples branches, calls and returns (--itrace=b, c, r)",
+		      .rank = 500, .state_size = sizeof(struct branches), .create = create,
+		      .synthesize = synthesize, .destroy = destroy)

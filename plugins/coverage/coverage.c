@@ -4,7 +4,7 @@
 #include "merge.h"
 #include "paths.h"
 #include "units.h"
-#include <auxflow/output.h>
+#include <auxflow/report.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,12 +23,10 @@ static const struct auxflow_option options[] = {
 };
 
 struct coverage {
-	struct auxflow_session *session;
 	struct paths paths;
 	struct binaries binaries;
 	struct sources sources;
-	struct auxflow_output output;
-	struct auxflow_text text;
+	struct auxflow_report out;
 	struct scores totals;
 	struct left_out left_out;
 };
@@ -40,42 +38,26 @@ static void destroy(void *self)
 	paths_free(&coverage->paths);
 	binaries_free(&coverage->binaries);
 	sources_free(&coverage->sources);
-	auxflow_output_close(&coverage->output);
-	auxflow_text_free(&coverage->text);
-	free(coverage);
+	auxflow_report_close(&coverage->out);
 }
 
-static int prepare(struct coverage *coverage, const struct auxflow_setup *setup,
-		   struct auxflow_error *error)
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
+	struct coverage *coverage = *self;
+
+	if (setup->itrace->quick)
+		return auxflow_fail(error, "--itrace=q skips the branches that are to be counted");
+	if (!(setup->trace->kinds & AUXFLOW_STEP_BRANCH))
+		return auxflow_fail(error, "the trace holds no branches");
 	coverage->binaries.with_system = setup->settings[SYSTEM].number;
 	coverage->binaries.sources = &coverage->sources;
 	coverage->sources.with_missing = setup->settings[MISSING].number;
 	if (paths_init(&coverage->paths, setup, &coverage->binaries))
 		return auxflow_out_of_memory(error);
-	return auxflow_output_open(&coverage->output, setup->settings[OUTPUT].text, 0, error);
-}
-
-static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
-{
-	if (setup->itrace->quick)
-		return auxflow_fail(error, "--itrace=q skips the branches that are to be counted");
-	if (!(setup->trace->kinds & AUXFLOW_STEP_BRANCH))
-		return auxflow_fail(error, "the trace holds no branches");
-
-	struct coverage *coverage = calloc(1, sizeof(*coverage));
-
-	if (!coverage)
-		return auxflow_out_of_memory(error);
-	coverage->session = setup->session;
-	if (prepare(coverage, setup, error)) {
-		destroy(coverage);
-		return -1;
-	}
 	setup->needs->kinds |= AUXFLOW_STEP_BRANCH;
 	setup->rough_order = true;
-	*self = coverage;
-	return 1;
+	return auxflow_report_open(&coverage->out, setup, setup->settings[OUTPUT].text, error) ? -1
+											       : 1;
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -105,17 +87,17 @@ static int write_sources(struct coverage *coverage, struct auxflow_error *error)
 		if (merge_counts(sources->items[i]))
 			return auxflow_out_of_memory(error);
 		make_consistent(sources->items[i], &coverage->left_out);
-		lcov_write(&coverage->text, sources->items[i], &coverage->totals);
-		if (auxflow_output_drain(&coverage->output, &coverage->text, error))
+		lcov_write(&coverage->out.text, sources->items[i], &coverage->totals);
+		if (auxflow_report_write_if_full(&coverage->out, error))
 			return -1;
 	}
-	return auxflow_publish(coverage->session, &coverage->output, error);
+	return auxflow_report_publish(&coverage->out, error);
 }
 
 static void warn_of_omissions(struct coverage *coverage)
 {
 	const struct sources *sources = &coverage->sources;
-	struct auxflow_text *example = &coverage->text;
+	struct auxflow_text *example = &coverage->out.text;
 	size_t missing = 0;
 
 	if (!sources->count)
@@ -162,7 +144,7 @@ static int flush(void *self, struct auxflow_error *error)
 	if (write_sources(coverage, error))
 		return -1;
 	warn_of_omissions(coverage);
-	if (!coverage->output.is_stream) {
+	if (!coverage->out.output.is_stream) {
 		print_score("lines", coverage->totals.lines);
 		print_score("functions", coverage->totals.functions);
 		print_score("branches", coverage->totals.branches);
@@ -170,21 +152,9 @@ static int flush(void *self, struct auxflow_error *error)
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "coverage",
-		.summary = "count the lines, functions and branches that ran, for lcov",
-		.options = options,
-		.option_count = AUXFLOW_COUNT(options),
-		.command_itrace = "e",
-		.create = create,
-		.synthesize = synthesize,
-		.flush = flush,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "coverage",
+		      .summary = "count the lines, functions and branches that ran, for lcov",
+		      .options = options, .option_count = AUXFLOW_COUNT(options),
+		      .command_itrace = "e", .state_size = sizeof(struct coverage),
+		      .create = create, .synthesize = synthesize, .flush = flush,
+		      .destroy = destroy)

@@ -35,12 +35,11 @@ static const struct {
 };
 
 struct flamegraph {
-	struct auxflow_session *session;
 	struct tree tree;
 	uint32_t root;
 	const struct auxflow_setting *settings;
 	const char *recording;
-	struct auxflow_output output;
+	struct auxflow_report out;
 };
 
 /* A thread's paths join the others' when it ends, since only then is its name known. */
@@ -157,14 +156,13 @@ static void destroy(void *self)
 	struct flamegraph *graph = self;
 
 	auxflow_calls_destroy(graph->tree.calls);
-	auxflow_output_close(&graph->output);
+	auxflow_report_close(&graph->out);
 	tree_free(&graph->tree);
-	free(graph);
 }
 
-static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
-		  struct auxflow_error *error)
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
+	struct flamegraph *graph = *self;
 	const struct auxflow_setting *settings = setup->settings;
 	const char *path = settings[OPTION_OUTPUT].text;
 	struct auxflow_calls_options calls_options = {
@@ -177,7 +175,6 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 
 	setup->rough_order = true;
 	graph->settings = settings;
-	graph->session = setup->session;
 	graph->recording = auxflow_session_source(setup->session)->recording->path;
 	if (calls_options.weight == AUXFLOW_WEIGHT_TRACED_TIME && setup->trace->timeless)
 		return auxflow_fail(error, "%s: its trace has no times; use --weight instructions",
@@ -188,21 +185,7 @@ static int set_up(struct flamegraph *graph, struct auxflow_setup *setup,
 		return auxflow_out_of_memory(error);
 	if (!(graph->tree.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
-	return auxflow_output_open(&graph->output, path, 0, error);
-}
-
-static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
-{
-	struct flamegraph *graph = calloc(1, sizeof(*graph));
-
-	if (!graph)
-		return auxflow_out_of_memory(error);
-	if (set_up(graph, setup, error)) {
-		destroy(graph);
-		return -1;
-	}
-	*self = graph;
-	return 1;
+	return auxflow_report_open(&graph->out, setup, path, error) ? -1 : 1;
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -221,7 +204,7 @@ static void explain(const struct flamegraph *self)
 	if (!self->tree.nodes[self->root].weight)
 		auxflow_warn("the graph is empty: the trace has no %s, or none passes the filters",
 			     self->settings[OPTION_WEIGHT].text);
-	if (!self->settings[OPTION_OUTPUT].text && !self->output.is_stream)
+	if (!self->settings[OPTION_OUTPUT].text && !self->out.output.is_stream)
 		fputs("auxflow: wrote " DEFAULT_PATH "\n", stderr);
 }
 
@@ -235,35 +218,21 @@ static int flush(void *argument, struct auxflow_error *error)
 		.title =
 			settings[OPTION_TITLE].text ? settings[OPTION_TITLE].text : self->recording,
 		.unit = weights[settings[OPTION_WEIGHT].number].unit,
-		.output = &self->output,
+		.out = &self->out,
 		.error = error,
 	};
-	bool failed = auxflow_calls_finish(self->tree.calls, error) ||
-		      (settings[OPTION_FOLDED].number ? write_folded(&graph) : write_svg(&graph)) ||
-		      auxflow_output_drain(&self->output, &graph.text, error) ||
-		      auxflow_publish(self->session, &self->output, error);
 
-	auxflow_text_free(&graph.text);
-	if (!failed)
-		explain(self);
-	return failed ? -1 : 0;
+	if (auxflow_calls_finish(self->tree.calls, error) ||
+	    (settings[OPTION_FOLDED].number ? write_folded(&graph) : write_svg(&graph)) ||
+	    auxflow_report_publish(&self->out, error))
+		return -1;
+	explain(self);
+	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "flamegraph",
-		.summary = "draw an exact flame graph, or print folded stacks",
-		.options = options,
-		.option_count = AUXFLOW_COUNT(options),
-		.command_itrace = "e",
-		.create = create,
-		.synthesize = synthesize,
-		.flush = flush,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "flamegraph",
+		      .summary = "draw an exact flame graph, or print folded stacks",
+		      .options = options, .option_count = AUXFLOW_COUNT(options),
+		      .command_itrace = "e", .state_size = sizeof(struct flamegraph),
+		      .create = create, .synthesize = synthesize, .flush = flush,
+		      .destroy = destroy)

@@ -12,10 +12,10 @@ static int write_below(struct graph *graph, struct auxflow_text *path, uint32_t 
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling)
 		own -= nodes[child].weight;
 	if (own) {
-		auxflow_text_append(&graph->text, path->data, length);
-		auxflow_text_printf(&graph->text, " %" PRIu64 "\n", own);
+		auxflow_text_append(&graph->out->text, path->data, length);
+		auxflow_text_printf(&graph->out->text, " %" PRIu64 "\n", own);
 	}
-	if (graph_write_if_full(graph))
+	if (auxflow_report_write_if_full(graph->out, graph->error))
 		return -1;
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling) {
 		path->length = length;

@@ -4,27 +4,15 @@
 
 #include "tree.h"
 
-#include <auxflow/output.h>
-
-enum {
-	WRITE_SIZE = 1 << 16
-};
+#include <auxflow/report.h>
 
 struct graph {
 	struct tree *tree;
 	uint32_t root;
 	const char *title, *unit;
-	struct auxflow_output *output;
-	struct auxflow_text text; /* not yet written */
+	struct auxflow_report *out;
 	struct auxflow_error *error;
 };
-
-static inline int graph_write_if_full(struct graph *graph)
-{
-	return graph->text.length < WRITE_SIZE
-		       ? 0
-		       : auxflow_output_drain(graph->output, &graph->text, graph->error);
-}
 
 int write_folded(struct graph *graph);
 int write_svg(struct graph *graph);

@@ -115,7 +115,7 @@ static void add_label(struct auxflow_text *text, const char *name, double width)
 
 static void add_frame(struct graph *graph, const struct node *node, uint64_t at, uint32_t row)
 {
-	struct auxflow_text *text = &graph->text;
+	struct auxflow_text *text = &graph->out->text;
 	const char *name = row ? tree_name(graph->tree, node->name) : "all";
 	uint64_t all = graph->tree->nodes[graph->root].weight;
 	double share = 1 / (double)(all ? all : 1), scale = (WIDTH - 2 * MARGIN) * share;
@@ -140,7 +140,7 @@ static int add_frames(struct graph *graph, uint32_t node, uint64_t at, uint32_t 
 	const struct node *nodes = graph->tree->nodes;
 
 	add_frame(graph, &nodes[node], at, row);
-	if (graph_write_if_full(graph))
+	if (auxflow_report_write_if_full(graph->out, graph->error))
 		return -1;
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling) {
 		if (add_frames(graph, child, at, row + 1))
@@ -152,7 +152,7 @@ static int add_frames(struct graph *graph, uint32_t node, uint64_t at, uint32_t 
 
 static void add_header(struct graph *graph)
 {
-	struct auxflow_text *text = &graph->text;
+	struct auxflow_text *text = &graph->out->text;
 	uint32_t height = HEADER + height_of(graph->tree->nodes, graph->root) * ROW + MARGIN;
 	uint64_t gaps = auxflow_calls_totals(graph->tree->calls).gaps;
 
@@ -187,6 +187,6 @@ int write_svg(struct graph *graph)
 	add_header(graph);
 	if (add_frames(graph, graph->root, 0, 0))
 		return -1;
-	auxflow_text_printf(&graph->text, "</g>\n%s</svg>\n", script);
+	auxflow_text_printf(&graph->out->text, "</g>\n%s</svg>\n", script);
 	return 0;
 }

@@ -37,38 +37,33 @@ static int declare(const struct auxflow_setup *setup, uint64_t config,
 static void destroy(void *self)
 {
 	free(((struct sampler *)self)->queues);
-	free(self);
 }
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	const struct auxflow_itrace *itrace = setup->itrace;
-	struct sampler sampler = { .quick = itrace->quick };
+	struct sampler *sampler = *self;
 
 	if (!(itrace->instructions || itrace->cycles) ||
 	    !(setup->trace->kinds & AUXFLOW_STEP_INSTRUCTION))
 		return 0;
 	if ((itrace->instructions &&
-	     declare(setup, PERF_COUNT_HW_INSTRUCTIONS, &sampler.instructions, error)) ||
-	    (itrace->cycles && declare(setup, PERF_COUNT_HW_CPU_CYCLES, &sampler.cycles, error)))
+	     declare(setup, PERF_COUNT_HW_INSTRUCTIONS, &sampler->instructions, error)) ||
+	    (itrace->cycles && declare(setup, PERF_COUNT_HW_CPU_CYCLES, &sampler->cycles, error)))
 		return -1;
 
 	bool cycles = setup->wants_ipc || itrace->cycles;
-	uint64_t period =
-		(sampler.instructions ? sampler.instructions : sampler.cycles)->attr->sample_period;
+	uint64_t period = (sampler->instructions ? sampler->instructions : sampler->cycles)
+				  ->attr->sample_period;
 
 	setup->needs->kinds |= AUXFLOW_STEP_INSTRUCTION;
 	setup->needs->cycles |= cycles;
 	setup->needs->counts |= cycles || itrace->skip || period > 1;
-	sampler.needs = setup->needs;
+	sampler->needs = setup->needs;
 	setup->any_worker = true;
-	*self = malloc(sizeof(sampler));
-	if (!*self || !(sampler.queues = calloc(AUXFLOW_MAX_QUEUES, sizeof(*sampler.queues)))) {
-		free(*self);
-		return auxflow_out_of_memory(error);
-	}
-	*(struct sampler *)*self = sampler;
-	return 1;
+	sampler->quick = itrace->quick;
+	sampler->queues = calloc(AUXFLOW_MAX_QUEUES, sizeof(*sampler->queues));
+	return sampler->queues ? 1 : auxflow_out_of_memory(error);
 }
 
 static void sample_step(const struct sampler *sampler, struct queue *queue,
@@ -144,18 +139,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "instructions",
-		.summary = "samples instructions and cycles periodically (--itrace=i, y)",
-		.rank = 300,
-		.create = create,
-		.synthesize = synthesize,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "instructions",
+		      .summary = "samples instructions and cycles periodically (--itrace=i, y)",
+		      .rank = 300, .state_size = sizeof(struct sampler), .create = create,
+		      .synthesize = synthesize, .destroy = destroy)

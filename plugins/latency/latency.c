@@ -30,11 +30,10 @@ static const struct auxflow_option options[] = {
 };
 
 struct latency {
-	struct auxflow_session *session;
 	struct measure measure;
 	struct report report;
 	const struct auxflow_setting *settings;
-	struct auxflow_output output;
+	struct auxflow_report out;
 };
 
 static void destroy(void *self)
@@ -42,12 +41,12 @@ static void destroy(void *self)
 	struct latency *latency = self;
 
 	measure_free(&latency->measure);
-	auxflow_output_close(&latency->output);
-	free(latency);
+	auxflow_report_close(&latency->out);
 }
 
-static int set_up(struct latency *latency, struct auxflow_setup *setup, struct auxflow_error *error)
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
+	struct latency *latency = *self;
 	const struct auxflow_setting *settings = setup->settings;
 	const char *path = settings[OPTION_OUTPUT].text;
 	struct auxflow_calls_options calls_options = {
@@ -63,24 +62,13 @@ static int set_up(struct latency *latency, struct auxflow_setup *setup, struct a
 	if (settings[OPTION_SLOWEST].number > MOST_SLOWEST)
 		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
 	latency->settings = settings;
-	latency->session = setup->session;
 	latency->report.recording = auxflow_session_source(setup->session)->recording->path;
 	latency->report.has_clock = !setup->trace->timeless;
 	latency->report.chosen = latency->measure.chosen = settings[OPTION_FUNCTION].text;
 	latency->measure.most_slowest = settings[OPTION_SLOWEST].number;
 	if (!(latency->measure.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
-	return auxflow_output_open(&latency->output, path ? path : "-", 0, error);
-}
-
-static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
-{
-	if (!(*self = calloc(1, sizeof(struct latency))))
-		return auxflow_out_of_memory(error);
-	if (!set_up(*self, setup, error))
-		return 1;
-	destroy(*self);
-	return -1;
+	return auxflow_report_open(&latency->out, setup, path ? path : "-", error) ? -1 : 1;
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -210,7 +198,6 @@ static int flush(void *self, struct auxflow_error *error)
 {
 	struct latency *latency = self;
 	struct report *report = &latency->report;
-	struct auxflow_text text = { 0 };
 
 	if (auxflow_calls_finish(latency->measure.calls, error))
 		return -1;
@@ -221,31 +208,17 @@ static int flush(void *self, struct auxflow_error *error)
 	if (report->chosen && !report->row_count)
 		return auxflow_fail(error, "%s: no function named '%s' ran in what was decoded",
 				    report->recording, report->chosen);
-	(latency->settings[OPTION_JSON].number ? print_json : print_table)(&text, report);
+	(latency->settings[OPTION_JSON].number ? print_json : print_table)(&latency->out.text,
+									   report);
 
-	bool failed = auxflow_output_drain(&latency->output, &text, error) ||
-		      auxflow_publish(latency->session, &latency->output, error);
+	int result = auxflow_report_publish(&latency->out, error);
 
-	auxflow_text_free(&text);
 	auxflow_calls_warn(latency->measure.calls);
-	return failed ? -1 : 0;
+	return result;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "latency",
-		.summary = "count the calls of each function, and time them",
-		.options = options,
-		.option_count = AUXFLOW_COUNT(options),
-		.command_itrace = "e",
-		.create = create,
-		.synthesize = synthesize,
-		.flush = flush,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "latency",
+		      .summary = "count the calls of each function, and time them",
+		      .options = options, .option_count = AUXFLOW_COUNT(options),
+		      .command_itrace = "e", .state_size = sizeof(struct latency), .create = create,
+		      .synthesize = synthesize, .flush = flush, .destroy = destroy)

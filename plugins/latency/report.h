@@ -4,7 +4,7 @@
 
 #include "measure.h"
 
-#include <auxflow/output.h>
+#include <auxflow/report.h>
 
 /* A time of fewer ticks may be off by a quarter or more. */
 #define COARSE_TICKS 4

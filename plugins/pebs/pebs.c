@@ -23,12 +23,9 @@ struct pebs {
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
-	struct pebs pebs = {
-		.source = auxflow_session_source(setup->session),
-		.trace = setup->trace,
-		.stacks_from_trace = setup->itrace->last_branches,
-	};
-	const struct auxflow_recording *recording = pebs.source->recording;
+	struct pebs *pebs = *self;
+	struct auxflow_source *source = auxflow_session_source(setup->session);
+	const struct auxflow_recording *recording = source->recording;
 
 	if (!setup->itrace->pebs || !(setup->trace->kinds & AUXFLOW_STEP_PEBS))
 		return 0;
@@ -37,17 +34,16 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 
 		if (!event->attr->aux_output || !event->id_count)
 			continue;
-		if (pebs.first.event)
-			pebs.several_events = true;
+		if (pebs->first.event)
+			pebs->several_events = true;
 		else
-			pebs.first = (struct owner){ event, event->ids[0] };
+			pebs->first = (struct owner){ event, event->ids[0] };
 	}
-	if (!pebs.first.event)
+	if (!pebs->first.event)
 		return 0;
-	*self = malloc(sizeof(pebs));
-	if (!*self)
-		return auxflow_out_of_memory(error);
-	*(struct pebs *)*self = pebs;
+	pebs->source = source;
+	pebs->trace = setup->trace;
+	pebs->stacks_from_trace = setup->itrace->last_branches;
 	setup->needs->kinds |= AUXFLOW_STEP_PEBS;
 	setup->record_types = UINT64_C(1) << PERF_RECORD_AUX_OUTPUT_HW_ID;
 	return 1;
@@ -198,22 +194,8 @@ static void destroy(void *self)
 	struct pebs *pebs = self;
 
 	auxflow_table_free(&pebs->counters, free);
-	free(pebs);
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "pebs",
-		.summary = "samples from PEBS records inside the trace",
-		.rank = 100,
-		.create = create,
-		.process_event = process_event,
-		.synthesize = synthesize,
-		.destroy = destroy,
-	};
-
-	return host_version >= AUXFLOW_PLUGIN_VERSION ? &plugin : NULL;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "pebs", .summary = "samples from PEBS records inside the trace",
+		      .rank = 100, .state_size = sizeof(struct pebs), .create = create,
+		      .process_event = process_event, .synthesize = synthesize, .destroy = destroy)

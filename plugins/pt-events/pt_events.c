@@ -43,10 +43,7 @@ static const enum auxflow_pt_sample sample_order[] = {
 
 static void destroy(void *self)
 {
-	struct events *events = self;
-
-	free(events->held);
-	free(events);
+	free(((struct events *)self)->held);
 }
 
 static int declare_all(struct events *events, struct auxflow_session *session,
@@ -81,22 +78,16 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	uint32_t kinds = setup->trace->kinds & ((setup->itrace->power ? POWER_KINDS : 0) |
 						(setup->itrace->interrupts ? INTERRUPT_KINDS : 0));
 	bool holds = (kinds & AUXFLOW_STEP_FREQUENCY) && setup->itrace->skip > CBR_SKIP_MARGIN;
-	struct events *events;
+	struct events *events = *self;
 
 	if (!kinds || !setup->trace->event)
 		return 0;
-	events = calloc(1, sizeof(*events));
-	if (!events)
-		return auxflow_out_of_memory(error);
 	events->trace = setup->trace;
 	events->kinds = kinds;
-	if (holds)
-		events->held = calloc(AUXFLOW_MAX_QUEUES, sizeof(*events->held));
-	if (holds && !events->held ? auxflow_out_of_memory(error)
-				   : declare_all(events, setup->session, error)) {
-		destroy(events);
+	if (holds && !(events->held = calloc(AUXFLOW_MAX_QUEUES, sizeof(*events->held))))
+		return auxflow_out_of_memory(error);
+	if (declare_all(events, setup->session, error))
 		return -1;
-	}
 	/* A held sample may come at a step of any kind. */
 	setup->needs->kinds |=
 		holds ? setup->trace->kinds & ~(AUXFLOW_STEP_INSTRUCTION | AUXFLOW_STEP_CYCLES)
@@ -104,7 +95,6 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	if (holds && setup->itrace->quick)
 		setup->needs->kinds |= AUXFLOW_STEP_INSTRUCTION;
 	setup->any_worker = !holds;
-	*self = events;
 	return 1;
 }
 
@@ -182,18 +172,8 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "pt-events",
-		.summary = "samples for power events, PSB, Event Trace and the interrupt flag",
-		.rank = 200,
-		.create = create,
-		.synthesize = synthesize,
-		.destroy = destroy,
-	};
-
-	return host_version >= AUXFLOW_PLUGIN_VERSION ? &plugin : NULL;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "pt-events",
+		      .summary =
+			      "samples for power events, PSB, Event Trace and the interrupt flag",
+		      .rank = 200, .state_size = sizeof(struct events), .create = create,
+		      .synthesize = synthesize, .destroy = destroy)

@@ -1,6 +1,5 @@
 /* What the traced program marks itself: transactions (--itrace=x) and PTWRITE values (w). */
 #include <auxflow/pt_samples.h>
-#include <stdlib.h>
 
 struct marks {
 	const struct auxflow_event *transactions, *ptwrite;
@@ -33,30 +32,25 @@ static const struct auxflow_event_spec ptwrite_spec = {
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
-	struct marks marks = {
-		.kinds = setup->trace->kinds &
-			 ((setup->itrace->transactions ? AUXFLOW_STEP_TRANSACTION : 0) |
-			  (setup->itrace->ptwrites ? AUXFLOW_STEP_PTWRITE : 0)),
-	};
+	struct marks *marks = *self;
 
-	if (!marks.kinds || !setup->trace->event)
+	marks->kinds = setup->trace->kinds &
+		       ((setup->itrace->transactions ? AUXFLOW_STEP_TRANSACTION : 0) |
+			(setup->itrace->ptwrites ? AUXFLOW_STEP_PTWRITE : 0));
+	if (!marks->kinds || !setup->trace->event)
 		return 0;
-	if (marks.kinds & AUXFLOW_STEP_TRANSACTION) {
-		marks.transactions =
+	if (marks->kinds & AUXFLOW_STEP_TRANSACTION) {
+		marks->transactions =
 			auxflow_declare_event(setup->session, &transactions_spec, error);
-		if (!marks.transactions)
+		if (!marks->transactions)
 			return -1;
 	}
-	if (marks.kinds & AUXFLOW_STEP_PTWRITE) {
-		marks.ptwrite = auxflow_declare_event(setup->session, &ptwrite_spec, error);
-		if (!marks.ptwrite)
+	if (marks->kinds & AUXFLOW_STEP_PTWRITE) {
+		marks->ptwrite = auxflow_declare_event(setup->session, &ptwrite_spec, error);
+		if (!marks->ptwrite)
 			return -1;
 	}
-	*self = malloc(sizeof(marks));
-	if (!*self)
-		return auxflow_out_of_memory(error);
-	*(struct marks *)*self = marks;
-	setup->needs->kinds |= marks.kinds;
+	setup->needs->kinds |= marks->kinds;
 	setup->any_worker = true;
 	return 1;
 }
@@ -110,18 +104,6 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "pt-marks",
-		.summary = "samples for transactions and PTWRITE",
-		.rank = 400,
-		.create = create,
-		.synthesize = synthesize,
-		.destroy = free,
-	};
-
-	return host_version >= AUXFLOW_PLUGIN_VERSION ? &plugin : NULL;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "pt-marks", .summary = "samples for transactions and PTWRITE",
+		      .rank = 400, .state_size = sizeof(struct marks), .create = create,
+		      .synthesize = synthesize)

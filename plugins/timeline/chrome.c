@@ -21,7 +21,7 @@ static void start(struct writer *writer)
 {
 	/* With a first event, every other can start with a comma. */
 	auxflow_text_string(
-		&writer->text,
+		&writer->out.text,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,"
 		"\"tid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
 }
@@ -30,10 +30,10 @@ static void add_name(struct writer *writer, const struct track *track, const cha
 		     const char *name)
 {
 	auxflow_text_printf(
-		&writer->text,
+		&writer->out.text,
 		",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":", track->prefix, kind);
-	auxflow_text_json(&writer->text, name);
-	auxflow_text_string(&writer->text, "}}");
+	auxflow_text_json(&writer->out.text, name);
+	auxflow_text_string(&writer->out.text, "}}");
 }
 
 static void describe(struct writer *writer, struct track *track)
@@ -115,7 +115,7 @@ static bool make_label(struct writer *writer, struct label *label, uint32_t func
 		*label = (struct label){
 			auxflow_arena_copy(&writer->arena, text->data, text->length), text->length
 		};
-	writer->text.failed |= !label->bytes;
+	writer->out.text.failed |= !label->bytes;
 	return label->bytes;
 }
 
@@ -125,10 +125,10 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	struct label *label = writer_label(writer, function);
 
 	if (!label || (!label->bytes && !make_label(writer, label, function)) ||
-	    !auxflow_text_reserve(&writer->text, EVENT_ROOM + label->size))
+	    !auxflow_text_reserve(&writer->out.text, EVENT_ROOM + label->size))
 		return;
 
-	char *to = writer->text.data + writer->text.length;
+	char *to = writer->out.text.data + writer->out.text.length;
 
 	to = begins ? PUT(to, ",\n{\"ph\":\"B\",") : PUT(to, ",\n{\"ph\":\"E\",");
 	memcpy(to, track->prefix, sizeof(track->prefix));
@@ -138,7 +138,7 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	*to = '2';
 	to += begins;
 	memcpy(to, label->bytes, label->size);
-	writer->text.length = (size_t)(to - writer->text.data) + label->size;
+	writer->out.text.length = (size_t)(to - writer->out.text.data) + label->size;
 }
 
 static void begin(struct writer *writer, const struct track *track, uint32_t function,
@@ -155,16 +155,17 @@ static void end(struct writer *writer, const struct track *track, uint32_t funct
 static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
 {
 	time = since_origin(writer, time);
-	auxflow_text_printf(&writer->text,
+	auxflow_text_printf(&writer->out.text,
 			    ",\n{\"ph\":\"i\",\"s\":\"t\",%s\"ts\":%" PRIu64 ".%03u,\"name\":",
 			    track->prefix, time / 1000, (unsigned)(time % 1000));
-	auxflow_text_json(&writer->text, name);
-	auxflow_text_string(&writer->text, "}");
+	auxflow_text_json(&writer->out.text, name);
+	auxflow_text_string(&writer->out.text, "}");
 }
 
 static void finish(struct writer *writer)
 {
-	auxflow_text_printf(&writer->text, "\n],\"otherData\":{\"origin_seconds\":%" PRIu64 "}}\n",
+	auxflow_text_printf(&writer->out.text,
+			    "\n],\"otherData\":{\"origin_seconds\":%" PRIu64 "}}\n",
 			    writer->origin / 1000000000);
 }
 

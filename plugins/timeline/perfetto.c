@@ -109,15 +109,15 @@ static size_t open_packet(struct auxflow_text *text)
 
 static void start(struct writer *writer)
 {
-	size_t packet = open_packet(&writer->text);
+	size_t packet = open_packet(&writer->out.text);
 
-	add_number(&writer->text, PACKET_FLAGS, STATE_CLEARED);
-	close_field(&writer->text, packet);
+	add_number(&writer->out.text, PACKET_FLAGS, STATE_CLEARED);
+	close_field(&writer->out.text, packet);
 }
 
 static void describe_group(struct writer *writer, const struct track *track)
 {
-	struct auxflow_text *text = &writer->text;
+	struct auxflow_text *text = &writer->out.text;
 	size_t packet = open_packet(text), descriptor = open_field(text, PACKET_TRACK);
 
 	if (track_is_host_thread(track)) {
@@ -138,7 +138,7 @@ static void describe_group(struct writer *writer, const struct track *track)
 
 static void describe(struct writer *writer, struct track *track)
 {
-	struct auxflow_text *text = &writer->text;
+	struct auxflow_text *text = &writer->out.text;
 
 	if (!track_is_host_thread(track) || track->pid == track->tid)
 		describe_group(writer, track);
@@ -166,7 +166,7 @@ static void describe(struct writer *writer, struct track *track)
 
 static void intern(struct writer *writer, uint32_t function)
 {
-	struct auxflow_text *text = &writer->text;
+	struct auxflow_text *text = &writer->out.text;
 	size_t packet = open_packet(text), data = open_field(text, PACKET_INTERNED);
 	size_t name = open_field(text, INTERNED_EVENT_NAME);
 
@@ -199,10 +199,10 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	static const char sequence[] = { PACKET_SEQUENCE << 3, THE_SEQUENCE, PACKET_FLAGS << 3,
 					 NEEDS_STATE };
 
-	if (!auxflow_text_reserve(&writer->text, EVENT_ROOM))
+	if (!auxflow_text_reserve(&writer->out.text, EVENT_ROOM))
 		return;
 
-	char *packet = writer->text.data + writer->text.length;
+	char *packet = writer->out.text.data + writer->out.text.length;
 	char *event = put_time(writer, packet + 2, time), *to;
 
 	memcpy(event, sequence, sizeof(sequence));
@@ -219,7 +219,7 @@ static inline void add_event(struct writer *writer, const struct track *track, u
 	event[1] = (char)(to - event - 2);
 	packet[0] = TRACE_PACKET << 3 | WIRE_BYTES;
 	packet[1] = (char)(to - packet - 2);
-	writer->text.length += (size_t)(to - packet);
+	writer->out.text.length += (size_t)(to - packet);
 }
 
 static void begin(struct writer *writer, const struct track *track, uint32_t function,
@@ -241,7 +241,7 @@ static void end(struct writer *writer, const struct track *track, uint32_t funct
 
 static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
 {
-	struct auxflow_text *text = &writer->text;
+	struct auxflow_text *text = &writer->out.text;
 	size_t packet = open_packet(text), event = open_field(text, PACKET_EVENT);
 
 	add_number(text, EVENT_TYPE, TYPE_INSTANT);

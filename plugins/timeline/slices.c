@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 
-#define WRITE_SIZE (1 << 16)
 /*
  * Perfetto drops a begin under 512 open slices, and then pairs the ends wrongly. A mark takes a
  * level too. Calls stop short of that, since each inferred caller adds a level to all before it.
@@ -54,12 +53,11 @@ void slicer_free(struct slicer *slicer)
 	struct writer *writer = &slicer->writer;
 
 	auxflow_calls_destroy(writer->calls);
-	auxflow_text_free(&writer->text);
+	auxflow_report_close(&writer->out);
 	auxflow_text_free(&writer->scratch);
 	auxflow_arena_free(&writer->arena);
 	free(writer->labels);
 	auxflow_table_free(&slicer->tracks, NULL);
-	auxflow_output_close(&slicer->output);
 }
 
 static bool is_track_of(const struct track *track, const struct auxflow_thread *thread)
@@ -236,20 +234,11 @@ static bool take(struct slicer *slicer, const struct auxflow_move *move)
 	return true;
 }
 
-int slicer_write_if_full(struct slicer *slicer, struct auxflow_error *error)
-{
-	struct auxflow_text *text = &slicer->writer.text;
-
-	return text->length < WRITE_SIZE && !text->failed
-		       ? 0
-		       : auxflow_output_drain(&slicer->output, text, error);
-}
-
 int slicer_take(void *self, const struct auxflow_move *moves, size_t count,
 		struct auxflow_error *error)
 {
 	for (size_t i = 0; i < count; i++)
 		if (!take(self, &moves[i]))
 			return auxflow_out_of_memory(error);
-	return slicer_write_if_full(self, error);
+	return auxflow_report_write_if_full(&((struct slicer *)self)->writer.out, error);
 }

@@ -6,7 +6,6 @@
 
 struct slicer {
 	struct writer writer;
-	struct auxflow_output output;
 	struct auxflow_table tracks;
 	uint64_t shortest;
 	uint64_t slices, too_deep;
@@ -17,7 +16,6 @@ struct track *slicer_track(struct slicer *slicer, const struct auxflow_thread *t
 
 int slicer_take(void *self, const struct auxflow_move *moves, size_t count,
 		struct auxflow_error *error);
-int slicer_write_if_full(struct slicer *slicer, struct auxflow_error *error);
 void slicer_free_thread(void *data);
 void slicer_free(struct slicer *slicer);
 

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #define DEFAULT_NAME "timeline"
@@ -35,7 +34,6 @@ struct timeline {
 static void destroy(void *self)
 {
 	slicer_free(&((struct timeline *)self)->slicer);
-	free(self);
 }
 
 static bool wants_json(const struct auxflow_setting *settings)
@@ -48,9 +46,9 @@ static bool wants_json(const struct auxflow_setting *settings)
 	return extension && !strcasecmp(extension, ".json");
 }
 
-static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
-		  struct auxflow_error *error)
+static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
+	struct timeline *timeline = *self;
 	const char *path = setup->settings[OPTION_OUTPUT].text;
 	struct slicer *slicer = &timeline->slicer;
 	bool json = wants_json(setup->settings);
@@ -75,17 +73,7 @@ static int set_up(struct timeline *timeline, struct auxflow_setup *setup,
 		return -1;
 	if (!path)
 		path = json ? DEFAULT_NAME ".json" : DEFAULT_NAME ".pftrace";
-	return auxflow_output_open(&slicer->output, path, 0, error);
-}
-
-static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
-{
-	if (!(*self = calloc(1, sizeof(struct timeline))))
-		return auxflow_out_of_memory(error);
-	if (!set_up(*self, setup, error))
-		return 1;
-	destroy(*self);
-	return -1;
+	return auxflow_report_open(&slicer->writer.out, setup, path, error) ? -1 : 1;
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -126,7 +114,7 @@ static int mark(struct timeline *timeline, struct auxflow_context context, bool 
 		return is_traced ? auxflow_out_of_memory(error) : 0;
 	slicer->writer.format->mark(&slicer->writer, track, name,
 				    timeline->timeless || !time ? track->latest : time);
-	return slicer_write_if_full(slicer, error);
+	return auxflow_report_write_if_full(&slicer->writer.out, error);
 }
 
 static int context_switch(void *self, const struct auxflow_switch *change,
@@ -175,8 +163,7 @@ static int flush(void *self, struct auxflow_error *error)
 		return -1;
 	if (writer->format->finish)
 		writer->format->finish(writer);
-	if (auxflow_output_drain(&slicer->output, &writer->text, error) ||
-	    auxflow_publish(timeline->session, &slicer->output, error))
+	if (auxflow_report_publish(&writer->out, error))
 		return -1;
 	auxflow_calls_warn(writer->calls);
 	if (timeline->timeless)
@@ -195,27 +182,14 @@ static int flush(void *self, struct auxflow_error *error)
 		auxflow_warn("%" PRIu64 " slices may be too many for a viewer; try --min-duration",
 			     slicer->slices);
 	if (timeline->names_output)
-		fprintf(stderr, "auxflow: wrote %s\n", slicer->output.path);
+		fprintf(stderr, "auxflow: wrote %s\n", writer->out.output.path);
 	return 0;
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "timeline",
-		.summary = "write every call as a Perfetto or Chrome trace",
-		.options = options,
-		.option_count = AUXFLOW_COUNT(options),
-		.command_itrace = "e",
-		.create = create,
-		.context_switch = context_switch,
-		.auxtrace_error = auxtrace_error,
-		.synthesize = synthesize,
-		.flush = flush,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "timeline",
+		      .summary = "write every call as a Perfetto or Chrome trace",
+		      .options = options, .option_count = AUXFLOW_COUNT(options),
+		      .command_itrace = "e", .state_size = sizeof(struct timeline),
+		      .create = create, .context_switch = context_switch,
+		      .auxtrace_error = auxtrace_error, .synthesize = synthesize, .flush = flush,
+		      .destroy = destroy)

@@ -7,7 +7,7 @@ struct label *writer_new_label(struct writer *writer, uint32_t function)
 {
 	if (auxflow_grow(&writer->labels, &writer->label_capacity, (size_t)function + 1,
 			 sizeof(*writer->labels))) {
-		writer->text.failed = true;
+		writer->out.text.failed = true;
 		return NULL;
 	}
 	while (writer->label_count <= function)
@@ -19,14 +19,14 @@ const char *writer_function_name(struct writer *writer, uint32_t function)
 {
 	const char *label = auxflow_calls_label(writer->calls, function);
 
-	writer->text.failed |= !label;
+	writer->out.text.failed |= !label;
 	return label ? label : "";
 }
 
 static const char *finished(struct writer *writer)
 {
 	auxflow_text_append(&writer->scratch, "", 1);
-	writer->text.failed |= writer->scratch.failed;
+	writer->out.text.failed |= writer->scratch.failed;
 	return writer->scratch.failed ? "" : writer->scratch.data;
 }
 

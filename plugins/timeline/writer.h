@@ -3,7 +3,7 @@
 #define TIMELINE_WRITER_H
 
 #include <auxflow/calls.h>
-#include <auxflow/output.h>
+#include <auxflow/report.h>
 
 /* One row of the timeline. A thread keeps its track through an exec. */
 struct track {
@@ -27,7 +27,7 @@ struct label {
 struct writer {
 	const struct format *format;
 	struct auxflow_calls *calls;
-	struct auxflow_text text; /* not yet written; a failure sticks to it */
+	struct auxflow_report out;
 	struct auxflow_text scratch;
 	struct auxflow_arena arena;
 	struct label *labels; /* by function */

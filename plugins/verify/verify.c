@@ -1,7 +1,7 @@
 /* auxflow verify: decodes the trace again with Intel's libipt, and compares every taken branch. */
 #include "comparison.h"
 
-#include <auxflow/output.h>
+#include <auxflow/report.h>
 #include <stdlib.h>
 
 #define AUX_TYPE_PT 1
@@ -12,7 +12,7 @@ enum {
 };
 
 struct verifier {
-	struct auxflow_session *session;
+	struct auxflow_report out;
 	const struct auxflow_itrace *itrace;
 	struct auxflow_pt_settings settings;
 	struct pt_config config;
@@ -33,7 +33,7 @@ static void destroy(void *self)
 			comparison_free(verifier->comparisons[i]);
 	free((void *)verifier->comparisons);
 	auxflow_arena_free(&verifier->arena);
-	free(verifier);
+	auxflow_report_close(&verifier->out);
 }
 
 static struct comparison *comparison_of(const struct verifier *verifier, uint32_t queue)
@@ -111,46 +111,33 @@ static int prepare(struct verifier *verifier, const struct auxflow_setup *setup,
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	const uint32_t rare_kinds = ~(uint32_t)(AUXFLOW_STEP_PTWRITE - 1);
-	struct verifier *verifier = calloc(1, sizeof(*verifier));
+	struct verifier *verifier = *self;
 
-	if (!verifier)
-		return auxflow_out_of_memory(error);
-	verifier->session = setup->session;
 	verifier->itrace = setup->itrace;
-	if (prepare(verifier, setup, error) < 0) {
-		destroy(verifier);
+	if (prepare(verifier, setup, error) < 0 ||
+	    auxflow_report_open(&verifier->out, setup, "-", error))
 		return -1;
-	}
 	/* The more steps there are, the better it is known in which space each was decoded. */
 	setup->needs->kinds |=
 		AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_TRANSACTION | (setup->trace->kinds & rare_kinds);
-	*self = verifier;
 	return 1;
 }
 
-static int print(struct auxflow_text *text, struct auxflow_error *error)
+/* A verdict is printed even if the run then fails. */
+static int print(struct verifier *verifier, struct auxflow_error *error)
 {
-	struct auxflow_output output = { 0 };
-	int result = auxflow_output_open(&output, "-", 0, error);
-
-	if (!result)
-		result = auxflow_output_drain(&output, text, error);
-	auxflow_output_close(&output);
-	auxflow_text_free(text);
-	return result;
+	return auxflow_output_drain(&verifier->out.output, &verifier->out.text, error);
 }
 
 static int judge(struct verifier *verifier, const struct comparison *comparison,
 		 enum verdict result, struct auxflow_error *error)
 {
-	struct auxflow_text text = { 0 };
-
 	verifier->has_ended = result != VERDICT_SAME;
 	if (result != VERDICT_DIFFERENT)
 		return result == VERDICT_NO_MEMORY ? auxflow_out_of_memory(error) : 0;
-	report_decoder(&verifier->config, &text);
-	report_difference(comparison, &text);
-	return print(&text, error) ? -1 : auxflow_fail(error, "the decoders disagree");
+	report_decoder(&verifier->config, &verifier->out.text);
+	report_difference(comparison, &verifier->out.text);
+	return print(verifier, error) ? -1 : auxflow_fail(error, "the decoders disagree");
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -187,7 +174,6 @@ static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_er
 static int flush(void *self, struct auxflow_error *error)
 {
 	struct verifier *verifier = self;
-	struct auxflow_text text = { 0 };
 	uint64_t size = 0;
 
 	for (size_t i = 0; i < verifier->comparison_count; i++) {
@@ -197,27 +183,15 @@ static int flush(void *self, struct auxflow_error *error)
 			return -1;
 		size += comparison ? comparison->buffers.size : 0;
 	}
-	report_decoder(&verifier->config, &text);
-	report_totals(&verifier->totals, size, &text);
+	report_decoder(&verifier->config, &verifier->out.text);
+	report_totals(&verifier->totals, size, &verifier->out.text);
 	if (!totals_are_conclusive(&verifier->totals))
-		auxflow_set_exit_status(verifier->session, STATUS_INCONCLUSIVE);
-	return print(&text, error);
+		auxflow_set_exit_status(verifier->out.session, STATUS_INCONCLUSIVE);
+	return print(verifier, error);
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "verify",
-		.summary = "check every branch against Intel's reference decoder",
-		.create = create,
-		.auxtrace_error = auxtrace_error,
-		.synthesize = synthesize,
-		.flush = flush,
-		.destroy = destroy,
-		.command_itrace = "e",
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "verify",
+		      .summary = "check every branch against Intel's reference decoder",
+		      .state_size = sizeof(struct verifier), .create = create,
+		      .auxtrace_error = auxtrace_error, .synthesize = synthesize, .flush = flush,
+		      .destroy = destroy, .command_itrace = "e")

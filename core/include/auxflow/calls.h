@@ -8,6 +8,9 @@
  * and it may turn out to lie on frames from before the gap. At most two segments are open: one on
  * depth 0, and one above the frames of that. A switch to another goroutine or coroutine closes
  * both, and opens a new one on depth 0.
+ *
+ * The plugin owns its struct auxflow_calls, and uses it on the session's thread alone. Moves are
+ * borrowed while they are taken, and a thread lives until its AUXFLOW_MOVE_END has been.
  */
 #ifndef AUXFLOW_CALLS_H
 #define AUXFLOW_CALLS_H

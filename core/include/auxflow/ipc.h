@@ -1,4 +1,7 @@
-/* For synthesizers: instructions and cycles since an earlier sample of the same queue. */
+/*
+ * For synthesizers: instructions and cycles since an earlier sample of the same queue. The plugin
+ * owns the counts, and adds a queue's steps to them in order, so on the session's thread.
+ */
 #ifndef AUXFLOW_IPC_H
 #define AUXFLOW_IPC_H
 

@@ -159,10 +159,28 @@ struct auxflow_plugin {
 	 * ones and prints nothing itself. The value is its --itrace letters: "e" for errors alone.
 	 */
 	const char *command_itrace;
+
+	/*
+	 * Unless this is 0, the host owns "self": create() finds so many zeroed bytes in *@self.
+	 * The host then calls destroy() whatever create() returned, and frees them afterwards.
+	 */
+	size_t state_size;
 };
 
 /* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */
 AUXFLOW_API const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version);
+
+/* In C, defines that function from the descriptor's other members: .name = "mine", and so on. */
+#define AUXFLOW_DEFINE_PLUGIN(...)                                                                 \
+	const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)                   \
+	{                                                                                          \
+		static const struct auxflow_plugin plugin = { .size = sizeof(plugin),              \
+							      .version = AUXFLOW_PLUGIN_VERSION,   \
+							      __VA_ARGS__ };                       \
+                                                                                                   \
+		(void)host_version;                                                                \
+		return &plugin;                                                                    \
+	}
 
 static inline uint64_t auxflow_ticks_to_time(const struct auxflow_clock *clock, uint64_t ticks)
 {
