@@ -3,9 +3,6 @@
 #include <auxflow/record.h>
 #include <stdlib.h>
 
-/* So many frames are searched before the index is asked. */
-#define NEAR_FRAMES 32
-
 void auxflow_frames_free(struct auxflow_frames *frames)
 {
 	auxflow_table_free(&frames->index, NULL);

@@ -8,6 +8,9 @@
 #include <auxflow/util.h>
 #include <private/export.h>
 
+/* So many frames are searched before the index is asked. */
+#define NEAR_FRAMES 32
+
 struct auxflow_frame {
 	uint64_t return_address;
 	bool ended_trace; /* the call left the traced code */
