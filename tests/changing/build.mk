@@ -19,7 +19,8 @@ $(UNLIMITED_CACHE): core/code/cache.c $(call objects,core/code/cache.c)
 	$(CC) $(ALL_CFLAGS) $(CORE_CFLAGS) -Dcode_cache_is_large=unused_cache_is_large -c $< -o $@
 
 $(SMALL_CACHE): $(filter-out $(call objects,core/code/cache.c),$(CORE_OBJECTS)) \
-		$(UNLIMITED_CACHE) $(call objects,tests/changing/small_cache.c) $(EXPORTS)
+		$(UNLIMITED_CACHE) $(call objects,tests/changing/small_cache.c) $(EXPORTS) \
+		$(PRIVATE_EXPORTS)
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY) $(CORE_LIBS)
 
