@@ -12,5 +12,5 @@ bench:
 	@$(MAKE) -s $(PARALLEL) all bench-inputs
 	@python3 -B tests/bench/bench.py --build $(BUILD) --size $(SIZE) $(SECTIONS)
 
-bench-inputs: $(LIBIPT_BLOCKS) $(addprefix $(BUILD)/,record tests/make-scenario programs/calls \
-	programs/threads)
+bench-inputs: $(LIBIPT_BLOCKS) $(addprefix $(BUILD)/,record tests/make-scenario \
+	tests/make-changing programs/calls programs/threads)

@@ -87,7 +87,7 @@ class Bench:
                         {**self.environment, "AUXFLOW_JOBS": str(threads), **variables})
 
     def auxflow_in_turn(self, recording: Recording, jobs: list[str], threads: int) -> list[Run]:
-        """The best run of each job. They alternate, so that a slow spell hits all of them."""
+        """The best run of each job. They alternate, so that a busy moment slows them all."""
         environment = {**self.environment, "AUXFLOW_JOBS": str(threads)}
         rounds = [[good_run(self.auxflow_command(recording, job), recording.folder, environment)
                    for job in jobs] for _ in range(TRIES_IN_TURN)]

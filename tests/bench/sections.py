@@ -10,6 +10,8 @@ Section = Callable[[Bench], None]
 SECTIONS: dict[str, Section] = {}
 
 BRANCHES = "script --itrace=be"
+CALLS = "script --call-trace"
+STACKS = "script --itrace=i100usg"
 EXAMPLES = Path(__file__).resolve().parents[2] / "Documentation/examples"
 COUNT_SYMBOLS = f"{BRANCHES} -s {shlex.quote(str(EXAMPLES / 'python/count-symbols.py'))}"
 
@@ -18,6 +20,21 @@ def section(function: Section) -> Section:
     """The function's name selects it, and its docstring is the heading."""
     SECTIONS[function.__name__] = function
     return function
+
+
+@section
+def machine(bench: Bench) -> None:
+    """A whole machine: short processes at random addresses, and a kernel that patches itself"""
+    for job in BRANCHES, CALLS, STACKS, DECODE:
+        bench.compare([bench.workloads.machine()], job)
+
+
+@section
+def shapes(bench: Bench) -> None:
+    """Each thing that makes a whole machine hard, alone, after one process without any"""
+    recordings = bench.workloads.shapes()
+    for job in BRANCHES, DECODE:
+        bench.compare(recordings, job)
 
 
 @section
@@ -47,20 +64,13 @@ def instructions(bench: Bench) -> None:
 @section
 def calls(bench: Bench) -> None:
     """Call traces"""
-    bench.compare(bench.workloads.usual(), "script --call-trace")
+    bench.compare(bench.workloads.usual(), CALLS)
 
 
 @section
 def stacks(bench: Bench) -> None:
     """Sampled call stacks"""
-    bench.compare(bench.workloads.usual(), "script --itrace=i100usg")
-
-
-@section
-def system(bench: Bench) -> None:
-    """Every branch of a host's kernel and its guests, printed"""
-    bench.compare([bench.workloads.kernel_and_guest("kernel-and-guest", "forks=2", "functions=300"),
-                   bench.workloads.kernel_and_guest("mostly-cold-code")], BRANCHES)
+    bench.compare(bench.workloads.usual(), STACKS)
 
 
 @section

@@ -17,6 +17,20 @@ for n in range(%d):
 print(sorted(counts.items(), key=lambda item: item[1])[-1])
 """
 
+# Settings for make-changing. A period is the mean number of branches between two changes.
+MACHINE_BRANCHES = 15_000_000
+MACHINE = "exec poke ksymbol kernel cpus=8 processes=32 functions=3000 period=5000"
+SHAPE_BRANCHES = 5_000_000
+SHAPES = {
+    "one-process": "cpus=1 processes=1",
+    "200-processes": "processes=200",
+    "short-processes": "exec period=3300",
+    "mmaps": "overlap cpus=1 processes=1 period=1000",
+    "text-pokes": "poke kernel period=1000",
+    "jit": "jit cpus=1 processes=1 period=2000",
+    "256-cpus": "cpus=256 processes=256 slice=500",
+}
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -91,13 +105,29 @@ class Workloads:
         """For jobs that print every instruction."""
         return [self.gzip("gzip-short", 0.1), self.calls("calls", 300)]
 
-    def kernel_and_guest(self, name: str, *settings: str) -> Recording:
-        branches = self.scaled(10_000_000)
-        if name not in self.made:
-            folder = self.folder(name)
-            subprocess.run([self.build / "tests/make-scenario", "kernel-and-guest", folder,
-                            f"branches={branches}", *settings], check=True,
-                           stdout=subprocess.DEVNULL)
-            arguments = tuple(shlex.split((folder / "args").read_text()))
-            self.made[name] = Recording(name, folder, branches, arguments=arguments)
+    def generated(self, name: str, branches: int) -> Recording:
+        folder = self.folder(name)
+        arguments = tuple(shlex.split((folder / "args").read_text()))
+        self.made[name] = Recording(name, folder, branches, arguments=arguments)
         return self.made[name]
+
+    def changing(self, name: str, branches: int, settings: str) -> Recording:
+        if name in self.made:
+            return self.made[name]
+        shutil.rmtree(self.folder(name))
+        taken = subprocess.check_output([self.build / "tests/make-changing", self.folder(name),
+                                         f"branches={self.scaled(branches)}", *settings.split()])
+        return self.generated(name, int(taken))
+
+    def guests(self) -> Recording:
+        branches = self.scaled(SHAPE_BRANCHES)
+        subprocess.run([self.build / "tests/make-scenario", "kernel-and-guest",
+                        self.folder("guests"), f"branches={branches}"], check=True)
+        return self.generated("guests", branches)
+
+    def machine(self) -> Recording:
+        return self.changing("busy-machine", MACHINE_BRANCHES, MACHINE)
+
+    def shapes(self) -> list[Recording]:
+        return [*(self.changing(name, SHAPE_BRANCHES, settings)
+                  for name, settings in SHAPES.items()), self.guests()]
