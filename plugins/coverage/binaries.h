@@ -1,4 +1,7 @@
-/* How often each instruction ran, in the binaries whose sources are known. */
+/*
+ * Counts how often each instruction ran, in the binaries whose sources are known. A binary has one
+ * set of counts for all processes. Add all paths, then sort, and only then read.
+ */
 #ifndef COVERAGE_BINARIES_H
 #define COVERAGE_BINARIES_H
 

@@ -53,13 +53,13 @@ static size_t place_functions(struct functions *functions, const struct marks *l
 		return 0;
 	qsort(functions->items, functions->count, sizeof(void *), by_listed_line);
 
-	size_t misfits = join_functions(functions, lines);
+	size_t unplaced = join_functions(functions, lines);
 
-	if (misfits == functions->count) {
+	if (unplaced == functions->count) {
 		functions->count = 0;
-		return misfits;
+		return unplaced;
 	}
-	list_at(functions, 0, misfits, functions->items[misfits]->listed_line);
+	list_at(functions, 0, unplaced, functions->items[unplaced]->listed_line);
 	return 0;
 }
 

@@ -1,4 +1,6 @@
 /*
+ * Makes the merged counts of a source file acceptable to lcov.
+ *
  * lcov 2 stops at a report that seems to contradict itself. It takes a function to last until the
  * next one starts, since the record that would say otherwise is not understood by lcov 1.
  */

@@ -1,4 +1,7 @@
-/* How often a copy of a function was entered. */
+/*
+ * Works out how often a copy of a function was entered. The binary's counts must be complete and
+ * sorted.
+ */
 #ifndef COVERAGE_ENTRIES_H
 #define COVERAGE_ENTRIES_H
 

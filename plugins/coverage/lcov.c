@@ -3,7 +3,7 @@
 #include <auxflow/output.h>
 #include <inttypes.h>
 
-static void tally(struct score *score, uint64_t count)
+static void add_to_score(struct score *score, uint64_t count)
 {
 	score->found++;
 	score->hit += count > 0;
@@ -29,7 +29,7 @@ static struct score write_functions(struct auxflow_text *out, const struct funct
 		write_function(out, "FN", functions->items[i]->listed_line, functions->items[i]);
 	for (size_t i = 0; i < functions->count; i++) {
 		write_function(out, "FNDA", functions->items[i]->entries, functions->items[i]);
-		tally(&score, functions->items[i]->entries);
+		add_to_score(&score, functions->items[i]->entries);
 	}
 	return score;
 }
@@ -51,7 +51,7 @@ static struct score write_branches(struct auxflow_text *out, const struct marks 
 				auxflow_text_printf(out, "%" PRIu64 "\n", count);
 			else
 				auxflow_text_string(out, "-\n");
-			tally(&score, count);
+			add_to_score(&score, count);
 		}
 	}
 	return score;
@@ -64,7 +64,7 @@ static struct score write_lines(struct auxflow_text *out, const struct marks *ma
 	for (size_t i = 0; i < marks->count; i++) {
 		auxflow_text_printf(out, "DA:%u,%" PRIu64 "\n", marks->items[i].line,
 				    marks->items[i].ran);
-		tally(&score, marks->items[i].ran);
+		add_to_score(&score, marks->items[i].ran);
 	}
 	return score;
 }

@@ -1,4 +1,7 @@
-/* Writes the merged counts of a source file in the format that geninfo(1) describes. */
+/*
+ * Writes the counts of a source file in the format that geninfo(1) describes. They must have been
+ * merged and made consistent.
+ */
 #ifndef COVERAGE_LCOV_H
 #define COVERAGE_LCOV_H
 

@@ -124,7 +124,10 @@ static void confirm_copies(struct source *source)
 	}
 }
 
-/* In one copy a line ran as often as its busiest part. Copies add up, but strays may be repeats. */
+/*
+ * In one copy of a function, a line ran as often as its busiest part. Copies add up, but rows that
+ * belong to no copy may repeat the counts of one.
+ */
 static void merge_lines(struct marks *marks)
 {
 	merge(marks, by_line_owner_and_copy, take_most);

@@ -1,4 +1,7 @@
-/* Makes one count for each line, branch and function of a source file. */
+/*
+ * Makes one count for each line, branch and function of a source file, and leaves them sorted by
+ * line. Call it once, after all binaries have been added.
+ */
 #ifndef COVERAGE_MERGE_H
 #define COVERAGE_MERGE_H
 

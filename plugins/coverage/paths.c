@@ -101,7 +101,10 @@ static struct slot *find_slot(struct slot *slots, size_t count, struct path_key 
 	return &slots[index];
 }
 
-/* A program's start takes the best slots before its hot code has run. False for a new path. */
+/*
+ * Swaps the path into the slot that is tried first, since code that ran earlier may have taken it.
+ * Returns false for a new path.
+ */
 static bool move_home(struct slot *slots, size_t count, struct path_key key)
 {
 	struct slot *slot = find_slot(slots, count, key);

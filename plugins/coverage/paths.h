@@ -1,6 +1,7 @@
 /*
- * The hot loop. A path is the straight code from the target of one taken branch to the next
- * taken branch. Each is only counted here; what it consists of is worked out once, later.
+ * Counts paths, which is coverage's hot loop. A path is the straight code from the target of one
+ * taken branch to the next taken branch. It is counted once for all processes if that branch has a
+ * site. The binaries know nothing of the counts until paths_drain().
  */
 #ifndef COVERAGE_PATHS_H
 #define COVERAGE_PATHS_H

@@ -1,4 +1,7 @@
-/* Source files, with the counts of their lines, branches and functions. */
+/*
+ * Source files, with the counts of their lines, branches and functions. Each real path has one
+ * struct source, which lives until sources_free().
+ */
 #ifndef COVERAGE_SOURCES_H
 #define COVERAGE_SOURCES_H
 

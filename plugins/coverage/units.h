@@ -1,4 +1,7 @@
-/* Lays the counts of a binary's instructions against the lines and functions of its units. */
+/*
+ * Gives the counts of a binary's instructions to the lines and functions of its compilation units.
+ * The counts must be complete and sorted.
+ */
 #ifndef COVERAGE_UNITS_H
 #define COVERAGE_UNITS_H
 

@@ -1,4 +1,7 @@
-/* The two ways to write a tree. Both finish it first. */
+/*
+ * The two ways to write a tree. Both finish it first, so only one of them may be called. The caller
+ * publishes the report.
+ */
 #ifndef FLAMEGRAPH_FORMATS_H
 #define FLAMEGRAPH_FORMATS_H
 

@@ -1,4 +1,4 @@
-/* How durations are distributed, in bounded memory. */
+/* Keeps the distribution of durations in bounded memory, which belongs to the caller's arena. */
 #ifndef LATENCY_HISTOGRAM_H
 #define LATENCY_HISTOGRAM_H
 

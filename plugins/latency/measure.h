@@ -1,4 +1,7 @@
-/* Times of calls, added up by function. */
+/*
+ * Adds up the times of calls by function, from the moves of <auxflow/calls.h>. The figures are
+ * complete once auxflow_calls_finish() has returned.
+ */
 #ifndef LATENCY_MEASURE_H
 #define LATENCY_MEASURE_H
 

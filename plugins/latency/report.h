@@ -1,4 +1,7 @@
-/* The finished figures, and the two ways to print them. */
+/*
+ * The finished figures, and the two ways to print them. A report borrows its strings and rows from
+ * the struct measure.
+ */
 #ifndef LATENCY_REPORT_H
 #define LATENCY_REPORT_H
 

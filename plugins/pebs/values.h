@@ -1,4 +1,4 @@
-/* From the blocks of a PEBS record to the values of a sample. */
+/* Turns the blocks of a PEBS record into the values of a sample. It keeps no state. */
 #ifndef PEBS_VALUES_H
 #define PEBS_VALUES_H
 

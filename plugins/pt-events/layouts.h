@@ -1,4 +1,7 @@
-/* The events of this plugin, and the raw data of their samples. */
+/*
+ * Describes the events of this plugin, and fills in the raw data of their samples as perf lays it
+ * out. It keeps no state.
+ */
 #ifndef PT_EVENTS_LAYOUTS_H
 #define PT_EVENTS_LAYOUTS_H
 

@@ -1,4 +1,7 @@
-/* Turns moves into tracks and slices. */
+/*
+ * Turns moves into tracks and slices, and has the writer's format write them. A track lives until
+ * slicer_free().
+ */
 #ifndef TIMELINE_SLICES_H
 #define TIMELINE_SLICES_H
 

@@ -1,4 +1,7 @@
-/* What the two formats have in common. */
+/*
+ * What the two formats have in common. Their functions return no failure: a lack of memory is noted
+ * in the text, and reported when that is written.
+ */
 #ifndef TIMELINE_WRITER_H
 #define TIMELINE_WRITER_H
 

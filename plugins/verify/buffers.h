@@ -1,4 +1,7 @@
-/* Each queue's trace, at the offsets that the decoder knows it by. */
+/*
+ * Keeps each queue's trace, at the offsets that the decoder knows it by. The bytes are borrowed
+ * from the recording, and the overlap between buffers is left out.
+ */
 #ifndef VERIFY_BUFFERS_H
 #define VERIFY_BUFFERS_H
 

@@ -1,4 +1,7 @@
-/* Follows one queue with libipt, a branch for each branch that auxflow has found in it. */
+/*
+ * Follows one queue with libipt, a branch for each branch that auxflow has found in it. Runs and
+ * errors must come in the queue's order. After VERDICT_DIFFERENT, the comparison says where.
+ */
 #ifndef VERIFY_COMPARISON_H
 #define VERIFY_COMPARISON_H
 

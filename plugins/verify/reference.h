@@ -1,4 +1,7 @@
-/* libipt's instruction decoder, as a source of taken branches. */
+/*
+ * Uses libipt's instruction decoder as a source of taken branches. The caller sets the address
+ * spaces before it asks for each.
+ */
 #ifndef VERIFY_REFERENCE_H
 #define VERIFY_REFERENCE_H
 

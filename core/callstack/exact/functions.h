@@ -25,7 +25,7 @@ struct function {
 	uint8_t flags; /* AUXFLOW_MOVE_WANTED, or none */
 	bool has_bounds;
 	bool is_cold; /* only its cold part has run so far */
-	/* Those of labels.c, made on first use. A function without a symbol has its name at once.
+	/* labels.c fills these in on first use. A function without a symbol has its name at once.
 	 */
 	uint32_t first_namesake, next_in_image;
 	uint32_t path_rank; /* from 1, among the namesakes in other images with its image's path */
@@ -33,7 +33,7 @@ struct function {
 };
 
 enum action {
-	/* These three need no more thought if the edge starts in the top frame. */
+	/* These three need no other rule if the edge starts in the top frame. */
 	ACTION_STAY,
 	ACTION_CALL,
 	ACTION_RETURN,

@@ -1,4 +1,7 @@
-/* Functions that do more to a stack than call and return, known by their names or their code. */
+/*
+ * Recognizes functions that do more to a stack than call and return, by their names or their code.
+ * It keeps no state.
+ */
 #ifndef CALLSTACK_EXACT_ROLES_H
 #define CALLSTACK_EXACT_ROLES_H
 

@@ -1,4 +1,7 @@
-/* The stacks of goroutines and other coroutines while they do not run. */
+/*
+ * The stacks of goroutines and other coroutines while they do not run. A pointer to a suspended
+ * frame is valid for as long as the generation stays the same.
+ */
 #ifndef CALLSTACK_EXACT_SUSPENDED_H
 #define CALLSTACK_EXACT_SUSPENDED_H
 

@@ -37,7 +37,7 @@ struct call_stacks {
 	struct queue *queues;
 };
 
-/* A batch being followed: the next sample to complete. */
+/* The state while one batch is followed. @next is the next sample to complete. */
 struct pass {
 	struct call_stacks *stacks;
 	struct auxflow_samples *samples;
