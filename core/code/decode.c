@@ -1,6 +1,6 @@
 /* Makes blocks and their edges from the bytes of an address space. */
 #include "code/parts.h"
-#include "symbols/bounds.h"
+#include "machine/bounds.h"
 
 enum {
 	LONGEST_BLOCK = 4096, /* instructions, whose bytes can be counted in 16 bits */

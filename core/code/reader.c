@@ -5,8 +5,8 @@
 #include <private/image.h>
 #include <string.h>
 
-/* What the instruction decoder likes to have in front of it. */
-#define COMFORTABLE 32
+/* With fewer bytes than this, the instruction decoder has to make a padded copy. */
+#define DECODER_READ_AHEAD 32
 
 static enum code_error fill_window(struct code_reader *code, uint64_t address)
 {
@@ -17,8 +17,8 @@ static enum code_error fill_window(struct code_reader *code, uint64_t address)
 		code->is_64_bit = auxflow_image_is_64_bit(code->map->image);
 		code->lacks_apx =
 			images_have_quirk(code->map->image->store, AUXFLOW_IMAGE_QUIRK_NO_APX);
-	} else if (code->size >= COMFORTABLE &&
-		   address - code->start <= (uint64_t)(code->size - COMFORTABLE)) {
+	} else if (code->size >= DECODER_READ_AHEAD &&
+		   address - code->start <= (uint64_t)(code->size - DECODER_READ_AHEAD)) {
 		return CODE_OK;
 	}
 	code->start = address;
@@ -68,7 +68,7 @@ bool code_is_int1(const struct code_reader *code, uint64_t address,
 	       (instruction->length == 1 || end[-2] != 0xcd);
 }
 
-/* Programs that error the instruction jump over this marker, and then spell the value. */
+/* Programs that emulate the instruction jump over this marker, and then spell the value. */
 bool code_emulates_ptwrite(const struct code_reader *code, uint64_t address,
 			   const struct auxflow_x86_instruction *instruction)
 {

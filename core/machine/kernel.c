@@ -1,5 +1,5 @@
 /* Chooses among a kernel's files, in perf's order, and puts its maps together. */
-#include "machine/loader.h"
+#include "machine/kernel_loader.h"
 
 #include <dirent.h>
 #include <private/image.h>
@@ -19,18 +19,19 @@ struct kernel *kernel_intern(struct auxflow_images *store, const struct kernel_p
 			kernel = NULL;
 	}
 	pthread_mutex_unlock(&store->lock);
-	return images_note(store, kernel);
+	return images_check_alloc(store, kernel);
 }
 
-static struct auxflow_image *realise(struct kernel_loader *loader, struct auxflow_image *outline)
+static struct auxflow_image *instantiate(struct kernel_loader *loader,
+					 struct auxflow_image *placeholder)
 {
-	const struct image_identity *model = &outline->identity;
+	const struct image_identity *model = &placeholder->identity;
 	struct image_identity identity = { model->kind,
 					   model->machine_pid,
 					   model->name,
 					   model->short_name,
 					   model->long_name,
-					   image_known_build_id(outline),
+					   image_known_build_id(placeholder),
 					   .variant = loader->plan->hash };
 
 	return images_intern(loader->store, &identity, false);
@@ -52,7 +53,7 @@ void loader_rename(struct kernel_loader *loader, struct auxflow_image *image, co
 {
 	const char *copy = auxflow_arena_string(loader->editor.arena, long_name);
 
-	if (images_note(loader->store, (void *)copy))
+	if (images_check_alloc(loader->store, (void *)copy))
 		image->identity.long_name = copy;
 }
 
@@ -70,7 +71,7 @@ struct range *loader_module(const struct kernel_loader *loader, const char *name
 static void add_module(struct kernel_loader *loader, const struct kernel_part *part)
 {
 	struct range range = { .map = { part->start, part->end, 0,
-					realise(loader, part->outline) } };
+					instantiate(loader, part->placeholder) } };
 	const struct range *above = ranges_from(&loader->modules, part->start);
 
 	if (!range.map.image || (above && above->map.start == part->start))
@@ -209,7 +210,7 @@ static void add_remaining_maps(struct kernel_loader *loader)
 	for (uint64_t at = 0; (module = ranges_from(&loader->modules, at)); at = module->map.end)
 		ranges_put(&loader->editor, &layout->maps, module);
 	for (const struct kernel_part *part = loader->plan->last_part; part; part = part->earlier) {
-		if (part->outline || !loader->image)
+		if (part->placeholder || !loader->image)
 			continue;
 
 		struct range view = { .map = {
@@ -247,9 +248,9 @@ static void lay_out(struct kernel_loader *loader)
 	const struct range *module;
 
 	for (const struct kernel_part *part = plan->last_part; part; part = part->earlier)
-		if (part->outline)
+		if (part->placeholder)
 			add_module(loader, part);
-	loader->image = plan->outline ? realise(loader, plan->outline) : NULL;
+	loader->image = plan->placeholder ? instantiate(loader, plan->placeholder) : NULL;
 	loader->layout->text = (struct range){ .map = { plan->start, plan->end, 0, loader->image },
 					       .is_identity = true };
 	if (loader->image && plan->machine_pid == HOST_PID)
@@ -264,7 +265,7 @@ static void lay_out(struct kernel_loader *loader)
 	}
 	/* A kcore holds the modules too, so nobody is to miss their files. */
 	for (uint64_t at = 0; (module = ranges_from(&loader->modules, at)); at = module->map.end)
-		module->map.image->is_outline = true;
+		module->map.image->is_placeholder = true;
 }
 
 void kernel_load(struct kernel *kernel)

@@ -1,14 +1,17 @@
-/* A kernel as the recording describes it, and as its files then turn out to lay it out. */
+/*
+ * A kernel's plan is what the recording says of it, and its layout is the maps that result once its
+ * files have been read. Any thread may ask for the layout, which is made once and never changes.
+ */
 #ifndef MACHINE_KERNEL_H
 #define MACHINE_KERNEL_H
 
 #include "machine/ranges.h"
 #include "symbols/image.h"
 
-/* A module, or with no outline a second view of the kernel's entry code. */
+/* A module, or with no placeholder a second view of the kernel's entry code. */
 struct kernel_part {
 	const struct kernel_part *earlier;
-	struct auxflow_image *outline;
+	struct auxflow_image *placeholder;
 	uint64_t start, end;
 	uint64_t original; /* the address that a second view shows */
 };
@@ -16,10 +19,10 @@ struct kernel_part {
 struct kernel_plan {
 	uint64_t hash;
 	int32_t machine_pid;
-	struct auxflow_image *outline; /* NULL until the kernel's own map is recorded */
+	struct auxflow_image *placeholder; /* NULL until the kernel's own map is recorded */
 	uint64_t start, end;
-	const char *anchor; /* a symbol, or NULL, and where it was at run time */
-	uint64_t anchor_address;
+	const char *reference; /* a symbol, or NULL, and where it was at run time */
+	uint64_t reference_address;
 	const char *kallsyms; /* saved with a guest's sideband, or NULL */
 	const struct kernel_part *last_part;
 };

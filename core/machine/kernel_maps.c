@@ -14,9 +14,10 @@ static void note_change(struct auxflow_machine *machine)
 	machine->machines->version++;
 }
 
-static void amend_plan(struct auxflow_machine *machine, const uint64_t *facts, size_t count)
+static void update_plan(struct auxflow_machine *machine, const uint64_t *values, size_t count)
 {
-	machine->plan.hash = auxflow_hash_bytes(machine->plan.hash, facts, count * sizeof(*facts));
+	machine->plan.hash =
+		auxflow_hash_bytes(machine->plan.hash, values, count * sizeof(*values));
 	machine->kernel_now.kernel = NULL;
 	note_change(machine);
 }
@@ -49,16 +50,16 @@ static bool name_module(const char *path, struct path *name)
 	return is_module;
 }
 
-static struct auxflow_image *outline(struct auxflow_machine *machine,
-				     struct image_identity identity)
+static struct auxflow_image *placeholder(struct auxflow_machine *machine,
+					 struct image_identity identity)
 {
 	identity.machine_pid = machine->pid;
 	return images_intern(machine->machines->store, &identity, true);
 }
 
 /* A module is shown by its path if a BUILD_ID record comes first, and else by its short name. */
-static struct auxflow_image *module_outline(struct auxflow_machine *machine, const char *path,
-					    const struct auxflow_build_id *id, bool show_path)
+static struct auxflow_image *module_placeholder(struct auxflow_machine *machine, const char *path,
+						const struct auxflow_build_id *id, bool show_path)
 {
 	struct path name;
 
@@ -71,31 +72,31 @@ static struct auxflow_image *module_outline(struct auxflow_machine *machine, con
 		image_adopt_build_id(module, id);
 		return module;
 	}
-	module = outline(machine, (struct image_identity){ .kind = IMAGE_MODULE,
-							   .name = show_path ? path : name.text,
-							   .short_name = name.text,
-							   .long_name = path,
-							   .build_id = *id });
+	module = placeholder(machine, (struct image_identity){ .kind = IMAGE_MODULE,
+							       .name = show_path ? path : name.text,
+							       .short_name = name.text,
+							       .long_name = path,
+							       .build_id = *id });
 	return machines_put(machine->machines, &machine->modules, key, module) ? module : NULL;
 }
 
 /* The first name that the kernel is given stays. */
-static struct auxflow_image *kernel_outline(struct auxflow_machine *machine, const char *name,
-					    const struct auxflow_build_id *id)
+static struct auxflow_image *kernel_placeholder(struct auxflow_machine *machine, const char *name,
+						const struct auxflow_build_id *id)
 {
 	const char *short_name =
 		strstr(name, "vmlinux") ? "[kernel.vmlinux]" : path_last_part(name);
 
-	if (machine->kernel_outline)
-		image_adopt_build_id(machine->kernel_outline, id);
+	if (machine->kernel_placeholder)
+		image_adopt_build_id(machine->kernel_placeholder, id);
 	else
-		machine->kernel_outline =
-			outline(machine, (struct image_identity){ .kind = IMAGE_KERNEL,
-								  .name = name,
-								  .short_name = short_name,
-								  .long_name = name,
-								  .build_id = *id });
-	return machine->kernel_outline;
+		machine->kernel_placeholder =
+			placeholder(machine, (struct image_identity){ .kind = IMAGE_KERNEL,
+								      .name = name,
+								      .short_name = short_name,
+								      .long_name = name,
+								      .build_id = *id });
+	return machine->kernel_placeholder;
 }
 
 void machine_identify_kernel_file(struct auxflow_machine *machine, const char *path,
@@ -104,10 +105,10 @@ void machine_identify_kernel_file(struct auxflow_machine *machine, const char *p
 	struct path name;
 
 	if (name_module(path, &name))
-		module_outline(machine, path, id, true);
-	else if (!machine->kernel_outline ||
-		 strcmp(machine->kernel_outline->identity.name, path) == 0)
-		kernel_outline(machine, path, id);
+		module_placeholder(machine, path, id, true);
+	else if (!machine->kernel_placeholder ||
+		 strcmp(machine->kernel_placeholder->identity.name, path) == 0)
+		kernel_placeholder(machine, path, id);
 }
 
 static void add_part(struct auxflow_machine *machine, const struct map_record *record,
@@ -116,28 +117,29 @@ static void add_part(struct auxflow_machine *machine, const struct map_record *r
 	struct kernel_part part = { machine->plan.last_part, module, record->start,
 				    record->start + record->size, record->page_offset };
 	const struct kernel_part *copy = machines_copy(machine->machines, &part, sizeof(part));
-	uint64_t facts[] = { module ? module->hash : part.original, part.start, part.end };
+	uint64_t values[] = { module ? module->hash : part.original, part.start, part.end };
 
 	if (copy)
 		machine->plan.last_part = copy;
-	amend_plan(machine, facts, AUXFLOW_COUNT(facts));
+	update_plan(machine, values, AUXFLOW_COUNT(values));
 }
 
 static void place_kernel(struct auxflow_machine *machine, const struct map_record *record,
-			 const char *name, const char *anchor)
+			 const char *name, const char *reference)
 {
 	struct kernel_plan *plan = &machine->plan;
 
-	plan->outline = kernel_outline(machine, name, &record->build_id);
+	plan->placeholder = kernel_placeholder(machine, name, &record->build_id);
 	plan->start = record->start;
 	plan->end = record->start || record->size ? record->start + record->size : UINT64_MAX;
-	plan->anchor = record->page_offset ? machines_string(machine->machines, anchor) : NULL;
-	plan->anchor_address = record->page_offset;
+	plan->reference =
+		record->page_offset ? machines_string(machine->machines, reference) : NULL;
+	plan->reference_address = record->page_offset;
 
-	uint64_t facts[] = { plan->outline ? plan->outline->hash : 0, plan->start, plan->end,
-			     hash_string(anchor), plan->anchor_address };
+	uint64_t values[] = { plan->placeholder ? plan->placeholder->hash : 0, plan->start,
+			      plan->end, hash_string(reference), plan->reference_address };
 
-	amend_plan(machine, facts, AUXFLOW_COUNT(facts));
+	update_plan(machine, values, AUXFLOW_COUNT(values));
 }
 
 /* The rest of @path after @name, whose last byte perf does not compare; or NULL. */
@@ -157,16 +159,16 @@ void machine_map_kernel(struct auxflow_machine *machine, const struct map_record
 	else if (machine->pid != HOST_PID)
 		snprintf(name, sizeof(name), "[guest.kernel.kallsyms.%d]", machine->pid);
 
-	const char *anchor = after_name(record->path, name);
+	const char *reference = after_name(record->path, name);
 
 	/* Sideband that was recorded inside a guest calls its kernel what a host does. */
-	if (!anchor)
-		anchor = after_name(record->path, HOST_KERNEL);
-	if (anchor) {
-		place_kernel(machine, record, name, anchor);
+	if (!reference)
+		reference = after_name(record->path, HOST_KERNEL);
+	if (reference) {
+		place_kernel(machine, record, name, reference);
 	} else if (record->path[0] == '/' || record->path[0] == '[') {
 		struct auxflow_image *module =
-			module_outline(machine, record->path, &record->build_id, false);
+			module_placeholder(machine, record->path, &record->build_id, false);
 
 		if (module)
 			add_part(machine, record, module);
@@ -186,7 +188,7 @@ void machine_expect_sideband(struct auxflow_machine *guest)
 	path_format(&kallsyms, "%s/kcore_dir__%d/kallsyms", directory ? directory : "", guest->pid);
 	if (directory && (path_is_file(kallsyms.text) || path_read_error(kallsyms.text)))
 		guest->plan.kallsyms = machines_string(guest->machines, kallsyms.text);
-	amend_plan(guest, &(uint64_t){ guest->plan.kallsyms != NULL }, 1);
+	update_plan(guest, &(uint64_t){ guest->plan.kallsyms != NULL }, 1);
 }
 
 static enum image_kind generated_kind(const char *name, bool is_out_of_line)
@@ -242,8 +244,7 @@ void machine_add_generated_code(struct auxflow_machine *machine, struct auxflow_
 					   .short_name = name,
 					   .long_name = name,
 					   .variant = place.end - place.start };
-	/* When perf loads a kcore it keeps the BPF programs that it knows, but takes no new ones.
-	 */
+	/* With a kcore, perf keeps the BPF programs that it knows, but takes no new ones. */
 	struct range range = { .map = place,
 			       .hides_kcore =
 				       existed_at_start && strncmp(name, "bpf_prog_", 9) == 0 };

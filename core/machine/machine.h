@@ -1,4 +1,7 @@
-/* The changing state from which snapshots are taken. One thread uses it. */
+/*
+ * A machine is the changing state of the host or a guest, from which snapshots of tasks and spaces
+ * are taken. Only one thread uses it, but the snapshots last as long as the image store.
+ */
 #ifndef MACHINE_MACHINE_H
 #define MACHINE_MACHINE_H
 
@@ -27,8 +30,8 @@ struct auxflow_machine {
 	size_t cpu_count;
 
 	struct auxflow_table files;   /* struct known_file, by a hash of the path */
-	struct auxflow_table modules; /* outlines, by a hash of the short name */
-	struct auxflow_image *kernel_outline;
+	struct auxflow_table modules; /* placeholders, by a hash of the short name */
+	struct auxflow_image *kernel_placeholder;
 
 	struct kernel_plan plan;
 	struct auxflow_space kernel_now; /* its id and kernel are filled in for a snapshot */

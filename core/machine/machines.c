@@ -9,7 +9,8 @@
 
 void *machines_copy(struct auxflow_machines *machines, const void *data, size_t size)
 {
-	return images_note(machines->store, auxflow_arena_copy(machines->editor.arena, data, size));
+	return images_check_alloc(machines->store,
+				  auxflow_arena_copy(machines->editor.arena, data, size));
 }
 
 const char *machines_string(struct auxflow_machines *machines, const char *string)
@@ -20,8 +21,8 @@ const char *machines_string(struct auxflow_machines *machines, const char *strin
 bool machines_put(struct auxflow_machines *machines, struct auxflow_table *table, uint64_t key,
 		  void *value)
 {
-	return images_note(machines->store,
-			   value && auxflow_table_put(table, key, value) == 0 ? value : NULL);
+	return images_check_alloc(
+		machines->store, value && auxflow_table_put(table, key, value) == 0 ? value : NULL);
 }
 
 static struct auxflow_machine *add_machine(struct auxflow_machines *machines, int32_t pid)
@@ -48,10 +49,10 @@ static struct auxflow_machine *add_machine(struct auxflow_machines *machines, in
 struct auxflow_machines *machines_create(struct auxflow_images *images, struct auxflow_error *error)
 {
 	const struct auxflow_image_options *options = &images->options;
-	struct auxflow_arena *arena = images_lend_arena(images);
+	struct auxflow_arena *arena = images_new_arena(images);
 	struct auxflow_machines *machines = arena ? calloc(1, sizeof(*machines)) : NULL;
 
-	if (images_note(images, machines)) {
+	if (images_check_alloc(images, machines)) {
 		machines->store = images;
 		machines->editor = (struct range_editor){ arena, 0, &images->out_of_memory };
 		machines->follows_guests = options->guest_mount || options->guest_vmlinux ||

@@ -58,7 +58,7 @@ static void insert(struct range_editor *editor, struct ranges *set, const struct
 		link = &node->child[range->map.start > node->range->map.start];
 	}
 
-	/* What hung here is dealt out to the two sides of the new node. */
+	/* The subtree that was here is split between the two sides of the new node. */
 	struct range_node *rest = *link, **ends[2] = { &new->child[0], &new->child[1] };
 
 	*link = new;
@@ -83,7 +83,7 @@ static void erase(struct range_editor *editor, struct ranges *set, const struct 
 		link = &node->child[range->map.start > node->range->map.start];
 	}
 
-	/* Its two subtrees are zipped together in its place. */
+	/* Its two subtrees are merged in its place. */
 	struct range_node *parts[2] = { (*link)->child[0], (*link)->child[1] };
 
 	while (parts[0] && parts[1]) {

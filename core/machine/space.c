@@ -13,7 +13,7 @@ uint64_t auxflow_space_kernel_start(const struct auxflow_space *space)
 {
 	const char *arch = space && space->kernel ? space->kernel->store->recording->arch : NULL;
 
-	if (!arch || strcmp(arch, "x86_64") == 0 || !space->kernel->plan.outline)
+	if (!arch || strcmp(arch, "x86_64") == 0 || !space->kernel->plan.placeholder)
 		return UINT64_C(1) << 63;
 	return kernel_layout(space->kernel)->text.map.start;
 }

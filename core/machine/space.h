@@ -13,7 +13,9 @@ struct text_poke {
 
 struct auxflow_space {
 	uint64_t id;
-	/* Within a lineage, a space has all the code of those with a lower age, in the same places.
+	/*
+	 * Successive snapshots of one process form a lineage until a map is replaced. So a space
+	 * has all the code of those in its lineage with a lower age, in the same places.
 	 */
 	uint64_t lineage, age;
 	struct ranges maps; /* in a kernel, only those of generated code */

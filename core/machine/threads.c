@@ -39,8 +39,8 @@ static struct thread *add_thread(struct auxflow_machine *machine, int32_t pid, i
 }
 
 /* A thread that was met without its pid learns it later, and only then joins its process. */
-static struct thread *enrol(struct auxflow_machine *machine, int32_t pid, int32_t tid,
-			    struct process *process)
+static struct thread *find_or_add(struct auxflow_machine *machine, int32_t pid, int32_t tid,
+				  struct process *process)
 {
 	struct thread *thread = existing(machine, tid);
 
@@ -62,11 +62,11 @@ struct thread *machine_thread(struct auxflow_machine *machine, int32_t pid, int3
 	if (thread && thread->now.pid != -1)
 		return thread;
 	if (pid == tid || pid == -1)
-		return enrol(machine, pid, tid, NULL);
+		return find_or_add(machine, pid, tid, NULL);
 
-	struct thread *leader = enrol(machine, pid, pid, NULL);
+	struct thread *leader = find_or_add(machine, pid, pid, NULL);
 
-	return leader ? enrol(machine, pid, tid, leader->process) : NULL;
+	return leader ? find_or_add(machine, pid, tid, leader->process) : NULL;
 }
 
 static void forget(struct auxflow_machine *machine, int32_t tid)
@@ -98,24 +98,24 @@ void machine_name_guest_thread(struct auxflow_machine *machine, int32_t tid)
 	machine_name_thread(machine, -1, tid, comm);
 }
 
-static void inherit_maps(struct auxflow_machines *machines, struct process *heir,
+static void inherit_maps(struct auxflow_machines *machines, struct process *child,
 			 const struct process *source)
 {
 	const struct range *range;
 
-	if (heir == source || !source->maps.root)
+	if (child == source || !source->maps.root)
 		return;
 	machines->version++;
-	if (!heir->maps.root) {
+	if (!child->maps.root) {
 		ranges_freeze(&machines->editor);
-		*heir = *source;
-		heir->lineage = 0;
+		*child = *source;
+		child->lineage = 0;
 		return;
 	}
 	for (uint64_t at = 0; (range = ranges_from(&source->maps, at)); at = range->map.end)
-		ranges_put(&machines->editor, &heir->maps, range);
-	heir->space = NULL;
-	heir->lineage = 0;
+		ranges_put(&machines->editor, &child->maps, range);
+	child->space = NULL;
+	child->lineage = 0;
 }
 
 /* @child and @parent are each a pid and a tid. */

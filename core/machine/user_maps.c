@@ -1,4 +1,4 @@
-/* Which image a map of user space shows. */
+/* Decides which image each map of user space shows. */
 #include "machine/machine.h"
 
 #include <private/image.h>

@@ -1,5 +1,5 @@
-/* A kernel from its ELF file, moved to where it ran. */
-#include "machine/loader.h"
+/* Loads a kernel from its ELF file, and moves it to where it ran. */
+#include "machine/kernel_loader.h"
 
 struct vmlinux {
 	struct kernel_loader *loader;
@@ -16,8 +16,7 @@ static struct range range_of(const struct vmlinux *vmlinux, const GElf_Shdr *sec
 					image } };
 }
 
-/* perf shows each section but .text as an image of its own, such as "[kernel.kallsyms].init.text".
- */
+/* perf shows each section but .text as an image, such as "[kernel.kallsyms].init.text". */
 static struct auxflow_image *add_section(struct vmlinux *vmlinux, const struct elf_section *section)
 {
 	struct kernel_loader *loader = vmlinux->loader;
@@ -35,7 +34,7 @@ static struct auxflow_image *add_section(struct vmlinux *vmlinux, const struct e
 	image->symbols.table.demangling = kernel->symbols.table.demangling;
 	image->symbols.path = image->vmlinux_path = kernel->vmlinux_path;
 	image->relocation = kernel->relocation;
-	image->code_sought = image_open_code(image, kernel->vmlinux_path);
+	image->code_searched = image_open_code(image, kernel->vmlinux_path);
 	ranges_put(&loader->editor, &loader->layout->maps, &range);
 	return image;
 }
@@ -80,9 +79,10 @@ static Elf *open_vmlinux(struct kernel_loader *loader, const char *name, bool na
 		return NULL;
 	}
 
-	uint64_t linked = loader->plan->anchor ? elf_symbols_value(elf, loader->plan->anchor) : 0;
+	uint64_t linked =
+		loader->plan->reference ? elf_symbols_value(elf, loader->plan->reference) : 0;
 
-	image->relocation = linked ? loader->plan->anchor_address - linked : 0;
+	image->relocation = linked ? loader->plan->reference_address - linked : 0;
 	image->vmlinux_path = image_note_attempt(image, path);
 	return elf;
 }
@@ -100,7 +100,7 @@ bool loader_use_vmlinux(struct kernel_loader *loader, const char *name, bool nam
 	image->symbols.has_elf_file = image->symbols.has_symtab = true;
 	image->symbols.path = image->vmlinux_path;
 	image->symbols.table.demangling = image_demangling(image);
-	image->code_sought = image_open_code(image, image->vmlinux_path);
+	image->code_searched = image_open_code(image, image->vmlinux_path);
 	elf_symbols_load_kernel(&image->symbols.table, image->symbols.files, route_section,
 				&vmlinux);
 	auxflow_table_free(&vmlinux.sections, NULL);

@@ -40,8 +40,7 @@ static bool is_same_number(Dwarf_Die *entry, unsigned one, unsigned other)
 	       !dwarf_formudata(dwarf_attr_integrate(entry, other, &attribute), &b) && a == b;
 }
 
-/* Where gcc inlines such a part again, it says that the function's name is the place of the call.
- */
+/* Where gcc inlines such a part again, it gives the function's name as the place of the call. */
 static bool is_part(const struct copies *copies, struct function_copy *copy,
 		    const struct function_copy *caller)
 {

@@ -1,4 +1,7 @@
-/* The copies of functions in one unit, inlined or not: where their code lies and is entered. */
+/*
+ * Lists the copies of the functions in one unit, inlined or not, with where their code lies and
+ * where it is entered. One thread uses a list at a time.
+ */
 #ifndef SRCLINE_COPIES_H
 #define SRCLINE_COPIES_H
 

@@ -17,7 +17,7 @@ static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *pat
 	int descriptor = inflate_zstd_sections(elf);
 
 	if (descriptor < 0 && errno == ENOMEM)
-		images_note(image->store, NULL);
+		images_check_alloc(image->store, NULL);
 	else if (descriptor < 0)
 		image_reject(image,
 			     (struct auxflow_rejected_file){
@@ -123,8 +123,8 @@ const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lin
 	if (!use_file(image, lines, elf, path)) {
 		if (!find_separate_file(image, lines, elf, path, &separate))
 			return path;
-		path = images_note(image->store,
-				   auxflow_arena_string(&image->arena, separate.text));
+		path = images_check_alloc(image->store,
+					  auxflow_arena_string(&image->arena, separate.text));
 	}
 	image_forget_debug_files(image, rejected);
 	return path;

@@ -1,4 +1,4 @@
-/* Where an image's DWARF is sought. */
+/* Searches for the file that holds an image's DWARF. The caller holds the image's lock. */
 #ifndef SRCLINE_DEBUG_FILE_H
 #define SRCLINE_DEBUG_FILE_H
 

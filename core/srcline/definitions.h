@@ -1,4 +1,4 @@
-/* Where in the source a function is defined, and in which other function. */
+/* Finds where in the source a function is defined, and inside which other function. */
 #ifndef SRCLINE_DEFINITIONS_H
 #define SRCLINE_DEFINITIONS_H
 

@@ -315,8 +315,8 @@ static Dwarf_Die *entries_of(Dwarf_Die *unit, Dwarf_Die *split)
 		       : unit;
 }
 
-size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
-			  struct auxflow_source_frame *frames)
+size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
+				struct auxflow_source_frame *frames)
 {
 	struct nest nest = { .address = address + lines->shift };
 	Dwarf_Die *unit = dwarf_lines_unit_at(lines, nest.address);

@@ -1,4 +1,4 @@
-/* The DWARF of one file. One thread uses it at a time. */
+/* Looks up source lines in the DWARF of one file. One thread uses it at a time. */
 #ifndef SRCLINE_DWARF_LINES_H
 #define SRCLINE_DWARF_LINES_H
 
@@ -46,7 +46,7 @@ bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
  * Given the innermost frame's file and line in @frames[0], adds its function and the frames that
  * it was inlined into. There must be room for DEEPEST_INLINING. Returns their number.
  */
-size_t dwarf_lines_unfold(struct dwarf_lines *lines, uint64_t address,
-			  struct auxflow_source_frame *frames);
+size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
+				struct auxflow_source_frame *frames);
 
 #endif

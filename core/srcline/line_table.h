@@ -1,3 +1,4 @@
+/* Finds the row of a unit's line table that covers an address. */
 #ifndef SRCLINE_LINE_TABLE_H
 #define SRCLINE_LINE_TABLE_H
 

@@ -72,7 +72,7 @@ static void free_lines(struct image_lines *lines)
 
 static struct image_lines *open_lines(struct auxflow_image *image, const char *file)
 {
-	struct image_lines *lines = images_note(image->store, calloc(1, sizeof(*lines)));
+	struct image_lines *lines = images_check_alloc(image->store, calloc(1, sizeof(*lines)));
 
 	if (!lines)
 		return NULL;
@@ -131,8 +131,8 @@ const char *auxflow_source_debug_file(struct auxflow_image *image)
 static void *remember(struct auxflow_image *image, struct auxflow_table *table, uint64_t key,
 		      size_t size)
 {
-	return images_note(image->store,
-			   auxflow_table_entry(table, key, &image->lines->arena, size));
+	return images_check_alloc(image->store,
+				  auxflow_table_entry(table, key, &image->lines->arena, size));
 }
 
 /* binutils turns to the symbols of a separate debug file, and LLVM stays with the binary's. */
@@ -177,14 +177,14 @@ const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map 
 	return answer && answer->line.file ? &answer->line : NULL;
 }
 
-static void unfold(struct auxflow_image *image, struct answer *answer, uint64_t address)
+static void find_inlined(struct auxflow_image *image, struct answer *answer, uint64_t address)
 {
 	struct auxflow_source_frame frames[DEEPEST_INLINING] = { answer->line };
-	size_t count = dwarf_lines_unfold(&image->lines->dwarf, address, frames);
+	size_t count = dwarf_lines_find_inlined(&image->lines->dwarf, address, frames);
 
 	answer->frames.frames =
-		images_note(image->store, auxflow_arena_copy(&image->lines->arena, frames,
-							     count * sizeof(*frames)));
+		images_check_alloc(image->store, auxflow_arena_copy(&image->lines->arena, frames,
+								    count * sizeof(*frames)));
 	answer->frames.count = answer->frames.frames ? count : 0;
 }
 
@@ -201,7 +201,7 @@ struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map
 
 	if (answer && answer->line.file) {
 		if (!answer->frames.count)
-			unfold(map->image, answer, address);
+			find_inlined(map->image, answer, address);
 		frames = answer->frames;
 	}
 	unlock_lines(map->image, lines);

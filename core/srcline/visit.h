@@ -1,4 +1,4 @@
-/* All rows and functions of a file's DWARF, for those who also ask about code that never ran. */
+/* Visits all rows and functions of a file's DWARF, including those of code that never ran. */
 #ifndef SRCLINE_VISIT_H
 #define SRCLINE_VISIT_H
 

@@ -16,7 +16,7 @@ const char *image_note_attempt(struct auxflow_image *image, const char *path)
 
 	if (!copy || auxflow_grow((void *)&image->tried, &image->tried_capacity,
 				  image->tried_count + 1, sizeof(*image->tried)))
-		return images_note(image->store, NULL);
+		return images_check_alloc(image->store, NULL);
 	image->tried[image->tried_count++] = copy;
 	return copy;
 }
@@ -29,17 +29,18 @@ void image_reject(struct auxflow_image *image, struct auxflow_rejected_file file
 			return;
 		}
 	}
-	file.path = images_note(image->store, auxflow_arena_string(&image->arena, file.path));
+	file.path =
+		images_check_alloc(image->store, auxflow_arena_string(&image->arena, file.path));
 	if (file.read_error)
-		file.read_error = images_note(image->store,
-					      auxflow_arena_string(&image->arena, file.read_error));
+		file.read_error = images_check_alloc(
+			image->store, auxflow_arena_string(&image->arena, file.read_error));
 
 	struct auxflow_rejected_file *copy = auxflow_arena_copy(&image->arena, &file, sizeof(file));
 
 	if (!copy || !file.path ||
 	    auxflow_grow((void *)&image->rejected, &image->rejected_capacity,
 			 image->rejected_count + 1, sizeof(void *)))
-		images_note(image->store, NULL);
+		images_check_alloc(image->store, NULL);
 	else
 		image->rejected[image->rejected_count++] = copy;
 }

@@ -36,7 +36,7 @@ static const char *rust_hash(const char *name)
 }
 
 /* Translates the start of @rest. Returns the bytes used, or 0 if perf would not call it Rust. */
-static size_t rust_piece(struct auxflow_text *text, const char *rest, bool starts_component)
+static size_t rust_token(struct auxflow_text *text, const char *rest, bool starts_component)
 {
 	static const char *const spellings[][2] = {
 		{ "..", "::" },	  { ".", "-" },	    { "$C$", "," },   { "$SP$", "@" },
@@ -74,7 +74,7 @@ static char *from_rust(const char *name)
 	if (!end)
 		return NULL;
 	for (const char *rest = name; used && rest < end; rest += used)
-		used = rust_piece(&text, rest, rest == name || rest[-1] == ':');
+		used = rust_token(&text, rest, rest == name || rest[-1] == ':');
 	return finish(&text, used);
 }
 

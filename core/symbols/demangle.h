@@ -1,3 +1,4 @@
+/* Turns mangled names into those that perf prints. Any thread may call these functions. */
 #ifndef SYMBOLS_DEMANGLE_H
 #define SYMBOLS_DEMANGLE_H
 

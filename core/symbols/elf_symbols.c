@@ -118,8 +118,7 @@ size_t elf_symbols_load_user(struct symbol_table *table, struct elf_pair files)
 
 	if (!files.embedded)
 		return load_both_tables(whole);
-	/* The two tables are parts of one, so a symbol without a size ends at the next in either.
-	 */
+	/* The two tables form one, so a symbol without a size ends at the next in either. */
 	embedded.files.symbols = files.embedded;
 	whole.machine = embedded.machine = elf_file_machine(files.runtime);
 

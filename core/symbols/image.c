@@ -1,4 +1,4 @@
-/* What can be asked of an image. */
+/* Answers what plugins and the printer ask about an image. */
 #include "symbols/image.h"
 #include "symbols/store.h"
 

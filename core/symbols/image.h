@@ -1,4 +1,8 @@
-/* Images, and the store that owns them. */
+/*
+ * An image is one file or piece of generated code, shared by all processes that map it. The store
+ * owns the images, which last until it is closed. An image's code and symbols are each searched for
+ * once, on first use, under that image's own lock, and do not change afterwards.
+ */
 #ifndef SYMBOLS_IMAGE_H
 #define SYMBOLS_IMAGE_H
 
@@ -32,9 +36,9 @@ struct image_identity {
 	int32_t machine_pid;
 	const char *name, *short_name, *long_name;
 	struct auxflow_build_id build_id;
-	uint64_t variant;  /* tells apart what the rest does not, such as a replaced file */
-	bool is_ambiguous; /* the recording has several build ids for it, and @build_id is the last
-			    */
+	uint64_t variant; /* tells apart what the rest does not, such as a replaced file */
+	/* The recording has several build ids for it, and @build_id is the last. */
+	bool is_ambiguous;
 	const struct auxflow_bpf_function *function; /* if the recording holds the code */
 };
 
@@ -57,7 +61,7 @@ struct image_symbols {
 
 /* Set under the image's lock by bounds.c. */
 struct image_starts {
-	atomic_bool sought;
+	atomic_bool searched;
 	struct function_start {
 		uint64_t offset;
 		uint64_t description; /* the address of its unwind table */
@@ -72,11 +76,12 @@ struct auxflow_image {
 	struct auxflow_images *store;
 	struct image_identity identity; /* its build id is guarded by the store's lock */
 	uint64_t hash;
-	bool is_outline; /* only a description, from which a loaded kernel makes its own image */
+	bool is_placeholder; /* only a description, from which a loaded kernel makes its own image
+			      */
 	struct auxflow_image *next;
 
 	pthread_mutex_t lock;
-	atomic_bool code_sought, symbols_sought, fetched;
+	atomic_bool code_searched, symbols_searched, fetched;
 	struct auxflow_arena arena;
 	const char **tried;
 	size_t tried_count, tried_capacity;
@@ -115,7 +120,7 @@ struct auxflow_images {
 	struct auxflow_arena arena;
 	struct auxflow_table by_hash, kernels, warnings;
 	struct auxflow_image *first, **last_link;
-	struct lent_arena *lent;
+	struct owned_arena *owned;
 
 	pthread_mutex_t kernel_lock; /* held while a kernel is loaded */
 	struct auxflow_arena kernel_arena;
@@ -128,11 +133,11 @@ static inline bool images_have_quirk(const struct auxflow_images *store, uint32_
 }
 
 /* Returns @memory, after noting a null one for auxflow_images_check(). */
-void *images_note(struct auxflow_images *store, void *memory);
-/* As auxflow_images_check(), and fails too if a file of code has changed. Slow. */
+void *images_check_alloc(struct auxflow_images *store, void *memory);
+/* As auxflow_images_check(), and fails too if a file of code has changed. It is slow. */
 int images_check_files(struct auxflow_images *images, struct auxflow_error *error);
 /* An arena for one thread's use, which lives until the store is closed. */
-struct auxflow_arena *images_lend_arena(struct auxflow_images *store);
+struct auxflow_arena *images_new_arena(struct auxflow_images *store);
 /* Makes auxflow_images_check() fail from now on. The first message stays. */
 void images_fail(struct auxflow_images *store, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* Fails the run if the list at @path is too long, is in UTF-16, or could only be read in part. */
@@ -143,7 +148,7 @@ void images_warn(struct auxflow_images *store, const char *format, ...) AUXFLOW_
 
 /* The one image with this identity, whose strings are copied. NULL if out of memory. */
 struct auxflow_image *images_intern(struct auxflow_images *store,
-				    const struct image_identity *identity, bool is_outline);
+				    const struct image_identity *identity, bool is_placeholder);
 
 /* For an id that comes after the image's first map, as in a pipe. A known id stays. */
 void image_adopt_build_id(struct auxflow_image *image, const struct auxflow_build_id *id);
@@ -169,8 +174,7 @@ enum file_use {
 /* Returns a lasting copy of @path, or NULL. */
 const char *image_note_attempt(struct auxflow_image *image, const char *path);
 void image_reject(struct auxflow_image *image, struct auxflow_rejected_file file);
-/* Forgets the debug files among the rejected ones from number @first on, once another has served.
- */
+/* Forgets the rejected debug files from number @first on, once another has served. */
 void image_forget_debug_files(struct auxflow_image *image, size_t first);
 /* Whether @path is a file that can be read. If something else is there, it is rejected. */
 bool image_can_read(struct auxflow_image *image, const char *path, enum file_use use);
@@ -206,15 +210,15 @@ void image_search_once(struct auxflow_image *image, atomic_bool *done,
 
 static inline const struct code_file *image_code(struct auxflow_image *image)
 {
-	if (!atomic_load_explicit(&image->code_sought, memory_order_acquire))
-		image_search_once(image, &image->code_sought, image_search_code);
+	if (!atomic_load_explicit(&image->code_searched, memory_order_acquire))
+		image_search_once(image, &image->code_searched, image_search_code);
 	return &image->code;
 }
 
 static inline const struct image_symbols *image_symbols(struct auxflow_image *image)
 {
-	if (!atomic_load_explicit(&image->symbols_sought, memory_order_acquire))
-		image_search_once(image, &image->symbols_sought, image_search_symbols);
+	if (!atomic_load_explicit(&image->symbols_searched, memory_order_acquire))
+		image_search_once(image, &image->symbols_searched, image_search_symbols);
 	return &image->symbols;
 }
 

@@ -1,4 +1,4 @@
-/* The compressed parts of ELF files that libelf may not be able to read. */
+/* Decompresses the parts of ELF files that libelf may not be able to read. */
 #ifndef SYMBOLS_INFLATE_H
 #define SYMBOLS_INFLATE_H
 

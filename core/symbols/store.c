@@ -10,12 +10,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct lent_arena {
+struct owned_arena {
 	struct auxflow_arena arena;
-	struct lent_arena *next;
+	struct owned_arena *next;
 };
 
-void *images_note(struct auxflow_images *store, void *memory)
+void *images_check_alloc(struct auxflow_images *store, void *memory)
 {
 	if (!memory)
 		store->out_of_memory = true;
@@ -67,7 +67,8 @@ static void note_binaries(struct auxflow_images *images)
 		if (image->identity.kind != IMAGE_BINARY && image->identity.kind != IMAGE_MODULE)
 			continue;
 		images_rooted_path(images, &path, image->identity.long_name);
-		if (!image->code_sought || !image->code_path || strcmp(image->code_path, path.text))
+		if (!image->code_searched || !image->code_path ||
+		    strcmp(image->code_path, path.text))
 			auxflow_protect_input(path.text, 0);
 	}
 }
@@ -76,7 +77,7 @@ int images_check_files(struct auxflow_images *images, struct auxflow_error *erro
 {
 	note_binaries(images);
 	for (struct auxflow_image *image = NULL; (image = auxflow_images_next(images, image));)
-		if (image->code_sought && code_file_check(&image->code, error))
+		if (image->code_searched && code_file_check(&image->code, error))
 			return -1;
 	return auxflow_images_check(images, error);
 }
@@ -84,7 +85,7 @@ int images_check_files(struct auxflow_images *images, struct auxflow_error *erro
 static void keep(struct auxflow_images *store, const char **string)
 {
 	if (*string)
-		*string = images_note(store, auxflow_arena_string(&store->arena, *string));
+		*string = images_check_alloc(store, auxflow_arena_string(&store->arena, *string));
 }
 
 static bool is_root(const char *directory)
@@ -178,8 +179,8 @@ void images_close(struct auxflow_images *images)
 		return;
 	for (struct auxflow_image *image = images->first; image; image = image->next)
 		close_image(image);
-	for (struct lent_arena *lent = images->lent; lent; lent = lent->next)
-		auxflow_arena_free(&lent->arena);
+	for (struct owned_arena *owned = images->owned; owned; owned = owned->next)
+		auxflow_arena_free(&owned->arena);
 	auxflow_table_free(&images->by_hash, NULL);
 	auxflow_table_free(&images->kernels, NULL);
 	auxflow_table_free(&images->warnings, NULL);
@@ -190,18 +191,18 @@ void images_close(struct auxflow_images *images)
 	free(images);
 }
 
-struct auxflow_arena *images_lend_arena(struct auxflow_images *store)
+struct auxflow_arena *images_new_arena(struct auxflow_images *store)
 {
 	pthread_mutex_lock(&store->lock);
 
-	struct lent_arena *lent = auxflow_arena_alloc(&store->arena, sizeof(*lent));
+	struct owned_arena *owned = auxflow_arena_alloc(&store->arena, sizeof(*owned));
 
-	if (lent) {
-		lent->next = store->lent;
-		store->lent = lent;
+	if (owned) {
+		owned->next = store->owned;
+		store->owned = owned;
 	}
 	pthread_mutex_unlock(&store->lock);
-	return lent ? &lent->arena : NULL;
+	return owned ? &owned->arena : NULL;
 }
 
 void images_warn(struct auxflow_images *store, const char *format, ...)
@@ -259,18 +260,18 @@ static struct auxflow_image *add_image(struct auxflow_images *store,
 }
 
 struct auxflow_image *images_intern(struct auxflow_images *store,
-				    const struct image_identity *identity, bool is_outline)
+				    const struct image_identity *identity, bool is_placeholder)
 {
-	uint64_t hash = hash_identity(identity) + is_outline;
+	uint64_t hash = hash_identity(identity) + is_placeholder;
 
 	pthread_mutex_lock(&store->lock);
 
 	struct auxflow_image *image = auxflow_table_get(&store->by_hash, hash);
 
 	if (!image && (image = add_image(store, identity, hash)))
-		image->is_outline = is_outline;
+		image->is_placeholder = is_placeholder;
 	pthread_mutex_unlock(&store->lock);
-	return images_note(store, image);
+	return images_check_alloc(store, image);
 }
 
 struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
@@ -280,7 +281,7 @@ struct auxflow_image *auxflow_images_next(struct auxflow_images *images,
 	pthread_mutex_lock(&images->kernel_lock);
 	pthread_mutex_lock(&images->lock);
 	image = image ? image->next : images->first;
-	while (image && image->is_outline)
+	while (image && image->is_placeholder)
 		image = image->next;
 	pthread_mutex_unlock(&images->lock);
 	pthread_mutex_unlock(&images->kernel_lock);

@@ -85,7 +85,7 @@ void symbol_table_copy_names(struct symbol_table *table)
 	}
 }
 
-static const char *spell(const struct symbol *symbol)
+static const char *make_printed_name(const struct symbol *symbol)
 {
 	struct symbol_table *table = symbol->table;
 
@@ -114,7 +114,7 @@ const char *auxflow_symbol_name(const struct auxflow_symbol *range)
 		return name;
 	pthread_mutex_lock(&symbol->table->naming_lock);
 	if (!symbol->name)
-		symbol->name = spell(symbol);
+		symbol->name = make_printed_name(symbol);
 	pthread_mutex_unlock(&symbol->table->naming_lock);
 	return symbol->name;
 }
@@ -127,7 +127,7 @@ const char *auxflow_symbol_module(const struct auxflow_symbol *range)
 }
 
 /* What counts before the name does: having a size, then being global, then not being weak. */
-static int standing(const struct auxflow_symbol *symbol)
+static int alias_rank(const struct auxflow_symbol *symbol)
 {
 	return 4 * (symbol->end != symbol->start) + 2 * (symbol->binding != STB_WEAK) +
 	       (symbol->binding == STB_GLOBAL);
@@ -141,7 +141,7 @@ static bool is_system_call_alias(const char *name)
 /* Whether @later is the better name for an address that it shares with @earlier. */
 static bool outranks(const struct symbol *later, const struct symbol *earlier)
 {
-	int lead = standing(&later->range) - standing(&earlier->range);
+	int lead = alias_rank(&later->range) - alias_rank(&earlier->range);
 
 	if (lead)
 		return lead > 0;

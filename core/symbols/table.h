@@ -1,4 +1,7 @@
-/* The symbols of one image. It is filled on one thread, and then read on any. */
+/*
+ * A table holds the symbols of one image. One thread fills it, and then any thread may read it.
+ * Symbols never move, and their names are demangled when they are first asked for.
+ */
 #ifndef SYMBOLS_TABLE_H
 #define SYMBOLS_TABLE_H
 

@@ -139,19 +139,19 @@ void symbol_tree_remove(struct symbol **root, struct symbol *symbol)
 {
 	/* With two children it stays as a place, which its successor leaves its own for. */
 	bool is_inner = symbol->child[LOW] && symbol->child[HIGH];
-	struct symbol *leaver = is_inner ? outermost(symbol->child[HIGH], LOW) : symbol;
-	struct symbol *parent = leaver->parent;
-	int side = parent ? side_of(leaver) : LOW;
-	bool was_red = leaver->red;
+	struct symbol *moved = is_inner ? outermost(symbol->child[HIGH], LOW) : symbol;
+	struct symbol *parent = moved->parent;
+	int side = parent ? side_of(moved) : LOW;
+	bool was_red = moved->red;
 
-	substitute(root, leaver, leaver->child[!leaver->child[LOW]]);
+	substitute(root, moved, moved->child[!moved->child[LOW]]);
 	if (is_inner) {
-		substitute(root, symbol, leaver);
-		attach(leaver, LOW, symbol->child[LOW]);
-		attach(leaver, HIGH, symbol->child[HIGH]);
-		leaver->red = symbol->red;
+		substitute(root, symbol, moved);
+		attach(moved, LOW, symbol->child[LOW]);
+		attach(moved, HIGH, symbol->child[HIGH]);
+		moved->red = symbol->red;
 		if (parent == symbol)
-			parent = leaver;
+			parent = moved;
 	}
 	if (parent && !was_red)
 		restore_height(root, parent, side);

@@ -1,4 +1,4 @@
-/* Where symbolic links lead, also if nothing is there yet. */
+/* Follows symbolic links to where they lead, also if nothing is there yet. */
 #ifndef UTIL_LINKS_H
 #define UTIL_LINKS_H
 

@@ -1,3 +1,4 @@
+/* These stand in for the usual MIN and MAX macros, and evaluate their arguments once. */
 #ifndef UTIL_NUMBERS_H
 #define UTIL_NUMBERS_H
 

@@ -1,4 +1,6 @@
-/* An ordinary prefetch leaves a line shared with the CPU that read it last, so a write still waits.
+/*
+ * Prefetches a cache line in order to write it. An ordinary prefetch leaves the line shared with
+ * the CPU that read it last, so a write still waits.
  */
 #ifndef UTIL_PREFETCH_H
 #define UTIL_PREFETCH_H
@@ -8,7 +10,7 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 
-/* Slow. */
+/* This is slow, so callers keep the answer. */
 static inline bool can_prefetch_to_write(void)
 {
 	unsigned a, b, c, d;

@@ -1,1 +1,1 @@
-TEST_LIBRARY_SOURCES += tests/machine/bench.c tests/machine/small_kernel.c
+TEST_LIBRARY_SOURCES += tests/machine/fixture.c tests/machine/small_kernel.c

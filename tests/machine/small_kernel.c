@@ -48,26 +48,26 @@ static void write_kcore(const char *path)
 	test_write_file(path, &kcore, sizeof(kcore));
 }
 
-struct bench *open_kernel(struct auxflow_image_options options, const char *afterwards)
+struct fixture *open_kernel(struct auxflow_image_options options, const char *afterwards)
 {
 	options.symfs = options.symfs ? options.symfs : ".";
 
-	struct bench *bench = bench_open(NULL, options);
+	struct fixture *fixture = fixture_open(NULL, options);
 
-	bench_compile(bench->folder, "kernel.s", kernel_source,
-		      "-g -nostdlib -static -Wl,--build-id,-e,_text,-Ttext=0xffffffff81000000 -o "
-		      "vmlinux && mkdir proc && "
-		      "echo 'my_mod 16384 0 - Live 0xffffffffc0000000 (OE)' > proc/modules");
+	fixture_compile(fixture->folder, "kernel.s", kernel_source,
+			"-g -nostdlib -static -Wl,--build-id,-e,_text,-Ttext=0xffffffff81000000 -o "
+			"vmlinux && mkdir proc && "
+			"echo 'my_mod 16384 0 - Live 0xffffffffc0000000 (OE)' > proc/modules");
 	test_write_file("proc/kallsyms", kallsyms, strlen(kallsyms));
 	write_kcore("proc/kcore");
-	test_output(bench->folder, "%s", afterwards);
-	bench_catch_warnings(bench);
-	return bench;
+	test_output(fixture->folder, "%s", afterwards);
+	fixture_catch_warnings(fixture);
+	return fixture;
 }
 
-void map_kernel(struct bench *bench, uint16_t mode, int32_t pid, const char *name)
+void map_kernel(struct fixture *fixture, uint16_t mode, int32_t pid, const char *name)
 {
-	bench_map(bench, mode, (struct datafile_map){ pid, 0, TEXT, 0x100000, TEXT, name });
-	bench_map(bench, mode,
-		  (struct datafile_map){ pid, 0, MODULE, 0x4000, 0, "/lib/my-mod.ko.xz" });
+	fixture_map(fixture, mode, (struct datafile_map){ pid, 0, TEXT, 0x100000, TEXT, name });
+	fixture_map(fixture, mode,
+		    (struct datafile_map){ pid, 0, MODULE, 0x4000, 0, "/lib/my-mod.ko.xz" });
 }

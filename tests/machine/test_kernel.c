@@ -15,74 +15,75 @@ static const char module_source[] = "int in_file(int x) { return x + 1; }\n"
 				    "__attribute__((section(\".text.unlikely\")))\n"
 				    "int cold(int x) { return x + 2; }\n";
 
-static struct bench *open_host(struct auxflow_image_options options, const char *afterwards)
+static struct fixture *open_host(struct auxflow_image_options options, const char *afterwards)
 {
-	struct bench *bench = open_kernel(options, afterwards);
+	struct fixture *fixture = open_kernel(options, afterwards);
 
-	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
-	return bench;
+	map_kernel(fixture, FIXTURE_KERNEL, -1, "[kernel.kallsyms]_text");
+	return fixture;
 }
 
-static struct auxflow_image *image_at(struct bench *bench, uint64_t address)
+static struct auxflow_image *image_at(struct fixture *fixture, uint64_t address)
 {
-	return bench_locate(bench, BENCH_KERNEL, address).map->image;
+	return fixture_locate(fixture, FIXTURE_KERNEL, address).map->image;
 }
 
-static void finish_with_sweep(struct bench *bench, const char *arguments)
+static void finish_with_sweep(struct fixture *fixture, const char *arguments)
 {
-	bench_sweep(bench, BENCH_KERNEL, TEXT, 0x200, 8);
-	bench_sweep(bench, BENCH_KERNEL, TEXT + 0xf00, 0x2000, 0x80);
-	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x40, 3);
-	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x9000, 0x400);
-	ck_assert_str_eq(bench_warnings(bench), "");
-	bench_finish_like_perf(bench, arguments);
+	fixture_sweep(fixture, FIXTURE_KERNEL, TEXT, 0x200, 8);
+	fixture_sweep(fixture, FIXTURE_KERNEL, TEXT + 0xf00, 0x2000, 0x80);
+	fixture_sweep(fixture, FIXTURE_KERNEL, MODULE, 0x40, 3);
+	fixture_sweep(fixture, FIXTURE_KERNEL, MODULE, 0x9000, 0x400);
+	ck_assert_str_eq(fixture_warnings(fixture), "");
+	fixture_finish_like_perf(fixture, arguments);
 }
 
 START_TEST(vmlinux_is_moved_to_where_it_ran)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux",
-							  .quirks = bench_perf_quirks() },
+							  .quirks = fixture_perf_quirks() },
 			  "true");
-	struct auxflow_machine *host = auxflow_machines_host(bench->machines);
-	uint64_t init = bench_address(bench->folder, "vmlinux", "start_kernel") - LINKED + TEXT;
+	struct auxflow_machine *host = auxflow_machines_host(fixture->machines);
+	uint64_t init = fixture_address(fixture->folder, "vmlinux", "start_kernel") - LINKED + TEXT;
 
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x41),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, TEXT + 0x41),
 			 "helper+0x1 ([kernel.kallsyms])");
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, init),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, init),
 			 "start_kernel+0x0 ([kernel.kallsyms].init.text)");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 0x3f, 2), "9091");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, init, 1), "93");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT + 0x3f, 2), "9091");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, init, 1), "93");
 	ck_assert_uint_eq(machine_kernel_symbol(host, "schedule", true), TEXT + 0x80);
 	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", false), TEXT + 0x40);
 	ck_assert_uint_eq(machine_kernel_symbol(host, "helper", true), 0);
-	ck_assert_str_eq(auxflow_image_long_name(image_at(bench, TEXT)), "vmlinux");
-	finish_with_sweep(bench, "--symfs . --vmlinux vmlinux");
+	ck_assert_str_eq(auxflow_image_long_name(image_at(fixture, TEXT)), "vmlinux");
+	finish_with_sweep(fixture, "--symfs . --vmlinux vmlinux");
 }
 
 START_TEST(kallsyms_alone_gives_names_but_no_code)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
-							  .quirks = bench_perf_quirks() },
+							  .quirks = fixture_perf_quirks() },
 			  "rm proc/kcore; sed -i s/^ffffffff9a/ffffffff88/ proc/kallsyms");
 
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x80),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, TEXT + 0x80),
 			 "schedule+0x0 ([kernel.kallsyms])");
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 0x11), "second+0x1 ([my_mod])");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
-	ck_assert(!auxflow_image_is_object_file(image_at(bench, TEXT)));
-	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, MODULE + 0x11),
+			 "second+0x1 ([my_mod])");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 1), "no file");
+	ck_assert(!auxflow_image_is_object_file(image_at(fixture, TEXT)));
+	finish_with_sweep(fixture, "--symfs . --kallsyms proc/kallsyms");
 }
 
 static bool last_symbol_of_module_is_long(uint32_t quirks)
 {
-	struct bench *bench = open_host(
+	struct fixture *fixture = open_host(
 		(struct auxflow_image_options){ .kallsyms = "proc/kallsyms", .quirks = quirks },
 		"rm proc/kcore");
-	bool is_named = bench_locate(bench, BENCH_KERNEL, MODULE + 0x3000).symbol;
+	bool is_named = fixture_locate(fixture, FIXTURE_KERNEL, MODULE + 0x3000).symbol;
 
-	bench_close(bench);
+	fixture_close(fixture);
 	return is_named;
 }
 
@@ -107,53 +108,53 @@ static void assert_symbols_are_found(struct auxflow_machine *host)
 
 START_TEST(names_are_found_before_and_after_the_table_is_filled)
 {
-	struct bench *bench = open_host(
+	struct fixture *fixture = open_host(
 		(struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
-						.quirks = bench_perf_quirks() },
+						.quirks = fixture_perf_quirks() },
 		"printf 'ffffffffc0000008 t between\\t[my_mod]\\nFFFFFFFF9A000020 T late\\n' "
 		">> proc/kallsyms");
 
-	bench_context(bench, BENCH_KERNEL, BENCH_PID, BENCH_PID);
-	assert_symbols_are_found(auxflow_machines_host(bench->machines));
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x21),
+	fixture_context(fixture, FIXTURE_KERNEL, FIXTURE_PID, FIXTURE_PID);
+	assert_symbols_are_found(auxflow_machines_host(fixture->machines));
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, TEXT + 0x21),
 			 "late+0x1 ([kernel.kallsyms])");
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 9),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, MODULE + 9),
 			 "between+0x1 ([kernel.kallsyms])");
-	assert_symbols_are_found(auxflow_machines_host(bench->machines));
-	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+	assert_symbols_are_found(auxflow_machines_host(fixture->machines));
+	finish_with_sweep(fixture, "--symfs . --kallsyms proc/kallsyms");
 }
 
-static void assert_kcore_is_used(struct bench *bench)
+static void assert_kcore_is_used(struct fixture *fixture)
 {
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, TEXT + 0x40),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, TEXT + 0x40),
 			 "helper+0x0 ([kernel.kallsyms])");
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, MODULE + 0x11),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, MODULE + 0x11),
 			 "second+0x1 ([kernel.kallsyms])");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, MODULE, 1), "dd");
-	ck_assert(auxflow_image_is_kcore(image_at(bench, TEXT)));
-	ck_assert_ptr_null(auxflow_images_next(bench->images, image_at(bench, TEXT)));
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, MODULE, 1), "dd");
+	ck_assert(auxflow_image_is_kcore(image_at(fixture, TEXT)));
+	ck_assert_ptr_null(auxflow_images_next(fixture->images, image_at(fixture, TEXT)));
 }
 
 START_TEST(kcore_holds_the_kernel_and_its_modules)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
-							  .quirks = bench_perf_quirks() },
+							  .quirks = fixture_perf_quirks() },
 			  "true");
 
-	assert_kcore_is_used(bench);
-	finish_with_sweep(bench, "--symfs . --kallsyms proc/kallsyms");
+	assert_kcore_is_used(fixture);
+	finish_with_sweep(fixture, "--symfs . --kallsyms proc/kallsyms");
 }
 
 START_TEST(crlf_and_blank_lines_change_nothing)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ 0 },
 			  "sed -i 's/$/ \\r\\n\\r/' proc/kallsyms proc/modules; mv proc kcore_dir");
 
-	bench->recording.directory = ".";
-	assert_kcore_is_used(bench);
-	bench_close(bench);
+	fixture->recording.directory = ".";
+	assert_kcore_is_used(fixture);
+	fixture_close(fixture);
 }
 
 START_TEST(the_cache_is_searched_by_build_id)
@@ -168,37 +169,37 @@ START_TEST(the_cache_is_searched_by_build_id)
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(entries); i++) {
-		struct bench *bench =
+		struct fixture *fixture =
 			open_host((struct auxflow_image_options){ .symfs = "/",
 								  .build_id_cache = ".debug",
-								  .quirks = bench_perf_quirks() },
+								  .quirks = fixture_perf_quirks() },
 				  "true");
 		const char *id =
-			bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "vmlinux");
+			fixture_identify(fixture, FIXTURE_KERNEL, "[kernel.kallsyms]", "vmlinux");
 
-		test_output(bench->folder, "H=%.2s T=%s; %s", id, id + 2, entries[i][0]);
-		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), entries[i][1]);
-		finish_with_sweep(bench, "");
+		test_output(fixture->folder, "H=%.2s T=%s; %s", id, id + 2, entries[i][0]);
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 1), entries[i][1]);
+		finish_with_sweep(fixture, "");
 	}
 }
 
-static void assert_live_code_and_lines(struct bench *bench)
+static void assert_live_code_and_lines(struct fixture *fixture)
 {
-	struct auxflow_location place = bench_locate(bench, BENCH_KERNEL, TEXT + 0x40);
+	struct auxflow_location place = fixture_locate(fixture, FIXTURE_KERNEL, TEXT + 0x40);
 
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 0x40, 1), "cc");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT + 0x40, 1), "cc");
 	ck_assert_uint_eq(auxflow_source_address(place.map, place.offset), LINKED + 0x40);
 	ck_assert_uint_eq(auxflow_source_line(place.map, place.offset)->line, 4);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(code_comes_from_kcore_and_lines_from_vmlinux)
 {
-	struct bench *bench = open_host((struct auxflow_image_options){ .vmlinux = "vmlinux" },
-					"mv proc kcore_dir");
+	struct fixture *fixture = open_host((struct auxflow_image_options){ .vmlinux = "vmlinux" },
+					    "mv proc kcore_dir");
 
-	bench->recording.directory = ".";
-	assert_live_code_and_lines(bench);
+	fixture->recording.directory = ".";
+	assert_live_code_and_lines(fixture);
 	assert_live_code_and_lines(open_host(
 		(struct auxflow_image_options){ .vmlinux = "vmlinux", .kallsyms = "proc/kallsyms" },
 		"true"));
@@ -206,39 +207,39 @@ START_TEST(code_comes_from_kcore_and_lines_from_vmlinux)
 
 START_TEST(a_module_file_wins_over_kallsyms)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_kernel((struct auxflow_image_options){ .kallsyms = "proc/kallsyms",
-							    .quirks = bench_perf_quirks() },
+							    .quirks = fixture_perf_quirks() },
 			    "rm proc/kcore; mkdir lib");
 
-	bench_compile(
-		bench->folder, "module.c", module_source,
+	fixture_compile(
+		fixture->folder, "module.c", module_source,
 		"-g -O1 -r -nostdlib -Wl,--build-id -o module && gzip < module > lib/my-mod.ko.gz");
-	bench_identify(bench, BENCH_KERNEL, "/lib/my-mod.ko.gz", "module");
-	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
-	bench_sample(bench, BENCH_KERNEL, TEXT);
+	fixture_identify(fixture, FIXTURE_KERNEL, "/lib/my-mod.ko.gz", "module");
+	map_kernel(fixture, FIXTURE_KERNEL, -1, "[kernel.kallsyms]_text");
+	fixture_sample(fixture, FIXTURE_KERNEL, TEXT);
 
-	struct auxflow_location place = bench_locate(bench, BENCH_KERNEL, MODULE);
+	struct auxflow_location place = fixture_locate(fixture, FIXTURE_KERNEL, MODULE);
 
 	ck_assert_str_eq(auxflow_symbol_name(place.symbol), "in_file");
 	ck_assert_str_eq(auxflow_image_short_name(place.map->image), "[my_mod]");
-	ck_assert_str_ne(bench_code(bench, BENCH_KERNEL, MODULE, 1), "7f");
+	ck_assert_str_ne(fixture_code(fixture, FIXTURE_KERNEL, MODULE, 1), "7f");
 	ck_assert_uint_eq(auxflow_source_line(place.map, place.offset)->line, 1);
 	ck_assert_int_eq(!symbol_named(place.map->image, "cold"),
-			 !!(bench_perf_quirks() & AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY));
-	bench_sweep(bench, BENCH_KERNEL, MODULE, 0x20, 1);
-	bench_finish_like_perf(bench, "--symfs . --kallsyms proc/kallsyms");
+			 !!(fixture_perf_quirks() & AUXFLOW_IMAGE_QUIRK_MODULE_TEXT_ONLY));
+	fixture_sweep(fixture, FIXTURE_KERNEL, MODULE, 0x20, 1);
+	fixture_finish_like_perf(fixture, "--symfs . --kallsyms proc/kallsyms");
 }
 
-static void assert_one_warning(struct bench *bench, const char *text)
+static void assert_one_warning(struct fixture *fixture, const char *text)
 {
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
-	bench_map(bench, BENCH_KERNEL,
-		  (struct datafile_map){ -1, 0, 0x1000, 1, 0, "__entry_SYSCALL_64_trampoline" });
-	bench_locate(bench, BENCH_KERNEL, TEXT);
-	ck_assert_uint_eq(test_count(bench_warnings(bench), "\n"), 1);
-	test_assert_contains(bench_warnings(bench), text);
-	bench_close(bench);
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 1), "no file");
+	fixture_map(fixture, FIXTURE_KERNEL,
+		    (struct datafile_map){ -1, 0, 0x1000, 1, 0, "__entry_SYSCALL_64_trampoline" });
+	fixture_locate(fixture, FIXTURE_KERNEL, TEXT);
+	ck_assert_uint_eq(test_count(fixture_warnings(fixture), "\n"), 1);
+	test_assert_contains(fixture_warnings(fixture), text);
+	fixture_close(fixture);
 }
 
 START_TEST(unusable_files_get_one_warning)
@@ -265,88 +266,88 @@ START_TEST(unusable_files_get_one_warning)
 
 START_TEST(user_code_needs_no_kernel_file)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .kallsyms = "absent" }, "true");
-	struct auxflow_context context = bench_context(bench, BENCH_USER, 1, 1);
+	struct auxflow_context context = fixture_context(fixture, FIXTURE_USER, 1, 1);
 
-	ck_assert_uint_eq(auxflow_machine_kernel_start(auxflow_machines_host(bench->machines)),
+	ck_assert_uint_eq(auxflow_machine_kernel_start(auxflow_machines_host(fixture->machines)),
 			  1ULL << 63);
-	ck_assert_ptr_null(auxflow_locate_target(&context, BENCH_USER, 0).map);
+	ck_assert_ptr_null(auxflow_locate_target(&context, FIXTURE_USER, 0).map);
 	ck_assert_ptr_null(auxflow_locate(&context, PERF_RECORD_MISC_GUEST_KERNEL, TEXT).map);
-	ck_assert_str_eq(bench_warnings(bench), "");
-	ck_assert_ptr_nonnull(auxflow_locate_target(&context, BENCH_USER, TEXT).map);
-	ck_assert_str_ne(bench_warnings(bench), "");
-	bench_close(bench);
+	ck_assert_str_eq(fixture_warnings(fixture), "");
+	ck_assert_ptr_nonnull(auxflow_locate_target(&context, FIXTURE_USER, TEXT).map);
+	ck_assert_str_ne(fixture_warnings(fixture), "");
+	fixture_close(fixture);
 }
 
-static void announce(struct bench *bench, uint64_t type, uint64_t flags, const char *name)
+static void announce(struct fixture *fixture, uint64_t type, uint64_t flags, const char *name)
 {
 	uint64_t body[4] = { GENERATED, 0x40 | type << 32 | flags << 48 };
 
 	memcpy(&body[2], name, strlen(name));
-	datafile_record(&bench->file, bench_stamp(bench, 0, 0, 0), PERF_RECORD_KSYMBOL, body,
+	datafile_record(&fixture->file, fixture_stamp(fixture, 0, 0, 0), PERF_RECORD_KSYMBOL, body,
 			sizeof(body));
 }
 
-static void poke(struct bench *bench, uint64_t address, uint64_t two_bytes)
+static void poke(struct fixture *fixture, uint64_t address, uint64_t two_bytes)
 {
 	uint64_t body[] = { address, 2 | 2 << 16 | two_bytes << 48 };
 
-	datafile_record(&bench->file, bench_stamp(bench, BENCH_KERNEL, 0, 0), PERF_RECORD_TEXT_POKE,
-			body, sizeof(body));
+	datafile_record(&fixture->file, fixture_stamp(fixture, FIXTURE_KERNEL, 0, 0),
+			PERF_RECORD_TEXT_POKE, body, sizeof(body));
 }
 
 START_TEST(a_poke_makes_a_new_space)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux" }, "true");
-	const struct auxflow_space *old = bench_context(bench, BENCH_KERNEL, 0, 0).kernel;
+	const struct auxflow_space *old = fixture_context(fixture, FIXTURE_KERNEL, 0, 0).kernel;
 	uint8_t byte;
 
-	poke(bench, TEXT + 1, 0x0201);
-	poke(bench, TEXT + 2, 0x0403);
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 5), "9001030490");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT + 3, 1), "04");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 3), "900103");
+	poke(fixture, TEXT + 1, 0x0201);
+	poke(fixture, TEXT + 2, 0x0403);
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 5), "9001030490");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT + 3, 1), "04");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 3), "900103");
 	ck_assert_uint_ne(auxflow_space_id(old),
-			  auxflow_space_id(bench_context(bench, BENCH_KERNEL, 0, 0).kernel));
+			  auxflow_space_id(fixture_context(fixture, FIXTURE_KERNEL, 0, 0).kernel));
 	ck_assert_int_eq(auxflow_space_read(old, auxflow_space_find(old, TEXT), TEXT + 1, &byte, 1),
 			 1);
 	ck_assert_uint_eq(byte, 0x90);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(generated_code_comes_and_goes)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .vmlinux = "vmlinux",
-							  .quirks = bench_perf_quirks() },
+							  .quirks = fixture_perf_quirks() },
 			  "true");
 
-	bench_sample(bench, BENCH_KERNEL, TEXT);
+	fixture_sample(fixture, FIXTURE_KERNEL, TEXT);
 	for (int round = 0; round < 2; round++) {
-		announce(bench, PERF_RECORD_KSYMBOL_TYPE_OOL, 0, "trampoline");
-		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 3), "000000");
-		poke(bench, GENERATED, 0xc390);
-		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 3), "90c300");
-		ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED + 1),
+		announce(fixture, PERF_RECORD_KSYMBOL_TYPE_OOL, 0, "trampoline");
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, GENERATED, 3), "000000");
+		poke(fixture, GENERATED, 0xc390);
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, GENERATED, 3), "90c300");
+		ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, GENERATED + 1),
 				 "trampoline+0x1 (trampoline)");
-		announce(bench, PERF_RECORD_KSYMBOL_TYPE_OOL, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
-			 "trampoline");
-		ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+		announce(fixture, PERF_RECORD_KSYMBOL_TYPE_OOL,
+			 PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, "trampoline");
+		ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, GENERATED),
 				 "[unknown] ([unknown])");
 	}
-	announce(bench, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+	announce(fixture, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, GENERATED),
 			 "bpf_prog_1_x+0x0 (bpf_prog_1_x)");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 1), "no file");
-	bench_finish_like_perf(bench, "--symfs . --vmlinux vmlinux");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, GENERATED, 1), "no file");
+	fixture_finish_like_perf(fixture, "--symfs . --vmlinux vmlinux");
 }
 
 /* Two functions of two bytes each; the second is the one at GENERATED. */
-static void store_bpf_program(struct bench *bench, uint32_t id)
+static void store_bpf_program(struct fixture *fixture, uint32_t id)
 {
-	struct auxflow_text *feature = &bench->file.features[PERFDATA_BPF_PROGRAMS];
+	struct auxflow_text *feature = &fixture->file.features[PERFDATA_BPF_PROGRAMS];
 	const uint64_t data[] = { GENERATED - 0x100, GENERATED, 2 | 2ULL << 32, 0xc355c390 };
 	struct bpf_prog_info info = { .id = id,
 				      .jited_prog_len = 4,
@@ -365,29 +366,29 @@ static void store_bpf_program(struct bench *bench, uint32_t id)
 
 START_TEST(bpf_code_comes_from_the_header)
 {
-	struct bench *bench = open_host((struct auxflow_image_options){ 0 }, "true");
+	struct fixture *fixture = open_host((struct auxflow_image_options){ 0 }, "true");
 	struct auxflow_error error;
 
-	store_bpf_program(bench, 7);
-	datafile_save(&bench->file, "perf.data", DATAFILE_FILE);
+	store_bpf_program(fixture, 7);
+	datafile_save(&fixture->file, "perf.data", DATAFILE_FILE);
 
 	struct auxflow_source *source =
 		perfdata_open("perf.data", &(struct perfdata_options){ 0 }, &error);
 
 	ck_assert_ptr_nonnull(source);
-	bench->recording = *source->recording;
-	announce(bench, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
+	fixture->recording = *source->recording;
+	announce(fixture, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, "bpf_prog_1_x");
 	for (uint64_t id = 6; id <= 7; id++) {
 		uint64_t body[2] = { PERF_BPF_EVENT_PROG_LOAD | id << 32 };
 
-		datafile_record(&bench->file, bench_stamp(bench, 0, 0, 0), PERF_RECORD_BPF_EVENT,
-				body, sizeof(body));
-		ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, GENERATED, 8),
+		datafile_record(&fixture->file, fixture_stamp(fixture, 0, 0, 0),
+				PERF_RECORD_BPF_EVENT, body, sizeof(body));
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, GENERATED, 8),
 				 id == 7 ? "55c3" : "no file");
 	}
-	ck_assert_str_eq(bench_sample(bench, BENCH_KERNEL, GENERATED),
+	ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, GENERATED),
 			 "bpf_prog_1_x+0x0 (bpf_prog_1_x)");
-	bench_close(bench);
+	fixture_close(fixture);
 	source->close(source);
 }
 

@@ -1,5 +1,5 @@
 /* Source lines, inlined frames and source text. */
-#include "machine/bench.h"
+#include "machine/fixture.h"
 
 #include <auxflow/source.h>
 #include <private/image.h>
@@ -20,41 +20,43 @@ static const char program[] = "static volatile int sink;\n"
 			      "}\n"
 			      "int main(void) { outer(); return sink; }";
 
-static struct bench *open_program(const char *flags, const char *afterwards, uint32_t quirks)
+static struct fixture *open_program(const char *flags, const char *afterwards, uint32_t quirks)
 {
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
 
-	bench_compile(
-		bench->folder, "program.c", program,
+	fixture_compile(
+		fixture->folder, "program.c", program,
 		test_format("-O1 -fpie -pie -Wl,--build-id -o whole %s && cp whole program && %s",
 			    flags, afterwards));
-	bench_map_file(bench, test_format("%s/program", bench->folder));
-	return bench;
+	fixture_map_file(fixture, test_format("%s/program", fixture->folder));
+	return fixture;
 }
 
-static struct auxflow_location locate(struct bench *bench, const char *symbol)
+static struct auxflow_location locate(struct fixture *fixture, const char *symbol)
 {
-	return bench_locate(bench, BENCH_USER,
-			    BENCH_BASE + bench_address(bench->folder, "whole", symbol));
+	return fixture_locate(fixture, FIXTURE_USER,
+			      FIXTURE_BASE + fixture_address(fixture->folder, "whole", symbol));
 }
 
-static void assert_frames(struct bench *bench)
+static void assert_frames(struct fixture *fixture)
 {
 	static const struct auxflow_source_frame expected[] = { { NULL, "inner", 4 },
 								{ NULL, "outer", 8 },
 								{ NULL, "main", 10 } };
-	struct auxflow_location spot = locate(bench, "spot");
+	struct auxflow_location spot = locate(fixture, "spot");
 	struct auxflow_source_frames found = auxflow_source_frames(spot.map, spot.offset);
 
 	ck_assert_uint_eq(found.count, AUXFLOW_COUNT(expected));
 	for (size_t i = 0; i < found.count; i++) {
-		ck_assert_str_eq(found.frames[i].file, test_format("%s/program.c", bench->folder));
+		ck_assert_str_eq(found.frames[i].file,
+				 test_format("%s/program.c", fixture->folder));
 		ck_assert_str_eq(found.frames[i].function, expected[i].function);
 		ck_assert_uint_eq(found.frames[i].line, expected[i].line);
 	}
 	ck_assert_ptr_eq(auxflow_source_frames(spot.map, spot.offset).frames, found.frames);
 	ck_assert_uint_eq(auxflow_source_line(spot.map, spot.offset)->line, 4);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(inlined_frames_come_from_every_form_of_dwarf)
@@ -82,14 +84,14 @@ START_TEST(inlined_frames_come_from_every_form_of_dwarf)
 
 START_TEST(dwarf_is_sought_beyond_the_file_with_the_symbols)
 {
-	struct bench *bench = open_program("-g", "objcopy -g program", 0);
-	const char *id = bench_identify(bench, BENCH_USER, test_format("%s/program", bench->folder),
-					"whole");
+	struct fixture *fixture = open_program("-g", "objcopy -g program", 0);
+	const char *id = fixture_identify(fixture, FIXTURE_USER,
+					  test_format("%s/program", fixture->folder), "whole");
 
-	test_output(bench->folder,
+	test_output(fixture->folder,
 		    "F=.debug/.build-id/%.2s/%s; install -D program $F/elf && cp whole $F/debug",
 		    id, id + 2);
-	assert_frames(bench);
+	assert_frames(fixture);
 }
 
 START_TEST(unusable_dwarf_is_rejected)
@@ -102,8 +104,8 @@ START_TEST(unusable_dwarf_is_rejected)
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
-		struct bench *bench = open_program("-g", cases[i][0], 0);
-		struct auxflow_location spot = locate(bench, "spot");
+		struct fixture *fixture = open_program("-g", cases[i][0], 0);
+		struct auxflow_location spot = locate(fixture, "spot");
 
 		ck_assert_ptr_null(auxflow_source_line(spot.map, spot.offset));
 
@@ -112,7 +114,7 @@ START_TEST(unusable_dwarf_is_rejected)
 
 		ck_assert(file && file->is_debug_file);
 		ck_assert_str_eq(file->read_error ? file->read_error : "stale", cases[i][1]);
-		bench_close(bench);
+		fixture_close(fixture);
 	}
 }
 
@@ -135,43 +137,43 @@ START_TEST(a_unit_without_addresses_has_those_of_its_line_table)
 		".section .other, \"ax\"\napart: .loc 1 20\nnop\n"
 		".section .debug_abbrev\n.byte 1, 0x11, 0, 0x10, 0x17, 0, 0, 0\n"
 		".section .debug_info\n.long 12\n.short 4\n.long 0\n.byte 8, 1\n.long 0\n";
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ 0 });
+	struct fixture *fixture = fixture_open(NULL, (struct auxflow_image_options){ 0 });
 	uint32_t sum = 0;
 	struct auxflow_source_visitor visitor = {
 		.size = sizeof(visitor), .self = &sum, .unit = read_unit, .row = add_line
 	};
 
-	bench_compile(bench->folder, "unit.s", source, "-shared -nostdlib -o whole");
-	bench_map_file(bench, test_format("%s/whole", bench->folder));
+	fixture_compile(fixture->folder, "unit.s", source, "-shared -nostdlib -o whole");
+	fixture_map_file(fixture, test_format("%s/whole", fixture->folder));
 
-	struct auxflow_location spot = locate(bench, "spot"), apart = locate(bench, "apart");
+	struct auxflow_location spot = locate(fixture, "spot"), apart = locate(fixture, "apart");
 
 	ck_assert_uint_eq(auxflow_source_line(spot.map, spot.offset + 1)->line, 8);
 	ck_assert_uint_eq(auxflow_source_line(apart.map, apart.offset)->line, 20);
 	ck_assert_int_eq(auxflow_source_visit(spot.map, &visitor, &(struct auxflow_error){ 0 }), 0);
 	ck_assert_uint_eq(sum, 7 + 8 + 20);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(lines_are_as_in_perf)
 {
-	struct bench *bench = open_program("-gdwarf-4", "true", bench_perf_quirks());
-	uint64_t start = bench_address(bench->folder, "whole", "_init");
+	struct fixture *fixture = open_program("-gdwarf-4", "true", fixture_perf_quirks());
+	uint64_t start = fixture_address(fixture->folder, "whole", "_init");
 
-	bench->with_lines = true;
-	bench_sweep(bench, BENCH_USER, BENCH_BASE + start,
-		    bench_address(bench->folder, "whole", "_fini") - start + 16, 3);
-	bench_finish_like_perf(bench, "");
+	fixture->with_lines = true;
+	fixture_sweep(fixture, FIXTURE_USER, FIXTURE_BASE + start,
+		      fixture_address(fixture->folder, "whole", "_fini") - start + 16, 3);
+	fixture_finish_like_perf(fixture, "");
 }
 
 static const char *file_without_dwarf(uint32_t quirks, const char *symbol)
 {
-	struct bench *bench = open_program("", "true", quirks);
-	struct auxflow_location place = locate(bench, symbol);
+	struct fixture *fixture = open_program("", "true", quirks);
+	struct auxflow_location place = locate(fixture, symbol);
 	const struct auxflow_source_frame *line = auxflow_source_line(place.map, place.offset);
 	const char *file = line ? test_format("%s:%u", line->file, line->line) : "none";
 
-	bench_close(bench);
+	fixture_close(fixture);
 	return file;
 }
 
@@ -188,17 +190,18 @@ static const char *file_of_first_function(uint32_t quirks)
 		".file 0 \"/\" \"unit.c\"\n.file 1 \"header.h\"\n.file 2 \"other.h\"\n"
 		"spot: .loc 1 7\nnop\n.loc 2 8\nnop\n.loc 1 9\nnop\n.type spot, @function\n.size "
 		"spot, 3\n";
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
 
-	bench_compile(bench->folder, "unit.s", source, "-gdwarf-5 -shared -nostdlib -o whole");
-	bench_map_file(bench, test_format("%s/whole", bench->folder));
+	fixture_compile(fixture->folder, "unit.s", source, "-gdwarf-5 -shared -nostdlib -o whole");
+	fixture_map_file(fixture, test_format("%s/whole", fixture->folder));
 
-	struct auxflow_location spot = locate(bench, "spot");
+	struct auxflow_location spot = locate(fixture, "spot");
 	const char *files =
 		test_format("%s %s", basename(auxflow_source_line(spot.map, spot.offset)->file),
 			    basename(auxflow_source_line(spot.map, spot.offset + 2)->file));
 
-	bench_close(bench);
+	fixture_close(fixture);
 	return files;
 }
 
@@ -220,8 +223,8 @@ static const char *text_of(struct auxflow_location place, const char *file, uint
 
 START_TEST(the_text_of_lines_is_read)
 {
-	struct bench *bench = open_program("-g", "true", 0);
-	struct auxflow_location spot = locate(bench, "spot");
+	struct fixture *fixture = open_program("-g", "true", 0);
+	struct auxflow_location spot = locate(fixture, "spot");
 
 	ck_assert_str_eq(text_of(spot, "program.c", 1), "static volatile int sink;");
 	ck_assert_str_eq(text_of(spot, "program.c", 10),
@@ -229,7 +232,7 @@ START_TEST(the_text_of_lines_is_read)
 	ck_assert_str_eq(text_of(spot, "program.c", 0), "none");
 	ck_assert_str_eq(text_of(spot, "program.c", 11), "none");
 	ck_assert_str_eq(text_of(spot, "absent.c", 1), "none");
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 struct visitor {
@@ -245,7 +248,7 @@ static void *visit(void *argument)
 {
 	struct visitor *visitor = argument;
 	struct auxflow_location place =
-		auxflow_locate(&visitor->context, BENCH_USER, visitor->address);
+		auxflow_locate(&visitor->context, FIXTURE_USER, visitor->address);
 
 	auxflow_space_read(visitor->context.task->space, place.map, visitor->address,
 			   &visitor->code, 1);
@@ -256,10 +259,11 @@ static void *visit(void *argument)
 
 START_TEST(threads_that_come_first_together_get_one_answer)
 {
-	struct bench *bench = open_program("-g", "true", 0);
-	struct visitor model = { .context = bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID),
-				 .address = BENCH_BASE +
-					    bench_address(bench->folder, "whole", "spot") };
+	struct fixture *fixture = open_program("-g", "true", 0);
+	struct visitor model = {
+		.context = fixture_context(fixture, FIXTURE_USER, FIXTURE_PID, FIXTURE_PID),
+		.address = FIXTURE_BASE + fixture_address(fixture->folder, "whole", "spot")
+	};
 	struct visitor visitors[8];
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(visitors); i++) {
@@ -272,18 +276,18 @@ START_TEST(threads_that_come_first_together_get_one_answer)
 		ck_assert_ptr_eq(visitors[i].name, visitors[0].name);
 		ck_assert_ptr_eq(visitors[i].frames, visitors[0].frames);
 	}
-	assert_frames(bench);
+	assert_frames(fixture);
 }
 
 START_TEST(a_missing_binary_has_no_lines)
 {
-	struct bench *bench = open_program("-g", "rm program", 0);
-	struct auxflow_location spot = locate(bench, "spot");
+	struct fixture *fixture = open_program("-g", "rm program", 0);
+	struct auxflow_location spot = locate(fixture, "spot");
 
 	ck_assert_ptr_null(auxflow_source_line(spot.map, spot.offset));
 	ck_assert_uint_eq(auxflow_source_frames(spot.map, spot.offset).count, 0);
 	ck_assert_uint_eq(auxflow_source_address(spot.map, spot.offset), spot.offset);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 TEST_SUITE("source", inlined_frames_come_from_every_form_of_dwarf,

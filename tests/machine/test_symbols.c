@@ -1,5 +1,5 @@
 /* The symbols of user programs, and the search for their files. */
-#include "machine/bench.h"
+#include "machine/fixture.h"
 #include "machine/symbol_named.h"
 #include "symbols/demangle.h"
 #include "symbols/image.h"
@@ -22,33 +22,34 @@ static const char program[] =
 	"int _ZN5shape4areaEi(int side) { return side * side; }\n"
 	"int main(int count, char **words) { return puts(words[0]) + indirect(); }\n";
 
-static struct bench *open_like_perf(const char *folder)
+static struct fixture *open_like_perf(const char *folder)
 {
-	return bench_open(folder, (struct auxflow_image_options){ .quirks = bench_perf_quirks() });
+	return fixture_open(folder,
+			    (struct auxflow_image_options){ .quirks = fixture_perf_quirks() });
 }
 
 static const char *build_program(const char *flags)
 {
 	const char *folder = test_directory();
 
-	bench_compile(folder, "program.c", program,
-		      test_format("-o program -fpie -pie -Wl,--build-id %s", flags));
+	fixture_compile(folder, "program.c", program,
+			test_format("-o program -fpie -pie -Wl,--build-id %s", flags));
 	return folder;
 }
 
-static struct auxflow_image *mapped_image(struct bench *bench, const char *path)
+static struct auxflow_image *mapped_image(struct fixture *fixture, const char *path)
 {
-	bench_map_file(bench, path);
-	return bench_locate(bench, BENCH_USER, BENCH_BASE).map->image;
+	fixture_map_file(fixture, path);
+	return fixture_locate(fixture, FIXTURE_USER, FIXTURE_BASE).map->image;
 }
 
 static void assert_sweep_like_perf(const char *folder, const char *path, uint64_t samples)
 {
-	struct bench *bench = open_like_perf(folder);
-	size_t size = bench_map_file(bench, path);
+	struct fixture *fixture = open_like_perf(folder);
+	size_t size = fixture_map_file(fixture, path);
 
-	bench_sweep(bench, BENCH_USER, BENCH_BASE, size, size / samples | 1);
-	bench_finish_like_perf(bench, "");
+	fixture_sweep(fixture, FIXTURE_USER, FIXTURE_BASE, size, size / samples | 1);
+	fixture_finish_like_perf(fixture, "");
 }
 
 START_TEST(programs_are_named_as_by_perf)
@@ -92,21 +93,21 @@ START_TEST(tangled_symbols_are_named_as_by_perf)
 				    TEST_PICK(&random, sizes));
 	}
 	auxflow_text_append(&source, "", 1);
-	bench_compile(folder, "tangle.s", source.data, "-shared -nostdlib -o tangle");
+	fixture_compile(folder, "tangle.s", source.data, "-shared -nostdlib -o tangle");
 	auxflow_text_free(&source);
 	assert_sweep_like_perf(folder, test_format("%s/tangle", folder), 1000000);
 }
 
 static size_t count_stubs(const char *folder, uint32_t quirks, const char *const names[4])
 {
-	struct bench *bench =
-		bench_open(folder, (struct auxflow_image_options){ .quirks = quirks });
-	struct auxflow_image *image = mapped_image(bench, test_format("%s/program", folder));
+	struct fixture *fixture =
+		fixture_open(folder, (struct auxflow_image_options){ .quirks = quirks });
+	struct auxflow_image *image = mapped_image(fixture, test_format("%s/program", folder));
 	size_t count = 0;
 
 	for (size_t i = 0; i < 4; i++)
 		count += symbol_named(image, names[i]) != NULL;
-	bench_close(bench);
+	fixture_close(fixture);
 	return count;
 }
 
@@ -166,134 +167,137 @@ START_TEST(debug_files_are_found_in_every_place)
 	test_output(built, "objcopy --only-keep-debug program program.dbg && "
 			   "objcopy -S --add-gnu-debuglink=program.dbg program stripped");
 	for (size_t i = 0; i < AUXFLOW_COUNT(places); i++) {
-		struct bench *bench =
-			bench_open(NULL, (struct auxflow_image_options){
-						 .symfs = ".", .quirks = bench_perf_quirks() });
-		const char *id = bench_identify(bench, BENCH_USER, "/usr/lib/program",
-						test_format("%s/program", built));
+		struct fixture *fixture =
+			fixture_open(NULL, (struct auxflow_image_options){
+						   .symfs = ".", .quirks = fixture_perf_quirks() });
+		const char *id = fixture_identify(fixture, FIXTURE_USER, "/usr/lib/program",
+						  test_format("%s/program", built));
 
-		test_output(bench->folder,
+		test_output(fixture->folder,
 			    "ID=%.2s/%s; install -D %s/stripped usr/lib/program && "
 			    "install -D %s/program.dbg %s",
 			    id, id + 2, built, built, places[i]);
-		bench_map_file(bench, "/usr/lib/program");
+		fixture_map_file(fixture, "/usr/lib/program");
 		ck_assert_str_eq(
-			bench_sample(bench, BENCH_USER,
-				     BENCH_BASE + bench_address(built, "program", "chosen")),
+			fixture_sample(fixture, FIXTURE_USER,
+				       FIXTURE_BASE + fixture_address(built, "program", "chosen")),
 			"chosen+0x0 (/usr/lib/program)");
-		bench_finish_like_perf(bench, "--symfs .");
+		fixture_finish_like_perf(fixture, "--symfs .");
 	}
 }
 
 START_TEST(the_cache_wins_over_a_replaced_file)
 {
 	const char *folder = build_program("");
-	struct bench *bench = open_like_perf(folder);
+	struct fixture *fixture = open_like_perf(folder);
 	const char *path = test_format("%s/replaced", folder);
-	const char *id = bench_identify(bench, BENCH_USER, path, "program");
+	const char *id = fixture_identify(fixture, FIXTURE_USER, path, "program");
 
 	test_output(folder, "echo new > replaced; install -D program .debug/.build-id/%.2s/%s/elf",
 		    id, id + 2);
 
-	struct auxflow_image *image = mapped_image(bench, path);
+	struct auxflow_image *image = mapped_image(fixture, path);
 	struct auxflow_image_files files = auxflow_image_files(image);
 
 	ck_assert_int_eq(files.state, AUXFLOW_IMAGE_FOUND);
 	test_assert_contains(files.code_path, "/.debug/.build-id/");
 	ck_assert_str_eq(files.symbol_path, files.code_path);
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 4), "7f454c46");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 4), "7f454c46");
 	ck_assert(auxflow_image_adjusts_symbols(image) && auxflow_image_is_64_bit(image));
-	test_assert_contains(auxflow_symbol_name(auxflow_image_symbol_at(
-				     image, bench_address(folder, "program", "_ZN5shape4areaEi"))),
-			     "shape::area");
-	ck_assert_ptr_eq(auxflow_images_next(bench->images, NULL), image);
-	ck_assert_ptr_null(auxflow_images_next(bench->images, image));
-	bench_close(bench);
+	test_assert_contains(
+		auxflow_symbol_name(auxflow_image_symbol_at(
+			image, fixture_address(folder, "program", "_ZN5shape4areaEi"))),
+		"shape::area");
+	ck_assert_ptr_eq(auxflow_images_next(fixture->images, NULL), image);
+	ck_assert_ptr_null(auxflow_images_next(fixture->images, image));
+	fixture_close(fixture);
 }
 
-static struct bench *open_with_embedded_symbols(const char *flags, const char *packer)
+static struct fixture *open_with_embedded_symbols(const char *flags, const char *packer)
 {
 	const char *folder = build_program(flags);
-	struct bench *bench = bench_open(folder, (struct auxflow_image_options){ 0 });
+	struct fixture *fixture = fixture_open(folder, (struct auxflow_image_options){ 0 });
 
 	test_output(folder,
 		    "objcopy --only-keep-debug program mini && objcopy -S -K chosen mini && %s < "
 		    "mini > packed && "
 		    "objcopy -S --add-section .gnu_debugdata=packed program stripped",
 		    packer);
-	bench_catch_warnings(bench);
-	return bench;
+	fixture_catch_warnings(fixture);
+	return fixture;
 }
 
 START_TEST(minidebuginfo_adds_to_the_exported_names)
 {
 	for (int is_static = 0; is_static < 2; is_static++) {
-		struct bench *bench = open_with_embedded_symbols(
+		struct fixture *fixture = open_with_embedded_symbols(
 			is_static ? "-no-pie -static" : "-rdynamic", "xz");
 		struct auxflow_image *image =
-			mapped_image(bench, test_format("%s/stripped", bench->folder));
-		uint64_t offset = bench_address(bench->folder, "program", "chosen") -
+			mapped_image(fixture, test_format("%s/stripped", fixture->folder));
+		uint64_t offset = fixture_address(fixture->folder, "program", "chosen") -
 				  (is_static ? 0x400000 : 0);
 
 		ck_assert_uint_eq(symbol_named(image, "chosen")->start, offset);
 		ck_assert_int_eq(symbol_named(image, "main") == NULL, is_static);
 		ck_assert(!auxflow_image_is_stripped(image));
-		bench_close(bench);
+		fixture_close(fixture);
 	}
 }
 
 START_TEST(damaged_minidebuginfo_is_warned_of)
 {
-	struct bench *bench = open_with_embedded_symbols("-rdynamic", "(xz | head -c 100)");
+	struct fixture *fixture = open_with_embedded_symbols("-rdynamic", "(xz | head -c 100)");
 	struct auxflow_image *image =
-		mapped_image(bench, test_format("%s/stripped", bench->folder));
+		mapped_image(fixture, test_format("%s/stripped", fixture->folder));
 
 	ck_assert(auxflow_image_is_stripped(image) && symbol_named(image, "main"));
-	test_assert_contains(bench_warnings(bench),
+	test_assert_contains(fixture_warnings(fixture),
 			     "stripped: the symbols in .gnu_debugdata are damaged");
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(a_map_may_carry_its_build_id)
 {
-	struct bench *bench =
-		bench_open(NULL, (struct auxflow_image_options){ .build_id_cache = "cache" });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .build_id_cache = "cache" });
 	uint64_t body[] = {
-		BENCH_PID * 0x100000001, BENCH_BASE, 4096, 0, 0x3412cdab00000004, 0, 0, 5, '/'
+		FIXTURE_PID * 0x100000001, FIXTURE_BASE, 4096, 0, 0x3412cdab00000004, 0, 0, 5, '/'
 	};
 
-	test_output(bench->folder, "mkdir -p cache/.build-id/ab && " LINK_32_BIT
-				   " --build-id=0xabcd1234 -o cache/.build-id/ab/cd1234");
-	datafile_record(&bench->file,
-			bench_stamp(bench, BENCH_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, BENCH_PID,
-				    BENCH_PID),
+	test_output(fixture->folder, "mkdir -p cache/.build-id/ab && " LINK_32_BIT
+				     " --build-id=0xabcd1234 -o cache/.build-id/ab/cd1234");
+	datafile_record(&fixture->file,
+			fixture_stamp(fixture, FIXTURE_USER | PERF_RECORD_MISC_MMAP_BUILD_ID,
+				      FIXTURE_PID, FIXTURE_PID),
 			PERF_RECORD_MMAP2, body, sizeof(body));
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 3, 2), "4601");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 4000, 16), "failed");
-	ck_assert(!auxflow_image_is_64_bit(bench_locate(bench, BENCH_USER, BENCH_BASE).map->image));
-	bench_close(bench);
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE + 3, 2), "4601");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE + 4000, 16), "failed");
+	ck_assert(!auxflow_image_is_64_bit(
+		fixture_locate(fixture, FIXTURE_USER, FIXTURE_BASE).map->image));
+	fixture_close(fixture);
 }
 
 START_TEST(only_regular_files_are_opened)
 {
 	static const char *const names[] = { "/absent", "/fifo", "/folder" };
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 
-	test_output(bench->folder, "mkfifo fifo && mkdir folder && touch empty");
+	test_output(fixture->folder, "mkfifo fifo && mkdir folder && touch empty");
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
 		struct auxflow_image_files files =
-			auxflow_image_files(mapped_image(bench, names[i]));
+			auxflow_image_files(mapped_image(fixture, names[i]));
 		size_t mentions = 0;
 
 		for (size_t k = 0; k < files.tried_count; k++)
 			mentions += strcmp(files.tried[k] + 1, names[i]) == 0;
 		ck_assert_uint_eq(mentions, 1);
 		ck_assert_int_eq(files.state, i ? AUXFLOW_IMAGE_UNREADABLE : AUXFLOW_IMAGE_MISSING);
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1), "no file");
 	}
-	bench_map_file(bench, "/empty");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "failed");
-	bench_close(bench);
+	fixture_map_file(fixture, "/empty");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1), "failed");
+	fixture_close(fixture);
 }
 
 static size_t count_mappings(void)
@@ -312,41 +316,43 @@ static const char padded_library[] = ".text; .globl first; .type first, @functio
 				     "first: .byte 0x91; .size first, 1; .fill SIZE, 1, 0x92\n";
 
 /* Its code lies at offset 0x1000. */
-static struct bench *open_with_library(int size)
+static struct fixture *open_with_library(int size)
 {
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 
-	bench_compile(
-		bench->folder, "library.s", padded_library,
+	fixture_compile(
+		fixture->folder, "library.s", padded_library,
 		test_format(
 			"-shared -nostdlib -Wl,-z,separate-code -Wa,--defsym,SIZE=%d -o library",
 			size));
-	return bench;
+	return fixture;
 }
 
 static void read_many_images(int size)
 {
-	struct bench *bench = open_with_library(size);
+	struct fixture *fixture = open_with_library(size);
 	size_t mappings = count_mappings();
 	struct rlimit usual;
 
 	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &usual), 0);
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 32, usual.rlim_max }), 0);
-	bench->images->mappings.wanted = MOST_LASTING_MAPPINGS - 10;
+	fixture->images->mappings.wanted = MOST_LASTING_MAPPINGS - 10;
 	for (int i = 0; i < 300; i++) {
 		const char *path = test_format("/library%d", i);
 
 		ck_assert_int_eq(link("library", path + 1), 0);
-		bench_map(
-			bench, BENCH_USER,
-			(struct datafile_map){ BENCH_PID, BENCH_PID, BENCH_BASE, 0x2000, 0, path });
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 0x1000, 2), "9192");
-		ck_assert_str_eq(bench_sample(bench, BENCH_USER, BENCH_BASE + 0x1000),
+		fixture_map(fixture, FIXTURE_USER,
+			    (struct datafile_map){ FIXTURE_PID, FIXTURE_PID, FIXTURE_BASE, 0x2000,
+						   0, path });
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE + 0x1000, 2),
+				 "9192");
+		ck_assert_str_eq(fixture_sample(fixture, FIXTURE_USER, FIXTURE_BASE + 0x1000),
 				 test_format("first+0x0 (%s)", path));
 	}
 	ck_assert_uint_lt(count_mappings(), mappings + 150);
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &usual), 0);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(more_small_images_than_mappings_and_descriptors_can_be_read)
@@ -361,18 +367,18 @@ START_TEST(more_large_images_than_mappings_and_descriptors_can_be_read)
 
 START_TEST(bytes_of_a_replaced_file_are_never_mixed_in)
 {
-	struct bench *bench = open_with_library(16);
+	struct fixture *fixture = open_with_library(16);
 	struct auxflow_error error = { 0 };
 
-	bench_map_file(bench, "/library");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
-	ck_assert_int_eq(images_check_files(bench->images, &error), 0);
-	test_output(bench->folder, "cp library other && mv other library");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 0x1000, 2), "9192");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "failed");
-	ck_assert_int_eq(images_check_files(bench->images, &error), -1);
+	fixture_map_file(fixture, "/library");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 2), "7f45");
+	ck_assert_int_eq(images_check_files(fixture->images, &error), 0);
+	test_output(fixture->folder, "cp library other && mv other library");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE + 0x1000, 2), "9192");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 2), "failed");
+	ck_assert_int_eq(images_check_files(fixture->images, &error), -1);
 	ck_assert_str_eq(error.message, "./library: it changed while it was being read");
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(damaged_files_are_harmless)
@@ -381,7 +387,7 @@ START_TEST(damaged_files_are_harmless)
 	uint64_t random = test_seed();
 
 	for (int round = 0; round < 300; round++) {
-		struct bench *bench = bench_open(
+		struct fixture *fixture = fixture_open(
 			folder, (struct auxflow_image_options){ .quirks = round % 2 ? ~0U : 0 });
 		size_t size;
 		char *bytes = test_read_file("program", &size);
@@ -392,49 +398,50 @@ START_TEST(damaged_files_are_harmless)
 		test_write_file("damaged", bytes, size);
 
 		struct auxflow_image *image =
-			mapped_image(bench, test_format("%s/damaged", folder));
+			mapped_image(fixture, test_format("%s/damaged", folder));
 
 		ck_assert_ptr_null(symbol_named(image, "no such symbol"));
-		bench_close(bench);
+		fixture_close(fixture);
 	}
 }
 
 START_TEST(our_vdso_stands_in)
 {
-	struct bench *bench = open_like_perf(NULL);
-	struct auxflow_image *image = mapped_image(bench, "[vdso]");
+	struct fixture *fixture = open_like_perf(NULL);
+	struct auxflow_image *image = mapped_image(fixture, "[vdso]");
 
 	ck_assert_int_eq(auxflow_image_next_symbol(image, NULL) != NULL,
 			 getauxval(AT_SYSINFO_EHDR) != 0);
 	if (getauxval(AT_SYSINFO_EHDR))
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 2), "7f45");
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 2), "7f45");
 	if (getauxval(AT_SYSINFO_EHDR))
-		bench_sweep(bench, BENCH_USER, BENCH_BASE, 4096, 7);
-	bench_finish_like_perf(bench, "");
+		fixture_sweep(fixture, FIXTURE_USER, FIXTURE_BASE, 4096, 7);
+	fixture_finish_like_perf(fixture, "");
 }
 
 START_TEST(our_vdso_is_not_walked_for_another_kernel)
 {
-	struct bench *bench = open_like_perf(NULL);
+	struct fixture *fixture = open_like_perf(NULL);
 
-	bench->recording.os_release = "2.6.32-other";
-	ck_assert_int_eq(auxflow_image_files(mapped_image(bench, "[vdso]")).state,
+	fixture->recording.os_release = "2.6.32-other";
+	ck_assert_int_eq(auxflow_image_files(mapped_image(fixture, "[vdso]")).state,
 			 AUXFLOW_IMAGE_MISSING);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(a_32_bit_process_has_its_own_vdso)
 {
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 
-	test_output(bench->folder, LINK_32_BIT " --build-id=0x33323332 -o small && install -D "
-					       "small .debug/.build-id/33/323332/vdso");
-	datafile_build_id(&bench->file, -1, BENCH_USER, "[vdso32]", (const uint8_t *)"3232", 4);
-	bench_map(bench, BENCH_USER,
-		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "/small" });
-	ck_assert_str_eq(auxflow_image_name(mapped_image(bench, "[vdso]")), "[vdso32]");
-	ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE + 4, 1), "01");
-	bench_close(bench);
+	test_output(fixture->folder, LINK_32_BIT " --build-id=0x33323332 -o small && install -D "
+						 "small .debug/.build-id/33/323332/vdso");
+	datafile_build_id(&fixture->file, -1, FIXTURE_USER, "[vdso32]", (const uint8_t *)"3232", 4);
+	fixture_map(fixture, FIXTURE_USER,
+		    (struct datafile_map){ FIXTURE_PID, FIXTURE_PID, 4096, 4096, 0, "/small" });
+	ck_assert_str_eq(auxflow_image_name(mapped_image(fixture, "[vdso]")), "[vdso32]");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE + 4, 1), "01");
+	fixture_close(fixture);
 }
 
 START_TEST(jit_code_is_named_by_its_map_file)
@@ -442,16 +449,17 @@ START_TEST(jit_code_is_named_by_its_map_file)
 	static const char list[] =
 		"\xef\xbb\xbf"
 		"1000 20 Script.run (a.js:1)\r\n\r\nnonsense\n0x1100 0x8 last one";
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 	const char *path = test_format("/tmp/perf-%d.map", getpid());
 	int32_t pid = getpid();
 
 	test_write_file(path, list, sizeof(list) - 1);
-	bench_map(bench, BENCH_USER,
-		  (struct datafile_map){ pid, pid, 0x1000, 0x1000, 0x7000, "//anon" });
+	fixture_map(fixture, FIXTURE_USER,
+		    (struct datafile_map){ pid, pid, 0x1000, 0x1000, 0x7000, "//anon" });
 
-	struct auxflow_context context = bench_context(bench, BENCH_USER, pid, pid);
-	struct auxflow_location place = auxflow_locate(&context, BENCH_USER, 0x101f);
+	struct auxflow_context context = fixture_context(fixture, FIXTURE_USER, pid, pid);
+	struct auxflow_location place = auxflow_locate(&context, FIXTURE_USER, 0x101f);
 
 	unlink(path);
 	ck_assert_str_eq(auxflow_symbol_name(place.symbol), "Script.run (a.js:1)");
@@ -459,10 +467,10 @@ START_TEST(jit_code_is_named_by_its_map_file)
 	ck_assert_str_eq(auxflow_image_short_name(place.map->image),
 			 test_format("[JIT] tid %d", pid));
 	ck_assert_int_eq(auxflow_image_files(place.map->image).state, AUXFLOW_IMAGE_NOT_A_FILE);
-	ck_assert_ptr_null(auxflow_locate(&context, BENCH_USER, 0x1020).symbol);
-	test_assert_contains(bench_sample_of(bench, BENCH_USER, pid, pid, 0x1107),
+	ck_assert_ptr_null(auxflow_locate(&context, FIXTURE_USER, 0x1020).symbol);
+	test_assert_contains(fixture_sample_of(fixture, FIXTURE_USER, pid, pid, 0x1107),
 			     " last one+0x7 ");
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(the_index_agrees_with_the_tree_or_leaves_it_the_answer)

@@ -12,35 +12,38 @@
 #define NOBODY 65534
 
 /* "right" is recorded as /program. Each build has a debug file and a stripped copy. */
-static struct bench *open_builds(const char *flags, const char *afterwards)
+static struct fixture *open_builds(const char *flags, const char *afterwards)
 {
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ .symfs = "." });
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .symfs = "." });
 
-	bench_compile(bench->folder, "program.c",
-		      "static void NAME(void) {}\nint main(void) { NAME(); }\n",
-		      test_format("-g -fpie -pie %s -DNAME=right -o right && cc program.c -g -fpie "
-				  "-pie %s -DNAME=wrong -o wrong",
-				  flags, flags));
+	fixture_compile(
+		fixture->folder, "program.c",
+		"static void NAME(void) {}\nint main(void) { NAME(); }\n",
+		test_format("-g -fpie -pie %s -DNAME=right -o right && cc program.c -g -fpie "
+			    "-pie %s -DNAME=wrong -o wrong",
+			    flags, flags));
 
-	const char *id = *flags ? "" : bench_identify(bench, BENCH_USER, "/program", "right");
+	const char *id = *flags ? "" : fixture_identify(fixture, FIXTURE_USER, "/program", "right");
 
-	test_output(bench->folder,
+	test_output(fixture->folder,
 		    "mkdir .debug; for b in right wrong; do objcopy --only-keep-debug $b link && "
 		    "objcopy -S --add-gnu-debuglink=link $b $b.stripped && mv link $b.debug; done; "
 		    "CACHE=.debug/.build-id/%.2s/%s; %s",
 		    id, *id ? id + 2 : "", afterwards);
-	bench_map_file(bench, "/program");
-	return bench;
+	fixture_map_file(fixture, "/program");
+	return fixture;
 }
 
-static struct auxflow_location locate(struct bench *bench)
+static struct auxflow_location locate(struct fixture *fixture)
 {
-	return bench_locate(bench, BENCH_USER,
-			    BENCH_BASE + bench_address(bench->folder, "right", "right"));
+	return fixture_locate(fixture, FIXTURE_USER,
+			      FIXTURE_BASE + fixture_address(fixture->folder, "right", "right"));
 }
 
-/* What the image gave, and the last part of the path of each rejected file. It closes the bench. */
-static const char *outcome_at(struct bench *bench, struct auxflow_location place)
+/* What the image gave, and the last part of the path of each rejected file. It closes the fixture.
+ */
+static const char *outcome_at(struct fixture *fixture, struct auxflow_location place)
 {
 	static const char *const states[] = { "found",	 "missing",    "stale",
 					      "no-file", "unreadable", "ambiguous" };
@@ -55,13 +58,13 @@ static const char *outcome_at(struct bench *bench, struct auxflow_location place
 		text = test_format("%s, %s%s: %s", text, file->is_debug_file ? "debug " : "",
 				   basename(file->path),
 				   file->read_error ? file->read_error : "stale");
-	bench_close(bench);
+	fixture_close(fixture);
 	return text;
 }
 
-static const char *outcome(struct bench *bench)
+static const char *outcome(struct fixture *fixture)
 {
-	return outcome_at(bench, locate(bench));
+	return outcome_at(fixture, locate(fixture));
 }
 
 START_TEST(another_build_gives_no_code_and_no_names)
@@ -71,10 +74,10 @@ START_TEST(another_build_gives_no_code_and_no_names)
 					    "echo text > program" };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(ways); i++) {
-		struct bench *bench = open_builds("", ways[i]);
+		struct fixture *fixture = open_builds("", ways[i]);
 
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
-		ck_assert_str_eq(outcome(bench), "stale ? line 0, program: stale");
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1), "no file");
+		ck_assert_str_eq(outcome(fixture), "stale ? line 0, program: stale");
 	}
 }
 
@@ -127,116 +130,119 @@ START_TEST(a_file_that_cannot_be_read_is_not_missing)
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
-		struct bench *bench =
+		struct fixture *fixture =
 			open_builds("", test_format("chmod -R a+rX .; %s", cases[i][0]));
-		uint64_t address = BENCH_BASE + bench_address(bench->folder, "right", "right");
+		uint64_t address =
+			FIXTURE_BASE + fixture_address(fixture->folder, "right", "right");
 
 		/* Root would read them all. For another user these calls change nothing. */
 		setfsuid(NOBODY);
 
-		const char *text = outcome_at(bench, bench_locate(bench, BENCH_USER, address));
+		const char *text =
+			outcome_at(fixture, fixture_locate(fixture, FIXTURE_USER, address));
 
 		setfsuid(geteuid());
 		test_assert_contains(text, cases[i][1]);
 	}
 }
 
-static void map_vdso(struct bench *bench)
+static void map_vdso(struct fixture *fixture)
 {
-	bench_map(bench, BENCH_USER,
-		  (struct datafile_map){ BENCH_PID, BENCH_PID, 4096, 4096, 0, "[vdso]" });
-	bench_context(bench, BENCH_USER, 0, 0);
+	fixture_map(fixture, FIXTURE_USER,
+		    (struct datafile_map){ FIXTURE_PID, FIXTURE_PID, 4096, 4096, 0, "[vdso]" });
+	fixture_context(fixture, FIXTURE_USER, 0, 0);
 }
 
 /* perf looks at a program to choose its vDSO, and then reports a missing one once and not twice. */
 START_TEST(a_stale_program_is_missing_for_the_choice_of_a_vdso)
 {
 	for (int is_stale = 0; is_stale < 2; is_stale++) {
-		struct bench *bench =
+		struct fixture *fixture =
 			open_builds("", is_stale ? "cp wrong program" : "cp right program");
 
-		map_vdso(bench);
+		map_vdso(fixture);
 
 		struct auxflow_context context =
-			bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID);
+			fixture_context(fixture, FIXTURE_USER, FIXTURE_PID, FIXTURE_PID);
 		struct auxflow_image *image =
-			auxflow_space_find(context.task->space, BENCH_BASE)->image;
+			auxflow_space_find(context.task->space, FIXTURE_BASE)->image;
 
 		ck_assert_int_eq(image_was_fetched(image), is_stale);
 		ck_assert_ptr_null(auxflow_image_rejected_file(image, 0));
-		bench_close(bench);
+		fixture_close(fixture);
 	}
 }
 
 START_TEST(two_builds_of_one_path_need_an_order)
 {
 	for (int is_mapped_between = 0; is_mapped_between < 2; is_mapped_between++) {
-		struct bench *bench = open_builds("", "cp wrong program");
+		struct fixture *fixture = open_builds("", "cp wrong program");
 
 		if (is_mapped_between)
-			ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "no file");
-		bench_identify(bench, BENCH_USER, "/program", "wrong");
-		bench_map_file(bench, "/program");
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1),
+			ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1),
+					 "no file");
+		fixture_identify(fixture, FIXTURE_USER, "/program", "wrong");
+		fixture_map_file(fixture, "/program");
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1),
 				 is_mapped_between ? "7f" : "no file");
-		test_assert_contains(outcome(bench), is_mapped_between ? "found" : "ambiguous");
+		test_assert_contains(outcome(fixture), is_mapped_between ? "found" : "ambiguous");
 	}
 }
 
 /* In a pipe, the build id comes after the maps, and that of the vDSO makes us look at the file. */
-static struct bench *open_with_late_id(bool is_read_first)
+static struct fixture *open_with_late_id(bool is_read_first)
 {
-	struct bench *bench = open_builds("-Wl,--build-id", "cp wrong program");
+	struct fixture *fixture = open_builds("-Wl,--build-id", "cp wrong program");
 
-	map_vdso(bench);
+	map_vdso(fixture);
 	if (is_read_first)
-		ck_assert_str_eq(bench_code(bench, BENCH_USER, BENCH_BASE, 1), "7f");
-	return bench;
+		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 1), "7f");
+	return fixture;
 }
 
-static const char *failure_of(struct bench *bench)
+static const char *failure_of(struct fixture *fixture)
 {
 	struct auxflow_error error;
 
-	ck_assert_int_eq(auxflow_images_check(bench->images, &error), -1);
-	bench_free(bench);
+	ck_assert_int_eq(auxflow_images_check(fixture->images, &error), -1);
+	fixture_free(fixture);
 	return test_format("%s", error.message);
 }
 
 START_TEST(a_build_id_that_comes_late_still_counts)
 {
-	struct bench *bench = open_with_late_id(false);
+	struct fixture *fixture = open_with_late_id(false);
 
-	bench_identify(bench, BENCH_USER, "/program", "right");
-	ck_assert_str_eq(outcome(bench), "stale ? line 0, program: stale");
+	fixture_identify(fixture, FIXTURE_USER, "/program", "right");
+	ck_assert_str_eq(outcome(fixture), "stale ? line 0, program: stale");
 
 	const struct {
 		struct perf_event_header header;
 		int32_t pid;
 		char id[24], path[12];
-	} body = { { AUXFLOW_RECORD_BUILD_ID, BENCH_USER, sizeof(body) }, -1, "AB", "/program" };
+	} body = { { AUXFLOW_RECORD_BUILD_ID, FIXTURE_USER, sizeof(body) }, -1, "AB", "/program" };
 	struct auxflow_record record = { .type = body.header.type,
-					 .misc = BENCH_USER,
+					 .misc = FIXTURE_USER,
 					 .size = sizeof(body),
 					 .bytes = (const uint8_t *)&body };
 
-	bench = open_with_late_id(true);
-	ck_assert_int_eq(machines_apply(bench->machines, &record, &(struct auxflow_error){ 0 }),
+	fixture = open_with_late_id(true);
+	ck_assert_int_eq(machines_apply(fixture->machines, &record, &(struct auxflow_error){ 0 }),
 			 -1);
-	test_assert_contains(failure_of(bench), "./program is stale: its build id is ");
+	test_assert_contains(failure_of(fixture), "./program is stale: its build id is ");
 }
 
-static struct bench *open_host(struct auxflow_image_options options, const char *afterwards)
+static struct fixture *open_host(struct auxflow_image_options options, const char *afterwards)
 {
-	struct bench *bench = open_kernel(options, afterwards);
+	struct fixture *fixture = open_kernel(options, afterwards);
 
-	map_kernel(bench, BENCH_KERNEL, -1, "[kernel.kallsyms]_text");
-	return bench;
+	map_kernel(fixture, FIXTURE_KERNEL, -1, "[kernel.kallsyms]_text");
+	return fixture;
 }
 
-static const char *outcome_in_kernel(struct bench *bench, uint64_t address)
+static const char *outcome_in_kernel(struct fixture *fixture, uint64_t address)
 {
-	return outcome_at(bench, bench_locate(bench, BENCH_KERNEL, address));
+	return outcome_at(fixture, fixture_locate(fixture, FIXTURE_KERNEL, address));
 }
 
 START_TEST(a_stale_vmlinux_or_module_is_passed_over)
@@ -244,31 +250,32 @@ START_TEST(a_stale_vmlinux_or_module_is_passed_over)
 	static const char other[] =
 		"objcopy -R .note.gnu.build-id vmlinux other && mv vmlinux recorded";
 	struct auxflow_image_options options = { .vmlinux = "other" };
-	struct bench *bench = open_host(options, other);
+	struct fixture *fixture = open_host(options, other);
 
-	bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "recorded");
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, TEXT, 1), "no file");
-	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64), "stale ? line 0, other: stale");
+	fixture_identify(fixture, FIXTURE_KERNEL, "[kernel.kallsyms]", "recorded");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 1), "no file");
+	ck_assert_str_eq(outcome_in_kernel(fixture, TEXT + 64), "stale ? line 0, other: stale");
 
-	bench = open_host(options, test_format("%s && cp recorded vmlinux", other));
-	bench_identify(bench, BENCH_KERNEL, "[kernel.kallsyms]", "recorded");
-	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64), "found helper line 4, other: stale");
+	fixture = open_host(options, test_format("%s && cp recorded vmlinux", other));
+	fixture_identify(fixture, FIXTURE_KERNEL, "[kernel.kallsyms]", "recorded");
+	ck_assert_str_eq(outcome_in_kernel(fixture, TEXT + 64),
+			 "found helper line 4, other: stale");
 
-	bench = open_host((struct auxflow_image_options){ 0 },
-			  "mkdir lib && xz < vmlinux > lib/my-mod.ko.xz");
-	datafile_build_id(&bench->file, -1, BENCH_KERNEL, "/lib/my-mod.ko.xz",
+	fixture = open_host((struct auxflow_image_options){ 0 },
+			    "mkdir lib && xz < vmlinux > lib/my-mod.ko.xz");
+	datafile_build_id(&fixture->file, -1, FIXTURE_KERNEL, "/lib/my-mod.ko.xz",
 			  (const uint8_t *)"AB", 2);
-	ck_assert_str_eq(bench_code(bench, BENCH_KERNEL, MODULE, 1), "no file");
-	ck_assert_str_eq(outcome_in_kernel(bench, MODULE), "stale ? line 0, my-mod.ko.xz: stale");
+	ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, MODULE, 1), "no file");
+	ck_assert_str_eq(outcome_in_kernel(fixture, MODULE), "stale ? line 0, my-mod.ko.xz: stale");
 }
 
 START_TEST(a_kcore_that_cannot_be_read_is_named)
 {
-	struct bench *bench =
+	struct fixture *fixture =
 		open_host((struct auxflow_image_options){ .kallsyms = "proc/kallsyms" },
 			  "rm proc/kcore; mkdir proc/kcore");
 
-	ck_assert_str_eq(outcome_in_kernel(bench, TEXT + 64),
+	ck_assert_str_eq(outcome_in_kernel(fixture, TEXT + 64),
 			 "unreadable helper line 0, kcore: Not a regular file");
 }
 
@@ -285,17 +292,17 @@ START_TEST(a_list_that_is_too_long_or_in_utf16_is_refused)
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
-		struct bench *bench = open_host(
+		struct fixture *fixture = open_host(
 			(struct auxflow_image_options){ .kallsyms = "proc/kallsyms" }, cases[i][0]);
 
-		bench_map_file(bench, "//anon");
+		fixture_map_file(fixture, "//anon");
 
 		struct auxflow_context context =
-			bench_context(bench, BENCH_USER, BENCH_PID, BENCH_PID);
+			fixture_context(fixture, FIXTURE_USER, FIXTURE_PID, FIXTURE_PID);
 
-		auxflow_locate(&context, BENCH_USER, BENCH_BASE);
-		auxflow_locate(&context, BENCH_KERNEL, TEXT);
-		test_assert_contains(failure_of(bench), cases[i][1]);
+		auxflow_locate(&context, FIXTURE_USER, FIXTURE_BASE);
+		auxflow_locate(&context, FIXTURE_KERNEL, TEXT);
+		test_assert_contains(failure_of(fixture), cases[i][1]);
 	}
 }
 

@@ -4,7 +4,7 @@
  * for the first time. And it refuses invalid encodings that perf walks through, so that the output
  * for a stale binary would differ.
  */
-#include "arch/x86/shapes.h"
+#include "arch/x86/opcode_maps.h"
 
 #include <auxflow/x86.h>
 #include <private/image.h>
@@ -41,7 +41,7 @@ static const uint16_t prefix_bits[256] = {
 	[0x3e] = 1 << 8, [0x64] = 1 << 9, [0x65] = 1 << 10,
 };
 
-/* The shapes of a group's members, by the reg field. */
+/* The formats of a group's members, by the reg field. */
 static const char *const groups[128] = {
 	['0'] = "BBMMMMMM", /* TEST, NOT, NEG, MUL and DIV on bytes */
 	['1'] = "ZZMMMMMM", /* and on words */
@@ -81,32 +81,32 @@ static void read_legacy_prefixes(struct parse *parse)
 	parse->short_address = seen & prefix_bits[0x67];
 }
 
-static char one_byte_shape(uint8_t opcode)
+static char one_byte_format(uint8_t opcode)
 {
 	return x86_one_byte_map[opcode >> 4][opcode & 15];
 }
 
-/* Intel gives all new opcodes of a map one shape, so their lengths are known before they exist. */
-static char shape_by_map(unsigned map, uint8_t opcode)
+/* Intel gives all new opcodes of a map one format, so their lengths are known before they exist. */
+static char format_by_map(unsigned map, uint8_t opcode)
 {
-	static const char shapes[X86_VECTOR_MAPS + 1] = "-MMBMMMD";
+	static const char formats[X86_VECTOR_MAPS + 1] = "-MMBMMMD";
 	bool has_byte =
 		(opcode & 0xfc) == 0x70 || opcode == 0xc2 || (opcode >= 0xc4 && opcode <= 0xc6);
 
 	if (map == 1 && has_byte)
 		return 'B';
-	return shapes[map];
+	return formats[map];
 }
 
 static char read_legacy_opcode(struct parse *parse)
 {
 	const uint8_t *code = parse->code;
 	unsigned map = 0;
-	char shape;
+	char format;
 
 	parse->opcode = code[parse->at++];
 	if (parse->opcode != 0x0f)
-		return one_byte_shape(parse->opcode);
+		return one_byte_format(parse->opcode);
 	parse->encoding = TWO_BYTE;
 	parse->opcode = code[parse->at++];
 	if (parse->opcode == 0x38 || parse->opcode == 0x3a) {
@@ -114,10 +114,10 @@ static char read_legacy_opcode(struct parse *parse)
 		parse->encoding = NEVER_A_BRANCH;
 		parse->opcode = code[parse->at++];
 	}
-	shape = x86_shape(x86_escape_maps[map], parse->opcode, parse->selector);
-	if (map && shape == '.')
-		return shape_by_map(map + 1, parse->opcode);
-	return shape == 'E' ? '-' : shape;
+	format = x86_format(x86_escape_maps[map], parse->opcode, parse->selector);
+	if (map && format == '.')
+		return format_by_map(map + 1, parse->opcode);
+	return format == 'E' ? '-' : format;
 }
 
 static char read_rex2_opcode(struct parse *parse)
@@ -130,8 +130,8 @@ static char read_rex2_opcode(struct parse *parse)
 	if (payload & 8)
 		parse->operand_size = 8;
 	if (payload & 0x80)
-		return x86_shape(x86_escape_maps[0], parse->opcode, parse->selector);
-	return one_byte_shape(parse->opcode);
+		return x86_format(x86_escape_maps[0], parse->opcode, parse->selector);
+	return one_byte_format(parse->opcode);
 }
 
 static char read_vector_opcode(struct parse *parse)
@@ -140,7 +140,7 @@ static char read_vector_opcode(struct parse *parse)
 	bool is_evex = prefix[0] == 0x62, is_short = prefix[0] == 0xc5;
 	unsigned map = is_short ? 1 : prefix[1] & (is_evex ? 7 : 31);
 	uint8_t mode = prefix[is_short ? 1 : 2];
-	char shape;
+	char format;
 
 	parse->encoding = NEVER_A_BRANCH;
 	parse->at += is_evex ? 4 : is_short ? 2 : 3;
@@ -154,10 +154,10 @@ static char read_vector_opcode(struct parse *parse)
 		parse->operand_size = 2;
 	else if (is_evex && parse->is_64_bit && (prefix[3] & 0x80))
 		parse->operand_size = 8;
-	shape = x86_shape(x86_vector_maps[map], parse->opcode, mode & 3);
-	if ((!shape || shape == '-') && (is_evex || map > 1))
-		return shape_by_map(map, parse->opcode);
-	return !is_evex && (shape == 'E' || shape == 'F') ? '-' : shape;
+	format = x86_format(x86_vector_maps[map], parse->opcode, mode & 3);
+	if ((!format || format == '-') && (is_evex || map > 1))
+		return format_by_map(map, parse->opcode);
+	return !is_evex && (format == 'E' || format == 'F') ? '-' : format;
 }
 
 /* In 32-bit code these bytes are BOUND, LES and LDS, unless a register operand would follow. */
@@ -208,7 +208,7 @@ static unsigned operand_length(const struct parse *parse)
 		INVALID - (for_2), INVALID - (for_4), INVALID - (for_8)                            \
 	}
 
-/* INVALID less the size of the immediate, by shape and by an operand size of 2, 4 or 8 bytes. */
+/* INVALID less the size of the immediate, by format and by an operand size of 2, 4 or 8 bytes. */
 static const uint8_t immediates[128][4] = {
 	['.'] = SIZES(0, 0, 0), ['M'] = SIZES(0, 0, 0),	      ['E'] = SIZES(0, 0, 0),
 	['b'] = SIZES(1, 1, 1), ['B'] = SIZES(1, 1, 1),	      ['F'] = SIZES(1, 1, 1),
@@ -217,23 +217,24 @@ static const uint8_t immediates[128][4] = {
 	['v'] = SIZES(2, 4, 8), ['p'] = SIZES(4, 6, INVALID),
 };
 
-/* Steps over the operand that @shape has, if any. Returns the size of the immediate, or INVALID. */
-static unsigned read_operands(struct parse *parse, char shape)
+/* Steps over the operand that @format has, if any. Returns the size of the immediate, or INVALID.
+ */
+static unsigned read_operands(struct parse *parse, char format)
 {
 	uint8_t modrm = parse->code[parse->at];
 
-	if (groups[(int)shape])
-		shape = groups[(int)shape][modrm >> 3 & 7];
+	if (groups[(int)format])
+		format = groups[(int)format][modrm >> 3 & 7];
 
-	unsigned if_operand = -(unsigned)(shape >= 'A' && shape <= 'Z');
+	unsigned if_operand = -(unsigned)(format >= 'A' && format <= 'Z');
 
 	parse->modrm = modrm & if_operand;
 	parse->at += operand_length(parse) & if_operand;
-	if (shape == 'o')
+	if (format == 'o')
 		return (parse->is_64_bit ? 8 : 4) >> parse->short_address;
-	if (parse->operand_size == 2 && shape == 'j' && parse->is_64_bit)
+	if (parse->operand_size == 2 && format == 'j' && parse->is_64_bit)
 		return 4;
-	return INVALID - immediates[(int)shape][parse->operand_size / 4];
+	return INVALID - immediates[(int)format][parse->operand_size / 4];
 }
 
 enum transfer {
@@ -329,11 +330,11 @@ static int32_t read_signed(const uint8_t *bytes, unsigned size)
 	return size == 1 ? (int8_t)value : size == 2 ? (int16_t)value : value;
 }
 
-/* Does what is left once the opcode, which has @shape, has been read. */
-static bool finish(struct parse *parse, char shape, size_t size,
+/* Does what is left once the opcode, which has @format, has been read. */
+static bool finish(struct parse *parse, char format, size_t size,
 		   struct auxflow_x86_instruction *instruction)
 {
-	unsigned immediate = read_operands(parse, shape), length = parse->at + immediate;
+	unsigned immediate = read_operands(parse, format), length = parse->at + immediate;
 
 	if (length > MAX_LENGTH || length > size)
 		return false;
@@ -384,7 +385,7 @@ __attribute__((flatten)) static bool decode(const uint8_t *code, size_t size, bo
 
 	if (prefix_bits[parse.opcode] | is_escape[parse.opcode])
 		return decode_any(code, size, true, knows_apx, instruction);
-	return finish(&parse, one_byte_shape(parse.opcode), READ_AHEAD, instruction);
+	return finish(&parse, one_byte_format(parse.opcode), READ_AHEAD, instruction);
 }
 
 bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,

@@ -5,7 +5,7 @@
 #ifndef CALLSTACK_EXACT_ROLES_H
 #define CALLSTACK_EXACT_ROLES_H
 
-#include "symbols/bounds.h"
+#include "machine/bounds.h"
 
 enum role {
 	ROLE_PLAIN,

@@ -6,10 +6,10 @@
 #define PT_WALK_DECODER_H
 
 #include "auxtrace/decoding.h"
+#include "machine/bounds.h"
 #include "pt/walk/config.h"
 #include "pt/walk/log.h"
 #include "pt/walk/state.h"
-#include "symbols/bounds.h"
 
 /* How an action ended. */
 enum pt_result {

@@ -1,6 +1,6 @@
-/* The opcode maps. Each opcode has one letter, its shape, that says which bytes follow it. */
-#ifndef ARCH_X86_SHAPES_H
-#define ARCH_X86_SHAPES_H
+/* The opcode maps. Each opcode has one letter, its format, that says which bytes follow it. */
+#ifndef ARCH_X86_OPCODE_MAPS_H
+#define ARCH_X86_OPCODE_MAPS_H
 
 #include <stdint.h>
 
@@ -26,7 +26,7 @@ extern const x86_map x86_escape_maps[3];
 extern const x86_map x86_vector_maps[X86_VECTOR_MAPS];
 
 /* @selector is 0 to 3, as in the pp field of VEX. */
-static inline char x86_shape(const x86_map map, uint8_t opcode, unsigned selector)
+static inline char x86_format(const x86_map map, uint8_t opcode, unsigned selector)
 {
 	return map[opcode >> 4][selector * X86_BLOCK_WIDTH + (opcode & 15)];
 }

@@ -1,6 +1,6 @@
-/* Where functions begin, also in stripped binaries. Any thread may ask. */
-#ifndef SYMBOLS_BOUNDS_H
-#define SYMBOLS_BOUNDS_H
+/* Finds where the function at an address begins, also in stripped binaries. Any thread may ask. */
+#ifndef MACHINE_BOUNDS_H
+#define MACHINE_BOUNDS_H
 
 #include <auxflow/machine.h>
 

@@ -1,6 +1,6 @@
 /* What a function's unwind table tells of it. */
-#ifndef SYMBOLS_LANDING_H
-#define SYMBOLS_LANDING_H
+#ifndef SYMBOLS_UNWIND_H
+#define SYMBOLS_UNWIND_H
 
 #include "symbols/elf_file.h"
 

@@ -1,6 +1,9 @@
-/* Laying out a kernel from its files. It happens once, under the store's kernel lock. */
-#ifndef MACHINE_LOADER_H
-#define MACHINE_LOADER_H
+/*
+ * The steps that lay out a kernel from its files. They run once for each kernel, under the store's
+ * kernel lock.
+ */
+#ifndef MACHINE_KERNEL_LOADER_H
+#define MACHINE_KERNEL_LOADER_H
 
 #include "machine/kernel.h"
 
@@ -30,7 +33,7 @@ bool loader_use_vmlinux(struct kernel_loader *loader, const char *name, bool nam
 bool loader_search_vmlinux(struct kernel_loader *loader);
 void loader_use_debug_information(struct kernel_loader *loader, const char *name);
 
-/* kallsyms.c: takes a kcore from beside the file too, if there is one that fits. */
+/* kcore.c: takes a kcore from beside the file too, if there is one that fits. */
 bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool named);
 /* Whether the kcore beside @kallsyms is of the kernel and modules that were recorded. */
 bool loader_kcore_fits(struct kernel_loader *loader, const char *kallsyms);

@@ -1,5 +1,5 @@
 /* Reads .eh_frame and .gcc_except_table, in the forms that GCC and Clang write for x86-64. */
-#include "symbols/landing.h"
+#include "symbols/unwind.h"
 
 #include <dwarf.h>
 

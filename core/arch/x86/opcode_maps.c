@@ -1,12 +1,13 @@
 /*
- * What follows each opcode, as grids of the letters that shapes.h explains. A row is the opcode's
+ * What follows each opcode, as grids of the letters that formats.h explains. A row is the opcode's
  * high four bits. The four blocks of a row are for no prefix, 66, F3 and F2.
  *
  * Undefined opcodes matter too, because a stale binary makes a decoder walk through garbage. Like
  * perf, we take an undefined opcode of the first two legacy maps to have no operands, and refuse
- * one of VEX's map 1. In the maps that Intel still adds to, decode.c gives it the shape of its map.
+ * one of VEX's map 1. In the maps that Intel still adds to, decode.c gives it the format of its
+ * map.
  */
-#include "arch/x86/shapes.h"
+#include "arch/x86/opcode_maps.h"
 
 /* clang-format off */
 const char x86_one_byte_map[16][17] = {

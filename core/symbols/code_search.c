@@ -1,4 +1,4 @@
-/* Where the code of a binary or a module is sought. That of another build is never taken. */
+/* Searches for the code of a binary or a module. That of another build is never taken. */
 #include "symbols/image.h"
 
 #include <errno.h>
@@ -101,7 +101,7 @@ void image_search_code(struct auxflow_image *image)
 }
 
 /* ELFCLASSNONE is 0, so the answers are kept with this added. */
-#define PREVIEW_BIAS 2
+#define CLASS_BIAS 2
 
 /* Nothing is rejected here, since the file may never run. */
 static int class_at(struct auxflow_image *image, const char *path)
@@ -131,9 +131,9 @@ int image_preview_class(struct auxflow_image *image)
 		if (class < 0)
 			class = class_at(image, images_rooted_path(image->store, &path,
 								   image->identity.long_name));
-		image->previewed_class = class + PREVIEW_BIAS;
+		image->previewed_class = class + CLASS_BIAS;
 	}
-	return image->previewed_class - PREVIEW_BIAS;
+	return image->previewed_class - CLASS_BIAS;
 }
 
 void image_record_build_id(struct auxflow_image *image, const struct auxflow_build_id *id)
@@ -142,7 +142,7 @@ void image_record_build_id(struct auxflow_image *image, const struct auxflow_bui
 	pthread_mutex_lock(&image->lock);
 	image_adopt_build_id(image, id);
 
-	bool was_read = image->code_sought && image->code_path;
+	bool was_read = image->code_searched && image->code_path;
 
 	pthread_mutex_unlock(&image->lock);
 	if (!was_read)

@@ -11,7 +11,7 @@ struct stubs {
 	uint16_t machine;
 };
 
-struct geometry {
+struct plt_layout {
 	uint64_t header_size, stub_size;
 };
 
@@ -26,26 +26,26 @@ static bool is_x86(const struct stubs *stubs)
 	return stubs->machine == EM_X86_64 || stubs->machine == EM_386;
 }
 
-static struct geometry declared_geometry(const struct stubs *stubs, const GElf_Shdr *section)
+static struct plt_layout declared_layout(const struct stubs *stubs, const GElf_Shdr *section)
 {
 	switch (stubs->machine) {
 	case EM_ARM:
-		return (struct geometry){ 20, 12 };
+		return (struct plt_layout){ 20, 12 };
 	case EM_AARCH64:
-		return (struct geometry){ 32, 16 };
+		return (struct plt_layout){ 32, 16 };
 	default:
-		return (struct geometry){ section->sh_entsize, section->sh_entsize };
+		return (struct plt_layout){ section->sh_entsize, section->sh_entsize };
 	}
 }
 
 /* Some linkers for x86 declare no entry size, or that of a word. */
-static struct geometry real_geometry(const struct stubs *stubs, const GElf_Shdr *section)
+static struct plt_layout real_layout(const struct stubs *stubs, const GElf_Shdr *section)
 {
 	uint64_t size = section->sh_addralign == 8 ? 8 : 16;
 
 	if (!is_x86(stubs) || section->sh_entsize == 8 || section->sh_entsize == 16)
-		return declared_geometry(stubs, section);
-	return (struct geometry){ size, size };
+		return declared_layout(stubs, section);
+	return (struct plt_layout){ size, size };
 }
 
 static struct relocations read_relocations(const struct stubs *stubs, struct elf_section section)
@@ -131,11 +131,11 @@ static void add_plain_stubs(const struct stubs *stubs, const GElf_Shdr *plt)
 		return;
 
 	struct relocations list = read_relocations(stubs, section);
-	struct geometry geometry = declared_geometry(stubs, plt);
+	struct plt_layout plt_layout = declared_layout(stubs, plt);
 
 	for (size_t i = 0; i < list.count; i++)
-		add_stub(stubs, plt->sh_offset + geometry.header_size + i * geometry.stub_size,
-			 geometry.stub_size, target_name(&list, &list.entries[i]));
+		add_stub(stubs, plt->sh_offset + plt_layout.header_size + i * plt_layout.stub_size,
+			 plt_layout.stub_size, target_name(&list, &list.entries[i]));
 	free(list.entries);
 }
 
@@ -207,11 +207,11 @@ static void add_jump_stubs(const struct stubs *stubs, const GElf_Shdr *plt, stru
 {
 	struct elf_section second = elf_file_section(stubs->elf, ".plt.sec");
 	struct relocations list = read_relocations(stubs, jump_relocations(stubs->elf));
-	uint64_t size = real_geometry(stubs, plt).stub_size, offset = header->range.end;
+	uint64_t size = real_layout(stubs, plt).stub_size, offset = header->range.end;
 
 	if (is_x86(stubs) && second.handle) {
 		header->range.end = plt->sh_offset + plt->sh_size;
-		size = real_geometry(stubs, &second.header).stub_size;
+		size = real_layout(stubs, &second.header).stub_size;
 		offset = second.header.sh_offset;
 	} else if (list.count && list.count * size == plt->sh_size) {
 		/* A static program's table has no header. */
@@ -232,8 +232,8 @@ static void add_jump_stubs(const struct stubs *stubs, const GElf_Shdr *plt, stru
 static void add_all_stubs(const struct stubs *stubs, const GElf_Shdr *plt)
 {
 	struct symbol *before = symbol_tree_find(stubs->table->root, plt->sh_offset);
-	struct geometry geometry = real_geometry(stubs, plt);
-	struct auxflow_symbol range = { plt->sh_offset, plt->sh_offset + geometry.header_size,
+	struct plt_layout plt_layout = real_layout(stubs, plt);
+	struct auxflow_symbol range = { plt->sh_offset, plt->sh_offset + plt_layout.header_size,
 					STB_GLOBAL };
 
 	/* _init has no size, and was stretched over the table. */
@@ -241,7 +241,7 @@ static void add_all_stubs(const struct stubs *stubs, const GElf_Shdr *plt)
 		before->range.end = plt->sh_offset;
 
 	struct symbol *header =
-		geometry.stub_size ? symbol_table_add(stubs->table, range, ".plt") : NULL;
+		plt_layout.stub_size ? symbol_table_add(stubs->table, range, ".plt") : NULL;
 
 	if (!header)
 		return;

@@ -1,8 +1,8 @@
 /* Stripping keeps the unwind tables, which give the start of each function. */
-#include "symbols/bounds.h"
+#include "machine/bounds.h"
 
 #include "symbols/image.h"
-#include "symbols/landing.h"
+#include "symbols/unwind.h"
 
 #include <private/image.h>
 #include <stdlib.h>
@@ -53,7 +53,7 @@ static void read_tables(struct auxflow_image *image, Elf *elf)
 			continue;
 		if (auxflow_grow(&starts->items, &capacity, starts->count + 1,
 				 sizeof(*starts->items))) {
-			images_note(image->store, NULL);
+			images_check_alloc(image->store, NULL);
 			break;
 		}
 
@@ -96,9 +96,9 @@ static Elf *lock_file(struct auxflow_image *image)
 
 static const struct image_starts *starts_of(struct auxflow_image *image)
 {
-	if (!atomic_load_explicit(&image->starts.sought, memory_order_acquire)) {
+	if (!atomic_load_explicit(&image->starts.searched, memory_order_acquire)) {
 		image_code(image);
-		image_search_once(image, &image->starts.sought, search_starts);
+		image_search_once(image, &image->starts.searched, search_starts);
 	}
 	return &image->starts;
 }

@@ -1,5 +1,5 @@
-/* A kernel from a copy of /proc: symbols from kallsyms, and code from kcore. */
-#include "machine/loader.h"
+/* Loads a kernel from a copy of /proc, with symbols from kallsyms and code from kcore. */
+#include "machine/kernel_loader.h"
 #include "util/numbers.h"
 
 /* Reading /proc/kallsyms is slow, so a file that has just been tested is not read again. */
@@ -11,8 +11,8 @@ static struct kallsyms *read_kallsyms(struct kernel_loader *loader, const char *
 		return loader->kallsyms;
 	kallsyms_free(loader->kallsyms);
 	path_format(&loader->kallsyms_path, "%s", path);
-	loader->kallsyms = images_note(
-		store, kallsyms_open(path, loader->plan->anchor,
+	loader->kallsyms = images_check_alloc(
+		store, kallsyms_open(path, loader->plan->reference,
 				     images_have_quirk(store, AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN)));
 	if (loader->kallsyms && loader->kallsyms->list.error) {
 		images_check_list(store, &loader->kallsyms->list, path);
@@ -71,7 +71,8 @@ bool loader_kcore_fits(struct kernel_loader *loader, const char *kallsyms)
 	struct path path;
 
 	return symbols &&
-	       (!loader->plan->anchor || symbols->reference == loader->plan->anchor_address) &&
+	       (!loader->plan->reference ||
+		symbols->reference == loader->plan->reference_address) &&
 	       modules_agree(loader, beside(kallsyms, "modules", &path));
 }
 
@@ -96,7 +97,7 @@ static struct range map_kcore(struct kernel_loader *loader, struct auxflow_image
 		if (!image->is_kcore && !image_open_code(image, path))
 			break;
 		image->is_kcore = true;
-		image->code_sought = true;
+		image->code_searched = true;
 		ranges_put(&loader->editor, maps, &range);
 		if (!holds_text || (is_around && size <= chosen.map.end - chosen.map.start))
 			chosen = range;
@@ -179,7 +180,7 @@ static void fill_kcore_table(struct auxflow_image *image)
 static void fill_module_tables(struct kernel_loader *loader, struct kallsyms *kallsyms)
 {
 	const struct kernel_plan *plan = loader->plan;
-	uint64_t relocation = plan->anchor ? plan->anchor_address - kallsyms->reference : 0;
+	uint64_t relocation = plan->reference ? plan->reference_address - kallsyms->reference : 0;
 	struct symbol_table *kernel = &loader->image->symbols.table;
 	const struct range *module = NULL;
 	struct symbol symbol;
@@ -279,10 +280,10 @@ static bool is_usable(struct kernel_loader *loader, const char *path,
 			loader->store,
 			"%s: every address is zero; read it as root, or lower kernel.kptr_restrict",
 			path);
-	else if (loader->plan->anchor && !kallsyms->reference)
+	else if (loader->plan->reference && !kallsyms->reference)
 		images_warn(loader->store,
 			    "%s: no symbol %s, by which the recording places the kernel", path,
-			    loader->plan->anchor);
+			    loader->plan->reference);
 	else
 		return true;
 	return false;
@@ -352,7 +353,7 @@ bool loader_use_kallsyms(struct kernel_loader *loader, const char *path, bool na
 	} else {
 		fill_module_tables(loader, loader->kallsyms);
 		image->is_kallsyms_only = true;
-		image->code_sought = true;
+		image->code_searched = true;
 		if (loader->plan->machine_pid == HOST_PID)
 			loader_rename(loader, image, "[kernel.kallsyms]");
 	}

@@ -1,4 +1,4 @@
-/* Where the symbols of a binary or a module are sought, in perf's order. */
+/* Searches for the symbols of a binary or a module, in perf's order, and loads them. */
 #include "symbols/image.h"
 #include "symbols/inflate.h"
 
@@ -144,8 +144,7 @@ static void find_symbol_files(struct auxflow_image *image)
 		files->runtime = files->symbols;
 }
 
-/* MiniDebugInfo: a stripped file may hold, packed with xz, the functions that it does not export.
- */
+/* A stripped file may list the functions that it does not export in MiniDebugInfo. */
 static void open_embedded_symbols(struct auxflow_image *image)
 {
 	struct image_symbols *symbols = &image->symbols;
@@ -157,7 +156,7 @@ static void open_embedded_symbols(struct auxflow_image *image)
 		symbols->files.embedded =
 			elf_memory(symbols->embedded.data, symbols->embedded.length);
 	if (symbols->embedded.failed)
-		images_note(image->store, NULL);
+		images_check_alloc(image->store, NULL);
 	else if (!elf_file_symtab(symbols->files.embedded).handle)
 		images_warn(image->store,
 			    "%s: the symbols in .gnu_debugdata are damaged or too large, so only "
@@ -189,7 +188,8 @@ static void open_own_vdso(struct auxflow_image *image)
 	size_t size;
 	const void *vdso = image_own_vdso(image, &size);
 	/* libelf wants memory that it may write to. */
-	char *copy = vdso ? images_note(image->store, auxflow_arena_copy(&image->arena, vdso, size))
+	char *copy = vdso ? images_check_alloc(image->store,
+					       auxflow_arena_copy(&image->arena, vdso, size))
 			  : NULL;
 
 	if (copy)
