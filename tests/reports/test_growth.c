@@ -2,7 +2,7 @@
 #include "../../plugins/flamegraph/tree.h"
 #include "callstack/exact/threads.h"
 #include "callstack/perf/stacks.h"
-#include "machine/bench.h"
+#include "machine/fixture.h"
 
 #include <stdlib.h>
 
