@@ -1,1 +1,1 @@
-TEST_LIBRARY_SOURCES += tests/events/rig.c
+TEST_LIBRARY_SOURCES += tests/events/builder.c

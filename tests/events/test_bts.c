@@ -1,5 +1,5 @@
 /* The intel-bts decoder. */
-#include "events/rig.h"
+#include "events/builder.h"
 
 #define KERNEL 0xffffffff81000000
 #define NOWHERE 0x900000
@@ -11,74 +11,74 @@ struct branch {
 
 /* perf skips the last record of a buffer, so for a comparison that one is empty. */
 static const struct branch program[] = {
-	{ 0, RIG_START, 0 },
-	{ RIG_LOOP, RIG_START, 0 },
-	{ RIG_INDIRECT, RIG_CALL, 0 },
+	{ 0, CODE_START, 0 },
+	{ CODE_LOOP, CODE_START, 0 },
+	{ CODE_INDIRECT, CODE_CALL, 0 },
 	{ 0, 0, 0 },
-	{ RIG_CALL, RIG_RETURN, 0 },
-	{ NOWHERE, RIG_START, 0 },
-	{ RIG_START, KERNEL, 0 },
-	{ RIG_RETURN, RIG_SYSCALL, 0 },
-	{ RIG_SYSCALL, KERNEL, 0 },
-	{ RIG_LOOP, 0, 0 },
+	{ CODE_CALL, CODE_RETURN, 0 },
+	{ NOWHERE, CODE_START, 0 },
+	{ CODE_START, KERNEL, 0 },
+	{ CODE_RETURN, CODE_SYSCALL, 0 },
+	{ CODE_SYSCALL, KERNEL, 0 },
+	{ CODE_LOOP, 0, 0 },
 	{ 0, 0, 0 },
 };
 
-static void add_info(struct rig *rig, uint64_t shift, bool snapshot, size_t missing_bytes)
+static void add_info(struct builder *builder, uint64_t shift, bool snapshot, size_t missing_bytes)
 {
 	uint64_t info[] = { 2, DATAFILE_BTS_PMU, shift, TRACER_TIME_MULTIPLIER, TRACER_TIME_ZERO,
 			    1, snapshot };
 
-	datafile_user_record(&rig->file, AUXFLOW_RECORD_AUXTRACE_INFO, info,
+	datafile_user_record(&builder->file, AUXFLOW_RECORD_AUXTRACE_INFO, info,
 			     sizeof(info) - missing_bytes);
 }
 
-static void begin(struct rig *rig, bool snapshot)
+static void begin(struct builder *builder, bool snapshot)
 {
-	rig_open(rig, DATAFILE_BTS_PMU, 0);
-	add_info(rig, TRACER_TIME_SHIFT, snapshot, 0);
-	rig_start_thread(rig);
+	builder_open(builder, DATAFILE_BTS_PMU, 0);
+	add_info(builder, TRACER_TIME_SHIFT, snapshot, 0);
+	builder_start_thread(builder);
 }
 
 /* A buffer that was read @later ticks after the start. */
-static void add_buffer(struct rig *rig, int32_t tid, uint64_t later, const struct branch *branches,
-		       size_t count)
+static void add_buffer(struct builder *builder, int32_t tid, uint64_t later,
+		       const struct branch *branches, size_t count)
 {
 	struct auxflow_aux_data data = {
 		.bytes = (const uint8_t *)branches,
 		.size = count * sizeof(*branches),
 		.reference = TRACER_FIRST_TSC + later,
-		.queue = tid - RIG_TID,
+		.queue = tid - BUILDER_TID,
 		.cpu = -1,
 		.tid = tid,
 	};
 
-	datafile_aux(&rig->file, &data);
+	datafile_aux(&builder->file, &data);
 }
 
-static const struct datafile_stamp *at(struct rig *rig, uint64_t later)
+static const struct datafile_stamp *at(struct builder *builder, uint64_t later)
 {
-	rig->stamp.time = tracer_nanoseconds(TRACER_FIRST_TSC + later);
-	return &rig->stamp;
+	builder->stamp.time = tracer_nanoseconds(TRACER_FIRST_TSC + later);
+	return &builder->stamp;
 }
 
 /* Two threads take turns. The first is renamed, loses data, and exits before its last buffer. */
 static const char *record_threads(enum datafile_form form)
 {
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, false);
+	begin(&builder, false);
 	/* perf fails its first read from a file without symbols, unless a sample came before. */
-	datafile_sample(&rig.file, &rig.stamp, RIG_START, 0, 1, NULL, 0);
-	datafile_fork(&rig.file, &rig.stamp, RIG_TID, OTHER_TID);
+	datafile_sample(&builder.file, &builder.stamp, CODE_START, 0, 1, NULL, 0);
+	datafile_fork(&builder.file, &builder.stamp, BUILDER_TID, OTHER_TID);
 	for (uint64_t i = 0; i < 6; i++)
-		add_buffer(&rig, i % 2 ? OTHER_TID : RIG_TID, 1000 * (i + 1), program,
+		add_buffer(&builder, i % 2 ? OTHER_TID : BUILDER_TID, 1000 * (i + 1), program,
 			   AUXFLOW_COUNT(program));
-	datafile_comm(&rig.file, at(&rig, 1500), "renamed");
-	datafile_aux_written(&rig.file, at(&rig, 2500), 0, 24, PERF_AUX_FLAG_TRUNCATED);
-	datafile_aux_written(&rig.file, at(&rig, 2600), 0, 24, 0);
-	datafile_exit(&rig.file, at(&rig, 3500), 1);
-	return rig_save(&rig, form);
+	datafile_comm(&builder.file, at(&builder, 1500), "renamed");
+	datafile_aux_written(&builder.file, at(&builder, 2500), 0, 24, PERF_AUX_FLAG_TRUNCATED);
+	datafile_aux_written(&builder.file, at(&builder, 2600), 0, 24, 0);
+	datafile_exit(&builder.file, at(&builder, 3500), 1);
+	return builder_save(&builder, form);
 }
 
 START_TEST(kinds_and_errors)
@@ -127,18 +127,18 @@ START_TEST(long_snapshots_that_overlap)
 		COUNT = 9000
 	};
 	struct branch *branches = test_alloc(COUNT * sizeof(*branches));
-	struct rig rig;
+	struct builder builder;
 	char *text;
 
 	for (uint64_t i = 0; i < COUNT; i++)
-		branches[i] = (struct branch){ RIG_INDIRECT, NOWHERE + i, 0 };
-	begin(&rig, true);
-	add_buffer(&rig, RIG_TID, 1, branches, 3000);
-	add_buffer(&rig, RIG_TID, 2, branches + 1000, 4000);
-	add_buffer(&rig, RIG_TID, 3, branches + 4990, 10);
-	add_buffer(&rig, RIG_TID, 4, branches + 6000, 3000);
+		branches[i] = (struct branch){ CODE_INDIRECT, NOWHERE + i, 0 };
+	begin(&builder, true);
+	add_buffer(&builder, BUILDER_TID, 1, branches, 3000);
+	add_buffer(&builder, BUILDER_TID, 2, branches + 1000, 4000);
+	add_buffer(&builder, BUILDER_TID, 3, branches + 4990, 10);
+	add_buffer(&builder, BUILDER_TID, 4, branches + 6000, 3000);
 	text = test_output(
-		rig_save(&rig, DATAFILE_FILE),
+		builder_save(&builder, DATAFILE_FILE),
 		"$AUXFLOW script --itrace=b -F addr > all && wc -l < all && sort -u all | wc -l");
 	ck_assert_str_eq(text, "8000\n8000\n");
 }
@@ -148,26 +148,26 @@ START_TEST(the_longest_overlap_of_a_loop_is_dropped)
 	const struct branch a = program[1], b = program[2];
 	const struct branch older[] = { b, a, a, b, a, a, a, b, a, a },
 			    newer[] = { a, a, b, a, a, b };
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, true);
-	add_buffer(&rig, RIG_TID, 1, older, AUXFLOW_COUNT(older));
-	add_buffer(&rig, RIG_TID, 2, newer, AUXFLOW_COUNT(newer));
-	ck_assert_str_eq(
-		test_output(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script --itrace=b | wc -l"),
-		"11\n");
+	begin(&builder, true);
+	add_buffer(&builder, BUILDER_TID, 1, older, AUXFLOW_COUNT(older));
+	add_buffer(&builder, BUILDER_TID, 2, newer, AUXFLOW_COUNT(newer));
+	ck_assert_str_eq(test_output(builder_save(&builder, DATAFILE_FILE),
+				     "$AUXFLOW script --itrace=b | wc -l"),
+			 "11\n");
 }
 
 START_TEST(bad_settings_are_refused)
 {
-	struct rig rig;
+	struct builder builder;
 
-	rig_open(&rig, DATAFILE_BTS_PMU, 0);
-	add_info(&rig, TRACER_TIME_SHIFT, false, 8);
-	test_assert_refused(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script", "too short");
-	rig_open(&rig, DATAFILE_BTS_PMU, 0);
-	add_info(&rig, 64, false, 0);
-	test_assert_refused(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script", "time shift");
+	builder_open(&builder, DATAFILE_BTS_PMU, 0);
+	add_info(&builder, TRACER_TIME_SHIFT, false, 8);
+	test_assert_refused(builder_save(&builder, DATAFILE_FILE), "$AUXFLOW script", "too short");
+	builder_open(&builder, DATAFILE_BTS_PMU, 0);
+	add_info(&builder, 64, false, 0);
+	test_assert_refused(builder_save(&builder, DATAFILE_FILE), "$AUXFLOW script", "time shift");
 }
 
 TEST_SUITE("bts", kinds_and_errors, same_as_perf, a_pipe_gives_every_branch,

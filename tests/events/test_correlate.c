@@ -1,5 +1,5 @@
 /* VM time correlation: the result must be the trace that a guest without an offset would leave. */
-#include "events/rig.h"
+#include "events/builder.h"
 
 #define VMCS_PAYLOAD 0x1234
 #define OFFSET 0xffffab0012345678
@@ -10,64 +10,64 @@ struct story {
 	bool snapshots, damaged;
 };
 
-static void run(struct rig *rig)
+static void run(struct builder *builder)
 {
 	for (int i = 0; i < 20; i++) {
-		tracer_run(&rig->tracer, 700);
-		tracer_conditional(&rig->tracer, true);
+		tracer_run(&builder->tracer, 700);
+		tracer_conditional(&builder->tracer, true);
 	}
 }
 
-static void cross(struct rig *rig, bool into_guest, uint64_t offset)
+static void cross(struct builder *builder, bool into_guest, uint64_t offset)
 {
-	rig->tracer.context.non_root = into_guest;
-	rig->tracer.context.tsc_offset = into_guest ? offset : 0;
-	tracer_pip(&rig->tracer);
-	tracer_far(&rig->tracer, RIG_START);
-	run(rig);
+	builder->tracer.context.non_root = into_guest;
+	builder->tracer.context.tsc_offset = into_guest ? offset : 0;
+	tracer_pip(&builder->tracer);
+	tracer_far(&builder->tracer, CODE_START);
+	run(builder);
 }
 
-static void begin(struct rig *rig, bool snapshots)
+static void begin(struct builder *builder, bool snapshots)
 {
-	rig_open(rig, DATAFILE_PT_PMU, 0);
-	rig_start_pt(rig, &(struct datafile_pt_info){ .snapshot = snapshots });
-	rig->tracer.context.has_pip = true;
-	rig->tracer.context.vmcs = VMCS_PAYLOAD << 12;
+	builder_open(builder, DATAFILE_PT_PMU, 0);
+	builder_start_pt(builder, &(struct datafile_pt_info){ .snapshot = snapshots });
+	builder->tracer.context.has_pip = true;
+	builder->tracer.context.vmcs = VMCS_PAYLOAD << 12;
 }
 
-static void guest_sleeps_and_samples(struct rig *rig, uint64_t offset)
+static void guest_sleeps_and_samples(struct builder *builder, uint64_t offset)
 {
-	tracer_sleep_until(&rig->tracer, tracer_tsc(&rig->tracer) + 5000);
-	tracer_timestamp(&rig->tracer);
-	rig_pebs_block(rig, 4);
-	rig_pebs_item(rig, 2, tracer_tsc(&rig->tracer) + offset);
-	RIG_BYTES(rig, "\x02\x33");
-	run(rig);
+	tracer_sleep_until(&builder->tracer, tracer_tsc(&builder->tracer) + 5000);
+	tracer_timestamp(&builder->tracer);
+	builder_pebs_block(builder, 4);
+	builder_pebs_item(builder, 2, tracer_tsc(&builder->tracer) + offset);
+	BUILDER_BYTES(builder, "\x02\x33");
+	run(builder);
 }
 
 static const char *record(struct story story)
 {
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, story.snapshots);
-	tracer_psb(&rig.tracer, 0);
-	tracer_enable(&rig.tracer, RIG_START);
+	begin(&builder, story.snapshots);
+	tracer_psb(&builder.tracer, 0);
+	tracer_enable(&builder.tracer, CODE_START);
 	for (int round = 0; round < 3; round++) {
-		tracer_psb(&rig.tracer, RIG_START);
-		run(&rig);
-		cross(&rig, true, story.offset);
+		tracer_psb(&builder.tracer, CODE_START);
+		run(&builder);
+		cross(&builder, true, story.offset);
 		if (story.damaged && round == 1)
-			RIG_BYTES(&rig, "\x02\xff");
-		tracer_psb(&rig.tracer, RIG_START);
-		guest_sleeps_and_samples(&rig, story.offset);
-		tracer_overflow(&rig.tracer, RIG_START);
-		tracer_disable(&rig.tracer, 0);
-		tracer_psb(&rig.tracer, 0); /* with no PIP to tell the side */
-		tracer_enable(&rig.tracer, RIG_START);
-		cross(&rig, false, 0);
-		rig_cut(&rig, 0);
+			BUILDER_BYTES(&builder, "\x02\xff");
+		tracer_psb(&builder.tracer, CODE_START);
+		guest_sleeps_and_samples(&builder, story.offset);
+		tracer_overflow(&builder.tracer, CODE_START);
+		tracer_disable(&builder.tracer, 0);
+		tracer_psb(&builder.tracer, 0); /* with no PIP to tell the side */
+		tracer_enable(&builder.tracer, CODE_START);
+		cross(&builder, false, 0);
+		builder_cut(&builder, 0);
 	}
-	return rig_save(&rig, DATAFILE_FILE);
+	return builder_save(&builder, DATAFILE_FILE);
 }
 
 static void assert_corrected(struct story story, const char *option, const char *report)
@@ -155,36 +155,38 @@ START_TEST(an_interrupted_run_counts_for_nothing)
 
 START_TEST(doubts_are_reported)
 {
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, false);
-	rig.tracer.context.non_root = true;
-	rig.tracer.context.tsc_offset = OFFSET;
-	tracer_enable(&rig.tracer, RIG_START);
-	tracer_psb(&rig.tracer, RIG_START);
-	guest_sleeps_and_samples(&rig, OFFSET);
-	RIG_BYTES(&rig, "\x19\x01\0\0\0\0\0\0");
-	run(&rig);
-	ck_assert_str_eq(test_output(rig_save(&rig, DATAFILE_FILE), CORRELATE "=dry-run 2>&1"),
-			 "ERROR: First TSC, unknown TSC Offset\n"
-			 "ERROR: Unknown TSC Offset for VMCS 0x1234\n"
-			 "ERROR: TSC without TMA\n"
-			 "Timestamp out of range\n");
+	begin(&builder, false);
+	builder.tracer.context.non_root = true;
+	builder.tracer.context.tsc_offset = OFFSET;
+	tracer_enable(&builder.tracer, CODE_START);
+	tracer_psb(&builder.tracer, CODE_START);
+	guest_sleeps_and_samples(&builder, OFFSET);
+	BUILDER_BYTES(&builder, "\x19\x01\0\0\0\0\0\0");
+	run(&builder);
+	ck_assert_str_eq(
+		test_output(builder_save(&builder, DATAFILE_FILE), CORRELATE "=dry-run 2>&1"),
+		"ERROR: First TSC, unknown TSC Offset\n"
+		"ERROR: Unknown TSC Offset for VMCS 0x1234\n"
+		"ERROR: TSC without TMA\n"
+		"Timestamp out of range\n");
 }
 
 START_TEST(bad_input_is_refused)
 {
 	const char *folder = record((struct story){ 0 });
-	struct rig rig;
+	struct builder builder;
 
 	test_assert_refused(folder, CORRELATE "=soon", "no TSC offset at 'soon'");
 	test_assert_refused(folder, CORRELATE "=5:6,0", "no VMCS at ',0'");
-	rig_open(&rig, DATAFILE_PT_PMU, 0);
-	test_assert_refused(rig_save(&rig, DATAFILE_FILE), CORRELATE, "needs an Intel PT trace");
-	rig_open(&rig, DATAFILE_PT_PMU, 0);
-	rig.file.events[0].attr.config &= ~TRACER_CONFIG_MTC;
-	rig_start_pt(&rig, &(struct datafile_pt_info){ 0 });
-	test_assert_refused(rig_save(&rig, DATAFILE_FILE), CORRELATE, "MTC packets");
+	builder_open(&builder, DATAFILE_PT_PMU, 0);
+	test_assert_refused(builder_save(&builder, DATAFILE_FILE), CORRELATE,
+			    "needs an Intel PT trace");
+	builder_open(&builder, DATAFILE_PT_PMU, 0);
+	builder.file.events[0].attr.config &= ~TRACER_CONFIG_MTC;
+	builder_start_pt(&builder, &(struct datafile_pt_info){ 0 });
+	test_assert_refused(builder_save(&builder, DATAFILE_FILE), CORRELATE, "MTC packets");
 }
 
 TEST_SUITE("correlate", finds_the_offset, takes_the_offset, loses_nothing_to_damage_or_snapshots,

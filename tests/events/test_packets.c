@@ -1,83 +1,86 @@
 /* The samples that pt-events and pt-marks make, against what was written and against perf. */
-#include "events/rig.h"
+#include "events/builder.h"
 
 #define FIELDS "-F event,flags,ip,addr,synth"
 
-static void loop(struct rig *rig, int rounds)
+static void loop(struct builder *builder, int rounds)
 {
 	for (int round = 1; round <= rounds; round++) {
-		tracer_run(&rig->tracer, 300);
-		tracer_conditional(&rig->tracer, true);
+		tracer_run(&builder->tracer, 300);
+		tracer_conditional(&builder->tracer, true);
 	}
 }
 
-static void sleep_and_wake(struct rig *rig)
+static void sleep_and_wake(struct builder *builder)
 {
-	RIG_BYTES(rig, "\x02\xc2\x21\0\0\0\x01\0\0\0"); /* MWAIT */
-	RIG_BYTES(rig, "\x02\x22\x80\x21");		/* PWRE */
-	RIG_BYTES(rig, "\x02\xe2");			/* EXSTOP */
-	tracer_ip(&rig->tracer, ppt_fup, RIG_START + 3);
-	tracer_sleep_until(&rig->tracer, tracer_tsc(&rig->tracer) + 100000);
-	tracer_timestamp(&rig->tracer);
-	tracer_frequency(&rig->tracer, 30);
-	RIG_BYTES(rig, "\x02\xa2\x65\x01\0\0\0"); /* PWRX */
+	BUILDER_BYTES(builder, "\x02\xc2\x21\0\0\0\x01\0\0\0"); /* MWAIT */
+	BUILDER_BYTES(builder, "\x02\x22\x80\x21");		/* PWRE */
+	BUILDER_BYTES(builder, "\x02\xe2");			/* EXSTOP */
+	tracer_ip(&builder->tracer, ppt_fup, CODE_START + 3);
+	tracer_sleep_until(&builder->tracer, tracer_tsc(&builder->tracer) + 100000);
+	tracer_timestamp(&builder->tracer);
+	tracer_frequency(&builder->tracer, 30);
+	BUILDER_BYTES(builder, "\x02\xa2\x65\x01\0\0\0"); /* PWRX */
 }
 
-static void mark_transaction(struct rig *rig, bool inside, uint64_t ip)
+static void mark_transaction(struct builder *builder, bool inside, uint64_t ip)
 {
-	rig->tracer.context.in_transaction = inside;
-	tracer_raw(&rig->tracer, (uint8_t[]){ 0x99, 0x20 | inside }, 2);
-	tracer_ip(&rig->tracer, ppt_fup, ip);
+	builder->tracer.context.in_transaction = inside;
+	tracer_raw(&builder->tracer, (uint8_t[]){ 0x99, 0x20 | inside }, 2);
+	tracer_ip(&builder->tracer, ppt_fup, ip);
 }
 
-static void fault(struct rig *rig)
+static void fault(struct builder *builder)
 {
-	RIG_BYTES(rig, "\x02\x53\x00\xef\xbe\xad\xde\0\0\0\0"); /* EVD: the faulting address */
-	RIG_BYTES(rig, "\x02\x13\x01\x0e");			/* CFE: interrupt 14 */
-	tracer_interrupt(&rig->tracer, RIG_START + 5, RIG_START + 8);
+	BUILDER_BYTES(builder,
+		      "\x02\x53\x00\xef\xbe\xad\xde\0\0\0\0"); /* EVD: the faulting address */
+	BUILDER_BYTES(builder, "\x02\x13\x01\x0e");	       /* CFE: interrupt 14 */
+	tracer_interrupt(&builder->tracer, CODE_START + 5, CODE_START + 8);
 }
 
 /* Writes a value, turns interrupts off with CLI, and on again with a branch. */
-static void leave_loop(struct rig *rig)
+static void leave_loop(struct builder *builder)
 {
-	struct tracer *tracer = &rig->tracer;
+	struct tracer *tracer = &builder->tracer;
 
 	tracer_conditional(tracer, false);
-	RIG_BYTES(rig, "\x02\x92\x78\x56\x34\x12");
-	tracer_ip(tracer, ppt_fup, RIG_PTWRITE);
+	BUILDER_BYTES(builder, "\x02\x92\x78\x56\x34\x12");
+	tracer_ip(tracer, ppt_fup, CODE_PTWRITE);
 	tracer->context.interrupt_flag = false;
 	tracer_mode_exec(tracer);
-	tracer_ip(tracer, ppt_fup, RIG_CLI);
+	tracer_ip(tracer, ppt_fup, CODE_CLI);
 	tracer->context.interrupt_flag = true;
 	tracer_mode_exec(tracer);
-	tracer_far(tracer, RIG_START);
+	tracer_far(tracer, CODE_START);
 }
 
 static const char *record(bool with_rare_events)
 {
 	uint64_t config = TRACER_CONFIG_POWER | TRACER_CONFIG_EVENT_TRACE | TRACER_CONFIG_PTWRITE;
-	struct rig rig;
+	struct builder builder;
 
-	rig_open(&rig, DATAFILE_PT_PMU, with_rare_events ? config : 0);
-	rig_start_pt(&rig, &(struct datafile_pt_info){ .has_event_trace = with_rare_events });
-	rig.tracer.context.interrupt_flag = with_rare_events;
-	tracer_psb(&rig.tracer, 0);
-	RIG_BYTES(&rig, "\x02\x32\x01\0\0\0\0\0\0\x80"); /* a PTWRITE while tracing is off */
-	tracer_enable(&rig.tracer, RIG_START);
-	loop(&rig, 10);
+	builder_open(&builder, DATAFILE_PT_PMU, with_rare_events ? config : 0);
+	builder_start_pt(&builder,
+			 &(struct datafile_pt_info){ .has_event_trace = with_rare_events });
+	builder.tracer.context.interrupt_flag = with_rare_events;
+	tracer_psb(&builder.tracer, 0);
+	BUILDER_BYTES(&builder,
+		      "\x02\x32\x01\0\0\0\0\0\0\x80"); /* a PTWRITE while tracing is off */
+	tracer_enable(&builder.tracer, CODE_START);
+	loop(&builder, 10);
 	if (with_rare_events) {
-		sleep_and_wake(&rig);
-		loop(&rig, 2);
-		fault(&rig);
-		leave_loop(&rig);
+		sleep_and_wake(&builder);
+		loop(&builder, 2);
+		fault(&builder);
+		leave_loop(&builder);
 	}
-	mark_transaction(&rig, true, RIG_START + 2);
-	loop(&rig, 2);
-	mark_transaction(&rig, false, RIG_START + 4);
-	tracer_psb(&rig.tracer, RIG_START + 6);
-	loop(&rig, 2);
-	tracer_interrupt(&rig.tracer, RIG_START + 1, 0);
-	return rig_save(&rig, DATAFILE_FILE);
+	mark_transaction(&builder, true, CODE_START + 2);
+	loop(&builder, 2);
+	mark_transaction(&builder, false, CODE_START + 4);
+	tracer_psb(&builder.tracer, CODE_START + 6);
+	loop(&builder, 2);
+	tracer_interrupt(&builder.tracer, CODE_START + 1, 0);
+	return builder_save(&builder, DATAFILE_FILE);
 }
 
 static const char *print(const char *folder, const char *letters)

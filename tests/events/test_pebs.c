@@ -1,5 +1,5 @@
 /* PEBS records inside a trace. */
-#include "events/rig.h"
+#include "events/builder.h"
 
 enum {
 	LOADS = 10,
@@ -13,9 +13,9 @@ enum {
 	XMM = 16
 }; /* block types */
 
-static void add_event(struct rig *rig, const char *name, uint64_t id, uint64_t config)
+static void add_event(struct builder *builder, const char *name, uint64_t id, uint64_t config)
 {
-	struct perf_event_attr attr = rig->attr;
+	struct perf_event_attr attr = builder->attr;
 
 	attr.type = PERF_TYPE_RAW;
 	attr.config = config;
@@ -25,88 +25,88 @@ static void add_event(struct rig *rig, const char *name, uint64_t id, uint64_t c
 			    PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_WEIGHT_STRUCT |
 			    PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION;
 	attr.sample_regs_intr = 0x3 | 1 << 8 | 1 << 16 | 3ULL << 32; /* ax, bx, ip, r8, xmm0 */
-	datafile_add_event(&rig->file, name, &attr, id, 1);
+	datafile_add_event(&builder->file, name, &attr, id, 1);
 }
 
-static void assign_counter(struct rig *rig, uint64_t id, uint64_t counter)
+static void assign_counter(struct builder *builder, uint64_t id, uint64_t counter)
 {
-	struct datafile_stamp stamp = rig->stamp;
+	struct datafile_stamp stamp = builder->stamp;
 
 	stamp.id = id;
-	datafile_record(&rig->file, &stamp, PERF_RECORD_AUX_OUTPUT_HW_ID, &counter,
+	datafile_record(&builder->file, &stamp, PERF_RECORD_AUX_OUTPUT_HW_ID, &counter,
 			sizeof(counter));
 }
 
 /* Loads are on counter 0 and stores on @store_counter. Tracing is on afterwards. */
-static void begin(struct rig *rig, const char *cpuid, uint64_t store_counter)
+static void begin(struct builder *builder, const char *cpuid, uint64_t store_counter)
 {
 	static const struct datafile_id ids[] = {
-		{ RIG_ID, 0, -1, RIG_TID, 0, 0 },
-		{ LOADS, 0, -1, RIG_TID, 0, 0 },
-		{ STORES, 0, -1, RIG_TID, 0, 0 },
+		{ BUILDER_ID, 0, -1, BUILDER_TID, 0, 0 },
+		{ LOADS, 0, -1, BUILDER_TID, 0, 0 },
+		{ STORES, 0, -1, BUILDER_TID, 0, 0 },
 	};
 
-	rig_open(rig, DATAFILE_PT_PMU, 0);
-	rig->file.features[DATAFILE_CPUID].length = 0;
-	datafile_put_string(&rig->file.features[DATAFILE_CPUID], cpuid);
-	add_event(rig, "loads", LOADS, 0x5d0);
-	add_event(rig, "stores", STORES, 0x6d0);
-	datafile_id_index(&rig->file, ids, AUXFLOW_COUNT(ids));
-	rig_start_pt(rig, &(struct datafile_pt_info){ 0 });
-	assign_counter(rig, LOADS, 0);
-	assign_counter(rig, STORES, store_counter);
-	tracer_psb(&rig->tracer, 0);
-	tracer_enable(&rig->tracer, RIG_START);
+	builder_open(builder, DATAFILE_PT_PMU, 0);
+	builder->file.features[DATAFILE_CPUID].length = 0;
+	datafile_put_string(&builder->file.features[DATAFILE_CPUID], cpuid);
+	add_event(builder, "loads", LOADS, 0x5d0);
+	add_event(builder, "stores", STORES, 0x6d0);
+	datafile_id_index(&builder->file, ids, AUXFLOW_COUNT(ids));
+	builder_start_pt(builder, &(struct datafile_pt_info){ 0 });
+	assign_counter(builder, LOADS, 0);
+	assign_counter(builder, STORES, store_counter);
+	tracer_psb(&builder->tracer, 0);
+	tracer_enable(&builder->tracer, CODE_START);
 }
 
-static void start_record(struct rig *rig, uint64_t counters)
+static void start_record(struct builder *builder, uint64_t counters)
 {
-	tracer_run(&rig->tracer, 500);
-	tracer_conditional(&rig->tracer, true);
-	rig_pebs_block(rig, BASIC);
-	rig_pebs_item(rig, 0, RIG_START + 7);
-	rig_pebs_item(rig, 1, counters);
-	rig_pebs_item(rig, 2, tracer_tsc(&rig->tracer));
+	tracer_run(&builder->tracer, 500);
+	tracer_conditional(&builder->tracer, true);
+	builder_pebs_block(builder, BASIC);
+	builder_pebs_item(builder, 0, CODE_START + 7);
+	builder_pebs_item(builder, 1, counters);
+	builder_pebs_item(builder, 2, tracer_tsc(&builder->tracer));
 }
 
-static void end_record(struct rig *rig)
+static void end_record(struct builder *builder)
 {
-	RIG_BYTES(rig, "\x02\x33");
+	BUILDER_BYTES(builder, "\x02\x33");
 }
 
-static void add_all_blocks(struct rig *rig)
+static void add_all_blocks(struct builder *builder)
 {
-	rig_pebs_block(rig, REGISTERS);
+	builder_pebs_block(builder, REGISTERS);
 	for (uint8_t item = 0; item < 18; item++)
-		rig_pebs_item(rig, item, 0xa00 + item);
-	rig_pebs_block(rig, XMM);
-	rig_pebs_item(rig, 0, 0x1111);
-	rig_pebs_item(rig, 1, 0x2222);
-	rig_pebs_block(rig, LBR);
-	rig_pebs_item(rig, 0, RIG_LOOP);
-	rig_pebs_item(rig, 1, RIG_START);
-	rig_pebs_item(rig, 2, 1ULL << 63 | 17);
-	rig_pebs_item(rig, 3, RIG_CALL); /* an entry that lacks its other two items */
-	rig_pebs_block(rig, MEMORY);
-	rig_pebs_item(rig, 0, 0x7ffc1000);
-	rig_pebs_item(rig, 2, 33ULL << 32 | 44);
-	rig_pebs_item(rig, 3, 2ULL << 32 | 55);
+		builder_pebs_item(builder, item, 0xa00 + item);
+	builder_pebs_block(builder, XMM);
+	builder_pebs_item(builder, 0, 0x1111);
+	builder_pebs_item(builder, 1, 0x2222);
+	builder_pebs_block(builder, LBR);
+	builder_pebs_item(builder, 0, CODE_LOOP);
+	builder_pebs_item(builder, 1, CODE_START);
+	builder_pebs_item(builder, 2, 1ULL << 63 | 17);
+	builder_pebs_item(builder, 3, CODE_CALL); /* an entry that lacks its other two items */
+	builder_pebs_block(builder, MEMORY);
+	builder_pebs_item(builder, 0, 0x7ffc1000);
+	builder_pebs_item(builder, 2, 33ULL << 32 | 44);
+	builder_pebs_item(builder, 3, 2ULL << 32 | 55);
 }
 
 static const char *record_mixture(void)
 {
 	static const uint64_t counters[] = { 1, 4, 5, 0, 2 };
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, "GenuineIntel,6,150,1", 2);
+	begin(&builder, "GenuineIntel,6,150,1", 2);
 	for (size_t i = 0; i < AUXFLOW_COUNT(counters); i++) {
-		start_record(&rig, counters[i]);
+		start_record(&builder, counters[i]);
 		if (i == 0)
-			add_all_blocks(&rig);
-		end_record(&rig);
+			add_all_blocks(&builder);
+		end_record(&builder);
 	}
-	tracer_interrupt(&rig.tracer, RIG_START + 1, 0);
-	return rig_save(&rig, DATAFILE_FILE);
+	tracer_interrupt(&builder.tracer, CODE_START + 1, 0);
+	return builder_save(&builder, DATAFILE_FILE);
 }
 
 START_TEST(counters_choose_events)
@@ -135,17 +135,17 @@ START_TEST(blocks_become_values)
 
 static const char *record_sources(const char *cpuid)
 {
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, cpuid, 1);
+	begin(&builder, cpuid, 1);
 	for (uint64_t info = 0; info < 256; info++) {
-		start_record(&rig, 1);
-		rig_pebs_block(&rig, MEMORY);
-		rig_pebs_item(&rig, 1, info);
-		end_record(&rig);
+		start_record(&builder, 1);
+		builder_pebs_block(&builder, MEMORY);
+		builder_pebs_item(&builder, 1, info);
+		end_record(&builder);
 	}
-	tracer_interrupt(&rig.tracer, RIG_START + 1, 0);
-	return rig_save(&rig, DATAFILE_FILE);
+	tracer_interrupt(&builder.tracer, CODE_START + 1, 0);
+	return builder_save(&builder, DATAFILE_FILE);
 }
 
 START_TEST(data_sources)
@@ -172,10 +172,10 @@ START_TEST(data_sources)
 
 START_TEST(an_impossible_counter_is_refused)
 {
-	struct rig rig;
+	struct builder builder;
 
-	begin(&rig, "GenuineIntel,6,150,1", 64);
-	test_assert_refused(rig_save(&rig, DATAFILE_FILE), "$AUXFLOW script --itrace=o",
+	begin(&builder, "GenuineIntel,6,150,1", 64);
+	test_assert_refused(builder_save(&builder, DATAFILE_FILE), "$AUXFLOW script --itrace=o",
 			    "AUX_OUTPUT_HW_ID");
 }
 

@@ -109,7 +109,7 @@ static struct sweep begin(const struct job *job, uint32_t functions)
 	return sweep;
 }
 
-static size_t stride(size_t moments)
+static size_t sweep_step(size_t moments)
 {
 	const char *extent = getenv("TEST_SWEEP");
 
@@ -117,8 +117,8 @@ static size_t stride(size_t moments)
 }
 
 #define EACH_MOMENT(moment, count)                                                                 \
-	for (size_t moment = auxflow_hash(test_seed(), _i) % stride(count); (moment) < (count);    \
-	     (moment) += stride(count))
+	for (size_t moment = auxflow_hash(test_seed(), _i) % sweep_step(count);                    \
+	     (moment) < (count); (moment) += sweep_step(count))
 
 static bool is_usual(const struct sweep *sweep, const struct result *result)
 {
@@ -321,7 +321,7 @@ Suite *test_suite(void)
 	TCase *only_case;
 	Suite *suite = test_new_suite("sweeps", &only_case);
 
-	if (stride(SIZE_MAX) == 1)
+	if (sweep_step(SIZE_MAX) == 1)
 		tcase_set_timeout(only_case, 3600);
 	tcase_add_loop_test(only_case, any_allocation_may_fail, 0, AUXFLOW_COUNT(jobs) - 1);
 	tcase_add_loop_test(only_case, a_recording_may_be_cut_anywhere, 0, 2);

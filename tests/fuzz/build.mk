@@ -4,7 +4,8 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_DRIVER := $(BUILD)/tests/fuzz-driver
 FUZZ_OBJECTS := $(filter-out %/main.o,$(COMPAT_OBJECTS) $(call objects,tests/recorder/tracer.c \
 	$(wildcard tests/recorder/datafile*.c tests/scenario/*.c) \
-	$(addprefix tests/fuzz/,stage.c scenes.c recording.c compressed.c trace.c lists.c options.c)))
+	$(addprefix tests/fuzz/,sandbox.c originals.c recording.c compressed.c trace.c lists.c \
+	options.c)))
 # These use the shared library, as the plugins do, so that there is one copy of core to observe.
 link_fuzzer = $(LINK) $(filter %.o,$^) -L$(BUILD) -lauxflow -Wl,-rpath,'$$ORIGIN/..' \
 	$(COMPAT_LIBS) -lipt $(call package_libs,libelf) -o $@
@@ -42,6 +43,6 @@ fuzz: fuzzer
 MUTATIONS ?= 5000
 .PHONY: mutate
 mutate: $(FUZZ_DRIVER)
-	@rm -rf $(BUILD)/mutations && $(FUZZ_DRIVER) scenes $(abspath $(BUILD))/mutations/scenes
+	@rm -rf $(BUILD)/mutations && $(FUZZ_DRIVER) originals $(abspath $(BUILD))/mutations/originals
 	@python3 tests/fuzz/mutate.py --count=$(MUTATIONS) --keep=$(BUILD)/mutations/failed \
-		$(if $(SANITIZE),--no-memory-cap) $(PROGRAM) $(BUILD)/mutations/scenes/* $(MUTATE_FOLDERS)
+		$(if $(SANITIZE),--no-memory-cap) $(PROGRAM) $(BUILD)/mutations/originals/* $(MUTATE_FOLDERS)

@@ -74,9 +74,9 @@ static uint64_t hash_records(const char *path)
 	return auxflow_hash(hash, result);
 }
 
-static uint64_t read_back(struct stage *stage, const struct fuzz_input *input, bool compress)
+static uint64_t read_back(struct sandbox *sandbox, const struct fuzz_input *input, bool compress)
 {
-	const struct scene *scene = scene_enter(stage, scene_named("pipe"));
+	const struct original *original = original_enter(sandbox, original_named("pipe"));
 	struct auxflow_text file = { 0 };
 	bool is_piped = input->choices.flags & FUZZ_PIPE;
 
@@ -86,23 +86,23 @@ static uint64_t read_back(struct stage *stage, const struct fuzz_input *input, b
 	else
 		must_append(&file, input->bytes, input->size);
 	if (is_piped)
-		stage_pipe(file.data, file.length);
+		sandbox_pipe(file.data, file.length);
 	else
-		write_file(scene->data_path, file.data, file.length);
+		write_file(original->data_path, file.data, file.length);
 	auxflow_text_free(&file);
-	stage_capture_messages(stage);
+	sandbox_capture_messages(sandbox);
 
-	uint64_t hash = hash_records(is_piped ? "-" : scene->data_path);
+	uint64_t hash = hash_records(is_piped ? "-" : original->data_path);
 
-	stage_end_capture(stage);
+	sandbox_end_capture(sandbox);
 	return hash;
 }
 
-static void run(struct stage *stage, const struct fuzz_input *input)
+static void run(struct sandbox *sandbox, const struct fuzz_input *input)
 {
-	uint64_t plain = read_back(stage, input, false);
+	uint64_t plain = read_back(sandbox, input, false);
 
-	if (!(input->choices.flags & FUZZ_VARIANT) && read_back(stage, input, true) != plain &&
+	if (!(input->choices.flags & FUZZ_VARIANT) && read_back(sandbox, input, true) != plain &&
 	    can_be_compressed(input))
 		fuzz_fail("the records differ once they are compressed");
 }
@@ -125,9 +125,10 @@ static struct auxflow_text without_trace(const struct auxflow_text *pipe)
 	return records;
 }
 
-static void make_seeds(struct stage *stage)
+static void make_seeds(struct sandbox *sandbox)
 {
-	struct auxflow_text records = without_trace(&scene_enter(stage, scene_named("pipe"))->data);
+	struct auxflow_text records =
+		without_trace(&original_enter(sandbox, original_named("pipe"))->data);
 
 	for (unsigned i = 0; i < 8; i++) {
 		struct fuzz_input input = { { 0, i, i & FUZZ_PIPE, i * 30 },
@@ -135,10 +136,10 @@ static void make_seeds(struct stage *stage)
 					    records.length };
 		struct auxflow_text packed = { 0 };
 
-		stage_seed(stage, input.choices, records.data, records.length);
+		sandbox_seed(sandbox, input.choices, records.data, records.length);
 		put_compressed(&packed, &input);
 		input.choices.flags |= FUZZ_VARIANT;
-		stage_seed(stage, input.choices, packed.data, packed.length);
+		sandbox_seed(sandbox, input.choices, packed.data, packed.length);
 		auxflow_text_free(&packed);
 	}
 	auxflow_text_free(&records);

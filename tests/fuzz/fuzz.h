@@ -10,7 +10,7 @@
 
 /* The first bytes of each input. Tables that these index grow only at their end. */
 struct fuzz_choices {
-	uint8_t scene, command, flags, amount;
+	uint8_t original, command, flags, amount;
 };
 
 enum {
@@ -26,20 +26,20 @@ struct fuzz_input {
 };
 
 /* A small simulated recording with its code. */
-struct scene {
+struct original {
 	char *folder, *arguments;
 	const char *data_path; /* from within the folder */
 	struct auxflow_text data;
 };
 
-#define MOST_SCENES 64
+#define MOST_ORIGINALS 64
 #define MOST_COMMANDS 128
 
 /* The scratch folder, and the captured output of the latest run. */
-struct stage {
+struct sandbox {
 	char *folder;
 	struct auxflow_arena arena;
-	struct scene scenes[MOST_SCENES];
+	struct original originals[MOST_ORIGINALS];
 	char *commands[MOST_COMMANDS];
 	size_t command_count, seed_count;
 	int output, messages; /* descriptors */
@@ -49,31 +49,32 @@ struct stage {
 
 struct fuzz_target {
 	const char *name;
-	void (*run)(struct stage *stage, const struct fuzz_input *input);
-	void (*make_seeds)(struct stage *stage);
+	void (*run)(struct sandbox *sandbox, const struct fuzz_input *input);
+	void (*make_seeds)(struct sandbox *sandbox);
 };
 
 extern const struct fuzz_target fuzz_recording, fuzz_compressed, fuzz_trace, fuzz_lists,
 	fuzz_options;
 
-/* stage.c */
+/* sandbox.c */
 
 const struct fuzz_target *fuzz_find_target(const char *name);
-void fuzz_one(struct stage *stage, const struct fuzz_target *target, const void *bytes,
+void fuzz_one(struct sandbox *sandbox, const struct fuzz_target *target, const void *bytes,
 	      size_t size);
 _Noreturn void fuzz_fail(const char *format, ...) AUXFLOW_PRINTF(1, 2);
 
 /* Takes over standard input and output, and the environment. */
-void stage_open(struct stage *stage);
-void stage_close(struct stage *stage, bool keep_files);
-/* Lasts until the stage is closed. */
-char *stage_format(struct stage *stage, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+void sandbox_open(struct sandbox *sandbox);
+void sandbox_close(struct sandbox *sandbox, bool keep_files);
+/* Lasts until the sandbox is closed. */
+char *sandbox_format(struct sandbox *sandbox, const char *format, ...) AUXFLOW_PRINTF(2, 3);
 /* Gives the next run a true pipe with these bytes as its standard input. */
-void stage_pipe(const void *bytes, size_t size);
-void stage_seed(struct stage *stage, struct fuzz_choices choices, const void *bytes, size_t size);
-void stage_capture_messages(struct stage *stage);
+void sandbox_pipe(const void *bytes, size_t size);
+void sandbox_seed(struct sandbox *sandbox, struct fuzz_choices choices, const void *bytes,
+		  size_t size);
+void sandbox_capture_messages(struct sandbox *sandbox);
 /* Returns whether there were any. */
-bool stage_end_capture(struct stage *stage);
+bool sandbox_end_capture(struct sandbox *sandbox);
 
 struct outcome {
 	int status;
@@ -82,23 +83,23 @@ struct outcome {
 };
 
 /* Runs "script" or "inject". A failure must come with a message. */
-struct outcome stage_run_words(struct stage *stage, char **words);
+struct outcome sandbox_run_words(struct sandbox *sandbox, char **words);
 /* The same, for the chosen line of commands.txt and more words, all parted by blanks. */
-struct outcome stage_run(struct stage *stage, struct fuzz_choices choices, const char *format, ...)
-	AUXFLOW_PRINTF(3, 4);
+struct outcome sandbox_run(struct sandbox *sandbox, struct fuzz_choices choices, const char *format,
+			   ...) AUXFLOW_PRINTF(3, 4);
 
 void write_file(const char *path, const void *bytes, size_t size);
 /* The text is followed by a zero. */
 struct auxflow_text read_file(const char *path);
 
-/* scenes.c */
+/* originals.c */
 
-size_t scene_count(void);
-uint8_t scene_named(const char *name);
+size_t original_count(void);
+uint8_t original_named(const char *name);
 /* Makes it on first use, and changes to its folder. */
-const struct scene *scene_enter(struct stage *stage, uint8_t choice);
+const struct original *original_enter(struct sandbox *sandbox, uint8_t choice);
 /* Writes each into a subfolder. */
-void scenes_write(const char *folder);
+void originals_write(const char *folder);
 
 /* Calls @visit on each AUX buffer of a sound recording. */
 void visit_buffers(struct auxflow_text *recording, void (*visit)(void *, char *bytes, size_t size),

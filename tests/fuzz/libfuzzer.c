@@ -7,12 +7,12 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 /* libFuzzer passes no argument of ours. */
-static struct stage stage;
+static struct sandbox sandbox;
 static const struct fuzz_target *target;
 
-static void close_stage(void)
+static void close_sandbox(void)
 {
-	stage_close(&stage, false);
+	sandbox_close(&sandbox, false);
 }
 
 /* libFuzzer must know all counters before it starts, and none may go away. */
@@ -32,14 +32,14 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	target = fuzz_find_target(getenv("FUZZ_TARGET"));
 	keep_plugins_loaded();
-	stage_open(&stage);
-	for (size_t i = 0; i < scene_count(); i++)
-		scene_enter(&stage, i);
-	return atexit(close_stage);
+	sandbox_open(&sandbox);
+	for (size_t i = 0; i < original_count(); i++)
+		original_enter(&sandbox, i);
+	return atexit(close_sandbox);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	fuzz_one(&stage, target, bytes, size);
+	fuzz_one(&sandbox, target, bytes, size);
 	return 0;
 }

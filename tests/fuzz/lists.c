@@ -10,7 +10,7 @@
 #define JIT_START 0x7f0000000000
 
 static const struct place {
-	const char *scene, *kallsyms, *modules;
+	const char *original, *kallsyms, *modules;
 } places[] = {
 	{ "kallsyms", "proc/kallsyms", "proc/modules" },
 	{ "kcore-dir", "perf.data/kcore_dir/kallsyms", "perf.data/kcore_dir/modules" },
@@ -18,16 +18,16 @@ static const struct place {
 	{ "text-poke", "proc/kallsyms", "proc/modules" },
 };
 
-static void run_kernel(struct stage *stage, const struct fuzz_input *input)
+static void run_kernel(struct sandbox *sandbox, const struct fuzz_input *input)
 {
-	const struct place *place = &places[input->choices.scene % AUXFLOW_COUNT(places)];
-	const struct scene *scene = scene_enter(stage, scene_named(place->scene));
+	const struct place *place = &places[input->choices.original % AUXFLOW_COUNT(places)];
+	const struct original *original = original_enter(sandbox, original_named(place->original));
 	const char *end = input->bytes + input->size;
 	const char *cut = memchr(input->bytes, '\f', input->size);
 
 	write_file(place->kallsyms, input->bytes, (cut ? cut : end) - input->bytes);
 	write_file(place->modules, cut ? cut + 1 : end, cut ? end - cut - 1 : 0);
-	stage_run(stage, input->choices, "%s -i perf.data", scene->arguments);
+	sandbox_run(sandbox, input->choices, "%s -i perf.data", original->arguments);
 }
 
 static void write_jit_recording(const char *path, int32_t pid)
@@ -49,25 +49,25 @@ static void write_jit_recording(const char *path, int32_t pid)
 }
 
 /* The map's path follows from the pid, so the recording has ours, which no one else can have. */
-static void run_jit(struct stage *stage, const struct fuzz_input *input)
+static void run_jit(struct sandbox *sandbox, const struct fuzz_input *input)
 {
 	char map[32];
 
-	scene_enter(stage, 0);
+	original_enter(sandbox, 0);
 	if (access("jit.data", F_OK))
 		write_jit_recording("jit.data", getpid());
 	snprintf(map, sizeof(map), "/tmp/perf-%d.map", (int)getpid());
 	write_file(map, input->bytes, input->size);
-	stage_run(stage, input->choices, "-i jit.data");
+	sandbox_run(sandbox, input->choices, "-i jit.data");
 	unlink(map);
 }
 
-static void run(struct stage *stage, const struct fuzz_input *input)
+static void run(struct sandbox *sandbox, const struct fuzz_input *input)
 {
-	(input->choices.flags & FUZZ_VARIANT ? run_jit : run_kernel)(stage, input);
+	(input->choices.flags & FUZZ_VARIANT ? run_jit : run_kernel)(sandbox, input);
 }
 
-static void make_seeds(struct stage *stage)
+static void make_seeds(struct sandbox *sandbox)
 {
 	static const char map[] = "7f0000000000 20 first\n7f0000000020 0 _ZN3jit6secondEv\r\n"
 				  "0x7f0000000040 0x80 Lthird;::call(I)V\n7f0000000050 8 inner\n";
@@ -81,18 +81,18 @@ static void make_seeds(struct stage *stage)
 		const struct place *place = &places[i % AUXFLOW_COUNT(places)];
 		struct fuzz_choices choices = { i, i / 4, i / 4 & FUZZ_OLD_DIALECT, 0 };
 
-		scene_enter(stage, scene_named(place->scene));
+		original_enter(sandbox, original_named(place->original));
 
 		struct auxflow_text seed = read_file(place->kallsyms);
 		struct auxflow_text modules = read_file(place->modules);
 
 		auxflow_text_string(&seed, i < 8 ? "\f" : oddities);
 		must_append(&seed, modules.data, modules.length);
-		stage_seed(stage, choices, seed.data, seed.length);
+		sandbox_seed(sandbox, choices, seed.data, seed.length);
 		auxflow_text_free(&seed);
 		auxflow_text_free(&modules);
 	}
-	stage_seed(stage, (struct fuzz_choices){ 0, 1, FUZZ_VARIANT, 0 }, map, strlen(map));
+	sandbox_seed(sandbox, (struct fuzz_choices){ 0, 1, FUZZ_VARIANT, 0 }, map, strlen(map));
 }
 
 const struct fuzz_target fuzz_lists = { "lists", run, make_seeds };

@@ -7,8 +7,9 @@
 
 #define MOST_WORDS 48
 
-/* Slashes are needed only as in "10%/2" and "1/3", so no word can name a path outside the stage. */
-static bool stays_on_the_stage(const char *text)
+/* Slashes are needed only as in "10%/2" and "1/3", so no word can name a path outside the sandbox.
+ */
+static bool stays_in_the_sandbox(const char *text)
 {
 	for (const char *slash = text; (slash = strchr(slash, '/')); slash++)
 		if (slash == text || (!isdigit((unsigned char)slash[-1]) && slash[-1] != '%'))
@@ -34,7 +35,7 @@ static bool only_prints(char *const *words, int count)
 	return !does_more;
 }
 
-static void run_line(struct stage *stage, const struct scene *scene, char *line)
+static void run_line(struct sandbox *sandbox, const struct original *original, char *line)
 {
 	char script[] = "script", inject[] = "inject", input[] = "-iperf.data";
 	char symfs[] = "--symfs=.", output[] = "-o-";
@@ -48,16 +49,16 @@ static void run_line(struct stage *stage, const struct scene *scene, char *line)
 	if (injects)
 		words[count++] = output;
 	/* Time correlation changes its input. */
-	write_file(scene->data_path, scene->data.data, scene->data.length);
+	write_file(original->data_path, original->data.data, original->data.length);
 	if (injects || only_prints(words, count))
-		stage_run_words(stage, words);
+		sandbox_run_words(sandbox, words);
 }
 
-static void run(struct stage *stage, const struct fuzz_input *input)
+static void run(struct sandbox *sandbox, const struct fuzz_input *input)
 {
-	static const char *const scenes[] = { "ptwrite", "cycles", "guest-raw" };
-	const char *name = scenes[input->choices.scene % AUXFLOW_COUNT(scenes)];
-	const struct scene *scene = scene_enter(stage, scene_named(name));
+	static const char *const originals[] = { "ptwrite", "cycles", "guest-raw" };
+	const char *name = originals[input->choices.original % AUXFLOW_COUNT(originals)];
+	const struct original *original = original_enter(sandbox, original_named(name));
 	char *line = must_have(strndup(input->bytes, input->size));
 	char *config = strchr(line, '\f');
 
@@ -67,12 +68,12 @@ static void run(struct stage *stage, const struct fuzz_input *input)
 	}
 	setenv("PERF_CONFIG", config ? "config" : "", 1);
 	setenv("AUXFLOW_DIALECT", input->choices.flags & FUZZ_OLD_DIALECT ? "6.1" : "6.12", 1);
-	if (stays_on_the_stage(line))
-		run_line(stage, scene, line);
+	if (stays_in_the_sandbox(line))
+		run_line(sandbox, original, line);
 	free(line);
 }
 
-static void make_seeds(struct stage *stage)
+static void make_seeds(struct sandbox *sandbox)
 {
 	static const char *const lines[] = {
 		"script --time 10%/2,30%-40% --cpu=0-1,3 -c a,b --pid 1,2 --tid=3 --reltime",
@@ -91,12 +92,12 @@ static void make_seeds(struct stage *stage)
 		 "[call-graph \"a\"]\norder = \"caller\"\n[buildid]\ndir = a\\tb # c\n"),
 	};
 
-	for (size_t i = 0; i < stage->command_count; i++)
-		stage_seed(stage, (struct fuzz_choices){ .scene = i }, stage->commands[i],
-			   strlen(stage->commands[i]));
+	for (size_t i = 0; i < sandbox->command_count; i++)
+		sandbox_seed(sandbox, (struct fuzz_choices){ .original = i }, sandbox->commands[i],
+			     strlen(sandbox->commands[i]));
 	for (size_t i = 0; i < AUXFLOW_COUNT(lines); i++)
-		stage_seed(stage, (struct fuzz_choices){ .scene = i + 1 }, lines[i],
-			   strlen(lines[i]));
+		sandbox_seed(sandbox, (struct fuzz_choices){ .original = i + 1 }, lines[i],
+			     strlen(lines[i]));
 }
 
 const struct fuzz_target fuzz_options = { "options", run, make_seeds };

@@ -1,32 +1,33 @@
-/* The input is a whole perf.data, read as a file or from a pipe, beside the code of a scene. */
+/* The input is a whole perf.data, read as a file or from a pipe, beside the code of an original. */
 #include "fuzz/fuzz.h"
 
-static void run(struct stage *stage, const struct fuzz_input *input)
+static void run(struct sandbox *sandbox, const struct fuzz_input *input)
 {
-	const struct scene *scene = scene_enter(stage, input->choices.scene);
+	const struct original *original = original_enter(sandbox, input->choices.original);
 	bool is_piped = input->choices.flags & FUZZ_PIPE;
 
 	if (is_piped)
-		stage_pipe(input->bytes, input->size);
+		sandbox_pipe(input->bytes, input->size);
 	else
-		write_file(scene->data_path, input->bytes, input->size);
-	stage_run(stage, input->choices, "%s -i %s", scene->arguments,
-		  is_piped ? "-" : "perf.data");
+		write_file(original->data_path, input->bytes, input->size);
+	sandbox_run(sandbox, input->choices, "%s -i %s", original->arguments,
+		    is_piped ? "-" : "perf.data");
 }
 
-static void make_seeds(struct stage *stage)
+static void make_seeds(struct sandbox *sandbox)
 {
-	for (size_t i = 0; i < 3 * stage->command_count; i++) {
-		struct fuzz_choices choices = { i % scene_count(), i / 3, i & FUZZ_OLD_DIALECT, 0 };
-		const struct scene *scene = scene_enter(stage, choices.scene);
+	for (size_t i = 0; i < 3 * sandbox->command_count; i++) {
+		struct fuzz_choices choices = { i % original_count(), i / 3, i & FUZZ_OLD_DIALECT,
+						0 };
+		const struct original *original = original_enter(sandbox, choices.original);
 
-		stage_seed(stage, choices, scene->data.data, scene->data.length);
+		sandbox_seed(sandbox, choices, original->data.data, original->data.length);
 	}
-	for (size_t i = 0; i < stage->command_count; i++) {
-		struct fuzz_choices choices = { scene_named("pipe"), i, FUZZ_PIPE, 0 };
-		const struct scene *scene = scene_enter(stage, choices.scene);
+	for (size_t i = 0; i < sandbox->command_count; i++) {
+		struct fuzz_choices choices = { original_named("pipe"), i, FUZZ_PIPE, 0 };
+		const struct original *original = original_enter(sandbox, choices.original);
 
-		stage_seed(stage, choices, scene->data.data, scene->data.length);
+		sandbox_seed(sandbox, choices, original->data.data, original->data.length);
 	}
 }
 

@@ -45,7 +45,7 @@ static struct test_outcome mutate(const char *program, unsigned count)
 {
 	const char *folder = test_directory();
 
-	test_output(folder, DRIVER " scenes %s", folder);
+	test_output(folder, DRIVER " originals %s", folder);
 	return test_run(folder,
 			"python3 " FUZZ_SOURCES "/mutate.py " MEMORY_OPTION " --count=%u %s *",
 			count, program);

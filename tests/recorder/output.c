@@ -14,9 +14,9 @@ enum event {
 	SWITCH_EVENT
 };
 
-static uint64_t id_of(const struct simulation *simulation, enum event event, size_t lane)
+static uint64_t id_of(const struct simulation *simulation, enum event event, size_t queue)
 {
-	return FIRST_ID + event * simulation->lane_count + lane;
+	return FIRST_ID + event * simulation->queue_count + queue;
 }
 
 static bool has_cpu_wide_switches(const struct settings *settings)
@@ -38,7 +38,7 @@ static void add_event(struct simulation *simulation, enum event event, const cha
 	attr.disabled = attr.enable_on_exec = event != SWITCH_EVENT;
 	attr.inherit = event != SWITCH_EVENT && !settings->per_thread;
 	datafile_add_event(&simulation->file, name, &attr, id_of(simulation, event, 0),
-			   simulation->lane_count);
+			   simulation->queue_count);
 }
 
 static void add_events(struct simulation *simulation)
@@ -61,28 +61,28 @@ static void add_events(struct simulation *simulation)
 		add_event(simulation, SWITCH_EVENT, "dummy:u", dummy);
 }
 
-static int32_t cpu_of(const struct simulation *simulation, size_t lane)
+static int32_t cpu_of(const struct simulation *simulation, size_t queue)
 {
-	return simulation->settings.per_thread ? -1 : (int32_t)lane;
+	return simulation->settings.per_thread ? -1 : (int32_t)queue;
 }
 
-static int32_t tid_of(const struct simulation *simulation, size_t lane)
+static int32_t tid_of(const struct simulation *simulation, size_t queue)
 {
-	return FIRST_TID + (simulation->settings.per_thread ? lane : 0);
+	return FIRST_TID + (simulation->settings.per_thread ? queue : 0);
 }
 
 static void index_ids(struct simulation *simulation)
 {
-	size_t count = simulation->file.event_count * simulation->lane_count;
+	size_t count = simulation->file.event_count * simulation->queue_count;
 	struct datafile_id *ids = must_have(calloc(count, sizeof(*ids)));
 
 	for (size_t i = 0; i < count; i++) {
-		size_t lane = i % simulation->lane_count;
+		size_t queue = i % simulation->queue_count;
 
 		ids[i] = (struct datafile_id){ .id = FIRST_ID + i,
-					       .queue = lane,
-					       .cpu = cpu_of(simulation, lane),
-					       .tid = tid_of(simulation, lane) };
+					       .queue = queue,
+					       .cpu = cpu_of(simulation, queue),
+					       .tid = tid_of(simulation, queue) };
 	}
 	datafile_id_index(&simulation->file, ids, count);
 	free(ids);
@@ -106,61 +106,62 @@ void output_begin(struct simulation *simulation)
 	datafile_user_record(file, AUXFLOW_RECORD_FINISHED_INIT, NULL, 0);
 }
 
-static struct datafile_stamp stamp(struct simulation *simulation, struct lane *lane,
+static struct datafile_stamp stamp(struct simulation *simulation, struct queue *queue,
 				   enum event event, uint16_t misc)
 {
-	tracer_run(&lane->tracer, RECORD_CYCLES);
+	tracer_run(&queue->tracer, RECORD_CYCLES);
 
-	uint64_t tsc = tracer_tsc(&lane->tracer);
+	uint64_t tsc = tracer_tsc(&queue->tracer);
 
 	if (tsc > simulation->latest_record_tsc)
 		simulation->latest_record_tsc = tsc;
 	return (struct datafile_stamp){
-		.id = id_of(simulation, event, lane->index),
+		.id = id_of(simulation, event, queue->index),
 		.time = tracer_nanoseconds(tsc),
-		.pid = lane->thread->pid,
-		.tid = lane->thread->tid,
-		.cpu = cpu_of(simulation, lane->index),
+		.pid = queue->thread->pid,
+		.tid = queue->thread->tid,
+		.cpu = cpu_of(simulation, queue->index),
 		.misc = misc,
 	};
 }
 
-void output_comm(struct simulation *simulation, struct lane *lane, const struct log_note *note)
+void output_comm(struct simulation *simulation, struct queue *queue, const struct log_note *note)
 {
-	struct datafile_stamp now = stamp(simulation, lane, TRACKING_EVENT,
+	struct datafile_stamp now = stamp(simulation, queue, TRACKING_EVENT,
 					  note->type == LOG_EXEC ? PERF_RECORD_MISC_COMM_EXEC : 0);
 
 	datafile_comm(&simulation->file, &now, note->name);
 }
 
-void output_fork(struct simulation *simulation, struct lane *lane, const struct thread *child)
+void output_fork(struct simulation *simulation, struct queue *queue, const struct thread *child)
 {
-	struct datafile_stamp now = stamp(simulation, lane, TRACKING_EVENT, 0);
+	struct datafile_stamp now = stamp(simulation, queue, TRACKING_EVENT, 0);
 
 	datafile_fork(&simulation->file, &now, child->pid, child->tid);
 }
 
-static void report_trace(struct simulation *simulation, struct lane *lane, uint64_t flags)
+static void report_trace(struct simulation *simulation, struct queue *queue, uint64_t flags)
 {
-	struct datafile_stamp now = stamp(simulation, lane, TRACE_EVENT, 0);
-	uint64_t end = lane->written + lane->tracer.bytes.length;
+	struct datafile_stamp now = stamp(simulation, queue, TRACE_EVENT, 0);
+	uint64_t end = queue->written + queue->tracer.bytes.length;
 
-	datafile_aux_written(&simulation->file, &now, lane->reported, end - lane->reported, flags);
-	lane->reported = end;
+	datafile_aux_written(&simulation->file, &now, queue->reported, end - queue->reported,
+			     flags);
+	queue->reported = end;
 }
 
-void output_loss(struct simulation *simulation, struct lane *lane)
+void output_loss(struct simulation *simulation, struct queue *queue)
 {
-	report_trace(simulation, lane, PERF_AUX_FLAG_TRUNCATED);
+	report_trace(simulation, queue, PERF_AUX_FLAG_TRUNCATED);
 }
 
-void output_exit(struct simulation *simulation, struct lane *lane)
+void output_exit(struct simulation *simulation, struct queue *queue)
 {
-	report_trace(simulation, lane, 0);
+	report_trace(simulation, queue, 0);
 
-	struct datafile_stamp now = stamp(simulation, lane, TRACKING_EVENT, 0);
+	struct datafile_stamp now = stamp(simulation, queue, TRACKING_EVENT, 0);
 
-	datafile_exit(&simulation->file, &now, lane->thread->parent_pid);
+	datafile_exit(&simulation->file, &now, queue->thread->parent_pid);
 }
 
 static void add_build_id(struct simulation *simulation, const char *path)
@@ -183,10 +184,10 @@ static void add_build_id(struct simulation *simulation, const char *path)
 	close(file);
 }
 
-void output_mapping(struct simulation *simulation, struct lane *lane,
+void output_mapping(struct simulation *simulation, struct queue *queue,
 		    const struct log_mapping *mapping)
 {
-	struct datafile_stamp now = stamp(simulation, lane, TRACKING_EVENT, PERF_RECORD_MISC_USER);
+	struct datafile_stamp now = stamp(simulation, queue, TRACKING_EVENT, PERF_RECORD_MISC_USER);
 	struct datafile_map map = { now.pid,	   now.tid,	    mapping->start,
 				    mapping->size, mapping->offset, mapping->path };
 
@@ -196,17 +197,17 @@ void output_mapping(struct simulation *simulation, struct lane *lane,
 }
 
 /* The other party is always the idle task. */
-static void write_switch(struct simulation *simulation, struct lane *lane, uint16_t direction)
+static void write_switch(struct simulation *simulation, struct queue *queue, uint16_t direction)
 {
-	const struct thread *thread = lane->thread;
+	const struct thread *thread = queue->thread;
 
 	if (simulation->settings.per_task_switches) {
-		struct datafile_stamp now = stamp(simulation, lane, TRACKING_EVENT, direction);
+		struct datafile_stamp now = stamp(simulation, queue, TRACKING_EVENT, direction);
 
 		datafile_record(&simulation->file, &now, PERF_RECORD_SWITCH, NULL, 0);
 	}
 	for (int half = 0; half < 2 && has_cpu_wide_switches(&simulation->settings); half++) {
-		struct datafile_stamp now = stamp(simulation, lane, SWITCH_EVENT,
+		struct datafile_stamp now = stamp(simulation, queue, SWITCH_EVENT,
 						  half ? 0 : PERF_RECORD_MISC_SWITCH_OUT);
 
 		if (now.misc == direction) {
@@ -218,43 +219,43 @@ static void write_switch(struct simulation *simulation, struct lane *lane, uint1
 	}
 }
 
-void output_switch_in(struct simulation *simulation, struct lane *lane)
+void output_switch_in(struct simulation *simulation, struct queue *queue)
 {
-	uint64_t cpu_bit = 1ULL << lane->index % 64;
+	uint64_t cpu_bit = 1ULL << queue->index % 64;
 
-	write_switch(simulation, lane, 0);
-	if (!(lane->thread->cpus_seen & cpu_bit)) {
-		struct datafile_stamp now = stamp(simulation, lane, TRACE_EVENT, 0);
+	write_switch(simulation, queue, 0);
+	if (!(queue->thread->cpus_seen & cpu_bit)) {
+		struct datafile_stamp now = stamp(simulation, queue, TRACE_EVENT, 0);
 
 		datafile_itrace_start(&simulation->file, &now);
-		lane->thread->cpus_seen |= cpu_bit;
+		queue->thread->cpus_seen |= cpu_bit;
 	}
 }
 
-void output_switch_out(struct simulation *simulation, struct lane *lane)
+void output_switch_out(struct simulation *simulation, struct queue *queue)
 {
-	if (lane->thread->state != ENDED)
-		report_trace(simulation, lane, 0);
-	write_switch(simulation, lane, PERF_RECORD_MISC_SWITCH_OUT);
+	if (queue->thread->state != ENDED)
+		report_trace(simulation, queue, 0);
+	write_switch(simulation, queue, PERF_RECORD_MISC_SWITCH_OUT);
 }
 
 void output_round(struct simulation *simulation)
 {
-	for (size_t i = 0; i < simulation->lane_count; i++) {
-		struct lane *lane = &simulation->lanes[i];
+	for (size_t i = 0; i < simulation->queue_count; i++) {
+		struct queue *queue = &simulation->queues[i];
 		struct auxflow_aux_data data = {
-			.bytes = (const uint8_t *)lane->tracer.bytes.data,
-			.size = lane->tracer.bytes.length,
-			.offset = lane->written,
-			.reference = tracer_tsc(&lane->tracer),
+			.bytes = (const uint8_t *)queue->tracer.bytes.data,
+			.size = queue->tracer.bytes.length,
+			.offset = queue->written,
+			.reference = tracer_tsc(&queue->tracer),
 			.queue = i,
 			.cpu = cpu_of(simulation, i),
 			.tid = tid_of(simulation, i),
 		};
 
 		if (data.size)
-			lane->written += datafile_aux(&simulation->file, &data);
-		lane->tracer.bytes.length = 0;
+			queue->written += datafile_aux(&simulation->file, &data);
+		queue->tracer.bytes.length = 0;
 	}
 	datafile_finish_round(&simulation->file);
 	simulation->round_tsc = simulation->latest_record_tsc;

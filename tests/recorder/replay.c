@@ -62,32 +62,32 @@ static uint64_t position_of(const struct thread *thread)
 	return thread->only_last ? thread->block->last : thread->block->start;
 }
 
-static void tell_truth(struct simulation *simulation, struct lane *lane, const char *kind,
+static void tell_truth(struct simulation *simulation, struct queue *queue, const char *kind,
 		       uint64_t from, uint64_t to)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	if (simulation->truth)
 		fprintf(simulation->truth, "%d %d %s %" PRIx64 " %" PRIx64 " %" PRIu64 " %s\n",
 			thread->pid, thread->tid, kind, from, to, thread->instructions,
-			lane->in_gap ? "lost" : "traced");
+			queue->in_gap ? "lost" : "traced");
 	simulation->branches++;
 	simulation->instructions += thread->instructions;
 	thread->instructions = 0;
 }
 
 /* Returns the cycles that the block takes. */
-static uint64_t retire(struct simulation *simulation, struct lane *lane, bool with_last)
+static uint64_t retire(struct simulation *simulation, struct queue *queue, bool with_last)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 	uint32_t count = (thread->only_last ? 1 : thread->block->instructions) - !with_last;
 	uint64_t luck = random_below(simulation, 64);
 	uint64_t cycles = count / 2 + luck % 2 + (luck ? 0 : 40); /* now and then a cache miss */
 
 	thread->instructions += count;
 	thread->only_last = false;
-	if (!lane->in_gap)
-		tracer_run(&lane->tracer, cycles);
+	if (!queue->in_gap)
+		tracer_run(&queue->tracer, cycles);
 	return cycles;
 }
 
@@ -125,47 +125,48 @@ static struct log_block *successor(struct simulation *simulation, struct thread 
  * A block that starts at the last instruction of the one before is a REP prefix's next round, or
  * the emulator's second try at it. Either way that instruction counts once.
  */
-static uint64_t run_block(struct simulation *simulation, struct lane *lane, struct log_block *next)
+static uint64_t run_block(struct simulation *simulation, struct queue *queue,
+			  struct log_block *next)
 {
 	static const char *const names[] = {
 		[CONDITIONAL] = "jcc", [JUMP] = "jmp", [CALL] = "call", [RETURN] = "return"
 	};
-	const struct log_block *block = lane->thread->block;
+	const struct log_block *block = queue->thread->block;
 	uint64_t cycles =
-		retire(simulation, lane, block->kind != PLAIN || next->start != block->last);
+		retire(simulation, queue, block->kind != PLAIN || next->start != block->last);
 
-	if (!lane->in_gap)
-		trace_branch(&lane->tracer, block, next->start);
+	if (!queue->in_gap)
+		trace_branch(&queue->tracer, block, next->start);
 	if (block->kind != PLAIN && (block->kind != CONDITIONAL || next->start != end_of(block)))
-		tell_truth(simulation, lane, names[block->kind], block->last, next->start);
-	lane->thread->block = next;
-	lane->thread->cursor++;
+		tell_truth(simulation, queue, names[block->kind], block->last, next->start);
+	queue->thread->block = next;
+	queue->thread->cursor++;
 	return cycles;
 }
 
-void replay_interrupt(struct simulation *simulation, struct lane *lane)
+void replay_interrupt(struct simulation *simulation, struct queue *queue)
 {
-	tracer_interrupt(&lane->tracer, position_of(lane->thread), 0);
-	tell_truth(simulation, lane, "interrupt", position_of(lane->thread), 0);
+	tracer_interrupt(&queue->tracer, position_of(queue->thread), 0);
+	tell_truth(simulation, queue, "interrupt", position_of(queue->thread), 0);
 }
 
 /*
  * Where a block's last branch went before a signal is known only once the handler returns. So the
  * signal is taken to arrive one instruction earlier.
  */
-static void enter_kernel(struct simulation *simulation, struct lane *lane)
+static void enter_kernel(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 	bool is_system_call = thread->block->kind == SYSTEM_CALL;
 
-	retire(simulation, lane, is_system_call);
+	retire(simulation, queue, is_system_call);
 	if (is_system_call) {
-		tracer_disable(&lane->tracer, 0);
-		tell_truth(simulation, lane, "syscall", thread->block->last, 0);
+		tracer_disable(&queue->tracer, 0);
+		tell_truth(simulation, queue, "syscall", thread->block->last, 0);
 	} else {
 		thread->stopped = thread->block;
 		thread->only_last = true;
-		replay_interrupt(simulation, lane);
+		replay_interrupt(simulation, queue);
 	}
 	thread->block = NULL;
 	thread->only_last = false;
@@ -203,36 +204,36 @@ static uint64_t clock_lag(const struct simulation *simulation)
 	return (uint64_t)TRACER_TSC_PER_CTC << simulation->settings.tracer.mtc_period;
 }
 
-static bool is_mapped(struct simulation *simulation, struct lane *lane)
+static bool is_mapped(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	if (thread->block->mapping == thread->checked_mapping)
 		return true;
 
 	const struct known_mapping *known = find_mapping(simulation, thread);
 
-	if (!known || known->tsc + clock_lag(simulation) >= tracer_tsc(&lane->tracer))
+	if (!known || known->tsc + clock_lag(simulation) >= tracer_tsc(&queue->tracer))
 		return false;
 	thread->checked_mapping = thread->block->mapping;
 	return true;
 }
 
 /* A file's record comes at the page fault that first runs it, rather than at its mmap call. */
-static void fault_in(struct simulation *simulation, struct lane *lane)
+static void fault_in(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	if (!find_mapping(simulation, thread)) {
 		struct known_mapping added = { .mapping = log_entry(simulation->log,
 								    thread->block->mapping) };
 
-		output_mapping(simulation, lane, added.mapping);
-		added.tsc = tracer_tsc(&lane->tracer);
+		output_mapping(simulation, queue, added.mapping);
+		added.tsc = tracer_tsc(&queue->tracer);
 		must_append(&thread->leader->mappings, &added, sizeof(added));
 	}
-	while (!is_mapped(simulation, lane))
-		tracer_run(&lane->tracer, PAGE_FAULT_CYCLES);
+	while (!is_mapped(simulation, queue))
+		tracer_run(&queue->tracer, PAGE_FAULT_CYCLES);
 }
 
 static void take_block_from_log(struct simulation *simulation, struct thread *thread)
@@ -246,63 +247,64 @@ static void take_block_from_log(struct simulation *simulation, struct thread *th
 	thread->stopped = NULL;
 }
 
-void replay_resume(struct simulation *simulation, struct lane *lane)
+void replay_resume(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	if (!thread->block)
 		take_block_from_log(simulation, thread);
-	fault_in(simulation, lane);
+	fault_in(simulation, queue);
 	/* Two cycles for each tick outlast the lag at any frequency. */
-	tracer_run(&lane->tracer, 2 * clock_lag(simulation) + random_below(simulation, 1000));
+	tracer_run(&queue->tracer, 2 * clock_lag(simulation) + random_below(simulation, 1000));
 	if (!simulation->settings.tracer.mtc)
-		tracer_timestamp(&lane->tracer);
-	tracer_enable(&lane->tracer, position_of(thread));
-	tell_truth(simulation, lane, thread->entry_kind ? thread->entry_kind : "resume", 0,
+		tracer_timestamp(&queue->tracer);
+	tracer_enable(&queue->tracer, position_of(thread));
+	tell_truth(simulation, queue, thread->entry_kind ? thread->entry_kind : "resume", 0,
 		   position_of(thread));
 	thread->entry_kind = NULL;
 }
 
-/* Runs a stretch that leaves no packets. */
-static void run_unseen(struct simulation *simulation, struct lane *lane)
+/* Runs code that leaves no packets. */
+static void run_unseen(struct simulation *simulation, struct queue *queue)
 {
 	uint64_t blocks = random_interval(simulation, GAP_BLOCKS), cycles = 0;
 	struct log_block *next;
 
-	lane->in_gap = true;
-	while (blocks-- && (next = successor(simulation, lane->thread)) &&
-	       next->mapping == lane->thread->checked_mapping)
-		cycles += run_block(simulation, lane, next);
-	tell_truth(simulation, lane, "gap", 0, 0);
-	lane->in_gap = false;
-	tracer_run(&lane->tracer, cycles);
+	queue->in_gap = true;
+	while (blocks-- && (next = successor(simulation, queue->thread)) &&
+	       next->mapping == queue->thread->checked_mapping)
+		cycles += run_block(simulation, queue, next);
+	tell_truth(simulation, queue, "gap", 0, 0);
+	queue->in_gap = false;
+	tracer_run(&queue->tracer, cycles);
 }
 
-static void overflow(struct simulation *simulation, struct lane *lane)
+static void overflow(struct simulation *simulation, struct queue *queue)
 {
-	lane->blocks_to_overflow = random_interval(simulation, simulation->settings.overflow_every);
-	run_unseen(simulation, lane);
-	tracer_overflow(&lane->tracer, position_of(lane->thread));
-	tell_truth(simulation, lane, "resume", 0, position_of(lane->thread));
+	queue->blocks_to_overflow =
+		random_interval(simulation, simulation->settings.overflow_every);
+	run_unseen(simulation, queue);
+	tracer_overflow(&queue->tracer, position_of(queue->thread));
+	tell_truth(simulation, queue, "resume", 0, position_of(queue->thread));
 }
 
 /* The buffer is full, so the kernel stops the trace until perf record has made room. */
-static void lose_data(struct simulation *simulation, struct lane *lane)
+static void lose_data(struct simulation *simulation, struct queue *queue)
 {
-	lane->blocks_to_loss = random_interval(simulation, simulation->settings.lose_every);
-	replay_interrupt(simulation, lane);
-	output_loss(simulation, lane);
-	run_unseen(simulation, lane);
-	tracer_psb(&lane->tracer, 0);
+	queue->blocks_to_loss = random_interval(simulation, simulation->settings.lose_every);
+	replay_interrupt(simulation, queue);
+	output_loss(simulation, queue);
+	run_unseen(simulation, queue);
+	tracer_psb(&queue->tracer, 0);
 }
 
-void replay_step(struct simulation *simulation, struct lane *lane)
+void replay_step(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 	struct log_block *next = successor(simulation, thread);
 
 	if (!next) {
-		enter_kernel(simulation, lane);
+		enter_kernel(simulation, queue);
 		return;
 	}
 
@@ -310,15 +312,15 @@ void replay_step(struct simulation *simulation, struct lane *lane)
 	bool leaves_packet =
 		thread->block->kind == CONDITIONAL && next->start != end_of(thread->block);
 
-	run_block(simulation, lane, next);
-	lane->blocks_to_overflow -= lane->blocks_to_overflow > 0;
-	lane->blocks_to_loss -= lane->blocks_to_loss > 0;
-	if (!is_mapped(simulation, lane))
-		replay_interrupt(simulation, lane);
-	else if (!lane->blocks_to_overflow && leaves_packet)
-		overflow(simulation, lane);
-	else if (!lane->blocks_to_loss)
-		lose_data(simulation, lane);
-	else if (tracer_psb_due(&lane->tracer))
-		tracer_psb(&lane->tracer, next->start);
+	run_block(simulation, queue, next);
+	queue->blocks_to_overflow -= queue->blocks_to_overflow > 0;
+	queue->blocks_to_loss -= queue->blocks_to_loss > 0;
+	if (!is_mapped(simulation, queue))
+		replay_interrupt(simulation, queue);
+	else if (!queue->blocks_to_overflow && leaves_packet)
+		overflow(simulation, queue);
+	else if (!queue->blocks_to_loss)
+		lose_data(simulation, queue);
+	else if (tracer_psb_due(&queue->tracer))
+		tracer_psb(&queue->tracer, next->start);
 }

@@ -35,54 +35,55 @@ static void start_thread(struct simulation *simulation, struct thread *thread, u
 	thread->checked_mapping = 0;
 }
 
-static void switch_out(struct simulation *simulation, struct lane *lane, int state, uint64_t delay)
+static void switch_out(struct simulation *simulation, struct queue *queue, int state,
+		       uint64_t delay)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	thread->state = state;
-	output_switch_out(simulation, lane);
-	thread->ready_tsc = tracer_tsc(&lane->tracer) + delay;
-	lane->thread = NULL;
+	output_switch_out(simulation, queue);
+	thread->ready_tsc = tracer_tsc(&queue->tracer) + delay;
+	queue->thread = NULL;
 }
 
-static void set_timer(struct simulation *simulation, struct lane *lane)
+static void set_timer(struct simulation *simulation, struct queue *queue)
 {
-	lane->next_tick = lane->tracer.clock.cycles +
-			  random_interval(simulation, simulation->settings.tick_cycles);
+	queue->next_tick = queue->tracer.clock.cycles +
+			   random_interval(simulation, simulation->settings.tick_cycles);
 }
 
-static void switch_in(struct simulation *simulation, struct lane *lane, struct thread *thread)
+static void switch_in(struct simulation *simulation, struct queue *queue, struct thread *thread)
 {
-	struct tracer *tracer = &lane->tracer;
-	bool is_first = !lane->written && !tracer->bytes.length;
+	struct tracer *tracer = &queue->tracer;
+	bool is_first = !queue->written && !tracer->bytes.length;
 
-	lane->thread = thread;
+	queue->thread = thread;
 	thread->state = RUNNING;
-	thread->last_lane = lane;
+	thread->last_queue = queue;
 	tracer_sleep_until(tracer, thread->ready_tsc);
 	/* Linux restarts the trace with a PSB or without, depending on its version. */
 	if (is_first || (tracer->options.psb_period < INT_MAX && random_below(simulation, 2)))
 		tracer_psb(tracer, 0);
 	else
 		tracer_timestamp(tracer);
-	output_switch_in(simulation, lane);
-	set_timer(simulation, lane);
+	output_switch_in(simulation, queue);
+	set_timer(simulation, queue);
 }
 
-static struct lane *free_lane_for(struct simulation *simulation, const struct thread *thread)
+static struct queue *free_queue_for(struct simulation *simulation, const struct thread *thread)
 {
 	if (simulation->settings.per_thread)
-		return &simulation->lanes[thread - simulation->threads];
-	if (thread->last_lane && !thread->last_lane->thread && random_below(simulation, 2))
-		return thread->last_lane;
+		return &simulation->queues[thread - simulation->threads];
+	if (thread->last_queue && !thread->last_queue->thread && random_below(simulation, 2))
+		return thread->last_queue;
 
-	size_t first = random_below(simulation, simulation->lane_count);
+	size_t first = random_below(simulation, simulation->queue_count);
 
-	for (size_t i = 0; i < simulation->lane_count; i++) {
-		struct lane *lane = &simulation->lanes[(first + i) % simulation->lane_count];
+	for (size_t i = 0; i < simulation->queue_count; i++) {
+		struct queue *queue = &simulation->queues[(first + i) % simulation->queue_count];
 
-		if (!lane->thread)
-			return lane;
+		if (!queue->thread)
+			return queue;
 	}
 	return NULL;
 }
@@ -101,25 +102,25 @@ static struct thread *longest_ready(struct simulation *simulation)
 }
 
 /* Fills the idle CPUs, and returns the busy one whose clock is furthest behind. */
-static struct lane *dispatch(struct simulation *simulation)
+static struct queue *dispatch(struct simulation *simulation)
 {
 	struct thread *thread;
-	struct lane *lane, *earliest = NULL;
+	struct queue *queue, *earliest = NULL;
 
-	while ((thread = longest_ready(simulation)) && (lane = free_lane_for(simulation, thread)))
-		switch_in(simulation, lane, thread);
-	for (size_t i = 0; i < simulation->lane_count; i++) {
-		lane = &simulation->lanes[i];
-		if (lane->thread &&
-		    (!earliest || tracer_tsc(&lane->tracer) < tracer_tsc(&earliest->tracer)))
-			earliest = lane;
+	while ((thread = longest_ready(simulation)) && (queue = free_queue_for(simulation, thread)))
+		switch_in(simulation, queue, thread);
+	for (size_t i = 0; i < simulation->queue_count; i++) {
+		queue = &simulation->queues[i];
+		if (queue->thread &&
+		    (!earliest || tracer_tsc(&queue->tracer) < tracer_tsc(&earliest->tracer)))
+			earliest = queue;
 	}
 	return earliest;
 }
 
-static void spawn(struct simulation *simulation, struct lane *lane, struct thread *child)
+static void spawn(struct simulation *simulation, struct queue *queue, struct thread *child)
 {
-	const struct thread *parent = lane->thread;
+	const struct thread *parent = queue->thread;
 
 	child->parent_pid = parent->pid;
 	if (child->leader == child) {
@@ -127,8 +128,8 @@ static void spawn(struct simulation *simulation, struct lane *lane, struct threa
 		must_append(&child->mappings, parent->leader->mappings.data,
 			    parent->leader->mappings.length);
 	}
-	output_fork(simulation, lane, child);
-	start_thread(simulation, child, tracer_tsc(&lane->tracer));
+	output_fork(simulation, queue, child);
+	start_thread(simulation, child, tracer_tsc(&queue->tracer));
 }
 
 static bool is_alive(const struct thread *thread)
@@ -149,18 +150,18 @@ static bool must_outlive_another(const struct simulation *simulation, const stru
 	return false;
 }
 
-static void end_thread(struct simulation *simulation, struct lane *lane)
+static void end_thread(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 
 	if (must_outlive_another(simulation, thread)) {
-		switch_out(simulation, lane, WAITING, 0);
+		switch_out(simulation, queue, WAITING, 0);
 	} else if (thread == simulation->threads && --simulation->repeats_left) {
-		switch_out(simulation, lane, READY, 0);
+		switch_out(simulation, queue, READY, 0);
 		start_thread(simulation, thread, thread->ready_tsc);
 	} else {
-		output_exit(simulation, lane);
-		switch_out(simulation, lane, ENDED, 0);
+		output_exit(simulation, queue);
+		switch_out(simulation, queue, ENDED, 0);
 		for (size_t i = 0; i < simulation->thread_count; i++) {
 			struct thread *other = &simulation->threads[i];
 
@@ -172,13 +173,13 @@ static void end_thread(struct simulation *simulation, struct lane *lane)
 	}
 }
 
-static void follow_note(struct simulation *simulation, struct lane *lane,
+static void follow_note(struct simulation *simulation, struct queue *queue,
 			const struct log_note *note)
 {
-	struct thread *thread = lane->thread, *other = find_thread(simulation, note->tid);
+	struct thread *thread = queue->thread, *other = find_thread(simulation, note->tid);
 
 	if (note->type == LOG_WAIT && is_alive(other)) {
-		switch_out(simulation, lane, WAITING, 0);
+		switch_out(simulation, queue, WAITING, 0);
 		return;
 	}
 	thread->cursor++;
@@ -186,17 +187,17 @@ static void follow_note(struct simulation *simulation, struct lane *lane,
 	case LOG_EXEC:
 		thread->leader->mappings.length = thread->checked_mapping = 0;
 		thread->entry_kind = "exec";
-		output_comm(simulation, lane, note);
+		output_comm(simulation, queue, note);
 		break;
 	case LOG_RENAME:
-		output_comm(simulation, lane, note);
+		output_comm(simulation, queue, note);
 		break;
 	case LOG_SPAWN:
 		if (other)
-			spawn(simulation, lane, other);
+			spawn(simulation, queue, other);
 		break;
 	case LOG_SLEEP:
-		switch_out(simulation, lane, READY, random_interval(simulation, SLEEP_TICKS));
+		switch_out(simulation, queue, READY, random_interval(simulation, SLEEP_TICKS));
 		break;
 	case LOG_SIGNAL_RETURN:
 		replay_signal_return(thread);
@@ -204,59 +205,59 @@ static void follow_note(struct simulation *simulation, struct lane *lane,
 	}
 }
 
-static void kernel_step(struct simulation *simulation, struct lane *lane)
+static void kernel_step(struct simulation *simulation, struct queue *queue)
 {
-	struct thread *thread = lane->thread;
+	struct thread *thread = queue->thread;
 	const struct log_note *note = log_peek(simulation->log, &thread->cursor);
 
 	if (thread->block || (note && note->type == LOG_BLOCK)) {
-		replay_resume(simulation, lane);
+		replay_resume(simulation, queue);
 		/* A tick that fell in the kernel is spent, or a slow kernel would starve the
 		 * thread. */
-		if (lane->tracer.clock.cycles >= lane->next_tick)
-			set_timer(simulation, lane);
+		if (queue->tracer.clock.cycles >= queue->next_tick)
+			set_timer(simulation, queue);
 	} else if (note) {
-		follow_note(simulation, lane, note);
+		follow_note(simulation, queue, note);
 	} else {
-		end_thread(simulation, lane);
+		end_thread(simulation, queue);
 	}
 }
 
-static void tick(struct simulation *simulation, struct lane *lane)
+static void tick(struct simulation *simulation, struct queue *queue)
 {
-	replay_interrupt(simulation, lane);
+	replay_interrupt(simulation, queue);
 	if (simulation->settings.frequency_changes) {
-		tracer_run(&lane->tracer, random_below(simulation, 1000));
+		tracer_run(&queue->tracer, random_below(simulation, 1000));
 		tracer_frequency(
-			&lane->tracer,
+			&queue->tracer,
 			LOWEST_RATIO + random_below(simulation, HIGHEST_RATIO - LOWEST_RATIO + 1));
 	}
 	if (longest_ready(simulation) || !random_below(simulation, 3))
-		switch_out(simulation, lane, READY, 0);
+		switch_out(simulation, queue, READY, 0);
 }
 
-static void run_quantum(struct simulation *simulation, struct lane *lane)
+static void run_quantum(struct simulation *simulation, struct queue *queue)
 {
-	for (unsigned step = 0; step < QUANTUM_STEPS && lane->thread; step++) {
-		if (!lane->tracer.enabled)
-			kernel_step(simulation, lane);
-		else if (lane->tracer.clock.cycles >= lane->next_tick)
-			tick(simulation, lane);
+	for (unsigned step = 0; step < QUANTUM_STEPS && queue->thread; step++) {
+		if (!queue->tracer.enabled)
+			kernel_step(simulation, queue);
+		else if (queue->tracer.clock.cycles >= queue->next_tick)
+			tick(simulation, queue);
 		else
-			replay_step(simulation, lane);
+			replay_step(simulation, queue);
 	}
 }
 
 /* A round promises that no later record is older than any of the round before it. */
 static void run(struct simulation *simulation)
 {
-	struct lane *lane;
+	struct queue *queue;
 
-	while ((lane = dispatch(simulation))) {
-		if (lane->tracer.bytes.length >= simulation->settings.aux_size &&
-		    tracer_tsc(&lane->tracer) > simulation->round_tsc)
+	while ((queue = dispatch(simulation))) {
+		if (queue->tracer.bytes.length >= simulation->settings.aux_size &&
+		    tracer_tsc(&queue->tracer) > simulation->round_tsc)
 			output_round(simulation);
-		run_quantum(simulation, lane);
+		run_quantum(simulation, queue);
 	}
 	output_round(simulation);
 }
@@ -279,19 +280,19 @@ static void create_threads(struct simulation *simulation)
 	start_thread(simulation, simulation->threads, TRACER_FIRST_TSC);
 }
 
-static void create_lanes(struct simulation *simulation)
+static void create_queues(struct simulation *simulation)
 {
 	const struct settings *settings = &simulation->settings;
 
-	simulation->lane_count = settings->per_thread ? simulation->thread_count : settings->cpus;
-	simulation->lanes = must_have(calloc(simulation->lane_count, sizeof(struct lane)));
-	for (size_t i = 0; i < simulation->lane_count; i++) {
-		struct lane *lane = &simulation->lanes[i];
+	simulation->queue_count = settings->per_thread ? simulation->thread_count : settings->cpus;
+	simulation->queues = must_have(calloc(simulation->queue_count, sizeof(struct queue)));
+	for (size_t i = 0; i < simulation->queue_count; i++) {
+		struct queue *queue = &simulation->queues[i];
 
-		lane->index = i;
-		lane->blocks_to_overflow = random_interval(simulation, settings->overflow_every);
-		lane->blocks_to_loss = random_interval(simulation, settings->lose_every);
-		tracer_init(&lane->tracer, &settings->tracer, TRACER_FIRST_TSC);
+		queue->index = i;
+		queue->blocks_to_overflow = random_interval(simulation, settings->overflow_every);
+		queue->blocks_to_loss = random_interval(simulation, settings->lose_every);
+		tracer_init(&queue->tracer, &settings->tracer, TRACER_FIRST_TSC);
 	}
 }
 
@@ -299,10 +300,10 @@ static void release(struct simulation *simulation)
 {
 	for (size_t i = 0; i < simulation->thread_count; i++)
 		auxflow_text_free(&simulation->threads[i].mappings);
-	for (size_t i = 0; i < simulation->lane_count; i++)
-		tracer_free(&simulation->lanes[i].tracer);
+	for (size_t i = 0; i < simulation->queue_count; i++)
+		tracer_free(&simulation->queues[i].tracer);
 	free(simulation->threads);
-	free(simulation->lanes);
+	free(simulation->queues);
 	auxflow_table_free(&simulation->files_seen, NULL);
 	datafile_free(&simulation->file);
 }
@@ -318,7 +319,7 @@ void simulate(struct log *log, const struct settings *settings, const char *fold
 	if (!settings->no_truth && !(simulation.truth = fopen(path, "w")))
 		err(EXIT_FAILURE, "%s", path);
 	create_threads(&simulation);
-	create_lanes(&simulation);
+	create_queues(&simulation);
 	output_begin(&simulation);
 	run(&simulation);
 	if (simulation.truth && fclose(simulation.truth))

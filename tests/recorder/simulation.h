@@ -39,7 +39,7 @@ struct thread {
 	} state;
 	uint64_t ready_tsc;
 	uint64_t cpus_seen; /* a bit for each */
-	struct lane *last_lane;
+	struct queue *last_queue;
 
 	uint32_t *cursor;
 	struct log_block *block;   /* the next to run, or NULL if the log has to say */
@@ -56,7 +56,7 @@ struct thread {
 };
 
 /* A trace buffer, with the CPU that fills it. Per-thread recording gives each thread its own. */
-struct lane {
+struct queue {
 	struct tracer tracer;
 	uint32_t index;
 	struct thread *thread;
@@ -69,8 +69,8 @@ struct simulation {
 	struct settings settings;
 	struct log *log;
 	struct thread *threads;
-	struct lane *lanes;
-	size_t thread_count, lane_count;
+	struct queue *queues;
+	size_t thread_count, queue_count;
 	uint64_t random, repeats_left;
 	uint64_t latest_record_tsc, round_tsc; /* the latter is the former as of the last round */
 	struct datafile file;
@@ -93,23 +93,23 @@ static inline uint64_t random_interval(struct simulation *simulation, uint64_t m
 	return mean ? mean / 2 + 1 + random_below(simulation, mean) : UINT64_MAX / 2;
 }
 
-/* Runs the lane's thread for one block, or into the kernel. */
-void replay_step(struct simulation *simulation, struct lane *lane);
+/* Runs the queue's thread for one block, or into the kernel. */
+void replay_step(struct simulation *simulation, struct queue *queue);
 /* Leaves the kernel for the block that is due. */
-void replay_resume(struct simulation *simulation, struct lane *lane);
-void replay_interrupt(struct simulation *simulation, struct lane *lane);
+void replay_resume(struct simulation *simulation, struct queue *queue);
+void replay_interrupt(struct simulation *simulation, struct queue *queue);
 void replay_signal_return(struct thread *thread);
 
 void output_begin(struct simulation *simulation);
-/* These are about the lane's thread, which must be in the kernel. Each takes some time. */
-void output_comm(struct simulation *simulation, struct lane *lane, const struct log_note *note);
-void output_fork(struct simulation *simulation, struct lane *lane, const struct thread *child);
-void output_exit(struct simulation *simulation, struct lane *lane);
-void output_mapping(struct simulation *simulation, struct lane *lane,
+/* These are about the queue's thread, which must be in the kernel. Each takes some time. */
+void output_comm(struct simulation *simulation, struct queue *queue, const struct log_note *note);
+void output_fork(struct simulation *simulation, struct queue *queue, const struct thread *child);
+void output_exit(struct simulation *simulation, struct queue *queue);
+void output_mapping(struct simulation *simulation, struct queue *queue,
 		    const struct log_mapping *mapping);
-void output_switch_in(struct simulation *simulation, struct lane *lane);
-void output_switch_out(struct simulation *simulation, struct lane *lane);
-void output_loss(struct simulation *simulation, struct lane *lane);
+void output_switch_in(struct simulation *simulation, struct queue *queue);
+void output_switch_out(struct simulation *simulation, struct queue *queue);
+void output_loss(struct simulation *simulation, struct queue *queue);
 /* Writes the trace so far, as perf record does when it wakes. */
 void output_round(struct simulation *simulation);
 

@@ -28,10 +28,10 @@ enum op_kind {
 	OP_XBEGIN,
 	OP_XEND,
 	OP_XABORT,
-	OP_PTWRITE, /* @argument is the payload's size */
-	OP_SPELL,   /* the jump that starts an emulated PTWRITE */
-	OP_HOOK,    /* a plain instruction, at which the kernel does what @argument says */
-	OP_PATCHED, /* a no-op, a jump or a call, as text pokes have left it */
+	OP_PTWRITE,	     /* @argument is the payload's size */
+	OP_EMULATED_PTWRITE, /* the jump that starts an emulated PTWRITE */
+	OP_HOOK,	     /* a plain instruction, at which the kernel does what @argument says */
+	OP_PATCHED,	     /* a no-op, a jump or a call, as text pokes have left it */
 };
 
 enum condition {

@@ -1,6 +1,6 @@
 /* Runs one instruction, or takes one interrupt. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 
 /* Longer than the trace's clock takes to tick. */
 #define SLOW_TICKS 1000
@@ -70,14 +70,14 @@ static bool holds(struct cpu *cpu, enum condition condition)
 		return core->reschedule;
 	case IF_MAY_FORK:
 		return core->os->children < 2 && core->os->task_count < MOST_TASKS &&
-		       (!cpu->world->settings.forks ||
-			core->os->forks < cpu->world->settings.forks);
+		       (!cpu->computer->settings.forks ||
+			core->os->forks < cpu->computer->settings.forks);
 	case IF_CHILD:
 		return core->task->is_child;
 	case IF_NEXT_BIT_CLEAR:
-		return !(core->task->spelled >> --core->task->bits_left & 1);
+		return !(core->task->emulated_payload >> --core->task->bits_left & 1);
 	case IF_STAYING_IN_GUEST:
-		return !one_in(&cpu->world->random, 6);
+		return !one_in(&cpu->computer->random, 6);
 	case IF_TEXT_STABLE:
 		return text_is_stable(cpu);
 	case IF_SWITCHING:
@@ -94,8 +94,9 @@ static struct place function_of(const struct mapping *mapping, uint32_t number)
 /* As in real programs, most call sites have a favourite target. */
 static struct place choose_export(struct cpu *cpu, const struct mapping *library)
 {
-	uint64_t choice = one_in(&cpu->world->random, 8) ? draw(&cpu->world->random)
-							 : auxflow_hash(0, cpu->core->task->at.op);
+	uint64_t choice = one_in(&cpu->computer->random, 8)
+				  ? draw(&cpu->computer->random)
+				  : auxflow_hash(0, cpu->core->task->at.op);
 
 	return function_of(library, choice % library->image->worker_count);
 }
@@ -119,7 +120,7 @@ static struct place choose_callee(struct cpu *cpu, const struct op *op)
 		break;
 	}
 	return function_of(task->at.mapping,
-			   op->target - (op->target && one_in(&cpu->world->random, 6)));
+			   op->target - (op->target && one_in(&cpu->computer->random, 6)));
 }
 
 static void enter_kernel(struct cpu *cpu, enum transfer kind, enum entry entry, struct place back)
@@ -184,7 +185,7 @@ void leave_guest(struct cpu *cpu)
 
 static void wait_for_interrupt(struct cpu *cpu)
 {
-	uint64_t until = cpu->time + 2000 + draw_below(&cpu->world->random, 6000);
+	uint64_t until = cpu->time + 2000 + draw_below(&cpu->computer->random, 6000);
 
 	if (in_guest(cpu)) {
 		cpu->time += SLOW_TICKS;
@@ -199,7 +200,7 @@ static void wait_for_interrupt(struct cpu *cpu)
 static uint64_t draw_payload(struct cpu *cpu)
 {
 	/* perf also prints a payload that reads as text. */
-	return one_in(&cpu->world->random, 3) ? 0x6f6c6c6548 : draw(&cpu->world->random);
+	return one_in(&cpu->computer->random, 3) ? 0x6f6c6c6548 : draw(&cpu->computer->random);
 }
 
 /* The instructions that always continue with the next one. */
@@ -242,26 +243,26 @@ static void run_in_line(struct cpu *cpu, const struct op *op)
 
 static void run_patched(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 	struct task *task = cpu->core->task;
 	bool is_label = task->at.op == task->at.mapping->image->entries[ENTRY_JUMP_LABEL];
 
-	if (is_label && world->label_on)
+	if (is_label && computer->label_on)
 		go(cpu, TRANSFER_JUMP, target_of(task));
-	else if (!is_label && world->call_on)
-		call(cpu, TRANSFER_CALL, entry_of(&world->trampoline, ENTRY_MAIN));
+	else if (!is_label && computer->call_on)
+		call(cpu, TRANSFER_CALL, entry_of(&computer->trampoline, ENTRY_MAIN));
 	else
 		task->at.op++;
 }
 
-static void begin_spelling(struct cpu *cpu)
+static void begin_emulated_ptwrite(struct cpu *cpu)
 {
 	struct task *task = cpu->core->task;
 
-	task->spelled = draw_payload(cpu);
+	task->emulated_payload = draw_payload(cpu);
 	task->bits_left = 64;
 	if (cpu->tracing)
-		note(cpu, "+ptwrite", current_ip(cpu), task->spelled);
+		note(cpu, "+ptwrite", current_ip(cpu), task->emulated_payload);
 }
 
 void execute(struct cpu *cpu)
@@ -275,13 +276,13 @@ void execute(struct cpu *cpu)
 		task->at.op++;
 		break;
 	case OP_BRANCH:
-		branch(cpu, (uint8_t)draw(&cpu->world->random) <= op->argument);
+		branch(cpu, (uint8_t)draw(&cpu->computer->random) <= op->argument);
 		break;
 	case OP_BRANCH_UNLESS:
 		branch(cpu, !holds(cpu, op->argument));
 		break;
-	case OP_SPELL:
-		begin_spelling(cpu);
+	case OP_EMULATED_PTWRITE:
+		begin_emulated_ptwrite(cpu);
 		go(cpu, TRANSFER_JUMP, target_of(task));
 		break;
 	case OP_JUMP:

@@ -1,23 +1,23 @@
 /* Puts the code where perf looks for it, and writes the arguments that say where that is. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <unistd.h>
 
-const char *path_in_folder(struct world *world, const char *format, ...)
+const char *path_in_folder(struct computer *computer, const char *format, ...)
 {
 	char path[4096];
-	size_t length = snprintf(path, sizeof(path), "%s/", world->folder);
+	size_t length = snprintf(path, sizeof(path), "%s/", computer->folder);
 	va_list arguments;
 
 	if (length > sizeof(path) / 2)
-		errx(EXIT_FAILURE, "%s: the name is too long", world->folder);
+		errx(EXIT_FAILURE, "%s: the name is too long", computer->folder);
 	va_start(arguments, format);
 	vsnprintf(path + length, sizeof(path) - length, format, arguments);
 	va_end(arguments);
-	return must_have(auxflow_arena_string(&world->arena, path));
+	return must_have(auxflow_arena_string(&computer->arena, path));
 }
 
 static void list_symbols(FILE *file, const struct mapping *mapping, const char *suffix)
@@ -31,11 +31,11 @@ static void list_symbols(FILE *file, const struct mapping *mapping, const char *
 }
 
 /* What /proc would hold. */
-static void write_kernel_folder(struct world *world, const struct os *os, const char *folder)
+static void write_kernel_folder(struct computer *computer, const struct os *os, const char *folder)
 {
 	const struct mapping mappings[] = { os->kernel, os->module };
-	FILE *symbols = create_file(path_in_folder(world, "%s/kallsyms", folder));
-	FILE *modules = create_file(path_in_folder(world, "%s/modules", folder));
+	FILE *symbols = create_file(path_in_folder(computer, "%s/kallsyms", folder));
+	FILE *modules = create_file(path_in_folder(computer, "%s/modules", folder));
 	uint64_t start = os->kernel.address;
 
 	fprintf(symbols, "%016" PRIx64 " T _text\n%016" PRIx64 " T _stext\n", start, start);
@@ -48,116 +48,118 @@ static void write_kernel_folder(struct world *world, const struct os *os, const 
 	}
 	close_file(symbols);
 	close_file(modules);
-	write_kcore(mappings, os->module.image ? 2 : 1, path_in_folder(world, "%s/kcore", folder));
+	write_kcore(mappings, os->module.image ? 2 : 1,
+		    path_in_folder(computer, "%s/kcore", folder));
 }
 
-static void write_host_kernel(struct world *world, FILE *args)
+static void write_host_kernel(struct computer *computer, FILE *args)
 {
-	const struct os *host = &world->host;
-	bool has_kcore = has(world, TRAIT(KCORE_DIR) | TRAIT(KALLSYMS));
+	const struct os *host = &computer->host;
+	bool has_kcore = has(computer, TRAIT(KCORE_DIR) | TRAIT(KALLSYMS));
 
 	/* Beside a kcore it has a name that perf does not try unasked. */
 	write_elf(host->kernel.image,
-		  path_in_folder(world, "vmlinux%s", has_kcore ? ".debug" : ""));
-	if (has(world, TRAIT(KCORE_DIR))) {
-		write_kernel_folder(world, host, "perf.data/kcore_dir");
+		  path_in_folder(computer, "vmlinux%s", has_kcore ? ".debug" : ""));
+	if (has(computer, TRAIT(KCORE_DIR))) {
+		write_kernel_folder(computer, host, "perf.data/kcore_dir");
 	} else if (has_kcore) {
-		write_kernel_folder(world, host, "proc");
+		write_kernel_folder(computer, host, "proc");
 		fputs(" --kallsyms=proc/kallsyms", args);
 	} else {
 		write_elf(host->module.image,
-			  path_in_folder(world, "%s", host->module.image->path));
+			  path_in_folder(computer, "%s", host->module.image->path));
 		fputs(" --vmlinux=vmlinux", args);
 	}
 }
 
-static void write_guest_kernel(struct world *world, const struct os *guest)
+static void write_guest_kernel(struct computer *computer, const struct os *guest)
 {
 	char folder[64] = "guest";
 
-	if (has(world, TRAIT(GUEST_VMLINUX))) {
-		write_elf(guest->kernel.image, path_in_folder(world, "guest/vmlinux"));
+	if (has(computer, TRAIT(GUEST_VMLINUX))) {
+		write_elf(guest->kernel.image, path_in_folder(computer, "guest/vmlinux"));
 		return;
 	}
-	if (has(world, TRAIT(GUEST_RAW)))
+	if (has(computer, TRAIT(GUEST_RAW)))
 		sprintf(folder, "guest-%d.data/kcore_dir", guest->machine_pid);
-	else if (has(world, TRAIT(GUEST_MOUNT)))
+	else if (has(computer, TRAIT(GUEST_MOUNT)))
 		sprintf(folder, "guestmount/%d/proc", guest->machine_pid);
-	else if (has(world, TRAIT(GUEST_SIDEBAND)))
+	else if (has(computer, TRAIT(GUEST_SIDEBAND)))
 		sprintf(folder, "perf.data/kcore_dir__%d", guest->machine_pid);
-	write_kernel_folder(world, guest, folder);
+	write_kernel_folder(computer, guest, folder);
 }
 
-static void write_guests(struct world *world, FILE *args)
+static void write_guests(struct computer *computer, FILE *args)
 {
-	for (uint32_t i = 0; i < world->settings.guests; i++) {
-		const struct os *guest = &world->guests[i];
+	for (uint32_t i = 0; i < computer->settings.guests; i++) {
+		const struct os *guest = &computer->guests[i];
 
 		if (guest->forgotten)
 			continue;
 		if (guest->kernel.image)
-			write_guest_kernel(world, guest);
-		else if (has(world, TRAIT(GUEST_MOUNT)))
-			make_parents(path_in_folder(world, "guestmount/%d/", guest->machine_pid));
+			write_guest_kernel(computer, guest);
+		else if (has(computer, TRAIT(GUEST_MOUNT)))
+			make_parents(
+				path_in_folder(computer, "guestmount/%d/", guest->machine_pid));
 	}
-	if (has(world, TRAIT(GUEST_MOUNT)))
+	if (has(computer, TRAIT(GUEST_MOUNT)))
 		fputs(" --guestmount=guestmount", args);
-	if (has(world, TRAIT(GUEST_KALLSYMS)))
+	if (has(computer, TRAIT(GUEST_KALLSYMS)))
 		fputs(" --guestkallsyms=guest/kallsyms --guestmodules=guest/modules", args);
-	if (has(world, TRAIT(GUEST_VMLINUX)))
+	if (has(computer, TRAIT(GUEST_VMLINUX)))
 		fputs(" --guestvmlinux=guest/vmlinux", args);
-	if (has(world, TRAIT(GUEST_CODE)))
+	if (has(computer, TRAIT(GUEST_CODE)))
 		fputs(" --guest-code", args);
 }
 
-static void write_to_build_id_cache(struct world *world, const struct image *image)
+static void write_to_build_id_cache(struct computer *computer, const struct image *image)
 {
 	char id[2 * sizeof(image->build_id) + 1], target[sizeof(id) + sizeof(image->path) + 8];
 	const char *link;
 
 	for (size_t i = 0; i < sizeof(image->build_id); i++)
 		sprintf(id + 2 * i, "%02x", image->build_id[i]);
-	write_elf(image, path_in_folder(world, ".debug%s/%s/elf", image->path, id));
-	link = path_in_folder(world, ".debug/.build-id/%.2s/%s", id, id + 2);
+	write_elf(image, path_in_folder(computer, ".debug%s/%s/elf", image->path, id));
+	link = path_in_folder(computer, ".debug/.build-id/%.2s/%s", id, id + 2);
 	snprintf(target, sizeof(target), "../..%s/%s", image->path, id);
 	make_parents(link);
 	if (symlink(target, link) && errno != EEXIST)
 		err(EXIT_FAILURE, "%s", link);
 }
 
-static void spoil_plugin(struct world *world, const struct process *process)
+static void spoil_plugin(struct computer *computer, const struct process *process)
 {
-	const char *path = path_in_folder(world, "%s", process->maps[MAP_PLUGIN].image->path);
+	const char *path = path_in_folder(computer, "%s", process->maps[MAP_PLUGIN].image->path);
 
 	if ((process->flaw == FLAW_MISSING && unlink(path)) ||
 	    (process->flaw == FLAW_SHORT && truncate(path, PAGE + 16)))
 		err(EXIT_FAILURE, "%s", path);
 	if (process->flaw == FLAW_STALE)
-		write_elf(world->host.library, path);
+		write_elf(computer->host.library, path);
 }
 
-static void write_programs(struct world *world)
+static void write_programs(struct computer *computer)
 {
-	for (uint32_t i = 0; i < world->image_count; i++) {
-		const struct image *image = world->images[i];
+	for (uint32_t i = 0; i < computer->image_count; i++) {
+		const struct image *image = computer->images[i];
 
 		if (is_kernel(image) || is_module(image))
 			continue;
 		if (image->machine_pid)
-			write_to_build_id_cache(world, image);
+			write_to_build_id_cache(computer, image);
 		else
-			write_elf(image, path_in_folder(world, "%s", image->path));
+			write_elf(image, path_in_folder(computer, "%s", image->path));
 	}
-	for (uint32_t i = 0; i < world->host.task_count; i++) {
-		if (world->host.tasks[i]->process->maps[MAP_PLUGIN].image)
-			spoil_plugin(world, world->host.tasks[i]->process);
+	for (uint32_t i = 0; i < computer->host.task_count; i++) {
+		if (computer->host.tasks[i]->process->maps[MAP_PLUGIN].image)
+			spoil_plugin(computer, computer->host.tasks[i]->process);
 	}
 }
 
-static void write_injection_script(struct world *world)
+static void write_injection_script(struct computer *computer)
 {
-	FILE *script = create_file(path_in_folder(world, "inject.sh"));
-	const struct os *end = world->guests + world->settings.guests;
+	FILE *script = create_file(path_in_folder(computer, "inject.sh"));
+	const struct os *end = computer->guests + computer->settings.guests;
 	int step = 0;
 
 	fputs("# Makes injected.data, in which the guests have the host's time and their "
@@ -165,12 +167,12 @@ static void write_injection_script(struct world *world)
 	      "set -e\ncp -r perf.data step-0.data\n"
 	      "\"${PERF:-perf}\" inject -i step-0.data --force --vm-time-correlation='",
 	      script);
-	for (const struct os *guest = world->guests; guest < end; guest++)
+	for (const struct os *guest = computer->guests; guest < end; guest++)
 		fprintf(script, "%s%#" PRIx64 ":%#" PRIx64 ",%#" PRIx64,
-			guest == world->guests ? "" : " ", guest->tsc_offset,
+			guest == computer->guests ? "" : " ", guest->tsc_offset,
 			guest->cores[0].vmcs / PAGE, guest->cores[1].vmcs / PAGE);
 	fputs("'\n", script);
-	for (const struct os *guest = world->guests; guest < end; guest++, step++)
+	for (const struct os *guest = computer->guests; guest < end; guest++, step++)
 		fprintf(script,
 			"\"${PERF:-perf}\" inject -i step-%d.data -o step-%d.data "
 			"--guest-data=guest-%d.data,%d,%#" PRIx64 "\n",
@@ -179,18 +181,18 @@ static void write_injection_script(struct world *world)
 	close_file(script);
 }
 
-void write_folder(struct world *world)
+void write_folder(struct computer *computer)
 {
-	FILE *args = create_file(path_in_folder(world, "args"));
+	FILE *args = create_file(path_in_folder(computer, "args"));
 
 	fputs("--symfs=.", args);
-	write_host_kernel(world, args);
-	write_guests(world, args);
+	write_host_kernel(computer, args);
+	write_guests(computer, args);
 	fputs("\n", args);
 	close_file(args);
-	write_programs(world);
-	if (has(world, TRAIT(GUEST_RAW)))
-		write_injection_script(world);
-	if (has(world, TRAIT(PIPE)))
-		close_file(create_file(path_in_folder(world, "piped")));
+	write_programs(computer);
+	if (has(computer, TRAIT(GUEST_RAW)))
+		write_injection_script(computer);
+	if (has(computer, TRAIT(PIPE)))
+		close_file(create_file(path_in_folder(computer, "piped")));
 }

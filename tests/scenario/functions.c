@@ -157,7 +157,7 @@ static void write_emulated_ptwrite(struct image *image)
 {
 	static const char marker[] = "\x0f\x0bperf,ptwrite  ";
 	uint32_t skip = emit_branch(image, OP_BRANCH, 128);
-	uint32_t jump = EMIT(image, OP_SPELL, 0, "\xeb.");
+	uint32_t jump = EMIT(image, OP_EMULATED_PTWRITE, 0, "\xeb.");
 
 	auxflow_text_string(&image->text, marker);
 	land(image, jump);

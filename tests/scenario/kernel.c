@@ -1,4 +1,4 @@
-/* A kernel in outline. It has the names that perf looks for, and Linux's order of a switch. */
+/* A small kernel. It has the names that perf looks for, and Linux's order of a switch. */
 #include "code.h"
 
 static void emit_hook(struct image *image, enum hook hook)

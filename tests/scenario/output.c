@@ -1,73 +1,75 @@
 /* What perf record does: open events, describe the start, and copy out the trace in rounds. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 
 #define AUX_TYPE_INTEL_BTS 2
 
-struct perf_event_attr common_attr(const struct world *world)
+struct perf_event_attr common_attr(const struct computer *computer)
 {
 	uint64_t sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
 
-	if (!has(world, TRAIT(PER_THREAD)))
+	if (!has(computer, TRAIT(PER_THREAD)))
 		sample_type |= PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	else if (!has(world, TRAIT(BTS) | TRAIT(NO_TSC)))
+	else if (!has(computer, TRAIT(BTS) | TRAIT(NO_TSC)))
 		sample_type |= PERF_SAMPLE_TIME;
 	return (struct perf_event_attr){
 		.sample_period = 1,
 		.sample_type = sample_type,
 		.read_format = PERF_FORMAT_ID,
 		.sample_id_all = 1,
-		.exclude_kernel = has(world, TRAIT(USER_ONLY)),
-		.exclude_hv = has(world, TRAIT(USER_ONLY)),
-		.exclude_user = has(world, TRAIT(KERNEL_ONLY)),
+		.exclude_kernel = has(computer, TRAIT(USER_ONLY)),
+		.exclude_hv = has(computer, TRAIT(USER_ONLY)),
+		.exclude_user = has(computer, TRAIT(KERNEL_ONLY)),
 	};
 }
 
-static uint32_t queue_count(const struct world *world)
+static uint32_t queue_count(const struct computer *computer)
 {
-	return has(world, TRAIT(PER_THREAD)) ? world->host.task_count : world->settings.cpus;
+	return has(computer, TRAIT(PER_THREAD)) ? computer->host.task_count
+						: computer->settings.cpus;
 }
 
-void add_event(struct world *world, enum event event, const char *name,
+void add_event(struct computer *computer, enum event event, const char *name,
 	       const struct perf_event_attr *attr)
 {
-	datafile_add_event(&world->host.file, name, attr, event_id(event, 0), queue_count(world));
+	datafile_add_event(&computer->host.file, name, attr, event_id(event, 0),
+			   queue_count(computer));
 }
 
-static struct perf_event_attr sideband_attr(const struct world *world)
+static struct perf_event_attr sideband_attr(const struct computer *computer)
 {
-	struct perf_event_attr attr = common_attr(world);
+	struct perf_event_attr attr = common_attr(computer);
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.exclude_kernel = attr.exclude_hv = attr.exclude_user = 0;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
-	attr.text_poke = has(world, TRAIT(TEXT_POKE));
-	attr.context_switch = !has(world, TRAIT(TRACEPOINT) | TRAIT(PER_THREAD));
+	attr.text_poke = has(computer, TRAIT(TEXT_POKE));
+	attr.context_switch = !has(computer, TRAIT(TRACEPOINT) | TRAIT(PER_THREAD));
 	return attr;
 }
 
-static void add_trace_event(struct world *world)
+static void add_trace_event(struct computer *computer)
 {
-	struct perf_event_attr attr = common_attr(world);
-	struct tracer_options options = trace_options(world);
+	struct perf_event_attr attr = common_attr(computer);
+	struct tracer_options options = trace_options(computer);
 
-	if (has(world, TRAIT(BTS))) {
+	if (has(computer, TRAIT(BTS))) {
 		attr.type = DATAFILE_BTS_PMU;
-		add_event(world, EVENT_TRACE, "intel_bts//u", &attr);
+		add_event(computer, EVENT_TRACE, "intel_bts//u", &attr);
 		return;
 	}
 	attr.type = DATAFILE_PT_PMU;
 	attr.config = tracer_config(&options);
-	if (has(world, TRAIT(POWER)))
+	if (has(computer, TRAIT(POWER)))
 		attr.config |= TRACER_CONFIG_POWER;
-	if (has(world, TRAIT(PTWRITE) | TRAIT(PTWRITE_FUP)))
+	if (has(computer, TRAIT(PTWRITE) | TRAIT(PTWRITE_FUP)))
 		attr.config |= TRACER_CONFIG_PTWRITE;
-	if (has(world, TRAIT(PTWRITE_FUP)))
+	if (has(computer, TRAIT(PTWRITE_FUP)))
 		attr.config |= TRACER_CONFIG_FUP_ON_PTWRITE;
-	if (has(world, TRAIT(EVENT_TRACE)))
+	if (has(computer, TRAIT(EVENT_TRACE)))
 		attr.config |= TRACER_CONFIG_EVENT_TRACE;
-	add_event(world, EVENT_TRACE,
+	add_event(computer, EVENT_TRACE,
 		  attr.exclude_kernel ? "intel_pt//u"
 		  : attr.exclude_user ? "intel_pt//k"
 				      : "intel_pt//",
@@ -96,24 +98,24 @@ static void write_id_index(struct datafile *file, struct task *const *tasks)
 	auxflow_text_free(&entries);
 }
 
-static void describe_ranges(const struct world *world, struct auxflow_text *text)
+static void describe_ranges(const struct computer *computer, struct auxflow_text *text)
 {
-	for (size_t i = 0; i < AUXFLOW_COUNT(world->ranges) && world->ranges[i].size; i++)
+	for (size_t i = 0; i < AUXFLOW_COUNT(computer->ranges) && computer->ranges[i].size; i++)
 		auxflow_text_printf(text, "%s%s %#x/%#x@%s", i ? "," : "",
-				    has(world, TRAIT(FILTER)) ? "filter" : "stop",
-				    PAGE + world->ranges[i].offset, world->ranges[i].size,
-				    world->filtered->path);
+				    has(computer, TRAIT(FILTER)) ? "filter" : "stop",
+				    PAGE + computer->ranges[i].offset, computer->ranges[i].size,
+				    computer->filtered->path);
 	must_append(text, "", 1);
 }
 
-static unsigned int switch_mode(const struct world *world)
+static unsigned int switch_mode(const struct computer *computer)
 {
-	if (has(world, TRAIT(PER_THREAD)))
+	if (has(computer, TRAIT(PER_THREAD)))
 		return 0;
-	return has(world, TRAIT(TRACEPOINT)) ? 1 : has(world, TRAIT(PER_TASK)) ? 2 : 3;
+	return has(computer, TRAIT(TRACEPOINT)) ? 1 : has(computer, TRAIT(PER_TASK)) ? 2 : 3;
 }
 
-static void write_trace_info(struct world *world)
+static void write_trace_info(struct computer *computer)
 {
 	const uint64_t bts[] = { AUX_TYPE_INTEL_BTS,
 				 DATAFILE_BTS_PMU,
@@ -124,43 +126,43 @@ static void write_trace_info(struct world *world)
 				 0 };
 	struct auxflow_text filter = { 0 };
 
-	if (has(world, TRAIT(BTS))) {
-		datafile_user_record(&world->host.file, AUXFLOW_RECORD_AUXTRACE_INFO, bts,
+	if (has(computer, TRAIT(BTS))) {
+		datafile_user_record(&computer->host.file, AUXFLOW_RECORD_AUXTRACE_INFO, bts,
 				     sizeof(bts));
 		return;
 	}
-	if (has(world, TRAIT(FILTER) | TRAIT(TRACE_STOP)))
-		describe_ranges(world, &filter);
-	datafile_pt_info(&world->host.file,
+	if (has(computer, TRAIT(FILTER) | TRAIT(TRACE_STOP)))
+		describe_ranges(computer, &filter);
+	datafile_pt_info(&computer->host.file,
 			 &(struct datafile_pt_info){
-				 .per_cpu = !has(world, TRAIT(PER_THREAD)),
-				 .snapshot = has(world, TRAIT(SNAPSHOT)),
-				 .switch_mode = switch_mode(world),
+				 .per_cpu = !has(computer, TRAIT(PER_THREAD)),
+				 .snapshot = has(computer, TRAIT(SNAPSHOT)),
+				 .switch_mode = switch_mode(computer),
 				 .filter = filter.data,
-				 .has_event_trace = has(world, TRAIT(EVENT_TRACE)),
+				 .has_event_trace = has(computer, TRAIT(EVENT_TRACE)),
 			 });
 	auxflow_text_free(&filter);
 }
 
 /* As perf inject --guest-data leaves it: an event whose ids name the vCPUs. */
-static void link_guest(struct world *world, const struct os *guest)
+static void link_guest(struct computer *computer, const struct os *guest)
 {
-	struct perf_event_attr attr = sideband_attr(world);
-	uint64_t first = event_id(EVENT_GUEST + (guest - world->guests), 0);
+	struct perf_event_attr attr = sideband_attr(computer);
+	uint64_t first = event_id(EVENT_GUEST + (guest - computer->guests), 0);
 	struct datafile_id ids[VCPUS];
 
 	attr.exclude_host = 1;
-	datafile_add_event(&world->host.file, "dummy:HG", &attr, first, VCPUS);
+	datafile_add_event(&computer->host.file, "dummy:HG", &attr, first, VCPUS);
 	for (int i = 0; i < VCPUS; i++)
 		ids[i] = (struct datafile_id){
 			first + i, i, -1, guest->cores[i].host_thread->tid, guest->machine_pid, i
 		};
-	datafile_id_index(&world->host.file, ids, VCPUS);
+	datafile_id_index(&computer->host.file, ids, VCPUS);
 }
 
-static void open_guest_recording(struct world *world, struct os *guest)
+static void open_guest_recording(struct computer *computer, struct os *guest)
 {
-	struct perf_event_attr attr = sideband_attr(world);
+	struct perf_event_attr attr = sideband_attr(computer);
 
 	datafile_describe_host(&guest->file, VCPUS);
 	datafile_add_event(&guest->file, "dummy:HG", &attr, event_id(EVENT_SIDEBAND, 0), VCPUS);
@@ -168,27 +170,27 @@ static void open_guest_recording(struct world *world, struct os *guest)
 	write_id_index(&guest->file, NULL);
 }
 
-void output_open(struct world *world)
+void output_open(struct computer *computer)
 {
-	struct datafile *file = &world->host.file;
-	struct perf_event_attr sideband = sideband_attr(world);
+	struct datafile *file = &computer->host.file;
+	struct perf_event_attr sideband = sideband_attr(computer);
 
-	datafile_describe_host(file, world->settings.cpus);
-	add_trace_event(world);
-	add_sampled_events(world);
-	add_event(world, EVENT_SIDEBAND, "dummy:HG", &sideband);
+	datafile_describe_host(file, computer->settings.cpus);
+	add_trace_event(computer);
+	add_sampled_events(computer);
+	add_event(computer, EVENT_SIDEBAND, "dummy:HG", &sideband);
 	datafile_time_conversion(file);
-	write_id_index(file, has(world, TRAIT(PER_THREAD)) ? world->host.tasks : NULL);
-	write_trace_info(world);
-	describe_system(world, &world->host);
-	for (uint32_t i = 0; i < world->settings.guests; i++) {
-		struct os *guest = &world->guests[i];
+	write_id_index(file, has(computer, TRAIT(PER_THREAD)) ? computer->host.tasks : NULL);
+	write_trace_info(computer);
+	describe_system(computer, &computer->host);
+	for (uint32_t i = 0; i < computer->settings.guests; i++) {
+		struct os *guest = &computer->guests[i];
 
-		if (has(world, TRAIT(GUEST_RAW)))
-			open_guest_recording(world, guest);
-		else if (has(world, TRAIT(GUEST_SIDEBAND)) && !guest->forgotten)
-			link_guest(world, guest);
-		describe_system(world, guest);
+		if (has(computer, TRAIT(GUEST_RAW)))
+			open_guest_recording(computer, guest);
+		else if (has(computer, TRAIT(GUEST_SIDEBAND)) && !guest->forgotten)
+			link_guest(computer, guest);
+		describe_system(computer, guest);
 	}
 	datafile_user_record(file, AUXFLOW_RECORD_FINISHED_INIT, NULL, 0);
 }
@@ -199,15 +201,16 @@ static void copy_trace(struct cpu *cpu, size_t start)
 
 	if (start == bytes->length)
 		return;
-	datafile_aux(&cpu->world->host.file, &(struct auxflow_aux_data){
-						     .bytes = (const uint8_t *)bytes->data + start,
-						     .size = bytes->length - start,
-						     .offset = start,
-						     .reference = cpu->time,
-						     .queue = cpu->number,
-						     .cpu = (int32_t)cpu->number,
-						     .tid = -1,
-					     });
+	datafile_aux(&cpu->computer->host.file,
+		     &(struct auxflow_aux_data){
+			     .bytes = (const uint8_t *)bytes->data + start,
+			     .size = bytes->length - start,
+			     .offset = start,
+			     .reference = cpu->time,
+			     .queue = cpu->number,
+			     .cpu = (int32_t)cpu->number,
+			     .tid = -1,
+		     });
 	cpu->bytes_taken = bytes->length;
 }
 
@@ -215,79 +218,79 @@ static void copy_trace(struct cpu *cpu, size_t start)
 static void take_snapshot(struct cpu *cpu)
 {
 	size_t length = cpu->tracer.bytes.length, fresh = length - cpu->bytes_taken;
-	size_t size = fresh / 2 + draw_below(&cpu->world->random, 2 * fresh + 1000);
+	size_t size = fresh / 2 + draw_below(&cpu->computer->random, 2 * fresh + 1000);
 
 	copy_trace(cpu, size < length ? length - size : 0);
 }
 
 static void drain_cpu(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_TRACE);
 
-	if (has(world, TRAIT(TRUNCATED)) && cpu->bytes_taken) {
+	if (has(computer, TRAIT(TRUNCATED)) && cpu->bytes_taken) {
 		note(cpu, "+fault:truncated", 0, 0);
-		datafile_aux_written(&world->host.file, &stamp, cpu->bytes_taken,
+		datafile_aux_written(&computer->host.file, &stamp, cpu->bytes_taken,
 				     cpu->tracer.bytes.length - cpu->bytes_taken,
 				     PERF_AUX_FLAG_TRUNCATED);
 	}
-	if (has(world, TRAIT(STORED_ERRORS)))
+	if (has(computer, TRAIT(STORED_ERRORS)))
 		record_stored_errors(cpu);
-	if (has(world, TRAIT(SNAPSHOT)))
+	if (has(computer, TRAIT(SNAPSHOT)))
 		take_snapshot(cpu);
-	else if (!has(world, TRAIT(AUX_SAMPLE)))
+	else if (!has(computer, TRAIT(AUX_SAMPLE)))
 		copy_trace(cpu, cpu->bytes_taken);
 }
 
-static void drain_task(struct world *world, uint32_t number)
+static void drain_task(struct computer *computer, uint32_t number)
 {
-	struct task *task = world->host.tasks[number];
+	struct task *task = computer->host.tasks[number];
 	struct auxflow_text *records = &task->trace;
 
 	if (records->length)
 		task->trace_offset += datafile_aux(
-			&world->host.file,
+			&computer->host.file,
 			&(struct auxflow_aux_data){ .bytes = (const uint8_t *)records->data,
 						    .size = records->length,
 						    .offset = task->trace_offset,
-						    .reference = world->cpus[0].time,
+						    .reference = computer->cpus[0].time,
 						    .queue = number,
 						    .cpu = -1,
 						    .tid = task->tid });
 	auxflow_text_free(records);
 }
 
-void output_round(struct world *world, bool last)
+void output_round(struct computer *computer, bool last)
 {
-	bool per_task = has(world, TRAIT(PER_THREAD));
+	bool per_task = has(computer, TRAIT(PER_THREAD));
 
-	for (uint32_t i = 0; i < queue_count(world); i++) {
+	for (uint32_t i = 0; i < queue_count(computer); i++) {
 		if (per_task)
-			drain_task(world, i);
+			drain_task(computer, i);
 		else
-			drain_cpu(&world->cpus[i]);
+			drain_cpu(&computer->cpus[i]);
 	}
 	/* Without times, a thread's trace is decoded at its end. */
-	if (last && !(common_attr(world).sample_type & PERF_SAMPLE_TIME)) {
-		for (uint32_t i = world->host.task_count; i--;)
-			record_exit(world->cpus, world->host.tasks[i]);
+	if (last && !(common_attr(computer).sample_type & PERF_SAMPLE_TIME)) {
+		for (uint32_t i = computer->host.task_count; i--;)
+			record_exit(computer->cpus, computer->host.tasks[i]);
 	}
-	datafile_finish_round(&world->host.file);
+	datafile_finish_round(&computer->host.file);
 }
 
-void output_close(struct world *world)
+void output_close(struct computer *computer)
 {
-	datafile_save(&world->host.file, path_in_folder(world, "perf.data"),
-		      has(world, TRAIT(PIPE))	     ? DATAFILE_PIPE
-		      : has(world, TRAIT(KCORE_DIR)) ? DATAFILE_DIRECTORY
-						     : DATAFILE_FILE);
-	datafile_free(&world->host.file);
-	for (uint32_t i = 0; i < world->settings.guests; i++) {
-		struct os *guest = &world->guests[i];
+	datafile_save(&computer->host.file, path_in_folder(computer, "perf.data"),
+		      has(computer, TRAIT(PIPE))	? DATAFILE_PIPE
+		      : has(computer, TRAIT(KCORE_DIR)) ? DATAFILE_DIRECTORY
+							: DATAFILE_FILE);
+	datafile_free(&computer->host.file);
+	for (uint32_t i = 0; i < computer->settings.guests; i++) {
+		struct os *guest = &computer->guests[i];
 
-		if (has(world, TRAIT(GUEST_RAW)))
+		if (has(computer, TRAIT(GUEST_RAW)))
 			datafile_save(&guest->file,
-				      path_in_folder(world, "guest-%d.data", guest->machine_pid),
+				      path_in_folder(computer, "guest-%d.data", guest->machine_pid),
 				      DATAFILE_DIRECTORY);
 		datafile_free(&guest->file);
 	}

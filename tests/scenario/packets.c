@@ -1,5 +1,5 @@
 /* The packets that are not control flow. libipt 2.0 cannot encode Event Trace or PEBS blocks. */
-#include "world.h"
+#include "computer.h"
 
 enum {
 	CFE_INTERRUPT = 1,
@@ -53,7 +53,7 @@ void trace_iflag(struct cpu *cpu)
 {
 	struct tracer *tracer = &cpu->tracer;
 
-	if (!has(cpu->world, TRAIT(EVENT_TRACE)) ||
+	if (!has(cpu->computer, TRAIT(EVENT_TRACE)) ||
 	    tracer->context.interrupt_flag == cpu->core->iflag)
 		return;
 	tracer->context.interrupt_flag = cpu->core->iflag;
@@ -67,10 +67,10 @@ void trace_interrupt_event(struct cpu *cpu, enum entry entry)
 {
 	uint8_t vector = entry == ENTRY_TIMER ? 236 : entry == ENTRY_NMI ? 2 : 14;
 
-	if (!has(cpu->world, TRAIT(EVENT_TRACE)) || !trace_catch_up(cpu))
+	if (!has(cpu->computer, TRAIT(EVENT_TRACE)) || !trace_catch_up(cpu))
 		return;
 	if (entry == ENTRY_PAGE_FAULT)
-		write_evd(cpu, EVD_FAULT_ADDRESS, draw(&cpu->world->random) >> 17);
+		write_evd(cpu, EVD_FAULT_ADDRESS, draw(&cpu->computer->random) >> 17);
 	write_cfe(cpu, CFE_INTERRUPT, vector);
 	note(cpu, "+interrupt", current_ip(cpu), vector);
 }
@@ -79,14 +79,14 @@ void trace_transfer_event(struct cpu *cpu, enum transfer kind, uint64_t from)
 {
 	if (kind == TRANSFER_ABORT)
 		write_tsx(cpu, false, true);
-	if (!has(cpu->world, TRAIT(EVENT_TRACE)))
+	if (!has(cpu->computer, TRAIT(EVENT_TRACE)))
 		return;
 	if (kind == TRANSFER_IRET || kind == TRANSFER_VMENTRY) {
 		write_cfe(cpu, CFE_HAS_IP | (kind == TRANSFER_IRET ? CFE_IRET : CFE_VMENTRY), 0);
 		tracer_ip(&cpu->tracer, ppt_fup, from);
 	} else if (kind == TRANSFER_VMEXIT) {
-		write_evd(cpu, EVD_EXIT_QUALIFICATION, draw_below(&cpu->world->random, 0x200));
-		write_evd(cpu, EVD_EXIT_REASON, draw_below(&cpu->world->random, 50));
+		write_evd(cpu, EVD_EXIT_QUALIFICATION, draw_below(&cpu->computer->random, 0x200));
+		write_evd(cpu, EVD_EXIT_REASON, draw_below(&cpu->computer->random, 50));
 		write_cfe(cpu, CFE_VMEXIT, 0);
 	}
 }
@@ -103,7 +103,7 @@ void trace_transaction(struct cpu *cpu, bool begin)
 
 void trace_ptwrite(struct cpu *cpu, uint64_t payload, unsigned int size)
 {
-	struct pt_packet_ptw ptw = { payload, size == 8, has(cpu->world, TRAIT(PTWRITE_FUP)) };
+	struct pt_packet_ptw ptw = { payload, size == 8, has(cpu->computer, TRAIT(PTWRITE_FUP)) };
 
 	if (!is_writing(cpu))
 		return;
@@ -117,7 +117,7 @@ void trace_ptwrite(struct cpu *cpu, uint64_t payload, unsigned int size)
 void trace_sleep(struct cpu *cpu, uint64_t until)
 {
 	struct tracer *tracer = &cpu->tracer;
-	uint8_t state = draw_below(&cpu->world->random, 7);
+	uint8_t state = draw_below(&cpu->computer->random, 7);
 	const struct pt_packet falling_asleep[] = {
 		{ .type = ppt_mwait, .payload.mwait = { state << 4, 1 } },
 		{ .type = ppt_pwre, .payload.pwre.state = state },
@@ -125,7 +125,7 @@ void trace_sleep(struct cpu *cpu, uint64_t until)
 	};
 	struct pt_packet_pwrx waking = { state, state, .interrupt = 1 };
 
-	if (!has(cpu->world, TRAIT(POWER)) || !is_writing(cpu))
+	if (!has(cpu->computer, TRAIT(POWER)) || !is_writing(cpu))
 		return;
 	for (size_t i = 0; i < AUXFLOW_COUNT(falling_asleep); i++)
 		tracer_packet(tracer, falling_asleep[i]);
@@ -133,7 +133,7 @@ void trace_sleep(struct cpu *cpu, uint64_t until)
 	note(cpu, "+mwait", current_ip(cpu), state);
 	tracer_sleep_until(tracer, until);
 	tracer_timestamp(tracer);
-	tracer_frequency(tracer, 20 + 4 * draw_below(&cpu->world->random, 3));
+	tracer_frequency(tracer, 20 + 4 * draw_below(&cpu->computer->random, 3));
 	tracer_packet(tracer, (struct pt_packet){ .type = ppt_pwrx, .payload.pwrx = waking });
 }
 
@@ -152,19 +152,19 @@ static void write_processor_state(struct cpu *cpu, uint64_t *values)
 	uint64_t ip = values[1] = current_ip(cpu);
 	uint64_t branches[] = { ip - 9, ip, 7, ip - 40, ip - 20, UINT64_C(1) << 63 | 3 };
 
-	write_block(cpu, BLOCK_REGISTERS, one_in(&cpu->world->random, 4) ? 4 : 8, values, 18);
+	write_block(cpu, BLOCK_REGISTERS, one_in(&cpu->computer->random, 4) ? 4 : 8, values, 18);
 	write_block(cpu, BLOCK_XMM, 8, values + 2, 4);
 	write_block(cpu, BLOCK_LBR, 8, branches, AUXFLOW_COUNT(branches));
 }
 
 void trace_pebs(struct cpu *cpu)
 {
-	uint64_t counters = 1 + draw_below(&cpu->world->random, 3);
+	uint64_t counters = 1 + draw_below(&cpu->computer->random, 3);
 	uint64_t basic[] = { current_ip(cpu), counters, cpu->time }, values[18];
-	bool has_ip = one_in(&cpu->world->random, 2);
+	bool has_ip = one_in(&cpu->computer->random, 2);
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(values); i++)
-		values[i] = draw(&cpu->world->random) >> 20;
+		values[i] = draw(&cpu->computer->random) >> 20;
 	write_block(cpu, BLOCK_BASIC, 8, basic, AUXFLOW_COUNT(basic));
 	if (counters & 2)
 		write_block(cpu, BLOCK_MEMORY, 8, (uint64_t[]){ values[0], 1, values[1] % 300, 0 },
@@ -183,7 +183,7 @@ void trace_pebs(struct cpu *cpu)
 /* A byte that starts no packet, or packets that the code does not ask for. */
 void trace_nonsense(struct cpu *cpu)
 {
-	uint32_t choice = draw_below(&cpu->world->random, 3);
+	uint32_t choice = draw_below(&cpu->computer->random, 3);
 
 	note(cpu, "+fault:packet", current_ip(cpu), choice);
 	if (choice == 0)

@@ -1,5 +1,5 @@
 /* The host kernel rewrites itself: a jump label flips, and a trampoline comes and goes. */
-#include "world.h"
+#include "computer.h"
 
 #define TRAMPOLINE_ADDRESS UINT64_C(0xffffffffc0800000)
 #define POKE_TICKS 30000
@@ -10,16 +10,16 @@
 
 bool text_is_stable(const struct cpu *cpu)
 {
-	uint64_t phase = (cpu->time - cpu->world->start) % POKE_TICKS;
+	uint64_t phase = (cpu->time - cpu->computer->start) % POKE_TICKS;
 
-	return has(cpu->world, TRAIT(TEXT_POKE)) && !in_guest(cpu) && phase > 2 * QUIET_TICKS &&
+	return has(cpu->computer, TRAIT(TEXT_POKE)) && !in_guest(cpu) && phase > 2 * QUIET_TICKS &&
 	       phase < POKE_TICKS - QUIET_TICKS;
 }
 
 /* As Linux does it: a breakpoint first, then the tail, then the first byte. */
 static void poke_site(struct cpu *cpu, enum entry site, uint8_t opcode, uint64_t target)
 {
-	struct place place = entry_of(&cpu->world->host.kernel, site);
+	struct place place = entry_of(&cpu->computer->host.kernel, site);
 	uint8_t *text = (uint8_t *)place.mapping->image->text.data + op_at(place)->offset;
 	uint64_t address = address_of(place);
 	uint8_t wanted[SITE_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
@@ -39,49 +39,50 @@ static void poke_site(struct cpu *cpu, enum entry site, uint8_t opcode, uint64_t
 
 static void flip_label(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
-	struct place target = entry_of(&world->host.kernel, ENTRY_JUMP_LABEL);
+	struct computer *computer = cpu->computer;
+	struct place target = entry_of(&computer->host.kernel, ENTRY_JUMP_LABEL);
 
 	target.op = op_at(target)->target;
-	world->label_on = !world->label_on;
-	poke_site(cpu, ENTRY_JUMP_LABEL, world->label_on ? 0xe9 : 0, address_of(target));
+	computer->label_on = !computer->label_on;
+	poke_site(cpu, ENTRY_JUMP_LABEL, computer->label_on ? 0xe9 : 0, address_of(target));
 }
 
 /* Each trampoline has other code at the same address. */
 static void add_trampoline(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
-	struct image *image = add_image(world, "ftrace_trampoline");
+	struct computer *computer = cpu->computer;
+	struct image *image = add_image(computer, "ftrace_trampoline");
 
 	generate_functions(image, "trampoline", 0, false);
 	image->entries[ENTRY_MAIN] = image->functions[image->function_count - 1].first_op;
-	world->trampoline = (struct mapping){ image, TRAMPOLINE_ADDRESS };
+	computer->trampoline = (struct mapping){ image, TRAMPOLINE_ADDRESS };
 	record_trampoline(cpu, false);
 	record_text_poke(cpu, TRAMPOLINE_ADDRESS, NULL, 0, image->text.data, image->text.length);
-	poke_site(cpu, ENTRY_CALL_SITE, 0xe8, address_of(entry_of(&world->trampoline, ENTRY_MAIN)));
-	world->call_on = true;
+	poke_site(cpu, ENTRY_CALL_SITE, 0xe8,
+		  address_of(entry_of(&computer->trampoline, ENTRY_MAIN)));
+	computer->call_on = true;
 }
 
 static void remove_trampoline(struct cpu *cpu)
 {
-	const struct auxflow_text *text = &cpu->world->trampoline.image->text;
+	const struct auxflow_text *text = &cpu->computer->trampoline.image->text;
 
 	poke_site(cpu, ENTRY_CALL_SITE, 0, 0);
 	record_text_poke(cpu, TRAMPOLINE_ADDRESS, text->data, text->length, NULL, 0);
 	record_trampoline(cpu, true);
-	cpu->world->call_on = false;
+	cpu->computer->call_on = false;
 }
 
 void poke_if_due(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 
-	if (world->pokes == MOST_POKES ||
-	    cpu->time < world->start + (uint64_t)(world->pokes + 1) * POKE_TICKS)
+	if (computer->pokes == MOST_POKES ||
+	    cpu->time < computer->start + (uint64_t)(computer->pokes + 1) * POKE_TICKS)
 		return;
-	if (world->pokes++ % 2)
+	if (computer->pokes++ % 2)
 		flip_label(cpu);
-	else if (world->call_on)
+	else if (computer->call_on)
 		remove_trampoline(cpu);
 	else
 		add_trampoline(cpu);

@@ -1,6 +1,6 @@
 /* The events that are recorded beside the trace, and their samples. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 
 #define SWITCH_TRACEPOINT 316
 #define AUX_SAMPLE_BYTES 512
@@ -87,10 +87,10 @@ static void put_tracing_data(struct auxflow_text *to)
 	put_sized(to, "");     /* command lines */
 }
 
-static struct perf_event_attr sampled_attr(const struct world *world, uint32_t type,
+static struct perf_event_attr sampled_attr(const struct computer *computer, uint32_t type,
 					   uint64_t config, uint64_t sample_type)
 {
-	struct perf_event_attr attr = common_attr(world);
+	struct perf_event_attr attr = common_attr(computer);
 
 	attr.type = type;
 	attr.config = config;
@@ -99,63 +99,63 @@ static struct perf_event_attr sampled_attr(const struct world *world, uint32_t t
 	return attr;
 }
 
-static void add_counters(struct world *world)
+static void add_counters(struct computer *computer)
 {
 	for (int i = 0; i < COUNTERS; i++) {
 		struct perf_event_attr attr =
-			sampled_attr(world, PERF_TYPE_HARDWARE, counters[i].config,
+			sampled_attr(computer, PERF_TYPE_HARDWARE, counters[i].config,
 				     PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN);
 
 		attr.read_format |= counters[i].format;
-		if (has(world, TRAIT(COUNTERS_LOST)))
+		if (has(computer, TRAIT(COUNTERS_LOST)))
 			attr.read_format |= FORMAT_LOST;
 		if (!counters[i].members)
 			attr.sample_period = 0;
-		add_event(world, EVENT_COUNTER + i, counters[i].name, &attr);
+		add_event(computer, EVENT_COUNTER + i, counters[i].name, &attr);
 	}
 }
 
-static void add_pebs_events(struct world *world)
+static void add_pebs_events(struct computer *computer)
 {
 	struct perf_event_attr branches = sampled_attr(
-		world, PERF_TYPE_RAW, 0xc4, PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_INTR);
+		computer, PERF_TYPE_RAW, 0xc4, PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_INTR);
 	struct perf_event_attr loads =
-		sampled_attr(world, PERF_TYPE_RAW, 0x5d0, PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT);
+		sampled_attr(computer, PERF_TYPE_RAW, 0x5d0, PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT);
 
 	branches.aux_output = loads.aux_output = 1;
 	branches.precise_ip = loads.precise_ip = 1;
 	branches.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
 	branches.sample_regs_intr = 0xf00ff03ff;
-	add_event(world, EVENT_PEBS_BRANCHES, "branch-instructions:p", &branches);
-	add_event(world, EVENT_PEBS_LOADS, "mem-loads:p", &loads);
+	add_event(computer, EVENT_PEBS_BRANCHES, "branch-instructions:p", &branches);
+	add_event(computer, EVENT_PEBS_LOADS, "mem-loads:p", &loads);
 }
 
-void add_sampled_events(struct world *world)
+void add_sampled_events(struct computer *computer)
 {
 	struct perf_event_attr attr;
 
-	if (has(world, TRAIT(TRACEPOINT))) {
-		attr = sampled_attr(world, PERF_TYPE_TRACEPOINT, SWITCH_TRACEPOINT,
+	if (has(computer, TRAIT(TRACEPOINT))) {
+		attr = sampled_attr(computer, PERF_TYPE_TRACEPOINT, SWITCH_TRACEPOINT,
 				    PERF_SAMPLE_RAW);
-		add_event(world, EVENT_SWITCH, "sched:sched_switch", &attr);
-		put_tracing_data(&world->host.file.features[DATAFILE_TRACING_DATA]);
+		add_event(computer, EVENT_SWITCH, "sched:sched_switch", &attr);
+		put_tracing_data(&computer->host.file.features[DATAFILE_TRACING_DATA]);
 	}
-	if (has(world, TRAIT(CYCLES))) {
-		attr = sampled_attr(world, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0);
-		add_event(world, EVENT_CYCLES, "cycles", &attr);
+	if (has(computer, TRAIT(CYCLES))) {
+		attr = sampled_attr(computer, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0);
+		add_event(computer, EVENT_CYCLES, "cycles", &attr);
 	}
-	if (has(world, TRAIT(AUX_SAMPLE))) {
-		attr = sampled_attr(world, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES,
+	if (has(computer, TRAIT(AUX_SAMPLE))) {
+		attr = sampled_attr(computer, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES,
 				    PERF_SAMPLE_AUX);
 		attr.aux_sample_size = AUX_SAMPLE_BYTES;
 		/* perf record leaves an index of AUX data, though an empty one. */
-		datafile_put64(&world->host.file.features[DATAFILE_AUX_INDEX], 0);
-		add_event(world, EVENT_AUX_SAMPLE, "branch-misses:u", &attr);
+		datafile_put64(&computer->host.file.features[DATAFILE_AUX_INDEX], 0);
+		add_event(computer, EVENT_AUX_SAMPLE, "branch-misses:u", &attr);
 	}
-	if (has(world, TRAIT(PEBS)))
-		add_pebs_events(world);
-	if (has(world, TRAIT(COUNTERS) | TRAIT(COUNTERS_LOST)))
-		add_counters(world);
+	if (has(computer, TRAIT(PEBS)))
+		add_pebs_events(computer);
+	if (has(computer, TRAIT(COUNTERS) | TRAIT(COUNTERS_LOST)))
+		add_counters(computer);
 }
 
 void record_switch_sample(struct cpu *cpu)
@@ -175,7 +175,8 @@ void record_switch_sample(struct cpu *cpu)
 
 	memcpy(raw.previous_comm, previous->comm, sizeof(raw.previous_comm));
 	memcpy(raw.next_comm, next->comm, sizeof(raw.next_comm));
-	datafile_sample(&cpu->world->host.file, &stamp, current_ip(cpu), 0, 1, &raw, sizeof(raw));
+	datafile_sample(&cpu->computer->host.file, &stamp, current_ip(cpu), 0, 1, &raw,
+			sizeof(raw));
 }
 
 /* Takes @rest. */
@@ -185,7 +186,7 @@ static void write_sample(struct cpu *cpu, enum event event, struct auxflow_text 
 
 	if (!in_kernel(cpu->sampled_ip))
 		stamp.misc = PERF_RECORD_MISC_USER;
-	datafile_sample(&cpu->world->host.file, &stamp, cpu->sampled_ip, 0, PERIOD, rest.data,
+	datafile_sample(&cpu->computer->host.file, &stamp, cpu->sampled_ip, 0, PERIOD, rest.data,
 			rest.length);
 	auxflow_text_free(&rest);
 }
@@ -193,8 +194,8 @@ static void write_sample(struct cpu *cpu, enum event event, struct auxflow_text 
 static void put_times(struct auxflow_text *to, const struct cpu *cpu, uint64_t format)
 {
 	if (format & TIMES) {
-		datafile_put64(to, cpu->time - cpu->world->start);
-		datafile_put64(to, (cpu->time - cpu->world->start) / 2);
+		datafile_put64(to, cpu->time - cpu->computer->start);
+		datafile_put64(to, (cpu->time - cpu->computer->start) / 2);
 	}
 }
 
@@ -209,7 +210,8 @@ static void put_counter_values(struct auxflow_text *to, struct cpu *cpu, unsigne
 	}
 	for (unsigned int i = first; i < first + leader->members; i++) {
 		/* Some members stand still. */
-		uint64_t increase = i == first ? PERIOD : 37 * draw_below(&cpu->world->random, 4);
+		uint64_t increase =
+			i == first ? PERIOD : 37 * draw_below(&cpu->computer->random, 4);
 
 		datafile_put64(to, cpu->counters[i] += increase);
 		if (increase)
@@ -217,7 +219,7 @@ static void put_counter_values(struct auxflow_text *to, struct cpu *cpu, unsigne
 		if (!is_group)
 			put_times(to, cpu, leader->format);
 		datafile_put64(to, event_id(EVENT_COUNTER + i, cpu->number));
-		if (has(cpu->world, TRAIT(COUNTERS_LOST)))
+		if (has(cpu->computer, TRAIT(COUNTERS_LOST)))
 			datafile_put64(to, 1 + cpu->counters[i] % 7);
 	}
 }
@@ -225,7 +227,7 @@ static void put_counter_values(struct auxflow_text *to, struct cpu *cpu, unsigne
 static void sample_counters(struct cpu *cpu)
 {
 	struct auxflow_text rest = { 0 };
-	unsigned int first = draw_below(&cpu->world->random, COUNTERS);
+	unsigned int first = draw_below(&cpu->computer->random, COUNTERS);
 
 	while (!counters[first].members)
 		first--;
@@ -251,13 +253,13 @@ static void sample_trace(struct cpu *cpu)
 
 void record_sample(struct cpu *cpu)
 {
-	if (has(cpu->world, TRAIT(CYCLES))) {
+	if (has(cpu->computer, TRAIT(CYCLES))) {
 		note(cpu, "+cycles", cpu->sampled_ip, 0);
 		write_sample(cpu, EVENT_CYCLES, (struct auxflow_text){ 0 });
 	}
-	if (has(cpu->world, TRAIT(COUNTERS) | TRAIT(COUNTERS_LOST)))
+	if (has(cpu->computer, TRAIT(COUNTERS) | TRAIT(COUNTERS_LOST)))
 		sample_counters(cpu);
-	if (has(cpu->world, TRAIT(AUX_SAMPLE)))
+	if (has(cpu->computer, TRAIT(AUX_SAMPLE)))
 		sample_trace(cpu);
 	cpu->sampled_ip = 0;
 }
@@ -280,7 +282,7 @@ void record_stored_errors(struct cpu *cpu)
 		must_append(&body, message, layout == 2 ? (int)sizeof(message) : length + 1);
 		if (layout == 2)
 			must_append(&body, (uint32_t[]){ 4321, 3 }, 2 * sizeof(uint32_t));
-		datafile_user_record(&cpu->world->host.file, AUXFLOW_RECORD_AUXTRACE_ERROR,
+		datafile_user_record(&cpu->computer->host.file, AUXFLOW_RECORD_AUXTRACE_ERROR,
 				     body.data, body.length);
 		auxflow_text_free(&body);
 	}

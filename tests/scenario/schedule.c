@@ -1,5 +1,5 @@
 /* What the simulated kernels do at their hooks: switch tasks, and start and end processes. */
-#include "world.h"
+#include "computer.h"
 
 /* A task that has left one CPU reaches another no sooner than this, in any CPU's trace. */
 #define MIGRATION_TICKS 8000
@@ -24,26 +24,26 @@ static struct task *choose_task(struct cpu *cpu)
 /* Each accident happens once, on a CPU of its own, a third of the way through. */
 static bool plant(struct cpu *cpu, uint64_t trait, uint32_t victim, const char *kind)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 
-	if (!has(world, trait & ~world->planted) || in_guest(cpu) ||
-	    cpu->number != victim % world->settings.cpus ||
-	    world->branches < world->settings.branches / 3)
+	if (!has(computer, trait & ~computer->planted) || in_guest(cpu) ||
+	    cpu->number != victim % computer->settings.cpus ||
+	    computer->branches < computer->settings.branches / 3)
 		return false;
-	world->planted |= trait;
+	computer->planted |= trait;
 	note(cpu, kind, current_ip(cpu), 0);
 	return true;
 }
 
 static enum switch_style choose_style(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 
-	if (in_guest(cpu) || has(world, TRAIT(TRACEPOINT)))
+	if (in_guest(cpu) || has(computer, TRAIT(TRACEPOINT)))
 		return SWITCH_EARLY;
-	if (has(world, TRAIT(WORKLOAD) | TRAIT(PER_THREAD) | TRAIT(TRACE_STOP)))
+	if (has(computer, TRAIT(WORKLOAD) | TRAIT(PER_THREAD) | TRAIT(TRACE_STOP)))
 		return SWITCH_GAP;
-	return draw_below(&world->random, SWITCH_STYLES);
+	return draw_below(&computer->random, SWITCH_STYLES);
 }
 
 static void pick(struct cpu *cpu)
@@ -81,7 +81,7 @@ static void begin_switch(struct cpu *cpu)
 		cpu->time += 10;
 		record_switch(cpu, core, false);
 	}
-	if (core->style == SWITCH_GAP && one_in(&cpu->world->random, 2))
+	if (core->style == SWITCH_GAP && one_in(&cpu->computer->random, 2))
 		trace_disable(cpu);
 	if (core->style != SWITCH_GAP && plant(cpu, TRAIT(SWITCH_OVERFLOW), 0, "+fault:overflow"))
 		trace_overflow_begin(cpu);
@@ -113,7 +113,7 @@ static void finish_switch(struct cpu *cpu)
 	previous->ready_at = cpu->time + MIGRATION_TICKS;
 	if (previous->sleeping)
 		previous->ready_at +=
-			draw_below(&cpu->world->random, 2 * cpu->world->settings.slice);
+			draw_below(&cpu->computer->random, 2 * cpu->computer->settings.slice);
 	trace_overflow_end(cpu);
 	if (!in_guest(cpu) && !cpu->enabled && core->task->process->traced)
 		trace_enable(cpu);
@@ -126,14 +126,14 @@ static void fork_process(struct cpu *cpu)
 {
 	struct os *os = cpu->core->os;
 	const struct task *parent = cpu->core->task;
-	struct process *process = add_process(cpu->world, os, NULL);
+	struct process *process = add_process(cpu->computer, os, NULL);
 	struct place start = { &process->maps[MAP_PROGRAM], parent->stack[0].place.op };
 	struct task *child;
 
 	memcpy(process->maps, parent->process->maps, sizeof(process->maps));
 	process->parent = parent->process->pid;
 	process->page_table = parent->process->page_table + (uint64_t)os->task_count * PAGE;
-	child = add_task(cpu->world, os, process, start);
+	child = add_task(cpu->computer, os, process, start);
 	child->is_child = true;
 	child->ready_at = cpu->time + MIGRATION_TICKS;
 	os->children++;
@@ -145,7 +145,7 @@ static void exec_tool(struct cpu *cpu)
 {
 	struct task *task = cpu->core->task;
 
-	load_program(cpu->world, cpu->core->os, task->process, cpu->core->os->tool);
+	load_program(cpu->computer, cpu->core->os, task->process, cpu->core->os->tool);
 	task->stack[0].place = entry_of(&task->process->maps[MAP_PROGRAM], ENTRY_MAIN);
 	strcpy(task->comm, "tool");
 	record_exec(cpu);

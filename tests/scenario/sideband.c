@@ -1,6 +1,6 @@
 /* The records that kernels write beside the trace, and where those of a guest end up. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 
 /* A record about to be written. It has no file if nobody records this system's sideband. */
 struct sender {
@@ -19,7 +19,7 @@ struct datafile_stamp host_stamp(const struct cpu *cpu, enum event event)
 }
 
 /* With no @cpu the record is one of those that describe the start, and has no time. */
-static struct sender sender_for(struct world *world, struct core *core, const struct cpu *cpu,
+static struct sender sender_for(struct computer *computer, struct core *core, const struct cpu *cpu,
 				const struct task *task)
 {
 	struct os *os = core->os;
@@ -32,11 +32,11 @@ static struct sender sender_for(struct world *world, struct core *core, const st
 		.user_mode = PERF_RECORD_MISC_USER,
 	};
 
-	if (!os->machine_pid || has(world, TRAIT(GUEST_RAW)))
+	if (!os->machine_pid || has(computer, TRAIT(GUEST_RAW)))
 		return sender;
-	sender.file =
-		has(world, TRAIT(GUEST_SIDEBAND)) && !os->forgotten ? &world->host.file : NULL;
-	sender.stamp.id = event_id(EVENT_GUEST + (os - world->guests), core->number);
+	sender.file = has(computer, TRAIT(GUEST_SIDEBAND)) && !os->forgotten ? &computer->host.file
+									     : NULL;
+	sender.stamp.id = event_id(EVENT_GUEST + (os - computer->guests), core->number);
 	sender.stamp.cpu = cpu ? (int32_t)cpu->number : 0;
 	sender.stamp.misc = sender.kernel_mode = PERF_RECORD_MISC_GUEST_KERNEL;
 	sender.user_mode = PERF_RECORD_MISC_GUEST_USER;
@@ -45,7 +45,7 @@ static struct sender sender_for(struct world *world, struct core *core, const st
 
 static struct sender current_sender(struct cpu *cpu)
 {
-	struct sender sender = sender_for(cpu->world, cpu->core, cpu, cpu->core->task);
+	struct sender sender = sender_for(cpu->computer, cpu->core, cpu, cpu->core->task);
 
 	if (!cpu->core->task->process->traced)
 		sender.file = NULL;
@@ -94,18 +94,19 @@ static void describe_kernel(struct sender sender, const struct os *os, int32_t p
 }
 
 /* Without sideband, perf record notes where a guest's kernel is if it was told of one. */
-static void describe_silent_guest(struct world *world, struct sender sender, const struct os *guest)
+static void describe_silent_guest(struct computer *computer, struct sender sender,
+				  const struct os *guest)
 {
 	char name[48];
 
-	sender.file = &world->host.file;
+	sender.file = &computer->host.file;
 	sender.stamp = (struct datafile_stamp){ .id = event_id(EVENT_SIDEBAND, 0) };
 	if (guest->forgotten || !guest->kernel.image)
 		return;
 	snprintf(name, sizeof(name), "[guest.kernel.kallsyms.%d]", guest->machine_pid);
-	if (has(world, TRAIT(GUEST_MOUNT)))
+	if (has(computer, TRAIT(GUEST_MOUNT)))
 		describe_kernel(sender, guest, guest->machine_pid, name);
-	else if (has(world, TRAIT(GUEST_KALLSYMS) | TRAIT(GUEST_VMLINUX)))
+	else if (has(computer, TRAIT(GUEST_KALLSYMS) | TRAIT(GUEST_VMLINUX)))
 		describe_kernel(sender, guest, 0, "[guest.kernel.kallsyms]");
 }
 
@@ -122,12 +123,12 @@ static void describe_task(struct sender sender, const struct task *task)
 		write_maps(sender, process);
 }
 
-static void describe_files(struct world *world, struct sender sender, const struct os *os)
+static void describe_files(struct computer *computer, struct sender sender, const struct os *os)
 {
 	int32_t pid = sender.user_mode == PERF_RECORD_MISC_USER ? -1 : os->machine_pid;
 
-	for (uint32_t i = 0; i < world->image_count; i++) {
-		const struct image *image = world->images[i];
+	for (uint32_t i = 0; i < computer->image_count; i++) {
+		const struct image *image = computer->images[i];
 
 		if (image->machine_pid == os->machine_pid && !is_kernel(image) &&
 		    !is_module(image) && !image->is_plugin)
@@ -137,74 +138,75 @@ static void describe_files(struct world *world, struct sender sender, const stru
 }
 
 /* A guest's tasks are known only from its "in" records, so each vCPU starts with one. */
-static void describe_vcpus(struct world *world, struct os *guest)
+static void describe_vcpus(struct computer *computer, struct os *guest)
 {
-	struct cpu early = { .time = world->start - 1000 };
+	struct cpu early = { .time = computer->start - 1000 };
 
-	for (int i = 0; i < VCPUS - has(world, TRAIT(NO_THREAD)); i++) {
+	for (int i = 0; i < VCPUS - has(computer, TRAIT(NO_THREAD)); i++) {
 		struct core *vcpu = &guest->cores[i];
-		struct sender sender = sender_for(world, vcpu, &early, vcpu->task);
+		struct sender sender = sender_for(computer, vcpu, &early, vcpu->task);
 
 		datafile_switch(sender.file, &sender.stamp, 0, 0);
 	}
 }
 
-void describe_system(struct world *world, struct os *os)
+void describe_system(struct computer *computer, struct os *os)
 {
-	struct sender sender = sender_for(world, os->cores, NULL, os->tasks[0]);
+	struct sender sender = sender_for(computer, os->cores, NULL, os->tasks[0]);
 
 	if (!sender.file) {
-		describe_silent_guest(world, sender, os);
+		describe_silent_guest(computer, sender, os);
 		return;
 	}
 	describe_kernel(sender, os, -1, "[kernel.kallsyms]");
-	describe_files(world, sender, os);
+	describe_files(computer, sender, os);
 	for (uint32_t i = 0; i < os->task_count; i++)
-		describe_task(sender_for(world, os->cores, NULL, os->tasks[i]), os->tasks[i]);
+		describe_task(sender_for(computer, os->cores, NULL, os->tasks[i]), os->tasks[i]);
 	if (sender.file == &os->file && os->machine_pid)
 		datafile_user_record(sender.file, AUXFLOW_RECORD_FINISHED_INIT, NULL, 0);
 	if (os->machine_pid)
-		describe_vcpus(world, os);
+		describe_vcpus(computer, os);
 }
 
 void record_trace_start(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_TRACE);
-	bool is_anonymous = has(world, TRAIT(NO_THREAD)) && !world->settings.guests &&
-			    cpu->number == world->settings.cpus - 1;
+	bool is_anonymous = has(computer, TRAIT(NO_THREAD)) && !computer->settings.guests &&
+			    cpu->number == computer->settings.cpus - 1;
 
-	if (cpu->started || has(world, TRAIT(PER_THREAD)))
+	if (cpu->started || has(computer, TRAIT(PER_THREAD)))
 		return;
 	cpu->started = true;
 	stamp.time -= 10;
 	if (!is_anonymous)
-		datafile_itrace_start(&world->host.file, &stamp);
-	for (uint64_t counter = 0; counter < 2 && has(world, TRAIT(PEBS)); counter++) {
+		datafile_itrace_start(&computer->host.file, &stamp);
+	for (uint64_t counter = 0; counter < 2 && has(computer, TRAIT(PEBS)); counter++) {
 		stamp.id = event_id(EVENT_PEBS_BRANCHES + counter, cpu->number);
-		datafile_record(&world->host.file, &stamp, PERF_RECORD_AUX_OUTPUT_HW_ID, &counter,
-				sizeof(counter));
+		datafile_record(&computer->host.file, &stamp, PERF_RECORD_AUX_OUTPUT_HW_ID,
+				&counter, sizeof(counter));
 	}
 }
 
 void record_switch(struct cpu *cpu, struct core *core, bool out)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 	const struct task *task = out ? core->previous : core->next;
 	const struct task *other = out ? core->next : core->previous;
-	struct sender sender = sender_for(world, core, cpu, task);
+	struct sender sender = sender_for(computer, core, cpu, task);
 	bool is_host = !core->os->machine_pid;
 
-	if (!sender.file || (is_host && has(world, TRAIT(PER_THREAD) | (out ? 0 : TRAIT(NO_IN)))))
+	if (!sender.file ||
+	    (is_host && has(computer, TRAIT(PER_THREAD) | (out ? 0 : TRAIT(NO_IN)))))
 		return;
 	if (out)
 		sender.stamp.misc |= PERF_RECORD_MISC_SWITCH_OUT;
 	if (out && !task->sleeping && !task->dead)
 		sender.stamp.misc |= PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-	if (is_host && has(world, TRAIT(TRACEPOINT))) {
+	if (is_host && has(computer, TRAIT(TRACEPOINT))) {
 		if (out)
 			record_switch_sample(cpu);
-	} else if (is_host && has(world, TRAIT(PER_TASK))) {
+	} else if (is_host && has(computer, TRAIT(PER_TASK))) {
 		if (task->process->traced)
 			datafile_record(sender.file, &sender.stamp, PERF_RECORD_SWITCH, NULL, 0);
 	} else {
@@ -233,7 +235,7 @@ void record_exec(struct cpu *cpu)
 
 void record_exit(struct cpu *cpu, const struct task *task)
 {
-	struct sender sender = sender_for(cpu->world, cpu->core, cpu, task);
+	struct sender sender = sender_for(cpu->computer, cpu->core, cpu, task);
 
 	if (sender.file)
 		datafile_exit(sender.file, &sender.stamp, task->process->parent);
@@ -244,14 +246,15 @@ void record_text_poke(struct cpu *cpu, uint64_t address, const void *old, size_t
 {
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
 
-	datafile_text_poke(&cpu->world->host.file, &stamp, address, old, old_size, new, new_size);
+	datafile_text_poke(&cpu->computer->host.file, &stamp, address, old, old_size, new,
+			   new_size);
 }
 
 void record_trampoline(struct cpu *cpu, bool removed)
 {
-	const struct mapping *trampoline = &cpu->world->trampoline;
+	const struct mapping *trampoline = &cpu->computer->trampoline;
 	struct datafile_stamp stamp = host_stamp(cpu, EVENT_SIDEBAND);
 
-	datafile_ksymbol(&cpu->world->host.file, &stamp, trampoline->address,
+	datafile_ksymbol(&cpu->computer->host.file, &stamp, trampoline->address,
 			 trampoline->image->text.length, trampoline->image->path, removed);
 }

@@ -1,6 +1,6 @@
 /* Decides what of the control flow is traced, and tells the PT unit and the truth. */
+#include "computer.h"
 #include "recorder/must.h"
-#include "world.h"
 
 #define BTS_PREDICTED 0x10
 
@@ -15,17 +15,17 @@ static const char *const transfer_names[] = {
 	"int", "sysret", "iret", "vmentry", "vmexit", "async",	"abort",
 };
 
-struct tracer_options trace_options(const struct world *world)
+struct tracer_options trace_options(const struct computer *computer)
 {
 	return (struct tracer_options){
-		.tsc = !has(world, TRAIT(NO_TSC)),
-		.mtc = !has(world, TRAIT(NO_TSC) | TRAIT(NO_MTC)),
-		.cyc = has(world, TRAIT(CYC)),
-		.no_return_compression = has(world, TRAIT(NO_RETCOMP)),
-		.deferred_tips = has(world, TRAIT(DEFERRED_TIPS)),
-		.long_tnt = has(world, TRAIT(LONG_TNT)),
+		.tsc = !has(computer, TRAIT(NO_TSC)),
+		.mtc = !has(computer, TRAIT(NO_TSC) | TRAIT(NO_MTC)),
+		.cyc = has(computer, TRAIT(CYC)),
+		.no_return_compression = has(computer, TRAIT(NO_RETCOMP)),
+		.deferred_tips = has(computer, TRAIT(DEFERRED_TIPS)),
+		.long_tnt = has(computer, TRAIT(LONG_TNT)),
 		.mtc_period = 3,
-		.psb_period = world->settings.psb_period,
+		.psb_period = computer->settings.psb_period,
 	};
 }
 
@@ -34,7 +34,7 @@ bool trace_catch_up(struct cpu *cpu)
 	struct tracer *tracer = &cpu->tracer;
 	uint64_t now = tracer_tsc(tracer);
 
-	if (!cpu->enabled || cpu->overflow_until || has(cpu->world, TRAIT(BTS))) {
+	if (!cpu->enabled || cpu->overflow_until || has(cpu->computer, TRAIT(BTS))) {
 		tracer_sleep_until(tracer, cpu->time);
 		return false;
 	}
@@ -45,17 +45,18 @@ bool trace_catch_up(struct cpu *cpu)
 
 static bool ring_is_traced(const struct cpu *cpu)
 {
-	return !has(cpu->world, in_kernel(current_ip(cpu)) ? TRAIT(USER_ONLY) : TRAIT(KERNEL_ONLY));
+	return !has(cpu->computer,
+		    in_kernel(current_ip(cpu)) ? TRAIT(USER_ONLY) : TRAIT(KERNEL_ONLY));
 }
 
 static bool in_a_range(const struct cpu *cpu)
 {
-	const struct world *world = cpu->world;
+	const struct computer *computer = cpu->computer;
 	struct place at = cpu->core->task->at;
 
-	for (size_t i = 0; i < AUXFLOW_COUNT(world->ranges); i++) {
-		if (at.mapping->image == world->filtered &&
-		    op_at(at)->offset - world->ranges[i].offset < world->ranges[i].size)
+	for (size_t i = 0; i < AUXFLOW_COUNT(computer->ranges); i++) {
+		if (at.mapping->image == computer->filtered &&
+		    op_at(at)->offset - computer->ranges[i].offset < computer->ranges[i].size)
 			return true;
 	}
 	return false;
@@ -63,20 +64,20 @@ static bool in_a_range(const struct cpu *cpu)
 
 static bool must_stop(const struct cpu *cpu)
 {
-	return has(cpu->world, TRAIT(TRACE_STOP)) && cpu->enabled && in_a_range(cpu);
+	return has(cpu->computer, TRAIT(TRACE_STOP)) && cpu->enabled && in_a_range(cpu);
 }
 
 static bool is_traced(const struct cpu *cpu)
 {
 	return cpu->enabled && ring_is_traced(cpu) && !must_stop(cpu) &&
-	       (!has(cpu->world, TRAIT(FILTER)) || in_a_range(cpu));
+	       (!has(cpu->computer, TRAIT(FILTER)) || in_a_range(cpu));
 }
 
 /* Returns whether that changed the mode. */
 static bool follow_mode(struct cpu *cpu)
 {
 	bool is_32_bit = cpu->core->task->at.mapping->image->is_32_bit;
-	bool iflag = has(cpu->world, TRAIT(EVENT_TRACE)) && cpu->core->iflag;
+	bool iflag = has(cpu->computer, TRAIT(EVENT_TRACE)) && cpu->core->iflag;
 	struct tracer *tracer = &cpu->tracer;
 	bool changed =
 		is_32_bit != tracer->context.is_32_bit || iflag != tracer->context.interrupt_flag;
@@ -90,7 +91,8 @@ static void follow_machine(struct cpu *cpu)
 {
 	struct tracer *tracer = &cpu->tracer;
 
-	tracer->context.has_pip = !has(cpu->world, TRAIT(USER_ONLY)) || cpu->world->settings.guests;
+	tracer->context.has_pip =
+		!has(cpu->computer, TRAIT(USER_ONLY)) || cpu->computer->settings.guests;
 	tracer->context.has_tsx = true;
 	tracer->context.non_root = in_guest(cpu);
 	tracer->context.cr3 = cpu->core->task->process->page_table;
@@ -100,7 +102,8 @@ static void follow_machine(struct cpu *cpu)
 static void begin_tracing(struct cpu *cpu)
 {
 	note_branch(cpu, cpu->core, "begin", 0, current_ip(cpu));
-	if (cpu->world->settings.guests && has(cpu->world, TRAIT(USER_ONLY) | TRAIT(KERNEL_ONLY)))
+	if (cpu->computer->settings.guests &&
+	    has(cpu->computer, TRAIT(USER_ONLY) | TRAIT(KERNEL_ONLY)))
 		tracer_pip(&cpu->tracer);
 	tracer_enable(&cpu->tracer, current_ip(cpu));
 }
@@ -110,13 +113,13 @@ void trace_enable(struct cpu *cpu)
 	trace_catch_up(cpu);
 	cpu->enabled = true;
 	cpu->tracing = is_traced(cpu);
-	if (has(cpu->world, TRAIT(BTS)))
+	if (has(cpu->computer, TRAIT(BTS)))
 		return;
 	record_trace_start(cpu);
 	follow_machine(cpu);
 	follow_mode(cpu);
 	/* Some processors already put a FUP in this PSB+. */
-	cpu->tracer.enabled = cpu->tracing && one_in(&cpu->world->random, 2);
+	cpu->tracer.enabled = cpu->tracing && one_in(&cpu->computer->random, 2);
 	tracer_psb(&cpu->tracer, current_ip(cpu));
 	if (cpu->tracing)
 		begin_tracing(cpu);
@@ -124,7 +127,7 @@ void trace_enable(struct cpu *cpu)
 
 void trace_disable(struct cpu *cpu)
 {
-	if (has(cpu->world, TRAIT(BTS)))
+	if (has(cpu->computer, TRAIT(BTS)))
 		return;
 	trace_overflow_end(cpu);
 	if (trace_catch_up(cpu) && cpu->tracing) {
@@ -132,7 +135,7 @@ void trace_disable(struct cpu *cpu)
 		tracer_interrupt(&cpu->tracer, current_ip(cpu), 0);
 	}
 	cpu->enabled = cpu->tracing = false;
-	if (has(cpu->world, TRAIT(PER_THREAD))) {
+	if (has(cpu->computer, TRAIT(PER_THREAD))) {
 		must_append(&cpu->host->task->trace, cpu->tracer.bytes.data,
 			    cpu->tracer.bytes.length);
 		cpu->tracer.bytes.length = 0;
@@ -153,7 +156,7 @@ void trace_overflow_end(struct cpu *cpu)
 		return;
 	trace_catch_up(cpu);
 	cpu->overflow_until = 0;
-	if (cpu->world->settings.guests)
+	if (cpu->computer->settings.guests)
 		tracer_pip(&cpu->tracer);
 	tracer_overflow(&cpu->tracer, cpu->tracing ? current_ip(cpu) : 0);
 	note(cpu, "+fault:overflow-end", current_ip(cpu), 0);
@@ -161,20 +164,21 @@ void trace_overflow_end(struct cpu *cpu)
 
 static void plant_faults(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 
-	if (has(world, TRAIT(OVERFLOW)) && one_in(&world->random, 300)) {
+	if (has(computer, TRAIT(OVERFLOW)) && one_in(&computer->random, 300)) {
 		note(cpu, "+fault:overflow", current_ip(cpu), 0);
 		trace_overflow_begin(cpu);
-		cpu->overflow_until = cpu->time + 20 + draw_below(&world->random, 1000);
-	} else if (has(world, TRAIT(BAD_PACKETS)) && cpu->tracing && one_in(&world->random, 200)) {
+		cpu->overflow_until = cpu->time + 20 + draw_below(&computer->random, 1000);
+	} else if (has(computer, TRAIT(BAD_PACKETS)) && cpu->tracing &&
+		   one_in(&computer->random, 200)) {
 		trace_nonsense(cpu);
 	}
 }
 
 void trace_between_instructions(struct cpu *cpu)
 {
-	struct world *world = cpu->world;
+	struct computer *computer = cpu->computer;
 
 	if (cpu->time >= cpu->overflow_until)
 		trace_overflow_end(cpu);
@@ -182,9 +186,9 @@ void trace_between_instructions(struct cpu *cpu)
 		return;
 	if (tracer_psb_due(&cpu->tracer))
 		tracer_psb(&cpu->tracer, current_ip(cpu));
-	if (has(world, TRAIT(FREQUENCY)) && one_in(&world->random, 200))
-		tracer_frequency(&cpu->tracer, 12 + draw_below(&world->random, 30));
-	if (has(world, TRAIT(PEBS)) && cpu->tracing && one_in(&world->random, 40))
+	if (has(computer, TRAIT(FREQUENCY)) && one_in(&computer->random, 200))
+		tracer_frequency(&cpu->tracer, 12 + draw_below(&computer->random, 30));
+	if (has(computer, TRAIT(PEBS)) && cpu->tracing && one_in(&computer->random, 40))
 		trace_pebs(cpu);
 	plant_faults(cpu);
 }
@@ -299,7 +303,7 @@ void trace_transfer(struct cpu *cpu, enum transfer kind, struct place from, cons
 		follow_machine(cpu);
 	if (kind == TRANSFER_ABORT)
 		cpu->tracer.context.in_transaction = false;
-	if (has(cpu->world, TRAIT(BTS)))
+	if (has(cpu->computer, TRAIT(BTS)))
 		store_branch(cpu, &step);
 	if (!writing)
 		return;

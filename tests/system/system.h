@@ -27,7 +27,7 @@ char *decode(const char *folder, const char *arguments);
 /* auxflow prints what the installed perf does, but for the name of a VM exit. Returns the lines. */
 size_t assert_like_perf(const char *folder, const char *arguments);
 
-/* The fast path prints what the reference walk does, in turn and in pieces. */
+/* The fast path prints what the reference walk does, in turn and in chunks. */
 void assert_same_at_any_speed(const char *folder, const char *arguments);
 
 /* A suite of one test that runs @count times, with _i counting. */

@@ -1,5 +1,5 @@
 /*
- * Speed settings never change the bytes: any number of jobs, size of piece and set of shards prints
+ * Speed settings never change the bytes: any number of jobs, size of chunk and set of shards prints
  * what the reference walk does. TEST_SEED picks other cases, and TEST_CASES more of them.
  */
 #include "user/recordings.h"
@@ -145,7 +145,7 @@ START_TEST(kernels_and_guests)
 	compare_random_mode(&random, folder);
 }
 
-static void damage_seam(uint64_t *random, uint8_t *psb)
+static void damage_psb(uint64_t *random, uint8_t *psb)
 {
 	static const struct {
 		int offset;
@@ -169,7 +169,7 @@ static void damage_seam(uint64_t *random, uint8_t *psb)
 	memcpy(psb + damages[chosen].offset, damages[chosen].bytes, damages[chosen].size);
 }
 
-START_TEST(damage_at_seams)
+START_TEST(damage_at_psbs)
 {
 	static const char *const recordings[] = { "calls",    "cyc",	  "threads-cyc",
 						  "timeless", "long-tnt", "overflow" };
@@ -184,7 +184,7 @@ START_TEST(damage_at_seams)
 		/* The bytes before a buffer's first PSB are the end of its record's header. */
 		if (memcmp(psb - 4, "\0\0\0", 4) != 0 &&
 		    (!damaged || !test_random_below(&random, 3))) {
-			damage_seam(&random, psb);
+			damage_psb(&random, psb);
 			damaged++;
 		}
 	}
@@ -272,7 +272,7 @@ START_TEST(branches_are_printed_without_samples)
 	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "short_cut_steps"), 0);
 }
 
-START_TEST(pieces_that_workers_decode_are_used)
+START_TEST(chunks_that_workers_decode_are_used)
 {
 	static const char *const recordings[] = { "calls", "cyc", "threads-cyc", "timeless" };
 	static const char *const uses[] = { "--itrace=e", "--itrace=be", "--call-trace" };
@@ -284,7 +284,7 @@ START_TEST(pieces_that_workers_decode_are_used)
 		uint64_t used = statistic(name, program, use, "pieces_used");
 
 		ck_assert_msg(used >= 4 && used > statistic(name, program, use, "pieces_wasted"),
-			      "%s %s: %ju pieces were used", name, use, (uintmax_t)used);
+			      "%s %s: %ju chunks were used", name, use, (uintmax_t)used);
 	}
 	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "pieces_used"), 0);
 }
@@ -301,14 +301,14 @@ Suite *test_suite(void)
 	Suite *suite = test_new_suite("parallel", &cases);
 
 	tcase_add_loop_test(cases, recorded_programs, 0, count);
-	tcase_add_loop_test(cases, damage_at_seams, 0, count);
+	tcase_add_loop_test(cases, damage_at_psbs, 0, count);
 	tcase_add_loop_test(cases, kernels_and_guests, 0, count / 2);
 	tcase_add_test(cases, megabytes_without_a_psb);
 	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
 	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
 	tcase_add_test(cases, the_fast_path_does_most_of_the_work);
 	tcase_add_test(cases, branches_are_printed_without_samples);
-	tcase_add_test(cases, pieces_that_workers_decode_are_used);
+	tcase_add_test(cases, chunks_that_workers_decode_are_used);
 	tcase_add_test(cases, most_draws_compare_something);
 	return suite;
 }

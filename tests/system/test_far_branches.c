@@ -39,7 +39,7 @@ static void leave_code(struct tracer *tracer, uint64_t *random, uint64_t base, u
 	add_filler(tracer, random);
 }
 
-static const char *record_borders(uint64_t seed)
+static const char *record_far_branches(uint64_t seed)
 {
 	const uint64_t bases[] = { LOW_CODE, HIGH_CODE };
 	struct handmade made;
@@ -57,11 +57,11 @@ static const char *record_borders(uint64_t seed)
 	return handmade_end(&made);
 }
 
-START_TEST(each_border_is_crossed_as_in_perf)
+START_TEST(each_far_branch_is_decoded_as_in_perf)
 {
 	static const char *const jobs[] = { "--itrace=be --ns -F+flags,+insn", "--call-ret-trace",
 					    "--itrace=bi23ie -F+insn", "--itrace=i1usle" };
-	const char *folder = record_borders(test_seed() + (uint64_t)_i);
+	const char *folder = record_far_branches(test_seed() + (uint64_t)_i);
 	const char *errors = decode(folder, "--itrace=e");
 
 	test_assert_contains(errors, "Trace doesn't match instruction");
@@ -71,4 +71,4 @@ START_TEST(each_border_is_crossed_as_in_perf)
 	}
 }
 
-LOOP_SUITE("borders", each_border_is_crossed_as_in_perf, 3)
+LOOP_SUITE("far branches", each_far_branch_is_decoded_as_in_perf, 3)

@@ -1,6 +1,6 @@
 /* The simulated computer. All times are host TSC ticks. */
-#ifndef TESTS_SCENARIO_WORLD_H
-#define TESTS_SCENARIO_WORLD_H
+#ifndef TESTS_SCENARIO_COMPUTER_H
+#define TESTS_SCENARIO_COMPUTER_H
 
 #include "code.h"
 #include "recorder/datafile.h"
@@ -63,7 +63,7 @@ struct task {
 
 	struct place fallback; /* of the open transaction; it has no mapping if there is none */
 	uint32_t fallback_depth;
-	uint64_t spelled; /* the bits of an emulated PTWRITE that are still to come */
+	uint64_t emulated_payload; /* the bits of an emulated PTWRITE that are still to come */
 	uint32_t bits_left;
 
 	struct auxflow_text trace; /* if buffers are per thread */
@@ -108,7 +108,7 @@ struct os {
 };
 
 struct cpu {
-	struct world *world;
+	struct computer *computer;
 	uint32_t number;
 	uint64_t time;
 	struct core *host, *core; /* they differ inside a guest */
@@ -128,7 +128,7 @@ struct range {
 	uint32_t offset, size; /* within the first program's text */
 };
 
-struct world {
+struct computer {
 	struct scenario settings;
 	const char *folder;
 	uint64_t random;
@@ -150,9 +150,9 @@ struct world {
 	FILE *truth;
 };
 
-static inline bool has(const struct world *world, uint64_t traits)
+static inline bool has(const struct computer *computer, uint64_t traits)
 {
-	return world->settings.traits & traits;
+	return computer->settings.traits & traits;
 }
 
 static inline const struct op *op_at(struct place place)
@@ -186,17 +186,17 @@ static inline struct place entry_of(const struct mapping *mapping, enum entry en
 }
 
 /* boot.c */
-void boot(struct world *world);
-struct image *add_image(struct world *world, const char *path);
-struct process *add_process(struct world *world, struct os *os, struct image *program);
-struct task *add_task(struct world *world, struct os *os, struct process *process,
+void boot(struct computer *computer);
+struct image *add_image(struct computer *computer, const char *path);
+struct process *add_process(struct computer *computer, struct os *os, struct image *program);
+struct task *add_task(struct computer *computer, struct os *os, struct process *process,
 		      struct place start);
-void load_program(struct world *world, struct os *os, struct process *process,
+void load_program(struct computer *computer, struct os *os, struct process *process,
 		  struct image *program);
 
-/* folder.c. The path lasts as long as the world. */
-const char *path_in_folder(struct world *world, const char *format, ...) AUXFLOW_PRINTF(2, 3);
-void write_folder(struct world *world);
+/* folder.c. The path lasts as long as the computer. */
+const char *path_in_folder(struct computer *computer, const char *format, ...) AUXFLOW_PRINTF(2, 3);
+void write_folder(struct computer *computer);
 
 /* execute.c */
 void execute(struct cpu *cpu);
@@ -229,7 +229,7 @@ enum transfer {
 	TRANSFER_ABORT,
 };
 
-struct tracer_options trace_options(const struct world *world);
+struct tracer_options trace_options(const struct computer *computer);
 /* Brings the trace's clock up to the CPU's. Returns whether packets are being written. */
 bool trace_catch_up(struct cpu *cpu);
 void trace_enable(struct cpu *cpu);
@@ -281,22 +281,22 @@ static inline uint64_t event_id(unsigned int event, uint32_t index)
 }
 
 /* output.c: what perf record does. */
-void output_open(struct world *world);
-void output_round(struct world *world, bool last);
-void output_close(struct world *world);
-struct perf_event_attr common_attr(const struct world *world);
-void add_event(struct world *world, enum event event, const char *name,
+void output_open(struct computer *computer);
+void output_round(struct computer *computer, bool last);
+void output_close(struct computer *computer);
+struct perf_event_attr common_attr(const struct computer *computer);
+void add_event(struct computer *computer, enum event event, const char *name,
 	       const struct perf_event_attr *attr);
 
 /* samples.c */
-void add_sampled_events(struct world *world);
+void add_sampled_events(struct computer *computer);
 void record_sample(struct cpu *cpu);
 void record_switch_sample(struct cpu *cpu);
 void record_stored_errors(struct cpu *cpu);
 
 /* sideband.c */
 struct datafile_stamp host_stamp(const struct cpu *cpu, enum event event);
-void describe_system(struct world *world, struct os *os);
+void describe_system(struct computer *computer, struct os *os);
 void record_trace_start(struct cpu *cpu);
 void record_switch(struct cpu *cpu, struct core *core, bool out);
 void record_fork(struct cpu *cpu, const struct task *child);

@@ -286,4 +286,4 @@ START_TEST(listed_case)
 	assert_listing(&listings[_i]);
 }
 
-LOOP_SUITE("silicon", listed_case, AUXFLOW_COUNT(listings))
+LOOP_SUITE("processors", listed_case, AUXFLOW_COUNT(listings))

@@ -33,7 +33,8 @@ const struct fuzz_target *fuzz_find_target(const char *name)
 	errx(EXIT_FAILURE, "choose a target: recording, compressed, trace, lists or options");
 }
 
-void fuzz_one(struct stage *stage, const struct fuzz_target *target, const void *bytes, size_t size)
+void fuzz_one(struct sandbox *sandbox, const struct fuzz_target *target, const void *bytes,
+	      size_t size)
 {
 	struct fuzz_input input;
 
@@ -42,7 +43,7 @@ void fuzz_one(struct stage *stage, const struct fuzz_target *target, const void 
 	memcpy(&input.choices, bytes, sizeof(input.choices));
 	input.bytes = (const char *)bytes + sizeof(input.choices);
 	input.size = size - sizeof(input.choices);
-	target->run(stage, &input);
+	target->run(sandbox, &input);
 }
 
 void fuzz_fail(const char *format, ...)
@@ -83,7 +84,7 @@ struct auxflow_text read_file(const char *path)
 	return text;
 }
 
-char *stage_format(struct stage *stage, const char *format, ...)
+char *sandbox_format(struct sandbox *sandbox, const char *format, ...)
 {
 	char text[4096];
 	va_list arguments;
@@ -91,7 +92,7 @@ char *stage_format(struct stage *stage, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	return must_have(auxflow_arena_string(&stage->arena, text));
+	return must_have(auxflow_arena_string(&sandbox->arena, text));
 }
 
 /* A file in memory that cannot grow, so that a run with endless output ends as on a full disk. */
@@ -105,33 +106,35 @@ static int open_capture(void)
 	return descriptor;
 }
 
-static void read_commands(struct stage *stage)
+static void read_commands(struct sandbox *sandbox)
 {
 	struct auxflow_text text = read_file(SOURCE_ROOT "/tests/fuzz/commands.txt");
 
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
 		if ((!strncmp(line, "script", 6) || !strncmp(line, "inject", 6)) &&
-		    stage->command_count < MOST_COMMANDS)
-			stage->commands[stage->command_count++] = stage_format(stage, "%s", line);
+		    sandbox->command_count < MOST_COMMANDS)
+			sandbox->commands[sandbox->command_count++] =
+				sandbox_format(sandbox, "%s", line);
 	auxflow_text_free(&text);
 }
 
-void stage_open(struct stage *stage)
+void sandbox_open(struct sandbox *sandbox)
 {
 	const char *parent = getenv("TMPDIR");
 
-	stage->folder = stage_format(stage, "%s/auxflow-fuzz-XXXXXX", parent ? parent : "/tmp");
-	if (!mkdtemp(stage->folder))
-		err(EXIT_FAILURE, "%s", stage->folder);
-	read_commands(stage);
+	sandbox->folder =
+		sandbox_format(sandbox, "%s/auxflow-fuzz-XXXXXX", parent ? parent : "/tmp");
+	if (!mkdtemp(sandbox->folder))
+		err(EXIT_FAILURE, "%s", sandbox->folder);
+	read_commands(sandbox);
 	clearenv();
-	setenv("HOME", stage->folder, 1);
-	setenv("AUXFLOW_PERF", stage_format(stage, "%s/no-perf", stage->folder), 1);
+	setenv("HOME", sandbox->folder, 1);
+	setenv("AUXFLOW_PERF", sandbox_format(sandbox, "%s/no-perf", sandbox->folder), 1);
 	setenv("AUXFLOW_JOBS", "1", 1);
-	stage->output = open_capture();
-	stage->messages = open_capture();
-	dup2(stage->output, STDOUT_FILENO);
-	stage_pipe("", 0);
+	sandbox->output = open_capture();
+	sandbox->messages = open_capture();
+	dup2(sandbox->output, STDOUT_FILENO);
+	sandbox_pipe("", 0);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -139,16 +142,16 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-void stage_close(struct stage *stage, bool keep_files)
+void sandbox_close(struct sandbox *sandbox, bool keep_files)
 {
 	if (!keep_files)
-		nftw(stage->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-	for (size_t i = 0; i < MOST_SCENES; i++)
-		auxflow_text_free(&stage->scenes[i].data);
-	auxflow_arena_free(&stage->arena);
+		nftw(sandbox->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	for (size_t i = 0; i < MOST_ORIGINALS; i++)
+		auxflow_text_free(&sandbox->originals[i].data);
+	auxflow_arena_free(&sandbox->arena);
 }
 
-void stage_pipe(const void *bytes, size_t size)
+void sandbox_pipe(const void *bytes, size_t size)
 {
 	int ends[2];
 
@@ -159,14 +162,16 @@ void stage_pipe(const void *bytes, size_t size)
 	close(ends[1]);
 }
 
-void stage_seed(struct stage *stage, struct fuzz_choices choices, const void *bytes, size_t size)
+void sandbox_seed(struct sandbox *sandbox, struct fuzz_choices choices, const void *bytes,
+		  size_t size)
 {
 	struct auxflow_text seed = { 0 };
 
 	must_append(&seed, &choices, sizeof(choices));
 	must_append(&seed, bytes, size);
-	write_file(stage_format(stage, "%s/seed-%zu", stage->seed_folder, stage->seed_count++),
-		   seed.data, seed.length);
+	write_file(
+		sandbox_format(sandbox, "%s/seed-%zu", sandbox->seed_folder, sandbox->seed_count++),
+		seed.data, seed.length);
 	auxflow_text_free(&seed);
 }
 
@@ -188,18 +193,18 @@ static uint64_t hash_output(int descriptor, size_t size)
 }
 
 /* Only the stream is replaced, because the sanitizers report to descriptor 2. */
-void stage_capture_messages(struct stage *stage)
+void sandbox_capture_messages(struct sandbox *sandbox)
 {
-	lseek(stage->messages, 0, SEEK_SET);
-	stage->usual_stderr = stderr;
-	stderr = must_have(fdopen(dup(stage->messages), "w"));
+	lseek(sandbox->messages, 0, SEEK_SET);
+	sandbox->usual_stderr = stderr;
+	stderr = must_have(fdopen(dup(sandbox->messages), "w"));
 }
 
-bool stage_end_capture(struct stage *stage)
+bool sandbox_end_capture(struct sandbox *sandbox)
 {
 	fclose(stderr);
-	stderr = stage->usual_stderr;
-	return lseek(stage->messages, 0, SEEK_CUR) > 0;
+	stderr = sandbox->usual_stderr;
+	return lseek(sandbox->messages, 0, SEEK_CUR) > 0;
 }
 
 static int run_command(char **words)
@@ -217,24 +222,25 @@ static int run_command(char **words)
 	return status;
 }
 
-struct outcome stage_run_words(struct stage *stage, char **words)
+struct outcome sandbox_run_words(struct sandbox *sandbox, char **words)
 {
-	lseek(stage->output, 0, SEEK_SET);
-	stage_capture_messages(stage);
+	lseek(sandbox->output, 0, SEEK_SET);
+	sandbox_capture_messages(sandbox);
 
 	int status = run_command(words);
-	bool has_message = stage_end_capture(stage);
-	off_t size = lseek(stage->output, 0, SEEK_CUR);
+	bool has_message = sandbox_end_capture(sandbox);
+	off_t size = lseek(sandbox->output, 0, SEEK_CUR);
 
 	if (status && !has_message)
 		fuzz_fail("status %d came without a message", status);
-	return (struct outcome){ status, hash_output(stage->output, size), size == MOST_OUTPUT };
+	return (struct outcome){ status, hash_output(sandbox->output, size), size == MOST_OUTPUT };
 }
 
-struct outcome stage_run(struct stage *stage, struct fuzz_choices choices, const char *format, ...)
+struct outcome sandbox_run(struct sandbox *sandbox, struct fuzz_choices choices, const char *format,
+			   ...)
 {
 	char line[1024], *words[MOST_WORDS + 1] = { 0 }, *rest;
-	const char *command = stage->commands[choices.command % stage->command_count];
+	const char *command = sandbox->commands[choices.command % sandbox->command_count];
 	bool is_old = choices.flags & FUZZ_OLD_DIALECT && !strstr(command, "--dialect");
 	int length = snprintf(line, sizeof(line), "%s %s", command, is_old ? "--dialect=6.1 " : "");
 	va_list arguments;
@@ -245,5 +251,5 @@ struct outcome stage_run(struct stage *stage, struct fuzz_choices choices, const
 	words[0] = strtok_r(line, " \n", &rest);
 	for (size_t i = 1; i < MOST_WORDS && words[i - 1]; i++)
 		words[i] = strtok_r(NULL, " \n", &rest);
-	return stage_run_words(stage, words);
+	return sandbox_run_words(sandbox, words);
 }

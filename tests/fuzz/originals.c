@@ -39,20 +39,20 @@ static const char *const names[] = {
 	"stored-errors",
 };
 
-size_t scene_count(void)
+size_t original_count(void)
 {
 	return AUXFLOW_COUNT(names);
 }
 
-uint8_t scene_named(const char *name)
+uint8_t original_named(const char *name)
 {
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++)
 		if (!strcmp(names[i], name))
 			return (uint8_t)i;
-	fuzz_fail("no scene is called %s", name);
+	fuzz_fail("no original is called %s", name);
 }
 
-static void write_scene(const char *name, const char *folder)
+static void write_original(const char *name, const char *folder)
 {
 	struct scenario scenario = *scenario_find(name);
 
@@ -66,13 +66,13 @@ static void write_scene(const char *name, const char *folder)
 	scenario_write(&scenario, folder);
 }
 
-void scenes_write(const char *folder)
+void originals_write(const char *folder)
 {
 	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
 		char path[4096];
 
 		snprintf(path, sizeof(path), "%s/%s", folder, names[i]);
-		write_scene(names[i], path);
+		write_original(names[i], path);
 	}
 }
 
@@ -82,29 +82,29 @@ static void change_to(const char *folder)
 		err(EXIT_FAILURE, "%s", folder);
 }
 
-static void make_scene(struct stage *stage, struct scene *scene, const char *name)
+static void make_original(struct sandbox *sandbox, struct original *original, const char *name)
 {
-	scene->folder = stage_format(stage, "%s/%s", stage->folder, name);
-	write_scene(name, scene->folder);
-	change_to(scene->folder);
+	original->folder = sandbox_format(sandbox, "%s/%s", sandbox->folder, name);
+	write_original(name, original->folder);
+	change_to(original->folder);
 
 	struct auxflow_text arguments = read_file("args");
 
-	scene->arguments = stage_format(stage, "%s", arguments.data);
+	original->arguments = sandbox_format(sandbox, "%s", arguments.data);
 	auxflow_text_free(&arguments);
-	scene->data_path = access("perf.data/data", F_OK) ? "perf.data" : "perf.data/data";
-	scene->data = read_file(scene->data_path);
+	original->data_path = access("perf.data/data", F_OK) ? "perf.data" : "perf.data/data";
+	original->data = read_file(original->data_path);
 }
 
-const struct scene *scene_enter(struct stage *stage, uint8_t choice)
+const struct original *original_enter(struct sandbox *sandbox, uint8_t choice)
 {
 	size_t index = choice % AUXFLOW_COUNT(names);
-	struct scene *scene = &stage->scenes[index];
+	struct original *original = &sandbox->originals[index];
 
-	if (!scene->folder)
-		make_scene(stage, scene, names[index]);
-	change_to(scene->folder);
-	return scene;
+	if (!original->folder)
+		make_original(sandbox, original, names[index]);
+	change_to(original->folder);
+	return original;
 }
 
 static uint64_t word_at(const struct auxflow_text *text, size_t offset)
