@@ -7,10 +7,6 @@
 /* As many as the largest record can hold. */
 #define SAMPLE_MAX_COUNTERS (FORMAT_MAX_RECORD_SIZE / 16)
 
-#define SAMPLE_TRAILER_BITS                                                                        \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-
 struct sample_layout {
 	const struct perf_event_attr *attr;
 	bool has_branch_counters; /* any event of its group can ask for them */
@@ -18,9 +14,12 @@ struct sample_layout {
 
 static inline size_t sample_trailer_size(const struct perf_event_attr *attr)
 {
-	if (!attr->sample_id_all)
-		return 0;
-	return sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & SAMPLE_TRAILER_BITS);
+	uint64_t type = attr->sample_id_all ? attr->sample_type : 0;
+
+	return sizeof(uint64_t) *
+	       (size_t)(!!(type & PERF_SAMPLE_TID) + !!(type & PERF_SAMPLE_TIME) +
+			!!(type & PERF_SAMPLE_ID) + !!(type & PERF_SAMPLE_STREAM_ID) +
+			!!(type & PERF_SAMPLE_CPU) + !!(type & PERF_SAMPLE_IDENTIFIER));
 }
 
 /* Where the id is: in words after a sample's header, or before another record's end. Or -1. */

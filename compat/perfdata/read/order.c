@@ -28,50 +28,45 @@ int order_add(struct order *order, const struct waiting_record *record)
 	return 0;
 }
 
-static size_t end_of_run(const struct order *order, size_t start)
+/* One pass of a radix sort, by the byte at @shift of each time since @earliest. */
+static void distribute(struct order *order, uint64_t earliest, unsigned shift)
 {
-	size_t end = start + 1;
+	struct order before = *order;
+	size_t starts[UINT8_MAX + 1] = { 0 };
 
-	while (end < order->count && order->items[end - 1].time <= order->items[end].time)
-		end++;
-	return end < order->count ? end : order->count;
-}
+	for (size_t i = 0; i < before.count; i++)
+		starts[(uint8_t)((before.items[i].time - earliest) >> shift)]++;
+	for (size_t digit = 0, start = 0; digit < AUXFLOW_COUNT(starts); digit++) {
+		size_t count = starts[digit];
 
-static void merge(struct order *order, size_t start, size_t middle, size_t end)
-{
-	const struct waiting_record *left = order->items + start, *left_end = order->items + middle;
-	const struct waiting_record *right = left_end, *right_end = order->items + end;
-	struct waiting_record *to = order->spare + start;
-
-	/* CPUs take turns too irregularly to branch on. */
-	while (left < left_end && right < right_end) {
-		bool from_left = left->time <= right->time;
-
-		*to++ = *(from_left ? left : right);
-		left += from_left;
-		right += !from_left;
+		starts[digit] = start;
+		start += count;
 	}
-	to = mempcpy(to, left, (size_t)(left_end - left) * sizeof(*to));
-	memcpy(to, right, (size_t)(right_end - right) * sizeof(*to));
+	for (size_t i = 0; i < before.count; i++)
+		before.spare[starts[(uint8_t)((before.items[i].time - earliest) >> shift)]++] =
+			before.items[i];
+	order->items = before.spare;
+	order->capacity = before.spare_capacity;
+	order->spare = before.items;
+	order->spare_capacity = before.capacity;
 }
 
-/* Each CPU's buffer is already in order, so merging the runs that are there takes few passes. */
+/* Unlike a merge of the CPUs' buffers, this costs the same however many CPUs there are. */
 static void sort(struct order *order)
 {
-	while (end_of_run(order, 0) < order->count) {
-		struct order before = *order;
+	uint64_t earliest = UINT64_MAX, latest = 0;
+	bool is_sorted = true;
 
-		for (size_t start = 0, end; start < order->count; start = end) {
-			size_t middle = end_of_run(order, start);
+	for (size_t i = 0; i < order->count; i++) {
+		uint64_t time = order->items[i].time;
 
-			end = end_of_run(order, middle);
-			merge(order, start, middle, end);
-		}
-		order->items = before.spare;
-		order->capacity = before.spare_capacity;
-		order->spare = before.items;
-		order->spare_capacity = before.capacity;
+		is_sorted &= time >= latest;
+		earliest = time < earliest ? time : earliest;
+		latest = time > latest ? time : latest;
 	}
+	for (unsigned shift = 0; !is_sorted && shift < 64 && (latest - earliest) >> shift;
+	     shift += 8)
+		distribute(order, earliest, shift);
 }
 
 void order_finish_round(struct order *order)
