@@ -5,81 +5,17 @@
 #include "symbols/unwind.h"
 
 #include <private/image.h>
-#include <stdlib.h>
 
 /* The most padding that a kernel's configuration puts before a function. */
 #define LONGEST_PREFIX 64
-
-/* How an entry of .eh_frame begins. On x86, @start counts from its own address. */
-struct unwind_entry {
-	uint32_t length, common; /* the second is 0 in an entry that describes no function */
-	int32_t start;
-};
-
-/* @segment is the one that held the previous address, which nearly always holds this one too. */
-static uint64_t offset_of(Elf *elf, GElf_Phdr *segment, uint64_t address)
-{
-	if (address - segment->p_vaddr < segment->p_filesz ||
-	    elf_file_segment(elf, address, segment))
-		return address - segment->p_vaddr + segment->p_offset;
-	segment->p_filesz = 0;
-	return BOUNDS_UNKNOWN;
-}
-
-static int by_offset(const void *left, const void *right)
-{
-	const struct function_start *a = left, *b = right;
-
-	if (a->offset != b->offset)
-		return a->offset > b->offset ? 1 : -1;
-	return (a->description > b->description) - (a->description < b->description);
-}
-
-static void read_tables(struct auxflow_image *image, Elf *elf)
-{
-	struct image_starts *starts = &image->starts;
-	struct elf_section section = elf_file_section(elf, ".eh_frame");
-	const Elf_Data *data = section.handle ? elf_rawdata(section.handle, NULL) : NULL;
-	struct unwind_entry entry;
-	GElf_Phdr segment = { 0 };
-	size_t capacity = 0;
-
-	for (size_t at = 0; data && data->d_buf && at + sizeof(entry) <= data->d_size;
-	     at += sizeof(entry.length) + entry.length) {
-		uint64_t address = section.header.sh_addr + at;
-
-		memcpy(&entry, (const char *)data->d_buf + at, sizeof(entry));
-		if (!entry.length || !entry.common)
-			continue;
-		if (auxflow_grow(&starts->items, &capacity, starts->count + 1,
-				 sizeof(*starts->items))) {
-			images_check_alloc(image->store, NULL);
-			break;
-		}
-
-		uint64_t start =
-			address + offsetof(struct unwind_entry, start) + (uint64_t)entry.start;
-
-		starts->items[starts->count++] =
-			(struct function_start){ offset_of(elf, &segment, start), address };
-	}
-	if (starts->count)
-		qsort(starts->items, starts->count, sizeof(*starts->items), by_offset);
-}
 
 static void search_starts(struct auxflow_image *image)
 {
 	bool is_binary = image->code_path && image->identity.kind <= IMAGE_VDSO;
 	Elf *elf = is_binary ? elf_file_open(image->code_path, &image->store->out_of_memory) : NULL;
-	GElf_Phdr segment = { 0 };
-	GElf_Ehdr header;
 
-	image->starts.entry = BOUNDS_UNKNOWN;
-	if (elf && gelf_getehdr(elf, &header)) {
-		if (header.e_entry)
-			image->starts.entry = offset_of(elf, &segment, header.e_entry);
-		read_tables(image, elf);
-	}
+	if (!unwind_read_starts(elf, &image->starts.functions))
+		image->store->out_of_memory = true;
 	elf_end(elf);
 }
 
@@ -94,16 +30,16 @@ static Elf *lock_file(struct auxflow_image *image)
 	return image->starts.elf;
 }
 
-static const struct image_starts *starts_of(struct auxflow_image *image)
+static const struct function_starts *starts_of(struct auxflow_image *image)
 {
 	if (!atomic_load_explicit(&image->starts.searched, memory_order_acquire)) {
 		image_code(image);
 		image_search_once(image, &image->starts.searched, search_starts);
 	}
-	return &image->starts;
+	return &image->starts.functions;
 }
 
-static size_t count_up_to(const struct image_starts *starts, uint64_t offset)
+static size_t count_up_to(const struct function_starts *starts, uint64_t offset)
 {
 	size_t low = 0, high = starts->count;
 
@@ -118,7 +54,7 @@ static size_t count_up_to(const struct image_starts *starts, uint64_t offset)
 	return low;
 }
 
-static uint64_t start_before(const struct image_starts *starts, uint64_t offset)
+static uint64_t start_before(const struct function_starts *starts, uint64_t offset)
 {
 	size_t count = count_up_to(starts, offset);
 
@@ -186,15 +122,15 @@ uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_a
 {
 	uint64_t call = return_address - 1;
 	const struct auxflow_map *map = space ? auxflow_space_find(space, call) : NULL;
-	const struct image_starts *starts = map ? starts_of(map->image) : NULL;
+	const struct function_starts *starts = map ? starts_of(map->image) : NULL;
 	size_t count = map ? count_up_to(starts, auxflow_map_offset(map, call)) : 0;
 
 	if (!count)
 		return 0;
 
 	uint64_t distance = auxflow_map_offset(map, call) - starts->items[count - 1].offset;
-	uint64_t pad = landing_pad_of(lock_file(map->image), starts->items[count - 1].description,
-				      distance);
+	uint64_t pad =
+		unwind_landing_pad(lock_file(map->image), starts->items[count - 1].fde, distance);
 
 	pthread_mutex_unlock(&map->image->lock);
 	return pad ? call - distance + pad : 0;
@@ -202,14 +138,14 @@ uint64_t bounds_landing_pad(const struct auxflow_space *space, uint64_t return_a
 
 bool bounds_is_part(const struct function_bounds *bounds)
 {
-	const struct image_starts *starts = starts_of(bounds->map->image);
+	const struct function_starts *starts = starts_of(bounds->map->image);
 	size_t count = count_up_to(starts, bounds->start);
 
 	if (!count || starts->items[count - 1].offset != bounds->start)
 		return false;
 
-	bool is_part = starts_in_frame(lock_file(bounds->map->image),
-				       starts->items[count - 1].description);
+	bool is_part =
+		unwind_starts_in_frame(lock_file(bounds->map->image), starts->items[count - 1].fde);
 
 	pthread_mutex_unlock(&bounds->map->image->lock);
 	return is_part;

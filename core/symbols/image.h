@@ -10,6 +10,7 @@
 #include "symbols/elf_symbols.h"
 #include "symbols/index.h"
 #include "symbols/kallsyms.h"
+#include "symbols/unwind.h"
 
 #include <private/image.h>
 #include <stdatomic.h>
@@ -59,15 +60,10 @@ struct image_symbols {
 	struct auxflow_text embedded;	   /* the bytes of files.embedded */
 };
 
-/* Set under the image's lock by bounds.c. */
+/* Set under the image's lock by machine/bounds.c. */
 struct image_starts {
 	atomic_bool searched;
-	struct function_start {
-		uint64_t offset;
-		uint64_t description; /* the address of its unwind table */
-	} * items;		      /* ascending */
-	size_t count;
-	uint64_t entry;
+	struct function_starts functions;
 	Elf *elf; /* opened again when an unwind table is first read */
 	bool is_reopened;
 };

@@ -165,7 +165,7 @@ static void close_image(struct auxflow_image *image)
 	code_file_close(&image->code);
 	elf_end(image->unpacked);
 	elf_end(image->starts.elf);
-	free(image->starts.items);
+	free(image->starts.functions.items);
 	symbol_index_free(&image->index);
 	free((void *)image->tried);
 	free((void *)image->rejected);
