@@ -73,40 +73,40 @@ static int32_t call_once(struct call_stacks *stacks, const struct auxflow_task *
 	return sample.depth;
 }
 
-static const struct auxflow_task *task_of(struct bench *bench, int32_t pid)
+static const struct auxflow_task *task_of(struct fixture *fixture, int32_t pid)
 {
-	return bench_context(bench, BENCH_USER, pid, pid).task;
+	return fixture_context(fixture, FIXTURE_USER, pid, pid).task;
 }
 
-static void exit_from(struct bench *bench, int32_t pid)
+static void exit_from(struct fixture *fixture, int32_t pid)
 {
-	datafile_exit(&bench->file, bench_stamp(bench, BENCH_USER, pid, pid), 1);
+	datafile_exit(&fixture->file, fixture_stamp(fixture, FIXTURE_USER, pid, pid), 1);
 }
 
 START_TEST(the_stacks_of_exited_threads_are_freed)
 {
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ 0 });
+	struct fixture *fixture = fixture_open(NULL, (struct auxflow_image_options){ 0 });
 	struct auxflow_itrace itrace = { 0 };
 	struct call_stacks *stacks = call_stacks_create(
 		&(struct call_stack_options){ .itrace = &itrace,
 					      .depths = true,
-					      .host = auxflow_machines_host(bench->machines) });
-	const struct auxflow_task *sleeping = task_of(bench, BENCH_PID);
-	const struct auxflow_task *exiting = task_of(bench, BENCH_PID + 1);
+					      .host = auxflow_machines_host(fixture->machines) });
+	const struct auxflow_task *sleeping = task_of(fixture, FIXTURE_PID);
+	const struct auxflow_task *exiting = task_of(fixture, FIXTURE_PID + 1);
 
 	call_once(stacks, sleeping, 0);
 	call_once(stacks, exiting, 1);
-	exit_from(bench, BENCH_PID + 1);
-	for (int32_t pid = BENCH_PID + 2; pid < BENCH_PID + THREADS; pid++) {
-		ck_assert_int_eq(call_once(stacks, task_of(bench, pid), 0), 1);
-		exit_from(bench, pid);
+	exit_from(fixture, FIXTURE_PID + 1);
+	for (int32_t pid = FIXTURE_PID + 2; pid < FIXTURE_PID + THREADS; pid++) {
+		ck_assert_int_eq(call_once(stacks, task_of(fixture, pid), 0), 1);
+		exit_from(fixture, pid);
 	}
 	ck_assert_uint_lt(call_stacks_count(stacks), THREADS / 4);
 	/* One has not exited, and the other is still on its CPU. */
 	ck_assert_int_eq(call_once(stacks, sleeping, 0), 2);
 	ck_assert_int_eq(call_once(stacks, exiting, 1), 2);
 	call_stacks_destroy(stacks);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 /* To compare each with all the others would take far longer than a test may. */
@@ -115,17 +115,17 @@ START_TEST(very_many_functions_of_one_name_get_labels)
 	static const char *const paths[] = { "/one/program", "/other/program", "/one/library" };
 	static const char *const starts[] = { "f (/one/program, 0x", "f (/other/program, 0x",
 					      "f (library, 0x" };
-	struct bench *bench = bench_open(NULL, (struct auxflow_image_options){ 0 });
+	struct fixture *fixture = fixture_open(NULL, (struct auxflow_image_options){ 0 });
 	struct auxflow_calls *calls = calloc(1, sizeof(*calls));
 	struct functions *functions = &calls->tracker.functions;
 	size_t wrong = 0;
 
 	for (uint64_t i = 0; i < 3; i++)
-		bench_map(bench, BENCH_USER,
-			  (struct datafile_map){ BENCH_PID, BENCH_PID, (i + 1) << 20, 1 << 20, 0,
-						 paths[i] });
+		fixture_map(fixture, FIXTURE_USER,
+			    (struct datafile_map){ FIXTURE_PID, FIXTURE_PID, (i + 1) << 20, 1 << 20,
+						   0, paths[i] });
 
-	const struct auxflow_space *space = task_of(bench, BENCH_PID)->space;
+	const struct auxflow_space *space = task_of(fixture, FIXTURE_PID)->space;
 
 	functions->count = NAMESAKES;
 	functions->items = calloc(NAMESAKES, sizeof(*functions->items));
@@ -143,7 +143,7 @@ START_TEST(very_many_functions_of_one_name_get_labels)
 				 strlen(starts[i % 3])) != 0;
 	ck_assert_uint_eq(wrong, 0);
 	auxflow_calls_destroy(calls);
-	bench_close(bench);
+	fixture_close(fixture);
 }
 
 START_TEST(an_edge_with_a_site_is_classified_once_for_all_processes)
