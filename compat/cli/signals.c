@@ -36,7 +36,7 @@ static uintptr_t take_hexadecimal(const char **text)
 	return number;
 }
 
-/* The kernel's list covers what libraries have mapped too. NULL if no file is there. */
+/* The kernel's list covers what libraries have mapped too. Returns NULL if no file is there. */
 static const char *file_mapped_at(uintptr_t address, char line[LONGEST_LINE])
 {
 	int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);

@@ -60,7 +60,7 @@ int stats_gather(struct recording_stats *stats, const struct common_options *opt
 int stats_check(const struct recording_stats *stats, struct auxflow_error *error);
 void stats_free(struct recording_stats *stats);
 
-/* NULL unless a branch, a sample or an error lies in the image. */
+/* Returns NULL unless a branch, a sample or an error lies in the image. */
 const struct image_use *stats_image_use(const struct recording_stats *stats,
 					const struct auxflow_image *image);
 

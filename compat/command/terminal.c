@@ -23,7 +23,7 @@ static double seconds_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* NULL for none. */
+/* Returns NULL for none. */
 static const char *choose_pager(void)
 {
 	static const char *const usual[] = { "/usr/bin/pager", "/usr/bin/less" };

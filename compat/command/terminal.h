@@ -1,4 +1,7 @@
-/* The pager and the progress line. */
+/*
+ * Runs the pager and shows the progress line. Both install signal handlers, so a process may open
+ * only one terminal.
+ */
 #ifndef COMPAT_COMMAND_TERMINAL_H
 #define COMPAT_COMMAND_TERMINAL_H
 

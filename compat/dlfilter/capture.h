@@ -15,7 +15,7 @@ enum capture_mode {
 	CAPTURE_DROP,
 };
 
-/* Call it once. NULL if out of memory. */
+/* Call it once. Returns NULL if out of memory. */
 struct capture *capture_create(void);
 /* Frees all but the stream, which the filter's libraries may use until the process ends. */
 void capture_free(struct capture *capture);

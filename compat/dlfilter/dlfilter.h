@@ -44,7 +44,7 @@ int dlfilter_run_batch(struct dlfilter *filter, const struct filter *builtin,
 		       void *argument, struct auxflow_error *error);
 bool dlfilter_keeps(struct dlfilter *filter, const struct auxflow_sample *sample,
 		    enum dlfilter_hook hook);
-/* Call it before keeping anything, records and errors too. False if the batch ends here. */
+/* Call it before keeping anything, records and errors too. Returns false if the batch ends here. */
 bool dlfilter_admits(struct dlfilter *filter);
 
 int dlfilter_check(const struct dlfilter *filter, struct auxflow_error *error);

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* Call it once the filter has registered its own exit handlers. False if out of memory. */
+/* Call it once the filter has registered its own exit handlers. Returns false if out of memory. */
 bool exit_trap_install(void);
 
 /* Calls @work. Returns -1 if that returns, or else the status that it gave to exit(). */

@@ -1,4 +1,4 @@
-/* What the parts of the dlfilter host share. */
+/* The state that the files of the dlfilter host share. Only the session's thread touches it. */
 #ifndef COMPAT_DLFILTER_HOST_H
 #define COMPAT_DLFILTER_HOST_H
 

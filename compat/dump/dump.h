@@ -40,7 +40,7 @@ struct dump_options {
 	bool shows_losses, shows_rounds;     /* --show-lost-events, --show-round-events */
 };
 
-/* NULL if out of memory. */
+/* Returns NULL if out of memory. */
 struct dump *dump_create(const struct dump_options *options);
 void dump_destroy(struct dump *dump);
 

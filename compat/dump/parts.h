@@ -1,4 +1,7 @@
-/* The pieces that the dumps are made of. */
+/*
+ * The functions that the files of the dump share. Those that print append to a text, which the
+ * caller checks for failure at the end.
+ */
 #ifndef COMPAT_DUMP_PARTS_H
 #define COMPAT_DUMP_PARTS_H
 
@@ -49,7 +52,7 @@ struct trace_dump {
 
 /* trace.c */
 void dump_trace_info(struct auxflow_text *out, const struct aux_info_record *info);
-/* False for a kind of trace that cannot be dumped. */
+/* Returns false for a kind of trace that cannot be dumped. */
 bool dump_trace_title(struct auxflow_text *out, const struct trace_dump *trace);
 /* One line, for the packet at the offset, which must be less than the size. */
 void dump_trace_line(struct auxflow_text *out, struct trace_dump *trace);

@@ -41,12 +41,15 @@ bool filter_passes_image(const struct filter *filter, const struct auxflow_locat
 bool filter_passes_symbol(const struct filter *filter, const struct auxflow_location *place,
 			  uint64_t address);
 
-/* Its CPU and its thread. */
+/* Judges the CPU and the thread. */
 bool filter_passes_context(const struct filter *filter, const struct auxflow_context *context);
-/* Where it was taken. Of @context only the spaces matter. */
+/*
+ * Judges where the sample was taken. Of @context only the spaces matter. The answer holds for all
+ * edges with one site, unless --symbols lists addresses.
+ */
 bool filter_passes_edge(const struct filter *filter, const struct auxflow_context *context,
 			const struct auxflow_edge *edge);
-/* All of the above, and its time. */
+/* Judges all of the above, and the time. */
 bool filter_passes(const struct filter *filter, const struct auxflow_sample *sample);
 
 /* For a session: gives @itrace the times and CPUs, and returns what answers its plugins. */

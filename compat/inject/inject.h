@@ -1,4 +1,7 @@
-/* The "inject" subcommand. */
+/*
+ * auxflow inject rewrites a recording, with samples in place of its trace or with a guest's records
+ * added.
+ */
 #ifndef COMPAT_INJECT_INJECT_H
 #define COMPAT_INJECT_INJECT_H
 

@@ -40,7 +40,10 @@ struct dialect {
 	bool unknown_memory_level; /* an absent data source has a level number, "not available" */
 };
 
-/* With a null @name: the one that AUXFLOW_DIALECT names, or else the newest. NULL if unknown. */
+/*
+ * With a null @name: the one that AUXFLOW_DIALECT names, or else the newest. Returns NULL if
+ * unknown.
+ */
 const struct dialect *dialect_find(const char *name, struct auxflow_error *error);
 
 #endif

@@ -1,4 +1,7 @@
-/* The --itrace option. */
+/*
+ * Reads the --itrace option. It may be given several times, so its values are complete only after
+ * itrace_option_finish().
+ */
 #ifndef COMPAT_OPTIONS_ITRACE_H
 #define COMPAT_OPTIONS_ITRACE_H
 

@@ -5,7 +5,8 @@
 #include <auxflow/base.h>
 #include <stdio.h>
 
-/* The status after a command line that cannot be read. A shell would take perf's 129 for a signal.
+/*
+ * The status after a command line that cannot be read. A shell would take perf's 129 for a signal.
  */
 #define EXIT_USAGE 2
 

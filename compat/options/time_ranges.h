@@ -1,4 +1,4 @@
-/* The --time option. */
+/* Reads the --time option, and says which times it lets pass. Once parsed, any thread may ask. */
 #ifndef COMPAT_OPTIONS_TIME_RANGES_H
 #define COMPAT_OPTIONS_TIME_RANGES_H
 

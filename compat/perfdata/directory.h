@@ -1,4 +1,4 @@
-/* The files of a recording that is a directory. */
+/* Lists the files of a recording that is a directory, for those that read one or replace one. */
 #ifndef COMPAT_PERFDATA_DIRECTORY_H
 #define COMPAT_PERFDATA_DIRECTORY_H
 

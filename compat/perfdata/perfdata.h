@@ -46,7 +46,7 @@ bool perfdata_has_feature(const struct auxflow_source *source, unsigned feature)
 /* How many CPUs the recording machine could have, or 0 if it does not say. */
 uint32_t perfdata_cpu_count(const struct auxflow_source *source);
 
-/* False if the recording does not say. */
+/* Returns false if the recording does not say. */
 bool perfdata_sample_times(const struct auxflow_source *source, uint64_t *first, uint64_t *last);
 bool perfdata_clock(const struct auxflow_source *source, struct perfdata_clock *clock);
 

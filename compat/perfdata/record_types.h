@@ -4,7 +4,7 @@
 
 #include "perfdata/format.h"
 
-/* As in "PERF_RECORD_MMAP", without the prefix. NULL for an unknown type. */
+/* As in "PERF_RECORD_MMAP", without the prefix. Returns NULL for an unknown type. */
 const char *record_type_name(uint32_t type);
 
 /* Whether an aligned record has room for its fields, its lists and the end of its string. */

@@ -197,7 +197,10 @@ static void take_sample(struct parser *parser, const struct sample_layout *layou
 	take_details(parser, layout->attr, values);
 }
 
-/* Like perf, it counts back from the last whole word. NULL if there is no room for a trailer. */
+/*
+ * Like perf, it counts back from the last whole word. Returns NULL if there is no room for a
+ * trailer.
+ */
 static const uint8_t *find_trailer(const struct perf_event_attr *attr,
 				   const struct perf_event_header *record)
 {

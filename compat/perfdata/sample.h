@@ -36,7 +36,7 @@ void sample_clear(struct auxflow_values *values, uint16_t misc);
 bool sample_parse(const struct sample_layout *layout, const struct perf_event_header *record,
 		  struct auxflow_values *values, struct auxflow_counter *counters);
 
-/* Only the time, quickly; 0 if there is none. */
+/* Reads only the time, which is quicker. Returns 0 if there is none. */
 uint64_t sample_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
 
 /* Turns the same values from the other byte order. The header is turned already. */

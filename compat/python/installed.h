@@ -4,7 +4,7 @@
 
 #include "options/dialect.h"
 
-/* -l */
+/* Prints their names and descriptions, for -l. */
 int installed_scripts_list(struct auxflow_error *error);
 
 /* Whether the operands are "report NAME [ARGUMENT]...". */

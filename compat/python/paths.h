@@ -5,7 +5,10 @@
 #include <auxflow/base.h>
 #include <limits.h>
 
-/* The folder of embed.so, which is also laid out as a PERF_EXEC_PATH. False if there is none. */
+/*
+ * The folder of embed.so, which is also laid out as a PERF_EXEC_PATH. Returns false if there is
+ * none.
+ */
 bool python_folder(char path[PATH_MAX]);
 
 /* PERF_EXEC_PATH, or else the installed perf's, or else the above. */

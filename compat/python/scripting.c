@@ -203,7 +203,8 @@ void scripting_attach(struct scripting *scripting, const struct scripting_run *r
 	scripting->host.callchains = run->callchains;
 }
 
-/* As in perf, what is not the script's goes through C's buffer, and the script's through Python's.
+/*
+ * As in perf, what is not the script's goes through C's buffer, and the script's through Python's.
  */
 static int print_notice(struct scripting *scripting, const struct auxflow_sample *notice,
 			struct auxflow_error *error)
@@ -244,8 +245,8 @@ static bool is_traced_branch(const struct auxflow_sample *sample)
 	       counts_every_branch(sample->event->attr);
 }
 
-int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,
-		     struct auxflow_error *error)
+int scripting_note_branches(struct scripting *scripting, const struct auxflow_samples *samples,
+			    struct auxflow_error *error)
 {
 	scripting->branch_count = scripting->next_branch = 0;
 	if (!scripting->module->follows_calls(scripting->script))
@@ -261,7 +262,7 @@ int scripting_survey(struct scripting *scripting, const struct auxflow_samples *
 	return 0;
 }
 
-/* Tells of those whose order is below @end. False if the script has ended the run. */
+/* Tells of those whose order is below @end. Returns false if the script has ended the run. */
 static bool pass_branches(struct scripting *scripting, uint32_t end)
 {
 	while (!scripting_stopped(scripting) && scripting->next_branch < scripting->branch_count &&

@@ -43,8 +43,8 @@ int scripting_begin(struct scripting *scripting);
 void scripting_attach(struct scripting *scripting, const struct scripting_run *run);
 
 /* For the sink's select stage, before and after its filters. No samples are left behind. */
-int scripting_survey(struct scripting *scripting, const struct auxflow_samples *samples,
-		     struct auxflow_error *error);
+int scripting_note_branches(struct scripting *scripting, const struct auxflow_samples *samples,
+			    struct auxflow_error *error);
 int scripting_take_samples(struct scripting *scripting, struct auxflow_samples *samples,
 			   struct auxflow_error *error);
 int scripting_take_record(struct scripting *scripting, const struct auxflow_record *record,

@@ -1,4 +1,6 @@
-/* The frames of a sample's call chain, as perf reads them. Inline, so that a walk costs no calls.
+/*
+ * Walks the frames of a sample's call chain as perf does. It is inline, so that a walk costs no
+ * calls, and it keeps no state.
  */
 #ifndef COMPAT_SAMPLE_CALLCHAIN_H
 #define COMPAT_SAMPLE_CALLCHAIN_H
@@ -36,7 +38,7 @@ static inline bool is_chain_marker(uint64_t word)
 	return word >= (uint64_t)PERF_CONTEXT_MAX;
 }
 
-/* Zero for a marker that perf does not know. */
+/* Returns zero for a marker that perf does not know. */
 static inline uint8_t chain_marker_mode(uint64_t marker)
 {
 	if (marker == (uint64_t)PERF_CONTEXT_USER)
@@ -68,7 +70,9 @@ static inline uint8_t chain_mode_at(const struct chain *chain, size_t index)
 	return PERF_RECORD_MISC_USER;
 }
 
-/* False at an unknown marker. perf takes such a chain to be damaged, and uses none of it. */
+/*
+ * Returns false at an unknown marker. perf takes such a chain to be damaged, and uses none of it.
+ */
 static inline bool chain_walk(const struct chain *chain, bool callers_first, frame_visitor *visit,
 			      void *argument)
 {

@@ -2,6 +2,7 @@
 
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
+#include "perfdata/format.h"
 #include "python/scripting.h"
 #include "script/cache/writer.h"
 #include "script/print/parts.h"
@@ -10,8 +11,6 @@
 #include <auxflow/plugin.h>
 #include <inttypes.h>
 #include <private/host.h>
-
-#define AUX_TYPE_INTEL_PT 1
 
 static int check_text(const struct auxflow_text *text, struct auxflow_error *error)
 {
@@ -93,7 +92,7 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 {
 	struct script_sink *sink = self;
 
-	if (sink->scripting && scripting_survey(sink->scripting, samples, error))
+	if (sink->scripting && scripting_note_branches(sink->scripting, samples, error))
 		return -1;
 	if (selector_run(&sink->selector, samples, error))
 		return -1;
@@ -144,7 +143,7 @@ static int begin_trace(struct script_sink *sink, const struct auxflow_record *in
 		return auxflow_fail(error,
 				    "--show-round-events leaves the records unsorted, so the "
 				    "trace cannot be decoded; add --no-itrace");
-	if (aux_type_of(info) != AUX_TYPE_INTEL_PT)
+	if (aux_type_of(info) != AUX_TYPE_PT)
 		return 0;
 	printer->callchains |= itrace->values.callchain || itrace->values.add_callchain;
 	if (itrace->values.add_callchain)

@@ -1,4 +1,7 @@
-/* What "doctor" has found, ready to be printed as text or as JSON. */
+/*
+ * What "doctor" has found, ready to be printed as text or as JSON. It points into the statistics
+ * that it was made from, which must outlive it.
+ */
 #ifndef COMPAT_CLI_DOCTOR_REPORT_H
 #define COMPAT_CLI_DOCTOR_REPORT_H
 
@@ -52,7 +55,7 @@ void report_free(struct doctor_report *report);
 /* As the manual lists them, such as "found" or "stale". */
 const char *image_state_name(enum auxflow_image_state state);
 
-/* advice.c: needs the images. */
+/* advice.c: call it once the images are listed. */
 void report_advise(struct doctor_report *report);
 
 /* text.c and json.c */

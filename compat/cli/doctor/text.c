@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <private/image.h>
 
-/* Unless -v asks for all. */
+/* With -v, all are shown. */
 #define MOST_THREADS_SHOWN 10
 
 static void print_fact(const struct fact *fact, struct auxflow_text *out)

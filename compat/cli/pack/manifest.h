@@ -43,7 +43,7 @@ bool manifest_add(struct manifest *manifest, enum manifest_item_kind kind, const
 /* Fails unless nothing is at @path, or an empty directory. */
 int manifest_check_place(const char *path, struct auxflow_error *error);
 
-/* A name in the directory @path, or beside it if it is yet to be made. NULL on failure. */
+/* A name in the directory @path, or beside it if it is yet to be made. Returns NULL on failure. */
 const char *manifest_scratch_name(struct manifest *manifest, const char *path, const char *suffix,
 				  struct auxflow_error *error);
 

@@ -11,7 +11,10 @@ struct stored_bpf_program {
 	struct bytes data;
 };
 
-/* Takes one program from @list, whose leading count has been taken. False if it is cut short. */
+/*
+ * Takes one program from @list, whose leading count has been taken. Returns false if it is cut
+ * short.
+ */
 bool bpf_take_program(struct bytes *list, struct stored_bpf_program *program);
 
 /* Fills in the recording's BPF functions. */

@@ -37,7 +37,7 @@ struct catalog {
 	struct file_header header;
 	struct file_section records; /* as much of the data section as is there */
 	int64_t modified;
-	const char *flaw; /* what to report after the last record, or NULL */
+	const char *late_error; /* what to report after the last record, or NULL */
 
 	struct catalog_event **events;
 	size_t event_capacity;
@@ -92,7 +92,7 @@ struct event_description {
 	struct bytes ids;
 };
 
-/* Call it with the count and attribute size taken from @list. False if the entry is cut. */
+/* Call it with the count and attribute size taken from @list. Returns false if the entry is cut. */
 bool catalog_take_description(struct bytes *list, uint32_t attr_size,
 			      struct event_description *description);
 

@@ -31,7 +31,8 @@ static struct file_section take_section(struct bytes *bytes)
 	return section;
 }
 
-/* The bits are an array of the writer's longs. Every file names its host, which tells their size.
+/*
+ * The bits are an array of the writer's longs. Every file names its host, which tells their size.
  */
 static void swap_feature_bits(struct file_header *header)
 {
@@ -144,7 +145,7 @@ static int read_features(struct catalog *catalog, struct auxflow_error *error)
 		struct file_section section = take_section(&table);
 
 		if (table.failed || !section_is_there(catalog->files, section))
-			catalog->flaw =
+			catalog->late_error =
 				"cut short after its records: part of the header is missing";
 		else if (catalog_set_feature(catalog, feature,
 					     catalog->files->bytes + section.offset, section.size,
@@ -164,7 +165,7 @@ static void find_records(struct catalog *catalog)
 		return;
 	catalog->records.offset = data.offset < size ? data.offset : size;
 	catalog->records.size = size - catalog->records.offset;
-	catalog->flaw =
+	catalog->late_error =
 		data.size ? "cut short: it ends before its last record"
 			  : "never finished: its data size is 0, as when perf record is killed";
 }
@@ -174,7 +175,7 @@ int catalog_read_header(struct catalog *catalog, struct auxflow_error *error)
 	if (read_fixed_part(catalog, error) < 0 || read_events(catalog, error) < 0)
 		return -1;
 	find_records(catalog);
-	if (!catalog->flaw && read_features(catalog, error) < 0)
+	if (!catalog->late_error && read_features(catalog, error) < 0)
 		return -1;
 	return check_id_positions(catalog, error);
 }

@@ -45,7 +45,8 @@ static ssize_t read_some(int descriptor, void *buffer, size_t size, struct auxfl
 	return count < 0 ? auxflow_fail(error, "cannot read it: %s", strerror(errno)) : count;
 }
 
-/* Points *@bytes at the next bytes, and returns how many there are: at least @wanted, if any can.
+/*
+ * Points *@bytes at the next bytes, and returns how many there are: at least @wanted, if any can.
  */
 static int64_t peek(struct input *input, size_t wanted, const uint8_t **bytes,
 		    struct auxflow_error *error)

@@ -73,7 +73,7 @@ static int add_thread_files(struct catalog *catalog, struct auxflow_error *error
 	uint64_t version = bytes_u64(&format);
 	int result = 0;
 
-	if (!catalog->recording.directory || (!version && !catalog->flaw))
+	if (!catalog->recording.directory || (!version && !catalog->late_error))
 		return 0;
 	if (version > DIRECTORY_VERSION)
 		return auxflow_fail(error, "its directory format is newer than this program");
@@ -121,7 +121,7 @@ static int open_mapped(struct catalog *catalog, struct auxflow_error *error)
 		if (catalog_read_header(catalog, error) < 0)
 			return -1;
 		catalog->recording.has_aux_index =
-			catalog->features[PERFDATA_AUXTRACE].bytes || catalog->flaw;
+			catalog->features[PERFDATA_AUXTRACE].bytes || catalog->late_error;
 		return add_thread_files(catalog, error);
 	}
 	catalog->records =

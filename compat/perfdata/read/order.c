@@ -1,5 +1,6 @@
 #include "perfdata/read/order.h"
 
+#include <assert.h>
 #include <auxflow/util.h>
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ static void forget_taken(struct order *order)
 
 int order_add(struct order *order, const struct waiting_record *record)
 {
+	assert(order->next == order->ready);
 	forget_taken(order);
 	/* The room for sorting is found now, so that letting go cannot fail. */
 	if (order->count >= order->capacity || order->count >= order->spare_capacity) {

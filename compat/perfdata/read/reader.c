@@ -88,8 +88,8 @@ static int read_one(struct reader *reader, struct auxflow_record *record,
 	struct raw_record raw;
 	int result = next_raw(reader, &raw, error);
 
-	if (result == 0 && reader->catalog->flaw)
-		return auxflow_fail(error, "%s", reader->catalog->flaw);
+	if (result == 0 && reader->catalog->late_error)
+		return auxflow_fail(error, "%s", reader->catalog->late_error);
 	if (result == 0)
 		reader_stop(reader, NULL);
 	if (result <= 0)

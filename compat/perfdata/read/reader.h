@@ -1,4 +1,7 @@
-/* One pass over a recording's records. */
+/*
+ * One pass over a recording's records. A reader belongs to one thread, and shares its catalog with
+ * the other readers of that recording.
+ */
 #ifndef COMPAT_PERFDATA_READ_READER_H
 #define COMPAT_PERFDATA_READ_READER_H
 
@@ -51,7 +54,7 @@ int reader_learn_ids(struct reader *reader, const struct auxflow_event *event,
 		     struct auxflow_error *error);
 int reader_apply_id_index(struct reader *reader, const struct id_index_record *index,
 			  struct auxflow_error *error);
-/* NULL if the record's id is unknown. */
+/* Returns NULL if the record's id is unknown. */
 const struct catalog_event *reader_event_of(const struct reader *reader,
 					    const struct perf_event_header *record, bool swapped);
 /* Makes the next sample of @reader's group, if another counter has advanced. */

@@ -38,7 +38,8 @@ static void read_page_format(struct tep_handle *handle, struct bytes *bytes)
 
 	char *text = take_text(bytes, sizeof(uint64_t));
 
-	/* A 32-bit perf may have recorded a 64-bit kernel, whose own long is the one that counts.
+	/*
+	 * A 32-bit perf may have recorded a 64-bit kernel, whose own long is the one that counts.
 	 */
 	if (text &&
 	    tep_parse_header_page(handle, text, strlen(text), tep_get_long_size(handle)) == 0)

@@ -80,7 +80,7 @@ static bool has_branch_stacks(const struct writer *writer)
 	       writer->catalog->features[PERFDATA_BRANCH_STACK].bytes;
 }
 
-/* Appends the feature's contents. False if the output does not have it. */
+/* Appends the feature's contents. Returns false if the output does not have it. */
 static bool put_feature(const struct writer *writer, unsigned feature, struct auxflow_text *out)
 {
 	const struct catalog_feature *original = &writer->catalog->features[feature];

@@ -78,7 +78,7 @@ static void put_branch_types(struct database *database)
 	}
 }
 
-/* 1, 0, or -1 with an exception. */
+/* Returns 1, 0, or -1 with an exception. */
 static int is_set(const struct script *script, const char *variable)
 {
 	PyObject *value = PyDict_GetItemString(script->globals, variable);

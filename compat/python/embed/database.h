@@ -122,7 +122,7 @@ static inline int64_t new_id(struct database *database, enum table table)
 	return ++database->last_id[table];
 }
 
-/* Copies the start of what follows a record's header. False if the record is too short. */
+/* Copies the start of what follows a record's header. Returns false if the record is too short. */
 static inline bool record_body(const struct auxflow_record *record, void *body, size_t size)
 {
 	if (record->size < sizeof(struct perf_event_header) + size)
@@ -145,7 +145,10 @@ void *database_entry(struct database *database, struct auxflow_table *table, uin
 		     size_t size);
 
 /* database_threads.c */
-/* Fills in the machine, the thread and the program, and writes their rows. False on failure. */
+/*
+ * Fills in the machine, the thread and the program, and writes their rows. Returns false on
+ * failure.
+ */
 bool database_name_owner(struct database *database, struct auxflow_machines *machines,
 			 struct db_sample *row);
 int database_add_switch(struct database *database, struct auxflow_machine *machine,
@@ -153,7 +156,7 @@ int database_add_switch(struct database *database, struct auxflow_machine *machi
 /* For COMM, FORK and EXIT records, before and after they are applied. */
 int database_follow_thread(struct database *database, struct auxflow_machine *machine,
 			   const struct auxflow_record *record, bool applied);
-/* NULL if the tables know nothing of it, or if @task is. */
+/* Returns NULL if the tables know nothing of it, or if @task is. */
 struct db_thread *database_known_thread(const struct database *database,
 					const struct auxflow_task *task);
 

@@ -5,6 +5,7 @@
  */
 #include "database.h"
 
+#include <assert.h>
 #include <private/frames.h>
 
 /* The flags column. */
@@ -143,6 +144,7 @@ static void open_call(const struct branch *branch, const struct db_symbol *symbo
 {
 	struct db_stack *stack = branch->stack;
 
+	assert(stack->frames.depth < stack->frames.capacity);
 	stack->calls[stack->frames.depth] = (struct open_call){
 		.path = path_at(branch, stack->frames.depth, symbol, address),
 		.time = branch->row->sample->time,
@@ -178,7 +180,7 @@ static void leave_kernel(const struct branch *branch)
 		close_call(branch->database, branch->stack, NO_RETURN);
 }
 
-/* Closes the call that this returns from, and those above it. False if there is none. */
+/* Closes the call that this returns from, and those above it. Returns false if there is none. */
 static bool close_matching_call(const struct branch *branch)
 {
 	struct db_stack *stack = branch->stack;

@@ -94,7 +94,7 @@ struct db_thread *database_known_thread(const struct database *database,
 	return task ? auxflow_table_get(&database->threads, task->thread) : NULL;
 }
 
-/* NULL if @task is, or on failure. */
+/* Returns NULL if @task is, or on failure. */
 static struct db_thread *thread_of(struct database *database, const struct auxflow_task *task)
 {
 	struct db_thread *thread =

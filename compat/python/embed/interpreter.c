@@ -136,7 +136,8 @@ static int end(struct script *script)
 	return call_handler(find_handler(script, "trace_end"), "()");
 }
 
-/* Python ignores SIGPIPE. A reader that has seen enough, such as head, is no fault of the script.
+/*
+ * Python ignores SIGPIPE. A reader that has seen enough, such as head, is no fault of the script.
  */
 static void die_if_output_is_closed(void)
 {

@@ -191,7 +191,7 @@ static void put_registers(struct builder *builder, const struct auxflow_sample *
 		    registers_text(script, attr, &values->user_registers, attr->sample_regs_user));
 }
 
-/* None if the sample is too short to hold it. */
+/* Returns None if the sample is too short to hold it. */
 static PyObject *field_value(const struct auxflow_field *field, const struct auxflow_values *values)
 {
 	const char *bytes = (const char *)auxflow_field_bytes(field, values);

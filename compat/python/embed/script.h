@@ -66,7 +66,7 @@ struct builder {
  */
 bool names_create(struct script *script);
 void kept_clear(struct script *script, enum kept kind);
-/* NULL without an exception if there is none. */
+/* Returns NULL without an exception if there is none. */
 PyObject *kept_find(struct script *script, enum kept kind, uint64_t key);
 PyObject *keep(struct script *script, enum kept kind, uint64_t key, PyObject *object);
 

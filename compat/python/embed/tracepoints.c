@@ -64,7 +64,10 @@ static int define_values(const struct definitions *walk, const char *handler,
 	return 0;
 }
 
-/* Up to three expressions that @argument is made of. False for a kind that ends perf's walk. */
+/*
+ * Up to three expressions that @argument is made of. Returns false for a kind that ends perf's
+ * walk.
+ */
 static bool find_operands(const struct tep_print_arg *argument,
 			  const struct tep_print_arg *operands[3])
 {
@@ -174,7 +177,7 @@ static struct tracepoint *add_tracepoint(struct script *script, const struct aux
 	return define_names(&walk, format->print_fmt.args) ? NULL : tracepoint;
 }
 
-/* Without its sign, as perf gives it. Zero if the sample is too short. */
+/* Without its sign, as perf gives it. Returns zero if the sample is too short. */
 static uint64_t read_number(const struct tep_format_field *field,
 			    const struct auxflow_values *values)
 {
@@ -258,7 +261,7 @@ static void add_values(struct script *script, struct tracepoint *tracepoint,
 			  field_object(field, sample_values(sample), was_binary++));
 }
 
-/* Zero for anything but a plain function. */
+/* Returns zero for anything but a plain function. */
 static long parameter_count(PyObject *handler)
 {
 	PyObject *code = PyObject_GetAttrString(handler, "__code__");
