@@ -21,7 +21,7 @@ struct datafile fixture_start(uint64_t more_fields)
 	return file;
 }
 
-const struct datafile_stamp *fixture_stamp(uint64_t id, uint64_t time)
+const struct datafile_stamp *fixture_trailer(uint64_t id, uint64_t time)
 {
 	struct datafile_stamp *stamp = test_alloc(sizeof(*stamp));
 
@@ -48,7 +48,7 @@ const char *fixture_save(struct datafile *file, enum datafile_form form)
 	return path;
 }
 
-struct auxflow_source *fixture_open(const char *path)
+struct auxflow_source *fixture_reader(const char *path)
 {
 	struct auxflow_error error;
 	struct auxflow_source *source = perfdata_open(path, NULL, &error);

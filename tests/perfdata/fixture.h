@@ -16,12 +16,12 @@ struct perf_event_attr fixture_attr(uint64_t more_fields);
 /* A recording with that event, which has the ids 1 and 2. */
 struct datafile fixture_start(uint64_t more_fields);
 /* By FIXTURE_PID, in user mode on CPU 0. */
-const struct datafile_stamp *fixture_stamp(uint64_t id, uint64_t time);
+const struct datafile_stamp *fixture_trailer(uint64_t id, uint64_t time);
 void fixture_trace(struct datafile *file, uint32_t queue, const void *bytes, size_t size);
 
 /* Saves and frees @file, as perf.data in a new directory. Returns its path. */
 const char *fixture_save(struct datafile *file, enum datafile_form form);
-struct auxflow_source *fixture_open(const char *path);
+struct auxflow_source *fixture_reader(const char *path);
 
 /*
  * A word for each record that is not from the header: "c5" for a COMM at time 5, "s5" for a sample,

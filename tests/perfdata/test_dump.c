@@ -17,34 +17,34 @@ static const char *save(struct datafile *file, enum datafile_form form)
 static void add_kernel_records(struct datafile *file)
 {
 	struct datafile_map map = { FIXTURE_PID, FIXTURE_PID, 0x400000, 0x1000, 0, "/missing" };
-	struct datafile_stamp with_id = *fixture_stamp(1, 4), out = *fixture_stamp(1, 5);
+	struct datafile_stamp with_id = *fixture_trailer(1, 4), out = *fixture_trailer(1, 5);
 
 	with_id.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 	out.misc |= PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-	datafile_comm(file, fixture_stamp(1, 1), "name");
-	datafile_mmap(file, fixture_stamp(1, 2), &map);
-	datafile_mmap2(file, fixture_stamp(1, 3), &map);
+	datafile_comm(file, fixture_trailer(1, 1), "name");
+	datafile_mmap(file, fixture_trailer(1, 2), &map);
+	datafile_mmap2(file, fixture_trailer(1, 3), &map);
 	datafile_record(file, &with_id, PERF_RECORD_MMAP2,
 			WORDS(THREAD, 0x5000, 0x1000, 0, 0xabcdef0100000014, 2, 3, 7, '/'));
 	datafile_switch(file, &out, 8, 9);
-	datafile_record(file, fixture_stamp(1, 6), PERF_RECORD_SWITCH, NULL, 0);
-	datafile_fork(file, fixture_stamp(1, 7), 8, 8);
-	datafile_itrace_start(file, fixture_stamp(1, 8));
-	datafile_aux_written(file, fixture_stamp(1, 9), 16, 32, 7);
-	datafile_record(file, fixture_stamp(1, 10), PERF_RECORD_LOST, WORDS(1, 12));
-	datafile_record(file, fixture_stamp(1, 11), PERF_RECORD_LOST_SAMPLES, WORDS(3));
-	datafile_record(file, fixture_stamp(1, 12), PERF_RECORD_THROTTLE, WORDS(12, 1, 1));
-	datafile_record(file, fixture_stamp(1, 13), PERF_RECORD_READ, WORDS(THREAD, 55));
-	datafile_record(file, fixture_stamp(1, 14), PERF_RECORD_NAMESPACES,
+	datafile_record(file, fixture_trailer(1, 6), PERF_RECORD_SWITCH, NULL, 0);
+	datafile_fork(file, fixture_trailer(1, 7), 8, 8);
+	datafile_itrace_start(file, fixture_trailer(1, 8));
+	datafile_aux_written(file, fixture_trailer(1, 9), 16, 32, 7);
+	datafile_record(file, fixture_trailer(1, 10), PERF_RECORD_LOST, WORDS(1, 12));
+	datafile_record(file, fixture_trailer(1, 11), PERF_RECORD_LOST_SAMPLES, WORDS(3));
+	datafile_record(file, fixture_trailer(1, 12), PERF_RECORD_THROTTLE, WORDS(12, 1, 1));
+	datafile_record(file, fixture_trailer(1, 13), PERF_RECORD_READ, WORDS(THREAD, 55));
+	datafile_record(file, fixture_trailer(1, 14), PERF_RECORD_NAMESPACES,
 			WORDS(THREAD, 7, 3, 1, 3, 2, 3, 3, 3, 4, 3, 5, 3, 6, 3, 7));
-	datafile_record(file, fixture_stamp(1, 15), PERF_RECORD_CGROUP, WORDS(21, '/'));
-	datafile_record(file, fixture_stamp(1, 16), PERF_RECORD_KSYMBOL,
+	datafile_record(file, fixture_trailer(1, 15), PERF_RECORD_CGROUP, WORDS(21, '/'));
+	datafile_record(file, fixture_trailer(1, 16), PERF_RECORD_KSYMBOL,
 			WORDS(0xffffffffc0000000, 0x200000040, 'k'));
-	datafile_record(file, fixture_stamp(1, 17), PERF_RECORD_BPF_EVENT, WORDS(0x500000002, 0));
-	datafile_record(file, fixture_stamp(1, 18), PERF_RECORD_TEXT_POKE,
+	datafile_record(file, fixture_trailer(1, 17), PERF_RECORD_BPF_EVENT, WORDS(0x500000002, 0));
+	datafile_record(file, fixture_trailer(1, 18), PERF_RECORD_TEXT_POKE,
 			WORDS(0xffffffffc0000008, 0x9090909000120002, 5, 6));
-	datafile_record(file, fixture_stamp(1, 19), PERF_RECORD_AUX_OUTPUT_HW_ID, WORDS(2));
-	datafile_exit(file, fixture_stamp(1, 20), 1);
+	datafile_record(file, fixture_trailer(1, 19), PERF_RECORD_AUX_OUTPUT_HW_ID, WORDS(2));
+	datafile_exit(file, fixture_trailer(1, 20), 1);
 }
 
 static void add_user_records(struct datafile *file)
@@ -263,7 +263,7 @@ static const char *described(enum datafile_form form)
 	cache.precise_ip = 2;
 	cache.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
 	datafile_add_event(&file, "LLC-store-misses", &cache, 3, 2);
-	datafile_comm(&file, fixture_stamp(1, 1), "name");
+	datafile_comm(&file, fixture_trailer(1, 1), "name");
 	set_feature(&file, PERFDATA_CPU_TOPOLOGY, "w1 0-1 w2 0 1 w0 w0 w1 w0 w1 0-1 w0 w0");
 	set_feature(&file, PERFDATA_NUMA_TOPOLOGY, "w1 w0 q4096 q1024 0-1");
 	set_feature(&file, PERFDATA_GROUPS, "w1 pair w0 w2");

@@ -10,9 +10,9 @@ static struct datafile small_recording(void)
 {
 	struct datafile file = fixture_start(0);
 
-	datafile_comm(&file, fixture_stamp(1, 5), "name");
+	datafile_comm(&file, fixture_trailer(1, 5), "name");
 	fixture_trace(&file, 0, "sixteen bytes...", 16);
-	datafile_sample(&file, fixture_stamp(2, 6), 0, 0, 1, NULL, 0);
+	datafile_sample(&file, fixture_trailer(2, 6), 0, 0, 1, NULL, 0);
 	return file;
 }
 
@@ -34,7 +34,7 @@ static const char *compressed(uint32_t type, size_t chunk, size_t left_out)
 	struct datafile file = fixture_start(0);
 
 	for (uint64_t time = 1; time <= 5000; time++)
-		datafile_sample(&file, fixture_stamp(1, time), 0, 0, 1, NULL, 0);
+		datafile_sample(&file, fixture_trailer(1, time), 0, 0, 1, NULL, 0);
 
 	size_t room = ZSTD_compressBound(file.records.length);
 	char *packed = test_alloc(room);
@@ -81,14 +81,14 @@ START_TEST(the_files_of_a_directory_are_merged)
 	struct datafile file = fixture_start(0), thread = fixture_start(0);
 
 	datafile_put64(&file.features[PERFDATA_DIRECTORY_FORMAT], 1);
-	datafile_comm(&file, fixture_stamp(1, 2), "name");
+	datafile_comm(&file, fixture_trailer(1, 2), "name");
 
 	const char *path = fixture_save(&file, DATAFILE_DIRECTORY);
 
 	for (int i = 0; i < 2; i++) {
 		thread.records.length = 0;
-		datafile_sample(&thread, fixture_stamp(1, 1 + 2 * i), 0, 0, 1, NULL, 0);
-		datafile_sample(&thread, fixture_stamp(1, 5 - i), 0, 0, 1, NULL, 0);
+		datafile_sample(&thread, fixture_trailer(1, 1 + 2 * i), 0, 0, 1, NULL, 0);
+		datafile_sample(&thread, fixture_trailer(1, 5 - i), 0, 0, 1, NULL, 0);
 		test_write_file(test_format("%s/data.%d", path, i), thread.records.data,
 				thread.records.length);
 	}
@@ -103,8 +103,8 @@ START_TEST(unknown_records_and_features_are_stepped_over)
 
 	datafile_put64(&file.features[33], 1);
 	datafile_user_record(&file, 85, "schedstat", 9);
-	datafile_record(&file, fixture_stamp(1, 6), 22, "deferred", 8);
-	datafile_comm(&file, fixture_stamp(1, 5), "name");
+	datafile_record(&file, fixture_trailer(1, 6), 22, "deferred", 8);
+	datafile_comm(&file, fixture_trailer(1, 5), "name");
 	ck_assert_str_eq(fixture_summary(fixture_save(&file, DATAFILE_FILE), NULL), "85 c5 22 ");
 }
 

@@ -15,7 +15,7 @@ static const char *rounds(enum datafile_form form)
 		if (times[i] == 1)
 			datafile_finish_round(&file);
 		else
-			datafile_comm(&file, fixture_stamp(1, times[i]), "name");
+			datafile_comm(&file, fixture_trailer(1, times[i]), "name");
 	return fixture_save(&file, form);
 }
 
@@ -44,12 +44,15 @@ START_TEST(sorting_is_stable)
 	struct waiting_record last = { 0 };
 	size_t count = 0;
 
-	for (uint64_t i = 1; i <= 1000; i++)
-		ck_assert_int_eq(
-			order_add(&order,
-				  &(struct waiting_record){
-					  .time = 1 + test_random_below(&seed, 40), .offset = i }),
-			0);
+	/* Times differ in every byte, and yet many are equal. */
+	for (uint64_t i = 1; i <= 1000; i++) {
+		uint64_t shift = test_random_below(&seed, 60);
+		struct waiting_record record = {
+			.time = 77 + (test_random_below(&seed, 16) << shift), .offset = i
+		};
+
+		ck_assert_int_eq(order_add(&order, &record), 0);
+	}
 	order_finish(&order);
 	for (const struct waiting_record *next; (next = order_take(&order)); last = *next, count++)
 		ck_assert(last.time < next->time ||
@@ -92,10 +95,10 @@ START_TEST(a_group_gives_a_sample_for_each_counter_that_advanced)
 	datafile_add_event(&file, "leader", &attr, 1, 1);
 	datafile_add_event(&file, "member", &attr, 2, 1);
 	for (size_t i = 0; i < AUXFLOW_COUNT(reads); i++)
-		datafile_sample(&file, fixture_stamp(1, 5 + i), 0, 0, 1, reads[i],
+		datafile_sample(&file, fixture_trailer(1, 5 + i), 0, 0, 1, reads[i],
 				sizeof(reads[i]));
 
-	struct auxflow_source *source = fixture_open(fixture_save(&file, DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(fixture_save(&file, DATAFILE_FILE));
 
 	expect_member(source, "leader", 10, false);
 	expect_member(source, "member", 100, true);
@@ -110,9 +113,9 @@ START_TEST(the_id_index_tells_machine_and_vcpu)
 	struct datafile file = fixture_start(0);
 
 	datafile_id_index(&file, &id, 1);
-	datafile_comm(&file, fixture_stamp(2, 5), "guest");
+	datafile_comm(&file, fixture_trailer(2, 5), "guest");
 
-	struct auxflow_source *source = fixture_open(fixture_save(&file, DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(fixture_save(&file, DATAFILE_FILE));
 	struct auxflow_record record = next_of(source, PERF_RECORD_COMM);
 
 	ck_assert_int_eq(record.values.machine_pid, 90);
@@ -138,7 +141,7 @@ START_TEST(all_layouts_of_stored_errors_are_read)
 						: sizeof(stored) - sizeof(stored.header));
 	}
 
-	struct auxflow_source *source = fixture_open(fixture_save(&file, DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(fixture_save(&file, DATAFILE_FILE));
 
 	for (uint32_t layout = 0; layout < 3; layout++) {
 		const struct auxflow_trace_error *trace_error =
@@ -173,7 +176,7 @@ START_TEST(unnamed_events_get_the_names_of_perf)
 		{ { .type = PERF_TYPE_TRACEPOINT }, "unknown tracepoint" },
 		{ { .type = AUXFLOW_TYPE_SYNTH }, "unknown attr type: -2147483648" },
 	};
-	struct auxflow_source *source = fixture_open(rounds(DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(rounds(DATAFILE_FILE));
 	struct auxflow_error error;
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
@@ -193,7 +196,7 @@ static int list_aux(void *text, const struct auxflow_aux_data *data)
 
 static void expect_aux(struct datafile *file, const char *expected)
 {
-	struct auxflow_source *source = fixture_open(fixture_save(file, DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(fixture_save(file, DATAFILE_FILE));
 	struct auxflow_text text = { 0 };
 	struct auxflow_error error;
 
@@ -211,7 +214,7 @@ static struct datafile traced(uint64_t more_fields)
 
 	datafile_id_index(&file, &(struct datafile_id){ .id = 2, .queue = 5 }, 1);
 	fixture_trace(&file, 1, "the 1st.", 8);
-	datafile_comm(&file, fixture_stamp(1, 5), "name");
+	datafile_comm(&file, fixture_trailer(1, 5), "name");
 	fixture_trace(&file, 0, "the 2nd.", 8);
 	return file;
 }
@@ -231,7 +234,7 @@ START_TEST(trace_in_samples_is_found_too)
 {
 	struct datafile file = traced(PERF_SAMPLE_AUX);
 
-	datafile_sample(&file, fixture_stamp(2, 6), 0, 0, 1, "\10\0\0\0\0\0\0\0sampled.", 16);
+	datafile_sample(&file, fixture_trailer(2, 6), 0, 0, 1, "\10\0\0\0\0\0\0\0sampled.", 16);
 	expect_aux(&file, "1:the 1st. 0:the 2nd. 5:sampled. ");
 }
 
@@ -246,7 +249,7 @@ START_TEST(the_trace_of_a_true_pipe_lasts_until_it_is_released)
 	ck_assert_int_eq(write(ends[1], bytes, size), (ssize_t)size);
 	close(ends[1]);
 
-	struct auxflow_source *source = fixture_open(test_format("/dev/fd/%d", ends[0]));
+	struct auxflow_source *source = fixture_reader(test_format("/dev/fd/%d", ends[0]));
 	const uint8_t *first = next_of(source, AUXFLOW_RECORD_AUXTRACE).aux->bytes;
 
 	source->release(source, first, 4);
@@ -260,7 +263,7 @@ START_TEST(the_trace_of_a_true_pipe_lasts_until_it_is_released)
 
 START_TEST(a_second_reader_starts_afresh_and_outlives_the_first)
 {
-	struct auxflow_source *source = fixture_open(rounds(DATAFILE_FILE));
+	struct auxflow_source *source = fixture_reader(rounds(DATAFILE_FILE));
 	struct auxflow_error error;
 
 	next_of(source, AUXFLOW_RECORD_FINISHED_ROUND);
