@@ -5,6 +5,7 @@
 struct range_node {
 	struct range_node *child[2];
 	const struct range *range;
+	uint64_t start, end; /* as in @range, which a search then need not fetch */
 	uint64_t epoch;
 };
 
@@ -46,6 +47,8 @@ static struct range_node *own(struct range_editor *editor, struct range_node **l
 static void insert(struct range_editor *editor, struct ranges *set, const struct range *range)
 {
 	struct range_node fresh = { .range = copy(editor, range, sizeof(*range)),
+				    .start = range->map.start,
+				    .end = range->map.end,
 				    .epoch = editor->epoch };
 	struct range_node *new = fresh.range ? copy(editor, &fresh, sizeof(fresh)) : NULL;
 	struct range_node **link = &set->root, *node;
@@ -55,7 +58,7 @@ static void insert(struct range_editor *editor, struct ranges *set, const struct
 	while (*link && priority(*link) > priority(new)) {
 		if (!(node = own(editor, link)))
 			return;
-		link = &node->child[range->map.start > node->range->map.start];
+		link = &node->child[range->map.start > node->start];
 	}
 
 	/* The subtree that was here is split between the two sides of the new node. */
@@ -63,7 +66,7 @@ static void insert(struct range_editor *editor, struct ranges *set, const struct
 
 	*link = new;
 	while ((node = own(editor, &rest))) {
-		int side = node->range->map.start > range->map.start;
+		int side = node->start > range->map.start;
 
 		*ends[side] = node;
 		ends[side] = &node->child[!side];
@@ -80,7 +83,7 @@ static void erase(struct range_editor *editor, struct ranges *set, const struct 
 	while ((*link)->range != range) {
 		if (!(node = own(editor, link)))
 			return;
-		link = &node->child[range->map.start > node->range->map.start];
+		link = &node->child[range->map.start > node->start];
 	}
 
 	/* Its two subtrees are merged in its place. */
@@ -130,11 +133,11 @@ const struct range *ranges_from(const struct ranges *set, uint64_t address)
 	const struct range *lowest = NULL;
 
 	for (const struct range_node *node = set->root; node;) {
-		bool is_below = node->range->map.end <= address;
+		bool is_below = node->end <= address;
 
 		if (!is_below) {
 			lowest = node->range;
-			if (lowest->map.start <= address)
+			if (node->start <= address)
 				break;
 		}
 		node = node->child[is_below];
@@ -145,12 +148,10 @@ const struct range *ranges_from(const struct ranges *set, uint64_t address)
 void ranges_narrow(const struct ranges *set, uint64_t address, uint64_t *start, uint64_t *end)
 {
 	for (const struct range_node *node = set->root; node;) {
-		const struct auxflow_map *map = &node->range->map;
-
-		if (map->start <= address)
-			*start = greater(*start, map->end <= address ? map->end : map->start);
-		if (map->end > address)
-			*end = lesser(*end, map->start > address ? map->start : map->end);
-		node = node->child[map->end <= address];
+		if (node->start <= address)
+			*start = greater(*start, node->end <= address ? node->end : node->start);
+		if (node->end > address)
+			*end = lesser(*end, node->start > address ? node->start : node->end);
+		node = node->child[node->end <= address];
 	}
 }

@@ -249,7 +249,10 @@ static struct auxflow_image *add_image(struct auxflow_images *store,
 	image->identity = *identity;
 	keep(store, &image->identity.name);
 	keep(store, &image->identity.short_name);
-	keep(store, &image->identity.long_name);
+	if (identity->long_name == identity->name)
+		image->identity.long_name = image->identity.name;
+	else
+		keep(store, &image->identity.long_name);
 	if (store->out_of_memory || auxflow_table_put(&store->by_hash, hash, image))
 		return NULL;
 	pthread_mutex_init(&image->lock, NULL);

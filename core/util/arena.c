@@ -4,7 +4,7 @@
 
 enum {
 	ALIGNMENT = 16,
-	SMALLEST_BLOCK = 256,
+	SMALLEST_BLOCK = 128,
 	LARGEST_BLOCK = 1 << 20
 };
 

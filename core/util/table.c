@@ -90,12 +90,17 @@ void auxflow_table_free(struct auxflow_table *table, void (*free_value)(void *))
 uint64_t auxflow_hash_bytes(uint64_t seed, const void *data, size_t size)
 {
 	const char *bytes = data;
+	size_t done = 0;
+	uint64_t word;
 
-	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-		uint64_t word = 0;
-
-		memcpy(&word, bytes + done,
-		       size - done < sizeof(word) ? size - done : sizeof(word));
+	for (; size - done >= sizeof(word); done += sizeof(word)) {
+		memcpy(&word, bytes + done, sizeof(word));
+		seed = auxflow_hash(seed, word);
+	}
+	if (done < size) {
+		word = 0;
+		for (size_t i = size; i > done; i--)
+			word = word << 8 | (uint8_t)bytes[i - 1];
 		seed = auxflow_hash(seed, word);
 	}
 	return auxflow_hash(seed, size);

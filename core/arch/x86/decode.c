@@ -191,7 +191,6 @@ static char read_opcode(struct parse *parse)
 /* The size of the ModRM byte, the SIB byte and the displacement together. */
 static unsigned operand_length(const struct parse *parse)
 {
-	static const uint8_t displacements[4][2] = { { 0, 4 }, { 1, 1 }, { 4, 4 }, { 0, 0 } };
 	const uint8_t *operand = parse->code + parse->at;
 	unsigned mod = operand[0] >> 6, base = operand[0] & 7;
 
@@ -199,8 +198,9 @@ static unsigned operand_length(const struct parse *parse)
 		return mod == 3 ? 1 : 1 + (mod ? mod : base == 6 ? 2 : 0);
 
 	unsigned has_sib = (mod != 3) & (base == 4);
+	unsigned has_no_base = (mod == 0) & ((base == 5) | (has_sib & ((operand[1] & 7) == 5)));
 
-	return 1 + has_sib + displacements[mod][(operand[has_sib] & 7) == 5];
+	return 1 + has_sib + (mod == 1) + 4 * ((mod == 2) | has_no_base);
 }
 
 #define SIZES(for_2, for_4, for_8)                                                                 \
