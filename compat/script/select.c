@@ -59,12 +59,19 @@ static int find_event(const struct printer *printer, const char *option, const c
 	return name ? auxflow_fail(error, "%s: no event '%s' was recorded", option, name) : 0;
 }
 
+static bool filter_judges_contexts(const struct filter *filter)
+{
+	return filter->times.count || filter->cpus || filter->comms.given || filter->pids.count ||
+	       filter->tids.count;
+}
+
 int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
 	const struct script_options *given = printer->options;
 
 	selector->printer = printer;
+	selector->filters_contexts = filter_judges_contexts(&printer->filter);
 	selector->switched_off = given->switch_on;
 	if (find_event(printer, "--switch-on", given->switch_on, &selector->switch_on, error) ||
 	    find_event(printer, "--switch-off", given->switch_off, &selector->switch_off, error))
@@ -99,34 +106,45 @@ static __attribute__((noinline)) bool judge_plainly(struct selector *selector,
 	return true;
 }
 
+/* Returns NULL if the sample must be judged plainly. Sets *@hidden by its context and its time. */
+HOT const struct line_template *find_facts(struct selector *selector,
+					   const struct auxflow_sample *sample, bool *hidden)
+{
+	struct cache *cache = selector->cache;
+	const struct line_template *cached = template_of_site(cache, sample);
+
+	if (cached && !selector->filters_contexts)
+		return cached;
+
+	struct prefix *prefix = prefix_of(&cache->prefixes, sample);
+
+	prefix_update(&cache->prefixes, prefix, sample->time, sample->period);
+	if (RARELY(!prefix->layout))
+		return NULL;
+	*hidden = prefix->hidden;
+	return cached || *hidden ? cached : template_of_edge(cache, sample);
+}
+
 /* The filters that look at the sample alone. If it passes, this fills in @facts. */
 HOT bool passes_filters(struct selector *selector, const struct auxflow_sample *sample,
 			struct edge_facts *facts)
 {
-	const struct line_template *cached = NULL;
-	struct prefixes *prefixes = &selector->cache->prefixes;
-	struct prefix *prefix = prefix_of(prefixes, sample);
+	bool hidden = false;
+	const struct line_template *cached = find_facts(selector, sample, &hidden);
 
-	prefix_update(prefixes, prefix, sample->time, sample->period);
-	if (!RARELY(!prefix->layout)) {
-		if (prefix->hidden)
-			return false;
-		cached = template_of_site(prefix, auxflow_edge_site(sample->context, sample->edge),
-					  0);
-		if (RARELY(!cached))
-			cached = template_of_edge(selector->cache, prefix, sample);
-	}
-	if (RARELY(!cached)) {
-		struct edge_facts found = { 0 };
-		bool passes = judge_plainly(selector, sample, &found);
-
-		*facts = found;
-		return passes;
-	}
-	if (cached->hidden)
+	if (hidden || (cached && cached->hidden))
 		return false;
-	*facts = template_facts(cached);
-	return true;
+	if (cached) {
+		*facts = template_facts(cached);
+		return true;
+	}
+
+	/* A separate variable lets the caller's stay in a register. */
+	struct edge_facts found = { 0 };
+	bool passes = judge_plainly(selector, sample, &found);
+
+	*facts = found;
+	return passes;
 }
 
 static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)

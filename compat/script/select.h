@@ -12,6 +12,7 @@ struct selector {
 	struct dlfilter *dlfilter; /* may be NULL */
 	struct cache *cache;
 	struct auxflow_text scratch;
+	bool filters_contexts; /* whether a time, a CPU or a thread can hide a sample */
 
 	/* --graph-function: by thread, the call depth at which its function was entered. */
 	struct auxflow_table graphs;

@@ -23,7 +23,9 @@ static void forget(struct cache *cache)
 	prefixes_clear(&cache->prefixes);
 	store_release(&cache->user);
 	free(cache->recent);
+	free(cache->site_tables);
 	cache->recent = NULL;
+	cache->site_tables = NULL;
 }
 
 void cache_destroy(struct cache *cache)
@@ -48,6 +50,7 @@ void cache_begin_batch(struct cache *cache)
 	cache->prefixes.filter =
 		(cache->purpose == CACHE_OF_FACTS) == printer->selects ? &printer->filter : NULL;
 	cache->recent = calloc(1 << RECENT_TEMPLATE_BITS, sizeof(*cache->recent));
-	cache->prefixes.can_cache =
-		cache->recent && store_acquire(&cache->user, cache->owner, printer->generation);
+	cache->site_tables = calloc(printer->layout_count + 1, sizeof(*cache->site_tables));
+	cache->prefixes.can_cache = cache->recent && cache->site_tables &&
+				    store_acquire(&cache->user, cache->owner, printer->generation);
 }

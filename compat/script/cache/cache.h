@@ -30,8 +30,10 @@ struct cache {
 	struct source_code *source_code; /* NULL unless this thread sees all samples in order */
 	struct store_owner *owner;
 	struct store_user user;
+	/* By event, the table for lines with and without their source line. NULL until used. */
+	struct site_table *(*site_tables)[2];
 	struct auxflow_text draft; /* the template that was made last */
-	bool has_long_lines;	   /* on average, in the last batch */
+	size_t line_length;	   /* the average in the last batch */
 	bool has_met_process_text; /* until then, no time is spent on looking for such templates */
 	/* The ids of the spaces of the context that was asked about last in this batch. */
 	const struct auxflow_context *last_context;

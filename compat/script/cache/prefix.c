@@ -127,8 +127,6 @@ static void fill(struct prefixes *prefixes, struct prefix *prefix,
 	const struct layout *layout = &prefixes->printer->layouts[sample->event->index];
 	const struct filter *filter = prefixes->filter;
 
-	if (prefix->event != sample->event)
-		prefix->sites[0] = prefix->sites[1] = NULL;
 	prefix->context = *sample->context;
 	prefix->task = task_of(sample->context);
 	prefix->event = sample->event;

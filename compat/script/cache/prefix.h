@@ -20,7 +20,6 @@ struct prefix {
 	_Alignas(64) const struct auxflow_context *seen_as;
 	const struct auxflow_event *event;
 	const struct layout *layout; /* NULL if its samples must be printed plainly */
-	struct site_table *sites[2]; /* for the templates, which fill these in on first use */
 	uint64_t period, period_mask;
 	uint64_t time, lasts; /* the text is right from that time on, for so many nanoseconds */
 	uint64_t digits;      /* eight characters to put in @text, at @digits_at */

@@ -99,26 +99,48 @@ void store_owner_free(struct store_owner *owner)
 	owner->current = NULL;
 }
 
+/* The caller holds the lock. */
+static bool may_grow(struct store *store)
+{
+	store->full = store->size >= store->limit;
+	return !store->full;
+}
+
+static void *keep_block(struct store *store, struct block *block, size_t size)
+{
+	if (!block)
+		return NULL;
+	block->previous = store->blocks;
+	store->blocks = block;
+	store->size += size;
+	return block->bytes;
+}
+
 /* Huge pages save most page faults and TLB misses. A short run needs only part of one block. */
 static bool add_block(struct store *store)
 {
-	if (store->size >= store->limit) {
-		store->full = true;
-		return false;
-	}
-
-	struct block *block = aligned_alloc(BLOCK_SIZE, BLOCK_SIZE);
+	struct block *block = may_grow(store) ? aligned_alloc(BLOCK_SIZE, BLOCK_SIZE) : NULL;
 
 	if (!block)
 		return false;
-	if (store->blocks)
+	if (store->next)
 		madvise(block, BLOCK_SIZE, MADV_HUGEPAGE);
-	block->previous = store->blocks;
-	store->blocks = block;
-	store->next = block->bytes;
+	store->next = keep_block(store, block, BLOCK_SIZE);
 	store->end = (char *)block + BLOCK_SIZE - STORE_OVERREAD;
-	store->size += BLOCK_SIZE;
 	return true;
+}
+
+/* Returns what *@slot points to, after making that of @size zeroes if need be. Only the part that
+ * is used takes memory. */
+static void *make_once(struct store *store, _Atomic(void *) *slot, size_t size)
+{
+	if (*slot)
+		return *slot;
+	pthread_mutex_lock(&store->lock);
+	if (!*slot && may_grow(store))
+		*slot = keep_block(store, calloc(1, sizeof(struct block) + size), size);
+	pthread_mutex_unlock(&store->lock);
+	return *slot;
 }
 
 static void *take_shared(struct store *store, size_t size)
@@ -137,6 +159,11 @@ static void *take_shared(struct store *store, size_t size)
 
 static void *take(struct store_user *user, size_t size)
 {
+#ifdef __SANITIZE_THREAD__
+	/* What is read beyond an entry is never used, yet it would count as a race with the next.
+	 */
+	size += STORE_OVERREAD;
+#endif
 	size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 	if (size > PIECE_SIZE / 8)
 		return take_shared(user->store, size);
@@ -196,31 +223,18 @@ const void *store_add(struct store_user *user, const struct store_key *key, cons
 
 struct site_table *store_site_table(struct store_user *user, const struct store_key *key)
 {
-	struct site_table *table = find_in_chain(*bucket_of(user->store, key), key);
-	struct keyed_entry *entry = table ? NULL : take(user, sizeof(*entry) + sizeof(*table));
+	void *none = NULL, *slot = (void *)store_add(user, key, &none, sizeof(none));
 
-	if (!entry)
-		return table;
-	memset(entry->data, 0, sizeof(*table));
-	return publish(user->store, entry, key);
-}
-
-static struct site_page *page_of(struct store_user *user, _Atomic(struct site_page *) *slot)
-{
-	struct site_page *known = *slot, *page = known ? NULL : take(user, sizeof(*page));
-
-	if (!page)
-		return known;
-	memset(page, 0, sizeof(*page));
-	return atomic_compare_exchange_strong(slot, &known, page) ? page : known;
+	return slot ? make_once(user->store, slot, sizeof(struct site_table)) : NULL;
 }
 
 const void *site_table_add(struct store_user *user, struct site_table *table, uint32_t site,
 			   const void *data, size_t size)
 {
-	assert(site / SITES_PER_PAGE < SITE_PAGES);
-
-	struct site_page *page = page_of(user, &table->pages[site / SITES_PER_PAGE]);
+	struct site_page *page =
+		site < SITES_PER_PAGE ? &table->first
+				      : make_once(user->store, &table->pages[site / SITES_PER_PAGE],
+						  sizeof(*page));
 	void *entry = page ? take(user, size) : NULL;
 
 	if (entry)

@@ -10,10 +10,9 @@
 #include <stdatomic.h>
 
 /* So many bytes after the end of an entry may be read, which lets text move in whole blocks. */
-#define STORE_OVERREAD 256
+#define STORE_OVERREAD 288
 
-#define SITES_PER_PAGE (1U << 13)
-#define SITE_PAGES (1U << 12)
+#define SITES_PER_PAGE (1U << 18)
 
 /* Hands out the store that is in use, and replaces it once it is full or out of date. */
 struct store_owner {
@@ -40,8 +39,10 @@ struct site_page {
 	_Atomic(const void *) entries[SITES_PER_PAGE];
 };
 
+/* Few recordings have more sites than the first page holds, so that one is nearest at hand. */
 struct site_table {
-	_Atomic(struct site_page *) pages[SITE_PAGES];
+	struct site_page first;
+	_Atomic(void *) pages[UINT32_MAX / SITES_PER_PAGE + 1]; /* each a struct site_page */
 };
 
 /* Whether @user holds a store that has room and was made for this @generation of layouts. */
@@ -56,15 +57,12 @@ const void *store_find(const struct store_user *user, const struct store_key *ke
 
 static inline const void *site_table_find(const struct site_table *table, uint32_t site)
 {
-	if (site >= SITE_PAGES * SITES_PER_PAGE)
-		return NULL;
+	if (__builtin_expect(site < SITES_PER_PAGE, true))
+		return atomic_load_explicit(&table->first.entries[site], memory_order_acquire);
 
-	const struct site_page *page =
-		atomic_load_explicit(&table->pages[site / SITES_PER_PAGE], memory_order_acquire);
+	const struct site_page *page = table->pages[site / SITES_PER_PAGE];
 
-	return page ? atomic_load_explicit(&page->entries[site % SITES_PER_PAGE],
-					   memory_order_acquire)
-		    : NULL;
+	return page ? page->entries[site % SITES_PER_PAGE] : NULL;
 }
 
 /*

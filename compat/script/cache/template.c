@@ -100,8 +100,11 @@ static bool print_edge(const struct cache *cache, struct request *request)
 	const struct auxflow_sample *sample = request->line.sample;
 
 	request->marks.depends_on_process = filter && filter->addresses.count;
-	if (filter && !filter_passes_edge(filter, sample->context, sample->edge))
+	if (filter && !filter_passes_edge(filter, sample->context, sample->edge)) {
+		auxflow_text_append(request->line.out, &(struct segment){ 0 },
+				    sizeof(struct segment));
 		return false;
+	}
 	if (cache->purpose == CACHE_OF_TEXT) {
 		print_segments(request);
 	} else {
@@ -234,13 +237,13 @@ static const struct line_template *find_or_make(struct cache *cache, struct requ
 	return found;
 }
 
-/* Returns NULL if @site can have no place in a table. */
-static struct site_table *table_for(struct cache *cache, struct prefix *prefix, uint64_t subject,
-				    uint32_t site)
+/* Returns NULL if there is no site, or no room for a table. */
+static struct site_table *table_for(struct cache *cache, uint64_t subject, uint32_t site)
 {
-	struct site_table **table = &prefix->sites[!!(subject & SUBJECT_NO_SOURCE_LINE)];
+	struct site_table **table =
+		&cache->site_tables[subject >> EVENT_SHIFT][!!(subject & SUBJECT_NO_SOURCE_LINE)];
 
-	if (!site || site >= SITE_PAGES * SITES_PER_PAGE)
+	if (!site)
 		return NULL;
 	if (!*table)
 		*table = store_site_table(&cache->user,
@@ -248,7 +251,7 @@ static struct site_table *table_for(struct cache *cache, struct prefix *prefix, 
 	return *table;
 }
 
-const struct line_template *template_of_edge(struct cache *cache, struct prefix *prefix,
+const struct line_template *template_of_edge(struct cache *cache,
 					     const struct auxflow_sample *sample)
 {
 	const struct auxflow_edge *edge = sample->edge;
@@ -257,7 +260,7 @@ const struct line_template *template_of_edge(struct cache *cache, struct prefix 
 			   (is_for_facts ? SUBJECT_FACTS : 0) |
 			   (sample->note & NOTE_NO_SOURCE_LINE ? SUBJECT_NO_SOURCE_LINE : 0);
 	uint32_t site = auxflow_edge_site(sample->context, edge);
-	struct site_table *table = table_for(cache, prefix, subject, site);
+	struct site_table *table = table_for(cache, subject, site);
 	const struct line_template *known = table ? site_table_find(table, site) : NULL;
 
 	if (known || !edge->id)
@@ -271,12 +274,13 @@ const struct line_template *template_of_edge(struct cache *cache, struct prefix 
 		return known;
 
 	/* The select stage counts failed source lines, so text must not count them again. */
-	struct request request = { .line = { cache->printer, prefix->layout, sample,
-					     .source_code =
-						     is_for_facts ? cache->source_code : NULL },
-				   .key = key,
-				   .table = table,
-				   .site = site };
+	struct request request = {
+		.line = { cache->printer, &cache->printer->layouts[sample->event->index], sample,
+			  .source_code = is_for_facts ? cache->source_code : NULL },
+		.key = key,
+		.table = table,
+		.site = site
+	};
 
 	return find_or_make(cache, &request);
 }

@@ -22,7 +22,7 @@ struct segment {
 struct line_template {
 	uint64_t id;   /* of the edge whose addresses it has, or the value that it was made of */
 	uint16_t size; /* of all that follows this header */
-	bool hidden;   /* by the filters; then nothing follows */
+	bool hidden;   /* by the filters; then one empty segment follows */
 	bool ends_chain;
 	/* Segments follow, or a struct edge_facts. */
 	_Alignas(struct edge_facts) char contents[];
@@ -43,20 +43,32 @@ HOT struct edge_facts template_facts(const struct line_template *cached)
 	return *(const struct edge_facts *)cached->contents;
 }
 
-/* Returns the template if the site's table has it, or else NULL. @note is the sample's. */
-HOT const struct line_template *template_of_site(const struct prefix *prefix, uint32_t site,
-						 uint32_t note)
+/* Returns NULL if no template has been kept under a site for such samples yet. */
+HOT const struct site_table *site_table_of(const struct cache *cache,
+					   const struct auxflow_event *event, uint32_t note)
 {
-	const struct site_table *table = prefix->sites[note / NOTE_NO_SOURCE_LINE];
+	return cache->site_tables ? cache->site_tables[event->index][note / NOTE_NO_SOURCE_LINE]
+				  : NULL;
+}
 
-	return table ? site_table_find(table, site) : NULL;
+/* Returns NULL unless the sample has a site, and that has a template. */
+HOT const struct line_template *template_of_site(const struct cache *cache,
+						 const struct auxflow_sample *sample)
+{
+	if (RARELY(sample->kind != AUXFLOW_SAMPLE))
+		return NULL;
+
+	const struct site_table *table = site_table_of(cache, sample->event, sample->note);
+
+	return table ? site_table_find(table, auxflow_edge_site(sample->context, sample->edge))
+		     : NULL;
 }
 
 /*
  * These find or make a template, which is valid until the batch ends. They return NULL if the text
  * has to be printed plainly.
  */
-const struct line_template *template_of_edge(struct cache *cache, struct prefix *prefix,
+const struct line_template *template_of_edge(struct cache *cache,
 					     const struct auxflow_sample *sample);
 const struct line_template *template_of_value(const struct line *line, enum value_kind kind,
 					      value_printer *print, uint8_t cpumode,
