@@ -19,8 +19,8 @@
 static int expand(struct script_options *options, const char *fields, const char *itrace,
 		  struct auxflow_error *error)
 {
-	options->nanoseconds = true;
-	if (fields_apply(&options->fields, fields, false, error))
+	options->print.nanoseconds = true;
+	if (fields_apply(&options->print.fields, fields, false, error))
 		return -1;
 	return itrace_option_apply(&options->common.itrace, itrace, false, error);
 }
@@ -40,7 +40,7 @@ static int apply_call_trace(void *target, const char *value, bool negated,
 {
 	struct script_options *options = target;
 
-	options->padded_image_names = true;
+	options->print.padded_image_names = true;
 	return expand(options, "-ip,-addr,-event,-period,+callindent", "cewp", error);
 }
 
@@ -78,30 +78,31 @@ static int apply_dlarg(void *target, const char *value, bool negated, struct aux
 static const struct option_spec specs[] = {
 	{ 0, "shard", OPTION_CALL, 0, "K/N", "print only the K-th of N parts", apply_shard },
 
-	{ 'F', "fields", OPTION_CALL, AT(fields), "[TYPE:]LIST",
+	{ 'F', "fields", OPTION_CALL, AT(print.fields), "[TYPE:]LIST",
 	  "the fields to print, or +field and -field", fields_apply },
 	{ 0, "insn-trace", OPTION_OPTIONAL, 0, "raw|disasm", "print every instruction",
 	  apply_insn_trace },
 	{ 0, "call-trace", OPTION_OPTIONAL, 0, NULL, "print calls, indented", apply_call_trace },
 	{ 0, "call-ret-trace", OPTION_OPTIONAL, 0, NULL, "print calls and returns, indented",
 	  apply_call_ret_trace },
-	FLAG(0, "xed", xed, "disassemble instructions instead of printing their bytes"),
-	FLAG(0, "ns", nanoseconds, "print times to the nanosecond"),
-	FLAG(0, "reltime", relative_time, "print times since the first line"),
-	FLAG(0, "deltatime", delta_time, "print times since the previous line"),
-	FLAG('L', "Latency", latency_format, "use narrow comm and cpu columns"),
+	FLAG(0, "xed", print.xed, "disassemble instructions instead of printing their bytes"),
+	FLAG(0, "ns", print.nanoseconds, "print times to the nanosecond"),
+	FLAG(0, "reltime", print.relative_time, "print times since the first line"),
+	FLAG(0, "deltatime", print.delta_time, "print times since the previous line"),
+	FLAG('L', "Latency", print.latency_format, "use narrow comm and cpu columns"),
 	FLAG(0, "demangle", demangle, "demangle symbols (default)"),
 	FLAG(0, "demangle-kernel", common.images.demangle_kernel, "demangle the kernel's too"),
-	FLAG(0, "show-kernel-path", long_image_names, "name the kernel by its file"),
-	FLAG(0, "full-source-path", full_source_paths, "name source files with their folders"),
-	FLAG('G', "hide-call-graph", hide_callchains, "leave out recorded call chains"),
-	{ 0, "max-stack", OPTION_UNSIGNED, AT(max_stack), "N",
+	FLAG(0, "show-kernel-path", print.long_image_names, "name the kernel by its file"),
+	FLAG(0, "full-source-path", print.full_source_paths,
+	     "name source files with their folders"),
+	FLAG('G', "hide-call-graph", print.hide_callchains, "leave out recorded call chains"),
+	{ 0, "max-stack", OPTION_UNSIGNED, AT(print.max_stack), "N",
 	  "cut call chains after N frames (default: 127)", NULL },
-	STRING(0, "stop-bt", stop_symbols, "SYMBOLS", "cut call chains after these symbols"),
-	{ 0, "max-blocks", OPTION_INTEGER, AT(max_blocks), "N",
+	STRING(0, "stop-bt", print.stop_symbols, "SYMBOLS", "cut call chains after these symbols"),
+	{ 0, "max-blocks", OPTION_INTEGER, AT(print.max_blocks), "N",
 	  "print at most N blocks for brstackinsn", NULL },
 
-	STRING(0, "graph-function", graph_functions, "SYMBOLS",
+	STRING(0, "graph-function", print.graph_functions, "SYMBOLS",
 	       "only these functions and what they call"),
 	STRING(0, "switch-on", switch_on, "EVENT", "start printing at each such event"),
 	STRING(0, "switch-off", switch_off, "EVENT", "stop printing at each such event"),
@@ -122,7 +123,8 @@ static const struct option_spec specs[] = {
 	FLAG('D', "dump-raw-trace", dump, "print every record and packet"),
 	FLAG(0, "dump-unsorted-raw-trace", unsorted_dump, "the same, in the file's order"),
 	FLAG('d', "debug-mode", check_order, "only report samples that are out of order"),
-	FLAG(0, "per-event-dump", per_event_dump, "write each event's samples to its own file"),
+	FLAG(0, "per-event-dump", print.per_event_dump,
+	     "write each event's samples to its own file"),
 
 	STRING('s', "script", extensions.script, "FILE", "give the samples to a script"),
 	STRING('g', "gen-script", extensions.generate, "LANGUAGE", "write a script to start from"),
@@ -143,9 +145,9 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 	const struct auxflow_itrace *itrace = &options->common.itrace.values;
 	struct extension_options *extensions = &options->extensions;
 
-	if (options->relative_time && options->delta_time)
+	if (options->print.relative_time && options->print.delta_time)
 		return auxflow_fail(error, "choose --reltime or --deltatime, not both");
-	if (options->shard && options->per_event_dump)
+	if (options->shard && options->print.per_event_dump)
 		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
 	if (!extensions->script && extensions->operands[0] &&
 	    has_python_suffix(extensions->operands[0]))
@@ -153,14 +155,14 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 	if (options->shard && extensions->script)
 		return auxflow_fail(error, "choose --shard or a script, not both");
 	if (common_options_finish(&options->common, error) ||
-	    fields_finish(&options->fields, options->common.dialect, error))
+	    fields_finish(&options->print.fields, options->common.dialect, error))
 		return -1;
 	options->common.images.no_demangle = !options->demangle;
-	options->filter.relative_time = options->relative_time;
+	options->print.filter.relative_time = options->print.relative_time;
 	options->dump |= options->unsorted_dump;
 	if ((itrace->callchain || itrace->add_callchain) &&
-	    itrace->callchain_size > options->max_stack)
-		options->max_stack = itrace->callchain_size;
+	    itrace->callchain_size > options->print.max_stack)
+		options->print.max_stack = itrace->callchain_size;
 	return 0;
 }
 
@@ -169,13 +171,14 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 {
 	const struct option_group groups[] = {
 		common_options_group(&options->common),
-		filter_options_group(&options->filter),
+		filter_options_group(&options->print.filter),
 		{ specs, AUXFLOW_COUNT(specs), options },
 		{ 0 },
 	};
 
-	*options = (struct script_options){ .demangle = true, .max_stack = DEFAULT_MAX_STACK };
-	fields_init(&options->fields);
+	*options =
+		(struct script_options){ .demangle = true, .print.max_stack = DEFAULT_MAX_STACK };
+	fields_init(&options->print.fields);
 
 	int operands = options_parse(groups, "auxflow script [OPTION]... [SCRIPT [ARGUMENT]...]",
 				     argc, argv, error);

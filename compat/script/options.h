@@ -2,9 +2,8 @@
 #ifndef COMPAT_SCRIPT_OPTIONS_H
 #define COMPAT_SCRIPT_OPTIONS_H
 
-#include "filter/filter.h"
 #include "options/common.h"
-#include "script/print/fields.h"
+#include "script/print/options.h"
 
 /* The --show-*-events options. */
 struct shown_records {
@@ -22,23 +21,17 @@ struct extension_options {
 
 struct script_options {
 	struct common_options common;
-	struct fields fields;
-	struct filter_options filter;
-	const char *graph_functions, *switch_on, *switch_off;
+	struct print_options print;
+	const char *switch_on, *switch_off;
 	bool show_switching_events;
 	struct shown_records show;
 	struct extension_options extensions;
 
-	bool dump, unsorted_dump, check_order, per_event_dump;
+	bool dump, unsorted_dump, check_order;
 	bool header, header_only, full_header;
 	uint32_t shard, shard_count;
 
-	bool nanoseconds, relative_time, delta_time, latency_format;
-	bool long_image_names, padded_image_names, full_source_paths, xed;
-	bool demangle, hide_callchains, stitch_lbr;
-	const char *stop_symbols;
-	uint32_t max_stack;
-	int32_t max_blocks;
+	bool demangle, stitch_lbr;
 
 	/* These bear only on work that is handed to perf. */
 	bool all_cpus, inline_frames;

@@ -97,12 +97,13 @@ static int post(struct auxflow_session *session, const struct auxflow_record *re
 	return auxflow_session_post(session, record, context) ? auxflow_out_of_memory(error) : 0;
 }
 
-int show_record(const struct printer *printer, struct auxflow_session *session,
-		const struct auxflow_record *record, bool applied, struct auxflow_error *error)
+int show_record(const struct shown_records *show, const struct filter *filter,
+		struct auxflow_session *session, const struct auxflow_record *record, bool applied,
+		struct auxflow_error *error)
 {
 	/* A thread's exit is shown while it still has its name. */
 	if (applied == (record->type == PERF_RECORD_EXIT) || record->ignored ||
-	    !is_shown(&printer->options->show, record->type))
+	    !is_shown(show, record->type))
 		return 0;
 	if (record->type == AUXFLOW_RECORD_FINISHED_ROUND)
 		return post(session, record, NULL, error);
@@ -117,7 +118,7 @@ int show_record(const struct printer *printer, struct auxflow_session *session,
 		shown.values.time = subject.time;
 		shown.values.cpu = 0;
 	}
-	if (!filter_passes_cpu(&printer->filter, shown.values.cpu))
+	if (!filter_passes_cpu(filter, shown.values.cpu))
 		return 0;
 	if (find_context(auxflow_session_machines(session), &shown.values, subject, &context,
 			 error))

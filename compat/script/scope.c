@@ -74,9 +74,9 @@ const char *foreign_event_job(const struct script_options *options,
 			      const struct auxflow_event *event)
 {
 	const struct perf_event_attr *attr = event->attr;
-	const struct type_fields *type = &options->fields.types[event_type(event)];
+	const struct type_fields *type = &options->print.fields.types[event_type(event)];
 	bool prints_chain =
-		!options->hide_callchains && ((type->shown & FIELD(IP)) || !type->changed);
+		!options->print.hide_callchains && ((type->shown & FIELD(IP)) || !type->changed);
 
 	if (prints_chain && (attr->sample_type & USER_STACK_SAMPLES) == USER_STACK_SAMPLES)
 		return "DWARF unwinding";

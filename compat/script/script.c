@@ -37,7 +37,7 @@ static int print_header(struct run *run)
 	if (!result && run->options.extensions.script)
 		fwrite(text.data, 1, text.length, stdout);
 	else if (!result)
-		result = output_write(text.data, text.length, &run->error);
+		result = write_to_standard_output(text.data, text.length, &run->error);
 	auxflow_text_free(&text);
 	return result;
 }
@@ -77,8 +77,8 @@ static int start_script(struct run *run)
 		.name = run->options.extensions.script,
 		.arguments = run->options.extensions.operands,
 		.common = &run->options.common,
-		.long_image_names = run->options.long_image_names,
-		.max_stack = run->options.max_stack,
+		.long_image_names = run->options.print.long_image_names,
+		.max_stack = run->options.print.max_stack,
 	};
 
 	run->sink.scripting = scripting_open(&options, run->source, &run->error);
@@ -145,7 +145,7 @@ static struct dlfilter *open_dlfilter(struct run *run)
 		.argument_count = options->extensions.dlfilter_argument_count,
 		.dialect = options->common.dialect,
 		.recording = run->source->recording,
-		.long_image_names = options->long_image_names,
+		.long_image_names = options->print.long_image_names,
 		.beside_script = options->extensions.script,
 		.shard = options->shard,
 		.shard_count = options->shard_count,

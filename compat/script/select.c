@@ -27,25 +27,27 @@ struct pass {
 
 static bool replaces_times(const struct script_options *options)
 {
-	return options->relative_time || options->delta_time;
+	return options->print.relative_time || options->print.delta_time;
 }
 
 /* Whether an option makes a sample's time, or whether it is shown, depend on earlier ones. */
 static bool follows_samples(const struct script_options *options)
 {
-	return replaces_times(options) || options->check_order || options->graph_functions ||
+	return replaces_times(options) || options->check_order || options->print.graph_functions ||
 	       options->switch_on || options->switch_off || options->extensions.dlfilter;
 }
 
-bool selector_is_needed(const struct printer *printer)
+bool selector_is_needed(const struct selector *selector)
 {
+	const struct printer *printer = selector->printer;
+
 	for (size_t i = 0; i < printer->layout_count; i++) {
 		const struct layout *layout = &printer->layouts[i];
 
 		if (layout->fields & (layout->is_branch ? FIELD(CALLINDENT) : FIELD(DATA_SRC)))
 			return true;
 	}
-	return follows_samples(printer->options);
+	return follows_samples(selector->options);
 }
 
 static int find_event(const struct printer *printer, const char *option, const char *name,
@@ -68,7 +70,7 @@ static bool filter_judges_contexts(const struct filter *filter)
 int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
-	const struct script_options *given = printer->options;
+	const struct script_options *given = selector->options;
 
 	selector->printer = printer;
 	selector->filters_contexts = filter_judges_contexts(&printer->filter);
@@ -173,7 +175,7 @@ HOT bool is_switched_on(struct selector *selector, const struct auxflow_event *e
 		/* Without --switch-on nothing is hidden but the first event that switches off. */
 		return !was_off || !selector->switch_on;
 	selector->switched_off = !was_off;
-	return selector->printer->options->show_switching_events;
+	return selector->options->show_switching_events;
 }
 
 static void check_order(struct selector *selector, uint64_t time)
@@ -219,7 +221,7 @@ static void replace_time(struct pass *pass, const struct layout *layout,
 			pass->failed = true;
 	}
 	sample->time = selector->time_base ? time - selector->time_base : 0;
-	if (!selector->time_base || selector->printer->options->delta_time)
+	if (!selector->time_base || selector->options->print.delta_time)
 		selector->time_base = time;
 }
 
@@ -326,12 +328,12 @@ static void choose(void *argument)
 int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		 struct auxflow_error *error)
 {
-	const struct script_options *options = selector->printer->options;
+	const struct script_options *options = selector->options;
 	struct pass pass = {
 		.selector = selector,
 		.samples = samples,
 		.checks_order = options->check_order,
-		.follows_graphs = options->graph_functions,
+		.follows_graphs = options->print.graph_functions,
 		.replaces_times = replaces_times(options),
 		.feeds_script = options->extensions.script,
 	};

@@ -6,8 +6,10 @@
 #define COMPAT_SCRIPT_SELECT_H
 
 #include "script/cache/cache.h"
+#include "script/options.h"
 
 struct selector {
+	const struct script_options *options;
 	struct printer *printer;
 	struct dlfilter *dlfilter; /* may be NULL */
 	struct cache *cache;
@@ -27,9 +29,10 @@ struct selector {
 };
 
 /* Whether the options and the events so far call for this stage. */
-bool selector_is_needed(const struct printer *printer);
+bool selector_is_needed(const struct selector *selector);
 
-/* @selector starts as zeroes, and is to be freed in any case. */
+/* @selector starts as zeroes but for its options and its dlfilter, and is to be freed in any case.
+ */
 int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error);
 void selector_free(struct selector *selector);

@@ -46,7 +46,7 @@ static int render_in_order(struct script_sink *sink, struct auxflow_samples *sam
 			   struct auxflow_error *error)
 {
 	sink->text.length = 0;
-	if (sink->printer.options->per_event_dump
+	if (sink->options->print.per_event_dump
 		    ? render_into_files(sink, samples, error)
 		    : render_samples(sink->ordered_cache, samples->items, samples->count,
 				     &sink->text, error))
@@ -106,9 +106,9 @@ static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 {
 	struct printer *printer = &sink->printer;
 
-	printer->selects |= sink->ordered_cache || selector_is_needed(printer);
+	printer->selects |= sink->ordered_cache || selector_is_needed(&sink->selector);
 	sink->ops.select = printer->selects ? select_samples : NULL;
-	if (printer->options->per_event_dump)
+	if (sink->options->print.per_event_dump)
 		return event_files_update(&sink->files, printer->source->recording, error);
 	return 0;
 }
@@ -121,7 +121,7 @@ static int follow_events(struct script_sink *sink, struct auxflow_error *error)
 static int add_event(void *self, const struct auxflow_event *event, struct auxflow_error *error)
 {
 	struct script_sink *sink = self;
-	const char *job = foreign_event_job(sink->printer.options, event);
+	const char *job = foreign_event_job(sink->options, event);
 
 	if (job && job != sink->job_left_out && sink->printer.source->recording->is_pipe) {
 		warn_of_job_left_out(job, "a pipe");
@@ -135,11 +135,11 @@ static int begin_trace(struct script_sink *sink, const struct auxflow_record *in
 		       struct auxflow_error *error)
 {
 	struct printer *printer = &sink->printer;
-	const struct itrace_option *itrace = &printer->options->common.itrace;
+	const struct itrace_option *itrace = &sink->options->common.itrace;
 
-	if (itrace->disabled || printer->options->dump)
+	if (itrace->disabled || sink->options->dump)
 		return 0;
-	if (printer->options->show.rounds)
+	if (sink->options->show.rounds)
 		return auxflow_fail(error,
 				    "--show-round-events leaves the records unsorted, so the "
 				    "trace cannot be decoded; add --no-itrace");
@@ -156,11 +156,11 @@ static int post_header_record(struct script_sink *sink, struct auxflow_session *
 {
 	const struct printer *printer = &sink->printer;
 
-	if (!printer->options->header && !printer->options->full_header)
+	if (!sink->options->header && !sink->options->full_header)
 		return 0;
 	sink->line.length = 0;
 	dump_header_record(&sink->line, printer->dialect, printer->source, record,
-			   printer->options->full_header);
+			   sink->options->full_header);
 	if (sink->line.failed ||
 	    (sink->line.length &&
 	     auxflow_session_post_text(session, sink->line.data, sink->line.length)))
@@ -192,7 +192,8 @@ static int take_record(void *self, struct auxflow_session *session,
 	case AUXFLOW_RECORD_EVENT_UPDATE:
 		return applied ? 0 : follow_events(sink, error);
 	default:
-		return show_record(&sink->printer, session, record, applied, error);
+		return show_record(&sink->options->show, &sink->printer.filter, session, record,
+				   applied, error);
 	}
 }
 
@@ -231,7 +232,7 @@ static void free_worker(void *self, void *worker)
 
 static int write_text(void *self, const char *bytes, size_t size, struct auxflow_error *error)
 {
-	return outlet_write(&((struct script_sink *)self)->outlet, bytes, size, error);
+	return standard_output_write(&((struct script_sink *)self)->output, bytes, size, error);
 }
 
 static int prepare_ordered_lines(struct script_sink *sink, const struct script_options *options,
@@ -240,8 +241,8 @@ static int prepare_ordered_lines(struct script_sink *sink, const struct script_o
 	uint64_t ordered = FIELD(SRCCODE) |
 			   (options->common.dialect->source_line_failures ? FIELD(SRCLINE) : 0);
 
-	if (!options->per_event_dump && !sink->scripting &&
-	    !(fields_anywhere(&options->fields) & ordered))
+	if (!options->print.per_event_dump && !sink->scripting &&
+	    !(fields_anywhere(&options->print.fields) & ordered))
 		return 0;
 	sink->source_code = source_code_create();
 	sink->ordered_cache =
@@ -252,7 +253,7 @@ static int prepare_ordered_lines(struct script_sink *sink, const struct script_o
 static int prepare_dump(struct script_sink *sink, struct auxflow_source *source,
 			struct auxflow_error *error)
 {
-	const struct script_options *options = sink->printer.options;
+	const struct script_options *options = sink->options;
 
 	if (!options->dump)
 		return 0;
@@ -272,27 +273,28 @@ static int prepare_dump(struct script_sink *sink, struct auxflow_source *source,
 static bool shows_unread_files(const struct script_options *options)
 {
 	const struct auxflow_itrace *itrace = &options->common.itrace.values;
-	const struct type_fields *hardware = &options->fields.types[PERF_TYPE_HARDWARE];
+	const struct type_fields *hardware = &options->print.fields.types[PERF_TYPE_HARDWARE];
 	bool names_targets = itrace->branches && !itrace->calls && !itrace->returns &&
 			     (hardware->shown & FIELD(ADDR) || !hardware->changed);
 
-	return fields_anywhere(&options->fields) & FIELD(BRSTACKOFF) && !names_targets;
+	return fields_anywhere(&options->print.fields) & FIELD(BRSTACKOFF) && !names_targets;
 }
 
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
 		     struct auxflow_source *source, struct dlfilter *dlfilter,
 		     struct auxflow_error *error)
 {
-	const struct fields *fields = &options->fields;
+	const struct fields *fields = &options->print.fields;
 
 	sink->store = STORE_OWNER_INITIALIZER;
+	sink->options = sink->selector.options = options;
 	sink->selector.dlfilter = dlfilter;
 	sink->ops = (struct auxflow_sink){
 		.size = sizeof(sink->ops),
 		.self = sink,
 		.wants_ipc = (fields_anywhere(fields) & FIELD(IPC)) || dlfilter || sink->scripting,
 		.wants_call_depth = (fields->types[PERF_TYPE_HARDWARE].shown & FIELD(CALLINDENT)) ||
-				    options->graph_functions,
+				    options->print.graph_functions,
 		.add_event = add_event,
 		.record = take_record,
 		.render = render,
@@ -301,7 +303,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.wants_unread_marks = shows_unread_files(options) && !dlfilter && !sink->scripting,
 		.render_branches = render_flow,
 	};
-	if (printer_init(&sink->printer, options, source, error) ||
+	if (printer_init(&sink->printer, &options->common, &options->print, source, error) ||
 	    prepare_ordered_lines(sink, options, error) ||
 	    selector_init(&sink->selector, &sink->printer, &sink->store, sink->source_code,
 			  error) ||
@@ -310,9 +312,10 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 	return follow_layouts(sink, error);
 }
 
-static void warn_of_unmatched_names(const struct printer *printer)
+static void warn_of_unmatched_names(const struct script_sink *sink)
 {
-	const char *where = printer->options->shard_count > 1 ? " in this shard" : "";
+	const struct printer *printer = &sink->printer;
+	const char *where = sink->options->shard_count > 1 ? " in this shard" : "";
 
 	filter_warn_unmatched(&printer->filter, where);
 	name_list_warn_unmatched(&printer->graph_functions, "--graph-function", where);
@@ -323,16 +326,16 @@ int script_sink_finish(struct script_sink *sink, struct auxflow_error *error)
 {
 	if (sink->selector.dlfilter && dlfilter_check(sink->selector.dlfilter, error))
 		return -1;
-	if (sink->printer.options->check_order)
+	if (sink->options->check_order)
 		fprintf(stderr, "Misordered timestamps: %" PRIu64 "\n", sink->selector.misorder);
 	else
-		warn_of_unmatched_names(&sink->printer);
+		warn_of_unmatched_names(sink);
 	sink->text.length = 0;
 	if (event_files_finish(&sink->files, &sink->text, error))
 		return -1;
 	if (sink->text.failed)
 		return auxflow_out_of_memory(error);
-	return output_write(sink->text.data, sink->text.length, error);
+	return write_to_standard_output(sink->text.data, sink->text.length, error);
 }
 
 void script_sink_free(struct script_sink *sink)
@@ -344,7 +347,7 @@ void script_sink_free(struct script_sink *sink)
 	cache_destroy(sink->ordered_cache);
 	if (sink->dump)
 		dump_destroy(sink->dump);
-	outlet_close(&sink->outlet);
+	standard_output_close(&sink->output);
 	selector_free(&sink->selector);
 	store_owner_free(&sink->store);
 	printer_free(&sink->printer);

@@ -1,4 +1,7 @@
-/* The sink that prints as perf script does. */
+/*
+ * The sink that prints as perf script does. It joins the session to the select stage, the cache and
+ * standard output, and passes records and samples on to -D and to a Python script.
+ */
 #ifndef COMPAT_SCRIPT_SINK_H
 #define COMPAT_SCRIPT_SINK_H
 
@@ -8,10 +11,11 @@
 
 struct script_sink {
 	struct auxflow_sink ops;
+	const struct script_options *options;
 	struct printer printer;
 	struct store_owner store;
 	struct selector selector;
-	struct outlet outlet;
+	struct standard_output output;
 	struct scripting *scripting; /* with -s; set before script_sink_init() */
 	struct dump *dump;	     /* with -D */
 	const char *job_left_out;    /* the last that was warned of */

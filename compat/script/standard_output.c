@@ -29,7 +29,7 @@ static bool may_retry(void)
 	return true;
 }
 
-int output_write(const char *bytes, size_t size, struct auxflow_error *error)
+int write_to_standard_output(const char *bytes, size_t size, struct auxflow_error *error)
 {
 	while (size) {
 		ssize_t written = write(STDOUT_FILENO, bytes, size);
@@ -44,28 +44,28 @@ int output_write(const char *bytes, size_t size, struct auxflow_error *error)
 	return 0;
 }
 
-static void choose_way(struct outlet *outlet)
+static void choose_way(struct standard_output *output)
 {
 	int size = fcntl(STDOUT_FILENO, F_GETPIPE_SZ);
 
-	outlet->way = OUTLET_PLAIN;
-	if (size < 0 || pipe2(outlet->stage, O_CLOEXEC))
+	output->way = OUTPUT_PLAIN;
+	if (size < 0 || pipe2(output->stage, O_CLOEXEC))
 		return;
-	outlet->way = OUTLET_STAGED;
+	output->way = OUTPUT_STAGED;
 	if (size < PIPE_SIZE)
 		fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
-	if (fcntl(outlet->stage[1], F_SETPIPE_SZ, STAGE_SIZE) < STAGE_SIZE)
-		outlet_close(outlet);
+	if (fcntl(output->stage[1], F_SETPIPE_SZ, STAGE_SIZE) < STAGE_SIZE)
+		standard_output_close(output);
 }
 
-/* Returns how much has been passed on. After any trouble, plain writes take over and report it. */
-static size_t write_staged(struct outlet *outlet, const char *bytes, size_t size)
+/* Returns how much has been passed on. After any failure, plain writes take over and report it. */
+static size_t write_staged(struct standard_output *output, const char *bytes, size_t size)
 {
-	ssize_t staged = write(outlet->stage[1], bytes, size < STAGE_SIZE ? size : STAGE_SIZE);
+	ssize_t staged = write(output->stage[1], bytes, size < STAGE_SIZE ? size : STAGE_SIZE);
 	ssize_t done = 0;
 
 	while (done < staged) {
-		ssize_t moved = splice(outlet->stage[0], NULL, STDOUT_FILENO, NULL,
+		ssize_t moved = splice(output->stage[0], NULL, STDOUT_FILENO, NULL,
 				       (size_t)(staged - done), 0);
 
 		if (moved > 0)
@@ -74,7 +74,7 @@ static size_t write_staged(struct outlet *outlet, const char *bytes, size_t size
 			break;
 	}
 	if (done != staged)
-		outlet_close(outlet);
+		standard_output_close(output);
 	return (size_t)done;
 }
 
@@ -85,26 +85,27 @@ static bool file_has_contents(void)
 	return !fstat(STDOUT_FILENO, &status) && S_ISREG(status.st_mode) && status.st_size;
 }
 
-int outlet_write(struct outlet *outlet, const char *bytes, size_t size, struct auxflow_error *error)
+int standard_output_write(struct standard_output *output, const char *bytes, size_t size,
+			  struct auxflow_error *error)
 {
 	size_t done = 0;
 
-	if (outlet->place == OUTLET_UNSEEN)
-		outlet->place = file_has_contents() ? OUTLET_OLD_FILE : OUTLET_HARMLESS;
-	if (outlet->place == OUTLET_OLD_FILE && auxflow_output_check("-", error))
+	if (output->place == OUTPUT_UNSEEN)
+		output->place = file_has_contents() ? OUTPUT_OLD_FILE : OUTPUT_HARMLESS;
+	if (output->place == OUTPUT_OLD_FILE && auxflow_output_check("-", error))
 		return -1;
-	if (outlet->way == OUTLET_UNTRIED && size >= WORTH_STAGING)
-		choose_way(outlet);
-	while (outlet->way == OUTLET_STAGED && size >= WORTH_STAGING && done < size)
-		done += write_staged(outlet, bytes + done, size - done);
-	return output_write(bytes + done, size - done, error);
+	if (output->way == OUTPUT_UNTRIED && size >= WORTH_STAGING)
+		choose_way(output);
+	while (output->way == OUTPUT_STAGED && size >= WORTH_STAGING && done < size)
+		done += write_staged(output, bytes + done, size - done);
+	return write_to_standard_output(bytes + done, size - done, error);
 }
 
-void outlet_close(struct outlet *outlet)
+void standard_output_close(struct standard_output *output)
 {
-	if (outlet->way == OUTLET_STAGED) {
-		close(outlet->stage[0]);
-		close(outlet->stage[1]);
+	if (output->way == OUTPUT_STAGED) {
+		close(output->stage[0]);
+		close(output->stage[1]);
 	}
-	outlet->way = OUTLET_PLAIN;
+	output->way = OUTPUT_PLAIN;
 }

@@ -29,7 +29,7 @@ static bool only_prints(char *const *words, int count)
 
 	bool runs = script_options_parse(&options, count, copy, &error) > 0;
 	bool does_more = extensions->script || extensions->generate || extensions->dlfilter ||
-			 options.per_event_dump || (runs && extensions->operands[0]);
+			 options.print.per_event_dump || (runs && extensions->operands[0]);
 
 	script_options_free(&options);
 	return !does_more;

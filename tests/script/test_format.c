@@ -24,6 +24,8 @@ START_TEST(numbers_are_as_printf_gives_them)
 		int width = (int)test_random_below(&state, 22);
 		struct auxflow_text text = { 0 };
 
+		put_address(&text, value);
+		assert_text(&text, test_format("%16" PRIx64, value));
 		put_hex(&text, value, (size_t)width);
 		put_unsigned(&text, value, (size_t)width);
 		put_signed(&text, small, (size_t)width);

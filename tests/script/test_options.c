@@ -38,22 +38,22 @@ static struct auxflow_itrace itrace(const char *line)
 
 static uint64_t fields(const char *line, unsigned type)
 {
-	return parse(line)->fields.types[type].shown;
+	return parse(line)->print.fields.types[type].shown;
 }
 
 START_TEST(options_are_spelled_in_all_of_perfs_ways)
 {
-	ck_assert_str_eq(parse("-C0")->filter.cpus, "0");
-	ck_assert_str_eq(parse("-C 1")->filter.cpus, "1");
-	ck_assert_str_eq(parse("--cpu=2")->filter.cpus, "2");
-	ck_assert_str_eq(parse("--cp 3")->filter.cpus, "3");
-	ck_assert_str_eq(parse("-fGC4")->filter.cpus, "4");
-	ck_assert_ptr_null(parse("-C0 --no-cpu")->filter.cpus);
+	ck_assert_str_eq(parse("-C0")->print.filter.cpus, "0");
+	ck_assert_str_eq(parse("-C 1")->print.filter.cpus, "1");
+	ck_assert_str_eq(parse("--cpu=2")->print.filter.cpus, "2");
+	ck_assert_str_eq(parse("--cp 3")->print.filter.cpus, "3");
+	ck_assert_str_eq(parse("-fGC4")->print.filter.cpus, "4");
+	ck_assert_ptr_null(parse("-C0 --no-cpu")->print.filter.cpus);
 	ck_assert(parse("--show-sw")->show.switches);
 	ck_assert(parse("--no-demangle")->common.images.no_demangle);
 	ck_assert(!parse("--header")->header_only);
-	ck_assert(!parse("--ns --no-ns")->nanoseconds);
-	ck_assert_int_eq(parse("--max-stack 3 --no-max-st")->max_stack, 0);
+	ck_assert(!parse("--ns --no-ns")->print.nanoseconds);
+	ck_assert_int_eq(parse("--max-stack 3 --no-max-st")->print.max_stack, 0);
 	ck_assert_str_eq(parse("--itrace a.py --ns")->extensions.operands[0], "--ns");
 	ck_assert_str_eq(parse("-s a.py -- --ns")->extensions.operands[0], "--ns");
 }
@@ -128,7 +128,7 @@ START_TEST(itrace_has_periods_sizes_and_flags)
 	ck_assert_uint_eq(itrace("--itrace=e-o-l").error_minus,
 			  AUXFLOW_LETTER('o') | AUXFLOW_LETTER('l'));
 	ck_assert_uint_eq(itrace("--itrace=d+a-b").log_plus, AUXFLOW_LETTER('a'));
-	ck_assert_uint_eq(parse("--itrace=ig500")->max_stack, 500);
+	ck_assert_uint_eq(parse("--itrace=ig500")->print.max_stack, 500);
 }
 END_TEST
 
@@ -157,8 +157,8 @@ START_TEST(fields_are_kept_for_each_type)
 	/* The dash in its name keeps the defaults. */
 	ck_assert_uint_eq(fields("-Fbpf-output", PERF_TYPE_HARDWARE), usual);
 	ck_assert(!(fields("--dialect=6.1", PERF_TYPE_RAW) & FIELD(RETIRE_LAT)));
-	ck_assert(parse("-F+flags -Fip")->fields.flags);
-	ck_assert(!parse("-F+flags")->fields.types[PERF_TYPE_HARDWARE].changed);
+	ck_assert(parse("-F+flags -Fip")->print.fields.flags);
+	ck_assert(!parse("-F+flags")->print.fields.types[PERF_TYPE_HARDWARE].changed);
 }
 END_TEST
 

@@ -455,7 +455,7 @@ static bool begin_writing(struct writer *writer, struct cache *cache, struct aux
 		.start = out->length,
 	};
 	cache_begin_batch(cache);
-	if (cache->prefixes.can_cache && !cache->printer->options->common.reference)
+	if (cache->prefixes.can_cache && !cache->printer->common->reference)
 		writer->line.write_value = write_value;
 	return auxflow_text_reserve(out, MOST_SURPLUS);
 }

@@ -49,12 +49,12 @@ static void put_frame(void *argument, uint8_t cpumode, uint64_t address)
 
 void put_frames(struct line *line)
 {
-	const struct script_options *options = line->printer->options;
+	const struct print_options *options = line->printer->options;
 	struct chain chain =
 		chain_of(line->layout->event, &line->sample->extra->values, options->max_stack);
 	size_t start = line->out->length;
 	struct frame_lines frames = { .line = line };
 
-	if (!chain_walk(&chain, options->common.config.callers_first, put_frame, &frames))
+	if (!chain_walk(&chain, line->printer->common->config.callers_first, put_frame, &frames))
 		line->out->length = start;
 }

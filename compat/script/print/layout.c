@@ -118,7 +118,7 @@ static void find_form(struct layout *layout)
 
 void layout_init(struct layout *layout, const struct printer *printer, size_t index)
 {
-	const struct script_options *options = printer->options;
+	const struct print_options *options = printer->options;
 	const struct auxflow_event *event = printer->source->recording->events[index];
 	const struct type_fields *type = &printer->fields.types[event_type(event)];
 	bool gets_callchain = (event->attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
@@ -137,7 +137,7 @@ void layout_init(struct layout *layout, const struct printer *printer, size_t in
 		.has_callchain = printer->callchains && gets_callchain,
 		.counts_failures = (type->shown & FIELD(SRCLINE)) && gives_up_images &&
 				   printer->lines_in_order,
-		.plain = options->common.reference || has_two_times,
+		.plain = printer->common->reference || has_two_times,
 	};
 	layout->judges_source_line =
 		shows_source_line(layout) && gives_up_images && !printer->lines_in_order;

@@ -109,7 +109,7 @@ static void put_fraction(const struct line *line, uint64_t time)
 
 void print_time_of_day(struct line *line)
 {
-	const struct script_options *options = line->printer->options;
+	const struct print_options *options = line->printer->options;
 	bool time_was_replaced =
 		(options->relative_time || options->delta_time) && line_shows(line, FIELD(TIME));
 	uint64_t time = time_was_replaced ? sample_values(line->sample)->time : line->sample->time;

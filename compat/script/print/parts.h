@@ -1,4 +1,7 @@
-/* The parts of a line, each defined once, and what they share. */
+/*
+ * The parts of a line, each defined once, and what they share. A part appends to the text of its
+ * line, and may run on any thread unless the line has a struct source_code.
+ */
 #ifndef COMPAT_SCRIPT_PARTS_H
 #define COMPAT_SCRIPT_PARTS_H
 

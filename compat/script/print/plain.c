@@ -20,7 +20,7 @@ void print_plainly(struct line *line, const struct auxflow_sample *sample)
 			print_parts(line, line->layout->part_count);
 		break;
 	case AUXFLOW_SAMPLE_ERROR:
-		if (!printer->options->common.itrace.disabled)
+		if (!printer->common->itrace.disabled)
 			dump_trace_error(line->out, sample->extra->error);
 		break;
 	case AUXFLOW_SAMPLE_RECORD:

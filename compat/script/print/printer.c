@@ -15,13 +15,13 @@ static bool any_event_has_callchain(const struct auxflow_recording *recording)
 /* The select stage can count failures for a sample's own source line, but not for any others. */
 static bool needs_lines_in_order(const struct printer *printer)
 {
-	const struct script_options *options = printer->options;
+	const struct print_options *options = printer->options;
 	uint64_t fields = fields_anywhere(&options->fields);
 
 	if (options->per_event_dump || fields & FIELD(SRCCODE))
 		return true;
 	return printer->dialect->source_line_failures && fields & FIELD(SRCLINE) &&
-	       (printer->callchains || fields & BRANCH_CODE_FIELDS || options->common.reference);
+	       (printer->callchains || fields & BRANCH_CODE_FIELDS || printer->common->reference);
 }
 
 static int lay_out(struct printer *printer, size_t count, struct auxflow_error *error)
@@ -46,14 +46,16 @@ static int lay_out(struct printer *printer, size_t count, struct auxflow_error *
 	return 0;
 }
 
-int printer_init(struct printer *printer, const struct script_options *options,
-		 const struct auxflow_source *source, struct auxflow_error *error)
+int printer_init(struct printer *printer, const struct common_options *common,
+		 const struct print_options *options, const struct auxflow_source *source,
+		 struct auxflow_error *error)
 {
 	const struct auxflow_recording *recording = source->recording;
 	size_t count = recording->is_pipe ? 0 : recording->event_count;
 
+	printer->common = common;
 	printer->options = options;
-	printer->dialect = options->common.dialect;
+	printer->dialect = common->dialect;
 	printer->source = source;
 	printer->fields = options->fields;
 	printer->callchains =

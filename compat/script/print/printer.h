@@ -9,7 +9,8 @@
 #ifndef COMPAT_SCRIPT_PRINTER_H
 #define COMPAT_SCRIPT_PRINTER_H
 
-#include "script/options.h"
+#include "options/common.h"
+#include "script/print/options.h"
 #include <stdatomic.h>
 
 #define MOST_PARTS 32
@@ -56,7 +57,8 @@ struct layout {
 
 /* It changes only while no batch is in flight. */
 struct printer {
-	const struct script_options *options;
+	const struct common_options *common;
+	const struct print_options *options;
 	const struct dialect *dialect;
 	const struct auxflow_source *source;
 	struct fields fields;
@@ -125,8 +127,9 @@ static inline uint32_t noted_width(const struct auxflow_sample *sample)
 }
 
 /* @printer starts as zeroes, and is to be freed in any case. */
-int printer_init(struct printer *printer, const struct script_options *options,
-		 const struct auxflow_source *source, struct auxflow_error *error);
+int printer_init(struct printer *printer, const struct common_options *common,
+		 const struct print_options *options, const struct auxflow_source *source,
+		 struct auxflow_error *error);
 void printer_free(struct printer *printer);
 
 /* Follows the recording's list of events, and their names. */
