@@ -99,7 +99,8 @@ static bool depends_on_process(const struct auxflow_location *location)
 	return location->symbol && location->offset >= location->symbol->end;
 }
 
-struct known_place places_look_up(struct places *places, const struct auxflow_context *context,
+/* Stores the result in @cached too, unless it does not hold for all that share that entry. */
+static struct known_place look_up(struct places *places, const struct auxflow_context *context,
 				  const struct auxflow_edge *edge, enum edge_end end,
 				  struct known_place *cached)
 {
@@ -125,4 +126,15 @@ struct known_place places_look_up(struct places *places, const struct auxflow_co
 	if (!places_site(places, context, edge) || !depends_on_process(&location))
 		*cached = known;
 	return known;
+}
+
+void places_find_slowly(struct places *places, const struct auxflow_context *context,
+			const struct auxflow_edge *edge, enum edge_end end,
+			struct dlfilter_place *place)
+{
+	struct known_place *ends =
+		edge_cache_find(&places->edges, context, edge, places_site(places, context, edge));
+
+	expand_place(ends[end].shared ? ends[end] : look_up(places, context, edge, end, &ends[end]),
+		     place);
 }

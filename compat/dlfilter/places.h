@@ -34,10 +34,9 @@ struct places {
 int places_init(struct places *places, bool long_image_names);
 void places_free(struct places *places);
 
-/* Stores the result in @cached too, unless it does not hold for all that share that entry. */
-struct known_place places_look_up(struct places *places, const struct auxflow_context *context,
-				  const struct auxflow_edge *edge, enum edge_end end,
-				  struct known_place *cached);
+void places_find_slowly(struct places *places, const struct auxflow_context *context,
+			const struct auxflow_edge *edge, enum edge_end end,
+			struct dlfilter_place *place);
 
 /* An address in --symbols can match in one process and not in another. */
 static inline uint32_t places_site(const struct places *places,
@@ -47,20 +46,25 @@ static inline uint32_t places_site(const struct places *places,
 	return places->filter->addresses.count ? 0 : auxflow_edge_site(context, edge);
 }
 
+static inline void expand_place(struct known_place known, struct dlfilter_place *place)
+{
+	*place = *known.shared;
+	place->offset = known.offset;
+	place->offset_in_symbol = known.shared->offset_in_symbol +
+				  (known.shared->symbol ? (uint32_t)known.offset : 0);
+}
+
 static inline void places_find(struct places *places, const struct auxflow_context *context,
 			       const struct auxflow_edge *edge, enum edge_end end,
 			       struct dlfilter_place *place)
 {
-	struct known_place *ends =
-		edge_cache_find(&places->edges, context, edge, places_site(places, context, edge));
-	struct known_place known = ends[end];
+	const struct known_place(*sites)[EDGE_ENDS] = (const void *)places->edges.by_site;
+	uint32_t site = places_site(places, context, edge);
 
-	if (!known.shared)
-		known = places_look_up(places, context, edge, end, &ends[end]);
-	*place = *known.shared;
-	place->offset = known.offset;
-	if (known.shared->symbol)
-		place->offset_in_symbol = known.shared->offset_in_symbol + (uint32_t)known.offset;
+	if (__builtin_expect(site < places->edges.site_count && sites[site][end].shared, true))
+		expand_place(sites[site][end], place);
+	else
+		places_find_slowly(places, context, edge, end, place);
 }
 
 #endif

@@ -9,7 +9,7 @@
 
 struct edge_cache {
 	size_t entry_size;
-	char *by_site;
+	char *by_site; /* an array of entries, of which the first stays zeroes */
 	size_t site_count, site_capacity;
 	char *by_address; /* each entry follows its key */
 };
