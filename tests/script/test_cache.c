@@ -33,7 +33,7 @@ static const char *record_processes(void)
 			.branches = 30000,
 			.cpus = 3,
 			.processes = 6,
-			.functions = 12,
+			.functions = 16,
 			.slice = 300,
 			.period = 600,
 			.psb_period = 512,
