@@ -117,7 +117,7 @@ static bool insert_texts(const struct capture *capture, struct auxflow_samples *
 		extras[count].values.raw_size = end - start;
 		from[count] = (struct auxflow_sample){ .kind = AUXFLOW_SAMPLE_TEXT,
 						       .extra = &extras[count],
-						       .note = mark.flushed };
+						       .sink_data = mark.flushed };
 		unmoved = mark.position;
 		end = start;
 	}

@@ -26,7 +26,7 @@ void capture_restore(struct capture *capture);
 
 /* What has been held since the last mark belongs before the item at @position. */
 void capture_mark(struct capture *capture, size_t position);
-/* After capture_restore(): inserts all that is held. A text's note says that it was flushed. */
+/* Inserts all that is held, after capture_restore(). A flushed text has its sink_data set. */
 int capture_insert(struct capture *capture, struct auxflow_samples *samples,
 		   struct auxflow_error *error);
 

@@ -210,7 +210,7 @@ static int print_notice(struct scripting *scripting, const struct auxflow_sample
 			struct auxflow_error *error)
 {
 	struct auxflow_text *text = &scripting->text;
-	bool filter_flushed = notice->kind == AUXFLOW_SAMPLE_TEXT && notice->note;
+	bool filter_flushed = notice->kind == AUXFLOW_SAMPLE_TEXT && notice->sink_data;
 
 	text->length = 0;
 	if (scripting->run.render(scripting->run.sink, notice, text, error))

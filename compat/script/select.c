@@ -225,7 +225,7 @@ static void replace_time(struct pass *pass, const struct layout *layout,
 		selector->time_base = time;
 }
 
-/* Leaves the number of spaces before the name in depth, and after it in note. */
+/* Leaves the number of spaces before the name in depth, and after it in sink_data. */
 HOT void place_call(struct selector *selector, struct auxflow_sample *sample, uint32_t name_length)
 {
 	/* A return has left the stack already, yet it belongs under its call. */
@@ -240,7 +240,7 @@ HOT void place_call(struct selector *selector, struct auxflow_sample *sample, ui
 		selector->call_width =
 			(length + INDENT + CALL_WIDTH_STEP - 1) / CALL_WIDTH_STEP * CALL_WIDTH_STEP;
 	sample->depth = (int32_t)indent;
-	sample->note = selector->call_width - length;
+	sample->sink_data = selector->call_width - length;
 }
 
 static void place_data_source(struct selector *selector, struct auxflow_sample *sample)
@@ -250,7 +250,7 @@ static void place_data_source(struct selector *selector, struct auxflow_sample *
 			sample_values(sample)->data_source);
 	if (selector->scratch.length > selector->data_source_width)
 		selector->data_source_width = (uint32_t)selector->scratch.length;
-	sample->note = selector->data_source_width;
+	sample->sink_data = selector->data_source_width;
 }
 
 /* Gives a sample's columns what they take over from the earlier lines. */
@@ -265,7 +265,7 @@ HOT void place_columns(struct selector *selector, const struct layout *layout,
 		place_data_source(selector, sample);
 	if (facts.source_image && source_line_is_given_up(selector->cache->source_code, facts,
 							  printer->dialect->source_line_failures))
-		sample->note |= NOTE_NO_SOURCE_LINE;
+		sample->sink_data |= LACKS_SOURCE_LINE;
 }
 
 HOT void prepare_line(struct pass *pass, struct auxflow_sample *sample, struct edge_facts facts)

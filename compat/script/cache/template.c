@@ -258,7 +258,7 @@ const struct line_template *template_of_edge(struct cache *cache,
 	bool is_for_facts = cache->purpose == CACHE_OF_FACTS;
 	uint64_t subject = (uint64_t)sample->event->index << EVENT_SHIFT |
 			   (is_for_facts ? SUBJECT_FACTS : 0) |
-			   (sample->note & NOTE_NO_SOURCE_LINE ? SUBJECT_NO_SOURCE_LINE : 0);
+			   (sample->sink_data & LACKS_SOURCE_LINE ? SUBJECT_NO_SOURCE_LINE : 0);
 	uint32_t site = auxflow_edge_site(sample->context, edge);
 	struct site_table *table = table_for(cache, subject, site);
 	const struct line_template *known = table ? site_table_find(table, site) : NULL;

@@ -45,9 +45,9 @@ HOT struct edge_facts template_facts(const struct line_template *cached)
 
 /* Returns NULL if no template has been kept under a site for such samples yet. */
 HOT const struct site_table *site_table_of(const struct cache *cache,
-					   const struct auxflow_event *event, uint32_t note)
+					   const struct auxflow_event *event, uint32_t sink_data)
 {
-	return cache->site_tables ? cache->site_tables[event->index][note / NOTE_NO_SOURCE_LINE]
+	return cache->site_tables ? cache->site_tables[event->index][sink_data / LACKS_SOURCE_LINE]
 				  : NULL;
 }
 
@@ -58,7 +58,7 @@ HOT const struct line_template *template_of_site(const struct cache *cache,
 	if (RARELY(sample->kind != AUXFLOW_SAMPLE))
 		return NULL;
 
-	const struct site_table *table = site_table_of(cache, sample->event, sample->note);
+	const struct site_table *table = site_table_of(cache, sample->event, sample->sink_data);
 
 	return table ? site_table_find(table, auxflow_edge_site(sample->context, sample->edge))
 		     : NULL;

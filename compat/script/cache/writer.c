@@ -158,7 +158,7 @@ HOT size_t usual_blocks(const struct cache *cache, const struct prefix *prefix)
 
 HOT size_t spaces_of(const struct auxflow_sample *sample, enum layout_form form)
 {
-	return form == FORM_CALL ? (size_t)sample->depth + noted_width(sample) : 0;
+	return form == FORM_CALL ? (size_t)sample->depth + selected_width(sample) : 0;
 }
 
 HOT size_t room_for(const struct prefix *prefix, const struct line_template *cached, size_t spaces)
@@ -183,7 +183,7 @@ HOT char *write_line(char *to, const struct prefix *prefix, const struct line_te
 	to = write_spaces(to, (uint32_t)sample->depth);
 	to = write_segment(to, segment, 2, edge, moved);
 	segment = next_segment(segment);
-	to = write_spaces(to, noted_width(sample));
+	to = write_spaces(to, selected_width(sample));
 	return write_segment(to, segment, 1, edge, moved && segment->length > ADDRESS_WIDTH);
 }
 
@@ -302,7 +302,7 @@ HOT bool begins_alike(const struct auxflow_sample *sample, const struct auxflow_
 {
 	return sample->context == model->context && sample->event == model->event &&
 	       sample->period == model->period && sample->kind == AUXFLOW_SAMPLE &&
-	       sample->note == model->note;
+	       sample->sink_data == model->sink_data;
 }
 
 HOT size_t follow_series(const struct series *series, char **at, struct series_input input,
@@ -330,7 +330,7 @@ HOT size_t follow_series(const struct series *series, char **at, struct series_i
 HOT size_t write_series(struct cache *cache, struct cursor *cursor, struct series_input input)
 {
 	const struct auxflow_sample *model = input.model;
-	const struct site_table *table = site_table_of(cache, model->event, model->note);
+	const struct site_table *table = site_table_of(cache, model->event, model->sink_data);
 
 	if (RARELY(!table || !model->context->has_sites))
 		return 0;

@@ -188,7 +188,7 @@ void print_call_image(struct line *line)
 	put_char(line->out, '\t');
 }
 
-/* The select stage has left the number of spaces before the name in depth, and after it in note. */
+/* The select stage has left the spaces before the name in depth, and after it in sink_data. */
 void print_call_indent(struct line *line)
 {
 	put_spaces(line->out, (size_t)line->sample->depth);
@@ -209,5 +209,5 @@ void print_call_name(struct line *line)
 
 void print_call_padding(struct line *line)
 {
-	put_spaces(line->out, noted_width(line->sample));
+	put_spaces(line->out, selected_width(line->sample));
 }

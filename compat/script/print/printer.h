@@ -118,12 +118,12 @@ struct edge_facts {
 	uint32_t source_image; /* its number for source_line_is_given_up(), or 0 */
 };
 
-/* In a sample's note, the select stage leaves a width and this. */
-#define NOTE_NO_SOURCE_LINE (UINT32_C(1) << 31)
+/* In a sample's sink_data, the select stage leaves a width and this. */
+#define LACKS_SOURCE_LINE (UINT32_C(1) << 31)
 
-static inline uint32_t noted_width(const struct auxflow_sample *sample)
+static inline uint32_t selected_width(const struct auxflow_sample *sample)
 {
-	return sample->note & ~NOTE_NO_SOURCE_LINE;
+	return sample->sink_data & ~LACKS_SOURCE_LINE;
 }
 
 /* @printer starts as zeroes, and is to be freed in any case. */

@@ -52,7 +52,7 @@ static const struct auxflow_source_frame *find_source_line(const struct line *li
 	const struct dialect *dialect = line->printer->dialect;
 
 	if (!line->source_code)
-		return dialect->source_line_failures && line->sample->note & NOTE_NO_SOURCE_LINE
+		return dialect->source_line_failures && line->sample->sink_data & LACKS_SOURCE_LINE
 			       ? NULL
 			       : auxflow_source_line(place->map, place->offset);
 

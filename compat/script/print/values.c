@@ -179,12 +179,12 @@ void print_flags(struct line *line)
 	put_char(line->out, ' ');
 }
 
-/* The column is as wide as its longest text so far, which the select stage has left in note. */
+/* The column is as wide as its longest text so far, which select has left in sink_data. */
 void print_data_source(struct line *line)
 {
 	size_t start = line->out->length;
 
 	put_data_source(line->out, line->printer->dialect,
 			sample_values(line->sample)->data_source);
-	pad_from(line->out, start, noted_width(line->sample));
+	pad_from(line->out, start, selected_width(line->sample));
 }

@@ -181,7 +181,7 @@ struct auxflow_sample {
 	uint32_t kind;	/* enum auxflow_sample_kind */
 	/* With call_depth: the depth of its thread's stack after the step, or -1 if it has none. */
 	int32_t depth;
-	uint32_t note; /* zero; a sink's select may leave a value here for its render */
+	uint32_t sink_data; /* zero; a sink's select may leave a value here for its render */
 };
 
 /* Returns NULL for a recorded sample. A synthesized one keeps the context of its run's origin. */

@@ -10,8 +10,8 @@
 #include <auxflow/plugin.h>
 
 struct auxflow_report {
-	struct auxflow_text
-		text; /* append to it; a failure to do so is reported when it is written */
+	/* Append to this. A failure to do so is reported when it is written. */
+	struct auxflow_text text;
 	struct auxflow_output output;
 	struct auxflow_session *session;
 };

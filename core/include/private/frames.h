@@ -17,8 +17,7 @@ struct auxflow_frame {
 	bool is_indexed;  /* and so are all below it; a new frame is not */
 };
 
-/* All zeroes is empty. The owner pushes and pops frames itself, and finds room with auxflow_grow().
- */
+/* All zeroes is empty. The owner pushes and pops frames, and finds room with auxflow_grow(). */
 struct auxflow_frames {
 	struct auxflow_frame *items;
 	size_t depth, capacity;
