@@ -15,8 +15,8 @@
 #define INJECTOR                                                                                   \
 	"ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" BUILD_ROOT               \
 	"/tests/faults/injector.so"
-/* Smaller files are copied, not mapped. */
-#define LARGE_IMAGE_FUNCTIONS 200
+/* Code of less than 64 KiB is copied, not mapped. */
+#define LARGE_IMAGE_FUNCTIONS 2000
 
 /* Output files go to the folder "out". */
 static const struct job {
