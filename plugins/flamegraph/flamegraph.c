@@ -77,9 +77,7 @@ static uint32_t node_of_thread(struct flamegraph *graph, const struct auxflow_th
 
 static bool merge(struct tree *tree, uint32_t node, uint32_t root)
 {
-	if (node)
-		tree_merge(tree, node, root);
-	return node;
+	return node && tree_merge(tree, node, root);
 }
 
 static bool has_room(struct path *path, size_t depth)

@@ -1,54 +1,14 @@
 #include "tree.h"
 
-#include <assert.h>
 #include <stdlib.h>
-
-#define FEWEST_BUCKETS 4096
 
 void tree_free(struct tree *tree)
 {
 	free(tree->nodes);
-	free(tree->buckets);
 	free(tree->labels);
+	auxflow_table_free(&tree->unlisted, NULL);
 	auxflow_table_free(&tree->label_numbers, NULL);
 	auxflow_arena_free(&tree->arena);
-}
-
-static void add_to_bucket(struct tree *tree, uint32_t node)
-{
-	uint32_t *bucket = tree_bucket(tree, tree->nodes[node].parent, tree->nodes[node].name);
-
-	tree->nodes[node].next_in_bucket = *bucket;
-	*bucket = node;
-}
-
-static void remove_from_bucket(struct tree *tree, uint32_t node)
-{
-	uint32_t *link = tree_bucket(tree, tree->nodes[node].parent, tree->nodes[node].name);
-
-	for (; *link != node; link = &tree->nodes[*link].next_in_bucket)
-		assert(*link);
-	*link = tree->nodes[node].next_in_bucket;
-}
-
-/* Each collision is a mispredicted branch, so at least half of the buckets stay empty. */
-static bool grow_buckets(struct tree *tree)
-{
-	if (2 * tree->count < tree->bucket_count)
-		return true;
-
-	size_t count = tree->bucket_count ? 4 * tree->bucket_count : FEWEST_BUCKETS;
-	uint32_t *buckets = auxflow_alloc_written(count, sizeof(*buckets));
-
-	if (!buckets)
-		return false;
-	free(tree->buckets);
-	tree->buckets = buckets;
-	tree->bucket_count = count;
-	for (uint32_t node = 1; node < tree->count; node++)
-		if (tree->nodes[node].parent)
-			add_to_bucket(tree, node);
-	return true;
 }
 
 uint32_t tree_add_root(struct tree *tree)
@@ -58,7 +18,7 @@ uint32_t tree_add_root(struct tree *tree)
 	if (node) {
 		tree->free_list = tree->nodes[node].sibling;
 	} else {
-		if (tree->count >= TREE_LABEL || !grow_buckets(tree) ||
+		if (tree->count >= TREE_LABEL ||
 		    auxflow_grow(&tree->nodes, &tree->capacity, tree->count + 2,
 				 sizeof(*tree->nodes)))
 			return 0;
@@ -105,25 +65,48 @@ static void link_child(struct tree *tree, uint32_t parent, uint32_t child)
 	tree->nodes[parent].child = child;
 }
 
-static void adopt(struct tree *tree, uint32_t parent, uint32_t child)
+static uint64_t key_of(uint32_t parent, uint32_t name)
 {
-	link_child(tree, parent, child);
-	add_to_bucket(tree, child);
+	return (uint64_t)parent << 32 | name;
 }
 
-uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t name)
+/* The new child comes first, and so may push another past the listed ones. */
+static bool adopt(struct tree *tree, uint32_t parent, uint32_t child)
 {
-	uint32_t child;
+	link_child(tree, parent, child);
+	for (int i = 0; i < TREE_LISTED && child; i++)
+		child = tree->nodes[child].sibling;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the table only keeps the number. */
+	void *number = (void *)(uintptr_t)child;
 
+	return !child ||
+	       !auxflow_table_put(&tree->unlisted, key_of(parent, tree->nodes[child].name), number);
+}
+
+static uint32_t existing_child(const struct tree *tree, uint32_t parent, uint32_t name)
+{
+	uint32_t child = tree->nodes[parent].child;
+
+	for (int i = 0; i < TREE_LISTED; i++, child = tree->nodes[child].sibling)
+		if (!child || tree->nodes[child].name == name)
+			return child;
+	return (uint32_t)(uintptr_t)auxflow_table_get(&tree->unlisted, key_of(parent, name));
+}
+
+uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t name)
+{
+	uint32_t child = existing_child(tree, parent, name);
+
+	if (child)
+		return child;
 	if (tree->count >= TREE_MOST_NODES && !tree->free_list && !(name & TREE_LABEL)) {
 		tree->overflowed = true;
 		return parent;
 	}
-	if ((child = tree_add_root(tree))) {
-		tree->nodes[child].name = name;
-		adopt(tree, parent, child);
-	}
-	return child;
+	if (!(child = tree_add_root(tree)))
+		return 0;
+	tree->nodes[child].name = name;
+	return adopt(tree, parent, child) ? child : 0;
 }
 
 uint32_t tree_add_above(struct tree *tree, uint32_t root, uint32_t name)
@@ -132,29 +115,30 @@ uint32_t tree_add_above(struct tree *tree, uint32_t root, uint32_t name)
 
 	if (above) {
 		tree->nodes[root].name = name;
-		adopt(tree, above, root);
+		link_child(tree, above, root);
 	}
 	return above;
 }
 
 /* The recursion here and below is bounded by a few times AUXFLOW_MAX_DEPTH. */
-void tree_merge(struct tree *tree, uint32_t node, uint32_t root)
+bool tree_merge(struct tree *tree, uint32_t node, uint32_t root)
 {
 	struct node *nodes = tree->nodes;
+	size_t position = 0;
 
 	nodes[node].weight += nodes[root].weight;
 	for (uint32_t child = nodes[root].child, next; child; child = next) {
-		uint32_t same = tree_find_child(tree, node, nodes[child].name);
+		uint32_t same = existing_child(tree, node, nodes[child].name);
 
 		next = nodes[child].sibling;
-		remove_from_bucket(tree, child);
-		if (same)
-			tree_merge(tree, same, child);
-		else
-			adopt(tree, node, child);
+		if (position++ >= TREE_LISTED)
+			auxflow_table_remove(&tree->unlisted, key_of(root, nodes[child].name));
+		if (!(same ? tree_merge(tree, same, child) : adopt(tree, node, child)))
+			return false;
 	}
 	nodes[root] = (struct node){ .sibling = tree->free_list };
 	tree->free_list = root;
+	return true;
 }
 
 static uint64_t add_up(struct node *nodes, uint32_t node)

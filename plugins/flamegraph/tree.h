@@ -9,6 +9,9 @@
 
 enum {
 	TREE_MOST_NODES = 1 << 23,
+	TREE_RECENT = 1 << 16,
+	/* So many children are searched in their list, which is quicker than a large hash table. */
+	TREE_LISTED = 16,
 };
 
 /* A name with this bit is an index into the tree's labels. Any other is a function. */
@@ -17,7 +20,6 @@ enum {
 struct node {
 	uint32_t parent, name;
 	uint32_t child, sibling;
-	uint32_t next_in_bucket;
 	uint64_t weight; /* its own, until tree_finish() adds its descendants' */
 };
 
@@ -31,9 +33,8 @@ struct tree {
 	size_t label_count, label_capacity;
 	struct auxflow_table label_numbers;
 	struct auxflow_arena arena;
-	/* A hash table of all nodes that have a parent, by that and their name. */
-	uint32_t *buckets;
-	size_t bucket_count;
+	struct auxflow_table unlisted; /* the numbers of all later children, by parent and name */
+	uint32_t recent[TREE_RECENT];
 };
 
 void tree_free(struct tree *tree);
@@ -41,13 +42,13 @@ void tree_free(struct tree *tree);
 /* These return 0 if out of memory. */
 uint32_t tree_add_root(struct tree *tree);
 uint32_t tree_label(struct tree *tree, const char *text);
-/* Adds a child that does not exist yet. Once the tree is full, this returns @parent. */
-uint32_t tree_add_child(struct tree *tree, uint32_t parent, uint32_t name);
+/* Once the tree is full, a child that does not exist is its parent. */
+uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t name);
 /* Names @root, and returns a new root above it. */
 uint32_t tree_add_above(struct tree *tree, uint32_t root, uint32_t name);
 
-/* Adds all of @root to @node, and frees it. */
-void tree_merge(struct tree *tree, uint32_t node, uint32_t root);
+/* Adds all of @root to @node, and frees it. False if out of memory. */
+bool tree_merge(struct tree *tree, uint32_t node, uint32_t root);
 
 /*
  * Adds up the weights, and sorts children by name. It drops nodes that have no weight, or less than
@@ -58,29 +59,19 @@ bool tree_finish(struct tree *tree, uint32_t root, uint64_t one_in);
 /* NULL if out of memory, which cannot happen for the nodes of a finished tree. */
 const char *tree_name(const struct tree *tree, uint32_t name);
 
-static inline uint32_t *tree_bucket(const struct tree *tree, uint32_t parent, uint32_t name)
+static inline uint32_t *tree_recent(struct tree *tree, uint32_t parent, uint32_t name)
 {
-	uint64_t hash = ((uint64_t)parent << 24 ^ name) * 0x9e3779b97f4a7c15;
-
-	return &tree->buckets[(hash ^ hash >> 29) >> 7 & (tree->bucket_count - 1)];
-}
-
-/* Returns 0 if there is no such child. */
-static inline uint32_t tree_find_child(const struct tree *tree, uint32_t parent, uint32_t name)
-{
-	const struct node *nodes = tree->nodes;
-	uint32_t node = *tree_bucket(tree, parent, name);
-
-	while (node && (nodes[node].parent != parent || nodes[node].name != name))
-		node = nodes[node].next_in_bucket;
-	return node;
+	return &tree->recent[(parent * 0x9e3779b1U + name * 0x85ebca6bU) >> 16];
 }
 
 static inline uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t name)
 {
-	uint32_t child = tree_find_child(tree, parent, name);
+	uint32_t *recent = tree_recent(tree, parent, name);
+	const struct node *node = &tree->nodes[*recent];
 
-	return child ? child : tree_add_child(tree, parent, name);
+	if (node->parent != parent || node->name != name)
+		*recent = tree_find_child(tree, parent, name);
+	return *recent;
 }
 
 #endif

@@ -10,21 +10,7 @@
 #define THREADS 5000
 #define NAMESAKES 100000
 
-static size_t longest_bucket(const struct tree *tree)
-{
-	size_t longest = 0;
-
-	for (size_t i = 0; i < tree->bucket_count; i++) {
-		size_t length = 0;
-
-		for (uint32_t at = tree->buckets[i]; at; at = tree->nodes[at].next_in_bucket)
-			length++;
-		longest = length > longest ? length : longest;
-	}
-	return longest;
-}
-
-START_TEST(a_callee_is_found_in_a_few_steps_among_very_many)
+START_TEST(all_but_a_few_callees_are_found_by_a_hash)
 {
 	struct tree tree = { 0 };
 	uint32_t kept = tree_add_root(&tree), merged = tree_add_root(&tree);
@@ -38,14 +24,14 @@ START_TEST(a_callee_is_found_in_a_few_steps_among_very_many)
 		node = tree_child(&tree, merged, name + CALLEES);
 		tree.nodes[node].weight = 2;
 	}
-	ck_assert_uint_le(longest_bucket(&tree), 12);
-	tree_merge(&tree, kept, merged);
-	ck_assert_uint_le(longest_bucket(&tree), 12);
+	ck_assert_uint_eq(tree.unlisted.count, 2 * (2 * CALLEES - TREE_LISTED));
+	ck_assert(tree_merge(&tree, kept, merged));
+	ck_assert_uint_eq(tree.unlisted.count, 3 * CALLEES - TREE_LISTED);
 	for (uint32_t name = 1; name <= 3 * CALLEES; name++) {
 		uint64_t weight = (name <= 2 * CALLEES ? 1 : 0) + (name > CALLEES ? 2 : 0);
+		uint32_t node = tree_child(&tree, kept, name);
 
-		wrong += tree.nodes[tree_find_child(&tree, kept, name)].weight != weight;
-		wrong += tree_find_child(&tree, merged, name) != 0;
+		wrong += tree.nodes[node].weight != weight;
 	}
 	ck_assert_uint_eq(wrong, 0);
 	tree_free(&tree);
@@ -166,7 +152,7 @@ Suite *test_suite(void)
 	TCase *cases;
 	Suite *suite = test_new_suite("growth", &cases);
 
-	tcase_add_test(cases, a_callee_is_found_in_a_few_steps_among_very_many);
+	tcase_add_test(cases, all_but_a_few_callees_are_found_by_a_hash);
 	tcase_add_test(cases, the_stacks_of_exited_threads_are_freed);
 	tcase_add_test(cases, very_many_functions_of_one_name_get_labels);
 	tcase_add_test(cases, an_edge_with_a_site_is_classified_once_for_all_processes);
