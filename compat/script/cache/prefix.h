@@ -36,7 +36,7 @@ struct prefix {
 	uint32_t unit;		   /* of the last digit, in nanoseconds; 0 if no time is shown */
 };
 
-/* One thread's prefixes. It starts as zeroes, but for the first four members. */
+/* One thread's prefixes. The owner sets the first four members, and the rest start as zeroes. */
 struct prefixes {
 	struct printer *printer;
 	const struct filter *filter; /* NULL if another stage applies it */

@@ -1,6 +1,6 @@
 #include "script/cache/writer.h"
 
-#include "script/cache/template.h"
+#include "script/cache/series.h"
 #include "script/print/parts.h"
 
 /* The loops are compiled twice, since AVX2 halves their moves. */
@@ -12,97 +12,11 @@
 #define HAS_AVX2 false
 #endif
 
-/*
- * Text is moved in whole blocks, and often more of them than it fills, because a loop whose count
- * varies costs more in mispredictions than the bytes do. The next text overwrites the surplus.
- */
-typedef char text_block __attribute__((vector_size(32), aligned(1), may_alias));
-
-#define BLOCK sizeof(text_block)
-#define CACHE_LINE ((size_t)64)
-#define MOST_SURPLUS STORE_OVERREAD
-
-/* Few prefixes are longer than this. */
-#define PREFIX_BLOCKS 3
-
 struct writer {
 	struct line line;
 	struct cache *cache;
 	size_t start; /* the length that the output had before */
 };
-
-/* The free end of the output. As a local value it stays in registers while bytes are written. */
-struct cursor {
-	char *at, *end;
-};
-
-HOT struct cursor cursor_of(const struct auxflow_text *out)
-{
-	return (struct cursor){ out->data + out->length, out->data + out->capacity };
-}
-
-HOT void end_text_at(struct auxflow_text *out, const char *at)
-{
-	out->length = (size_t)(at - out->data);
-}
-
-HOT void copy_blocks(char *to, const char *from, size_t count)
-{
-#pragma GCC unroll 8
-	for (size_t i = 0; i < count; i++)
-		((text_block *)to)[i] = ((const text_block *)from)[i];
-}
-
-/* Copies what there is of @length bytes after the first @done, two blocks at a time. */
-HOT void copy_rest(char *to, const char *from, size_t length, size_t done)
-{
-	for (; RARELY(done < length); done += 2 * BLOCK) {
-		copy_blocks(to + done, from + done, 2);
-		/* This keeps the compiler from turning the loop into a call of memcpy(). */
-		__asm__("");
-	}
-}
-
-HOT char *write_spaces(char *to, size_t count)
-{
-	const text_block blank = (text_block){ 0 } + ' ';
-	size_t done = 0;
-
-	do {
-		text_block *target = (text_block *)(to + done);
-
-		target[0] = target[1] = target[2] = target[3] = blank;
-		done += 4 * BLOCK;
-	} while (RARELY(done < count));
-	return to + count;
-}
-
-HOT void write_addresses(char *to, const struct segment *segment, const struct auxflow_edge *edge)
-{
-	write_address(to + segment->from_at, edge->from);
-	write_address(to + segment->to_at, edge->to);
-}
-
-/* It moves at least so many @blocks. With @moved, the edge's addresses replace the segment's. */
-HOT char *write_segment(char *to, const struct segment *segment, size_t blocks,
-			const struct auxflow_edge *edge, bool moved)
-{
-	size_t length = segment->length;
-
-	copy_blocks(to, segment->text, blocks);
-	copy_rest(to, segment->text, length, blocks * BLOCK);
-	if (moved)
-		write_addresses(to, segment, edge);
-	return to + length;
-}
-
-HOT char *write_prefix(char *to, const struct prefix *prefix)
-{
-	copy_blocks(to, prefix->text.data, PREFIX_BLOCKS);
-	copy_rest(to, prefix->text.data, prefix->text.length, PREFIX_BLOCKS * BLOCK);
-	memcpy(to + prefix->digits_at, &prefix->digits, sizeof(prefix->digits));
-	return to + prefix->text.length;
-}
 
 static void append_segment(struct auxflow_text *out, const struct segment *segment,
 			   const struct auxflow_edge *edge, bool moved)
@@ -144,16 +58,6 @@ static struct cursor write_other_parts(struct line *line, const char *at,
 		}
 	}
 	return cursor_of(line->out);
-}
-
-/* Returns a number of blocks that few templates have exceeded lately. */
-HOT size_t usual_blocks(const struct cache *cache, const struct prefix *prefix)
-{
-	size_t rest = cache->line_length > prefix->text.length
-			      ? cache->line_length - prefix->text.length
-			      : 0;
-
-	return (rest + rest / 16 + BLOCK - 1) / BLOCK;
 }
 
 HOT size_t spaces_of(const struct auxflow_sample *sample, enum layout_form form)
@@ -244,142 +148,6 @@ HOT bool write_quickly(struct writer *writer, struct cursor *cursor,
 	if (form == FORM_OTHER)
 		*cursor = write_other_parts(&writer->line, cursor->at, sample, cached);
 	return true;
-}
-
-/* All that consecutive lines with one prefix share, as a local value that can stay in registers. */
-struct series {
-	text_block first, second, third;
-	const struct site_table *table;
-	uint64_t time, lasts, digits;
-	size_t length, digits_at;
-	uintptr_t limit; /* no line may end beyond it */
-};
-
-/* Writes the next line of a series at *@at. Returns false if that line needs more care. */
-HOT bool continue_series(const struct series *series, char **at, const struct auxflow_edge *edge,
-			 uint64_t time, size_t blocks)
-{
-	if (RARELY(!edge->has_site) || RARELY(time - series->time > series->lasts) ||
-	    RARELY((uintptr_t)*at >= series->limit))
-		return false;
-
-	const struct line_template *cached = site_table_find(series->table, (uint32_t)edge->id);
-
-	if (RARELY(!cached))
-		return false;
-
-	const struct segment *segment = first_segment(cached);
-	const size_t length = segment->length;
-	const bool moved = cached->id != edge->id;
-	char *rest = *at + series->length;
-
-	((text_block *)*at)[0] = series->first;
-	((text_block *)*at)[1] = series->second;
-	((text_block *)*at)[2] = series->third;
-	memcpy(*at + series->digits_at, &series->digits, sizeof(series->digits));
-	copy_blocks(rest, segment->text, blocks);
-	/* The length of a hidden template is 0, so this one test finds both rare cases. */
-	if (RARELY(length - 1 >= blocks * BLOCK)) {
-		if (cached->hidden || (uintptr_t)*at + length >= series->limit)
-			return cached->hidden;
-		copy_rest(rest, segment->text, length, blocks * BLOCK);
-	}
-	if (RARELY(moved))
-		write_addresses(rest, segment, edge);
-	*at = rest + length;
-	return true;
-}
-
-/* What a series is made of: the branches among @steps, or else the samples from @model on. */
-struct series_input {
-	const struct auxflow_sample *model; /* has the context, the event and the first time */
-	const struct auxflow_step *steps;
-	size_t count;
-	bool has_steps;
-};
-
-HOT bool begins_alike(const struct auxflow_sample *sample, const struct auxflow_sample *model)
-{
-	return sample->context == model->context && sample->event == model->event &&
-	       sample->period == model->period && sample->kind == AUXFLOW_SAMPLE &&
-	       sample->sink_data == model->sink_data;
-}
-
-HOT size_t follow_series(const struct series *series, char **at, struct series_input input,
-			 size_t blocks)
-{
-	if (input.has_steps) {
-		const struct auxflow_step *step = input.steps, *end = step + input.count;
-
-		while (step < end && step->kinds & AUXFLOW_STEP_BRANCH &&
-		       continue_series(series, at, step->edge, step->time, blocks))
-			step++;
-		return (size_t)(step - input.steps);
-	}
-
-	const struct auxflow_sample model = *input.model;
-	const struct auxflow_sample *sample = input.model, *end = sample + input.count;
-
-	while (sample < end && begins_alike(sample, &model) &&
-	       continue_series(series, at, sample->edge, sample->time, blocks))
-		sample++;
-	return (size_t)(sample - input.model);
-}
-
-/* Writes lines for as long as they have the same prefix. Returns how much of @input that used. */
-HOT size_t write_series(struct cache *cache, struct cursor *cursor, struct series_input input)
-{
-	const struct auxflow_sample *model = input.model;
-	const struct site_table *table = site_table_of(cache, model->event, model->sink_data);
-
-	if (RARELY(!table || !model->context->has_sites))
-		return 0;
-
-	struct prefix *prefix = prefix_of(&cache->prefixes, model);
-
-	prefix_update(&cache->prefixes, prefix, model->time, model->period);
-	if (RARELY(!prefix->layout || prefix->layout->form != FORM_ONE_SEGMENT || prefix->hidden ||
-		   prefix->text.length > PREFIX_BLOCKS * BLOCK))
-		return 0;
-
-	const text_block *text = (const text_block *)prefix->text.data;
-	const struct series series = {
-		.first = text[0],
-		.second = text[1],
-		.third = text[2],
-		.table = table,
-		.time = prefix->time,
-		.lasts = prefix->lasts,
-		.digits = prefix->digits,
-		.length = prefix->text.length,
-		.digits_at = prefix->digits_at,
-		.limit = (uintptr_t)cursor->end - prefix->text.length - MOST_SURPLUS,
-	};
-	size_t blocks = usual_blocks(cache, prefix);
-
-	if (blocks <= 3)
-		return follow_series(&series, &cursor->at, input, 3);
-	if (blocks <= 4)
-		return follow_series(&series, &cursor->at, input, 4);
-	if (blocks <= 5)
-		return follow_series(&series, &cursor->at, input, 5);
-	if (blocks <= 6)
-		return follow_series(&series, &cursor->at, input, 6);
-	return follow_series(&series, &cursor->at, input, 8);
-}
-
-/* Whether looking for series is likely to pay, judged at a few places. */
-static bool has_long_series(const struct printer *printer, const struct auxflow_sample *samples,
-			    size_t count)
-{
-	const size_t places = 12, most_changes = 3;
-	size_t changes = 0;
-
-	for (size_t i = 1; i < count; i += count / places + 1)
-		changes += samples[i].kind != AUXFLOW_SAMPLE ||
-			   samples[i].context != samples[i - 1].context ||
-			   printer->layouts[samples[i].event->index].form != FORM_ONE_SEGMENT;
-	return changes <= most_changes;
 }
 
 HOT void write_each_sample(struct writer *writer, const struct auxflow_sample *sample, size_t count)

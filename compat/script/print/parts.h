@@ -74,7 +74,7 @@ part_printer print_source_line, print_source_code;
 void find_source_facts(const struct line *line, struct edge_facts *facts);
 /* Counts a lookup in output order. True if perf would not make it. */
 bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
-			     uint32_t patience);
+			     uint32_t most_failures);
 /* Nothing if there is no map. */
 void put_source_line(const struct line *line, const struct auxflow_location *place,
 		     const char *prefix);

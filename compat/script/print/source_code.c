@@ -27,9 +27,9 @@ void source_code_destroy(struct source_code *source_code)
 }
 
 bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
-			     uint32_t patience)
+			     uint32_t most_failures)
 {
-	return !source_lines_count(&source_code->lines, patience, facts.source_image,
+	return !source_lines_count(&source_code->lines, most_failures, facts.source_image,
 				   facts.has_source_line);
 }
 
