@@ -9,7 +9,7 @@
 
 enum {
 	TREE_MOST_NODES = 1 << 23,
-	TREE_RECENT = 1 << 16,
+	TREE_RECENT = 1 << 12, /* few enough to stay in the first-level cache */
 	/* So many children are searched in their list, which is quicker than a large hash table. */
 	TREE_LISTED = 16,
 };
@@ -61,7 +61,7 @@ const char *tree_name(const struct tree *tree, uint32_t name);
 
 static inline uint32_t *tree_recent(struct tree *tree, uint32_t parent, uint32_t name)
 {
-	return &tree->recent[(parent * 0x9e3779b1U + name * 0x85ebca6bU) >> 16];
+	return &tree->recent[(parent * 0x9e3779b1U + name * 0x85ebca6bU) >> 20];
 }
 
 static inline uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t name)
