@@ -25,3 +25,4 @@ $(SMALL_CACHE): $(filter-out $(call objects,core/code/cache.c),$(CORE_OBJECTS)) 
 	$(LINK_LIBRARY) $(CORE_LIBS)
 
 test-inputs: $(SMALL_CACHE)
+test-inputs: $(BUILD)/tests/crossings.so

@@ -77,6 +77,8 @@ static struct slot draw_slot(uint64_t *random, int32_t number, int32_t functions
 	int32_t ahead = (int32_t)draw_below(random, left < 3 ? left : 3) * SLOT_SIZE;
 	uint32_t choice = within ? draw_below(random, 200) : 0;
 
+	if (!left && choice < 5 && may_fall_through)
+		return (struct slot){ SLOT_CONDITIONAL, callee };
 	if (!left && choice < 20)
 		return (struct slot){ choice < 10 && may_fall_through ? SLOT_NOP : SLOT_JUMP,
 				      callee };

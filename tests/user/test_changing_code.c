@@ -23,6 +23,7 @@ static const char *const scripts[] = {
 	"script --call-trace",
 	"script --call-ret-trace -F+ipc",
 	"script --insn-trace",
+	("script --itrace=be -F+addr,+symoff --dlfilter " BUILD_ROOT "/tests/crossings.so"),
 	"script --itrace=i1ibe --ns -F+addr,+symoff,+insn",
 	"script --itrace=i37ige -F+symoff",
 	"script --itrace=i1usge --ns",
