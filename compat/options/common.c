@@ -93,7 +93,7 @@ static int read_environment(struct common_options *options, struct auxflow_error
 	options->reference = reference && *reference && strcmp(reference, "0");
 	if (!options->jobs && read_variable("AUXFLOW_JOBS", MOST_JOBS, &options->jobs, error))
 		return -1;
-	return read_variable("AUXFLOW_PIECE_SIZE", INT32_MAX, &options->piece_size, error);
+	return read_variable("AUXFLOW_PIECE_SIZE", INT32_MAX, &options->chunk_size, error);
 }
 
 static int follow_config(struct common_options *options, struct auxflow_error *error)
@@ -212,7 +212,7 @@ struct auxflow_session_options common_options_session(const struct common_option
 		.plugins = options->plugins,
 		.plugin_count = options->plugin_count,
 		.jobs = options->jobs,
-		.piece_size = options->piece_size,
+		.chunk_size = options->chunk_size,
 		.reference = options->reference,
 	};
 }

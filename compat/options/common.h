@@ -24,7 +24,7 @@ struct common_options {
 	/* Set by common_options_finish(). */
 	const struct dialect *dialect;
 	struct perf_config config;
-	uint32_t piece_size;
+	uint32_t chunk_size;
 	bool reference;
 };
 

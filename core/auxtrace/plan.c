@@ -107,14 +107,24 @@ static bool plan_first_chunks(struct auxflow_auxtrace *aux)
 	return aux->planner.fixed_size || 2 * in_chunks >= total;
 }
 
+/* Where every branch is a step, chunks are large, and most workers are busy with the samples. */
+static size_t most_chunks(const struct auxflow_auxtrace *aux)
+{
+	size_t limit = pool_backlog_limit(aux->pool), threads = pool_size(aux->pool);
+
+	return aux->config.needs.kinds & AUXFLOW_STEP_BRANCH && threads > FEW_THREADS
+		       ? limit - threads / 2
+		       : limit;
+}
+
 void aux_planner_begin(struct auxflow_auxtrace *aux)
 {
 	struct aux_planner *planner = &aux->planner;
-	uint32_t chunk_size = session_options(aux->session)->piece_size;
+	uint32_t chunk_size = session_options(aux->session)->chunk_size;
 
 	planner->fixed_size = chunk_size;
 	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
-	planner->most_in_flight = pool_backlog_limit(aux->pool);
+	planner->most_in_flight = most_chunks(aux);
 	aux->spares.limit = 2 * planner->most_in_flight;
 	planner->quiet = session_needs_no_steps(aux->session);
 	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))

@@ -9,6 +9,8 @@
 enum {
 	STEPS_ON_ONE_THREAD = 2048,
 	STEPS_ON_SEVERAL = 8192,
+	STEPS_ON_MANY = 4096, /* since each thread adds a batch of text to the memory */
+	MANY_THREADS = 8,
 	TEXT_ON_ONE_THREAD = 112 << 10,
 	TEXT_ON_SEVERAL = 448 << 10,
 	MOST_VOTES = 8
@@ -256,7 +258,9 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 	pthread_mutex_init(&pipeline->lock, NULL);
 	pthread_cond_init(&pipeline->progress, NULL);
 	pipeline->size = threads == 1 ? 1 : pool_backlog_limit(session->pool) - 1;
-	pipeline->batch_steps = threads == 1 ? STEPS_ON_ONE_THREAD : STEPS_ON_SEVERAL;
+	pipeline->batch_steps = threads == 1		 ? STEPS_ON_ONE_THREAD
+				: threads < MANY_THREADS ? STEPS_ON_SEVERAL
+							 : STEPS_ON_MANY;
 	pipeline->memories = aligned_alloc(_Alignof(struct worker_memory),
 					   threads * sizeof(*pipeline->memories));
 	if (!pipeline->memories)

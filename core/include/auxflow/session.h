@@ -139,7 +139,7 @@ struct auxflow_session_options {
 
 	/* None of these changes the output. */
 	uint32_t jobs;	     /* 0 for all CPUs that the process may use */
-	uint32_t piece_size; /* bytes of trace in a worker's chunk; 0 to let it choose */
+	uint32_t chunk_size; /* bytes of trace in a worker's chunk; 0 to let it choose */
 	bool reference;	     /* use the plain, slow walk */
 
 	uint32_t shard, shard_count; /* render only this part, from 1; 0 for everything */
