@@ -138,7 +138,10 @@ static inline struct code_target code_return(struct code_walker *walker,
 {
 	const struct code_return *known = code_call_returns(call);
 
-	if (needs_edge && code_load(known->from) != from && code_load((++known)->from) != from)
+	/* Which of the two it is cannot be predicted, so that is no branch. */
+	if (needs_edge)
+		known += code_load(known->from) != from;
+	if (needs_edge && __builtin_expect(code_load(known->from) != from, 0))
 		return code_find_return(walker, from, call, call_base);
 
 	struct code_block *to = code_load(call->next[0]);

@@ -38,6 +38,16 @@ PT_INLINE void count_step(struct pt_registers *regs, struct pt_frame *frame, str
 	frame->v->cycles.reported = total;
 }
 
+/* The same without cycles, and without a branch on @is_kept, which no predictor can know. */
+PT_INLINE void count_if_kept(const struct pt_registers *regs, struct pt_frame *frame,
+			     struct auxflow_step *step, bool is_kept)
+{
+	int64_t uncounted = pt_fast_place(regs, frame) - frame->counted;
+
+	step->instructions = (uint32_t)uncounted;
+	frame->counted += uncounted & -(int64_t)is_kept;
+}
+
 /* Passes the instructions before the block's branch. */
 PT_INLINE void walk_block(struct pt_registers *regs, struct pt_frame *frame, struct variant variant)
 {
@@ -75,7 +85,9 @@ PT_INLINE void leave_block(struct pt_registers *regs, struct pt_frame *frame,
 		frame->counted = pt_fast_place(regs, frame);
 		frame->counted -= variant.counts;
 	}
-	if (variant.counts && edge)
+	if (variant.counts && !variant.cycles)
+		count_if_kept(regs, frame, &step, edge != NULL);
+	else if (variant.counts && edge)
 		count_step(regs, frame, variant, &step);
 	if (variant.cycles)
 		frame->kinds = frame->usual_kinds;

@@ -28,15 +28,14 @@ PT_INLINE void reach_packet(struct pt_registers *regs, struct pt_frame *frame,
 PT_INLINE void step_if_taken(struct pt_registers *regs, struct pt_frame *frame,
 			     struct variant variant, unsigned taken)
 {
-	int64_t uncounted = variant.counts ? pt_fast_place(regs, frame) - frame->counted : 0;
+	struct auxflow_step step = { .edge = code_load(regs->block->edge),
+				     .time = frame->now,
+				     .kinds = frame->kinds };
 
-	*regs->out = (struct auxflow_step){ .edge = code_load(regs->block->edge),
-					    .time = frame->now,
-					    .instructions = (uint32_t)uncounted,
-					    .kinds = frame->kinds };
-	regs->out += taken;
 	if (variant.counts)
-		frame->counted += uncounted & -(int64_t)taken;
+		count_if_kept(regs, frame, &step, taken);
+	*regs->out = step;
+	regs->out += taken;
 }
 
 PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *frame,
