@@ -86,20 +86,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 }
 
 /* Each buffer stays with its own thread, so switches are not followed. */
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "intel-bts",
-		.summary = "decodes Intel's Branch Trace Store",
-		.aux_type = AUX_TYPE_INTEL_BTS,
-		.create = create,
-		.queue_data = auxflow_auxtrace_queue_data,
-		.process_event = auxflow_auxtrace_process_event,
-		.flush = auxflow_auxtrace_flush,
-		.destroy = auxflow_auxtrace_destroy,
-	};
-
-	return host_version >= AUXFLOW_PLUGIN_VERSION ? &plugin : NULL;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "intel-bts", .summary = "decodes Intel's Branch Trace Store",
+		      .aux_type = AUX_TYPE_INTEL_BTS, .create = create,
+		      .queue_data = auxflow_auxtrace_queue_data,
+		      .process_event = auxflow_auxtrace_process_event,
+		      .flush = auxflow_auxtrace_flush, .destroy = auxflow_auxtrace_destroy)

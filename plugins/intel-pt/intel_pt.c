@@ -69,21 +69,6 @@ static int flush(void *self, struct auxflow_error *error)
 	return auxflow_auxtrace_flush(auxtrace_of(self), error);
 }
 
-const struct auxflow_plugin *auxflow_plugin_entry(uint32_t host_version)
-{
-	static const struct auxflow_plugin plugin = {
-		.size = sizeof(plugin),
-		.version = AUXFLOW_PLUGIN_VERSION,
-		.name = "intel-pt",
-		.summary = "decodes Intel Processor Trace",
-		.aux_type = 1,
-		.create = create,
-		.queue_data = queue_data,
-		.process_event = process_event,
-		.context_switch = context_switch,
-		.flush = flush,
-		.destroy = destroy,
-	};
-
-	return &plugin;
-}
+AUXFLOW_DEFINE_PLUGIN(.name = "intel-pt", .summary = "decodes Intel Processor Trace", .aux_type = 1,
+		      .create = create, .queue_data = queue_data, .process_event = process_event,
+		      .context_switch = context_switch, .flush = flush, .destroy = destroy)

@@ -109,8 +109,8 @@ struct auxflow_sink {
 	bool wants_unread_marks; /* set AUXFLOW_BRANCH_*_UNREAD in synthesized branch stacks */
 
 	/*
-	 * A short cut, used where the only samples would be those of auxflow_setup's @every_branch.
-	 * It makes the bytes that render would make of them.
+	 * This replaces render where the only samples would be those of auxflow_setup's
+	 * @every_branch. It makes the bytes that render would make of them.
 	 */
 	int (*render_branches)(void *self, void **worker, const struct auxflow_event *event,
 			       const struct auxflow_flow *flow, struct auxflow_text *out,
