@@ -50,7 +50,7 @@ struct code_region {
 /* All that a region allocates comes from the caller's @memory, which must outlive it. */
 struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home,
 				  struct code_memory *memory);
-void region_destroy(void *region);
+void region_destroy(void *untyped);
 
 static inline struct code_block *region_find(const struct code_region *region, uint32_t offset)
 {

@@ -102,7 +102,7 @@ struct code_target code_leave(struct code_walker *walker, const struct code_bloc
 bool code_chain_ends(struct code_walker *walker, const struct code_block *block, uint64_t base);
 
 struct code_target code_find_jump(struct code_walker *walker, const struct code_block *from,
-				  uint64_t target);
+				  uint64_t address);
 struct code_target code_find_return(struct code_walker *walker, const struct code_block *from,
 				    struct code_block *call, uint64_t call_base);
 

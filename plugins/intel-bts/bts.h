@@ -23,7 +23,7 @@ struct bts_walker;
 struct bts_walker *bts_walker_create(const struct auxflow_setup *setup);
 
 /* The decoder's ops. */
-int bts_decode(void *walker, void *state, struct auxflow_decoding *decoding);
+int bts_decode(void *self, void *state, struct auxflow_decoding *decoding);
 int bts_find_overlap(void *walker, const struct auxflow_aux_data *earlier,
 		     const struct auxflow_aux_data *next, struct auxflow_overlap *overlap);
 

@@ -1,6 +1,6 @@
 /* Errata outside the walk: the table of models, -D, the rate of cycles and guests' clocks. */
-#include "pt/time/clock.h"
 #include "pt/packet/errata.h"
+#include "pt/time/clock.h"
 #include "system.h"
 
 START_TEST(each_model_has_the_errata_that_libipt_knows)

@@ -24,7 +24,7 @@ static const char *const other_arguments[] = {
 	"--call-trace",
 	"--call-ret-trace",
 	"--itrace=be -F+ipc",
-	"--itrace=i100usg",
+	"--itrace=i5usg",
 	"--itrace=i1000ige",
 	"--itrace=i500t --ns -F+ipc",
 	"--itrace=i1usg8e --ns",
