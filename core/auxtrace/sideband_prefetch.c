@@ -8,6 +8,7 @@
 #include "auxtrace/queue.h"
 #include "machine/machine.h"
 #include "machine/machines.h"
+#include "util/search.h"
 
 #include <private/host.h>
 #include <private/machines.h>
@@ -266,17 +267,9 @@ void sideband_prefetch_destroy(struct sideband_prefetch *prefetch)
 /* The index of the prediction that holds at @time, or 0 if all are later. */
 static size_t index_at(const struct predictions *list, uint64_t time)
 {
-	size_t low = 0, high = list->count;
+	size_t count = COUNT_UP_TO(list->items, list->count, time, time);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->items[middle].time <= time)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return count ? count - 1 : 0;
 }
 
 /* A queue's chunks are planned in order, so what lies before this one is not needed again. */

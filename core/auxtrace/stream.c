@@ -1,5 +1,7 @@
 #include "auxtrace/stream.h"
 
+#include "util/search.h"
+
 #include <assert.h>
 
 int aux_stream_add(struct aux_stream *stream, const struct auxflow_aux_decoder *decoder,
@@ -34,17 +36,9 @@ int aux_stream_add(struct aux_stream *stream, const struct auxflow_aux_decoder *
 
 size_t aux_stream_segment_at(const struct aux_stream *stream, uint64_t offset)
 {
-	size_t low = 0, high = stream->count;
+	size_t count = COUNT_UP_TO(stream->segments, stream->count, offset, offset);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (stream->segments[middle].offset <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return count ? count - 1 : 0;
 }
 
 bool aux_stream_find_sync_point(const struct aux_stream *stream,

@@ -43,7 +43,7 @@ bool code_cache_is_large(const struct code_cache *cache)
 }
 
 static struct code_region *region_locked(struct code_cache *cache, const struct region_key *key,
-					 uint64_t home, struct code_memory *memory)
+					 uint64_t home)
 {
 	uint64_t hash = auxflow_hash_bytes(0, key, sizeof(*key));
 	struct code_region *region;
@@ -51,7 +51,7 @@ static struct code_region *region_locked(struct code_cache *cache, const struct 
 	for (; (region = auxflow_table_get(&cache->regions, hash)); hash++)
 		if (!memcmp(&region->key, key, sizeof(*key)))
 			return region;
-	region = region_create(key, (uint32_t)cache->regions.count + 1, home, memory);
+	region = region_create(key, (uint32_t)cache->regions.count + 1, home);
 	if (region && auxflow_table_put(&cache->regions, hash, region)) {
 		region_destroy(region);
 		return NULL;
@@ -60,11 +60,11 @@ static struct code_region *region_locked(struct code_cache *cache, const struct 
 }
 
 struct code_region *code_cache_region(struct code_cache *cache, const struct region_key *key,
-				      uint64_t home, struct code_memory *memory)
+				      uint64_t home)
 {
 	pthread_mutex_lock(&cache->lock);
 
-	struct code_region *region = region_locked(cache, key, home, memory);
+	struct code_region *region = region_locked(cache, key, home);
 
 	pthread_mutex_unlock(&cache->lock);
 	return region;

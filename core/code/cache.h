@@ -26,7 +26,7 @@ bool code_cache_is_large(const struct code_cache *cache);
 
 /* Returns the region with this key, which is new with this @home if there was none; or NULL. */
 struct code_region *code_cache_region(struct code_cache *cache, const struct region_key *key,
-				      uint64_t home, struct code_memory *memory);
+				      uint64_t home);
 
 /* How far the two ends of an edge lie from the homes of their regions. */
 struct code_shift {

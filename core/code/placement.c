@@ -63,8 +63,7 @@ static bool find_placement(struct code_walker *walker, uint64_t address,
 				  .fixed_start = may_move(walker, &extent) ? 0 : extent.start,
 				  .mode_flags = walker->mode_flags,
 				  .cpumode = walker->cpumode };
-	struct code_region *region =
-		code_cache_region(walker->cache, &key, extent.start, &walker->memory);
+	struct code_region *region = code_cache_region(walker->cache, &key, extent.start);
 
 	if (!region || !region_note_pokes(region, walker->space->last_poke, &walker->memory))
 		return false;

@@ -22,12 +22,10 @@ struct stored_jump {
 	const struct auxflow_edge *edge;
 };
 
-struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home,
-				  struct code_memory *memory)
+struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home)
 {
 	size_t leaves = (key->size >> REGION_LEAF_BITS) + 1;
-	struct code_region *region =
-		code_alloc(memory, sizeof(*region) + leaves * sizeof(*region->leaves));
+	struct code_region *region = calloc(1, sizeof(*region) + leaves * sizeof(*region->leaves));
 	pthread_mutexattr_t attributes;
 
 	if (!region)
@@ -52,6 +50,7 @@ void region_destroy(void *untyped)
 	auxflow_table_free(&region->pokes, NULL);
 	auxflow_table_free(&region->versions, NULL);
 	auxflow_table_free(&region->jumps, NULL);
+	free(region);
 }
 
 static uint32_t end_of(const struct code_block *block)

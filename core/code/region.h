@@ -47,9 +47,8 @@ struct code_region {
 	struct auxflow_table jumps;	      /* the edges of its indirect branches */
 };
 
-/* All that a region allocates comes from the caller's @memory, which must outlive it. */
-struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home,
-				  struct code_memory *memory);
+/* Its index and its versions come from the callers' @memory, which must outlive the region. */
+struct code_region *region_create(const struct region_key *key, uint32_t number, uint64_t home);
 void region_destroy(void *untyped);
 
 static inline struct code_block *region_find(const struct code_region *region, uint32_t offset)

@@ -3,6 +3,7 @@
 
 #include "symbols/image.h"
 #include "symbols/unwind.h"
+#include "util/search.h"
 
 #include <private/image.h>
 
@@ -41,17 +42,7 @@ static const struct function_starts *starts_of(struct auxflow_image *image)
 
 static size_t count_up_to(const struct function_starts *starts, uint64_t offset)
 {
-	size_t low = 0, high = starts->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (starts->items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return COUNT_UP_TO(starts->items, starts->count, offset, offset);
 }
 
 static uint64_t start_before(const struct function_starts *starts, uint64_t offset)

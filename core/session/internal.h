@@ -90,6 +90,7 @@ struct auxflow_session {
 	struct edge_pool *edges;
 	bool finished; /* the shard is complete */
 	bool has_read_all, is_unreadable;
+	bool has_published; /* the last flush op made a file, after the inputs were checked */
 	struct auxflow_error read_error;
 	int exit_status;
 	struct decoding_stats stats;

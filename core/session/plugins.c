@@ -390,6 +390,7 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		const struct plugin *plugin = &session->synthesizers[i];
 
+		session->has_published &= !plugin->ops.flush;
 		if (plugin->ops.flush &&
 		    named(plugin->ops.flush(plugin->self, blank(error)), plugin, error))
 			return -1;

@@ -260,6 +260,7 @@ int auxflow_publish(struct auxflow_session *session, struct auxflow_output *outp
 {
 	if (!output->is_stream && check_inputs(session, error))
 		return -1;
+	session->has_published |= !output->is_stream;
 	return auxflow_output_finish(output, error);
 }
 
@@ -279,5 +280,8 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 		auxflow_fail(error, "the decoder or the sink failed without saying why");
 	if (session->stats.is_wanted)
 		print_stats(session);
-	return result ? -1 : check_inputs(session, error);
+	if (result)
+		return -1;
+	/* What happens to the inputs after the last report is complete no longer matters. */
+	return session->has_published ? 0 : check_inputs(session, error);
 }

@@ -3,6 +3,7 @@
 #include "srcline/line_table.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
+#include "util/search.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -165,16 +166,8 @@ bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit
 Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address)
 {
 	struct unit_range *first = NULL;
-	size_t low = 0, high = lines->range_count;
+	size_t low = COUNT_UP_TO(lines->ranges, lines->range_count, start, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lines->ranges[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (low-- && lines->ranges[low].reach > address)
 		if (lines->ranges[low].end > address &&
 		    (!first || lines->ranges[low].order < first->order))

@@ -7,7 +7,7 @@
 enum {
 	ALIGNMENT = 8,
 	BUCKETS = 1 << 16,
-	PIECE_SIZE = 32 << 10, /* what a thread takes for itself at a time */
+	SHARE_SIZE = 32 << 10, /* what a thread takes for itself at a time */
 	BLOCK_SIZE = 2 << 20,  /* that of a huge page */
 };
 
@@ -165,15 +165,15 @@ static void *take(struct store_user *user, size_t size)
 	size += STORE_OVERREAD;
 #endif
 	size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-	if (size > PIECE_SIZE / 8)
+	if (size > SHARE_SIZE / 8)
 		return take_shared(user->store, size);
 	if ((size_t)(user->end - user->next) < size) {
-		char *piece = take_shared(user->store, PIECE_SIZE);
+		char *share = take_shared(user->store, SHARE_SIZE);
 
-		if (!piece)
+		if (!share)
 			return NULL;
-		user->next = piece;
-		user->end = piece + PIECE_SIZE;
+		user->next = share;
+		user->end = share + SHARE_SIZE;
 	}
 	user->next += size;
 	return user->next - size;

@@ -24,7 +24,7 @@ struct store_owner {
 #define STORE_OWNER_INITIALIZER                                                                    \
 	((struct store_owner){ .lock = PTHREAD_MUTEX_INITIALIZER, .limit = 128 << 20 })
 
-/* One thread's hold on a store, and the piece of it that only this thread fills. */
+/* One thread's hold on a store, and the share of it that only this thread fills. */
 struct store_user {
 	struct store *store; /* NULL if it holds none */
 	char *next, *end;
