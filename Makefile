@@ -4,6 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 # WERROR=1 turns warnings into errors; LTO=0 builds faster; SANITIZE=address,undefined or thread.
 LTO ?= 1
+PKG_CONFIG ?= pkg-config
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unused-parameter $(if $(filter 1,$(WERROR)),-Werror)
@@ -11,15 +12,17 @@ MODE := $(if $(filter 1,$(LTO)),-flto=auto) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Icore/include
 # Trace time is computed in doubles, and a fused multiply-add would round it unlike perf.
+# char is signed, as it is for the perf that recorded on x86, although Arm's is not.
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(MODE) -pthread -fPIC -fvisibility=hidden \
-	-fno-semantic-interposition -ffp-contract=off $(CPPFLAGS) $(CFLAGS)
+	-fno-semantic-interposition -ffp-contract=off -fsigned-char $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS)
-PACKAGES := compat/cli/package/packages
+PACKAGES = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' \
+	compat/cli/package/packages
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-package_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
-package_libs = $(shell pkg-config --libs $(1) 2>/dev/null)
+package_cflags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1) 2>/dev/null))
+package_libs = $(shell $(PKG_CONFIG) --libs $(1) 2>/dev/null)
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -27,7 +30,9 @@ all:
 
 # One line that names the missing packages is clearer than the compiler's errors.
 $(BUILD)/packages-found:
-	@CC='$(CC)' $(PACKAGES) require build
+	@$(PACKAGES) require build
+	@$(PACKAGES) has verify || echo 'libipt is missing, so the command verify is left out.'
+	@$(if $(call package_libs,$(PYTHON_PACKAGE)),,echo 'Python 3 is missing, so script -s is left out.')
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found

@@ -1,5 +1,9 @@
 # Each folder is one plugin, built against the public headers alone.
 PLUGIN_NAMES := $(notdir $(patsubst %/,%,$(wildcard plugins/*/)))
+# Distributions have libipt only for x86.
+ifeq ($(shell $(PACKAGES) has verify && echo yes),)
+PLUGIN_NAMES := $(filter-out verify,$(PLUGIN_NAMES))
+endif
 PLUGINS := $(PLUGIN_NAMES:%=$(BUILD)/plugins/%.so)
 
 define plugin_rule

@@ -21,7 +21,7 @@ $(BUILD)/obj/tests/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS)
 $(TEST_ARCHIVE): $(CORE_OBJECTS) $(filter-out %/main.o,$(COMPAT_OBJECTS)) \
 		$(call objects,$(TEST_LIBRARY_SOURCES))
 	@mkdir -p $(@D)
-	@rm -f $@ && gcc-ar qcs $@ $^
+	@rm -f $@ && $(AR) qcs $@ $^
 
 $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVE)
 	@mkdir -p $(@D)

@@ -5,7 +5,12 @@
 #include <stdlib.h>
 
 #define HAVE_DECL_BASENAME 1
+/* Debian gives libiberty's headers a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 static char *finish(struct auxflow_text *text, bool valid)
 {

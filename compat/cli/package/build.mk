@@ -16,7 +16,8 @@ $(INSTALLED_PROGRAM): $(COMPAT_OBJECTS) | $(LIBRARY)
 
 package_files = DESTDIR='$(2)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' \
 	INCLUDEDIR='$(INCLUDEDIR)' DATADIR='$(DATADIR)' VERSION=$(VERSION) ABI=$(ABI) \
-	BUILD='$(BUILD)' PROGRAM='$(INSTALLED_PROGRAM)' compat/cli/package/files $(1)
+	BUILD='$(BUILD)' PROGRAM='$(INSTALLED_PROGRAM)' PLUGINS='$(PLUGINS)' \
+	compat/cli/package/files $(1)
 
 .PHONY: install uninstall deb
 install: all $(INSTALLED_PROGRAM)
