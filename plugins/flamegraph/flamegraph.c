@@ -10,6 +10,7 @@ enum {
 	OPTION_OUTPUT,
 	OPTION_FOLDED,
 	OPTION_WEIGHT,
+	OPTION_REVERSE,
 	OPTION_TITLE
 };
 
@@ -20,6 +21,8 @@ static const struct auxflow_option options[] = {
 			    "print folded stacks instead of writing an SVG" },
 	[OPTION_WEIGHT] = { "weight", AUXFLOW_OPTION_CHOICE, 0, "instructions|cycles|time",
 			    "instructions", "what a frame's width counts" },
+	[OPTION_REVERSE] = { "reverse", AUXFLOW_OPTION_FLAG, 0, NULL, NULL,
+			     "put callees first, and their callers after them" },
 	[OPTION_TITLE] = { "title", AUXFLOW_OPTION_TEXT, 0, "TEXT", NULL,
 			   "the SVG's heading, instead of the recording's name" },
 };
@@ -216,6 +219,7 @@ static int flush(void *argument, struct auxflow_error *error)
 		.title =
 			settings[OPTION_TITLE].text ? settings[OPTION_TITLE].text : self->recording,
 		.unit = weights[settings[OPTION_WEIGHT].number].unit,
+		.reversed = settings[OPTION_REVERSE].number,
 		.out = &self->out,
 		.error = error,
 	};

@@ -3,6 +3,16 @@
 
 #include <inttypes.h>
 
+static void add_reversed(struct graph *graph, uint32_t node)
+{
+	const struct node *nodes = graph->tree->nodes;
+
+	for (uint32_t at = node; at != graph->root; at = nodes[at].parent) {
+		auxflow_text_string(&graph->out->text, at == node ? "" : ";");
+		auxflow_text_plain(&graph->out->text, tree_name(graph->tree, nodes[at].name), ";");
+	}
+}
+
 static int write_below(struct graph *graph, struct auxflow_text *path, uint32_t node)
 {
 	const struct node *nodes = graph->tree->nodes;
@@ -12,7 +22,10 @@ static int write_below(struct graph *graph, struct auxflow_text *path, uint32_t 
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling)
 		own -= nodes[child].weight;
 	if (own) {
-		auxflow_text_append(&graph->out->text, path->data, length);
+		if (graph->reversed)
+			add_reversed(graph, node);
+		else
+			auxflow_text_append(&graph->out->text, path->data, length);
 		auxflow_text_printf(&graph->out->text, " %" PRIu64 "\n", own);
 	}
 	if (auxflow_report_write_if_full(graph->out, graph->error))

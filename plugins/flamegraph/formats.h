@@ -13,6 +13,7 @@ struct graph {
 	struct tree *tree;
 	uint32_t root;
 	const char *title, *unit;
+	bool reversed; /* each stack starts with its innermost function */
 	struct auxflow_report *out;
 	struct auxflow_error *error;
 };

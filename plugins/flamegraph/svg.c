@@ -1,192 +1,150 @@
-/* A picture that is complete without its script. The script only adds zoom and search. */
+/* Chooses the frames to draw: the tree as it is, or turned over so that callees come first. */
 #include "formats.h"
 
+#include "../common/flame.h"
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-enum {
-	WIDTH = 1200,
-	MARGIN = 10,
-	HEADER = 76,
-	ROW = 17,
-	LETTER = 7,	   /* pixels, of an 11.6 pixel monospace font */
-	NARROWEST = 10000, /* one part in so many */
-	LONGEST_LABEL = WIDTH / LETTER,
+static bool add_frame(struct flame *flame, const struct tree *tree, uint32_t name, uint64_t weight,
+		      uint32_t row)
+{
+	struct flame_frame frame = { .name = row ? tree_name(tree, name) : "all",
+				     .weight = weight,
+				     .row = row };
+
+	if (row && !(name & TREE_LABEL)) {
+		const struct auxflow_function *function = auxflow_calls_function(tree->calls, name);
+
+		if (function->image)
+			frame.kind = function->in_kernel ? FLAME_KERNEL : FLAME_USER;
+	}
+	return frame.name && flame_add(flame, frame);
+}
+
+static bool add_callees(struct flame *flame, const struct tree *tree, uint32_t node, uint32_t row)
+{
+	const struct node *nodes = tree->nodes;
+	bool added = add_frame(flame, tree, nodes[node].name, nodes[node].weight, row);
+
+	for (uint32_t child = nodes[node].child; child && added; child = nodes[child].sibling)
+		added = add_callees(flame, tree, child, row + 1);
+	return added;
+}
+
+/*
+ * A stack, read from its innermost frame as far as @node. The turned tree is never built, since it
+ * has a node for nearly every frame of every stack, and few of those are wide enough to draw.
+ */
+struct stack {
+	uint64_t weight;
+	uint32_t node, name;
 };
 
-static const char style[] =
-	"<style>text{font:11.6px monospace;fill:#111}#title{font:bold 16px sans-serif}"
-	"#frames g{cursor:pointer}#frames text{pointer-events:none}"
-	"#frames g:hover rect{stroke:#000}.found rect{fill:#d55ff0}.outer{opacity:.55}"
-	".hidden{display:none}#reset{cursor:pointer;fill:#05c}</style>\n";
+struct turned {
+	struct flame *flame;
+	const struct tree *tree;
+	uint32_t root;
+	uint64_t least;
+	struct stack *stacks;
+	size_t count, capacity;
+};
 
-/* Each frame's data-at holds its offset and weight. The three numbers are the enum's. */
-static const char script[] =
-	"<script><![CDATA[\n"
-	"const byId = id => document.getElementById(id);\n"
-	"const [width, margin, letter] = byId('frames').dataset.sizes.split(' ').map(Number);\n"
-	"const frames = [...byId('frames').children].map(g => {\n"
-	"  const [at, weight] = g.dataset.at.split(' ').map(Number);\n"
-	"  const [title, rect, text] = g.children, about = title.textContent;\n"
-	"  return g.frame = {g, at, weight, rect, text, about, y: +rect.getAttribute('y'),\n"
-	"                    name: about.slice(0, about.lastIndexOf(' ('))};\n"
-	"});\n"
-	"function zoom(to) {\n"
-	"  const scale = (width - 2 * margin) / to.weight;\n"
-	"  for (const f of frames) {\n"
-	"    const from = Math.max(f.at, to.at);\n"
-	"    const size = (Math.min(f.at + f.weight, to.at + to.weight) - from) * scale;\n"
-	"    f.g.classList.toggle('hidden', size <= 0);\n"
-	"    if (size <= 0) continue;\n"
-	"    const x = margin + (from - to.at) * scale, room = Math.floor((size - 4) / letter);\n"
-	"    f.g.classList.toggle('outer', f.y < to.y);\n"
-	"    f.rect.setAttribute('x', x);\n"
-	"    f.rect.setAttribute('width', size);\n"
-	"    f.text.setAttribute('x', x + 3);\n"
-	"    f.text.textContent = room < 3 ? '' :\n"
-	"      f.name.length > room ? f.name.slice(0, room - 2) + '..' : f.name;\n"
-	"  }\n"
-	"  byId('reset').classList.toggle('hidden', to === frames[0]);\n"
-	"}\n"
-	"function search(words) {\n"
-	"  let pattern = null, found = 0, end = 0;\n"
-	"  try { pattern = new RegExp(words); } catch (error) {}\n"
-	"  for (const f of frames) {\n"
-	"    const hit = !!words && (f.name.includes(words) || !!pattern?.test(f.name));\n"
-	"    f.g.classList.toggle('found', hit);\n"
-	"    if (hit && f.at >= end) { found += f.weight; end = f.at + f.weight; }\n"
-	"  }\n"
-	"  byId('found').textContent =\n"
-	"    words ? 'found: ' + (100 * found / frames[0].weight).toFixed(2) + '%' : '';\n"
-	"}\n"
-	"const frameOf = event => event.target.parentNode.frame;\n"
-	"byId('frames').onclick = event => zoom(frameOf(event));\n"
-	"byId('frames').onmouseover = event => byId('about').textContent = frameOf(event).about;\n"
-	"byId('reset').onclick = () => zoom(frames[0]);\n"
-	"byId('search').oninput = event => search(event.target.value);\n"
-	"window.onkeydown = event => {\n"
-	"  if (event.key === 'Escape') { search(byId('search').value = ''); zoom(frames[0]); }\n"
-	"};\n"
-	"]]></script>\n";
-
-static uint32_t height_of(const struct node *nodes, uint32_t node)
+static bool list_stacks(struct turned *turned, uint32_t node)
 {
-	uint32_t most = 0;
+	const struct node *nodes = turned->tree->nodes;
+	uint64_t own = nodes[node].weight;
 
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling) {
-		uint32_t height = height_of(nodes, child);
-
-		most = height > most ? height : most;
+		own -= nodes[child].weight;
+		if (!list_stacks(turned, child))
+			return false;
 	}
-	return most + 1;
+	if (auxflow_grow(&turned->stacks, &turned->capacity, turned->count + 1,
+			 sizeof(struct stack)))
+		return false;
+	turned->stacks[turned->count] = (struct stack){ own, node, nodes[node].name };
+	turned->count += own != 0;
+	return true;
 }
 
-/* Warm for user code, blue for a kernel's, and grey for what is no function. */
-static uint32_t colour_of(const struct tree *tree, uint32_t name, const char *text)
+static int by_name(const void *left, const void *right, void *tree)
 {
-	const struct auxflow_function *function =
-		name && !(name & TREE_LABEL) ? auxflow_calls_function(tree->calls, name) : NULL;
-	uint32_t hash = (uint32_t)auxflow_hash_bytes(0, text, strlen(text));
-	uint32_t shade = hash % 80, tint = hash >> 16 & 31;
+	uint32_t a = ((const struct stack *)left)->name, b = ((const struct stack *)right)->name;
+	int order = a == b ? 0 : strcmp(tree_name(tree, a), tree_name(tree, b));
 
-	if (!function || !function->image)
-		return 0xcccccc;
-	if (function->in_kernel)
-		return (110 + tint) << 16 | (165 + shade / 2) << 8 | 240;
-	return (224 + tint) << 16 | (125 + shade + tint) << 8 | (60 + tint);
+	return order ? order : (a > b) - (a < b);
 }
 
-static void add_label(struct auxflow_text *text, const char *name, double width)
+/* Moves each stack on to the caller, and returns the number of those that have one. */
+static size_t go_outwards(const struct turned *turned, struct stack *stacks, size_t count)
 {
-	size_t room = width > 4 ? (size_t)(width - 4) / LETTER : 0;
-	char cut[LONGEST_LABEL + 1];
+	const struct node *nodes = turned->tree->nodes;
+	size_t kept = 0;
 
-	if (room < 3)
-		return;
-	if (strlen(name) <= room) {
-		auxflow_text_xml(text, name);
-		return;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t caller = nodes[stacks[i].node].parent;
+
+		if (caller != turned->root)
+			stacks[kept++] =
+				(struct stack){ stacks[i].weight, caller, nodes[caller].name };
 	}
-	for (room -= 2; room && (name[room] & 0xc0) == 0x80;)
-		room--;
-	memcpy(cut, name, room);
-	memcpy(cut + room, "..", 3);
-	auxflow_text_xml(text, cut);
+	return kept;
 }
 
-static void add_frame(struct graph *graph, const struct node *node, uint64_t at, uint32_t row)
+static bool add_callers(struct turned *turned, struct stack *stacks, size_t count, uint32_t row)
 {
-	struct auxflow_text *text = &graph->out->text;
-	const char *name = row ? tree_name(graph->tree, node->name) : "all";
-	uint64_t all = graph->tree->nodes[graph->root].weight;
-	double share = 1 / (double)(all ? all : 1), scale = (WIDTH - 2 * MARGIN) * share;
-	double x = MARGIN + (double)at * scale, width = (double)node->weight * scale;
-	uint32_t y = HEADER + row * ROW;
+	if (count > 1)
+		qsort_r(stacks, count, sizeof(*stacks), by_name, (void *)turned->tree);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		uint32_t name = stacks[first].name;
+		uint64_t weight = 0;
 
-	auxflow_text_printf(text, "<g data-at=\"%" PRIu64 " %" PRIu64 "\"><title>", at,
-			    node->weight);
-	auxflow_text_xml(text, name);
-	auxflow_text_printf(
-		text,
-		" (%" PRIu64 " %s, %.2f%%)</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" "
-		"height=\"%d\" fill=\"#%06x\"/><text x=\"%.1f\" y=\"%u\">",
-		node->weight, graph->unit, 100 * (double)node->weight * share, x, y, width, ROW - 1,
-		colour_of(graph->tree, node->name, name), x + 3, y + ROW - 5);
-	add_label(text, name, width);
-	auxflow_text_string(text, "</text></g>\n");
-}
-
-static int add_frames(struct graph *graph, uint32_t node, uint64_t at, uint32_t row)
-{
-	const struct node *nodes = graph->tree->nodes;
-
-	add_frame(graph, &nodes[node], at, row);
-	if (auxflow_report_write_if_full(graph->out, graph->error))
-		return -1;
-	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling) {
-		if (add_frames(graph, child, at, row + 1))
-			return -1;
-		at += nodes[child].weight;
+		while (end < count && stacks[end].name == name)
+			weight += stacks[end++].weight;
+		if (weight >= turned->least &&
+		    (!add_frame(turned->flame, turned->tree, name, weight, row) ||
+		     !add_callers(turned, stacks + first,
+				  go_outwards(turned, stacks + first, end - first), row + 1)))
+			return false;
 	}
-	return 0;
+	return true;
 }
 
-static void add_header(struct graph *graph)
+static bool add_turned(struct flame *flame, const struct tree *tree, uint32_t root)
 {
-	struct auxflow_text *text = &graph->out->text;
-	uint32_t height = HEADER + height_of(graph->tree->nodes, graph->root) * ROW + MARGIN;
-	uint64_t gaps = auxflow_calls_totals(graph->tree->calls).gaps;
+	uint64_t all = tree->nodes[root].weight;
+	struct turned turned = { flame, tree, root, .least = all / FLAME_NARROWEST };
+	bool added = add_frame(flame, tree, 0, all, 0) && list_stacks(&turned, root) &&
+		     add_callers(&turned, turned.stacks, turned.count, 1);
 
-	auxflow_text_printf(text,
-			    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg "
-			    "xmlns=\"http://www.w3.org/2000/svg\" "
-			    "width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n%s"
-			    "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
-			    "<text id=\"title\" x=\"%d\" y=\"24\">",
-			    WIDTH, height, WIDTH, height, style, MARGIN);
-	auxflow_text_xml(text, graph->title);
-	auxflow_text_printf(text, "</text>\n<text x=\"%d\" y=\"46\">%" PRIu64 " %s", MARGIN,
-			    graph->tree->nodes[graph->root].weight, graph->unit);
-	if (gaps)
-		auxflow_text_printf(text, "; gaps in the trace: %" PRIu64, gaps);
-	auxflow_text_printf(
-		text,
-		"</text>\n<text id=\"about\" x=\"%d\" y=\"66\">Click a frame to zoom.</text>\n"
-		"<text id=\"reset\" class=\"hidden\" x=\"%d\" y=\"46\">Reset zoom</text>\n"
-		"<text id=\"found\" x=\"%d\" y=\"46\"/>\n"
-		"<foreignObject x=\"%d\" y=\"6\" width=\"240\" height=\"28\"><input id=\"search\" "
-		"xmlns=\"http://www.w3.org/1999/xhtml\" placeholder=\"Search\" "
-		"style=\"width:230px\"/></foreignObject>\n"
-		"<g id=\"frames\" data-sizes=\"%d %d %d\">\n",
-		MARGIN, WIDTH - 360, WIDTH - 250, WIDTH - 250, WIDTH, MARGIN, LETTER);
+	free(turned.stacks);
+	return added;
+}
+
+static bool add_frames(struct flame *flame, const struct graph *graph)
+{
+	if (graph->reversed)
+		return tree_finish(graph->tree, graph->root, UINT64_MAX) &&
+		       add_turned(flame, graph->tree, graph->root);
+	return tree_finish(graph->tree, graph->root, FLAME_NARROWEST) &&
+	       add_callees(flame, graph->tree, graph->root, 0);
 }
 
 int write_svg(struct graph *graph)
 {
-	if (!tree_finish(graph->tree, graph->root, NARROWEST))
-		return auxflow_out_of_memory(graph->error);
-	add_header(graph);
-	if (add_frames(graph, graph->root, 0, 0))
-		return -1;
-	auxflow_text_printf(&graph->out->text, "</g>\n%s</svg>\n", script);
-	return 0;
+	uint64_t gaps = auxflow_calls_totals(graph->tree->calls).gaps;
+	const char *view = graph->reversed ? "; callers are below their callees" : "";
+	char remark[96];
+	struct flame flame = { .title = graph->title,
+			       .unit = graph->unit,
+			       .remark = gaps ? remark : view };
+
+	snprintf(remark, sizeof(remark), "%s; gaps in the trace: %" PRIu64, view, gaps);
+
+	int result = add_frames(&flame, graph) ? flame_write(&flame, graph->out, graph->error)
+					       : auxflow_out_of_memory(graph->error);
+
+	flame_free(&flame);
+	return result;
 }

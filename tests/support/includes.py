@@ -49,6 +49,7 @@ compat/cli
 RANKS = {Path(folder): rank for rank, line in enumerate(ORDER.splitlines())
          for folder in line.split()}
 PUBLIC = Path("core/include/auxflow")
+COMMON = Path("plugins/common")
 SEARCHED = [Path(folder) for folder in ("core/include", "core", "compat/include", "compat")]
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
 
@@ -70,7 +71,7 @@ def objection(file: Path, header: Path) -> str | None:
     """Says why the file may not include the header, if it may not."""
     own, other = listed_folder(file), listed_folder(header)
     if file.parts[0] == "plugins":
-        allowed = other == PUBLIC or header.parts[:2] == file.parts[:2]
+        allowed = other == PUBLIC or header.parts[:2] in (file.parts[:2], COMMON.parts)
         return None if allowed else "a plugin may use only the public headers"
     if file.parts[0] == "compat" and header.parts[0] != "compat" and header.parts[1] != "include":
         return "compat may use the core only through core/include"
