@@ -1,7 +1,5 @@
 #include "short_names.h"
 
-#include <ctype.h>
-
 #define ELLIPSIS "\xe2\x80\xa6"
 
 /* The length of "operator<<" or its like at @at, whose signs are no brackets; or 0. */
@@ -43,11 +41,35 @@ static bool opens_arguments(const char *name, const char *at)
 {
 	if (at == name || (*at != '<' && *at != '('))
 		return false;
-	return isalnum((unsigned char)at[-1]) || strchr(*at == '<' ? "_)]<=" : "_)]>", at[-1]);
+	/* The demangler writes "operator<< <int>". */
+	return at[-1] == ' ' ? at - name > 1 && at[-2] == '<' : at[-1] != ':';
+}
+
+static const char *last_part(const char *name)
+{
+	for (const char *next; (next = strstr(name, "::"));)
+		name = next + 2;
+	return name;
+}
+
+/* Where the function's own name ends, and its arguments, qualifiers or image begin. */
+static const char *end_of_own_name(const char *own)
+{
+	const char *at = own + operator_length(own);
+
+	/* Such as "{lambda(int)#1}" and "[gap]". */
+	if (*own && strchr("{[(<", *own))
+		return own + strlen(own);
+	if (!strncmp(own, "operator()", 10) || !strncmp(own, "operator[]", 10))
+		at = own + 10;
+	at += strcspn(at, "<([");
+	return *at && at[-1] == ' ' ? at - 1 : at;
 }
 
 void name_without_arguments(struct auxflow_text *out, const char *name)
 {
+	size_t start = out->length;
+
 	for (const char *at = name; *at;) {
 		size_t plain = operator_length(at);
 		bool opens = opens_arguments(name, at);
@@ -64,6 +86,10 @@ void name_without_arguments(struct auxflow_text *out, const char *name)
 			at = end;
 		}
 	}
+	auxflow_text_append(out, "", 1);
+	if (out->failed)
+		return;
+	out->length = (size_t)(end_of_own_name(last_part(out->data + start)) - out->data);
 	auxflow_text_append(out, "", 1);
 }
 
@@ -88,18 +114,11 @@ static const char *after_characters(const char *string, size_t count)
 	return string;
 }
 
-static const char *last_part(const char *name)
-{
-	for (const char *next; (next = strstr(name, "::"));)
-		name = next + 2;
-	return name;
-}
-
 /* The flame graph's script does the same after a zoom. */
 void name_to_fit(struct auxflow_text *out, const char *name, const char *brief, size_t room)
 {
 	const char *own = last_part(brief);
-	size_t own_length = characters(own), tail = room / 2;
+	size_t own_length = characters(own), tail = room < 8 ? 0 : room / 2;
 	const char *text = characters(name) <= room ? name : own_length >= room ? own : brief;
 	size_t length = characters(text);
 

@@ -4,7 +4,10 @@
 
 #include <auxflow/util.h>
 
-/* Appends @name with "…" for each list of template arguments or parameters, and then a zero. */
+/*
+ * Appends @name as far as the end of the function's own name, with "…" for each list of template
+ * arguments or parameters before that, and then a zero.
+ */
 void name_without_arguments(struct auxflow_text *out, const char *name);
 
 /*

@@ -68,12 +68,54 @@ static bool list_stacks(struct turned *turned, uint32_t node)
 	return true;
 }
 
-static int by_name(const void *left, const void *right, void *tree)
+static int by_name(const void *left, const void *right)
 {
 	uint32_t a = ((const struct stack *)left)->name, b = ((const struct stack *)right)->name;
-	int order = a == b ? 0 : strcmp(tree_name(tree, a), tree_name(tree, b));
 
-	return order ? order : (a > b) - (a < b);
+	return (a > b) - (a < b);
+}
+
+/* The stacks that have come to one function. */
+struct group {
+	const char *name;
+	uint64_t weight;
+	struct stack *stacks;
+	size_t count;
+};
+
+struct groups {
+	struct group *items;
+	size_t count, capacity;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static bool find_groups(const struct turned *turned, struct stack *stacks, size_t count,
+			struct groups *groups)
+{
+	if (count > 1)
+		qsort(stacks, count, sizeof(*stacks), by_name);
+	for (size_t at = 0; at < count;) {
+		struct group group = { .stacks = &stacks[at] };
+
+		for (; at < count && stacks[at].name == group.stacks->name; at++, group.count++)
+			group.weight += stacks[at].weight;
+		if (group.weight < turned->least)
+			continue;
+		if (auxflow_grow(&groups->items, &groups->capacity, groups->count + 1,
+				 sizeof(group)))
+			return false;
+		group.name = tree_name(turned->tree, group.stacks->name);
+		groups->items[groups->count++] = group;
+	}
+	if (groups->count > 1)
+		qsort(groups->items, groups->count, sizeof(struct group), heaviest_first);
+	return true;
 }
 
 /* Moves each stack on to the caller, and returns the number of those that have one. */
@@ -94,21 +136,19 @@ static size_t go_outwards(const struct turned *turned, struct stack *stacks, siz
 
 static bool add_callers(struct turned *turned, struct stack *stacks, size_t count, uint32_t row)
 {
-	if (count > 1)
-		qsort_r(stacks, count, sizeof(*stacks), by_name, (void *)turned->tree);
-	for (size_t first = 0, end = 0; first < count; first = end) {
-		uint32_t name = stacks[first].name;
-		uint64_t weight = 0;
+	struct groups groups = { 0 };
+	bool added = find_groups(turned, stacks, count, &groups);
 
-		while (end < count && stacks[end].name == name)
-			weight += stacks[end++].weight;
-		if (weight >= turned->least &&
-		    (!add_frame(turned->flame, turned->tree, name, weight, row) ||
-		     !add_callers(turned, stacks + first,
-				  go_outwards(turned, stacks + first, end - first), row + 1)))
-			return false;
+	for (size_t i = 0; i < groups.count && added; i++) {
+		const struct group *group = &groups.items[i];
+
+		added = add_frame(turned->flame, turned->tree, group->stacks->name, group->weight,
+				  row) &&
+			add_callers(turned, group->stacks,
+				    go_outwards(turned, group->stacks, group->count), row + 1);
 	}
-	return true;
+	free(groups.items);
+	return added;
 }
 
 static bool add_turned(struct flame *flame, const struct tree *tree, uint32_t root)
