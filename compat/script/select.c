@@ -22,7 +22,7 @@ struct pass {
 	struct selector *selector;
 	struct auxflow_samples *samples;
 	bool checks_order, follows_graphs, replaces_times, feeds_script;
-	bool failed;
+	bool is_prepared, failed;
 };
 
 static bool replaces_times(const struct script_options *options)
@@ -67,55 +67,70 @@ static bool filter_judges_contexts(const struct filter *filter)
 	       filter->tids.count;
 }
 
+static int judge_begin_batch(struct judge *judge, const struct selector *selector,
+			     struct auxflow_error *error)
+{
+	if (!judge->cache && !(judge->cache = cache_create(selector->printer, selector->store,
+							   CACHE_OF_FACTS, selector->source_code)))
+		return auxflow_out_of_memory(error);
+	judge->filters_contexts = filter_judges_contexts(&selector->printer->filter);
+	cache_begin_batch(judge->cache);
+	return 0;
+}
+
+void judge_free(struct judge *judge)
+{
+	cache_destroy(judge->cache);
+	auxflow_text_free(&judge->scratch);
+}
+
 int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
 	const struct script_options *given = selector->options;
 
 	selector->printer = printer;
-	selector->filters_contexts = filter_judges_contexts(&printer->filter);
+	selector->store = store;
+	selector->source_code = source_code;
 	selector->switched_off = given->switch_on;
 	if (find_event(printer, "--switch-on", given->switch_on, &selector->switch_on, error) ||
 	    find_event(printer, "--switch-off", given->switch_off, &selector->switch_off, error))
 		return -1;
-	selector->cache = cache_create(printer, store, CACHE_OF_FACTS, source_code);
-	return selector->cache ? 0 : auxflow_out_of_memory(error);
+	return 0;
 }
 
 void selector_free(struct selector *selector)
 {
-	cache_destroy(selector->cache);
-	auxflow_text_free(&selector->scratch);
+	judge_free(&selector->judge);
 	auxflow_table_free(&selector->graphs, NULL);
 	auxflow_arena_free(&selector->arena);
 }
 
-static __attribute__((noinline)) bool judge_plainly(struct selector *selector,
-						    const struct auxflow_sample *sample,
-						    struct edge_facts *facts)
+static __attribute__((noinline)) bool
+judge_plainly(struct judge *judge, const struct auxflow_sample *sample, struct edge_facts *facts)
 {
 	struct line line = {
-		.printer = selector->printer,
-		.layout = &selector->printer->layouts[sample->event->index],
+		.printer = judge->cache->printer,
+		.layout = &judge->cache->printer->layouts[sample->event->index],
 		.sample = sample,
-		.out = &selector->scratch,
-		.source_code = selector->cache->source_code,
+		.out = &judge->scratch,
+		.source_code = judge->cache->source_code,
 	};
 
-	if (!filter_passes(&selector->printer->filter, sample))
+	if (!filter_passes(&judge->cache->printer->filter, sample))
 		return false;
 	*facts = find_edge_facts(&line);
 	return true;
 }
 
 /* Returns NULL if the sample must be judged plainly. Sets *@hidden by its context and its time. */
-HOT const struct line_template *find_facts(struct selector *selector,
-					   const struct auxflow_sample *sample, bool *hidden)
+HOT const struct line_template *find_facts(struct judge *judge, const struct auxflow_sample *sample,
+					   bool *hidden)
 {
-	struct cache *cache = selector->cache;
+	struct cache *cache = judge->cache;
 	const struct line_template *cached = template_of_site(cache, sample);
 
-	if (cached && !selector->filters_contexts)
+	if (cached && !judge->filters_contexts)
 		return cached;
 
 	struct prefix *prefix = prefix_of(&cache->prefixes, sample);
@@ -128,11 +143,11 @@ HOT const struct line_template *find_facts(struct selector *selector,
 }
 
 /* The filters that look at the sample alone. If it passes, this fills in @facts. */
-HOT bool passes_filters(struct selector *selector, const struct auxflow_sample *sample,
+HOT bool passes_filters(struct judge *judge, const struct auxflow_sample *sample,
 			struct edge_facts *facts)
 {
 	bool hidden = false;
-	const struct line_template *cached = find_facts(selector, sample, &hidden);
+	const struct line_template *cached = find_facts(judge, sample, &hidden);
 
 	if (hidden || (cached && cached->hidden))
 		return false;
@@ -143,10 +158,28 @@ HOT bool passes_filters(struct selector *selector, const struct auxflow_sample *
 
 	/* A separate variable lets the caller's stay in a register. */
 	struct edge_facts found = { 0 };
-	bool passes = judge_plainly(selector, sample, &found);
+	bool passes = judge_plainly(judge, sample, &found);
 
 	*facts = found;
 	return passes;
+}
+
+/* A prepared sample no longer needs its order, and carries its facts there and in sink_data. */
+HOT void store_facts(struct auxflow_sample *sample, struct edge_facts facts)
+{
+	sample->order = facts.source_image;
+	sample->sink_data =
+		facts.name_length << 2 | facts.starts_graph << 1 | facts.has_source_line;
+}
+
+HOT bool take_facts(struct auxflow_sample *sample, struct edge_facts *facts)
+{
+	*facts = (struct edge_facts){ .name_length = sample->sink_data >> 2,
+				      .starts_graph = sample->sink_data >> 1,
+				      .has_source_line = sample->sink_data,
+				      .source_image = sample->order };
+	sample->sink_data = 0;
+	return true;
 }
 
 static bool is_in_graph(struct pass *pass, const struct auxflow_sample *sample, bool starts_graph)
@@ -191,7 +224,7 @@ static void check_order(struct selector *selector, uint64_t time)
 }
 
 /* The whole chain of filters, in perf's order. */
-HOT bool is_chosen(struct pass *pass, const struct auxflow_sample *sample, struct edge_facts *facts)
+HOT bool is_chosen(struct pass *pass, struct auxflow_sample *sample, struct edge_facts *facts)
 {
 	struct dlfilter *dlfilter = pass->selector->dlfilter;
 
@@ -201,7 +234,8 @@ HOT bool is_chosen(struct pass *pass, const struct auxflow_sample *sample, struc
 		check_order(pass->selector, sample->time);
 		return false;
 	}
-	return passes_filters(pass->selector, sample, facts) &&
+	return (pass->is_prepared ? take_facts(sample, facts)
+				  : passes_filters(&pass->selector->judge, sample, facts)) &&
 	       (!pass->follows_graphs || is_in_graph(pass, sample, facts->starts_graph)) &&
 	       is_switched_on(pass->selector, sample->event) &&
 	       (!dlfilter || dlfilter_keeps(dlfilter, sample, DLFILTER_LATE));
@@ -225,8 +259,15 @@ static void replace_time(struct pass *pass, const struct layout *layout,
 		selector->time_base = time;
 }
 
+HOT uint32_t widen_calls(uint32_t width, uint32_t length)
+{
+	if (length > width || (length && length + CALL_WIDTH_SLACK < width))
+		return (length + INDENT + CALL_WIDTH_STEP - 1) / CALL_WIDTH_STEP * CALL_WIDTH_STEP;
+	return width;
+}
+
 /* Leaves the number of spaces before the name in depth, and after it in sink_data. */
-HOT void place_call(struct selector *selector, struct auxflow_sample *sample, uint32_t name_length)
+HOT void place_call(uint32_t *width, struct auxflow_sample *sample, uint32_t name_length)
 {
 	/* A return has left the stack already, yet it belongs under its call. */
 	uint32_t returned = (sample->edge->flags & AUXFLOW_FLAG_RETURN) != 0;
@@ -235,22 +276,25 @@ HOT void place_call(struct selector *selector, struct auxflow_sample *sample, ui
 				  : 0;
 	uint32_t length = indent + name_length;
 
-	if (length > selector->call_width ||
-	    (length && length + CALL_WIDTH_SLACK < selector->call_width))
-		selector->call_width =
-			(length + INDENT + CALL_WIDTH_STEP - 1) / CALL_WIDTH_STEP * CALL_WIDTH_STEP;
+	*width = widen_calls(*width, length);
 	sample->depth = (int32_t)indent;
-	sample->sink_data = selector->call_width - length;
+	sample->sink_data = *width - length;
 }
 
 static void place_data_source(struct selector *selector, struct auxflow_sample *sample)
 {
-	selector->scratch.length = 0;
-	put_data_source(&selector->scratch, selector->printer->dialect,
-			sample_values(sample)->data_source);
-	if (selector->scratch.length > selector->data_source_width)
-		selector->data_source_width = (uint32_t)selector->scratch.length;
+	struct auxflow_text *text = &selector->judge.scratch;
+
+	text->length = 0;
+	put_data_source(text, selector->printer->dialect, sample_values(sample)->data_source);
+	if (text->length > selector->data_source_width)
+		selector->data_source_width = (uint32_t)text->length;
 	sample->sink_data = selector->data_source_width;
+}
+
+HOT bool shows_calls(const struct layout *layout)
+{
+	return layout->is_branch && layout->fields & FIELD(CALLINDENT);
 }
 
 /* Gives a sample's columns what they take over from the earlier lines. */
@@ -259,11 +303,11 @@ HOT void place_columns(struct selector *selector, const struct layout *layout,
 {
 	const struct printer *printer = selector->printer;
 
-	if (layout->is_branch && (layout->fields & FIELD(CALLINDENT)))
-		place_call(selector, sample, facts.name_length);
+	if (shows_calls(layout))
+		place_call(&selector->call_width, sample, facts.name_length);
 	else if (!layout->is_branch && (layout->fields & FIELD(DATA_SRC)))
 		place_data_source(selector, sample);
-	if (facts.source_image && source_line_is_given_up(selector->cache->source_code, facts,
+	if (facts.source_image && source_line_is_given_up(selector->source_code, facts,
 							  printer->dialect->source_line_failures))
 		sample->sink_data |= LACKS_SOURCE_LINE;
 }
@@ -289,7 +333,7 @@ static void choose_simply(struct selector *selector, struct auxflow_samples *sam
 		struct edge_facts facts;
 
 		if (sample->kind == AUXFLOW_SAMPLE) {
-			if (!passes_filters(selector, sample, &facts))
+			if (!passes_filters(&selector->judge, sample, &facts))
 				continue;
 			place_columns(selector, &selector->printer->layouts[sample->event->index],
 				      sample, facts);
@@ -325,11 +369,11 @@ static void choose(void *argument)
 	samples->count = (size_t)(kept - samples->items);
 }
 
-int selector_run(struct selector *selector, struct auxflow_samples *samples,
-		 struct auxflow_error *error)
+static struct pass begin_pass(struct selector *selector, struct auxflow_samples *samples)
 {
 	const struct script_options *options = selector->options;
-	struct pass pass = {
+
+	return (struct pass){
 		.selector = selector,
 		.samples = samples,
 		.checks_order = options->check_order,
@@ -337,16 +381,120 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		.replaces_times = replaces_times(options),
 		.feeds_script = options->extensions.script,
 	};
+}
 
-	cache_begin_batch(selector->cache);
-	if (!follows_samples(options) && !pass.feeds_script)
+static int end_pass(const struct pass *pass, struct auxflow_error *error)
+{
+	return pass->failed || pass->selector->judge.scratch.failed ? auxflow_out_of_memory(error)
+								    : 0;
+}
+
+int selector_run(struct selector *selector, struct auxflow_samples *samples,
+		 struct auxflow_error *error)
+{
+	struct pass pass = begin_pass(selector, samples);
+
+	if (judge_begin_batch(&selector->judge, selector, error))
+		return -1;
+	if (!follows_samples(selector->options) && !pass.feeds_script)
 		choose_simply(selector, samples);
 	else if (!selector->dlfilter)
 		choose(&pass);
 	else if (dlfilter_run_batch(selector->dlfilter, &selector->printer->filter, samples, choose,
 				    &pass, error))
 		return -1;
-	if (pass.failed || selector->scratch.failed)
-		return auxflow_out_of_memory(error);
-	return 0;
+	return end_pass(&pass, error);
+}
+
+bool selector_can_prepare(const struct selector *selector)
+{
+	const struct script_options *options = selector->options;
+
+	return !options->check_order && !selector->dlfilter && !options->extensions.script;
+}
+
+/* Whether the width of callindent is all that passes from line to line. */
+static bool only_places_calls(const struct selector *selector)
+{
+	const struct printer *printer = selector->printer;
+
+	for (size_t i = 0; i < printer->layout_count; i++) {
+		const struct layout *layout = &printer->layouts[i];
+
+		if (layout->judges_source_line ||
+		    (!layout->is_branch && layout->fields & FIELD(DATA_SRC)))
+			return false;
+	}
+	return !follows_samples(selector->options);
+}
+
+/* Calls are placed as if the batch came first. Each keeps the length of its line in its order. */
+int selector_prepare(const struct selector *selector, struct judge *judge,
+		     struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	struct auxflow_sample *kept = samples->items, *end = kept + samples->count;
+	const struct layout *layouts = selector->printer->layouts;
+	bool places_calls = only_places_calls(selector);
+	uint32_t width = 0;
+
+	if (judge_begin_batch(judge, selector, error))
+		return -1;
+	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
+		struct edge_facts facts;
+
+		if (sample->kind == AUXFLOW_SAMPLE) {
+			if (!passes_filters(judge, sample, &facts))
+				continue;
+			if (!places_calls) {
+				store_facts(sample, facts);
+			} else if (shows_calls(&layouts[sample->event->index])) {
+				place_call(&width, sample, facts.name_length);
+				sample->order = width - sample->sink_data;
+			}
+		}
+		if (kept != sample)
+			*kept = *sample;
+		kept++;
+	}
+	samples->count = (size_t)(kept - samples->items);
+	return judge->scratch.failed ? auxflow_out_of_memory(error) : 0;
+}
+
+static bool is_placed_call(const struct selector *selector, const struct auxflow_sample *sample)
+{
+	return sample->kind == AUXFLOW_SAMPLE &&
+	       shows_calls(&selector->printer->layouts[sample->event->index]);
+}
+
+/* The column soon comes to the same width from any start, and the rest of the batch is then right.
+ */
+static void mend_first_calls(struct selector *selector, struct auxflow_samples *samples)
+{
+	struct auxflow_sample *sample = samples->items, *last = sample + samples->count;
+
+	for (; sample < last; sample++) {
+		if (!is_placed_call(selector, sample))
+			continue;
+		selector->call_width = widen_calls(selector->call_width, sample->order);
+		if (sample->sink_data == selector->call_width - sample->order)
+			break;
+		sample->sink_data = selector->call_width - sample->order;
+	}
+	while (last > sample && !is_placed_call(selector, last - 1))
+		last--;
+	if (last > sample)
+		selector->call_width = last[-1].order + last[-1].sink_data;
+}
+
+int selector_run_prepared(struct selector *selector, struct auxflow_samples *samples,
+			  struct auxflow_error *error)
+{
+	struct pass pass = begin_pass(selector, samples);
+
+	pass.is_prepared = true;
+	if (only_places_calls(selector))
+		mend_first_calls(selector, samples);
+	else
+		choose(&pass);
+	return end_pass(&pass, error);
 }

@@ -1,6 +1,7 @@
 /*
- * The select stage sees all samples in output order, on the session's thread. It does all that
- * depends on earlier samples, and leaves the results in each sample, so any thread can print it.
+ * The select stage sees all samples in output order. It does all that depends on earlier samples,
+ * and leaves the results in each sample, so any thread can print it. What depends on the sample
+ * alone, such as the filters, can be prepared on any thread.
  */
 #ifndef COMPAT_SCRIPT_SELECT_H
 #define COMPAT_SCRIPT_SELECT_H
@@ -8,13 +9,20 @@
 #include "script/cache/cache.h"
 #include "script/options.h"
 
+/* What one thread needs to judge samples. All zeroes is one that has not been used. */
+struct judge {
+	struct cache *cache;
+	struct auxflow_text scratch;
+	bool filters_contexts; /* whether a time, a CPU or a thread can hide a sample */
+};
+
 struct selector {
 	const struct script_options *options;
 	struct printer *printer;
 	struct dlfilter *dlfilter; /* may be NULL */
-	struct cache *cache;
-	struct auxflow_text scratch;
-	bool filters_contexts; /* whether a time, a CPU or a thread can hide a sample */
+	struct store_owner *store;
+	struct source_code *source_code;
+	struct judge judge;
 
 	/* --graph-function: by thread, the call depth at which its function was entered. */
 	struct auxflow_table graphs;
@@ -40,5 +48,14 @@ void selector_free(struct selector *selector);
 /* Drops the samples that are not to be shown, and leaves in the rest what their lines need. */
 int selector_run(struct selector *selector, struct auxflow_samples *samples,
 		 struct auxflow_error *error);
+
+/* Whether the same can be done in these two parts. */
+bool selector_can_prepare(const struct selector *selector);
+int selector_prepare(const struct selector *selector, struct judge *judge,
+		     struct auxflow_samples *samples, struct auxflow_error *error);
+int selector_run_prepared(struct selector *selector, struct auxflow_samples *samples,
+			  struct auxflow_error *error);
+
+void judge_free(struct judge *judge);
 
 #endif

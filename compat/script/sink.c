@@ -11,6 +11,7 @@
 #include <auxflow/plugin.h>
 #include <inttypes.h>
 #include <private/host.h>
+#include <stdlib.h>
 
 static int check_text(const struct auxflow_text *text, struct auxflow_error *error)
 {
@@ -101,6 +102,32 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 	return sink->printer.lines_in_order ? render_in_order(sink, samples, error) : 0;
 }
 
+/* What each thread keeps from batch to batch. */
+struct worker {
+	struct cache *text;
+	struct judge judge;
+};
+
+static struct worker *worker_of(void **worker)
+{
+	return *worker ? *worker : (*worker = calloc(1, sizeof(struct worker)));
+}
+
+static int prepare_samples(void *self, void **worker, struct auxflow_samples *samples,
+			   struct auxflow_error *error)
+{
+	struct worker *own = worker_of(worker);
+
+	return own ? selector_prepare(&((struct script_sink *)self)->selector, &own->judge, samples,
+				      error)
+		   : auxflow_out_of_memory(error);
+}
+
+static int select_prepared(void *self, struct auxflow_samples *samples, struct auxflow_error *error)
+{
+	return selector_run_prepared(&((struct script_sink *)self)->selector, samples, error);
+}
+
 /* The select stage is serial, so it runs only if it has work. */
 static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 {
@@ -108,6 +135,9 @@ static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 
 	printer->selects |= sink->ordered_cache || selector_is_needed(&sink->selector);
 	sink->ops.select = printer->selects ? select_samples : NULL;
+	sink->ops.prepare = selector_can_prepare(&sink->selector) && !sink->ordered_cache
+				    ? prepare_samples
+				    : NULL;
 	if (sink->options->print.per_event_dump)
 		return event_files_update(&sink->files, printer->source->recording, error);
 	return 0;
@@ -199,9 +229,11 @@ static int take_record(void *self, struct auxflow_session *session,
 
 static struct cache *cache_of(struct script_sink *sink, void **worker)
 {
-	if (!*worker)
-		*worker = cache_create(&sink->printer, &sink->store, CACHE_OF_TEXT, NULL);
-	return *worker;
+	struct worker *own = worker_of(worker);
+
+	if (own && !own->text)
+		own->text = cache_create(&sink->printer, &sink->store, CACHE_OF_TEXT, NULL);
+	return own ? own->text : NULL;
 }
 
 static int render(void *self, void **worker, const struct auxflow_samples *samples,
@@ -227,7 +259,11 @@ static int render_flow(void *self, void **worker, const struct auxflow_event *ev
 
 static void free_worker(void *self, void *worker)
 {
-	cache_destroy(worker);
+	struct worker *own = worker;
+
+	cache_destroy(own->text);
+	judge_free(&own->judge);
+	free(own);
 }
 
 static int write_text(void *self, const char *bytes, size_t size, struct auxflow_error *error)
@@ -302,6 +338,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.write = write_text,
 		.wants_unread_marks = shows_unread_files(options) && !dlfilter && !sink->scripting,
 		.render_branches = render_flow,
+		.select_prepared = select_prepared,
 	};
 	if (printer_init(&sink->printer, &options->common, &options->print, source, error) ||
 	    prepare_ordered_lines(sink, options, error) ||

@@ -260,8 +260,14 @@ int plugin_create(struct plugin *plugin, struct auxflow_setup *setup, struct aux
 	if (ops->state_size && !(plugin->self = plugin->state = calloc(1, ops->state_size)))
 		return auxflow_out_of_memory(error);
 
+	bool others_need_counts = setup->needs->counts;
+
+	setup->needs->counts = false;
+
 	int result = ops->create ? ops->create(setup, &plugin->self, blank(error)) : 1;
 
+	plugin->needs_counts = setup->needs->counts;
+	setup->needs->counts |= others_need_counts;
 	if (result < 0)
 		return plugin_failed(plugin, error);
 	plugin->created = result;
@@ -269,6 +275,8 @@ int plugin_create(struct plugin *plugin, struct auxflow_setup *setup, struct aux
 	plugin->rough_order = setup->rough_order;
 	plugin->every_branch = setup->every_branch;
 	plugin->record_types = setup->record_types;
+	plugin->wants_switches = setup->wants_switches;
+	plugin->wants_errors = setup->wants_errors;
 	return 0;
 }
 

@@ -17,6 +17,8 @@ struct plugin {
 	void *self;
 	void *state; /* what the host allocated for it, or NULL */
 	bool created, any_worker, rough_order;
+	bool needs_counts, wants_switches, wants_errors;
+	bool summarizes; /* its combine op is in use; the session decides that */
 	const struct auxflow_event *every_branch;
 	uint64_t record_types;
 };

@@ -101,20 +101,68 @@ static void copy_values(struct copier *copier, struct auxflow_values *values)
 	values->aux = copy_part(copier, values->aux, values->aux_size);
 }
 
+static struct auxflow_record *copy_record(struct copier *copier)
+{
+	const struct auxflow_record *record = copier->from;
+	struct auxflow_record *copy = auxflow_arena_copy(copier->arena, record, sizeof(*record));
+
+	copier->bytes = auxflow_arena_copy(copier->arena, record->bytes, record->size);
+	if (!copy || !copier->bytes)
+		return NULL;
+	copy->bytes = copier->bytes;
+	copy->aux = copy_part(copier, record->aux, sizeof(*record->aux));
+	copy->error = copy_part(copier, record->error, sizeof(*record->error));
+	copy_values(copier, &copy->values);
+	return copier->failed ? NULL : copy;
+}
+
+int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice)
+{
+	struct auxflow_arena *arena = &batch->arena;
+	struct auxflow_notice copy = { .order = batch->next_order };
+
+	if (notice->record)
+		copy.record =
+			copy_record(&(struct copier){ .arena = arena, .from = notice->record });
+	else if (notice->change)
+		copy.change = auxflow_arena_copy(arena, notice->change, sizeof(*notice->change));
+	else
+		copy.error = auxflow_arena_copy(arena, notice->error, sizeof(*notice->error));
+	if (!(copy.record || copy.change || copy.error) ||
+	    auxflow_grow(&batch->notices, &batch->notice_capacity, batch->notice_count + 1,
+			 sizeof(copy)))
+		return -1;
+	batch->notices[batch->notice_count++] = copy;
+	return 0;
+}
+
+void batch_finish_runs(struct batch *batch)
+{
+}
+
+struct auxflow_flow batch_flow(const struct batch *batch)
+{
+	return (struct auxflow_flow){
+		.runs = batch->runs,
+		.run_count = batch->run_count,
+		.step_count = batch->next_order - batch->posted.count,
+		.rare_kinds = batch->rare_kinds,
+		.queue_count = batch->queue_count,
+		.in_order = batch->in_order,
+		.is_skipped = batch->is_skipped,
+		.notices = batch->notices,
+		.notice_count = batch->notice_count,
+	};
+}
+
 int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 		      const struct auxflow_record *record, const struct auxflow_context *context)
 {
-	struct auxflow_record *copy = auxflow_arena_copy(&batch->arena, record, sizeof(*record));
-	struct copier copier = { &batch->arena, record,
-				 auxflow_arena_copy(&batch->arena, record->bytes, record->size),
-				 false };
+	struct copier copier = { .arena = &batch->arena, .from = record };
+	const struct auxflow_record *copy = copy_record(&copier);
 
-	if (!copy || !copier.bytes)
+	if (!copy)
 		return -1;
-	copy->bytes = copier.bytes;
-	copy->aux = copy_part(&copier, record->aux, sizeof(*record->aux));
-	copy->error = copy_part(&copier, record->error, sizeof(*record->error));
-	copy_values(&copier, &copy->values);
 	posted_sample->context = copy_part(&copier, context, sizeof(*context));
 	posted_sample->event = record->event;
 	posted_sample->time = record->values.time;
@@ -133,10 +181,13 @@ void batch_reset(struct batch *batch)
 	for (size_t i = 0; i < batch->hold_count; i++)
 		auxflow_hold_put(batch->holds[i]);
 	auxflow_arena_free(&batch->arena);
-	batch->hold_count = batch->run_count = 0;
+	batch->hold_count = batch->run_count = batch->notice_count = 0;
 	batch->posted.count = batch->samples.count = batch->text.length = 0;
-	batch->next_order = batch->rare_kinds = 0;
-	batch->synthesized = batch->failed = false;
+	batch->next_order = batch->rare_kinds = batch->queue_count = 0;
+	batch->render_time = batch->write_time = 0;
+	batch->ordered_seconds = 0;
+	batch->skipped = 0;
+	batch->synthesized = batch->is_skipped = batch->failed = false;
 }
 
 void batch_free(struct batch *batch)
@@ -144,6 +195,7 @@ void batch_free(struct batch *batch)
 	batch_reset(batch);
 	free(batch->runs);
 	free(batch->holds);
+	free(batch->notices);
 	free(batch->posted.items);
 	free(batch->samples.items);
 	auxflow_text_free(&batch->text);

@@ -6,6 +6,21 @@
 
 #include <auxflow/plugin.h>
 
+/* What is done to a batch, in this order. Every second stage takes the batches in turn. */
+enum stage {
+	STAGE_SUMMARIZE,
+	STAGE_COMBINE,
+	STAGE_SYNTHESIZE, /* and cancel the calls and returns that match */
+	STAGE_FOLLOW_STACKS,
+	STAGE_PREPARE,
+	STAGE_SELECT,
+	STAGE_RENDER, /* which first synthesizes, unless that has been done */
+	STAGE_WRITE,
+	STAGE_COUNT
+};
+
+#define STAGE_BIT(stage) (1U << (stage))
+
 struct batch {
 	struct job job;
 	struct auxflow_session *session;
@@ -15,11 +30,22 @@ struct batch {
 	size_t run_count, run_capacity;
 	uint32_t next_order; /* the number of steps and posted samples so far */
 	uint32_t step_limit; /* the batch is full at this many */
-	uint32_t rare_kinds;
+	uint32_t rare_kinds, queue_count;
 	struct auxflow_hold **holds;
 	size_t hold_count, hold_capacity;
 	struct auxflow_samples posted; /* samples that no synthesizer makes */
+	struct auxflow_notice *notices;
+	size_t notice_count, notice_capacity;
 	struct auxflow_arena arena;
+
+	unsigned stages;		/* those still to come */
+	unsigned awaited;		/* the one whose turn it waits for, or 0 */
+	bool in_order;			/* no other batch is being synthesized meanwhile */
+	bool is_skipped;		/* --itrace=s is sure to leave out all its samples */
+	uint64_t skipped;		/* and so many they were */
+	struct auxflow_text *summaries; /* by synthesizer, if any has them */
+	uint64_t kernel_start;		/* as the host machine had it when the batch was closed */
+	struct reduced_flow *reduced;	/* what the stacks have to follow of it */
 
 	bool is_outside_shard; /* it lies before this run's shard */
 	bool synthesized;      /* @samples is filled in */
@@ -27,8 +53,9 @@ struct batch {
 	struct auxflow_text text;
 	unsigned renderer;		 /* the worker */
 	int64_t render_time, write_time; /* nanoseconds */
+	double ordered_seconds;		 /* CPU time in its turns, apart from writing */
 	bool is_job;			 /* and not rendered in turn by the session's thread */
-	bool rendered, failed;
+	bool failed;
 	struct auxflow_error error;
 };
 
@@ -46,6 +73,13 @@ struct auxflow_sample *batch_post(struct batch *batch, enum auxflow_sample_kind 
 /* Fills in a posted sample with copies. Returns 0, or -1 if out of memory. */
 int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 		      const struct auxflow_record *record, const struct auxflow_context *context);
+
+/* Adds copies of what @notice points to. Returns 0, or -1 if out of memory. */
+int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice);
+
+/* Call once the batch is closed, before its runs are read. */
+void batch_finish_runs(struct batch *batch);
+struct auxflow_flow batch_flow(const struct batch *batch);
 
 /*
  * The usual case of auxflow_emit_run(), for a merge that may have a run every few steps. The run

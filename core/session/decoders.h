@@ -11,6 +11,7 @@
 struct decoding_stats {
 	bool is_wanted;
 	uint64_t chunks_used, chunks_wasted, rewinds;
+	_Atomic uint64_t steps_in_order;    /* that a worker had to leave to a stack's own order */
 	_Atomic uint64_t reference_actions; /* outside a fast path; any thread may add to it */
 };
 

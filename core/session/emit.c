@@ -13,7 +13,8 @@ int session_close_full_batch(struct auxflow_session *session, struct auxflow_err
 {
 	const struct batch *batch = session->pipeline.open;
 
-	if (batch->next_order < session->pipeline.batch_steps && batch->posted.count < MOST_POSTED)
+	if (batch->next_order < session->pipeline.batch_steps &&
+	    batch->posted.count + batch->notice_count < MOST_POSTED)
 		return 0;
 	return pipeline_close_batch(session, error);
 }
@@ -41,6 +42,7 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 		batch->runs[batch->run_count++] = part;
 		batch->next_order += part.count;
 		batch->rare_kinds |= part.detail ? part.steps->kinds : 0;
+		batch->queue_count = (uint32_t)greater(batch->queue_count, part.origin->queue + 1);
 		rest.steps += part.count;
 		rest.count -= part.count;
 	}

@@ -4,12 +4,14 @@
 
 #include "loader/loader.h"
 #include "session/decoders.h"
+#include "util/numbers.h"
 
 #include <pthread.h>
 
 /* What one thread reuses from batch to batch. */
 struct worker_memory {
 	_Alignas(64) void *sink_worker;
+	void **plugin_workers; /* by synthesizer, if any has summaries */
 	struct auxflow_samples samples, more;
 	uint64_t short_cut_steps; /* rendered by render_branches */
 };
@@ -22,19 +24,23 @@ struct pipeline {
 	uint32_t batch_steps;
 	uint64_t reclaimed; /* all up to this serial are ready for use again */
 	struct worker_memory *memories;
-	int write_votes;    /* positive if writing has lately taken longer than rendering */
-	int64_t write_time; /* nanoseconds, in jobs */
+	int write_votes;	/* positive if writing has lately taken longer than rendering */
+	double ordered_seconds; /* what jobs have spent in turn: writing, and the other stages */
+	unsigned last_stages;	/* those of the last batch that was sent */
+	uint64_t most_skipped;	/* of the samples of the batches in flight */
+	bool failed;
+	struct auxflow_error error;
 
-	pthread_mutex_t lock; /* guards the rest, and each batch's @rendered */
-	pthread_cond_t progress;
-	uint64_t written;
+	pthread_mutex_t lock; /* guards the rest, and each batch's @awaited */
+	struct turns {
+		uint64_t done;	 /* the serial of the last batch that has had its turn */
+		bool has_failed; /* this belongs to the thread whose turn it is */
+	} turns[STAGE_COUNT];
 	struct spare_text {
 		struct auxflow_text text;
 		unsigned worker; /* that made it */
 	} * spare_texts;	 /* there is room for one from each batch */
 	size_t spare_count;
-	bool writing, failed;
-	struct auxflow_error error;
 };
 
 /* How far the trace has been decoded, and which part of it this run prints. */
@@ -73,6 +79,8 @@ struct auxflow_session {
 	struct plugin *synthesizers; /* by rank, once all are created */
 	size_t synthesizer_count;
 	bool in_order;	     /* synthesizing needs the session's thread */
+	bool summarizes;     /* a synthesizer has its combine op in use */
+	bool formats;	     /* one of those also has the write op */
 	bool rough_order;    /* all synthesizers accept it */
 	bool wants_all_flow; /* a synthesizer needs the flow before the shard too */
 	bool hides_errors;   /* the decoder reports them for the synthesizers alone */
@@ -96,6 +104,10 @@ struct auxflow_session {
 	struct decoding_stats stats;
 };
 
+/* A sink is not copied, so a later member may be read only if its size covers it. */
+#define SINK_HAS(sink, member)                                                                     \
+	((sink)->size > offsetof(struct auxflow_sink, member) && (sink)->member)
+
 /* pipeline.c */
 int pipeline_create(struct auxflow_session *session, struct auxflow_error *error);
 void pipeline_destroy(struct auxflow_session *session);
@@ -103,10 +115,42 @@ void pipeline_destroy(struct auxflow_session *session);
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error);
 /* For the thread that renders @batch: writes what it has so far, if that is much and is due. */
 int pipeline_write_early(struct auxflow_session *session, struct batch *batch);
+void pipeline_write_text(struct auxflow_session *session, struct batch *batch);
+void pipeline_take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker);
+/* The caller holds the lock. */
+void pipeline_give_text_back(struct pipeline *pipeline, struct batch *batch);
+/* Call once the synthesizers are known, while no batch is in flight. */
+void pipeline_size_batches(struct auxflow_session *session);
+
+static inline struct batch *pipeline_batch(const struct pipeline *pipeline, uint64_t serial)
+{
+	return &pipeline->batches[serial % pipeline->size];
+}
+
+/* stages.c: a batch's job. */
+void stages_run(struct job *job, unsigned worker);
+
+/* summaries.c */
+int summaries_create(struct auxflow_session *session, struct auxflow_error *error);
+void summaries_free(struct auxflow_session *session);
+int summaries_make(struct auxflow_session *session, struct batch *batch, unsigned worker,
+		   struct auxflow_error *error);
+int summaries_combine(struct auxflow_session *session, struct batch *batch,
+		      struct auxflow_error *error);
+int summaries_write(struct auxflow_session *session, struct batch *batch,
+		    struct auxflow_error *error);
 
 /* synthesize.c */
+/* All stages before rendering, on the session's thread. */
 int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 			struct auxflow_error *error);
+/* The same, a stage at a time. */
+int synthesize_ahead(struct auxflow_session *session, struct batch *batch,
+		     struct worker_memory *memory, struct auxflow_error *error);
+int follow_reduced_flow(struct auxflow_session *session, struct batch *batch,
+			struct auxflow_error *error);
+int prepare_samples(struct auxflow_session *session, struct batch *batch,
+		    struct worker_memory *memory, struct auxflow_error *error);
 /* Synthesizes, unless that has been done, and renders. */
 int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 			  struct worker_memory *memory, struct auxflow_error *error);

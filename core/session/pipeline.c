@@ -1,40 +1,31 @@
-/* Batches are rendered on any thread and written in order. Their number bounds the memory used. */
+/* Sends batches through their stages, and takes them back. Their number bounds the memory used. */
+#include "callstack/perf/stacks.h"
 #include "session/internal.h"
 
 #include <assert.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* With one thread a batch's text should stay in the cache. With more, a handover should be rare. */
 enum {
 	STEPS_ON_ONE_THREAD = 2048,
 	STEPS_ON_SEVERAL = 8192,
-	STEPS_ON_MANY = 4096, /* since each thread adds a batch of text to the memory */
+	STEPS_ON_MANY = 4096,	  /* since each thread adds a batch of text to the memory */
+	STEPS_IN_REPORTS = 32768, /* a summary grows more slowly than its batch */
 	MANY_THREADS = 8,
 	TEXT_ON_ONE_THREAD = 112 << 10,
 	TEXT_ON_SEVERAL = 448 << 10,
 	MOST_VOTES = 8
 };
 
-static struct batch *batch_of(const struct pipeline *pipeline, uint64_t serial)
-{
-	return &pipeline->batches[serial % pipeline->size];
-}
+/* No built-in synthesizers make more samples of one step, all together. */
+#define MOST_SAMPLES_OF_STEP 32
 
-static int64_t now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
-static void write_batch(struct auxflow_session *session, struct batch *batch)
+void pipeline_write_text(struct auxflow_session *session, struct batch *batch)
 {
 	const struct auxflow_sink *sink = session->sink;
 	struct auxflow_error error;
 
-	batch->write_time -= now();
+	batch->write_time -= monotonic_nanoseconds();
 	/* What came before a failure is still written, and that failure is the one to report. */
 	if (batch->text.length && !batch->is_outside_shard && sink->write &&
 	    sink->write(sink->self, batch->text.data, batch->text.length, &error) < 0 &&
@@ -42,30 +33,31 @@ static void write_batch(struct auxflow_session *session, struct batch *batch)
 		batch->failed = true;
 		batch->error = error;
 	}
-	batch->write_time += now();
+	batch->write_time += monotonic_nanoseconds();
 }
 
 int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 {
 	struct pipeline *pipeline = &session->pipeline;
+	const struct turns *turns = &pipeline->turns[STAGE_WRITE];
 	bool is_alone = pipeline->size == 1 || !batch->is_job;
 
 	if (batch->text.length < (is_alone ? TEXT_ON_ONE_THREAD : TEXT_ON_SEVERAL))
 		return 0;
 	pthread_mutex_lock(&pipeline->lock);
 
-	bool is_due = pipeline->written + 1 == batch->serial && !pipeline->failed;
+	bool is_due = turns->done + 1 == batch->serial && !turns->has_failed;
 
 	pthread_mutex_unlock(&pipeline->lock);
 	if (!is_due)
 		return 0;
-	write_batch(session, batch);
+	pipeline_write_text(session, batch);
 	batch->text.length = 0;
 	return batch->failed ? -1 : 0;
 }
 
 /* The buffer that this thread used last is the likeliest to be in its cache. */
-static void take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker)
+void pipeline_take_text(struct pipeline *pipeline, struct batch *batch, unsigned worker)
 {
 	struct spare_text *spares = pipeline->spare_texts;
 
@@ -82,55 +74,13 @@ static void take_text(struct pipeline *pipeline, struct batch *batch, unsigned w
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-static void give_text_back(struct pipeline *pipeline, struct batch *batch)
+void pipeline_give_text_back(struct pipeline *pipeline, struct batch *batch)
 {
 	assert(pipeline->spare_count < pipeline->size);
 	batch->text.length = 0;
 	pipeline->spare_texts[pipeline->spare_count++] =
 		(struct spare_text){ batch->text, batch->renderer };
 	batch->text = (struct auxflow_text){ 0 };
-}
-
-/* Whoever finishes the next batch to be written writes it, and any that are ready behind it. */
-static void write_in_order(struct auxflow_session *session, struct batch *rendered)
-{
-	struct pipeline *pipeline = &session->pipeline;
-
-	pthread_mutex_lock(&pipeline->lock);
-	rendered->rendered = true;
-	while (!pipeline->writing && batch_of(pipeline, pipeline->written + 1)->rendered) {
-		struct batch *batch = batch_of(pipeline, pipeline->written + 1);
-
-		if (!pipeline->failed) {
-			pipeline->writing = true;
-			pthread_mutex_unlock(&pipeline->lock);
-			write_batch(session, batch);
-			pthread_mutex_lock(&pipeline->lock);
-			pipeline->writing = false;
-			pipeline->failed = batch->failed;
-			if (batch->failed)
-				pipeline->error = batch->error;
-		}
-		give_text_back(pipeline, batch);
-		batch->rendered = false;
-		pipeline->written++;
-		pthread_cond_signal(&pipeline->progress);
-	}
-	pthread_mutex_unlock(&pipeline->lock);
-}
-
-static void render_batch(struct job *job, unsigned worker)
-{
-	struct batch *batch = (struct batch *)job;
-	struct auxflow_session *session = batch->session;
-	struct worker_memory *memory = &session->pipeline.memories[worker];
-
-	take_text(&session->pipeline, batch, worker);
-	batch->write_time = 0;
-	batch->render_time = -now();
-	batch->failed = synthesize_and_render(session, batch, memory, &batch->error) < 0;
-	batch->render_time += now() - batch->write_time;
-	write_in_order(session, batch);
 }
 
 /* Each batch has one vote, so that a write that was held up once changes nothing. */
@@ -141,36 +91,49 @@ static void weigh_writing(struct pipeline *pipeline, const struct batch *batch)
 	else
 		pipeline->write_votes -= pipeline->write_votes > -MOST_VOTES;
 	if (batch->is_job)
-		pipeline->write_time += batch->write_time;
+		pipeline->ordered_seconds +=
+			(double)batch->write_time / 1e9 + batch->ordered_seconds;
+}
+
+static void retire_batch(struct auxflow_session *session, struct batch *batch)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
+	if (batch->failed && !pipeline->failed) {
+		pipeline->failed = true;
+		pipeline->error = batch->error;
+	}
+	if (batch->is_skipped) {
+		assert(batch->skipped <= (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP);
+		pipeline->most_skipped -= (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP;
+		session->skip -= batch->skipped;
+	}
+	weigh_writing(pipeline, batch);
+	batch_reset(batch);
 }
 
 /* Waits until the batch with this serial has been written, and makes it ready for use again. */
 static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxflow_error *error)
 {
 	struct pipeline *pipeline = &session->pipeline;
-	bool failed = false;
+	bool is_needed = pipeline->reclaimed < serial;
 
 	while (pipeline->reclaimed < serial) {
-		struct batch *batch = batch_of(pipeline, ++pipeline->reclaimed);
+		struct batch *batch = pipeline_batch(pipeline, ++pipeline->reclaimed);
 
 		pool_wait(session->pool, &batch->job);
-		pthread_mutex_lock(&pipeline->lock);
-		while (pipeline->written < batch->serial)
-			pthread_cond_wait(&pipeline->progress, &pipeline->lock);
-		failed = pipeline->failed;
-		pthread_mutex_unlock(&pipeline->lock);
-		weigh_writing(pipeline, batch);
-		batch_reset(batch);
+		retire_batch(session, batch);
 	}
-	if (failed)
-		*error = pipeline->error;
-	session->failed_downstream |= failed;
-	return failed ? -1 : 0;
+	if (!is_needed || !pipeline->failed)
+		return 0;
+	*error = pipeline->error;
+	session->failed_downstream = true;
+	return -1;
 }
 
 static void open_batch(struct pipeline *pipeline, uint64_t serial)
 {
-	pipeline->open = batch_of(pipeline, serial);
+	pipeline->open = pipeline_batch(pipeline, serial);
 	pipeline->open->serial = serial;
 }
 
@@ -192,31 +155,89 @@ static bool is_better_kept(struct auxflow_session *session, const struct batch *
 	return batch->synthesized && (!batch->samples.count || pool_has_backlog(session->pool));
 }
 
-/*
- * Where writing sets the pace, text that is made ahead only goes cold, and copying it then costs
- * more than making it. So this thread makes and writes it in turn, and leaves decoding to the
- * others.
- */
 static int send_batch(struct auxflow_session *session, struct batch *batch,
 		      struct auxflow_error *error)
 {
 	const struct pipeline *pipeline = &session->pipeline;
 	uint64_t serial = batch->serial;
 
-	batch->is_job = pipeline->write_votes <= 0;
-	if (batch->is_job) {
-		if (is_better_kept(session, batch))
-			pool_run(session->pool, &batch->job);
-		else
-			pool_submit(session->pool, &batch->job);
-		return serial < pipeline->size
-			       ? 0
-			       : reclaim(session, serial + 1 - pipeline->size, error);
+	if (!batch->is_job) {
+		stages_run(&batch->job, 0);
+		return reclaim(session, serial, error);
 	}
-	/* A failure stays, so the second call reports it. */
-	reclaim(session, serial - 1, error);
-	render_batch(&batch->job, 0);
-	return reclaim(session, serial, error);
+	if (is_better_kept(session, batch))
+		pool_run(session->pool, &batch->job);
+	else
+		pool_submit(session->pool, &batch->job);
+	return serial < pipeline->size ? 0 : reclaim(session, serial + 1 - pipeline->size, error);
+}
+
+/* Whether --itrace=s is sure to last beyond the batch, whatever those in flight turn out to have.
+ */
+static bool is_wholly_skipped(const struct auxflow_session *session, const struct batch *batch)
+{
+	return !session->module_count &&
+	       session->skip > session->pipeline.most_skipped +
+				       (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP;
+}
+
+static bool needs_session_thread(const struct auxflow_session *session, const struct batch *batch)
+{
+	const struct auxflow_sink *sink = session->sink;
+	bool is_alone = session->pipeline.size == 1 || !batch->is_job;
+
+	return session->in_order || (sink->select && (is_alone || !SINK_HAS(sink, prepare))) ||
+	       (session->stacks && is_alone) ||
+	       (session->skip && (is_alone || !is_wholly_skipped(session, batch)));
+}
+
+static unsigned stages_in_parallel(const struct auxflow_session *session)
+{
+	unsigned stages = 0;
+
+	if (session->summarizes)
+		stages |= STAGE_BIT(STAGE_SUMMARIZE) | STAGE_BIT(STAGE_COMBINE);
+	if (session->stacks)
+		stages |= STAGE_BIT(STAGE_FOLLOW_STACKS) | STAGE_BIT(STAGE_PREPARE);
+	if (session->sink->select)
+		stages |= STAGE_BIT(STAGE_PREPARE) | STAGE_BIT(STAGE_SELECT);
+	if (stages & STAGE_BIT(STAGE_PREPARE) || session->formats || session->skip)
+		stages |= STAGE_BIT(STAGE_SYNTHESIZE);
+	return stages;
+}
+
+/*
+ * Where writing sets the pace, text that is made ahead only goes cold, and copying it then costs
+ * more than making it. So this thread makes and writes it in turn, and leaves decoding to the
+ * others.
+ */
+static int choose_stages(struct auxflow_session *session, struct batch *batch,
+			 struct auxflow_error *error)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
+	batch->is_job = pipeline->write_votes <= 0;
+
+	bool is_kept = needs_session_thread(session, batch);
+
+	batch->in_order = is_kept || pipeline->size == 1 || !batch->is_job;
+	batch->is_skipped = session->skip && !is_kept;
+	batch->stages = (is_kept ? 0 : stages_in_parallel(session)) | STAGE_BIT(STAGE_RENDER) |
+			STAGE_BIT(STAGE_WRITE);
+	/* Batches in flight all have the same stages, so that none is missing from a turn. */
+	if (batch->stages != pipeline->last_stages || !batch->is_job ||
+	    (session->stacks && call_stacks_need_cleanup(session->stacks))) {
+		if (reclaim(session, batch->serial - 1, error))
+			return -1;
+		for (size_t i = 0; i < STAGE_COUNT; i++)
+			pipeline->turns[i].done = batch->serial - 1;
+		if (session->stacks)
+			call_stacks_clean_up(session->stacks);
+	}
+	pipeline->last_stages = batch->stages;
+	if (batch->is_skipped)
+		pipeline->most_skipped += (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP;
+	return is_kept ? synthesize_in_order(session, batch, error) : 0;
 }
 
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error)
@@ -224,19 +245,21 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 	struct pipeline *pipeline = &session->pipeline;
 	struct batch *batch = pipeline->open;
 	uint64_t serial = batch->serial;
-	int result = 0;
 
-	if (!batch->next_order)
+	if (!batch->next_order && !batch->notice_count)
 		return 0;
-	if (session->in_order || session->sink->select || session->skip)
-		result = synthesize_in_order(session, batch, error);
-	if (result < 0) {
+	batch->is_outside_shard = session->progress.is_outside_shard;
+	if (session->stacks)
+		batch->kernel_start =
+			auxflow_machine_kernel_start(auxflow_machines_host(session->machines));
+	if (choose_stages(session, batch, error)) {
 		discard_open_batch(pipeline);
 		session->failed_downstream = true;
-		return result;
+		return -1;
 	}
-	batch->is_outside_shard = session->progress.is_outside_shard;
-	result = send_batch(session, batch, error);
+
+	int result = send_batch(session, batch, error);
+
 	open_batch(pipeline, serial + 1);
 	return result;
 }
@@ -250,17 +273,28 @@ int session_drain(struct auxflow_session *session, struct auxflow_error *error)
 	       result;
 }
 
+void pipeline_size_batches(struct auxflow_session *session)
+{
+	struct pipeline *pipeline = &session->pipeline;
+	size_t threads = pool_size(session->pool);
+
+	if (threads == 1)
+		pipeline->batch_steps = STEPS_ON_ONE_THREAD;
+	else if (session->options.command && session->summarizes && !session->in_order)
+		pipeline->batch_steps = STEPS_IN_REPORTS;
+	else
+		pipeline->batch_steps = threads < MANY_THREADS ? STEPS_ON_SEVERAL : STEPS_ON_MANY;
+	for (size_t i = 0; i < pipeline->size; i++)
+		pipeline->batches[i].step_limit = pipeline->batch_steps;
+}
+
 int pipeline_create(struct auxflow_session *session, struct auxflow_error *error)
 {
 	struct pipeline *pipeline = &session->pipeline;
 	size_t threads = pool_size(session->pool);
 
 	pthread_mutex_init(&pipeline->lock, NULL);
-	pthread_cond_init(&pipeline->progress, NULL);
 	pipeline->size = threads == 1 ? 1 : pool_backlog_limit(session->pool) - 1;
-	pipeline->batch_steps = threads == 1		 ? STEPS_ON_ONE_THREAD
-				: threads < MANY_THREADS ? STEPS_ON_SEVERAL
-							 : STEPS_ON_MANY;
 	pipeline->memories = aligned_alloc(_Alignof(struct worker_memory),
 					   threads * sizeof(*pipeline->memories));
 	if (!pipeline->memories)
@@ -271,10 +305,10 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 	if (!pipeline->batches || !pipeline->spare_texts)
 		return auxflow_out_of_memory(error);
 	for (size_t i = 0; i < pipeline->size; i++) {
-		pipeline->batches[i].job = (struct job){ .run = render_batch, .urgent = true };
+		pipeline->batches[i].job = (struct job){ .run = stages_run, .urgent = true };
 		pipeline->batches[i].session = session;
-		pipeline->batches[i].step_limit = pipeline->batch_steps;
 	}
+	pipeline_size_batches(session);
 	open_batch(pipeline, 1);
 	return 0;
 }
@@ -285,8 +319,11 @@ void pipeline_destroy(struct auxflow_session *session)
 
 	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++)
 		pool_withdraw(session->pool, &pipeline->batches[i].job);
-	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++)
+	summaries_free(session);
+	for (size_t i = 0; pipeline->batches && i < pipeline->size; i++) {
+		reduced_flow_destroy(pipeline->batches[i].reduced);
 		batch_free(&pipeline->batches[i]);
+	}
 	for (size_t i = 0; pipeline->memories && i < pool_size(session->pool); i++) {
 		struct worker_memory *memory = &pipeline->memories[i];
 
@@ -300,6 +337,5 @@ void pipeline_destroy(struct auxflow_session *session)
 	free(pipeline->spare_texts);
 	free(pipeline->batches);
 	free(pipeline->memories);
-	pthread_cond_destroy(&pipeline->progress);
 	pthread_mutex_destroy(&pipeline->lock);
 }

@@ -100,9 +100,12 @@ static int load_synthesizers(struct auxflow_session *session, struct auxflow_err
 /* A decoder reports errors only if --itrace has e, but a synthesizer hears of them in any case. */
 static void ask_for_errors(struct auxflow_session *session)
 {
-	for (size_t i = 0; i < session->synthesizer_count; i++)
-		if (session->synthesizers[i].ops.auxtrace_error && !session->itrace.errors)
+	for (size_t i = 0; i < session->synthesizer_count; i++) {
+		const struct plugin *plugin = &session->synthesizers[i];
+
+		if ((plugin->ops.auxtrace_error || plugin->wants_errors) && !session->itrace.errors)
 			session->itrace.errors = session->hides_errors = true;
+	}
 }
 
 static int try_decoder(struct auxflow_session *session, const struct auxflow_record *info,
@@ -147,6 +150,16 @@ static bool may_keep_state(const struct auxflow_plugin *ops)
 	return ops->process_event || ops->context_switch || ops->auxtrace_error || ops->flush;
 }
 
+static void note_synthesizer(struct auxflow_session *session, struct plugin *plugin)
+{
+	plugin->summarizes = plugin->ops.combine && (!plugin->any_worker || session->needs.counts);
+	session->summarizes |= plugin->summarizes;
+	session->formats |= plugin->summarizes && plugin->ops.write;
+	session->in_order |= !plugin->summarizes && (!plugin->any_worker || plugin->needs_counts);
+	session->rough_order &= plugin->rough_order;
+	session->wants_all_flow |= plugin->summarizes || may_keep_state(&plugin->ops);
+}
+
 /* Keeps those that have work to do, sorted by rank. */
 static int create_synthesizers(struct auxflow_session *session, const struct auxflow_record *info,
 			       struct auxflow_error *error)
@@ -171,17 +184,15 @@ static int create_synthesizers(struct auxflow_session *session, const struct aux
 			plugin_unload(&plugin);
 			continue;
 		}
+		note_synthesizer(session, &plugin);
 		for (; at && plugins[at - 1].ops.rank > plugin.ops.rank; at--)
 			plugins[at] = plugins[at - 1];
 		plugins[at] = plugin;
 		kept++;
-		session->in_order |= !plugin.any_worker;
-		session->rough_order &= plugin.rough_order;
-		session->wants_all_flow |= may_keep_state(&plugin.ops);
 	}
 	session->synthesizer_count = kept;
-	session->in_order |= session->needs.counts;
-	return 0;
+	ask_for_errors(session);
+	return summaries_create(session, error);
 }
 
 static int create_stacks(struct auxflow_session *session, struct auxflow_error *error)
@@ -190,16 +201,15 @@ static int create_stacks(struct auxflow_session *session, struct auxflow_error *
 	struct call_stack_options options = {
 		.itrace = itrace,
 		.depths = session->sink->wants_call_depth,
-		.marks_unread =
-			session->sink->size > offsetof(struct auxflow_sink, wants_unread_marks) &&
-			session->sink->wants_unread_marks,
+		.marks_unread = SINK_HAS(session->sink, wants_unread_marks),
 		.traces_kernel = session->trace.traces_kernel,
 		.host = auxflow_machines_host(session->machines),
 	};
 
 	if (!call_stacks_needs(&options, &session->needs))
 		return 0;
-	session->in_order = true;
+	session->wants_all_flow = true;
+	session->in_order |= call_stacks_need_order(&options);
 	session->stacks = call_stacks_create(&options);
 	return session->stacks ? 0 : auxflow_out_of_memory(error);
 }
@@ -267,6 +277,7 @@ int plugins_start(struct auxflow_session *session, const struct auxflow_record *
 		session->next_event_id = session->trace.event->ids[0] + SYNTHESIZED_ID_OFFSET;
 	if (create_synthesizers(session, info, error) || create_stacks(session, error))
 		return -1;
+	pipeline_size_batches(session);
 	if (source->visit_aux && source->visit_aux(source, queue_ahead, &queueing, error) < 0)
 		return -1;
 	session->skip = session->options.itrace->skip;
@@ -314,14 +325,44 @@ static int deliver_flow(struct auxflow_session *session, struct auxflow_error *e
 				 : session_drain(session, error);
 }
 
+static bool wants_type(const struct plugin *plugin, const struct auxflow_record *record)
+{
+	return record->type < 64 && plugin->record_types >> record->type & 1;
+}
+
+static bool wants_notice(const struct plugin *plugin, const struct auxflow_notice *notice)
+{
+	if (notice->record)
+		return wants_type(plugin, notice->record);
+	return notice->change ? plugin->wants_switches : plugin->wants_errors;
+}
+
+static int add_notice(struct auxflow_session *session, struct auxflow_notice notice,
+		      struct auxflow_error *error)
+{
+	for (size_t i = 0; session->summarizes && i < session->synthesizer_count; i++) {
+		const struct plugin *plugin = &session->synthesizers[i];
+
+		if (!plugin->summarizes || !wants_notice(plugin, &notice))
+			continue;
+		if (session_close_full_batch(session, error))
+			return -1;
+		return batch_add_notice(session->pipeline.open, &notice)
+			       ? auxflow_out_of_memory(error)
+			       : 0;
+	}
+	return 0;
+}
+
 static int tell_synthesizer(struct auxflow_session *session, const struct plugin *plugin,
 			    const struct auxflow_record *record,
 			    const struct auxflow_switch *change, struct auxflow_error *error)
 {
-	bool wants_record = plugin->ops.process_event && record->type < 64 &&
-			    plugin->record_types >> record->type & 1;
+	bool wants_record = plugin->ops.process_event && wants_type(plugin, record);
 	bool wants_change = change && plugin->ops.context_switch;
 
+	if (plugin->summarizes)
+		return 0;
 	if ((wants_record || wants_change) && deliver_flow(session, error))
 		return -1;
 	if (wants_record &&
@@ -354,7 +395,10 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 		if (tell_synthesizer(session, &session->synthesizers[i], record,
 				     is_switch ? &change : NULL, error))
 			return -1;
-	return 0;
+	if (add_notice(session, (struct auxflow_notice){ .record = record }, error))
+		return -1;
+	return is_switch ? add_notice(session, (struct auxflow_notice){ .change = &change }, error)
+			 : 0;
 }
 
 int plugins_report(struct auxflow_session *session, const struct auxflow_trace_error *trace_error,
@@ -363,7 +407,7 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 	for (size_t i = 0; i <= session->synthesizer_count; i++) {
 		const struct plugin *plugin = i ? &session->synthesizers[i - 1] : &session->decoder;
 
-		if (plugin->created && plugin->ops.auxtrace_error &&
+		if (plugin->created && plugin->ops.auxtrace_error && !plugin->summarizes &&
 		    (deliver_flow(session, error) ||
 		     named(plugin->ops.auxtrace_error(plugin->self, trace_error, blank(error)),
 			   plugin, error))) {
@@ -371,7 +415,7 @@ int plugins_report(struct auxflow_session *session, const struct auxflow_trace_e
 			return -1;
 		}
 	}
-	return 0;
+	return add_notice(session, (struct auxflow_notice){ .error = trace_error }, error);
 }
 
 int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)

@@ -35,6 +35,21 @@ double thread_cpu_seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+int64_t monotonic_nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void queue_first(struct pool *pool, struct job *job)
+{
+	job->next = pool->queues[job->urgent];
+	job->state = JOB_QUEUED;
+	pool->queues[job->urgent] = job;
+}
+
 static void unlink_job(struct pool *pool, struct job *job)
 {
 	struct job **link = &pool->queues[job->urgent];
@@ -47,12 +62,16 @@ static void unlink_job(struct pool *pool, struct job *job)
 /* The lock is held on entry and on return, but not meanwhile. */
 static void run_job(struct pool *pool, struct job *job, unsigned worker)
 {
-	unlink_job(pool, job);
+	if (job->state == JOB_QUEUED)
+		unlink_job(pool, job);
 	job->state = JOB_RUNNING;
 	pthread_mutex_unlock(&pool->lock);
 	job->run(job, worker);
 	pthread_mutex_lock(&pool->lock);
-	job->state = JOB_IDLE;
+	if (job->state == JOB_RESUMED)
+		queue_first(pool, job);
+	else
+		job->state = job->state == JOB_PAUSING ? JOB_PAUSED : JOB_IDLE;
 	if (worker)
 		pthread_cond_signal(&pool->progress);
 }
@@ -159,6 +178,28 @@ void pool_submit(struct pool *pool, struct job *job)
 		pthread_cond_signal(&pool->work);
 }
 
+void pool_pause(struct pool *pool, struct job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+	job->state = JOB_PAUSING;
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_resume(struct pool *pool, struct job *job, bool again)
+{
+	pthread_mutex_lock(&pool->lock);
+	if (job->state == JOB_PAUSING)
+		job->state = again ? JOB_RESUMED : JOB_RUNNING;
+	else if (again)
+		queue_first(pool, job);
+	else
+		job->state = JOB_IDLE;
+	pthread_mutex_unlock(&pool->lock);
+	if (again)
+		pthread_cond_signal(&pool->work);
+	pthread_cond_signal(&pool->progress);
+}
+
 bool pool_has_backlog(struct pool *pool)
 {
 	pthread_mutex_lock(&pool->lock);
@@ -179,7 +220,9 @@ void pool_run(struct pool *pool, struct job *job)
 {
 	double start = pool->timed ? thread_cpu_seconds() : 0;
 
-	job->run(job, 0);
+	pthread_mutex_lock(&pool->lock);
+	run_job(pool, job, 0);
+	pthread_mutex_unlock(&pool->lock);
 	if (pool->timed)
 		add_helping_time(pool, start);
 }

@@ -14,7 +14,10 @@ struct job {
 	enum {
 		JOB_IDLE,
 		JOB_QUEUED,
-		JOB_RUNNING
+		JOB_RUNNING,
+		JOB_PAUSING, /* it is still running, but will not be over when it returns */
+		JOB_RESUMED, /* and is to run again */
+		JOB_PAUSED,
 	} state;
 	struct job *next;
 };
@@ -35,6 +38,11 @@ void pool_wait(struct pool *pool, struct job *job);
 /* Returns once @job has run or never will. */
 void pool_withdraw(struct pool *pool, struct job *job);
 
+/* A running job calls this, and then returns. It has not "run" until it has been resumed. */
+void pool_pause(struct pool *pool, struct job *job);
+/* Any thread may resume a job, and have it run @again, before all others. */
+void pool_resume(struct pool *pool, struct job *job, bool again);
+
 /* Whether the workers have been woken and have more to do. */
 bool pool_has_backlog(struct pool *pool);
 /* Runs a job that has not been submitted, on the thread that owns the pool. */
@@ -44,5 +52,6 @@ void pool_run(struct pool *pool, struct job *job);
 void pool_time_jobs(struct pool *pool, bool enabled);
 double pool_helping_seconds(const struct pool *pool);
 double thread_cpu_seconds(void);
+int64_t monotonic_nanoseconds(void);
 
 #endif

@@ -212,7 +212,7 @@ static int take_record(struct auxflow_session *session, const struct auxflow_rec
 	return session_close_full_batch(session, error);
 }
 
-/* Serial is all that the session's thread does besides jobs, and the writing that jobs do. */
+/* Serial is all that the session's thread does besides jobs, and all that jobs do in turn. */
 static void print_stats(const struct auxflow_session *session)
 {
 	struct timespec process;
@@ -221,7 +221,7 @@ static void print_stats(const struct auxflow_session *session)
 
 	double total = (double)process.tv_sec + (double)process.tv_nsec / 1e9;
 	double serial = thread_cpu_seconds() - pool_helping_seconds(session->pool) +
-			(double)session->pipeline.write_time / 1e9;
+			session->pipeline.ordered_seconds;
 	uint64_t short_cut_steps = 0;
 
 	for (unsigned i = 0; i < pool_size(session->pool); i++)
@@ -229,10 +229,12 @@ static void print_stats(const struct auxflow_session *session)
 	fprintf(stderr,
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
 		"pieces_used=%" PRIu64 " pieces_wasted=%" PRIu64 " rewinds=%" PRIu64
-		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 "\n",
+		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 " steps_in_order=%" PRIu64
+		"\n",
 		serial, total, pool_size(session->pool), session->stats.chunks_used,
 		session->stats.chunks_wasted, session->stats.rewinds,
-		(uint64_t)session->stats.reference_actions, short_cut_steps);
+		(uint64_t)session->stats.reference_actions, short_cut_steps,
+		(uint64_t)session->stats.steps_in_order);
 }
 
 static bool read_record(struct auxflow_session *session, struct auxflow_record *record)

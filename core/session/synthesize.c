@@ -40,18 +40,38 @@ static struct auxflow_samples *emptied(struct auxflow_samples *samples, struct b
 	return samples;
 }
 
+static struct auxflow_text *summary_of(const struct batch *batch, size_t synthesizer)
+{
+	return batch->summaries ? &batch->summaries[synthesizer] : NULL;
+}
+
+static int call_synthesizer(const struct plugin *plugin, struct auxflow_flow *flow,
+			    struct auxflow_text *summary, struct auxflow_samples *out,
+			    struct auxflow_error *error)
+{
+	if (!plugin->ops.synthesize ||
+	    !(flow->run_count || (plugin->summarizes && plugin->ops.write)))
+		return 0;
+	flow->summary = summary;
+	return plugin->ops.synthesize(plugin->self, flow, out, blank(error)) < 0
+		       ? plugin_failed(plugin, error)
+		       : 0;
+}
+
 static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
-			   const struct auxflow_flow *flow, struct auxflow_samples *out,
+			   struct auxflow_flow *flow, struct auxflow_samples *out,
 			   struct worker_memory *memory, struct auxflow_error *error)
 {
-	for (size_t i = 0; flow->run_count && i < session->synthesizer_count; i++) {
+	uint64_t skip = UINT64_MAX;
+
+	for (size_t i = 0; i < session->synthesizer_count; i++) {
 		const struct plugin *plugin = &session->synthesizers[i];
 		struct auxflow_samples *more = emptied(&memory->more, batch);
 
-		if (!plugin->ops.synthesize)
-			continue;
-		if (plugin->ops.synthesize(plugin->self, flow, more, blank(error)) < 0)
-			return plugin_failed(plugin, error);
+		more->skip = batch->is_skipped ? &skip : NULL;
+		if (call_synthesizer(plugin, flow, summary_of(batch, i), more, error))
+			return -1;
+		more->skip = NULL;
 
 		/* The longer list stays where it is. */
 		bool swaps = more->count > out->count;
@@ -61,54 +81,102 @@ static int synthesize_flow(struct auxflow_session *session, struct batch *batch,
 		if (merge_into(out, more->items, more->count, swaps, error))
 			return -1;
 	}
+	batch->skipped += UINT64_MAX - skip;
 	return 0;
 }
 
-/* The initial skip counts samples in output order, so each step goes to all synthesizers in turn.
- */
-static int synthesize_skipping(struct auxflow_session *session, const struct auxflow_run *run,
-			       struct auxflow_samples *out, struct auxflow_error *error)
+/* The initial skip counts samples in output order, so each step goes to all plugins in turn. */
+static int synthesize_skipping(struct auxflow_session *session, struct batch *batch,
+			       const struct auxflow_run *run, struct auxflow_error *error)
 {
+	struct auxflow_samples *out = &batch->samples;
+	struct auxflow_flow flow = batch_flow(batch);
 	struct auxflow_run one = *run;
-	struct auxflow_flow flow = { .runs = &one, .run_count = 1, .step_count = 1 };
 
-	one.count = 1;
+	flow.runs = &one;
+	flow.run_count = flow.step_count = one.count = 1;
 	for (; one.steps < run->steps + run->count; one.steps++, one.order++) {
 		flow.rare_kinds = one.detail ? one.steps->kinds : 0;
 		out->skip = session->skip ? &session->skip : NULL;
-		for (size_t i = 0; i < session->synthesizer_count; i++) {
-			const struct plugin *plugin = &session->synthesizers[i];
-
-			if (plugin->ops.synthesize &&
-			    plugin->ops.synthesize(plugin->self, &flow, out, blank(error)) < 0)
-				return plugin_failed(plugin, error);
-		}
+		for (size_t i = 0; i < session->synthesizer_count; i++)
+			if (call_synthesizer(&session->synthesizers[i], &flow, summary_of(batch, i),
+					     out, error))
+				return -1;
 	}
 	out->skip = NULL;
 	return 0;
+}
+
+static int make_samples(struct auxflow_session *session, struct batch *batch,
+			struct worker_memory *memory, struct auxflow_error *error)
+{
+	struct auxflow_samples *out = emptied(&batch->samples, batch);
+	struct auxflow_flow flow = batch_flow(batch);
+	bool skipping = batch->in_order && session->skip && !session->formats;
+
+	for (size_t i = 0; skipping && i < batch->run_count; i++)
+		if (synthesize_skipping(session, batch, &batch->runs[i], error))
+			return -1;
+	if (!skipping && synthesize_flow(session, batch, &flow, out, memory, error))
+		return -1;
+	batch->synthesized = true;
+	return merge_into(out, batch->posted.items, batch->posted.count, false, error);
+}
+
+static struct stack_input stack_input_of(struct batch *batch)
+{
+	return (struct stack_input){ batch_flow(batch), &batch->samples, batch->kernel_start };
 }
 
 int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 			struct auxflow_error *error)
 {
 	const struct auxflow_sink *sink = session->sink;
-	struct auxflow_samples *out = emptied(&batch->samples, batch);
-	struct auxflow_flow flow = { batch->runs, batch->run_count,
-				     batch->next_order - batch->posted.count, batch->rare_kinds };
-	bool skipping = session->skip;
 
-	for (size_t i = 0; skipping && i < batch->run_count; i++)
-		if (synthesize_skipping(session, &batch->runs[i], out, error))
-			return -1;
-	if (!skipping &&
-	    synthesize_flow(session, batch, &flow, out, session->pipeline.memories, error))
+	batch_finish_runs(batch);
+	if (session->summarizes &&
+	    (summaries_make(session, batch, 0, error) || summaries_combine(session, batch, error)))
 		return -1;
-	if (merge_into(out, batch->posted.items, batch->posted.count, false, error))
+	if (make_samples(session, batch, session->pipeline.memories, error))
 		return -1;
-	if (session->stacks && call_stacks_follow(session->stacks, &flow, out, error))
+
+	struct stack_input input = stack_input_of(batch);
+
+	if (session->stacks && call_stacks_follow(session->stacks, &input, error))
 		return -1;
-	batch->synthesized = true;
-	return sink->select ? sink->select(sink->self, out, error) : 0;
+	return sink->select ? sink->select(sink->self, &batch->samples, error) : 0;
+}
+
+int synthesize_ahead(struct auxflow_session *session, struct batch *batch,
+		     struct worker_memory *memory, struct auxflow_error *error)
+{
+	struct stack_input input = stack_input_of(batch);
+
+	if (make_samples(session, batch, memory, error))
+		return -1;
+	return session->stacks ? call_stacks_reduce(session->stacks, &input, &batch->reduced, error)
+			       : 0;
+}
+
+int follow_reduced_flow(struct auxflow_session *session, struct batch *batch,
+			struct auxflow_error *error)
+{
+	struct stack_input input = stack_input_of(batch);
+
+	session->stats.steps_in_order += reduced_flow_step_count(batch->reduced);
+	return call_stacks_follow_reduced(session->stacks, &input, batch->reduced, error);
+}
+
+int prepare_samples(struct auxflow_session *session, struct batch *batch,
+		    struct worker_memory *memory, struct auxflow_error *error)
+{
+	const struct auxflow_sink *sink = session->sink;
+
+	if (session->stacks)
+		reduced_flow_give_depths(batch->reduced, &batch->samples);
+	return sink->select
+		       ? sink->prepare(sink->self, &memory->sink_worker, &batch->samples, error)
+		       : 0;
 }
 
 /* Only a sample that lacks its instruction can affect later output: see auxflow_image_note_fetch.
@@ -148,11 +216,8 @@ static int render(struct auxflow_session *session, struct batch *batch,
 /* The event of all samples, if the sink can show the branches without them. */
 static const struct auxflow_event *short_cut_event(const struct auxflow_session *session)
 {
-	const struct auxflow_sink *sink = session->sink;
-	bool has_op = sink->size > offsetof(struct auxflow_sink, render_branches) &&
-		      sink->render_branches;
-
-	return has_op && session->synthesizer_count == 1 && !session->options.reference
+	return SINK_HAS(session->sink, render_branches) && session->synthesizer_count == 1 &&
+			       !session->options.reference
 		       ? session->synthesizers->every_branch
 		       : NULL;
 }
@@ -192,9 +257,12 @@ struct slicing {
 	const struct auxflow_sample *posted_sample, *posted_end;
 };
 
-static struct auxflow_flow next_slice(struct slicing *slicing, struct auxflow_run runs[SLICE_STEPS])
+static struct auxflow_flow next_slice(const struct batch *batch, struct slicing *slicing,
+				      struct auxflow_run runs[SLICE_STEPS])
 {
-	struct auxflow_flow flow = { .runs = runs };
+	struct auxflow_flow flow = { .runs = runs,
+				     .queue_count = batch->queue_count,
+				     .in_order = batch->in_order };
 
 	while (slicing->run < slicing->end && flow.step_count < SLICE_STEPS) {
 		struct auxflow_run *run = &runs[flow.run_count++];
@@ -231,7 +299,7 @@ static int render_next_slice(struct auxflow_session *session, struct batch *batc
 			     struct auxflow_error *error)
 {
 	struct auxflow_run runs[SLICE_STEPS];
-	struct auxflow_flow flow = next_slice(slicing, runs);
+	struct auxflow_flow flow = next_slice(batch, slicing, runs);
 	struct auxflow_samples *out = emptied(&memory->samples, batch);
 	const struct auxflow_sample *posted = slicing->posted_sample;
 	size_t posted_count = posted_due(slicing);
@@ -245,12 +313,23 @@ static int render_next_slice(struct auxflow_session *session, struct batch *batc
 	return render(session, batch, memory, out, error);
 }
 
+static bool makes_samples(const struct auxflow_session *session)
+{
+	for (size_t i = 0; i < session->synthesizer_count; i++)
+		if (session->synthesizers[i].ops.synthesize)
+			return true;
+	return false;
+}
+
 int synthesize_and_render(struct auxflow_session *session, struct batch *batch,
 			  struct worker_memory *memory, struct auxflow_error *error)
 {
 	struct slicing slicing = { batch->runs, batch->runs + batch->run_count, 0,
 				   batch->posted.items, batch->posted.items + batch->posted.count };
 
+	if (!batch->synthesized && batch->run_count && !makes_samples(session) &&
+	    make_samples(session, batch, memory, error))
+		return -1;
 	if (batch->synthesized)
 		return render_in_slices(session, batch, memory, error);
 	do {

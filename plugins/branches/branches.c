@@ -59,13 +59,52 @@ static bool is_wanted(uint32_t filter, const struct auxflow_step *step)
 	return step->kinds & AUXFLOW_STEP_BRANCH && (!filter || step->edge->flags & filter);
 }
 
-static void sample_counting(const struct branches *branches, const struct auxflow_run *run,
-			    struct auxflow_samples *out)
+static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
+		     struct auxflow_text *summary, struct auxflow_error *error)
 {
-	struct auxflow_ipc_counts none = { 0 };
-	struct auxflow_ipc_counts *counts =
-		branches->ipc_by_queue ? &branches->ipc_by_queue[run->origin->queue] : &none;
+	const struct branches *branches = self;
 
+	if (flow->in_order || !branches->ipc_by_queue)
+		return 0;
+
+	struct auxflow_ipc_summary *queues =
+		auxflow_summary_by_queue(summary, flow, sizeof(*queues));
+	uint32_t open = flow->queue_count;
+
+	for (size_t r = flow->run_count; queues && open && r--;) {
+		const struct auxflow_run *run = &flow->runs[r];
+		struct auxflow_ipc_summary *queue = &queues[run->origin->queue];
+
+		for (uint32_t i = run->count; i-- && !queue->is_complete;
+		     open -= queue->is_complete)
+			auxflow_ipc_summarize(queue, &run->steps[i],
+					      !flow->is_skipped &&
+						      is_wanted(branches->filter, &run->steps[i]));
+	}
+	return 0;
+}
+
+static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
+		   struct auxflow_error *error)
+{
+	struct auxflow_ipc_summary *queues = (struct auxflow_ipc_summary *)summary->data;
+
+	for (size_t i = 0; i < summary->length / sizeof(*queues); i++)
+		auxflow_ipc_combine(&((struct branches *)self)->ipc_by_queue[i], &queues[i]);
+	return 0;
+}
+
+static void sample_counting(const struct branches *branches, const struct auxflow_flow *flow,
+			    const struct auxflow_run *run, struct auxflow_samples *out)
+{
+	struct auxflow_ipc_counts none = { 0 }, *counts = &none;
+	uint32_t queue = run->origin->queue;
+
+	if (branches->ipc_by_queue)
+		counts = flow->in_order
+				 ? &branches->ipc_by_queue[queue]
+				 : &((struct auxflow_ipc_summary *)flow->summary->data)[queue]
+					    .counts;
 	for (uint32_t i = 0; i < run->count; i++) {
 		const struct auxflow_step *step = &run->steps[i];
 
@@ -129,7 +168,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 		const struct auxflow_run run = flow->runs[r];
 
 		if (branches.ipc_by_queue || samples.skip)
-			sample_counting(&branches, &run, &samples);
+			sample_counting(&branches, flow, &run, &samples);
 		else if (branches.filter)
 			sample_some(&branches, &run, &samples);
 		else
@@ -142,4 +181,5 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 AUXFLOW_DEFINE_PLUGIN(.name = "branches",
 		      .summary = "samples branches, calls and returns (--itrace=b, c, r)",
 		      .rank = 500, .state_size = sizeof(struct branches), .create = create,
-		      .synthesize = synthesize, .destroy = destroy)
+		      .summarize = summarize, .combine = combine, .synthesize = synthesize,
+		      .destroy = destroy)

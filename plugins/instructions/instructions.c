@@ -2,11 +2,18 @@
 #include <auxflow/ipc.h>
 #include <stdlib.h>
 
+/* What has run since a queue's last samples. */
 struct queue {
-	struct auxflow_ipc_counts
-		passed;	 /* since the last instruction step, and not yet in the rest */
-	uint64_t period; /* instructions since the last instruction sample */
+	struct auxflow_ipc_counts passed; /* since the last instruction step; not yet in the rest */
+	uint64_t period;
 	struct auxflow_ipc_counts instructions, cycles;
+};
+
+struct queue_summary {
+	struct auxflow_ipc_summary instructions, cycles;
+	uint64_t period;
+	bool ends_period;
+	struct queue start;
 };
 
 struct sampler {
@@ -95,10 +102,63 @@ static void add_passed(struct queue *queue, struct auxflow_ipc_counts passed)
 	queue->cycles.cycles += passed.cycles;
 }
 
-static void sample_counting(const struct sampler *sampler, const struct auxflow_run *run,
-			    struct auxflow_samples *out)
+/* Goes backwards, and only for as long as earlier steps can still count. */
+static void summarize_run(const struct sampler *sampler, const struct auxflow_flow *flow,
+			  const struct auxflow_run *run, struct queue_summary *queue)
 {
-	struct queue *queue = &sampler->queues[run->origin->queue];
+	bool has_cycles = sampler->needs->cycles;
+
+	for (uint32_t i = run->count; i--;) {
+		const struct auxflow_step *step = &run->steps[i];
+		bool is_sampled = step->kinds & AUXFLOW_STEP_INSTRUCTION && !flow->is_skipped;
+
+		if (queue->ends_period && (!has_cycles || queue->instructions.is_complete))
+			return;
+		queue->ends_period |= is_sampled;
+		queue->period += queue->ends_period ? 0 : step->instructions;
+		if (has_cycles)
+			auxflow_ipc_summarize(&queue->instructions, step, is_sampled);
+	}
+}
+
+static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
+		     struct auxflow_text *summary, struct auxflow_error *error)
+{
+	struct queue_summary *queues =
+		flow->in_order ? NULL : auxflow_summary_by_queue(summary, flow, sizeof(*queues));
+
+	for (size_t r = flow->run_count; queues && r--;)
+		summarize_run(self, flow, &flow->runs[r], &queues[flow->runs[r].origin->queue]);
+	return 0;
+}
+
+static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
+		   struct auxflow_error *error)
+{
+	struct queue_summary *summaries = (struct queue_summary *)summary->data;
+
+	for (size_t i = 0; i < summary->length / sizeof(*summaries); i++) {
+		struct queue *queue = &((struct sampler *)self)->queues[i];
+		struct queue_summary *own = &summaries[i];
+
+		add_passed(queue, queue->passed);
+		queue->passed = (struct auxflow_ipc_counts){ 0 };
+		own->start = *queue;
+		own->cycles = own->instructions;
+		queue->period = own->period + (own->ends_period ? 0 : queue->period);
+		auxflow_ipc_combine(&queue->instructions, &own->instructions);
+		auxflow_ipc_combine(&queue->cycles, &own->cycles);
+	}
+	return 0;
+}
+
+static void sample_counting(const struct sampler *sampler, const struct auxflow_flow *flow,
+			    const struct auxflow_run *run, struct auxflow_samples *out)
+{
+	uint32_t index = run->origin->queue;
+	struct queue *queue = flow->in_order
+				      ? &sampler->queues[index]
+				      : &((struct queue_summary *)flow->summary->data)[index].start;
 	struct auxflow_ipc_counts passed = queue->passed;
 
 	for (uint32_t i = 0; i < run->count; i++) {
@@ -127,7 +187,7 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 		const struct auxflow_run run = flow->runs[r];
 
 		if (sampler.needs->counts) {
-			sample_counting(&sampler, &run, &samples);
+			sample_counting(&sampler, flow, &run, &samples);
 			continue;
 		}
 		for (uint32_t i = 0; i < run.count; i++)
@@ -142,4 +202,5 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 AUXFLOW_DEFINE_PLUGIN(.name = "instructions",
 		      .summary = "samples instructions and cycles periodically (--itrace=i, y)",
 		      .rank = 300, .state_size = sizeof(struct sampler), .create = create,
-		      .synthesize = synthesize, .destroy = destroy)
+		      .summarize = summarize, .combine = combine, .synthesize = synthesize,
+		      .destroy = destroy)

@@ -52,10 +52,12 @@ static int32_t call_once(struct call_stacks *stacks, const struct auxflow_task *
 	struct auxflow_flow flow = { .runs = &run, .run_count = 1, .step_count = 1 };
 	struct auxflow_sample sample;
 	struct auxflow_samples samples = { .items = &sample, .capacity = 1 };
+	struct stack_input input = { .flow = flow, .samples = &samples };
 	struct auxflow_error error;
 
+	call_stacks_clean_up(stacks);
 	auxflow_samples_add(&samples, &event, &run, 0);
-	ck_assert_int_eq(call_stacks_follow(stacks, &flow, &samples, &error), 0);
+	ck_assert_int_eq(call_stacks_follow(stacks, &input, &error), 0);
 	return sample.depth;
 }
 

@@ -1,8 +1,8 @@
-#include "callstack/perf/stacks.h"
-
+#include "callstack/perf/internal.h"
 #include "callstack/perf/loaded_images.h"
 #include "util/numbers.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* A late sample may be followed by this many kernel branches before its time is taken. */
@@ -11,32 +11,6 @@
 /* So many new threads may come between two searches for exited ones, or more if there are many. */
 #define THREADS_PER_CLEANUP 256
 
-/* What a queue ran last. */
-struct queue {
-	const struct auxflow_origin *origin; /* only valid during the pass with this number */
-	uint64_t pass_number;
-	uint64_t key;
-	struct thread_stack *stack; /* NULL if each of the origin's steps needs a closer look */
-};
-
-struct call_stacks {
-	struct call_stack_options options;
-	bool tracks_calls;
-	uint32_t ring_size;
-	uint64_t kernel_start;
-	struct auxflow_table by_thread, loaded_images;
-	/* Runs of a few CPUs alternate quickly. */
-	struct recent {
-		uint64_t key;
-		struct thread_stack *stack;
-	} recent[64];
-	int32_t *depths; /* after each step of the batch, by order */
-	size_t depth_capacity;
-	uint64_t pass_count;
-	size_t cleanup_at, queue_count;
-	struct queue *queues;
-};
-
 /* The state while one batch is followed. @next is the next sample to complete. */
 struct pass {
 	struct call_stacks *stacks;
@@ -44,7 +18,8 @@ struct pass {
 	struct auxflow_sample *next, *end;
 	uint32_t next_order;
 	const struct auxflow_event *branch_event;
-	uint64_t number;
+	uint64_t number, kernel_start;
+	int32_t *depths;
 	struct queue *queues;
 	struct thread_stack *deferring;
 	bool wants_depths; /* there may be branch samples */
@@ -72,10 +47,17 @@ bool call_stacks_needs(const struct call_stack_options *options, struct auxflow_
 	return needs->stacks;
 }
 
+bool call_stacks_need_order(const struct call_stack_options *options)
+{
+	return options->marks_unread && tracks_branches(options);
+}
+
 struct call_stacks *call_stacks_create(const struct call_stack_options *options)
 {
-	struct call_stacks *stacks = calloc(1, sizeof(*stacks));
+	struct call_stacks *stacks = aligned_alloc(_Alignof(struct call_stacks), sizeof(*stacks));
 
+	if (stacks)
+		memset(stacks, 0, sizeof(*stacks));
 	if (!stacks || !(stacks->queues = calloc(AUXFLOW_MAX_QUEUES, sizeof(*stacks->queues)))) {
 		free(stacks);
 		return NULL;
@@ -96,7 +78,7 @@ void call_stacks_destroy(struct call_stacks *stacks)
 		return;
 	auxflow_table_free(&stacks->by_thread, thread_stack_destroy);
 	auxflow_table_free(&stacks->loaded_images, NULL);
-	free(stacks->depths);
+	free(stacks->depths.items);
 	free(stacks->queues);
 	free(stacks);
 }
@@ -106,26 +88,13 @@ size_t call_stacks_count(const struct call_stacks *stacks)
 	return stacks->by_thread.count;
 }
 
-static bool is_idle(const struct auxflow_task *task)
-{
-	return !task->pid && !task->tid;
-}
-
-/* The idle task is one thread to perf, but has a stack on each CPU. */
-static uint64_t key_of(const struct auxflow_task *task, int32_t cpu)
-{
-	bool per_cpu = is_idle(task) && cpu > 0;
-
-	return task->thread * AUXFLOW_MAX_CPUS + (per_cpu ? (uint32_t)cpu % AUXFLOW_MAX_CPUS : 0);
-}
-
 static struct thread_stack *find(struct call_stacks *stacks, const struct auxflow_task *task,
 				 int32_t cpu)
 {
 	if (!task)
 		return NULL;
 
-	uint64_t key = key_of(task, cpu);
+	uint64_t key = stack_key(task, cpu);
 	struct recent *recent = &stacks->recent[(uint32_t)cpu % AUXFLOW_COUNT(stacks->recent)];
 
 	if (recent->key != key || !recent->stack)
@@ -147,14 +116,11 @@ static struct thread_stack *find_or_add(struct pass *pass, const struct auxflow_
 	struct call_stacks *stacks = pass->stacks;
 	struct thread_stack *stack = find(stacks, origin->host_task, origin->context.cpu);
 
-	if (stack || !origin->host_task)
+	if (stack || !may_have_stack(stacks, origin->host_task))
 		return stack;
-	/* perf finds the idle task's stack by its calls, so without those it has no branches. */
-	if (is_idle(origin->host_task) && !stacks->tracks_calls)
-		return NULL;
 	stack = thread_stack_create(stacks->ring_size, origin->trace_nr);
 	if (stack && !auxflow_table_put(&stacks->by_thread,
-					key_of(origin->host_task, origin->context.cpu), stack)) {
+					stack_key(origin->host_task, origin->context.cpu), stack)) {
 		stack->thread = origin->host_task->thread;
 		stack->tid = origin->host_task->tid;
 		return stack;
@@ -208,23 +174,16 @@ static void add_stacks(struct pass *pass, struct auxflow_sample *sample,
 		       const struct thread_stack *stack, bool late)
 {
 	const struct auxflow_itrace *itrace = pass->stacks->options.itrace;
-	const struct auxflow_values *values = sample->extra ? &sample->extra->values : NULL;
 	/* Before its first trace perf has not looked for the kernel, and finds it everywhere. */
-	uint64_t kernel_start =
-		sample->depth == DEPTH_BEFORE_TRACE ? 0 : pass->stacks->kernel_start;
+	uint64_t kernel_start = sample->depth == DEPTH_BEFORE_TRACE ? 0 : pass->kernel_start;
 	struct auxflow_sample_point point = { sample->edge->from, kernel_start, late };
-	uint64_t type = sample->event->attr->sample_type;
-	bool chain =
-		late ? itrace->add_callchain : itrace->callchain && type & PERF_SAMPLE_CALLCHAIN;
-	bool branches = late ? itrace->add_last_branches
-			     : itrace->last_branches && type & PERF_SAMPLE_BRANCH_STACK;
 
 	if (pass->stacks->options.marks_unread)
 		pass->failed |= !loaded_images_note_address(&pass->stacks->loaded_images,
 							    sample->context, point.ip);
-	if (chain && !(values && values->callchain))
+	if (lacks_callchain(itrace, sample, late))
 		add_callchain(pass, sample, stack, &point);
-	if (branches && !(values && values->branches))
+	if (lacks_branches(itrace, sample, late))
 		add_branches(pass, sample, stack, &point);
 }
 
@@ -247,14 +206,6 @@ static __attribute__((noinline)) void complete_recorded_sample(struct pass *pass
 
 	add_stacks(pass, sample, stack, true);
 	sample->depth = depth_of(stack);
-}
-
-static bool is_branch_sample(const struct auxflow_sample *sample)
-{
-	const struct perf_event_attr *attr = sample->event->attr;
-
-	return attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
-	       attr->type == PERF_TYPE_HARDWARE && sample->event->synthesized;
 }
 
 /* The stack of the thread that a sample is shown under, which for a guest's is not the one kept. */
@@ -293,20 +244,10 @@ static void follow_branch(struct pass *pass, struct thread_stack *stack,
 /* Branch samples only need a depth, and get it at the end. */
 static void pass_branch_samples(struct pass *pass)
 {
-	struct auxflow_sample *sample = pass->next;
-
-	for (; sample < pass->end; sample++) {
-		if (sample->event == pass->branch_event && sample->event)
-			continue;
-		if (sample->kind != AUXFLOW_SAMPLE || !is_branch_sample(sample))
-			break;
-		pass->branch_event = sample->event;
-	}
-	pass->next = sample;
-	pass->next_order = sample < pass->end ? sample->order : UINT32_MAX;
+	pass->next = skip_branch_samples(pass->next, pass->end, &pass->branch_event);
+	pass->next_order = pass->next < pass->end ? pass->next->order : UINT32_MAX;
 }
 
-/* A branch's own sample sees the stack after it, and any that come before that one do not. */
 static __attribute__((noinline)) void follow_step(struct pass *pass, const struct auxflow_run *run,
 						  uint32_t index)
 {
@@ -315,9 +256,7 @@ static __attribute__((noinline)) void follow_step(struct pass *pass, const struc
 		find_up_to_date(pass->stacks, origin->host_task, origin->context.cpu);
 	uint32_t order = run->order + index;
 
-	for (; pass->next_order == order &&
-	       !(pass->next > pass->samples->items && pass->next[-1].order == order &&
-		 is_branch_sample(pass->next - 1));
+	for (; pass->next_order == order && !follows_branch_sample(pass->samples, pass->next);
 	     pass_branch_samples(pass))
 		complete_sample(pass, pass->next++, origin, stack);
 	if (changes_stack(&run->steps[index]) && ((stack && stack->trace_nr == origin->trace_nr) ||
@@ -331,7 +270,7 @@ static __attribute__((noinline)) void follow_step(struct pass *pass, const struc
 	}
 	for (; pass->next_order == order; pass_branch_samples(pass))
 		complete_sample(pass, pass->next++, origin, stack);
-	pass->stacks->depths[order] = shown_depth(pass, origin, stack);
+	pass->depths[order] = shown_depth(pass, origin, stack);
 }
 
 static __attribute__((noinline)) void enter_origin(struct pass *pass,
@@ -350,7 +289,7 @@ static __attribute__((noinline)) void enter_origin(struct pass *pass,
 	pass->queues[origin->queue] = (struct queue){
 		.origin = stack ? origin : NULL,
 		.pass_number = pass->number,
-		.key = task ? key_of(task, origin->context.cpu) : 0,
+		.key = task ? stack_key(task, origin->context.cpu) : 0,
 		.stack = is_plain ? stack : NULL,
 	};
 }
@@ -390,8 +329,9 @@ follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps, 
 {
 	const struct auxflow_step *first = steps.first;
 
-	while ((steps.first = thread_stack_follow_plain(
-			stack, steps, depths ? depths + (steps.first - first) : NULL)) <
+	while ((steps.first = frames_follow_plain(
+			&stack->frames, steps, 0,
+			depths ? (uint32_t *)depths + (steps.first - first) : NULL, 0)) <
 	       steps.end) {
 		const struct auxflow_step *step = steps.first++;
 
@@ -402,7 +342,7 @@ follow_calls(struct pass *pass, struct thread_stack *stack, struct steps steps, 
 	}
 }
 
-static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
+static inline void follow_run(struct pass *pass, const struct auxflow_run *run, bool has_calls)
 {
 	const struct call_stacks *stacks = pass->stacks;
 
@@ -418,9 +358,9 @@ static inline void follow_run(struct pass *pass, const struct auxflow_run *run)
 		}
 		if (stacks->ring_size)
 			defer_branches(pass, stack, steps);
-		if (stacks->tracks_calls && pass->wants_depths)
-			follow_calls(pass, stack, steps, stacks->depths + run->order + done);
-		else if (stacks->tracks_calls)
+		if (has_calls && pass->wants_depths)
+			follow_calls(pass, stack, steps, pass->depths + run->order + done);
+		else if (has_calls)
 			follow_calls(pass, stack, steps, NULL);
 		done = unsampled;
 	}
@@ -435,7 +375,7 @@ static inline void complete_recorded_samples(struct pass *pass, uint32_t until)
 static bool has_branch_samples(const struct pass *pass)
 {
 	for (const struct auxflow_sample *sample = pass->next; sample < pass->end; sample++)
-		if (sample->kind == AUXFLOW_SAMPLE && is_branch_sample(sample))
+		if (is_branch_sample(sample))
 			return true;
 	return false;
 }
@@ -443,9 +383,8 @@ static bool has_branch_samples(const struct pass *pass)
 static void give_branches_depths(const struct pass *pass)
 {
 	for (struct auxflow_sample *sample = pass->samples->items; sample < pass->end; sample++)
-		if (sample->event == pass->branch_event ||
-		    (sample->kind == AUXFLOW_SAMPLE && is_branch_sample(sample)))
-			sample->depth = pass->stacks->depths[sample->order];
+		if (sample->event == pass->branch_event || is_branch_sample(sample))
+			sample->depth = pass->depths[sample->order];
 }
 
 /* Whether no record can lead to the thread again. Older releases of perf keep exited threads. */
@@ -461,11 +400,13 @@ static bool is_gone(const struct call_stacks *stacks, const struct thread_stack 
  * A thread runs on after its EXIT record. So its stack is freed only once it has not run between
  * two of these calls, and is not the last that any queue ran.
  */
-static void free_exited(struct call_stacks *stacks)
+void call_stacks_clean_up(struct call_stacks *stacks)
 {
 	struct auxflow_table *table = &stacks->by_thread;
 	struct thread_stack *stack;
 
+	if (!atomic_exchange(&stacks->needs_cleanup, false))
+		return;
 	for (size_t i = 0; i < stacks->queue_count; i++)
 		if ((stack = auxflow_table_get(table, stacks->queues[i].key)))
 			stack->may_be_freed = false;
@@ -479,35 +420,55 @@ static void free_exited(struct call_stacks *stacks)
 	stacks->cleanup_at = table->count + table->count / 4 + THREADS_PER_CLEANUP;
 }
 
-int call_stacks_follow(struct call_stacks *stacks, const struct auxflow_flow *flow,
-		       struct auxflow_samples *samples, struct auxflow_error *error)
+bool call_stacks_need_cleanup(const struct call_stacks *stacks)
 {
-	const struct auxflow_run *end = flow->runs + flow->run_count;
-	struct pass pass = { .stacks = stacks,
-			     .samples = samples,
-			     .number = ++stacks->pass_count,
-			     .queues = stacks->queues,
-			     .next = samples->items,
-			     .end = samples->items + samples->count };
+	return stacks->needs_cleanup;
+}
 
-	if (flow->run_count && auxflow_grow(&stacks->depths, &stacks->depth_capacity,
-					    end[-1].order + end[-1].count, sizeof(*stacks->depths)))
+int call_stacks_follow_as(struct call_stacks *stacks, const struct stack_input *input,
+			  struct following following, struct auxflow_error *error)
+{
+	const struct auxflow_flow *flow = &input->flow;
+	const struct auxflow_run *end = flow->runs + flow->run_count;
+	struct depths *depths = following.depths;
+
+	if (flow->run_count && auxflow_grow(&depths->items, &depths->capacity,
+					    end[-1].order + end[-1].count, sizeof(*depths->items)))
 		return auxflow_out_of_memory(error);
-	stacks->kernel_start = auxflow_machine_kernel_start(stacks->options.host);
+
+	struct pass pass = { .stacks = stacks,
+			     .samples = input->samples,
+			     .number = ++stacks->pass_count,
+			     .kernel_start = input->kernel_start,
+			     .depths = depths->items,
+			     .queues = stacks->queues,
+			     .next = input->samples->items,
+			     .end = input->samples->items + input->samples->count };
+
 	pass_branch_samples(&pass);
-	pass.wants_depths = pass.branch_event || has_branch_samples(&pass);
-	for (const struct auxflow_run *run = flow->runs; run < end; run++) {
-		complete_recorded_samples(&pass, run->order);
-		follow_run(&pass, run);
+	pass.wants_depths =
+		following.wants_depths || pass.branch_event || has_branch_samples(&pass);
+	for (size_t i = 0; i < flow->run_count; i++) {
+		complete_recorded_samples(&pass, flow->runs[i].order);
+		follow_run(&pass, &flow->runs[i],
+			   stacks->tracks_calls &&
+				   !(following.is_ring_only && following.is_ring_only[i]));
 	}
 	complete_recorded_samples(&pass, UINT32_MAX);
 	add_all_deferred(&pass);
 	if (pass.branch_event && stacks->tracks_calls)
 		give_branches_depths(&pass);
 	if (stacks->by_thread.count >= stacks->cleanup_at)
-		free_exited(stacks);
+		stacks->needs_cleanup = true;
 	if (pass.is_too_deep)
 		return auxflow_fail(error, "a thread's calls nest deeper than the limit of %d",
 				    AUXFLOW_MAX_CALL_DEPTH);
 	return pass.failed ? auxflow_out_of_memory(error) : 0;
+}
+
+int call_stacks_follow(struct call_stacks *stacks, const struct stack_input *input,
+		       struct auxflow_error *error)
+{
+	return call_stacks_follow_as(stacks, input, (struct following){ .depths = &stacks->depths },
+				     error);
 }

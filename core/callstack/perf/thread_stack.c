@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-/* Bits of struct perf_branch_entry. */
-enum {
-	BRANCH_MISPREDICTED = 1,
-	BRANCH_IN_TX = 4,
-	BRANCH_ABORT = 8
-};
-
 struct thread_stack *thread_stack_create(uint32_t ring_size, uint64_t trace_nr)
 {
 	struct thread_stack *stack =
@@ -69,8 +62,9 @@ bool thread_stack_follow(struct thread_stack *stack, const struct auxflow_edge *
 	if (edge->flags & AUXFLOW_FLAG_CALL) {
 		if (edge->to && edge->to != next)
 			stack->frames.items[stack->frames.depth++] =
-				(struct auxflow_frame){ next, edge->flags & AUXFLOW_FLAG_TRACE_END,
-							false };
+				(struct auxflow_frame){ .return_address = next,
+							.ended_trace = edge->flags &
+								       AUXFLOW_FLAG_TRACE_END };
 	} else if (edge->flags & AUXFLOW_FLAG_TRACE_BEGIN) {
 		restart(stack, edge->to);
 	} else if (edge->flags & AUXFLOW_FLAG_RETURN && edge->from) {
@@ -84,13 +78,7 @@ void thread_stack_add_branch(struct thread_stack *stack, const struct auxflow_ed
 {
 	stack->newest = (stack->newest ? stack->newest : stack->ring_size) - 1;
 	stack->branch_count += stack->branch_count < stack->ring_size;
-	stack->branches[stack->newest] = (struct auxflow_branch){
-		.from = edge->from,
-		.to = edge->to,
-		.flags = (mispredicted ? BRANCH_MISPREDICTED : 0) |
-			 (edge->flags & AUXFLOW_FLAG_IN_TX ? BRANCH_IN_TX : 0) |
-			 (edge->flags & AUXFLOW_FLAG_TX_ABORT ? BRANCH_ABORT : 0),
-	};
+	stack->branches[stack->newest] = branch_entry(edge, mispredicted);
 }
 
 /* Drops the steps before the last branches that the ring can hold. Returns the first steps that are

@@ -33,6 +33,25 @@ void thread_stack_destroy(void *stack);
 
 /* Forgets everything if the trace had a gap, or if the thread now runs in another buffer. */
 void thread_stack_set_trace_nr(struct thread_stack *stack, uint64_t trace_nr);
+
+/* Bits of struct perf_branch_entry. */
+enum {
+	BRANCH_MISPREDICTED = 1,
+	BRANCH_IN_TX = 4,
+	BRANCH_ABORT = 8
+};
+
+static inline struct auxflow_branch branch_entry(const struct auxflow_edge *edge, bool mispredicted)
+{
+	return (struct auxflow_branch){
+		.from = edge->from,
+		.to = edge->to,
+		.flags = (mispredicted ? BRANCH_MISPREDICTED : 0) |
+			 (edge->flags & AUXFLOW_FLAG_IN_TX ? BRANCH_IN_TX : 0) |
+			 (edge->flags & AUXFLOW_FLAG_TX_ABORT ? BRANCH_ABORT : 0),
+	};
+}
+
 void thread_stack_add_branch(struct thread_stack *stack, const struct auxflow_edge *edge,
 			     bool mispredicted);
 
@@ -62,10 +81,11 @@ bool thread_stack_follow(struct thread_stack *stack, const struct auxflow_edge *
 /*
  * Follows steps for as long as they are plain calls, returns to the top frame, or jumps, and
  * returns the first that is not. Calls and returns alternate too irregularly to branch on. Unless
- * @depths is NULL, it gets the depth after each step.
+ * @depths is NULL, it gets @base plus the depth after each step. The first step has this @order.
  */
 static inline __attribute__((always_inline)) const struct auxflow_step *
-thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_t *depths)
+frames_follow_plain(struct auxflow_frames *stack, struct steps steps, uint32_t order,
+		    uint32_t *depths, uint32_t base)
 {
 	static const int8_t changes[] = { [AUXFLOW_FLAG_CALL] = 1,
 					  [AUXFLOW_FLAG_RETURN] = -1,
@@ -73,10 +93,9 @@ thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_
 	const uint32_t rare = AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END;
 	const uint32_t kinds = AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_HALF;
 	const struct auxflow_step *step = steps.first;
-	struct auxflow_frame *frames = stack->frames.items;
+	struct auxflow_frame *frames = stack->items;
 	/* An empty stack makes this wrap around, so one comparison checks both ends. */
-	size_t top = stack->frames.depth - 1,
-	       limit = stack->frames.capacity - !!stack->frames.capacity;
+	size_t top = stack->depth - 1, limit = stack->capacity - !!stack->capacity;
 
 	for (; step < steps.end && top < limit; step++) {
 		const struct auxflow_edge *edge = step->edge;
@@ -91,12 +110,13 @@ thread_stack_follow_plain(struct thread_stack *stack, struct steps steps, int32_
 					     (frames[top].return_address ^ to) & if_return,
 				     false))
 			break;
-		frames[top + 1] = (struct auxflow_frame){ .return_address = next };
+		frames[top + 1] =
+			(struct auxflow_frame){ .return_address = next, .order = order++ };
 		top += (size_t)change;
 		if (depths)
-			*depths++ = (int32_t)(top + 1);
+			*depths++ = base + (uint32_t)(top + 1);
 	}
-	stack->frames.depth = top + 1;
+	stack->depth = top + 1;
 	return step;
 }
 

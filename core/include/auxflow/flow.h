@@ -148,12 +148,32 @@ struct auxflow_run {
 	uint32_t order; /* of its first step; the others follow */
 };
 
+struct auxflow_switch;
+
+/* Something that happened just before the step with this @order. One of the pointers is set. */
+struct auxflow_notice {
+	uint32_t order;
+	const struct auxflow_record *record;
+	const struct auxflow_switch *change;
+	const struct auxflow_trace_error *error;
+};
+
 /* A batch of runs in output order. Nothing in it outlives the call that it is passed to. */
 struct auxflow_flow {
 	const struct auxflow_run *runs;
 	size_t run_count;
 	size_t step_count;
 	uint32_t rare_kinds; /* the kinds of all steps that have a detail */
+
+	/* The rest is for a plugin that has the combine op. */
+	uint32_t queue_count; /* the queues of all runs are below this */
+	/* No other batch is in its ops meanwhile, so the plugin may do without a summary. */
+	bool in_order;
+	bool is_skipped; /* --itrace=s leaves out all of its samples; never set with @in_order */
+	/* For summarize and combine: what this plugin or any other has asked for, in order. */
+	const struct auxflow_notice *notices;
+	size_t notice_count;
+	struct auxflow_text *summary; /* for synthesize: what combine has left */
 };
 
 enum auxflow_sample_kind {

@@ -46,7 +46,8 @@ struct auxflow_needs {
 	uint32_t branch_flags; /* and the branches that have one of these flags */
 	/*
 	 * Instructions and cycles on every step. Without it cycles are zero, and only instruction
-	 * steps count instructions, since the one before. With it all synthesizers run in order.
+	 * steps count instructions, since the one before. A plugin that asks for this runs in
+	 * order, unless it has the combine op.
 	 */
 	bool counts;
 	bool cycles; /* with @counts: cycles are really used, which can cost parallelism */
@@ -107,11 +108,14 @@ struct auxflow_setup {
 	 * each step that is a branch. A host can then make do without calling it.
 	 */
 	const struct auxflow_event *every_branch;
+
+	/* Set by a synthesizer with the combine op, to find these among the flow's notices. */
+	bool wants_switches, wants_errors;
 };
 
 /*
- * Any op may be NULL. Unless any_worker says otherwise, all are called on one thread, in output
- * order. An op that returns -1 has filled in @error, and ends the run.
+ * Any op may be NULL. Unless any_worker or their comments say otherwise, all are called on one
+ * thread, in output order. An op that returns -1 has filled in @error, and ends the run.
  */
 struct auxflow_plugin {
 	uint32_t size;	  /* sizeof(struct auxflow_plugin) */
@@ -165,6 +169,29 @@ struct auxflow_plugin {
 	 * The host then calls destroy() whatever create() returned, and frees them afterwards.
 	 */
 	size_t state_size;
+
+	/*
+	 * With these a synthesizer that has state runs on all cores. For each batch, summarize runs
+	 * on any worker, and appends to the empty @summary what the batch does to the state. It
+	 * must not read the state. combine then applies that, in output order and one batch at a
+	 * time, but on any thread. It may leave in @summary the state at the batch's start, from
+	 * which synthesize goes on, on any worker and perhaps in several consecutive calls.
+	 *
+	 * Where batches end depends on the number of jobs. The machines have moved on meanwhile, so
+	 * these ops use only what the flow points to. The plugin gets notices instead of calls of
+	 * process_event, context_switch and auxtrace_error. If it sets any_worker, it needs these
+	 * ops only when the steps have counts. *@worker belongs to the thread, and starts as NULL.
+	 */
+	int (*summarize)(void *self, void **worker, const struct auxflow_flow *flow,
+			 struct auxflow_text *summary, struct auxflow_error *error);
+	int (*combine)(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
+		       struct auxflow_error *error);
+	/*
+	 * For a report that formats its text in synthesize, which is then called just once for each
+	 * batch. This follows it, in output order, but may overlap with a later batch's combine.
+	 */
+	int (*write)(void *self, struct auxflow_text *summary, struct auxflow_error *error);
+	void (*free_worker)(void *self, void *worker); /* before destroy */
 };
 
 /* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */
@@ -232,6 +259,18 @@ static inline bool auxflow_wants_time(const struct auxflow_itrace *itrace, uint6
  * stands. Call it on the session's thread.
  */
 AUXFLOW_API void auxflow_set_exit_status(struct auxflow_session *session, int status);
+
+/* Returns the number of threads that run ops, the session's own included. */
+AUXFLOW_API unsigned auxflow_worker_count(const struct auxflow_session *session);
+
+/*
+ * From a flush op: calls @run once for each index below @count, on all workers, and waits for them.
+ * @worker is below auxflow_worker_count(). Of several failures it reports that of the lowest index.
+ */
+AUXFLOW_API int auxflow_parallel_for(struct auxflow_session *session, size_t count,
+				     int (*run)(void *argument, size_t index, unsigned worker,
+						struct auxflow_error *error),
+				     void *argument, struct auxflow_error *error);
 
 struct auxflow_output;
 

@@ -67,8 +67,8 @@ AUXFLOW_API bool auxflow_record_is_switch(const struct auxflow_record *record,
 					  struct auxflow_switch *change);
 
 /*
- * Where samples end up. Any op may be NULL. All but render and write are called on the thread that
- * runs the session. An op that returns -1 has filled in @error, and ends the run.
+ * Where samples end up. Any op may be NULL. Unless their comments say otherwise, they are called on
+ * the thread that runs the session. An op that returns -1 has filled in @error, and ends the run.
  */
 struct auxflow_sink {
 	size_t size;
@@ -114,6 +114,17 @@ struct auxflow_sink {
 	 */
 	int (*render_branches)(void *self, void **worker, const struct auxflow_event *event,
 			       const struct auxflow_flow *flow, struct auxflow_text *out,
+			       struct auxflow_error *error);
+
+	/*
+	 * A sink with select may offer the same in two parts, which leave the synthesizers on all
+	 * cores. prepare runs on any thread, with render's *@worker. select_prepared then sees
+	 * every batch in order and one at a time, but on any thread. A batch gets either both, or
+	 * select.
+	 */
+	int (*prepare)(void *self, void **worker, struct auxflow_samples *samples,
+		       struct auxflow_error *error);
+	int (*select_prepared)(void *self, struct auxflow_samples *samples,
 			       struct auxflow_error *error);
 };
 

@@ -15,6 +15,7 @@ struct auxflow_frame {
 	uint64_t return_address;
 	bool ended_trace; /* the call left the traced code */
 	bool is_indexed;  /* and so are all below it; a new frame is not */
+	uint32_t order;	  /* of its step, for as long as that step's batch lasts */
 };
 
 /* All zeroes is empty. The owner pushes and pops frames, and finds room with auxflow_grow(). */
