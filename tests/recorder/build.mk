@@ -2,7 +2,7 @@ RECORDER := $(BUILD)/record
 RECORDER_LIBRARY_SOURCES := $(wildcard tests/recorder/datafile*.c) tests/recorder/tracer.c
 QEMU_PLUGIN_SOURCES := $(addprefix tests/recorder/,qemu_plugin.c observer.c log.c)
 RECORDER_SOURCES := $(RECORDER_LIBRARY_SOURCES) $(addprefix tests/recorder/,main.c capture.c \
-	stepper.c observer.c log.c schedule.c replay.c output.c)
+	native.c branches.c observer.c log.c schedule.c replay.c output.c)
 QEMU_MAJOR = $(shell qemu-x86_64 --version 2>/dev/null | sed -n 's/.* version \([0-9]*\).*/\1/p')
 TEST_LIBRARY_SOURCES += $(RECORDER_LIBRARY_SOURCES)
 

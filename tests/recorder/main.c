@@ -14,7 +14,7 @@
 
 struct request {
 	struct settings settings;
-	bool no_tsc, no_mtc, single_step;
+	bool no_tsc, no_mtc, native;
 	uint64_t mtc_period, cyc_threshold, psb_period;
 };
 
@@ -47,7 +47,7 @@ static const struct option {
 	{ "--seed=", FIELD(settings.seed), "for the addresses, the schedule and the timing" },
 	{ "--pipe", FIELD(settings.pipe), "write the pipe form" },
 	{ "--no-truth", FIELD(settings.no_truth), "write no truth.txt" },
-	{ "--single-step", FIELD(single_step), "use ptrace even if qemu could load the plugin" },
+	{ "--native", FIELD(native), "use ptrace even if qemu could load the plugin" },
 };
 
 static void usage(void)
@@ -111,12 +111,13 @@ static struct log *capture_log(const char *folder, char *const *command,
 	capture.log->seed = request->settings.seed;
 	/* A program that crashes must leave no core file, nor must qemu. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	if (!request->single_step)
+	if (!request->native && !system(QEMU_HAS_PLUGINS)) { /* NOLINT(cert-env33-c) */
 		status = capture_with_qemu(&capture);
-	if (!request->single_step && !capture.log->thread_count)
-		warnx("qemu-x86_64 cannot load the plugin; single-stepping, which is slow");
+		if (!capture.log->thread_count)
+			warnx("qemu-x86_64 cannot load the plugin; using ptrace, which is slow");
+	}
 	if (!capture.log->thread_count)
-		status = capture_by_stepping(&capture);
+		status = capture_natively(&capture);
 	unlink(log_path);
 	if (WIFSIGNALED(status))
 		warnx("%s was ended by a signal (%s); the recording ends there", command[0],

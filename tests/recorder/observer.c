@@ -173,6 +173,18 @@ static const struct log_mapping *mapping_at(struct observer *observer, uint64_t 
 	return observer->mappings[observer->mapping_count++] = mapping;
 }
 
+size_t observer_read_file(struct observer *observer, uint64_t address, void *to, size_t size)
+{
+	const struct log_mapping *mapping = mapping_at(observer, address);
+	int file = open(mapping->path, O_RDONLY);
+	ssize_t got = pread(file, to, size, address - real_start(mapping) + mapping->offset);
+
+	if (got < 0)
+		err(EXIT_FAILURE, "%s", mapping->path);
+	close(file);
+	return got;
+}
+
 static void forget_mappings(struct observer *observer, uint64_t start, uint64_t size)
 {
 	for (size_t i = observer->mapping_count; i--;) {

@@ -33,6 +33,8 @@ struct observed_call {
 
 /* Returns how many bytes could be read. */
 size_t observer_read(const struct observer *observer, uint64_t address, void *to, size_t size);
+/* The same for code, as its file has it. */
+size_t observer_read_file(struct observer *observer, uint64_t address, void *to, size_t size);
 struct log_block *observer_block(struct observer *observer, uint64_t start, uint32_t instructions,
 				 uint64_t last, size_t last_length);
 void observer_exec(struct observer *observer, uint32_t **cursor, const char *path);

@@ -1,4 +1,5 @@
 /* The recorder as a command. tests/user/test_truth.c checks its recordings against perf. */
+#include "recorder/capture.h"
 #include "support/support.h"
 #include <string.h>
 
@@ -14,8 +15,11 @@ START_TEST(qemu_and_the_real_cpu_agree)
 {
 	const char *folder = test_directory();
 
-	test_output(folder,
-		    RECORD " emulated " PROGRAM " && " RECORD " --single-step native " PROGRAM);
+	if (test_run(NULL, QEMU_HAS_PLUGINS).status) {
+		test_skip("qemu cannot load plugins, so it is not compared with the real CPU");
+		return;
+	}
+	test_output(folder, RECORD " emulated " PROGRAM " && " RECORD " --native native " PROGRAM);
 	ck_assert_uint_gt(test_assert_same_output(folder, test_format(OWN_BRANCHES, "native"),
 						  test_format(OWN_BRANCHES, "emulated"), 0),
 			  1000);
@@ -64,7 +68,7 @@ START_TEST(the_seed_decides_where_programs_are_loaded)
 
 START_TEST(a_program_that_crashes_is_recorded_up_to_there)
 {
-	static const char *const watchers[] = { "", "--single-step" };
+	static const char *const watchers[] = { "", "--native" };
 	static const char *const ways[] = { "store", "call", "trap", "abort", "kill" };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(watchers) * AUXFLOW_COUNT(ways); i++) {
