@@ -1,5 +1,6 @@
 /* The database export, row for row beside perf's. */
 #include "python/scripts.h"
+#include <stdlib.h>
 
 #define TABLES " -s " SCRIPTS "/tables.py"
 #define DUMP_DATABASE                                                                              \
@@ -47,8 +48,18 @@ START_TEST(many_threads_end_in_perfs_order)
 			  299);
 }
 
+/* perf's script knows only PySide2, which Debian testing no longer has. */
+static void stand_in_for_pyside2(void)
+{
+	if (test_run(NULL, "/usr/bin/python3 -c 'import PySide2.QtSql'").status)
+		setenv("PYTHONPATH", SCRIPTS "/pyside6", 1);
+	setenv("PYTHONDONTWRITEBYTECODE", "1", 1);
+}
+
 START_TEST(perfs_sqlite_script_writes_the_same_database)
 {
+	stand_in_for_pyside2();
+
 	const char *folder = scenario_folder("guest-mount");
 	const char *const command =
 		"%s script $(cat args) --itrace=bep -s " PERF_SCRIPTS
