@@ -4,7 +4,12 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 # WERROR=1 turns warnings into errors; LTO=0 builds faster; SANITIZE=address,undefined or thread.
 LTO ?= 1
-PKG_CONFIG ?= pkg-config
+# CROSS_COMPILE=aarch64-linux-gnu- builds for another processor.
+ifdef CROSS_COMPILE
+CC := $(CROSS_COMPILE)gcc
+AR := $(CROSS_COMPILE)gcc-ar
+endif
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unused-parameter $(if $(filter 1,$(WERROR)),-Werror)

@@ -125,7 +125,7 @@ void loader_use_live_code(struct kernel_loader *loader, const char *kallsyms)
 /* Cuts "\t[module]" from the symbol's name, and returns the module or NULL. */
 static const char *detach_module(const struct symbol *symbol)
 {
-	char *tab = strchr(symbol->stored_name, '\t');
+	char *tab = strchr((char *)symbol->stored_name, '\t');
 
 	if (!tab)
 		return NULL;

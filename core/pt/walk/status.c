@@ -20,7 +20,9 @@ void pt_estimate_cycles(struct pt_values *v)
 		return;
 
 	double elapsed = (double)(v->clock.time - cycles->base_time);
-	uint64_t total = (uint64_t)(elapsed * cycles->per_tick + (double)cycles->base);
+	double estimate = elapsed * cycles->per_tick + (double)cycles->base;
+	/* It is infinite if the base ratio is unknown. x86 makes 0 of that, and Arm would not. */
+	uint64_t total = estimate < 0x1p64 ? (uint64_t)estimate : 0;
 
 	if (total > cycles->total)
 		cycles->total = total;
