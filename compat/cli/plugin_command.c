@@ -1,11 +1,13 @@
-/* A plugin's subcommand: script's input options and filters, its own options, and one session. */
+/* A plugin's subcommand: script's input options and filters, its own options, and its sessions. */
 #include "cli/plugins.h"
 #include "command/summary.h"
 #include "command/terminal.h"
 #include "filter/filter.h"
 #include "options/common.h"
+#include "options/packed.h"
 #include "perfdata/perfdata.h"
 #include <auxflow/module.h>
+#include <limits.h>
 #include <private/host.h>
 #include <stdlib.h>
 
@@ -15,14 +17,25 @@ struct binding {
 	const struct auxflow_option *option;
 };
 
+/* One recording, and its session. */
+struct input {
+	struct common_options options;
+	struct auxflow_source *source;
+	struct filter filter;
+	struct auxflow_sink sink;
+	struct auxflow_session *session;
+	struct summary summary;
+	bool has_trace;
+};
+
 struct command {
 	struct auxflow_module *module;
 	struct common_options options;
 	struct filter_options filter_options;
 	struct auxflow_arena arena;
-	struct filter filter;
+	struct input inputs[2];
+	size_t input_count;
 	struct terminal terminal;
-	bool has_trace;
 	int exit_status;
 	struct auxflow_error error;
 };
@@ -89,6 +102,36 @@ static int describe_options(struct command *command, struct option_group *group)
 	return 0;
 }
 
+/* Options may stand before, between and after the two. Returns 1, or an options_result. */
+static int parse_operands(struct command *command, const struct option_group *groups,
+			  const char *usage, int argc, char **argv)
+{
+	struct auxflow_error *error = &command->error;
+	const char *operands[2];
+	size_t count = 0;
+
+	for (int at = 0, next; at < argc; count += at < argc) {
+		if ((next = options_parse(groups, usage, argc - at, argv + at, error)) <= 0)
+			return next;
+		if ((at += next) < argc && count < 2)
+			operands[count] = argv[at];
+	}
+	if (count != 2 || command->options.input)
+		return auxflow_fail(error, "name two recordings, without -i: auxflow %s OLD NEW",
+				    argv[0]);
+	if (!strcmp(operands[0], "-") && !strcmp(operands[1], "-"))
+		return auxflow_fail(error, "only one recording can come from standard input");
+	for (; command->input_count < count; command->input_count++) {
+		struct common_options *options = &command->inputs[command->input_count].options;
+
+		*options = command->options;
+		if (packed_choose_input(options, operands[command->input_count], &command->arena,
+					error))
+			return OPTIONS_FAILED;
+	}
+	return 1;
+}
+
 /* Returns 1, or an options_result. The plugin's options come first, so its letters win. */
 static int parse(struct command *command, int argc, char **argv)
 {
@@ -101,29 +144,36 @@ static int parse(struct command *command, int argc, char **argv)
 					 { 0 } };
 	char usage[512];
 
-	snprintf(usage, sizeof(usage), "auxflow %s [OPTION]...\n\n%s", argv[0],
-		 plugin->summary ? plugin->summary : "");
+	snprintf(usage, sizeof(usage), "auxflow %s [OPTION]...%s\n\n%s", argv[0],
+		 plugin->compares ? " OLD NEW" : "", plugin->summary ? plugin->summary : "");
 	if (plugin->option_count && describe_options(command, &groups[0]))
 		return OPTIONS_FAILED;
 	if (itrace_option_apply(&common->itrace, plugin->command_itrace, false, error))
 		return auxflow_fail_in(error, auxflow_module_path(command->module));
 
-	int parsed = common_options_parse(groups + !plugin->option_count, usage, argc, argv, error);
+	const struct option_group *first = groups + !plugin->option_count;
+	int parsed = plugin->compares ? parse_operands(command, first, usage, argc, argv)
+				      : common_options_parse(first, usage, argc, argv, error);
 
 	if (parsed <= 0)
 		return parsed;
 	if (common->itrace.disabled)
 		return auxflow_fail(error, "--no-itrace leaves %s nothing to do", argv[0]);
-	return common_options_finish(common, error) ? OPTIONS_FAILED : 1;
+	if (!plugin->compares)
+		command->inputs[command->input_count++].options = *common;
+	for (size_t i = 0; i < command->input_count; i++)
+		if (common_options_finish(&command->inputs[i].options, error))
+			return OPTIONS_FAILED;
+	return 1;
 }
 
 static int note_record(void *self, struct auxflow_session *session,
 		       const struct auxflow_record *record, bool applied,
 		       struct auxflow_error *error)
 {
-	struct command *command = self;
+	struct input *input = self;
 
-	command->has_trace |= record->type == AUXFLOW_RECORD_AUXTRACE_INFO;
+	input->has_trace |= record->type == AUXFLOW_RECORD_AUXTRACE_INFO;
 	return 0;
 }
 
@@ -136,56 +186,79 @@ static void show_progress(void *terminal, uint64_t done, uint64_t total)
 		terminal_settle(terminal);
 }
 
-static int run_session(struct command *command, struct auxflow_source *source)
+static int open_input(struct command *command, struct input *input)
 {
-	struct auxflow_itrace *itrace = &command->options.itrace.values;
-	struct auxflow_session_options options = common_options_session(&command->options);
-	struct auxflow_sink sink = { .size = sizeof(sink), .self = command, .record = note_record };
+	input->source = common_options_open(&input->options, &(struct perfdata_options){ 0 },
+					    &command->error);
+	if (!input->source)
+		return -1;
+	return filter_init(&input->filter, &command->filter_options, input->source,
+			   &command->error);
+}
 
-	terminal_open(&command->terminal, false);
-	options.source = source;
-	options.sink = &sink;
-	options.filter = filter_share(&command->filter, itrace);
+static int run_session(struct command *command, struct input *input)
+{
+	struct auxflow_session_options options = common_options_session(&input->options);
+
+	input->sink = (struct auxflow_sink){ .size = sizeof(input->sink),
+					     .self = input,
+					     .record = note_record };
+	options.source = input->source;
+	options.sink = &input->sink;
+	options.filter = filter_share(&input->filter, &input->options.itrace.values);
 	options.command = command->module;
+	options.earlier = input == command->inputs ? NULL : input[-1].session;
 	options.progress = command->terminal.shows_progress ? show_progress : NULL;
 	options.progress_argument = &command->terminal;
+	input->session = auxflow_session_create(&options, &command->error);
 
-	struct auxflow_session *session = auxflow_session_create(&options, &command->error);
-	int result = session ? auxflow_session_run(session, &command->error) : -1;
-	struct summary summary = { 0 };
+	int result = input->session ? auxflow_session_run(input->session, &command->error) : -1;
 
 	if (result)
-		perfdata_check_size(source, &command->error);
+		perfdata_check_size(input->source, &command->error);
 	else
-		command->exit_status = auxflow_session_exit_status(session);
-	summary_prepare(&summary, session, &command->options);
-	auxflow_session_destroy(session);
-	terminal_settle(&command->terminal);
-	if (!result && command->has_trace)
-		filter_warn_unmatched(&command->filter, "");
-	result = summary_finish(&summary, result, &command->error);
-	if (!result && !command->has_trace)
+		command->exit_status = auxflow_session_exit_status(input->session);
+	summary_prepare(&input->summary, input->session, &input->options);
+	if (!result && !input->has_trace)
 		return auxflow_fail(&command->error,
 				    "%s: it holds no trace; record with -e intel_pt//",
-				    source->recording->path);
+				    input->source->recording->path);
 	return result;
 }
 
-static int read_recording(struct command *command)
+static int close_input(struct command *command, struct input *input, int result)
 {
-	struct auxflow_source *source = common_options_open(
-		&command->options, &(struct perfdata_options){ 0 }, &command->error);
+	char where[PATH_MAX + 8] = "";
 
-	if (!source)
-		return -1;
-
-	int result =
-		filter_init(&command->filter, &command->filter_options, source, &command->error);
-
+	if (command->input_count > 1)
+		snprintf(where, sizeof(where), " in %s", input->options.input);
 	if (!result)
-		result = run_session(command, source);
-	filter_free(&command->filter);
-	source->close(source);
+		filter_warn_unmatched(&input->filter, where);
+	if (*where && input->summary.text.length)
+		fprintf(stderr, "auxflow:%s:\n", where);
+	result = summary_finish(&input->summary, result, &command->error);
+	filter_free(&input->filter);
+	if (input->source)
+		input->source->close(input->source);
+	return result;
+}
+
+static int read_recordings(struct command *command)
+{
+	size_t count = command->input_count;
+	int result = 0;
+
+	for (size_t i = 0; i < count && !result; i++)
+		result = open_input(command, &command->inputs[i]);
+	if (!result)
+		terminal_open(&command->terminal, false);
+	for (size_t i = 0; i < count && !result; i++)
+		result = run_session(command, &command->inputs[i]);
+	for (size_t i = count; i--;)
+		auxflow_session_destroy(command->inputs[i].session);
+	terminal_settle(&command->terminal);
+	for (size_t i = 0; i < count; i++)
+		result = close_input(command, &command->inputs[i], result);
 	return result;
 }
 
@@ -199,7 +272,7 @@ static int run(struct command *command, int argc, char **argv)
 
 	if (parsed == OPTIONS_FAILED)
 		return EXIT_USAGE;
-	return parsed != OPTIONS_ANSWERED && read_recording(command) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return parsed != OPTIONS_ANSWERED && read_recordings(command) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int plugin_command_main(int argc, char **argv)

@@ -35,6 +35,14 @@ bool auxflow_wants_edge(const struct auxflow_session *session,
 	return !filter->edge || filter->edge(filter->self, context, edge);
 }
 
+static void *earlier_self(const struct auxflow_session *earlier, const struct plugin *plugin)
+{
+	for (size_t i = 0; earlier && i < earlier->synthesizer_count; i++)
+		if (earlier->synthesizers[i].module == plugin->module)
+			return earlier->synthesizers[i].self;
+	return NULL;
+}
+
 static int create(struct auxflow_session *session, struct plugin *plugin,
 		  const struct auxflow_record *info, struct auxflow_error *error)
 {
@@ -47,6 +55,7 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.needs = &session->needs,
 		.wants_ipc = session->sink->wants_ipc,
 		.settings = module_settings(plugin->module),
+		.earlier = earlier_self(session->options.earlier, plugin),
 	};
 
 	return plugin_create(plugin, &setup, error);

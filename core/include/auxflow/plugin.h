@@ -111,6 +111,9 @@ struct auxflow_setup {
 
 	/* Set by a synthesizer with the combine op, to find these among the flow's notices. */
 	bool wants_switches, wants_errors;
+
+	/* Given to a command that compares, for its second recording: its "self" for the first. */
+	void *earlier;
 };
 
 /*
@@ -192,6 +195,12 @@ struct auxflow_plugin {
 	 */
 	int (*write)(void *self, struct auxflow_text *summary, struct auxflow_error *error);
 	void (*free_worker)(void *self, void *worker); /* before destroy */
+
+	/*
+	 * Makes the subcommand "auxflow NAME OLD NEW". Each recording has a session, one after the
+	 * other, and the first is destroyed last.
+	 */
+	bool compares;
 };
 
 /* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */

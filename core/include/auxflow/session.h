@@ -161,6 +161,8 @@ struct auxflow_session_options {
 
 	struct auxflow_module *command; /* a synthesizer to run in place of the built-in ones */
 	const struct auxflow_filter *filter; /* NULL lets everything pass */
+	/* For a command that compares: the session that has run it on the first recording. */
+	struct auxflow_session *earlier;
 };
 
 /* All that @options points to must outlive the session. The sink may change its ops as it runs. */
