@@ -8,6 +8,8 @@ TEST_CFLAGS = $(CORE_CFLAGS) $(COMPAT_CFLAGS) -Itests $(call package_cflags,chec
 TEST_LIBS = $(CORE_LIBS) $(COMPAT_LIBS) -lipt $(call package_libs,check)
 TEST_ARCHIVE := $(BUILD)/tests/product.a
 TEST_LIBRARY_SOURCES := $(call sources,tests/support)
+# No test, fuzzer or demo may ask a debuginfod other than its own.
+unexport DEBUGINFOD_URLS
 # What "make check" runs: all, or for example SUITES="user/test_truth system/%".
 SUITES ?= %
 CHOSEN_PROGRAMS = $(filter $(addprefix $(BUILD)/tests/,$(SUITES)),$(TEST_PROGRAMS))

@@ -36,7 +36,7 @@ enum problem_kind {
 static const struct problem problems[] = {
 	[MISSING_FILE] = { "missing-file", "A file is missing",
 			   "run \"auxflow pack\" where the recording was made, or copy the files "
-			   "below a folder and give it to --symfs" },
+			   "below a folder and give it to --symfs, or set DEBUGINFOD_URLS" },
 	[MISSING_VDSO] = { "missing-vdso", "The vDSO is missing",
 			   "record to a file and with build ids, so that perf keeps a copy, and "
 			   "run "

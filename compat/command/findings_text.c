@@ -49,7 +49,7 @@ static bool could_hold_code(struct auxflow_image *image, const char *path)
 	if (ends_with(path, "]"))
 		return false;
 	return auxflow_image_kind(image) == AUXFLOW_IMAGE_KERNEL || ends_with(path, "/elf") ||
-	       ends_with(path, "/vdso") ||
+	       ends_with(path, "/vdso") || ends_with(path, "/executable") ||
 	       (ends_with(path, auxflow_image_long_name(image)) &&
 		!strstr(path, "/usr/lib/debug/"));
 }

@@ -3,6 +3,7 @@
 #define COMPAT_OPTIONS_COMMON_H
 
 #include "options/config.h"
+#include "options/download_line.h"
 #include "options/itrace.h"
 #include "options/parser.h"
 
@@ -24,6 +25,7 @@ struct common_options {
 	/* Set by common_options_finish(). */
 	const struct dialect *dialect;
 	struct perf_config config;
+	struct download_line download_line;
 	uint32_t chunk_size;
 	bool reference;
 };

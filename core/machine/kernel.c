@@ -119,6 +119,14 @@ static bool use_cached_kcore(struct kernel_loader *loader, const char *hex)
 	return used;
 }
 
+static bool download_vmlinux(struct kernel_loader *loader)
+{
+	return !loader->store->options.ignore_vmlinux &&
+	       loader_use_vmlinux(loader, image_download(loader->image, DOWNLOAD_EXECUTABLE),
+				  false);
+}
+
+/* A vmlinux is large, so it is downloaded only for code or names that nothing here can give. */
 static void search_kallsyms(struct kernel_loader *loader)
 {
 	static const char live[] = "/proc/kallsyms";
@@ -129,16 +137,14 @@ static void search_kallsyms(struct kernel_loader *loader)
 
 	if (id.size &&
 	    !(is_live && access("/proc/kcore", R_OK) == 0 && loader_kcore_fits(loader, live)) &&
-	    use_cached_kcore(loader, hex.digits))
+	    (use_cached_kcore(loader, hex.digits) ||
+	     (loader->plan->is_traced && download_vmlinux(loader))))
 		return;
-	if (is_live) {
-		loader_use_kallsyms(loader, live, false);
-		return;
-	}
 	path_format(&entry, "%s/[kernel.kallsyms]/%s", loader->store->options.build_id_cache,
 		    hex.digits);
 	path_format(&path, path_is_file(entry.text) ? "%s" : "%s/kallsyms", entry.text);
-	if (!loader_use_kallsyms(loader, path.text, false))
+	if (!loader_use_kallsyms(loader, is_live ? live : path.text, false) &&
+	    !(loader->plan->is_sampled && download_vmlinux(loader)) && !is_live)
 		images_warn(loader->store, "no kallsyms or vmlinux with build id %s was found",
 			    hex.digits);
 }
@@ -179,8 +185,12 @@ static void load_host(struct kernel_loader *loader)
 		if (!loader->rejected_vmlinux || loader->image->symbols.path)
 			return;
 	}
-	if ((options->ignore_vmlinux || !loader_search_vmlinux(loader)) && !*options->symfs)
+	if (!options->ignore_vmlinux && loader_search_vmlinux(loader))
+		return;
+	if (!*options->symfs)
 		search_kallsyms(loader);
+	else if (loader->plan->is_sampled)
+		download_vmlinux(loader);
 }
 
 static void load_guest(struct kernel_loader *loader)

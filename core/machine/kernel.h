@@ -25,6 +25,7 @@ struct kernel_plan {
 	uint64_t reference_address;
 	const char *kallsyms; /* saved with a guest's sideband, or NULL */
 	const struct kernel_part *last_part;
+	bool is_sampled, is_traced; /* by any event, and by one that is likely to be a trace */
 };
 
 struct kernel_layout {

@@ -124,6 +124,21 @@ static void add_part(struct auxflow_machine *machine, const struct map_record *r
 	update_plan(machine, values, AUXFLOW_COUNT(values));
 }
 
+/* The kernel's map is recorded also for events that never leave user space. */
+static void note_kernel_events(struct kernel_plan *plan, const struct auxflow_recording *recording)
+{
+	for (size_t i = 0; i < recording->event_count; i++) {
+		const struct perf_event_attr *attr = recording->events[i]->attr;
+
+		if (attr->exclude_kernel ||
+		    (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+			continue;
+		plan->is_sampled = true;
+		plan->is_traced |= attr->type >= PERF_TYPE_MAX &&
+				   (recording->has_aux_index || recording->is_pipe);
+	}
+}
+
 static void place_kernel(struct auxflow_machine *machine, const struct map_record *record,
 			 const char *name, const char *reference)
 {
@@ -135,6 +150,7 @@ static void place_kernel(struct auxflow_machine *machine, const struct map_recor
 	plan->reference =
 		record->page_offset ? machines_string(machine->machines, reference) : NULL;
 	plan->reference_address = record->page_offset;
+	note_kernel_events(plan, machine->machines->store->recording);
 
 	uint64_t values[] = { plan->placeholder ? plan->placeholder->hash : 0, plan->start,
 			      plan->end, hash_string(reference), plan->reference_address };

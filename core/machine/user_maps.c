@@ -117,7 +117,8 @@ static const char *vdso_name(struct auxflow_machine *machine, const struct proce
 		if (image->identity.kind != IMAGE_BINARY)
 			continue;
 
-		int class = image_preview_class(image);
+		/* A file that may never run is worth a download only if there is a choice. */
+		int class = image_preview_class(image, has_compatible);
 
 		if (class >= 0)
 			return class == ELFCLASS32 && has_compatible ? compatible : VDSO;

@@ -66,6 +66,7 @@ static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lin
 	       try_supplement(image, lines, beside.text, &id) ||
 	       try_supplement(image, lines, build_id_debug_path(&path, symfs, &hex), &id) ||
 	       try_supplement(image, lines, build_id_debug_path(&path, "", &hex), &id) ||
+	       try_supplement(image, lines, downloads_get(image, &id, DOWNLOAD_DEBUG_FILE), &id) ||
 	       image->rejected_count == rejected;
 }
 
@@ -111,7 +112,8 @@ static bool find_separate_file(struct auxflow_image *image, struct dwarf_lines *
 		if (image_fits_debug_link(image, path->text, elf) &&
 		    try_file(image, lines, path->text, &id))
 			return true;
-	return false;
+	path_format(path, "%s", downloads_get(image, &id, DOWNLOAD_DEBUG_FILE));
+	return try_file(image, lines, path->text, &id);
 }
 
 const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,

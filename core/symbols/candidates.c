@@ -100,14 +100,34 @@ Elf *image_open_build(struct auxflow_image *image, const char *path,
 	return NULL;
 }
 
-Elf *image_open_elf(struct auxflow_image *image, const char *path, enum file_use use)
+static struct auxflow_build_id wanted_build_id(struct auxflow_image *image)
 {
 	struct auxflow_build_id recorded = image_known_build_id(image);
 
+	return recorded.size ? recorded : image->symbols.binary_id;
+}
+
+Elf *image_open_elf(struct auxflow_image *image, const char *path, enum file_use use)
+{
+	struct auxflow_build_id wanted = wanted_build_id(image);
+
 	if (!*path || !image_note_attempt(image, path))
 		return NULL;
-	return image_open_build(image, path, recorded.size ? &recorded : &image->symbols.binary_id,
-				use);
+	return image_open_build(image, path, &wanted, use);
+}
+
+const char *image_download(struct auxflow_image *image, enum download_kind kind)
+{
+	struct auxflow_build_id wanted = wanted_build_id(image);
+	const char *path = downloads_get(image, &wanted, kind);
+	struct path request;
+
+	/* The servers are not spelled out, since their addresses may hold passwords. */
+	if (!*path && wanted.size && image->store->downloads && kind == DOWNLOAD_EXECUTABLE)
+		image_note_attempt(image,
+				   path_format(&request, "$DEBUGINFOD_URLS/buildid/%s/executable",
+					       auxflow_build_id_text(&wanted).digits));
+	return path;
 }
 
 bool image_fits_debug_link(struct auxflow_image *image, const char *path, Elf *binary)

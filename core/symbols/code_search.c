@@ -81,9 +81,19 @@ static bool try_code(struct auxflow_image *image, const char *path)
 	return is_right;
 }
 
-void image_search_code(struct auxflow_image *image)
+/* Whether a vmlinux is worth its download is for the kernel's loader to say. */
+static void search_files(struct auxflow_image *image)
 {
 	struct path path;
+
+	if (!try_code(image, image_cache_path(image, &path, "elf")) &&
+	    !try_code(image, images_rooted_path(image->store, &path, image->identity.long_name)) &&
+	    image->identity.kind != IMAGE_KERNEL)
+		try_code(image, image_download(image, DOWNLOAD_EXECUTABLE));
+}
+
+void image_search_code(struct auxflow_image *image)
+{
 	size_t size;
 
 	if (image->identity.function) {
@@ -94,9 +104,8 @@ void image_search_code(struct auxflow_image *image)
 
 		if (vdso && !is_of_other_kernel(image))
 			code_file_borrow(&image->code, vdso, size);
-	} else if (image->identity.kind <= IMAGE_MODULE && !image->identity.is_ambiguous &&
-		   !try_code(image, image_cache_path(image, &path, "elf"))) {
-		try_code(image, images_rooted_path(image->store, &path, image->identity.long_name));
+	} else if (image->identity.kind <= IMAGE_MODULE && !image->identity.is_ambiguous) {
+		search_files(image);
 	}
 }
 
@@ -121,16 +130,19 @@ static int class_at(struct auxflow_image *image, const char *path)
 	return class;
 }
 
-int image_preview_class(struct auxflow_image *image)
+int image_preview_class(struct auxflow_image *image, bool may_download)
 {
 	struct path path;
 
 	if (!image->previewed_class) {
+		struct auxflow_build_id id = image_known_build_id(image);
 		int class = class_at(image, image_cache_path(image, &path, "elf"));
 
 		if (class < 0)
 			class = class_at(image, images_rooted_path(image->store, &path,
 								   image->identity.long_name));
+		if (class < 0 && may_download)
+			class = class_at(image, downloads_get(image, &id, DOWNLOAD_EXECUTABLE));
 		image->previewed_class = class + CLASS_BIAS;
 	}
 	return image->previewed_class - CLASS_BIAS;

@@ -7,6 +7,7 @@
 #define SYMBOLS_IMAGE_H
 
 #include "symbols/code_file.h"
+#include "symbols/downloads.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/index.h"
 #include "symbols/kallsyms.h"
@@ -48,6 +49,7 @@ struct image_symbols {
 	struct symbol_table table;
 	struct elf_pair files; /* closed once the table is filled, unless names point into them */
 	bool has_elf_file, has_symtab, has_embedded_symtab;
+	bool has_binary; /* the search has met the file with the code */
 	struct list_file list;
 	/* A kernel's table is only filled from kallsyms when it is first needed. */
 	struct kallsyms *kallsyms;
@@ -109,6 +111,7 @@ struct auxflow_images {
 	struct auxflow_image_options options; /* symfs is never NULL, and is empty for the root */
 	const struct auxflow_recording *recording;
 	struct mapping_budget mappings;
+	struct downloads *downloads; /* NULL unless a server is named */
 	atomic_bool out_of_memory, has_failed;
 	struct auxflow_error failure; /* written once, before @has_failed is set */
 
@@ -155,7 +158,7 @@ enum demangling image_demangling(const struct auxflow_image *image);
 /* Whether the name of a mapping is that of memory, though perf seeks a file of that name. */
 bool image_is_named_memory(struct auxflow_image *image);
 /* Its ELF class, or -1 if it has no file. The search stays open for a build id that comes later. */
-int image_preview_class(struct auxflow_image *image);
+int image_preview_class(struct auxflow_image *image, bool may_download);
 /* As image_adopt_build_id(), and fails the run if the code of another build has been read. */
 void image_record_build_id(struct auxflow_image *image, const struct auxflow_build_id *id);
 
@@ -181,6 +184,9 @@ Elf *image_open_build(struct auxflow_image *image, const char *path,
 Elf *image_open_elf(struct auxflow_image *image, const char *path, enum file_use use);
 /* Whether @path may be the file that the debug link of @binary means. If not, it is rejected. */
 bool image_fits_debug_link(struct auxflow_image *image, const char *path, Elf *binary);
+
+/* As downloads_get() for the image's own build id, and it notes the attempt. */
+const char *image_download(struct auxflow_image *image, enum download_kind kind);
 
 /* Takes the code from @path, whatever its build. If it cannot be read, it is rejected. */
 bool image_open_code(struct auxflow_image *image, const char *path);

@@ -1,6 +1,7 @@
 /* The image store, which several sets of machines and all worker threads share. */
 #include "symbols/store.h"
 #include "symbols/image.h"
+#include "util/numbers.h"
 #include "util/sized.h"
 
 #include <auxflow/output.h>
@@ -101,9 +102,11 @@ static void adopt_options(struct auxflow_images *store, const struct auxflow_ima
 	const char *home = getenv("HOME");
 	struct path cache;
 
+	/* A caller that gives no size may have been built before the later members came. */
 	if (given)
 		memcpy(options, given,
-		       given->size && given->size < sizeof(*given) ? given->size : sizeof(*given));
+		       given->size ? lesser(given->size, sizeof(*given))
+				   : offsetof(struct auxflow_image_options, download_progress));
 	if (options->symfs && !options->build_id_cache)
 		home = options->symfs;
 	if (!options->build_id_cache)
@@ -145,6 +148,7 @@ struct auxflow_images *images_open(const struct auxflow_image_options *options,
 	store->recording = recording ? recording : &unknown_recording;
 	store->last_link = &store->first;
 	adopt_options(store, options);
+	downloads_open(store);
 	if (auxflow_images_check(store, error)) {
 		images_close(store);
 		return NULL;
@@ -181,6 +185,7 @@ void images_close(struct auxflow_images *images)
 		close_image(image);
 	for (struct owned_arena *owned = images->owned; owned; owned = owned->next)
 		auxflow_arena_free(&owned->arena);
+	downloads_close(images);
 	auxflow_table_free(&images->by_hash, NULL);
 	auxflow_table_free(&images->kernels, NULL);
 	auxflow_table_free(&images->warnings, NULL);

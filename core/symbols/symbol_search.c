@@ -37,6 +37,7 @@ static void consider_for(struct auxflow_image *image, const char *path, enum fil
 
 	if (!elf)
 		return;
+	image->symbols.has_binary |= use == FOR_CODE;
 	if (!files->symbols && elf_file_symtab(elf).handle)
 		files->symbols = elf;
 	if (!files->runtime && (elf_file_dynsym(elf).handle || elf_file_debug_data(elf).handle))
@@ -114,6 +115,16 @@ static void consider_distributions(struct auxflow_image *image, const char *bina
 		consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name + 4));
 }
 
+static void consider_downloads(struct auxflow_image *image)
+{
+	const struct image_symbols *symbols = &image->symbols;
+
+	if (!symbols->has_binary && !(symbols->files.symbols && symbols->files.runtime))
+		consider_for(image, image_download(image, DOWNLOAD_EXECUTABLE), FOR_CODE);
+	if (!symbols->files.symbols)
+		consider(image, image_download(image, DOWNLOAD_DEBUG_FILE));
+}
+
 static void find_symbol_files(struct auxflow_image *image)
 {
 	struct elf_pair *files = &image->symbols.files;
@@ -136,6 +147,7 @@ static void find_symbol_files(struct auxflow_image *image)
 		consider_for(image, binary.text, FOR_CODE);
 	else
 		consider_distributions(image, binary.text);
+	consider_downloads(image);
 	if (files->symbols)
 		image_forget_debug_files(image, 0);
 	else

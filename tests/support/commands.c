@@ -36,7 +36,6 @@ static void set_environment(const char *home)
 	setenv("HOME", home, 1);
 	setenv("LC_ALL", "C", 1);
 	setenv("TZ", "UTC", 1);
-	setenv("DEBUGINFOD_URLS", "", 1);
 	unsetenv("AUXFLOW_DIALECT");
 }
 

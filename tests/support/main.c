@@ -9,6 +9,20 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
+/* A test asks no server but one that it has started, and leaves the user's downloads alone. */
+static void forget_debuginfod(void)
+{
+	static const char *const names[] = { "URLS",	    "CACHE_PATH", "TIMEOUT",
+					     "RETRY_LIMIT", "MAXSIZE",	  "MAXTIME",
+					     "PROGRESS",    "VERBOSE",	  "HEADERS_FILE" };
+	char name[64];
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(names); i++) {
+		snprintf(name, sizeof(name), "DEBUGINFOD_%s", names[i]);
+		unsetenv(name);
+	}
+}
+
 int main(void)
 {
 	const char *parent = getenv("TMPDIR");
@@ -19,6 +33,8 @@ int main(void)
 		perror(scratch);
 		return EXIT_FAILURE;
 	}
+
+	forget_debuginfod();
 
 	SRunner *runner = srunner_create(test_suite());
 

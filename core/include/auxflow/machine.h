@@ -45,6 +45,13 @@ struct auxflow_image_options {
 	bool ignore_vmlinux; /* the host's, whether it is named or found */
 	bool no_demangle, demangle_kernel;
 	uint32_t quirks; /* AUXFLOW_IMAGE_QUIRK_* */
+	/*
+	 * Called by one thread at a time while a file for the image @name comes from debuginfod,
+	 * and then with a null @name. Both counts of bytes are 0 until the total is known. It needs
+	 * @size.
+	 */
+	void (*download_progress)(void *argument, const char *name, uint64_t done, uint64_t total);
+	void *download_argument;
 };
 
 struct auxflow_map {
