@@ -235,6 +235,15 @@ static int add_rejected_files(struct findings *findings, struct auxflow_image *i
 	return 0;
 }
 
+/* Without a build id, only their places tell the files of two containers apart. */
+static const char *container_path(struct auxflow_image *image)
+{
+	const char *path =
+		auxflow_image_placed_maps(image) ? auxflow_image_files(image).code_path : NULL;
+
+	return path ? path : "";
+}
+
 int image_order(struct auxflow_image *a, struct auxflow_image *b)
 {
 	if (!a || !b)
@@ -249,7 +258,8 @@ int image_order(struct auxflow_image *a, struct auxflow_image *b)
 	struct auxflow_build_id first = auxflow_image_build_id(a);
 	struct auxflow_build_id second = auxflow_image_build_id(b);
 
-	return memcmp(first.bytes, second.bytes, sizeof(first.bytes));
+	order = memcmp(first.bytes, second.bytes, sizeof(first.bytes));
+	return order || first.size ? order : strcmp(container_path(a), container_path(b));
 }
 
 static int compare_subjects(const void *left, const void *right)

@@ -12,6 +12,8 @@ struct process {
 	struct ranges maps;
 	const struct auxflow_space *space; /* NULL if @maps changed since it was taken */
 	uint64_t lineage, age;		   /* of that space; a lineage of 0 is yet to be chosen */
+	/* That of its nearest ancestor that is still alive in one, or NULL. */
+	const struct container *ancestors_container;
 };
 
 struct thread {
@@ -55,7 +57,8 @@ struct map_record {
 	int32_t pid, tid;
 	uint64_t start, size, page_offset;
 	const char *path;
-	uint64_t inode; /* a hash of device and inode, or 0 */
+	uint32_t major, minor;
+	uint64_t inode; /* all three are 0 if the record does not have them */
 	struct auxflow_build_id build_id;
 	bool is_executable, is_huge;
 };
@@ -95,6 +98,9 @@ bool machine_has_exited(struct auxflow_machine *machine, const struct auxflow_ta
 const struct auxflow_task *machine_mirror_hypervisor(struct auxflow_machine *guest, int32_t pid);
 
 /* user_maps.c */
+/* The live container that may hold the files of @process, whose pid is @pid, or NULL. */
+const struct container *machine_container(struct auxflow_machine *machine,
+					  const struct process *process, int32_t pid);
 void machine_map_user(struct auxflow_machine *machine, const struct map_record *record);
 void machine_identify_file(struct auxflow_machine *machine, const char *path,
 			   const struct auxflow_build_id *id);

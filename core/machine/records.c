@@ -50,16 +50,24 @@ static size_t read_file_details(const struct auxflow_record *record, size_t offs
 				struct map_record *map)
 {
 	struct {
-		uint8_t file[24]; /* device, inode and generation; or size, padding and build id */
+		union {
+			struct {
+				uint32_t major, minor;
+				uint64_t inode, generation;
+			} file;
+			uint8_t id[24]; /* its size, padding, and the build id */
+		};
 		uint32_t protection, flags;
 	} details;
-	static const uint8_t no_inode[16];
 
 	read_field(record, offset, &details, sizeof(details));
-	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-		map->build_id = build_id_from(details.file + 4, details.file[0]);
-	else if (memcmp(details.file, no_inode, sizeof(no_inode)) != 0)
-		map->inode = auxflow_hash_bytes(0, details.file, sizeof(no_inode));
+	if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		map->build_id = build_id_from(details.id + 4, details.id[0]);
+	} else {
+		map->major = details.file.major;
+		map->minor = details.file.minor;
+		map->inode = details.file.inode;
+	}
 	map->is_executable = details.protection & PROT_EXEC;
 	map->is_huge = details.flags & MAP_HUGETLB;
 	return sizeof(details);

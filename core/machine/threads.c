@@ -142,8 +142,12 @@ void machine_fork(struct auxflow_machine *machine, const int32_t child[2], const
 		thread->now.comm = ancestor.now.comm;
 		thread->has_comm = true;
 	}
-	if (inherits_maps && child[0] != ancestor.now.pid)
+	if (child[0] == ancestor.now.pid)
+		return;
+	if (inherits_maps)
 		inherit_maps(machine->machines, thread->process, ancestor.process);
+	thread->process->ancestors_container =
+		machine_container(machine, ancestor.process, ancestor.now.pid);
 }
 
 /* A thread runs on in the kernel after its EXIT record, and a trace shows that. */

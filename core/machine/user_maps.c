@@ -1,5 +1,5 @@
 /* Decides which image each map of user space shows. */
-#include "machine/machine.h"
+#include "machine/placement.h"
 
 #include <private/image.h>
 #include <stdio.h>
@@ -10,9 +10,9 @@
 /* What is known of a path on one machine. */
 struct known_file {
 	struct auxflow_image *image;
-	struct auxflow_build_id build_id; /* from a BUILD_ID record */
-	uint64_t inode;			  /* the first that was seen, or 0 */
-	bool is_ambiguous;		  /* another id came before it, with no map between them */
+	/* From the last BUILD_ID record, and from those before it with no map between them. */
+	struct listed_build builds;
+	uint64_t inode; /* a hash of the first device and inode that were seen, or 0 */
 };
 
 static bool starts_with(const char *string, const char *prefix)
@@ -30,26 +30,26 @@ static bool is_anonymous(const char *path)
 	return strcmp(path, "//anon") == 0 || strcmp(path, "[heap]") == 0;
 }
 
+/* @identity holds what tells this file from others at @path. */
 static struct auxflow_image *intern(struct auxflow_machine *machine, const char *path,
-				    const struct known_file *file, uint64_t variant)
+				    struct image_identity identity)
 {
 	static const char jit_prefix[] = "/tmp/perf-";
-	struct image_identity identity = { .machine_pid = machine->pid,
-					   .name = path,
-					   .short_name = path_last_part(path),
-					   .long_name = path,
-					   .build_id = file->build_id,
-					   .is_ambiguous = file->is_ambiguous,
-					   .variant = variant };
 	char jit_name[32], *end = NULL;
 	long pid = starts_with(path, jit_prefix) ? strtol(path + strlen(jit_prefix), &end, 10) : 0;
 
+	identity.machine_pid = machine->pid;
+	identity.name = identity.long_name = path;
+	identity.short_name = path_last_part(path);
 	if (end && strcmp(end, ".map") == 0) {
 		snprintf(jit_name, sizeof(jit_name), "[JIT] tid %d", (int)pid);
 		identity.kind = IMAGE_JIT;
 		identity.short_name = jit_name;
+		if (machine->pid == HOST_PID)
+			identity.jit_map =
+				container_jit_map(machine->machines->store, (int32_t)pid);
 	} else if (starts_with(path, "[vdso")) {
-		identity.kind = file->build_id.size ? IMAGE_VDSO : IMAGE_OWN_VDSO;
+		identity.kind = identity.build_id.size ? IMAGE_VDSO : IMAGE_OWN_VDSO;
 	} else if (is_anonymous(path)) {
 		identity.kind = IMAGE_ANONYMOUS;
 	}
@@ -74,34 +74,100 @@ void machine_identify_file(struct auxflow_machine *machine, const char *path,
 
 	if (!file)
 		return;
-	if (file->image && !file->build_id.size) {
+
+	struct listed_build *last = &file->builds;
+
+	if (file->image && !last->id.size) {
 		image_record_build_id(file->image, id);
-	} else if (memcmp(&file->build_id, id, sizeof(*id)) != 0) {
-		file->is_ambiguous = !file->image && !build_id_accepts(&file->build_id, id) &&
-				     !build_id_accepts(id, &file->build_id);
+	} else if (memcmp(&last->id, id, sizeof(*id)) != 0) {
+		if (file->image)
+			last->earlier = NULL;
+		else if (!build_id_accepts(&last->id, id) && !build_id_accepts(id, &last->id))
+			last->earlier = machines_copy(machine->machines, last, sizeof(*last));
 		file->image = NULL;
 	}
-	file->build_id = *id;
+	last->id = *id;
 }
 
-static struct auxflow_image *image_for(struct auxflow_machine *machine, const char *path,
+const struct container *machine_container(struct auxflow_machine *machine,
+					  const struct process *process, int32_t pid)
+{
+	struct auxflow_images *store = machine->machines->store;
+
+	if (machine->pid != HOST_PID || *store->options.symfs)
+		return NULL;
+
+	const struct container *own = container_of(store, pid);
+
+	return own ? own : process->ancestors_container;
+}
+
+/* Returns NULL unless there is more to go by than the path and its build id. */
+static struct auxflow_image *placed_image(struct auxflow_machine *machine,
+					  const struct process *process,
+					  const struct map_record *record,
+					  const struct listed_build *builds)
+{
+	if (machine->pid != HOST_PID || !record->is_executable || *record->path != '/')
+		return NULL;
+
+	struct placement *placement = placement_of(
+		machine->machines->store,
+		&(struct placement_question){ record, builds->id.size ? builds : NULL,
+					      machine_container(machine, process, record->pid) });
+	struct auxflow_image *image =
+		placement ? intern(machine, record->path,
+				   (struct image_identity){ .build_id = placement->build_id,
+							    .variant = placement->variant,
+							    .root = placement->root,
+							    .is_ambiguous = placement->is_unknown })
+			  : NULL;
+
+	if (image)
+		placement_note_use(placement, image, record);
+	return image;
+}
+
+static struct auxflow_image *image_by_path(struct auxflow_machine *machine, const char *path,
+					   struct known_file *file, const struct map_record *record)
+{
+	struct image_identity identity = { .build_id = file->builds.id,
+					   .is_ambiguous = file->builds.earlier };
+	uint64_t device = (uint64_t)record->major << 32 | record->minor;
+	uint64_t inode =
+		device || record->inode ? auxflow_hash(auxflow_hash(1, device), record->inode) : 0;
+
+	if (!file->inode)
+		file->inode = inode;
+	if (inode && inode != file->inode) {
+		identity.variant = inode;
+		return intern(machine, path, identity);
+	}
+	if (!file->image)
+		file->image = intern(machine, path, identity);
+	return file->image;
+}
+
+/* @path is not the record's for JIT code and for a 32-bit vDSO. */
+static struct auxflow_image *image_for(struct auxflow_machine *machine,
+				       const struct process *process, const char *path,
 				       const struct map_record *record)
 {
-	if (record->build_id.size)
-		return intern(machine, path, &(struct known_file){ .build_id = record->build_id },
-			      0);
+	struct known_file *file = record->build_id.size ? NULL : known_file(machine, path);
+	struct listed_build own = { .id = record->build_id };
 
-	struct known_file *file = known_file(machine, path);
-
-	if (!file)
+	if (!file && !own.id.size)
 		return NULL;
-	if (!file->inode)
-		file->inode = record->inode;
-	if (record->inode && record->inode != file->inode)
-		return intern(machine, path, file, record->inode);
-	if (!file->image)
-		file->image = intern(machine, path, file, 0);
-	return file->image;
+
+	struct auxflow_image *image =
+		path == record->path
+			? placed_image(machine, process, record, file ? &file->builds : &own)
+			: NULL;
+
+	if (image)
+		return image;
+	return file ? image_by_path(machine, path, file, record)
+		    : intern(machine, path, (struct image_identity){ .build_id = own.id });
 }
 
 /* Every process calls its vDSO the same, but a recording has an entry for each kind. */
@@ -158,7 +224,7 @@ void machine_map_user(struct auxflow_machine *machine, const struct map_record *
 		snprintf(jit_map, sizeof(jit_map), "/tmp/perf-%d.map", thread->first_pid);
 		path = jit_map;
 	}
-	range.map.image = image_for(machine, path, record);
+	range.map.image = image_for(machine, thread->process, path, record);
 	if (!range.map.image)
 		return;
 	range.content = range.map.image->hash;

@@ -45,7 +45,7 @@ static bool try_supplement(struct auxflow_image *image, struct dwarf_lines *line
 static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lines,
 			    const char *file)
 {
-	const char *name, *symfs = image->store->options.symfs;
+	const char *name, *root = image_root(image);
 	const void *bytes;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &name, &bytes);
 	struct path real, beside, path;
@@ -57,14 +57,15 @@ static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lin
 	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	size_t rejected = image->rejected_count;
 
-	if (realpath(file, real.text))
+	/* The link to a live container's root reads as our own root. */
+	if (!image->identity.root && realpath(file, real.text))
 		file = real.text;
 	path_format(&beside, "%.*s%s", *name == '/' ? 0 : (int)(path_last_part(file) - file), file,
 		    name);
 	return (*name == '/' &&
-		try_supplement(image, lines, images_rooted_path(image->store, &path, name), &id)) ||
+		try_supplement(image, lines, path_format(&path, "%s%s", root, name), &id)) ||
 	       try_supplement(image, lines, beside.text, &id) ||
-	       try_supplement(image, lines, build_id_debug_path(&path, symfs, &hex), &id) ||
+	       try_supplement(image, lines, build_id_debug_path(&path, root, &hex), &id) ||
 	       try_supplement(image, lines, build_id_debug_path(&path, "", &hex), &id) ||
 	       try_supplement(image, lines, downloads_get(image, &id, DOWNLOAD_DEBUG_FILE), &id) ||
 	       image->rejected_count == rejected;
@@ -94,7 +95,7 @@ static bool try_file(struct auxflow_image *image, struct dwarf_lines *lines, con
 static bool find_separate_file(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,
 			       const char *file, struct path *path)
 {
-	const char *roots[] = { image->store->options.symfs, "" };
+	const char *roots[] = { image_root(image), "" };
 	struct auxflow_build_id id = elf_file_build_id(elf);
 	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	const char *link = elf_file_debug_link(elf);

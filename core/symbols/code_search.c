@@ -87,7 +87,7 @@ static void search_files(struct auxflow_image *image)
 	struct path path;
 
 	if (!try_code(image, image_cache_path(image, &path, "elf")) &&
-	    !try_code(image, images_rooted_path(image->store, &path, image->identity.long_name)) &&
+	    !try_code(image, image_binary_path(image, &path)) &&
 	    image->identity.kind != IMAGE_KERNEL)
 		try_code(image, image_download(image, DOWNLOAD_EXECUTABLE));
 }
@@ -139,8 +139,7 @@ int image_preview_class(struct auxflow_image *image, bool may_download)
 		int class = class_at(image, image_cache_path(image, &path, "elf"));
 
 		if (class < 0)
-			class = class_at(image, images_rooted_path(image->store, &path,
-								   image->identity.long_name));
+			class = class_at(image, image_binary_path(image, &path));
 		if (class < 0 && may_download)
 			class = class_at(image, downloads_get(image, &id, DOWNLOAD_EXECUTABLE));
 		image->previewed_class = class + CLASS_BIAS;

@@ -234,9 +234,9 @@ static struct auxflow_build_id without_padding(struct auxflow_build_id id)
 {
 	static const uint8_t zeroes[sizeof(id.bytes)];
 
-	for (uint8_t size = 8; size < sizeof(id.bytes); size *= 2)
+	for (size_t size = 8; size < sizeof(id.bytes); size *= 2)
 		if (id.size == sizeof(id.bytes) && !memcmp(id.bytes + size, zeroes, id.size - size))
-			id.size = size;
+			id.size = (uint8_t)size;
 	return id;
 }
 

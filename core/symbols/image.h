@@ -42,6 +42,9 @@ struct image_identity {
 	/* The recording has several build ids for it, and @build_id is the last. */
 	bool is_ambiguous;
 	const struct auxflow_bpf_function *function; /* if the recording holds the code */
+	/* These are in a container, or NULL. They must last as long as the store. */
+	const char *root; /* stands in for the symfs; all roots that have this file are as good */
+	const char *jit_map;
 };
 
 /* Set before the first use, or under the image's lock while the symbols load. */
@@ -98,6 +101,8 @@ struct auxflow_image {
 	atomic_bool is_indexed;
 	atomic_uint lookups;
 
+	const struct auxflow_placed_map *placed_maps; /* guarded by the placements' lock */
+
 	/* A kernel's debug information, and how far the kernel ran from its link address. */
 	const char *vmlinux_path;
 	uint64_t relocation;
@@ -105,6 +110,14 @@ struct auxflow_image {
 	/* Belongs to core/srcline. */
 	struct image_lines *_Atomic lines;
 	void (*free_lines)(struct image_lines *lines);
+};
+
+/* Belongs to machine/containers.c and machine/placement.c. */
+struct placements {
+	pthread_mutex_t lock;
+	struct auxflow_arena arena;
+	struct auxflow_table containers, candidates, decisions;
+	bool has_read_decisions;
 };
 
 struct auxflow_images {
@@ -120,6 +133,8 @@ struct auxflow_images {
 	struct auxflow_table by_hash, kernels, warnings;
 	struct auxflow_image *first, **last_link;
 	struct owned_arena *owned;
+
+	struct placements placements;
 
 	pthread_mutex_t kernel_lock; /* held while a kernel is loaded */
 	struct auxflow_arena kernel_arena;
@@ -199,6 +214,10 @@ void image_close_symbol_files(struct auxflow_image *image);
 /* @path below the symfs. */
 const char *images_rooted_path(const struct auxflow_images *store, struct path *result,
 			       const char *path);
+/* The symfs, or the root of the container that has the image's file. */
+const char *image_root(const struct auxflow_image *image);
+/* The image's recorded path below that. */
+const char *image_binary_path(const struct auxflow_image *image, struct path *result);
 /* The image's @member ("elf", "debug") in the build-id cache. Empty if it has no build id. */
 const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member);
 

@@ -61,8 +61,7 @@ void list_close(struct list_file *list)
 	auxflow_text_free(&list->text);
 }
 
-/* Cuts the next line from the text, in place. CRLF adds an empty line. */
-static char *next_line(struct list_file *list)
+char *list_next_line(struct list_file *list)
 {
 	while (list->next >= list->lines_end && list->is_open)
 		read_more(list);
@@ -148,7 +147,7 @@ static inline bool next_entry(struct list_file *list, struct list_entry *entry,
 {
 	char *line;
 
-	while ((line = next_line(list)))
+	while ((line = list_next_line(list)))
 		if (parse(line, entry))
 			return true;
 	return false;

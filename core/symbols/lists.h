@@ -26,6 +26,8 @@ bool list_open(struct list_file *list, const char *path);
 void list_read_whole(struct list_file *list);
 void list_close(struct list_file *list);
 
+/* Cuts the next line from the text, in place, or returns NULL. CRLF adds an empty line. */
+char *list_next_line(struct list_file *list);
 /* These skip lines that they cannot read, and return false at the end or after an error. */
 bool list_next_kernel_symbol(struct list_file *list, struct list_entry *entry);
 bool list_next_module(struct list_file *list, struct list_entry *entry);

@@ -67,7 +67,7 @@ static void note_binaries(struct auxflow_images *images)
 
 		if (image->identity.kind != IMAGE_BINARY && image->identity.kind != IMAGE_MODULE)
 			continue;
-		images_rooted_path(images, &path, image->identity.long_name);
+		image_binary_path(image, &path);
 		if (!image->code_searched || !image->code_path ||
 		    strcmp(image->code_path, path.text))
 			auxflow_protect_input(path.text, 0);
@@ -145,6 +145,7 @@ struct auxflow_images *images_open(const struct auxflow_image_options *options,
 	elf_version(EV_CURRENT);
 	pthread_mutex_init(&store->lock, NULL);
 	pthread_mutex_init(&store->kernel_lock, NULL);
+	pthread_mutex_init(&store->placements.lock, NULL);
 	store->recording = recording ? recording : &unknown_recording;
 	store->last_link = &store->first;
 	adopt_options(store, options);
@@ -177,6 +178,15 @@ static void close_image(struct auxflow_image *image)
 	pthread_mutex_destroy(&image->lock);
 }
 
+static void free_placements(struct placements *placements)
+{
+	auxflow_table_free(&placements->containers, NULL);
+	auxflow_table_free(&placements->candidates, NULL);
+	auxflow_table_free(&placements->decisions, NULL);
+	auxflow_arena_free(&placements->arena);
+	pthread_mutex_destroy(&placements->lock);
+}
+
 void images_close(struct auxflow_images *images)
 {
 	if (!images)
@@ -186,6 +196,7 @@ void images_close(struct auxflow_images *images)
 	for (struct owned_arena *owned = images->owned; owned; owned = owned->next)
 		auxflow_arena_free(&owned->arena);
 	downloads_close(images);
+	free_placements(&images->placements);
 	auxflow_table_free(&images->by_hash, NULL);
 	auxflow_table_free(&images->kernels, NULL);
 	auxflow_table_free(&images->warnings, NULL);
@@ -239,7 +250,8 @@ static uint64_t hash_identity(const struct image_identity *identity)
 		hash = auxflow_hash_bytes(hash, names[i], strlen(names[i]));
 	hash = auxflow_hash_bytes(hash, identity->build_id.bytes, identity->build_id.size);
 	hash = auxflow_hash(hash, identity->function ? identity->function->program + 1ULL : 0);
-	return auxflow_hash(hash + identity->is_ambiguous, identity->variant);
+	return auxflow_hash(hash + identity->is_ambiguous + (identity->root ? 2 : 0),
+			    identity->variant);
 }
 
 static struct auxflow_image *add_image(struct auxflow_images *store,

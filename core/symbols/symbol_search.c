@@ -12,6 +12,19 @@ const char *images_rooted_path(const struct auxflow_images *store, struct path *
 	return path_format(result, "%s%s%s", symfs, *symfs && *path != '/' ? "/" : "", path);
 }
 
+const char *image_root(const struct auxflow_image *image)
+{
+	return image->identity.root ? image->identity.root : image->store->options.symfs;
+}
+
+const char *image_binary_path(const struct auxflow_image *image, struct path *result)
+{
+	const struct image_identity *identity = &image->identity;
+
+	return identity->root ? path_format(result, "%s%s", identity->root, identity->long_name)
+			      : images_rooted_path(image->store, result, identity->long_name);
+}
+
 const char *image_cache_path(struct auxflow_image *image, struct path *result, const char *member)
 {
 	struct auxflow_build_id id = image_known_build_id(image);
@@ -99,7 +112,7 @@ static void consider_cache(struct auxflow_image *image)
 
 static void consider_distributions(struct auxflow_image *image, const char *binary)
 {
-	const char *symfs = image->store->options.symfs, *name = image->identity.long_name;
+	const char *symfs = image_root(image), *name = image->identity.long_name;
 	struct auxflow_build_id id = image_known_build_id(image);
 	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	const char *file = path_last_part(binary);
@@ -109,6 +122,8 @@ static void consider_distributions(struct auxflow_image *image, const char *bina
 	consider(image, path_format(&path, "%s/usr/lib/debug%s", symfs, name));
 	if (id.size)
 		consider(image, build_id_debug_path(&path, symfs, &hex));
+	if (id.size && image->identity.root)
+		consider(image, build_id_debug_path(&path, image->store->options.symfs, &hex));
 	consider_for(image, binary, FOR_CODE);
 	consider(image, path_format(&path, "%.*s.debug/%s", (int)(file - binary), binary, file));
 	if (strncmp(name, "/usr/lib/", 9) == 0)
@@ -130,9 +145,7 @@ static void find_symbol_files(struct auxflow_image *image)
 	struct elf_pair *files = &image->symbols.files;
 	bool is_module = image->identity.kind == IMAGE_MODULE;
 	struct path binary;
-	Elf *elf =
-		elf_file_open(images_rooted_path(image->store, &binary, image->identity.long_name),
-			      &image->store->out_of_memory);
+	Elf *elf = elf_file_open(image_binary_path(image, &binary), &image->store->out_of_memory);
 
 	if (elf)
 		image->symbols.binary_id = elf_file_build_id(elf);
@@ -273,6 +286,8 @@ static void load_jit_map(struct auxflow_image *image)
 	struct path kept;
 
 	path_format(&kept, "%s/jit/%s", image->store->options.build_id_cache, path_last_part(name));
+	if (image->identity.jit_map)
+		name = image->identity.jit_map;
 
 	const char *path = image_note_attempt(image, path_is_file(kept.text) ? kept.text : name);
 	struct list_entry entry;

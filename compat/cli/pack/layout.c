@@ -31,7 +31,7 @@ static void add_recording(struct layout *layout, const char *input)
 	}
 }
 
-static void leave_out(struct layout *layout, struct auxflow_image *image, const char *reason)
+void layout_leave_out(struct layout *layout, struct auxflow_image *image, const char *reason)
 {
 	struct auxflow_text name = { 0 };
 
@@ -71,11 +71,12 @@ static bool add_to_cache(struct layout *layout, struct auxflow_image *image, con
 					    hex.digits, hex.digits + 2, member));
 }
 
-static uint64_t path_key(struct auxflow_image *image)
+/* Images in the list of maps are counted apart, since they can do without their path. */
+static uint64_t path_key(struct auxflow_image *image, bool is_listed)
 {
 	const char *name = auxflow_image_long_name(image);
 
-	return auxflow_hash_bytes(0, name, strlen(name));
+	return auxflow_hash_bytes(is_listed, name, strlen(name));
 }
 
 /* Stands for a path that images with different files, or with none, have in common. */
@@ -84,27 +85,36 @@ static const char disputed[] = "";
 static void note_path(struct layout *layout, struct auxflow_image *image)
 {
 	const char *file = auxflow_image_files(image).code_path;
-	const char *earlier = auxflow_table_get(&layout->paths, path_key(image));
+	uint64_t key = path_key(image, auxflow_image_placed_maps(image));
+	const char *earlier = auxflow_table_get(&layout->paths, key);
 
 	if (!file || (earlier && strcmp(earlier, file)))
 		file = disputed;
-	if (auxflow_table_put(&layout->paths, path_key(image), (void *)file))
+	if (auxflow_table_put(&layout->paths, key, (void *)file))
 		layout->manifest->failed = true;
 }
 
 /* Another image would take the file for its own, unless only its build id leads to it. */
-static bool add_by_path(struct layout *layout, struct auxflow_image *image, const char *source)
+static bool add_by_path(struct layout *layout, struct auxflow_image *image, const char *source,
+			const char *root)
 {
 	const char *name = auxflow_image_long_name(image);
-	bool is_disputed = auxflow_table_get(&layout->paths, path_key(image)) == disputed;
+	bool is_listed = auxflow_image_placed_maps(image);
+	bool is_disputed =
+		auxflow_table_get(&layout->paths, path_key(image, is_listed)) == disputed ||
+		(is_listed && auxflow_table_get(&layout->paths, path_key(image, false)));
+	bool is_ours = !*root && strstr(name, "/.debug/containers/") == name;
 
-	if (*name == '[' || (is_disputed && auxflow_image_build_id(image).size))
+	if (*name == '[' || is_ours || (is_disputed && auxflow_image_build_id(image).size))
 		return false;
-	return manifest_add(layout->manifest, MANIFEST_COPY, source, name + strspn(name, "/"));
+	return manifest_add(
+		layout->manifest, MANIFEST_COPY, source,
+		manifest_format(layout->manifest, "%s%s", root, name + strspn(name, "/")));
 }
 
 /* A file that gave only source lines goes where it cannot add symbols, which would show. */
-static void add_debug_files(struct layout *layout, struct auxflow_image *image, bool by_path)
+static void add_debug_files(struct layout *layout, struct auxflow_image *image, bool by_path,
+			    const char *root)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 	const char *code = files.code_path ? files.code_path : "", *symbols = files.symbol_path;
@@ -115,10 +125,10 @@ static void add_debug_files(struct layout *layout, struct auxflow_image *image, 
 	if (symbols && strcmp(symbols, code) &&
 	    !(by_path && auxflow_image_kind(image) == AUXFLOW_IMAGE_PROGRAM &&
 	      manifest_add(manifest, MANIFEST_COPY, symbols,
-			   manifest_format(manifest, "usr/lib/debug/%s.debug",
+			   manifest_format(manifest, "%susr/lib/debug/%s.debug", root,
 					   name + strspn(name, "/")))) &&
 	    !add_to_cache(layout, image, symbols, "debug"))
-		leave_out(layout, image, "there is no place for the file with its symbols");
+		layout_leave_out(layout, image, "there is no place for the file with its symbols");
 	if (lines && symbols && strcmp(lines, symbols) && strcmp(lines, code)) {
 		struct auxflow_build_id id = auxflow_image_code_build_id(image);
 		struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
@@ -133,24 +143,28 @@ static void add_binary(struct layout *layout, struct auxflow_image *image)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 	bool is_vdso = auxflow_image_kind(image) == AUXFLOW_IMAGE_VDSO;
-	const char *code = files.code_path;
+	const char *code = files.code_path, *root = layout_note_maps(layout, image);
 	bool by_path = false;
 
+	if (!root)
+		return;
 	if (!code && is_vdso && files.state == AUXFLOW_IMAGE_FOUND)
-		leave_out(layout, image, "without a build id it cannot be found below a --symfs");
+		layout_leave_out(layout, image,
+				 "without a build id it cannot be found below a --symfs");
 	else if (files.state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
-		leave_out(layout, image, "it is stale");
+		layout_leave_out(layout, image, "it is stale");
 	else if (files.state == AUXFLOW_IMAGE_UNREADABLE)
-		leave_out(layout, image, "it cannot be read");
+		layout_leave_out(layout, image, "it cannot be read");
 	else if (!code)
-		leave_out(layout, image, "it is missing");
+		layout_leave_out(layout, image, "it is missing");
 	else if (!may_give_away(layout, image, code))
-		leave_out(layout, image, "it is no ELF file; --any-file takes it all the same");
-	else if (!(by_path = add_by_path(layout, image, code)) &&
+		layout_leave_out(layout, image,
+				 "it is no ELF file; --any-file takes it all the same");
+	else if (!(by_path = add_by_path(layout, image, code, root)) &&
 		 !add_to_cache(layout, image, code, is_vdso ? "vdso" : "elf"))
-		leave_out(layout, image, "its path has no place in the directory");
+		layout_leave_out(layout, image, "its path has no place in the directory");
 	if (auxflow_image_kind(image) != AUXFLOW_IMAGE_MODULE || auxflow_source_debug_file(image))
-		add_debug_files(layout, image, by_path);
+		add_debug_files(layout, image, by_path, root);
 }
 
 /* perf reads these only from /tmp. Without a symbol, the file may be anything. */
@@ -160,7 +174,8 @@ static void add_jit_map(struct layout *layout, struct auxflow_image *image)
 
 	if (map && auxflow_image_next_symbol(image, NULL))
 		manifest_add(layout->manifest, MANIFEST_COPY, map,
-			     manifest_format(layout->manifest, ".debug/jit/%s", basename(map)));
+			     manifest_format(layout->manifest, ".debug/jit/%s",
+					     basename(auxflow_image_long_name(image))));
 }
 
 static void add_images(struct layout *layout, bool kernels)
@@ -174,7 +189,7 @@ static void add_images(struct layout *layout, bool kernels)
 			layout_add_kernel(layout, image);
 		if (kernels && kind == AUXFLOW_IMAGE_KERNEL && stats_image_use(stats, image) &&
 		    !auxflow_image_files(image).code_path)
-			leave_out(layout, image, "its code is missing");
+			layout_leave_out(layout, image, "its code is missing");
 		if (kernels || !stats_image_use(stats, image))
 			continue;
 		if (kind == AUXFLOW_IMAGE_ANONYMOUS)
@@ -202,7 +217,8 @@ int layout_plan(struct layout *layout, const char *input, struct auxflow_error *
 		if (stats_image_use(stats, image))
 			note_path(layout, image);
 	add_images(layout, false);
-	if (manifest->failed || layout->words.failed)
+	layout_add_maps(layout);
+	if (manifest->failed || layout->maps.failed || layout->words.failed)
 		return auxflow_out_of_memory(error);
 	return auxflow_images_check(auxflow_session_images(stats->session), error);
 }
@@ -210,6 +226,7 @@ int layout_plan(struct layout *layout, const char *input, struct auxflow_error *
 void layout_free(struct layout *layout)
 {
 	auxflow_text_free(&layout->words);
+	auxflow_text_free(&layout->maps);
 	auxflow_table_free(&layout->paths, NULL);
 	auxflow_table_free(&layout->kernels, NULL);
 }

@@ -16,13 +16,26 @@ struct layout {
 	struct auxflow_text words;    /* the options that decode it, besides --symfs */
 	struct auxflow_table paths;   /* the one file behind each recorded path */
 	struct auxflow_table kernels; /* holds the pid of each machine whose kernel ran */
-	size_t left_out;
+	struct auxflow_text maps;     /* the lines of .debug/containers/maps */
+	size_t roots, left_out;
 };
 
 /* Fills the manifest, and warns of each file that has to be left out. @input holds the records. */
 int layout_plan(struct layout *layout, const char *input, struct auxflow_error *error);
 
+/* Warns that the image's file is not packed. */
+void layout_leave_out(struct layout *layout, struct auxflow_image *image, const char *reason);
+
 void layout_free(struct layout *layout);
+
+/* layout_maps.c */
+/*
+ * Notes which maps show @image, if only this machine can tell. Returns the folder that its path
+ * goes below, with a final slash, or an empty string for the directory itself, or NULL after a
+ * warning.
+ */
+const char *layout_note_maps(struct layout *layout, struct auxflow_image *image);
+void layout_add_maps(struct layout *layout);
 
 /* layout_kernels.c */
 void layout_find_needed_kernels(struct layout *layout);

@@ -46,6 +46,21 @@ struct auxflow_rejected_file {
 	bool is_named;	    /* by an option */
 };
 
+/* A map whose file was told by evidence that only this machine has. */
+struct auxflow_placed_map {
+	int32_t pid;
+	uint64_t inode;	 /* as recorded */
+	bool is_unknown; /* the evidence is that the file is gone */
+	const struct auxflow_placed_map *next;
+};
+
+/* The first line of the file in which "pack" lists them. */
+#define AUXFLOW_MAPS_HEADING "auxflow maps 1"
+
+/* Returns those that show the image, or NULL. No record may be applied while they are read. */
+AUXFLOW_PRIVATE const struct auxflow_placed_map *
+auxflow_image_placed_maps(struct auxflow_image *image);
+
 AUXFLOW_PRIVATE enum auxflow_image_kind auxflow_image_kind(struct auxflow_image *image);
 AUXFLOW_PRIVATE bool auxflow_image_is_kcore(struct auxflow_image *image);
 /* Returns perf's "long name", which differs from the name for kernels, modules and the vDSO. */
