@@ -68,6 +68,27 @@ bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor)
 	return true;
 }
 
+static Dwarf *open_again(Dwarf *dwarf)
+{
+	return dwarf ? dwarf_begin_elf(dwarf_getelf(dwarf), DWARF_C_READ, NULL) : NULL;
+}
+
+bool dwarf_lines_copy(struct dwarf_lines *copy, const struct dwarf_lines *lines)
+{
+	Dwarf *supplement = dwarf_getalt(lines->dwarf);
+
+	*copy = (struct dwarf_lines){ .dwarf = open_again(lines->dwarf),
+				      .supplement = open_again(supplement),
+				      .linked = lines->linked,
+				      .shift = lines->shift,
+				      .is_copy = true };
+	if (!copy->dwarf || (supplement && !copy->supplement))
+		return false;
+	if (supplement)
+		dwarf_setalt(copy->dwarf, copy->supplement);
+	return true;
+}
+
 static void add_range(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t start, uint64_t end)
 {
 	/* The linker moves the code that it discards to address zero. */
@@ -113,6 +134,7 @@ static void add_ranges(struct dwarf_lines *lines, Dwarf_Die *unit)
 	Dwarf_Addr base, start, end;
 	bool has_ranges = false;
 
+	lines->is_split |= tag == DW_TAG_skeleton_unit || dwarf_hasattr(unit, DW_AT_GNU_dwo_id);
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;
 	     has_ranges = true)
 		add_range(lines, unit, start, end);
@@ -147,10 +169,11 @@ bool dwarf_lines_index(struct dwarf_lines *lines)
 void dwarf_lines_close(struct dwarf_lines *lines)
 {
 	dwfl_end(lines->session);
-	if (lines->supplement) {
-		dwarf_end(lines->supplement);
+	if (lines->is_copy)
+		dwarf_end(lines->dwarf);
+	dwarf_end(lines->supplement);
+	if (lines->supplement && !lines->is_copy)
 		close(lines->supplement_descriptor);
-	}
 	free(lines->ranges);
 	auxflow_table_free(&lines->paths, free);
 	auxflow_table_free(&lines->units_with_code, NULL);

@@ -20,12 +20,18 @@ struct dwarf_lines {
 	size_t range_count, range_capacity;
 	struct auxflow_table units_with_code; /* a set */
 	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
-	bool like_binutils, out_of_memory;
+	bool is_split;		    /* some entries are in .dwo files */
+	bool is_copy, like_binutils, out_of_memory;
 };
 
 /* These two take over @descriptor, which may be -1. They return false if it has no DWARF. */
 bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *path);
 bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor);
+/*
+ * Opens the same DWARF again, for another thread, since libdw has no locks. The two share the bytes
+ * of the sections, so @copy is closed first. False if out of memory.
+ */
+bool dwarf_lines_copy(struct dwarf_lines *copy, const struct dwarf_lines *lines);
 /* Makes an open file ready for lookups. False unless it describes some code. */
 bool dwarf_lines_index(struct dwarf_lines *lines);
 void dwarf_lines_close(struct dwarf_lines *lines);
