@@ -68,6 +68,26 @@ void auxflow_text_xml(struct auxflow_text *text, const char *string)
 	}
 }
 
+void auxflow_text_csv(struct auxflow_text *text, const char *string)
+{
+	const char *first = string + strspn(string, " \n");
+	/* Some spreadsheets also split at semicolons and tabs. */
+	const char *quote = strpbrk(string, ",;\"\t\r\n") ? "\"" : "";
+
+	auxflow_text_string(text, quote);
+	if (*first && strchr("=+-@\t\r", *first))
+		auxflow_text_string(text, "'");
+	for (const char *start = string; *string; start = string) {
+		uint32_t character = next_character(&string);
+		bool forbidden = is_control(character) && !strchr("\t\r\n", *start);
+
+		if (character == '"')
+			auxflow_text_string(text, "\"");
+		copy(text, forbidden ? REPLACEMENT : character, start, string);
+	}
+	auxflow_text_string(text, quote);
+}
+
 void auxflow_text_plain(struct auxflow_text *text, const char *string, const char *separators)
 {
 	for (const char *start = string; *string; start = string) {

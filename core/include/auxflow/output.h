@@ -64,6 +64,11 @@ AUXFLOW_API void auxflow_output_close(struct auxflow_output *output);
 AUXFLOW_API void auxflow_text_json(struct auxflow_text *text, const char *string);
 /* The result suits XML text and attributes. Control characters become U+FFFD too. */
 AUXFLOW_API void auxflow_text_xml(struct auxflow_text *text, const char *string);
+/*
+ * Writes one field of CSV, in quotes if it needs them. One that a spreadsheet would take for a
+ * formula gets an apostrophe in front.
+ */
+AUXFLOW_API void auxflow_text_csv(struct auxflow_text *text, const char *string);
 /* The result suits one line of plain text: control characters and @separators become '_'. */
 AUXFLOW_API void auxflow_text_plain(struct auxflow_text *text, const char *string,
 				    const char *separators);
