@@ -20,6 +20,7 @@ static const char help[] =
 	"  inject     turn a trace into samples, like perf inject\n"
 	"  doctor     say how a recording was made, and what it lacks\n"
 	"  pack       gather a recording and the files that it needs\n"
+	"  merge      make a report from the parts that its shards wrote\n"
 	"  plugins    list the plugins, with their options and the commands that they add\n";
 static const char more_help[] =
 	"\n"
@@ -75,6 +76,8 @@ static int dispatch(int argc, char **argv)
 		return doctor_main(count, command);
 	if (is(*command, "pack"))
 		return pack_main(count, command);
+	if (is(*command, "merge"))
+		return merge_main(count, command);
 	if (is(*command, "plugins"))
 		return plugin_list_main(count, command);
 	if (count && plugin_has_command(*command))

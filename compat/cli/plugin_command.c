@@ -5,6 +5,7 @@
 #include "filter/filter.h"
 #include "options/common.h"
 #include "options/packed.h"
+#include "options/shards.h"
 #include "perfdata/perfdata.h"
 #include <auxflow/module.h>
 #include <limits.h>
@@ -32,6 +33,9 @@ struct command {
 	struct auxflow_module *module;
 	struct common_options options;
 	struct filter_options filter_options;
+	struct shard_options shards;
+	bool merges;
+	char **operands; /* up to a NULL */
 	struct auxflow_arena arena;
 	struct input inputs[2];
 	size_t input_count;
@@ -102,34 +106,77 @@ static int describe_options(struct command *command, struct option_group *group)
 	return 0;
 }
 
-/* Options may stand before, between and after the two. Returns 1, or an options_result. */
+/* Options may stand before, between and after them. Returns 1, or an options_result. */
 static int parse_operands(struct command *command, const struct option_group *groups,
 			  const char *usage, int argc, char **argv)
 {
-	struct auxflow_error *error = &command->error;
-	const char *operands[2];
-	size_t count = 0;
+	char **operand = auxflow_arena_alloc(&command->arena, (size_t)argc * sizeof(*operand));
 
-	for (int at = 0, next; at < argc; count += at < argc) {
-		if ((next = options_parse(groups, usage, argc - at, argv + at, error)) <= 0)
+	if (!(command->operands = operand))
+		return auxflow_out_of_memory(&command->error);
+	for (int at = 0, next; at < argc;) {
+		if ((next = options_parse(groups, usage, argc - at, argv + at, &command->error)) <=
+		    0)
 			return next;
-		if ((at += next) < argc && count < 2)
-			operands[count] = argv[at];
+		if ((at += next) < argc)
+			*operand++ = argv[at];
 	}
-	if (count != 2 || command->options.input)
+	return 1;
+}
+
+static int choose_inputs(struct command *command, const char *name)
+{
+	struct auxflow_error *error = &command->error;
+	char **operands = command->operands;
+
+	if (!auxflow_module_plugin(command->module)->compares) {
+		command->inputs[command->input_count++].options = command->options;
+		return 0;
+	}
+	if (!operands[0] || !operands[1] || operands[2] || command->options.input)
 		return auxflow_fail(error, "name two recordings, without -i: auxflow %s OLD NEW",
-				    argv[0]);
+				    name);
 	if (!strcmp(operands[0], "-") && !strcmp(operands[1], "-"))
 		return auxflow_fail(error, "only one recording can come from standard input");
-	for (; command->input_count < count; command->input_count++) {
+	for (; operands[command->input_count]; command->input_count++) {
 		struct common_options *options = &command->inputs[command->input_count].options;
 
 		*options = command->options;
 		if (packed_choose_input(options, operands[command->input_count], &command->arena,
 					error))
-			return OPTIONS_FAILED;
+			return -1;
 	}
-	return 1;
+	return 0;
+}
+
+static void note_output(void *path, const char *name, const char *value, bool negated)
+{
+	if (!strcmp(name, "output"))
+		*(const char **)path = value ? value : "-";
+}
+
+/* A shard writes its part where the report would have been told to go. */
+static int plan_shards(struct command *command, const struct option_group *groups, int argc,
+		       char **argv)
+{
+	struct shard_options *shards = &command->shards;
+	struct auxflow_error *error = &command->error;
+
+	if (shard_options_finish(shards, &command->inputs->options, groups, argc, argv, error))
+		return -1;
+	if ((shards->shard || command->merges) && auxflow_module_plugin(command->module)->compares)
+		return auxflow_fail(error, "%s cannot run in shards", argv[0]);
+	if (command->merges && shards->shard)
+		return auxflow_fail(error,
+				    "merge takes the parts in place of the options for shards");
+	if (command->merges && !*command->operands)
+		return auxflow_fail(error, "name the parts to merge");
+	shards->plan.parts = command->merges ? command->operands : NULL;
+	if (shards->shard && !shards->planned) {
+		shards->plan.part = "-";
+		options_list(groups, argc, argv, note_output, &shards->plan.part);
+	}
+	return 0;
 }
 
 /* Returns 1, or an options_result. The plugin's options come first, so its letters win. */
@@ -141,30 +188,36 @@ static int parse(struct command *command, int argc, char **argv)
 	struct option_group groups[] = { { 0 },
 					 common_options_group(common),
 					 filter_options_group(&command->filter_options),
+					 shard_options_group(&command->shards),
 					 { 0 } };
 	char usage[512];
 
-	snprintf(usage, sizeof(usage), "auxflow %s [OPTION]...%s\n\n%s", argv[0],
-		 plugin->compares ? " OLD NEW" : "", plugin->summary ? plugin->summary : "");
+	snprintf(usage, sizeof(usage), "auxflow %s%s [OPTION]...%s\n\n%s",
+		 command->merges ? "merge " : "", argv[0],
+		 command->merges    ? " PART..."
+		 : plugin->compares ? " OLD NEW"
+				    : "",
+		 plugin->summary ? plugin->summary : "");
 	if (plugin->option_count && describe_options(command, &groups[0]))
 		return OPTIONS_FAILED;
 	if (itrace_option_apply(&common->itrace, plugin->command_itrace, false, error))
 		return auxflow_fail_in(error, auxflow_module_path(command->module));
 
 	const struct option_group *first = groups + !plugin->option_count;
-	int parsed = plugin->compares ? parse_operands(command, first, usage, argc, argv)
-				      : common_options_parse(first, usage, argc, argv, error);
+	int parsed = plugin->compares || command->merges
+			     ? parse_operands(command, first, usage, argc, argv)
+			     : common_options_parse(first, usage, argc, argv, error);
 
 	if (parsed <= 0)
 		return parsed;
 	if (common->itrace.disabled)
 		return auxflow_fail(error, "--no-itrace leaves %s nothing to do", argv[0]);
-	if (!plugin->compares)
-		command->inputs[command->input_count++].options = *common;
+	if (choose_inputs(command, argv[0]))
+		return OPTIONS_FAILED;
 	for (size_t i = 0; i < command->input_count; i++)
 		if (common_options_finish(&command->inputs[i].options, error))
 			return OPTIONS_FAILED;
-	return 1;
+	return plan_shards(command, first, argc, argv) ? OPTIONS_FAILED : 1;
 }
 
 static int note_record(void *self, struct auxflow_session *session,
@@ -210,7 +263,7 @@ static int run_session(struct command *command, struct input *input)
 	options.earlier = input == command->inputs ? NULL : input[-1].session;
 	options.progress = command->terminal.shows_progress ? show_progress : NULL;
 	options.progress_argument = &command->terminal;
-	input->session = auxflow_session_create(&options, &command->error);
+	input->session = shard_options_create_session(&command->shards, &options, &command->error);
 
 	int result = input->session ? auxflow_session_run(input->session, &command->error) : -1;
 
@@ -223,7 +276,7 @@ static int run_session(struct command *command, struct input *input)
 		return auxflow_fail(&command->error,
 				    "%s: it holds no trace; record with -e intel_pt//",
 				    input->source->recording->path);
-	return result;
+	return result ? -1 : auxflow_session_finish_shards(input->session, &command->error);
 }
 
 static int close_input(struct command *command, struct input *input, int result)
@@ -232,8 +285,9 @@ static int close_input(struct command *command, struct input *input, int result)
 
 	if (command->input_count > 1)
 		snprintf(where, sizeof(where), " in %s", input->options.input);
-	if (!result)
-		filter_warn_unmatched(&input->filter, where);
+	if (!result && !command->merges && !command->shards.planned)
+		filter_warn_unmatched(&input->filter,
+				      command->shards.count > 1 ? " in this shard" : where);
 	if (*where && input->summary.text.length)
 		fprintf(stderr, "auxflow:%s:\n", where);
 	result = summary_finish(&input->summary, result, &command->error);
@@ -275,14 +329,33 @@ static int run(struct command *command, int argc, char **argv)
 	return parsed != OPTIONS_ANSWERED && read_recordings(command) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int plugin_command_main(int argc, char **argv)
+static int command_main(int argc, char **argv, bool merges)
 {
-	struct command command = { 0 };
+	struct command command = { .merges = merges };
 	int status = run(&command, argc, argv);
 
 	if (status)
 		fprintf(stderr, "auxflow: %s\n", command.error.message);
 	auxflow_module_close(command.module);
 	auxflow_arena_free(&command.arena);
+	shard_options_free(&command.shards);
 	return status ? status : command.exit_status;
+}
+
+int plugin_command_main(int argc, char **argv)
+{
+	return command_main(argc, argv, false);
+}
+
+int merge_main(int argc, char **argv)
+{
+	bool asks = argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"));
+
+	if (argc > 1 && *argv[1] != '-' && plugin_has_command(argv[1]))
+		return command_main(argc - 1, argv + 1, true);
+	fputs("Usage: auxflow merge REPORT [OPTION]... PART...\n\n"
+	      "Makes a report from the parts that \"auxflow REPORT --shard K/N\" wrote. It takes\n"
+	      "the options that they had. The parts of script are joined with cat.\n",
+	      asks ? stdout : stderr);
+	return asks ? EXIT_SUCCESS : EXIT_USAGE;
 }

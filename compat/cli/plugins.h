@@ -12,5 +12,7 @@ void plugin_print_commands(void);
 /* Also true if the plugin of this name will not load, so that running it can say why. */
 bool plugin_has_command(const char *name);
 int plugin_command_main(int argc, char **argv);
+/* "auxflow merge REPORT ...", which runs that subcommand on the parts of its shards. */
+int merge_main(int argc, char **argv);
 
 #endif

@@ -13,6 +13,8 @@ struct parser {
 	const struct option_group *groups;
 	char **next, **end;
 	struct auxflow_error *error;
+	option_visitor *visit; /* takes the place of storing the values */
+	void *argument;
 };
 
 /* An option as it was written. */
@@ -132,6 +134,10 @@ static int apply(struct parser *parser, const struct match *match, const char *v
 			return auxflow_fail(parser->error, "%s needs a value", name);
 		value = *parser->next++;
 	}
+	if (parser->visit) {
+		parser->visit(parser->argument, spec->name, value, match->negated);
+		return 0;
+	}
 	return store(match, value, parser->error) ? auxflow_fail_in(parser->error, name) : 0;
 }
 
@@ -151,9 +157,9 @@ static int refuse_unknown(const struct parser *parser, const char *name, size_t 
 
 static bool is_unknown_to_perf(const char *name)
 {
-	static const char *const ours[] = {
-		"dialect", "jobs", "plugin", "quiet", "shard", "strict"
-	};
+	static const char *const ours[] = { "dialect", "jobs",	      "plugin",
+					    "quiet",   "shard",	      "strict",
+					    "shards",  "checkpoints", "write-checkpoints" };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(ours); i++)
 		if (!strcmp(name, ours[i]))
@@ -300,10 +306,29 @@ static int check_word(const char *word, struct auxflow_error *error)
 	return 0;
 }
 
+static int parse_word(struct parser *parser, const char *word)
+{
+	return word[1] == '-' ? parse_name(parser, word + 2) : parse_letters(parser, word + 1);
+}
+
+void options_list(const struct option_group *groups, int argc, char **argv, option_visitor *visit,
+		  void *argument)
+{
+	struct auxflow_error ignored;
+	struct parser parser = { groups, argv + 1, argv + argc, &ignored, visit, argument };
+
+	while (parser.next < parser.end && strcmp(*parser.next, "--")) {
+		const char *word = *parser.next++;
+
+		if (word[0] == '-' && word[1])
+			parse_word(&parser, word);
+	}
+}
+
 int options_parse(const struct option_group *groups, const char *usage, int argc, char **argv,
 		  struct auxflow_error *error)
 {
-	struct parser parser = { groups, argv + 1, argv + argc, error };
+	struct parser parser = { groups, argv + 1, argv + argc, error, NULL, NULL };
 
 	for (int i = 1; i < argc && strcmp(argv[i], "--"); i++)
 		if (check_word(argv[i], error))
@@ -315,8 +340,7 @@ int options_parse(const struct option_group *groups, const char *usage, int argc
 			break;
 		if (answer(groups, usage, word))
 			return OPTIONS_ANSWERED;
-		if (word[1] == '-' ? parse_name(&parser, word + 2)
-				   : parse_letters(&parser, word + 1))
+		if (parse_word(&parser, word))
 			return OPTIONS_FAILED;
 	}
 	return (int)(parser.next - argv);

@@ -48,6 +48,12 @@ enum options_result {
 int options_parse(const struct option_group *groups, const char *usage, int argc, char **argv,
 		  struct auxflow_error *error);
 
+typedef void option_visitor(void *argument, const char *name, const char *value, bool negated);
+
+/* Goes through a command line that options_parse() has accepted, and passes over its operands. */
+void options_list(const struct option_group *groups, int argc, char **argv, option_visitor *visit,
+		  void *argument);
+
 /* Finds the known word that a mistyped one was probably meant to be. */
 struct near_miss {
 	const char *word;

@@ -26,6 +26,22 @@ static uint32_t number_of(struct source_lines *lines, const struct auxflow_image
 	return *number;
 }
 
+static void archive_failures(void *argument, struct auxflow_archive *archive,
+			     struct auxflow_table_slot *slot)
+{
+	struct source_lines *lines = argument;
+	const struct auxflow_image *image = auxflow_archive_image_key(archive, slot);
+	uint32_t number = slot->value ? *(uint32_t *)slot->value : number_of(lines, image);
+
+	if (auxflow_archive_need(archive, number ? lines : NULL))
+		AUXFLOW_ARCHIVE(archive, lines->failures[number]);
+}
+
+void source_lines_checkpoint(struct source_lines *lines, struct auxflow_archive *archive)
+{
+	auxflow_archive_table(archive, &lines->numbers, archive_failures, lines);
+}
+
 const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
 						     const struct dialect *dialect,
 						     const struct auxflow_location *place,

@@ -6,6 +6,7 @@
 #define COMPAT_SAMPLE_SOURCE_LINES_H
 
 #include "options/dialect.h"
+#include <auxflow/shards.h>
 #include <auxflow/source.h>
 #include <auxflow/util.h>
 
@@ -19,6 +20,7 @@ struct source_lines {
 };
 
 void source_lines_free(struct source_lines *lines);
+void source_lines_checkpoint(struct source_lines *lines, struct auxflow_archive *archive);
 
 /* Returns NULL if the line is unknown or the image has been given up. @place must have a map. */
 const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,

@@ -50,20 +50,6 @@ static int apply_call_ret_trace(void *target, const char *value, bool negated,
 	return expand(target, "-ip,-addr,-event,-period,+callindent,+flags", "crewp", error);
 }
 
-static int apply_shard(void *target, const char *value, bool negated, struct auxflow_error *error)
-{
-	struct script_options *options = target;
-	char *slash;
-	int64_t part = strtoll(value, &slash, 10), count;
-
-	if (*slash != '/' || !parse_decimal(slash + 1, 1, INT32_MAX, &count) || part < 1 ||
-	    part > count)
-		return auxflow_fail(error, "'%s' is not K/N with K from 1 to N", value);
-	options->shard = (uint32_t)part;
-	options->shard_count = (uint32_t)count;
-	return 0;
-}
-
 static int apply_dlarg(void *target, const char *value, bool negated, struct auxflow_error *error)
 {
 	struct extension_options *options = target;
@@ -76,8 +62,6 @@ static int apply_dlarg(void *target, const char *value, bool negated, struct aux
 }
 
 static const struct option_spec specs[] = {
-	{ 0, "shard", OPTION_CALL, 0, "K/N", "print only the K-th of N parts", apply_shard },
-
 	{ 'F', "fields", OPTION_CALL, AT(print.fields), "[TYPE:]LIST",
 	  "the fields to print, or +field and -field", fields_apply },
 	{ 0, "insn-trace", OPTION_OPTIONAL, 0, "raw|disasm", "print every instruction",
@@ -147,13 +131,9 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 
 	if (options->print.relative_time && options->print.delta_time)
 		return auxflow_fail(error, "choose --reltime or --deltatime, not both");
-	if (options->shard && options->print.per_event_dump)
-		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
 	if (!extensions->script && extensions->operands[0] &&
 	    has_python_suffix(extensions->operands[0]))
 		extensions->script = *extensions->operands++;
-	if (options->shard && extensions->script)
-		return auxflow_fail(error, "choose --shard or a script, not both");
 	if (common_options_finish(&options->common, error) ||
 	    fields_finish(&options->print.fields, options->common.dialect, error))
 		return -1;
@@ -166,12 +146,29 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 	return 0;
 }
 
+static int check_shards(const struct script_options *options, struct auxflow_error *error)
+{
+	const struct shard_options *shards = &options->shards;
+
+	if (shards->shard && options->print.per_event_dump)
+		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
+	if (shards->shard && options->extensions.script)
+		return auxflow_fail(error, "choose --shard or a script, not both");
+	if (shards->plan.checkpoints && options->print.graph_functions)
+		return auxflow_fail(error, "choose checkpoints or --graph-function, not both");
+	if (shards->plan.checkpoints && options->extensions.dlfilter)
+		return auxflow_fail(error, "a checkpoint cannot hold the state of a dlfilter; "
+					   "run the shards without checkpoints");
+	return 0;
+}
+
 int script_options_parse(struct script_options *options, int argc, char **argv,
 			 struct auxflow_error *error)
 {
 	const struct option_group groups[] = {
 		common_options_group(&options->common),
 		filter_options_group(&options->print.filter),
+		shard_options_group(&options->shards),
 		{ specs, AUXFLOW_COUNT(specs), options },
 		{ 0 },
 	};
@@ -186,10 +183,16 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 	if (operands <= 0)
 		return operands;
 	options->extensions.operands = argv + operands;
-	return finish(options, error) ? OPTIONS_FAILED : 1;
+	if (finish(options, error) ||
+	    shard_options_finish(&options->shards, &options->common, groups, argc, argv, error))
+		return OPTIONS_FAILED;
+	options->shard = options->shards.shard;
+	options->shard_count = options->shards.count;
+	return check_shards(options, error) ? OPTIONS_FAILED : 1;
 }
 
 void script_options_free(struct script_options *options)
 {
 	free(options->extensions.dlfilter_arguments);
+	shard_options_free(&options->shards);
 }

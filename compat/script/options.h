@@ -2,7 +2,7 @@
 #ifndef COMPAT_SCRIPT_OPTIONS_H
 #define COMPAT_SCRIPT_OPTIONS_H
 
-#include "options/common.h"
+#include "options/shards.h"
 #include "script/print/options.h"
 
 /* The --show-*-events options. */
@@ -29,6 +29,7 @@ struct script_options {
 
 	bool dump, unsorted_dump, check_order;
 	bool header, header_only, full_header;
+	struct shard_options shards;
 	uint32_t shard, shard_count;
 
 	bool demangle, stitch_lbr;

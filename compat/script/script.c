@@ -9,6 +9,7 @@
 #include "python/generate.h"
 #include "python/installed.h"
 #include "python/scripting.h"
+#include "script/checkpoint.h"
 #include "script/scope.h"
 #include "script/sink.h"
 #include <stdlib.h>
@@ -53,12 +54,10 @@ static int run_session(struct run *run, struct script_sink *sink)
 		options.itrace = NULL;
 	options.source = run->source;
 	options.sink = &sink->ops;
-	options.shard = run->options.shard;
-	options.shard_count = run->options.shard_count;
 	options.progress = run->terminal.shows_progress ? terminal_show_progress : NULL;
 	options.progress_argument = &run->terminal;
-	run->session = auxflow_session_create(&options, &run->error);
-	if (!run->session)
+	run->session = shard_options_create_session(&run->options.shards, &options, &run->error);
+	if (!run->session || script_sink_join_shards(sink, run->session, &run->error))
 		return -1;
 	if (sink->scripting)
 		script_sink_attach_script(sink, run->session);
@@ -68,6 +67,8 @@ static int run_session(struct run *run, struct script_sink *sink)
 	terminal_settle(&run->terminal);
 	if (sink->scripting)
 		scripting_flush(sink->scripting, !result);
+	if (!result && run->options.shards.planned)
+		return auxflow_session_finish_shards(run->session, &run->error);
 	return result ? -1 : script_sink_finish(sink, &run->error);
 }
 
@@ -91,7 +92,8 @@ static int print_recording(struct run *run)
 
 	terminal_open(&run->terminal, run->may_page && !options->common.config.no_pager &&
 					      !options->extensions.script);
-	if ((options->header || options->header_only) && options->shard <= 1 && print_header(run))
+	if ((options->header || options->header_only) && options->shards.shard <= 1 &&
+	    !options->shards.planned && print_header(run))
 		return -1;
 	if (options->header_only)
 		return 0;
@@ -147,8 +149,8 @@ static struct dlfilter *open_dlfilter(struct run *run)
 		.recording = run->source->recording,
 		.long_image_names = options->print.long_image_names,
 		.beside_script = options->extensions.script,
-		.shard = options->shard,
-		.shard_count = options->shard_count,
+		.shard = options->shards.shard,
+		.shard_count = options->shards.count,
 	};
 
 	return dlfilter_open(&given, &run->error);

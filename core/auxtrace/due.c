@@ -23,11 +23,12 @@ static int admit_queues(struct auxflow_auxtrace *aux, struct auxflow_error *erro
 }
 
 /* The kernel is looked at only when trace is first due, by when its records have been seen. */
-static void start_running(struct auxflow_auxtrace *aux)
+void aux_start_running(struct auxflow_auxtrace *aux)
 {
 	if (aux->running)
 		return;
 	aux->running = true;
+	aux->config.needs = *aux->needs;
 	if (!aux->config.decoder.orders_whole_buffers)
 		session_note_trace_has_begun(aux->session);
 	aux->allows_rough_order = session_allows_rough_order(aux->session);
@@ -44,14 +45,14 @@ static void start_running(struct auxflow_auxtrace *aux)
 static int decode_until(struct auxflow_auxtrace *aux, uint64_t ticks, struct auxflow_error *error)
 {
 	if (aux->heap.count && aux->heap.items[0].key < ticks)
-		start_running(aux);
+		aux_start_running(aux);
 	return aux_merge_until(aux, ticks, error);
 }
 
 static int decode_visible(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 			  struct auxflow_error *error)
 {
-	start_running(aux);
+	aux_start_running(aux);
 	return aux_merge_whole(aux, queue, error);
 }
 
@@ -103,10 +104,10 @@ static int decode_buffers_until(struct auxflow_auxtrace *aux, uint64_t ticks,
 /* Without time, a thread's trace is decoded when it exits. @tid is -1 for all that is left. */
 static int decode_thread(struct auxflow_auxtrace *aux, int32_t tid, struct auxflow_error *error)
 {
-	for (size_t i = 0; i < aux->queue_count; i++) {
+	for (size_t i = aux->resumes_turn ? aux->counting->index : 0; i < aux->queue_count; i++) {
 		struct aux_queue *queue = aux->queues[i];
 
-		if (queue && (tid == -1 || queue->owner.tid == tid) &&
+		if (queue && (tid == -1 || queue->owner.tid == tid || aux->resumes_turn) &&
 		    decode_visible(aux, queue, error))
 			return -1;
 	}
@@ -148,7 +149,7 @@ static int decode_sample(struct auxflow_auxtrace *aux, const struct auxflow_reco
 
 	if (!queue || !data->size)
 		return 0;
-	start_running(aux);
+	aux_start_running(aux);
 	if (aux_owner_assign(&queue->owner, record->values.pid, record->values.tid))
 		return auxflow_out_of_memory(error);
 	aux_drop_origins(queue);

@@ -37,3 +37,12 @@ int aux_count_error(struct aux_error_counts *counts, const struct step_note *not
 	counts->counted_to = note->offset;
 	return session_count_errors(counts->session, &errors);
 }
+
+void aux_archive_missing_file(void *unused, struct auxflow_archive *archive,
+			      struct auxflow_table_slot *slot)
+{
+	bool is_silent = auxflow_archive_number(archive, slot->value == &reported_twice);
+
+	auxflow_archive_image_key(archive, slot);
+	slot->value = (void *)(is_silent ? &reported_twice : &reported_once);
+}

@@ -4,6 +4,8 @@
 
 #include "auxtrace/step_buffer.h"
 
+#include <auxflow/shards.h>
+
 struct aux_error_counts {
 	struct auxflow_session *session;
 	struct auxflow_table *missing_files; /* how often each was reported, by any queue */
@@ -17,5 +19,9 @@ int aux_report_missing_file(struct aux_error_counts *counts, const struct auxflo
 /* The twice-only quirk: perf reports a file that it cannot open twice, and then says nothing. */
 bool aux_missing_file_is_silent(const struct aux_error_counts *counts,
 				const struct auxflow_image *image);
+
+/* An entry of @missing_files, for auxflow_archive_table(). */
+void aux_archive_missing_file(void *unused, struct auxflow_archive *archive,
+			      struct auxflow_table_slot *slot);
 
 #endif

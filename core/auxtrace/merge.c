@@ -69,16 +69,17 @@ static enum aux_turn show_pending(struct auxflow_auxtrace *aux, struct aux_queue
 				  struct auxflow_error *error)
 {
 	const struct step_note *note = queue->pending;
-	uint64_t counted = queue->counted;
 
-	queue->pending = NULL;
-	if (note->kinds & NOTE_PROGRESS && note->value > counted) {
-		queue->counted = note->value;
-		if (auxflow_advance(aux->session, note->value - counted, error) ||
+	if (note->kinds & NOTE_PROGRESS && note->value > queue->counted) {
+		aux->counting = queue;
+		aux->resumes_turn = false;
+		if (auxflow_advance(aux->session, note->value - queue->counted, error) ||
 		    (aux->planner.quiet && !session_is_before_shard(aux->session) &&
 		     aux_planner_end_quiet(aux, error)))
 			return TURN_FAILED;
+		queue->counted = note->value;
 	}
+	queue->pending = NULL;
 	if (aux_emit_noted(aux, queue, note, error))
 		return TURN_FAILED;
 	return queue->sync.synced ? sync_switch_after_state(aux, queue, note, error) : TURN_GOES_ON;
@@ -212,12 +213,13 @@ int aux_merge_until(struct auxflow_auxtrace *aux, uint64_t time, struct auxflow_
 	uint64_t lead = allowed_lead(aux);
 
 	aux->time_limit = time;
-	while (heap->count && heap->items[0].key < time) {
-		if (!aux->config.is_reference && !lead &&
+	while (aux->resumes_turn || (heap->count && heap->items[0].key < time)) {
+		if (!aux->config.is_reference && !lead && !aux->resumes_turn &&
 		    !((struct aux_queue *)heap->items[0].value)->pending)
 			aux_merge_fast(aux, time);
 
-		struct aux_queue *queue = auxflow_heap_pop(heap);
+		struct aux_queue *queue =
+			aux->resumes_turn ? aux->counting : auxflow_heap_pop(heap);
 		uint64_t next = heap->count ? lesser(heap->items[0].key, time) : time;
 		uint64_t limit = next + lesser(time - next, lead + 1);
 		enum aux_turn turn = take_turn(aux, queue, limit, error);

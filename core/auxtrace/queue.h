@@ -5,6 +5,7 @@
 #ifndef AUXTRACE_QUEUE_H
 #define AUXTRACE_QUEUE_H
 
+#include "auxtrace/checkpoint.h"
 #include "auxtrace/chunk.h"
 #include "auxtrace/next_change.h"
 #include "session/decoders.h"
@@ -116,6 +117,11 @@ struct auxflow_auxtrace {
 	struct spare_buffers spares;
 	struct aux_planner planner;
 	struct next_change *next_change; /* NULL unless there are many CPUs */
+
+	aux_state_checkpoint *checkpoint_state;
+	struct aux_queue
+		*counting; /* the last whose trace was counted, which is where shards begin */
+	bool resumes_turn; /* of that queue, from a checkpoint */
 };
 
 static inline bool aux_shows_buffers_singly(const struct auxflow_auxtrace *aux)
@@ -141,6 +147,7 @@ enum aux_turn {
 /* due.c: decodes the trace that comes before @record, or all that is left if that is NULL. */
 int aux_decode_due(struct auxflow_auxtrace *aux, const struct auxflow_record *record,
 		   struct auxflow_error *error);
+void aux_start_running(struct auxflow_auxtrace *aux);
 /* Call when a queue has been given data. */
 int aux_note_new_data(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 		      struct auxflow_error *error);

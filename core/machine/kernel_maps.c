@@ -1,4 +1,5 @@
 /* Follows the records that describe a kernel. None of its files is read here. */
+#include "machine/journal.h"
 #include "machine/machine.h"
 #include "machine/machines.h"
 
@@ -341,6 +342,7 @@ const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machi
 	ranges_freeze(&machine->machines->editor);
 	if (now->kernel)
 		machine->kernel_space = machines_copy(machine->machines, now, sizeof(*now));
+	journal_note_space(machine, machine->kernel_space, -1);
 	return machine->kernel_space ? machine->kernel_space : &nothing;
 }
 

@@ -48,6 +48,7 @@ struct auxflow_machines {
 	struct auxflow_table tasks; /* the last snapshot of each thread on each CPU */
 	uint64_t version, thread_count;
 	int32_t lowest_guest_pid; /* the default guest aside; 0 if there is no other */
+	struct journal *journal;  /* or NULL */
 	bool follows_guests;
 	bool runs_ahead; /* of the output, so it must leave no trace in the store */
 };

@@ -1,5 +1,6 @@
 /* The host and its guests. */
 #include "machine/machines.h"
+#include "machine/journal.h"
 #include "machine/machine.h"
 
 #include <errno.h>
@@ -143,9 +144,12 @@ static struct auxflow_machine *or_default(struct auxflow_machines *machines, int
 struct auxflow_machine *machines_guest(struct auxflow_machines *machines, int32_t pid)
 {
 	struct auxflow_machine *guest = or_default(machines, pid);
+	uint64_t version = machines->version;
 
 	if (guest)
 		machine_name_thread(guest, 0, 0, "swapper");
+	if (guest && version != machines->version)
+		journal_note(guest, JOURNAL_IDLE_NAME, 0, 0);
 	return guest;
 }
 

@@ -1,4 +1,5 @@
 /* Reads the records that change a machine. The layouts are those of the perf ABI. */
+#include "machine/journal.h"
 #include "machine/machine.h"
 #include "machine/machines.h"
 #include "util/numbers.h"
@@ -272,6 +273,7 @@ int machines_apply(struct auxflow_machines *machines, const struct auxflow_recor
 		[PERF_RECORD_TEXT_POKE] = apply_poke,
 	};
 
+	journal_begin_record(machines);
 	if (record->type == AUXFLOW_RECORD_BUILD_ID) {
 		apply_build_id(machines, record);
 	} else if (record->type == AUXFLOW_RECORD_ID_INDEX) {
@@ -282,5 +284,6 @@ int machines_apply(struct auxflow_machines *machines, const struct auxflow_recor
 		if (machine)
 			handlers[record->type](machine, record);
 	}
+	journal_end_record(machines);
 	return auxflow_images_check(machines->store, error);
 }

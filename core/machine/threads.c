@@ -1,4 +1,5 @@
 /* Threads, processes, and their snapshots. */
+#include "machine/journal.h"
 #include "machine/machine.h"
 #include "machine/machines.h"
 
@@ -61,6 +62,8 @@ struct thread *machine_thread(struct auxflow_machine *machine, int32_t pid, int3
 
 	if (thread && thread->now.pid != -1)
 		return thread;
+	if (!thread || pid != -1)
+		journal_note(machine, JOURNAL_THREAD, pid, tid);
 	if (pid == tid || pid == -1)
 		return find_or_add(machine, pid, tid, NULL);
 
@@ -170,9 +173,12 @@ bool machine_has_exited(struct auxflow_machine *machine, const struct auxflow_ta
 	return !thread || thread->has_exited || thread->now.thread != task->thread;
 }
 
-static const struct auxflow_space *snapshot_process(struct auxflow_machines *machines,
-						    struct process *process)
+static const struct auxflow_space *snapshot_process(struct auxflow_machine *machine,
+						    const struct thread *thread)
 {
+	struct auxflow_machines *machines = machine->machines;
+	struct process *process = thread->process;
+
 	if (!process->space) {
 		if (!process->lineage)
 			process->lineage = machines_new_lineage(machines);
@@ -184,6 +190,7 @@ static const struct auxflow_space *snapshot_process(struct auxflow_machines *mac
 
 		ranges_freeze(&machines->editor);
 		process->space = machines_copy(machines, &space, sizeof(space));
+		journal_note_space(machine, process->space, thread->now.tid);
 	}
 	return process->space;
 }
@@ -194,9 +201,11 @@ static bool is_same_task(const struct auxflow_task *a, const struct auxflow_task
 	       a->vcpu == b->vcpu && a->comm == b->comm && a->space == b->space;
 }
 
-static const struct auxflow_task *snapshot(struct auxflow_machines *machines, struct thread *thread)
+static const struct auxflow_task *snapshot(struct auxflow_machine *machine, struct thread *thread)
 {
-	if (!thread || !(thread->now.space = snapshot_process(machines, thread->process)))
+	struct auxflow_machines *machines = machine->machines;
+
+	if (!thread || !(thread->now.space = snapshot_process(machine, thread)))
 		return NULL;
 	if (is_same_task(thread->task, &thread->now))
 		return thread->task;
@@ -215,7 +224,7 @@ static const struct auxflow_task *snapshot(struct auxflow_machines *machines, st
 
 const struct auxflow_task *auxflow_machine_find_task(struct auxflow_machine *machine, int32_t tid)
 {
-	return snapshot(machine->machines, existing(machine, tid));
+	return snapshot(machine, existing(machine, tid));
 }
 
 const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *machine,
@@ -225,7 +234,7 @@ const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *mac
 		struct thread *thread = machine->threads.slots[(*cursor)++].value;
 
 		if (thread)
-			return snapshot(machine->machines, thread);
+			return snapshot(machine, thread);
 	}
 	return NULL;
 }
@@ -233,7 +242,7 @@ const struct auxflow_task *auxflow_machine_next_task(struct auxflow_machine *mac
 const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine, int32_t pid,
 						int32_t tid)
 {
-	return snapshot(machine->machines, machine_thread(machine, pid, tid));
+	return snapshot(machine, machine_thread(machine, pid, tid));
 }
 
 /* The maps are copied once, so the guest does not see what the hypervisor maps later. */
@@ -243,13 +252,16 @@ const struct auxflow_task *machine_mirror_hypervisor(struct auxflow_machine *gue
 
 	if (mirror && !mirror->process->maps.root) {
 		const struct thread *hypervisor = existing(guest->machines->host, pid);
+		uint64_t version = guest->machines->version;
 
 		if (!hypervisor)
 			return NULL;
 		machine_name_guest_thread(guest, pid);
 		inherit_maps(guest->machines, mirror->process, hypervisor->process);
+		if (version != guest->machines->version)
+			journal_note(guest, JOURNAL_MIRROR, pid, pid);
 	}
-	return snapshot(guest->machines, mirror);
+	return snapshot(guest, mirror);
 }
 
 int32_t machine_current_tid(const struct auxflow_machine *machine, int32_t cpu)

@@ -1,4 +1,6 @@
 /* The Intel PT decoder, as the ops that the auxtrace calls. */
+#include "auxtrace/checkpoint.h"
+#include "pt/checkpoint.h"
 #include "pt/chunks.h"
 #include "pt/decode.h"
 #include "pt/fast/fast.h"
@@ -155,7 +157,12 @@ struct auxflow_auxtrace *auxflow_pt_create(const struct auxflow_setup *setup,
 	};
 	struct auxflow_auxtrace *auxtrace = auxflow_auxtrace_create(setup, &decoder, error);
 
-	if (auxtrace)
-		pt->config.aux = auxtrace_config(auxtrace);
-	return auxtrace;
+	if (!auxtrace)
+		return NULL;
+	pt->config.aux = auxtrace_config(auxtrace);
+	/* The log has a state of its own. */
+	if (pt->log || !auxtrace_join_shards(auxtrace, pt_checkpoint, error))
+		return auxtrace;
+	auxflow_auxtrace_destroy(auxtrace);
+	return NULL;
 }

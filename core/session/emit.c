@@ -143,9 +143,12 @@ const struct auxflow_edge *auxflow_intern_edge(struct auxflow_session *session,
 	return edge_pool_intern(session->edges, &padded);
 }
 
-static uint64_t share(uint64_t total, uint32_t parts, uint32_t of)
+uint64_t progress_cut(const struct auxflow_session *session, uint32_t shard)
 {
-	return total / of * parts + total % of * parts / of;
+	uint64_t total = session->progress.total, count = session->options.shard_count;
+
+	return total ? total / count * (shard - 1) + total % count * (shard - 1) / count + 1
+		     : UINT64_MAX;
 }
 
 /*
@@ -161,10 +164,9 @@ void progress_begin(struct auxflow_session *session)
 	progress->shard_start = 0;
 	progress->shard_end = UINT64_MAX;
 	if (count && shard > 1)
-		progress->shard_start =
-			progress->total ? share(progress->total, shard - 1, count) + 1 : UINT64_MAX;
-	if (count && shard < count && progress->total)
-		progress->shard_end = share(progress->total, shard, count) + 1;
+		progress->shard_start = progress_cut(session, shard);
+	if (count && shard < count)
+		progress->shard_end = progress_cut(session, shard + 1);
 	progress->is_outside_shard = progress->shard_start > 0;
 }
 
@@ -172,6 +174,8 @@ int auxflow_advance(struct auxflow_session *session, uint64_t bytes, struct auxf
 {
 	struct progress *progress = &session->progress;
 
+	if (shards_advance(session, progress->done + bytes, error))
+		return -1;
 	progress->done += bytes;
 
 	bool inside =

@@ -4,6 +4,7 @@
 
 #include "loader/loader.h"
 #include "session/decoders.h"
+#include "session/shards.h"
 #include "util/numbers.h"
 
 #include <pthread.h>
@@ -70,6 +71,7 @@ struct auxflow_session {
 	struct pipeline pipeline;
 	struct progress progress;
 	struct error_counts error_counts;
+	struct shards shards;
 
 	struct auxflow_module **modules; /* those that the host asked for */
 	size_t module_count;
@@ -181,6 +183,8 @@ int session_emit_shown_error(struct auxflow_session *session,
 			     const struct auxflow_trace_error *trace_error,
 			     struct auxflow_error *error);
 void progress_begin(struct auxflow_session *session);
+/* The count of trace bytes at which @shard begins, for one after the first. */
+uint64_t progress_cut(const struct auxflow_session *session, uint32_t shard);
 int session_emit_sample(struct auxflow_session *session, const struct auxflow_record *record,
 			struct auxflow_error *error);
 

@@ -58,7 +58,10 @@ static int create(struct auxflow_session *session, struct plugin *plugin,
 		.earlier = earlier_self(session->options.earlier, plugin),
 	};
 
-	return plugin_create(plugin, &setup, error);
+	int result = plugin_create(plugin, &setup, error);
+
+	shards_claim(session, plugin);
+	return result;
 }
 
 int plugins_open(struct auxflow_session *session, struct auxflow_error *error)
@@ -291,7 +294,7 @@ int plugins_start(struct auxflow_session *session, const struct auxflow_record *
 		return -1;
 	session->skip = session->options.itrace->skip;
 	progress_begin(session);
-	return 0;
+	return shards_start(session, error);
 }
 
 bool auxflow_record_is_switch(const struct auxflow_record *record, struct auxflow_switch *change)
@@ -440,7 +443,8 @@ int plugins_flush(struct auxflow_session *session, struct auxflow_error *error)
 		return -1;
 	if (session_drain(session, blank(error)))
 		return -1;
-	for (size_t i = 0; i < session->synthesizer_count; i++) {
+	for (size_t i = 0; auxflow_is_writing_report(session) && i < session->synthesizer_count;
+	     i++) {
 		const struct plugin *plugin = &session->synthesizers[i];
 
 		session->has_published &= !plugin->ops.flush;

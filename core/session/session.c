@@ -95,6 +95,7 @@ void auxflow_session_destroy(struct auxflow_session *session)
 	pool_destroy(session->pool);
 	edge_pool_put(session->edges);
 	error_counts_free(&session->error_counts);
+	shards_free(&session->shards);
 	if (session->machines)
 		machines_destroy(session->machines);
 	if (session->images)
@@ -193,7 +194,10 @@ static int take_record(struct auxflow_session *session, const struct auxflow_rec
 		       struct auxflow_error *error)
 {
 	struct auxflow_aux_data *unwanted = &session->unwanted_aux;
+	int replayed = shards_take_record(session, record, error);
 
+	if (replayed)
+		return replayed < 0 ? -1 : 0;
 	if (may_change_events(record->type) && session_drain(session, error))
 		return -1;
 	if (record->type < AUXFLOW_RECORD_ATTR && !record->repeated &&
@@ -276,7 +280,7 @@ int auxflow_session_run(struct auxflow_session *session, struct auxflow_error *e
 	while (!result && read_record(session, &record))
 		result = take_record(session, &record, error);
 	if (!result || session->finished)
-		result = plugins_flush(session, error);
+		result = shards_end_records(session, error) ? -1 : plugins_flush(session, error);
 	result |= session_drain(session, result ? &later : error);
 	if (result && !error->message[0])
 		auxflow_fail(error, "the decoder or the sink failed without saying why");

@@ -1,5 +1,6 @@
 /* Branch samples: --itrace=b, or only calls and returns with c and r. */
 #include <auxflow/ipc.h>
+#include <auxflow/shards.h>
 #include <stdlib.h>
 
 /* Steps often come from another CPU's cache. */
@@ -23,6 +24,12 @@ static uint32_t filter_of(const struct auxflow_itrace *itrace)
 static void destroy(void *self)
 {
 	free(((struct branches *)self)->ipc_by_queue);
+}
+
+static void checkpoint(void *self, struct auxflow_archive *archive)
+{
+	auxflow_archive_by_queue(archive, ((struct branches *)self)->ipc_by_queue,
+				 sizeof(struct auxflow_ipc_counts));
 }
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
@@ -51,7 +58,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	setup->any_worker = !ipc;
 	if (!ipc && !branches->filter)
 		setup->every_branch = branches->event;
-	return 1;
+	return auxflow_shards_keep(setup->session, *self, checkpoint, error) ? -1 : 1;
 }
 
 static bool is_wanted(uint32_t filter, const struct auxflow_step *step)

@@ -1,5 +1,6 @@
 /* Samples at the end of each period: instructions with --itrace=i, and cycles with y. */
 #include <auxflow/ipc.h>
+#include <auxflow/shards.h>
 #include <stdlib.h>
 
 /* What has run since a queue's last samples. */
@@ -46,6 +47,11 @@ static void destroy(void *self)
 	free(((struct sampler *)self)->queues);
 }
 
+static void checkpoint(void *self, struct auxflow_archive *archive)
+{
+	auxflow_archive_by_queue(archive, ((struct sampler *)self)->queues, sizeof(struct queue));
+}
+
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	const struct auxflow_itrace *itrace = setup->itrace;
@@ -70,7 +76,9 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	setup->any_worker = true;
 	sampler->quick = itrace->quick;
 	sampler->queues = calloc(AUXFLOW_MAX_QUEUES, sizeof(*sampler->queues));
-	return sampler->queues ? 1 : auxflow_out_of_memory(error);
+	if (!sampler->queues)
+		return auxflow_out_of_memory(error);
+	return auxflow_shards_keep(setup->session, *self, checkpoint, error) ? -1 : 1;
 }
 
 static void sample_step(const struct sampler *sampler, struct queue *queue,

@@ -1,6 +1,7 @@
 /* PEBS records inside the trace (--itrace=o) become samples of the events that asked for them. */
 #include "values.h"
 
+#include <auxflow/shards.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -46,7 +47,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	pebs->stacks_from_trace = setup->itrace->last_branches;
 	setup->needs->kinds |= AUXFLOW_STEP_PEBS;
 	setup->record_types = UINT64_C(1) << PERF_RECORD_AUX_OUTPUT_HW_ID;
-	return 1;
+	/* Its state comes from the records alone. */
+	return auxflow_shards_keep(setup->session, NULL, NULL, error) ? -1 : 1;
 }
 
 static int process_event(void *self, const struct auxflow_record *record,

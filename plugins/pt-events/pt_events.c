@@ -1,6 +1,7 @@
 /* What the processor reports: power and PSB (--itrace=p), events and the interrupt flag (I). */
 #include "layouts.h"
 
+#include <auxflow/shards.h>
 #include <stdlib.h>
 
 #define POWER_KINDS                                                                                \
@@ -18,7 +19,7 @@ struct events {
 	const struct auxflow_trace *trace;
 	const struct auxflow_event *declared[LAYOUT_COUNT];
 	uint32_t kinds;
-	uint32_t *held;	   /* with --itrace=s: each queue's held CBR payload, or 0 */
+	uint64_t *held;	   /* with --itrace=s: each queue's held CBR payload, or 0 */
 	size_t held_count; /* of those that are not 0 */
 };
 
@@ -73,6 +74,14 @@ static int declare_all(struct events *events, struct auxflow_session *session,
 	return 0;
 }
 
+static void checkpoint(void *self, struct auxflow_archive *archive)
+{
+	struct events *events = self;
+
+	auxflow_archive_by_queue(archive, events->held, sizeof(*events->held));
+	AUXFLOW_ARCHIVE(archive, events->held_count);
+}
+
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	uint32_t kinds = setup->trace->kinds & ((setup->itrace->power ? POWER_KINDS : 0) |
@@ -95,7 +104,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	if (holds && setup->itrace->quick)
 		setup->needs->kinds |= AUXFLOW_STEP_INSTRUCTION;
 	setup->any_worker = !holds;
-	return 1;
+	return auxflow_shards_keep(setup->session, *self, checkpoint, error) ? -1 : 1;
 }
 
 static int add(const struct events *events, enum auxflow_pt_sample which, const struct place *place,
@@ -121,7 +130,7 @@ static int add_frequency(struct events *events, const struct place *place, bool 
 
 	if (!events->held)
 		return changed ? add(events, AUXFLOW_PT_SAMPLE_CBR, place, place->run->detail) : 0;
-	detail.frequency = changed ? place->run->detail->frequency : events->held[queue];
+	detail.frequency = changed ? place->run->detail->frequency : (uint32_t)events->held[queue];
 	if (place->out->skip && *place->out->skip > CBR_SKIP_MARGIN) {
 		hold_frequency(events, queue, detail.frequency);
 		return 0;

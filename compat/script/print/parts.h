@@ -10,6 +10,7 @@
 #include "sample/sample.h"
 #include "script/print/format.h"
 #include "script/print/printer.h"
+#include <auxflow/shards.h>
 
 static inline bool line_shows(const struct line *line, uint64_t fields)
 {
@@ -82,6 +83,7 @@ void put_source_line(const struct line *line, const struct auxflow_location *pla
 void put_source_code(const struct line *line, const struct auxflow_location *place);
 struct source_code *source_code_create(void);
 void source_code_destroy(struct source_code *source_code);
+void source_code_checkpoint(struct source_code *source_code, struct auxflow_archive *archive);
 
 /* values.c */
 part_printer print_tracepoint, print_weights, print_cgroup, print_registers, print_bpf_output,

@@ -26,6 +26,27 @@ void source_code_destroy(struct source_code *source_code)
 	free(source_code);
 }
 
+static void archive_shown(void *arena, struct auxflow_archive *archive,
+			  struct auxflow_table_slot *slot)
+{
+	if (!slot->value)
+		slot->value = auxflow_arena_alloc(arena, sizeof(struct auxflow_source_frame));
+
+	struct auxflow_source_frame *shown = auxflow_archive_need(archive, slot->value);
+
+	if (!shown)
+		return;
+	AUXFLOW_ARCHIVE(archive, slot->key);
+	AUXFLOW_ARCHIVE(archive, shown->line);
+	shown->file = auxflow_archive_string(archive, shown->file);
+}
+
+void source_code_checkpoint(struct source_code *source_code, struct auxflow_archive *archive)
+{
+	auxflow_archive_table(archive, &source_code->shown, archive_shown, &source_code->arena);
+	source_lines_checkpoint(&source_code->lines, archive);
+}
+
 bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
 			     uint32_t most_failures)
 {

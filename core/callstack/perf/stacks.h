@@ -6,7 +6,7 @@
 #ifndef CALLSTACK_PERF_STACKS_H
 #define CALLSTACK_PERF_STACKS_H
 
-#include <auxflow/plugin.h>
+#include <auxflow/shards.h>
 
 struct call_stack_options {
 	const struct auxflow_itrace *itrace;
@@ -35,6 +35,7 @@ bool call_stacks_need_order(const struct call_stack_options *options);
 
 struct call_stacks *call_stacks_create(const struct call_stack_options *options);
 void call_stacks_destroy(struct call_stacks *stacks);
+void call_stacks_checkpoint(struct call_stacks *stacks, struct auxflow_archive *archive);
 
 /* How many threads have a stack. */
 size_t call_stacks_count(const struct call_stacks *stacks);

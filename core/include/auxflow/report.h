@@ -7,7 +7,7 @@
 #define AUXFLOW_REPORT_H
 
 #include <auxflow/output.h>
-#include <auxflow/plugin.h>
+#include <auxflow/shards.h>
 
 struct auxflow_report {
 	/* Append to this. A failure to do so is reported when it is written. */
@@ -22,7 +22,9 @@ static inline int auxflow_report_open(struct auxflow_report *report,
 				      struct auxflow_error *error)
 {
 	report->session = setup->session;
-	return auxflow_output_open(&report->output, path, 0, error);
+	return auxflow_output_open(&report->output,
+				   auxflow_is_writing_report(setup->session) ? path : "/dev/null",
+				   0, error);
 }
 
 /* Call it now and then, so that a long report is not kept in memory. */

@@ -1,0 +1,24 @@
+#include "script/checkpoint.h"
+
+#include "script/print/parts.h"
+
+static void checkpoint(void *self, struct auxflow_archive *archive)
+{
+	struct script_sink *sink = self;
+	struct selector *selector = &sink->selector;
+
+	AUXFLOW_ARCHIVE(archive, selector->switched_off);
+	AUXFLOW_ARCHIVE(archive, selector->time_base);
+	AUXFLOW_ARCHIVE(archive, selector->last_time);
+	AUXFLOW_ARCHIVE(archive, selector->misorder);
+	AUXFLOW_ARCHIVE(archive, selector->call_width);
+	AUXFLOW_ARCHIVE(archive, selector->data_source_width);
+	if (sink->source_code)
+		source_code_checkpoint(sink->source_code, archive);
+}
+
+int script_sink_join_shards(struct script_sink *sink, struct auxflow_session *session,
+			    struct auxflow_error *error)
+{
+	return auxflow_shards_keep(session, sink, checkpoint, error);
+}
