@@ -23,6 +23,7 @@ class Run:
     peak_mib: float
     succeeded: bool
     errors: str
+    cpu_seconds: float
 
 
 def run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
@@ -35,7 +36,8 @@ def run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1024, not status, errors.read())
+        return Run(seconds, usage.ru_maxrss / 1024, not status, errors.read(),
+                   usage.ru_utime + usage.ru_stime)
 
 
 def good_run(command: list[str], folder: Path, environment: dict[str, str]) -> Run:
@@ -85,6 +87,11 @@ class Bench:
     def auxflow(self, recording: Recording, job: str, threads: int, **variables: str) -> Run:
         return best_run(self.auxflow_command(recording, job), recording.folder,
                         {**self.environment, "AUXFLOW_JOBS": str(threads), **variables})
+
+    def cpu_seconds(self, recording: Recording, command: list[str]) -> float:
+        """The least user and system time of some runs, on all threads together."""
+        return min(good_run(command, recording.folder, self.environment).cpu_seconds
+                   for _ in range(TRIES))
 
     def auxflow_in_turn(self, recording: Recording, jobs: list[str], threads: int) -> list[Run]:
         """The best run of each job. They alternate, so that a busy moment slows them all."""

@@ -113,6 +113,22 @@ def serial(bench: Bench) -> None:
 
 
 @section
+def shards(bench: Bench) -> None:
+    """The CPU time of the last of 8 shards, from its checkpoint, against that of the whole run"""
+    for job in CALLS, "flamegraph --folded":
+        print(f"  {job}")
+        row("", "whole s", "writing s", "file KiB", "shard 8 s", "share")
+        for recording in bench.workloads.long():
+            whole, writing, last = (
+                bench.cpu_seconds(recording, bench.auxflow_command(recording, f"{job} {more}"))
+                for more in ("", "--write-checkpoints checkpoints --shards 8",
+                             "--checkpoints checkpoints --shard 8/8"))
+            size = (recording.folder / "checkpoints").stat().st_size
+            row(recording.name, f"{whole:.3f}", f"{writing:.3f}", f"{size / 1024:.0f}",
+                f"{last:.3f}", f"{last / whole:.1%}")
+
+
+@section
 def dlfilter(bench: Bench) -> None:
     """A dlfilter that resolves both ends of each branch, with the fields of a timeline"""
     bench.compare(bench.workloads.usual(),
