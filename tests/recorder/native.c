@@ -7,6 +7,7 @@
 #include "recorder/capture.h"
 #include "recorder/must.h"
 #include "recorder/observer.h"
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -161,13 +162,31 @@ static void end_block(struct task *task, uint64_t end)
 	task->running = NULL;
 }
 
-static void note_exec(struct task *task)
+/*
+ * A recording should not depend on the running kernel's code. The stack of a new program holds
+ * argc, the arguments, the environment, and then the pairs that tell it where its vDSO is.
+ */
+static void hide_vdso(pid_t tid, uint64_t stack)
+{
+	long word = ptrace(PTRACE_PEEKDATA, tid, stack, NULL);
+
+	for (stack += (word + 2) * sizeof(word); ptrace(PTRACE_PEEKDATA, tid, stack, NULL) > 0;)
+		stack += sizeof(word);
+	for (stack += sizeof(word); (word = ptrace(PTRACE_PEEKDATA, tid, stack, NULL)) > 0;
+	     stack += 2 * sizeof(word)) {
+		if (word == AT_SYSINFO_EHDR)
+			ptrace(PTRACE_POKEDATA, tid, stack, (long)AT_IGNORE);
+	}
+}
+
+static void note_exec(struct task *task, uint64_t stack)
 {
 	char link[64], path[PATH_MAX];
 
 	snprintf(link, sizeof(link), "/proc/%d/exe", task->tid);
 	if (!realpath(link, path))
 		err(EXIT_FAILURE, "%s", link);
+	hide_vdso(task->tid, stack);
 	observer_exec(&task->process->observer, &task->cursor, path);
 	auxflow_table_free(&task->process->blocks, NULL);
 }
@@ -236,11 +255,11 @@ static long handle_stop(struct watcher *watcher, pid_t tid, int status)
 		task = add_task(watcher, tid);
 		if (watcher->tasks.count == 1) {
 			ptrace(PTRACE_SETOPTIONS, tid, NULL, (long)OPTIONS);
-			note_exec(task);
+			note_exec(task, registers.rsp);
 		}
 		begin_block(task, registers.rip);
 	} else if (event == PTRACE_EVENT_EXEC) {
-		note_exec(task);
+		note_exec(task, registers.rsp);
 	} else if (signal == SYSTEM_CALL_STOP) {
 		note_system_call(task, &registers);
 	} else if (!event) {
