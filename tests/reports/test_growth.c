@@ -105,7 +105,7 @@ START_TEST(very_many_functions_of_one_name_get_labels)
 					      "f (library, 0x" };
 	struct fixture *fixture = fixture_open(NULL, (struct auxflow_image_options){ 0 });
 	struct auxflow_calls *calls = calloc(1, sizeof(*calls));
-	struct functions *functions = &calls->tracker.functions;
+	struct functions *functions = functions_create(NULL);
 	size_t wrong = 0;
 
 	for (uint64_t i = 0; i < 3; i++)
@@ -115,18 +115,18 @@ START_TEST(very_many_functions_of_one_name_get_labels)
 
 	const struct auxflow_space *space = task_of(fixture, FIXTURE_PID)->space;
 
-	functions->count = NAMESAKES;
-	functions->items = calloc(NAMESAKES, sizeof(*functions->items));
-	functions->items[FUNCTION_NONE].name = "";
-	for (uint32_t i = 1; i < NAMESAKES; i++) {
+	calls->edges = edges_create(functions, NULL);
+	calls->tracker.functions = functions;
+	for (uint32_t i = FUNCTION_GAP + 1; i < NAMESAKES; i++) {
 		const struct auxflow_map *map = auxflow_space_find(space, (i % 3 + 1) << 20);
 
-		functions->items[i] = (struct function){
-			.public.image = map->image, .map = map, .start = i, .name = "f"
-		};
+		functions_add(functions,
+			      &(struct function){
+				      .public = { .image = map->image, .map = map, .offset = i },
+				      .name = "f" });
 	}
-	calls->finished = true;
-	for (uint32_t i = 1; i < NAMESAKES; i++)
+	functions->all_count = true;
+	for (uint32_t i = FUNCTION_GAP + 1; i < NAMESAKES; i++)
 		wrong += strncmp(auxflow_calls_label(calls, i), starts[i % 3],
 				 strlen(starts[i % 3])) != 0;
 	ck_assert_uint_eq(wrong, 0);

@@ -206,7 +206,7 @@ static void take_stack(struct tracker *tracker, struct stack *stack, struct susp
 			.start = outermost->starts[each->level],
 			.function = each->frame.function,
 			.kind = AUXFLOW_MOVE_SPAN,
-			.flags = tracker->functions.items[each->frame.function].flags,
+			.flags = functions_get(tracker->functions, each->frame.function)->flags,
 		};
 
 		if (move.start && move.start <= move.time)
@@ -227,6 +227,7 @@ static void close_on(struct tracker *tracker, struct stack *stack, const struct 
 	uint32_t last = common_callers(found, above, functions);
 
 	stack_leave_all(tracker, stack);
+	stack->detail.address = 0;
 	for (uint32_t level = above + 1; level <= last; level++)
 		stack_infer(tracker, stack, functions[level]);
 	stack_close(tracker, stack);
@@ -345,8 +346,12 @@ static void move_to(struct tracker *tracker, struct stack *stack, struct suspend
 		return;
 	}
 	for (; level < caller->level; level++) {
+		const struct saved_frame *frame = &frame_at(caller, level + 1)->frame;
+
 		resumed->ends[level] = stack->now;
-		stack_infer(tracker, stack, frame_at(caller, level + 1)->frame.function);
+		stack->detail.address =
+			frame->has_jumped ? 0 : frame->address - (frame->address != 0);
+		stack_infer(tracker, stack, frame->function);
 	}
 	stack_top(stack)->notes = caller->frame.has_set_jump ? FRAME_SET_JUMP : 0;
 	resumed->place = caller;

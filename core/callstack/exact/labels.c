@@ -1,11 +1,13 @@
 /* The names of functions, and the labels that tell those of one name apart. */
 #include "callstack/exact/threads.h"
+#include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/image.h"
 
 #include <auxflow/source.h>
 #include <inttypes.h>
 #include <private/image.h>
+#include <private/machines.h>
 #include <stdlib.h>
 
 /* More functions of one name in one image are instances of a template, and share their file. */
@@ -16,52 +18,68 @@ enum grouping {
 	BY_NAME,
 	BY_SHORT_NAME, /* of their images, on one machine */
 	BY_FULL_NAME,  /* likewise */
-	BY_PATH,       /* on any machine */
 	BY_IMAGE,
 	GROUPINGS
 };
 
 /* Keeping these up to date lets a label cost the same however many functions have its name. */
 struct group {
-	uint32_t first, last, count;
-	uint32_t first_other; /* the first on another machine for BY_NAME, or else in another image
-			       */
+	uint32_t first, last;
+	bool is_mixed; /* some are on another machine for BY_NAME, or else in another image */
 };
 
 /* A function that is being labelled. */
 struct namesakes {
 	struct functions *functions;
 	struct function *own;
-	uint32_t end; /* the functions from this one on do not count */
 };
 
 /* Returns something that may tell a function from its namesakes, or NULL. */
 typedef const char *describer(struct functions *functions, struct function *function);
 
+/* Returns a name to be freed, or NULL if the symbol's own will do. */
+static char *better_name(const struct function *function)
+{
+	const struct symbol *symbol = (const struct symbol *)function->public.symbol;
+	const char *stored = symbol ? symbol->stored_name : function->linked_name;
+	enum demangling style =
+		symbol ? symbol->table->demangling : image_demangling(function->public.image);
+
+	if ((symbol && symbol->is_stub) || style == DEMANGLE_NOTHING)
+		return NULL;
+
+	char *rust = demangle_rust(stored);
+
+	return rust || symbol ? rust : demangle_symbol(stored, style);
+}
+
 static const char *name_of(struct functions *functions, struct function *function)
 {
 	const struct symbol *symbol = (const struct symbol *)function->public.symbol;
+	const char *name = function->name, *none = NULL;
 
-	if (function->name)
-		return function->name;
+	if (name)
+		return name;
 
-	char *rust = symbol->is_stub || symbol->table->demangling == DEMANGLE_NOTHING
-			     ? NULL
-			     : demangle_rust(symbol->stored_name);
+	char *better = better_name(function);
 
-	function->name = rust ? auxflow_arena_string(&functions->names, rust) : NULL;
-	free(rust);
-	if (!function->name)
-		function->name =
-			symbol->alias ? symbol->alias : auxflow_symbol_name(&symbol->range);
+	if (better) {
+		pthread_mutex_lock(&functions->lock);
+		name = auxflow_arena_string(&functions->arena, better);
+		pthread_mutex_unlock(&functions->lock);
+		free(better);
+	}
+	if (!name && !symbol)
+		name = function->linked_name;
+	else if (!name)
+		name = symbol->alias ? symbol->alias : auxflow_symbol_name(&symbol->range);
+	atomic_compare_exchange_strong(&function->name, &none, name);
 	return function->name;
 }
 
 const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function)
 {
-	struct functions *functions = (struct functions *)&calls->tracker.functions;
-
-	return name_of(functions, &functions->items[function]);
+	return name_of(calls->tracker.functions, functions_get(calls->tracker.functions, function));
 }
 
 static const char *short_name(const struct function *function)
@@ -76,7 +94,11 @@ static const char *full_name(const struct function *function)
 
 static const char *source_path(struct functions *functions, struct function *function)
 {
-	struct auxflow_source_frames lines = auxflow_source_frames(function->map, function->start);
+	if (function->public.is_inlined)
+		return function->public.file;
+
+	struct auxflow_source_frames lines =
+		auxflow_source_frames(function->public.map, function->public.offset);
 
 	return lines.count ? lines.frames[lines.count - 1].file : NULL;
 }
@@ -98,7 +120,7 @@ static bool read_listed_sources(struct functions *functions, struct auxflow_imag
 		uint64_t key = auxflow_hash((uintptr_t)image, entry.st_value);
 
 		if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
-			failed = !(file = auxflow_arena_string(&functions->names, name));
+			failed = !(file = auxflow_arena_string(&functions->labels, name));
 		else if (file && entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC) &&
 			 !auxflow_table_get(sources, key))
 			failed = auxflow_table_put(sources, key, file);
@@ -111,7 +133,7 @@ static bool read_listed_sources(struct functions *functions, struct auxflow_imag
 static const char *listed_source(struct functions *functions, const struct function *function)
 {
 	struct auxflow_image *image = function->public.image;
-	uint64_t address = auxflow_source_address(function->map, function->start);
+	uint64_t address = auxflow_source_address(function->public.map, function->public.offset);
 
 	if (!auxflow_table_get(&functions->listed_sources, (uintptr_t)image) &&
 	    !read_listed_sources(functions, image))
@@ -124,14 +146,14 @@ static const char *source_file(struct functions *functions, struct function *fun
 {
 	const struct auxflow_symbol *symbol = function->public.symbol;
 
-	if (function->file || !symbol)
+	if (function->file || (!symbol && !function->public.is_inlined))
 		return function->file;
 
 	const char *path = source_path(functions, function);
 
-	if (!path && symbol->binding == STB_LOCAL)
+	if (!path && symbol && symbol->binding == STB_LOCAL)
 		path = listed_source(functions, function);
-	if (!path)
+	if (!path && symbol)
 		path = auxflow_symbol_module(symbol);
 	function->file = !path ? "" : strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 	return function->file;
@@ -153,9 +175,8 @@ static uint64_t group_key(const struct function *function, enum grouping by)
 
 	const char *name = by == BY_SHORT_NAME ? short_name(function) : full_name(function);
 
-	if (by != BY_PATH)
-		key = auxflow_hash(key, (uint32_t)machine_of(function));
-	return auxflow_hash_bytes(key, name, strlen(name));
+	return auxflow_hash_bytes(auxflow_hash(key, (uint32_t)machine_of(function)), name,
+				  strlen(name));
 }
 
 static bool differ(const struct function *a, const struct function *b, enum grouping by)
@@ -165,26 +186,22 @@ static bool differ(const struct function *a, const struct function *b, enum grou
 
 static bool join_groups(struct functions *functions, uint32_t number)
 {
-	struct function *items = functions->items, *function = &items[number];
-	uint32_t counts[GROUPINGS];
+	struct function *function = functions_get(functions, number);
 
 	for (enum grouping by = BY_NAME; by < GROUPINGS; by++) {
 		struct group *group =
 			auxflow_table_entry(&functions->groups, group_key(function, by),
-					    &functions->names, sizeof(*group));
+					    &functions->labels, sizeof(*group));
 
 		if (!group)
 			return false;
-		if (!group->count)
+		if (!group->first)
 			group->first = number;
 		else if (by == BY_IMAGE)
-			items[group->last].next_in_image = number;
-		if (!group->first_other && differ(function, &items[group->first], by))
-			group->first_other = number;
+			functions_get(functions, group->last)->next_in_image = number;
+		group->is_mixed |= differ(function, functions_get(functions, group->first), by);
 		group->last = number;
-		counts[by] = ++group->count;
 	}
-	function->path_rank = 1 + counts[BY_PATH] - counts[BY_IMAGE];
 	return true;
 }
 
@@ -195,18 +212,28 @@ static const struct group *group_of(const struct functions *functions,
 	return auxflow_table_get(&functions->groups, group_key(function, by));
 }
 
-/* Links the next function to the first one of its name. False if out of memory. */
-static bool link_next(struct functions *functions)
+/* Reports mark inlined functions, so only another such one needs telling apart. */
+static bool is_namesake(struct functions *functions, struct function *a, struct function *b)
 {
-	uint32_t number = functions->linked++;
-	struct function *function = &functions->items[number];
+	return a->public.is_inlined == b->public.is_inlined &&
+	       !strcmp(name_of(functions, a), name_of(functions, b));
+}
+
+/* Links the function to the first one of its name, unless it is. False if out of memory. */
+static bool link_function(struct functions *functions, uint32_t number)
+{
+	struct function *function = functions_get(functions, number);
+
+	if (function->first_namesake || !number)
+		return true;
+
 	const char *name = name_of(functions, function);
 	uint64_t key = auxflow_hash_bytes(0, name, strlen(name));
 	uint32_t *first;
 
-	while ((first = auxflow_table_entry(&functions->by_label, key++, &functions->names,
+	while ((first = auxflow_table_entry(&functions->by_label, key++, &functions->labels,
 					    sizeof(*first))) &&
-	       *first && strcmp(name_of(functions, &functions->items[*first]), name) != 0)
+	       *first && !is_namesake(functions, functions_get(functions, *first), function))
 		;
 	if (!first)
 		return false;
@@ -216,25 +243,25 @@ static bool link_next(struct functions *functions)
 		join_groups(functions, number));
 }
 
-/* Whether a function that counts is in the same group, but differs from this one. */
+/* Whether some function is in the same group, but differs from this one. */
 static bool group_is_mixed(const struct namesakes *namesakes, enum grouping by)
 {
-	const struct group *group = group_of(namesakes->functions, namesakes->own, by);
-
-	return group->first_other && group->first_other < namesakes->end;
+	return group_of(namesakes->functions, namesakes->own, by)->is_mixed;
 }
 
 /* Lists the namesakes in the function's own image, up to MOST_FILES, and returns their number. */
 static size_t list_in_image(const struct namesakes *namesakes, struct function **others)
 {
-	struct function *items = namesakes->functions->items;
 	uint32_t number = group_of(namesakes->functions, namesakes->own, BY_IMAGE)->first;
 	size_t count = 0;
 
-	for (; number && number < namesakes->end && count < MOST_FILES;
-	     number = items[number].next_in_image)
-		if (&items[number] != namesakes->own)
-			others[count++] = &items[number];
+	while (number && count < MOST_FILES) {
+		struct function *function = functions_get(namesakes->functions, number);
+
+		if (function != namesakes->own)
+			others[count++] = function;
+		number = function->next_in_image;
+	}
 	return count;
 }
 
@@ -255,7 +282,18 @@ static const char *distinction(const struct namesakes *namesakes, describer *des
 	return own;
 }
 
-/* Two images have one path if the file was replaced while the trace ran. */
+/* Two images have one path if the file was replaced while the trace ran. They count from 1. */
+static uint32_t path_rank(const struct function *function)
+{
+	struct auxflow_image *own = function->public.image, *image = NULL;
+	uint32_t rank = 1;
+
+	while (own && (image = auxflow_images_next(own->store, image)) && image != own)
+		rank += auxflow_image_machine_pid(image) == machine_of(function) &&
+			!strcmp(auxflow_image_name(image), full_name(function));
+	return rank;
+}
+
 static void add_image(struct auxflow_text *text, const struct namesakes *namesakes)
 {
 	const struct function *own = namesakes->own;
@@ -265,7 +303,7 @@ static void add_image(struct auxflow_text *text, const struct namesakes *namesak
 	else if (*full_name(own) && !group_is_mixed(namesakes, BY_FULL_NAME))
 		auxflow_text_string(text, full_name(own));
 	else
-		auxflow_text_printf(text, "%s #%" PRIu32, full_name(own), own->path_rank);
+		auxflow_text_printf(text, "%s #%" PRIu32, full_name(own), path_rank(own));
 }
 
 static void add_place(struct auxflow_text *text, const struct namesakes *namesakes)
@@ -281,11 +319,14 @@ static void add_place(struct auxflow_text *text, const struct namesakes *namesak
 		file = distinction(namesakes, source_path, others, count);
 	if (file)
 		auxflow_text_printf(text, ", %s", file);
+	else if (own->public.is_inlined)
+		auxflow_text_printf(text, ", %s:%" PRIu32, own->public.file, own->public.line);
 	else
-		auxflow_text_printf(text, ", %#" PRIx64,
-				    own->public.in_kernel
-					    ? auxflow_map_address(own->map, own->start)
-					    : auxflow_source_address(own->map, own->start));
+		auxflow_text_printf(
+			text, ", %#" PRIx64,
+			own->public.in_kernel
+				? auxflow_map_address(own->public.map, own->public.offset)
+				: auxflow_source_address(own->public.map, own->public.offset));
 }
 
 static const char *make_label(const struct namesakes *namesakes)
@@ -300,29 +341,62 @@ static const char *make_label(const struct namesakes *namesakes)
 	auxflow_text_append(&text, ")", 2);
 
 	const char *label =
-		text.failed ? NULL : auxflow_arena_string(&namesakes->functions->names, text.data);
+		text.failed ? NULL : auxflow_arena_string(&namesakes->functions->labels, text.data);
 
 	auxflow_text_free(&text);
 	return label;
 }
 
+static const char *label_of(struct functions *functions, uint32_t number)
+{
+	struct function *own = functions_get(functions, number);
+
+	while (functions->all_count && functions->linked < functions->count)
+		functions->labels_failed |= !link_function(functions, functions->linked++);
+	functions->labels_failed |= !link_function(functions, number);
+	if (functions->labels_failed)
+		return NULL;
+	return own->public.map && group_of(functions, own, BY_NAME)
+		       ? make_label(&(struct namesakes){ functions, own })
+		       : own->name;
+}
+
 const char *auxflow_calls_label(struct auxflow_calls *calls, uint32_t function)
 {
-	struct functions *functions = &calls->tracker.functions;
-	struct function *own = &functions->items[function];
-	uint32_t end = calls->finished ? (uint32_t)functions->count : function + 1;
+	struct functions *functions = calls->tracker.functions;
+	struct function *own = functions_get(functions, function);
 
 	if (own->label)
 		return own->label;
-	while (functions->linked < end && !functions->labels_failed)
-		functions->labels_failed = !link_next(functions);
-	if (functions->labels_failed)
-		return NULL;
-
-	struct namesakes namesakes = { functions, own, end };
-	bool is_shared = own->first_namesake != function ||
-			 (calls->finished && group_of(functions, own, BY_NAME));
-
-	own->label = own->map && is_shared ? make_label(&namesakes) : own->name;
+	pthread_mutex_lock(&functions->label_lock);
+	if (!own->label)
+		own->label = label_of(functions, function);
+	pthread_mutex_unlock(&functions->label_lock);
 	return own->label;
+}
+
+static int order_of(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+int auxflow_calls_compare(const struct auxflow_calls *calls, uint32_t one, uint32_t other)
+{
+	const struct function *a = functions_get(calls->tracker.functions, one);
+	const struct function *b = functions_get(calls->tracker.functions, other);
+	int order = strcmp(auxflow_calls_name(calls, one), auxflow_calls_name(calls, other));
+
+	if (order || !a->public.image || !b->public.image)
+		return order ? order : order_of(!b->public.image, !a->public.image);
+	if ((order = strcmp(full_name(a), full_name(b))) ||
+	    (order = order_of((uint32_t)machine_of(a) + 1U, (uint32_t)machine_of(b) + 1U)))
+		return order;
+	if (a->public.image != b->public.image)
+		return order_of(a->public.image->hash, b->public.image->hash);
+	if (!a->public.is_inlined || !b->public.is_inlined)
+		return order_of(a->public.offset, b->public.offset);
+	if ((order = strcmp(a->public.file, b->public.file)) ||
+	    (order = order_of(a->public.line, b->public.line)))
+		return order;
+	return strcmp(a->linked_name, b->linked_name);
 }

@@ -18,6 +18,7 @@ enum role role_by_name(const char *name)
 		{ "__llvm_retpoline_*", ROLE_STUB },
 		{ "__SCT__*", ROLE_STUB },
 		{ ".plt*", ROLE_STUB },
+		{ "_dl_runtime_resolve*", ROLE_RESOLVER },
 		{ "*setjmp", ROLE_SETJMP },
 		{ "*longjmp*", ROLE_LONGJMP },
 		{ "_Unwind_R*", ROLE_LONGJMP },

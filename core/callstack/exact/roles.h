@@ -10,7 +10,7 @@
 enum role {
 	ROLE_PLAIN,
 	ROLE_STUB,     /* a PLT entry, a retpoline, a return thunk, or a cold part without a name */
-	ROLE_RESOLVER, /* the dynamic loader binds a PLT entry, and jumps to its function */
+	ROLE_RESOLVER, /* the dynamic loader's; without symbols, only FRAME_RESOLVER tells */
 	ROLE_SETJMP,
 	ROLE_LONGJMP, /* also the unwinder's functions that jump to a handler */
 	ROLE_SWITCH,  /* it ends on the stack of another coroutine */

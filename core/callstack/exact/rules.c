@@ -4,6 +4,12 @@
  */
 #include "callstack/exact/rules.h"
 
+HOT void note_resolver(const struct transition *transition)
+{
+	if (transition->info->traits & TO_RESOLVER && !transition->stack->excess)
+		stack_top(transition->stack)->notes |= FRAME_RESOLVER;
+}
+
 HOT void call(const struct transition *transition, uint64_t return_address)
 {
 	struct frame *top = stack_top(transition->stack);
@@ -31,8 +37,11 @@ HOT bool completes_call(const struct transition *transition)
 	if (!return_address || !(transition->info->traits & FROM_STUB))
 		return false;
 	top->stub_return = 0;
-	if (return_address != transition->edge->to)
-		call(transition, return_address);
+	if (return_address == transition->edge->to)
+		return true;
+	transition->stack->detail.address = return_address - 1;
+	call(transition, return_address);
+	note_resolver(transition);
 	return true;
 }
 
@@ -40,7 +49,8 @@ HOT bool completes_call(const struct transition *transition)
 static void tail_call(const struct transition *transition)
 {
 	struct stack *stack = transition->stack;
-	bool is_bound = function_in(transition, stack->depth)->role == ROLE_RESOLVER;
+	bool is_bound = stack_top(stack)->notes & FRAME_RESOLVER ||
+			function_in(transition, stack->depth)->role == ROLE_RESOLVER;
 
 	if (is_bound && stack_top(stack)->notes & FRAME_TAIL) {
 		stack_unwind(transition->tracker, stack, stack->depth - 1);
@@ -52,6 +62,7 @@ static void tail_call(const struct transition *transition)
 	else
 		stack_tail_call(transition->tracker, stack, transition->info->to,
 				AUXFLOW_MOVE_CALLED);
+	note_resolver(transition);
 }
 
 static void jump(const struct transition *transition)
@@ -92,12 +103,22 @@ static bool leaves_context(const struct transition *transition, const struct fra
 	} else if (called->return_address &&
 		   function_of(transition, info->from)->role == ROLE_PLAIN &&
 		   code_switches_stacks(user_space(transition), transition->edge->from)) {
-		functions_set_role(&transition->tracker->functions, info->from, ROLE_SWITCH);
+		edges_learn_switch(transition->tracker->edges.shared, info->from);
+		edge_cache_refresh(&transition->tracker->edges);
 		follow_switch_stacks(transition);
 	} else {
 		return false;
 	}
 	return true;
+}
+
+/* A retpoline's return is a jump, unless it may end a signal handler or the segment's frames. */
+static bool is_thunk_jump(const struct stack *stack, const struct edge_info *info)
+{
+	uint32_t called = stack_called(stack);
+
+	return (info->traits & (FROM_STUB | TO_ENTRY)) == (FROM_STUB | TO_ENTRY) &&
+	       called > stack->marker + 1 && !(stack->frames[called].notes & FRAME_SIGNAL);
 }
 
 static void return_elsewhere(const struct transition *transition)
@@ -113,8 +134,11 @@ static void return_elsewhere(const struct transition *transition)
 		follow_return_to_user(transition);
 		return;
 	}
-	if (info->traits & TO_STUB || completes_call(transition) || returns_to_frame(transition) ||
-	    (!in_kernel && leaves_context(transition, called, is_lowest)))
+	if (info->traits & TO_STUB || completes_call(transition))
+		return;
+	if (!is_thunk_jump(stack, info) &&
+	    (returns_to_frame(transition) ||
+	     (!in_kernel && leaves_context(transition, called, is_lowest))))
 		return;
 	/* A retpoline returns to its target. A new task's first return is to its first function. */
 	if (info->traits & TO_ENTRY && !(in_kernel && is_lowest))
@@ -203,11 +227,66 @@ void stack_follow(struct tracker *tracker, struct stack *stack, const struct aux
 	}
 }
 
+static bool return_stays_above(const struct stack *stack, uint32_t base,
+			       const struct auxflow_edge *edge, const struct edge_info *info)
+{
+	uint32_t called = stack_called(stack);
+	bool is_in_call = info->traits & FROM_STUB && stack->frames[stack->depth].stub_return;
+
+	if (called > base && stack->frames[called].return_address == edge->to && !is_in_call)
+		return true;
+	if (is_kernel_address(edge->from) && !is_kernel_address(edge->to))
+		return false;
+	return is_in_call ||
+	       (called > base && (info->traits & TO_STUB || is_thunk_jump(stack, info)));
+}
+
+static bool jump_stays_above(const struct tracker *tracker, const struct stack *stack,
+			     uint32_t base, const struct auxflow_edge *edge,
+			     const struct edge_info *info)
+{
+	const struct frame *top = &stack->frames[stack->depth];
+	bool is_entry = info->traits & TO_ENTRY;
+
+	if ((info->traits & FROM_STUB && top->stub_return) ||
+	    (info->to == top->function && !is_entry))
+		return true;
+	return stack_called(stack) > base &&
+	       (is_entry || !functions_get(tracker->functions, info->to)->has_bounds ||
+		!(info->traits & IS_INDIRECT || edge->flags & AUXFLOW_FLAG_TX_ABORT));
+}
+
+bool stack_stays_above(const struct tracker *tracker, const struct stack *stack, uint32_t base,
+		       const struct auxflow_edge *edge, const struct edge_info *info)
+{
+	enum role role = functions_role(tracker->functions, info->to);
+
+	if (stack->depth + 1 >= stack->capacity || role == ROLE_MCALL || role == ROLE_SCHEDULER)
+		return false;
+	switch (info->action) {
+	case ACTION_STAY:
+	case ACTION_CALL:
+	case ACTION_SPECIAL_CALL:
+		return true;
+	case ACTION_RETURN:
+		return return_stays_above(stack, base, edge, info);
+	case ACTION_JUMP:
+		return jump_stays_above(tracker, stack, base, edge, info);
+	case ACTION_END:
+		return edge->flags & (AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_ASYNC) &&
+		       !(edge->flags & AUXFLOW_FLAG_VM_ENTRY);
+	case ACTION_BEGIN:
+		return stack->stopped && stack->resume == edge->to;
+	default:
+		return false;
+	}
+}
+
 void stack_locate(struct tracker *tracker, struct stack *stack, const struct edge_info *info,
 		  bool unbroken, bool lost)
 {
 	uint32_t function = info->from, depth;
-	bool in_kernel = tracker->functions.items[function].public.in_kernel;
+	bool in_kernel = functions_get(tracker->functions, function)->public.in_kernel;
 
 	stack->stopped = false;
 	if (!lost && !stack_is_at_marker(stack) &&

@@ -18,7 +18,7 @@ struct transition {
 static inline const struct function *function_of(const struct transition *transition,
 						 uint32_t function)
 {
-	return &transition->tracker->functions.items[function];
+	return functions_get(transition->tracker->functions, function);
 }
 
 static inline const struct function *function_in(const struct transition *transition,
@@ -46,6 +46,7 @@ static inline void open_at_target(const struct transition *transition, bool afte
 
 static inline void infer_target(const struct transition *transition)
 {
+	transition->stack->detail.address = transition->edge->to - 1;
 	coroutine_return(transition->tracker, transition->stack, transition->edge->to,
 			 transition->info->to);
 }
@@ -74,6 +75,13 @@ void stack_locate(struct tracker *tracker, struct stack *stack, const struct edg
 /* Then follows the edge. */
 void stack_follow(struct tracker *tracker, struct stack *stack, const struct auxflow_edge *edge,
 		  const struct edge_info *info, bool lost);
+
+/*
+ * Whether following the edge would read and change nothing but the frames above @base, and the
+ * notes and the call through a stub of that one. It must start in the top frame, or in a stub.
+ */
+bool stack_stays_above(const struct tracker *tracker, const struct stack *stack, uint32_t base,
+		       const struct auxflow_edge *edge, const struct edge_info *info);
 
 /* switches.c */
 void follow_call_go_runtime(const struct transition *transition, uint64_t return_address);

@@ -2,16 +2,33 @@
 
 #include <stdlib.h>
 
-/* Room is left for "[too deep]", for a marker and its first frame above that, and for one more. */
-#define DEEPEST_CALL (AUXFLOW_MAX_DEPTH - 6)
 /* An interpreter may go from each of its handlers to the next by a tail call. */
 #define LONGEST_CHAIN 32
+
+_Static_assert(sizeof(struct auxflow_move) == sizeof(struct auxflow_move_detail),
+	       "auxflow_move_detail() counts in moves");
+
+bool tracker_init(struct tracker *tracker, struct edges *edges, size_t count)
+{
+	tracker->functions = edges->functions;
+	tracker->moves = tracker->next =
+		malloc((AUXFLOW_MOST_MOVES + count) * sizeof(*tracker->moves));
+	tracker->end = tracker->moves ? tracker->moves + count : NULL;
+	return tracker->moves && edge_cache_init(&tracker->edges, edges);
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	free(tracker->moves);
+	edge_cache_free(&tracker->edges);
+}
 
 void tracker_deliver(struct tracker *tracker)
 {
 	size_t count = (size_t)(tracker->next - tracker->moves);
 
 	tracker->next = tracker->moves;
+	tracker->failed |= tracker->is_worker;
 	if (count && !tracker->failed)
 		tracker->failed = tracker->options.take(tracker->options.self, tracker->moves,
 							count, tracker->error);
@@ -27,37 +44,62 @@ void tracker_out_of_memory(struct tracker *tracker)
 static void announce(struct tracker *tracker, struct stack *stack, enum auxflow_move_kind kind,
 		     uint32_t depth, bool after_gap)
 {
-	tracker_add(tracker, (struct auxflow_move){ .thread = &stack->public,
-						    .time = stack->now,
-						    .depth = (uint16_t)depth,
-						    .kind = kind,
-						    .flags = after_gap ? AUXFLOW_MOVE_GAP : 0 });
+	tracker_add(tracker,
+		    (struct auxflow_move){ .thread = &stack->public,
+					   .time = stack->now,
+					   .depth = (uint16_t)(depth + stack->inlined_count),
+					   .kind = kind,
+					   .flags = after_gap ? AUXFLOW_MOVE_GAP : 0 });
 }
 
 /* The capacity never passes the deepest call, so that one comparison guards both. */
-static bool make_room(struct tracker *tracker, struct stack *stack)
+bool stack_reserve(struct tracker *tracker, struct stack *stack, size_t frames, size_t inlined)
 {
-	size_t wanted = 2 * stack->capacity < DEEPEST_CALL ? 2 * stack->capacity : DEEPEST_CALL;
+	size_t wanted = 2 * frames < DEEPEST_CALL ? 2 * frames : DEEPEST_CALL;
 
-	if (stack->depth + 1 < stack->capacity || stack->capacity == DEEPEST_CALL)
-		return true;
-
-	struct frame *frames =
-		realloc(stack->frames,
-			(wanted == DEEPEST_CALL ? AUXFLOW_MAX_DEPTH : wanted) * sizeof(*frames));
-
-	if (!frames) {
+	if (inlined > stack->inlined_capacity &&
+	    auxflow_grow(&stack->inlined, &stack->inlined_capacity, inlined,
+			 sizeof(*stack->inlined))) {
 		tracker_out_of_memory(tracker);
 		return false;
 	}
-	stack->frames = frames;
+	if (frames <= stack->capacity || stack->capacity == DEEPEST_CALL)
+		return true;
+
+	struct frame *larger =
+		realloc(stack->frames,
+			(wanted == DEEPEST_CALL ? AUXFLOW_MAX_DEPTH : wanted) * sizeof(*larger));
+
+	if (!larger) {
+		tracker_out_of_memory(tracker);
+		return false;
+	}
+	stack->frames = larger;
 	stack->capacity = wanted;
 	return true;
 }
 
+static bool make_room(struct tracker *tracker, struct stack *stack)
+{
+	return stack_reserve(tracker, stack, stack->depth + 2, 0);
+}
+
+void stack_leave_inlined(struct tracker *tracker, struct stack *stack, uint32_t first,
+			 uint64_t time, uint8_t flags)
+{
+	for (; stack->inlined_count > first; stack->inlined_count--) {
+		const struct inlined_frame *frame = &stack->inlined[stack->inlined_count - 1];
+
+		tracker_add(tracker, (struct auxflow_move){ &stack->public, time, frame->start,
+							    frame->self, frame->scope->function,
+							    stack_height(stack), AUXFLOW_MOVE_LEAVE,
+							    inlined_flags(frame->flags | flags) });
+	}
+}
+
 void stack_count_call(struct tracker *tracker, struct stack *stack, uint32_t function)
 {
-	const struct function *item = &tracker->functions.items[function];
+	const struct function *item = functions_get(tracker->functions, function);
 
 	if (item->role == ROLE_STUB)
 		return;
@@ -158,7 +200,7 @@ void stack_infer(struct tracker *tracker, struct stack *stack, uint32_t function
 {
 	struct segment *segment = &stack->segments[stack->marker != 0];
 	uint8_t flags = AUXFLOW_MOVE_PARTIAL | AUXFLOW_MOVE_INFERRED |
-			tracker->functions.items[function].flags;
+			functions_get(tracker->functions, function)->flags;
 
 	leave_above(tracker, stack, stack->marker, stack->now, 0);
 	if (segment->inferred == AUXFLOW_MAX_DEPTH || !make_room(tracker, stack)) {
@@ -167,20 +209,24 @@ void stack_infer(struct tracker *tracker, struct stack *stack, uint32_t function
 	}
 	segment->inferred++;
 	stack->frames[++stack->depth] =
-		(struct frame){ .start = segment->start, .function = function, .flags = flags };
+		(struct frame){ .start = segment->start,
+				.function = function,
+				.flags = flags,
+				.inlined_below = (uint16_t)stack->inlined_count };
 	tracker_add(tracker,
 		    (struct auxflow_move){ &stack->public, stack->now, segment->start, 0, function,
-					   (uint16_t)stack->depth, AUXFLOW_MOVE_INFER, flags });
+					   stack_height(stack), AUXFLOW_MOVE_INFER, flags });
 }
 
 static void begin_segment(struct tracker *tracker, struct stack *stack, bool after_gap)
 {
-	*stack_top(stack) = (struct frame){ 0 };
+	*stack_top(stack) = (struct frame){ .inlined_below = (uint16_t)stack->inlined_count };
 	stack->marker = stack->depth;
 	stack->segments[stack->marker != 0] = (struct segment){ .start = stack->now,
 								.last_seen = stack->last_seen,
 								.after_gap = after_gap };
 	stack->started = true;
+	stack->detail.address = 0;
 	announce(tracker, stack, AUXFLOW_MOVE_OPEN, stack->depth, after_gap);
 	stack->now += tracker->options.smooth;
 }
@@ -195,11 +241,12 @@ static bool end_upper(struct tracker *tracker, struct stack *stack)
 
 	if (stack->depth > marker)
 		same = stack_find_function(stack, marker, stack->frames[marker + 1].function);
-	leave_above(tracker, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
+	leave_above(tracker, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL | tracker->end_flags);
 	if (same || !stack->segments[1].after_gap) {
 		stack_unwind(tracker, stack, same ? same - 1 : marker - 1);
 		return true;
 	}
+	stack->detail.address = 0;
 	stack_infer(tracker, stack, FUNCTION_GAP);
 	leave_above(tracker, stack, marker, stack->now, AUXFLOW_MOVE_PARTIAL);
 	drop_marker(tracker, stack, marker - 1);
@@ -219,6 +266,7 @@ static void lower_upper(struct tracker *tracker, struct stack *stack, bool after
 		for (uint32_t i = first; i <= last; i++) {
 			struct frame old = stack->frames[i];
 
+			stack->detail.address = old.return_address - (old.return_address != 0);
 			stack_enter(tracker, stack, old.function, old.return_address,
 				    AUXFLOW_MOVE_PARTIAL);
 			stack_top(stack)->notes = old.notes;
@@ -236,6 +284,8 @@ void stack_open(struct tracker *tracker, struct stack *stack, bool after_gap)
 			    AUXFLOW_MOVE_PARTIAL);
 	for (uint32_t i = 1; after_gap && i <= stack->depth; i++)
 		stack->frames[i].flags |= AUXFLOW_MOVE_PARTIAL;
+	for (uint32_t i = 0; after_gap && i < stack->inlined_count; i++)
+		stack->inlined[i].flags |= AUXFLOW_MOVE_PARTIAL;
 	stack->segments[0].is_doubtful |= after_gap;
 	tracker->totals.gaps += after_gap;
 	if (!make_room(tracker, stack))
@@ -248,7 +298,7 @@ void stack_leave_all(struct tracker *tracker, struct stack *stack)
 {
 	if (stack->marker)
 		end_upper(tracker, stack);
-	leave_above(tracker, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL);
+	leave_above(tracker, stack, 0, stack->now, AUXFLOW_MOVE_PARTIAL | tracker->end_flags);
 }
 
 void stack_close(struct tracker *tracker, struct stack *stack)

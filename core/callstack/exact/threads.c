@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define FIRST_FRAMES 16
+#define FIRST_CLEANUP 256
 
 static void free_stack(struct auxflow_calls *calls, struct stack *stack)
 {
@@ -13,6 +14,7 @@ static void free_stack(struct auxflow_calls *calls, struct stack *stack)
 		calls->tracker.options.free_data(stack->public.data);
 	free(stack->resumed.ends);
 	free(stack->frames);
+	free(stack->inlined);
 	free(stack);
 }
 
@@ -23,45 +25,50 @@ void threads_free(struct auxflow_calls *calls)
 		free_stack(calls, stack);
 	}
 	auxflow_table_free(&calls->by_key, NULL);
+	auxflow_table_free(&calls->by_tid, NULL);
 	free(calls->queues);
+	coroutines_free(&calls->tracker.coroutines);
+	calls->queues = NULL;
+	calls->queue_count = calls->queue_capacity = calls->cleanup_at = 0;
+	calls->stacks = NULL;
+	calls->last_link = &calls->stacks;
 }
 
 static void end_thread(struct auxflow_calls *calls, struct stack *stack)
 {
-	if (stack->started) {
-		coroutine_close(&calls->tracker, stack);
-		tracker_add(&calls->tracker, (struct auxflow_move){ .thread = &stack->public,
-								    .time = stack->now,
-								    .kind = AUXFLOW_MOVE_END });
-	}
-	tracker_deliver(&calls->tracker);
-}
-
-void threads_restart(struct auxflow_calls *calls, struct stack *stack)
-{
-	end_thread(calls, stack);
-	if (stack->public.data && calls->tracker.options.free_data)
-		calls->tracker.options.free_data(stack->public.data);
-	stack->public.data = NULL;
-	stack->public.number = ++calls->thread_count;
-	threads_take_name(calls, stack);
+	thread_take_name(&calls->tracker, stack);
+	calls->tracker.end_flags = AUXFLOW_MOVE_UNFINISHED;
+	thread_end(&calls->tracker, stack);
+	calls->tracker.end_flags = 0;
 }
 
 void threads_end_all(struct auxflow_calls *calls)
 {
-	for (struct stack *stack = calls->stacks; stack; stack = stack->next) {
-		threads_take_name(calls, stack);
+	for (struct stack *stack = calls->stacks; stack; stack = stack->next)
 		end_thread(calls, stack);
-	}
+}
+
+static bool is_host_thread(const struct stack *stack)
+{
+	return !stack->public.in_guest && stack->public.cpu < 0 && stack->task;
+}
+
+void threads_note_exit(struct auxflow_calls *calls, int32_t tid)
+{
+	struct stack *stack = auxflow_table_get(&calls->by_tid, (uint32_t)tid);
+
+	if (stack)
+		stack->is_exiting = true;
 }
 
 static bool has_exited(struct auxflow_calls *calls, const struct stack *stack)
 {
-	struct auxflow_machine *host =
-		auxflow_machines_host(auxflow_session_machines(calls->session));
-
-	return !stack->public.in_guest && stack->public.cpu < 0 && stack->task &&
-	       !stack->queue_count && machine_has_exited(host, stack->task);
+	if (!is_host_thread(stack) || stack->queue_count)
+		return false;
+	if (calls->has_notices)
+		return stack->is_exiting;
+	return machine_has_exited(auxflow_machines_host(auxflow_session_machines(calls->session)),
+				  stack->task);
 }
 
 /* A build runs thousands of short processes, whose memory must not add up. */
@@ -78,57 +85,82 @@ static void free_exited(struct auxflow_calls *calls)
 			link = &stack->next;
 			continue;
 		}
-		threads_take_name(calls, stack);
 		end_thread(calls, stack);
+		if (auxflow_table_get(&calls->by_tid, (uint32_t)stack->public.tid) == stack)
+			auxflow_table_remove(&calls->by_tid, (uint32_t)stack->public.tid);
 		auxflow_table_remove(&calls->by_key, stack->key);
 		*link = stack->next;
 		free_stack(calls, stack);
 	}
 	calls->last_link = link;
-	calls->cleanup_at = calls->by_key.count + calls->by_key.count / 4 + FIRST_CLEANUP;
+	calls->cleanup_at = calls->by_key.count + calls->by_key.count / 4;
+}
+
+static int32_t own_cpu(const struct auxflow_context *context)
+{
+	return context->machine_pid && context->in_guest ? context->vcpu : context->cpu;
+}
+
+static bool is_per_cpu(const struct auxflow_context *context)
+{
+	return context->tid <= 0 || !context->task;
+}
+
+/* Without sideband all of a guest is one task, under the tid of each virtual CPU. */
+uint64_t threads_key(const struct auxflow_context *context)
+{
+	return (context->task ? context->task->thread : 0) << 32 |
+	       (is_per_cpu(context) ? ~(uint32_t)(own_cpu(context) + 1) : (uint32_t)context->tid);
+}
+
+void threads_identify(struct stack *stack, const struct auxflow_context *context)
+{
+	stack->public = (struct auxflow_thread){
+		.pid = context->pid,
+		.tid = context->tid,
+		.machine_pid = context->in_guest ? context->machine_pid : 0,
+		.cpu = is_per_cpu(context) ? own_cpu(context) : -1,
+		.in_guest = context->in_guest,
+		.comm = "",
+	};
+}
+
+/* A thread that has the id of an earlier one shows that that one is over. */
+static bool add_stack(struct auxflow_calls *calls, struct stack *stack)
+{
+	stack->public.number = ++calls->tracker.thread_count;
+	thread_take_name(&calls->tracker, stack);
+	*calls->last_link = stack;
+	calls->last_link = &stack->next;
+	if (is_host_thread(stack)) {
+		threads_note_exit(calls, stack->public.tid);
+		if (auxflow_table_put(&calls->by_tid, (uint32_t)stack->public.tid, stack))
+			return false;
+	}
+	return !auxflow_table_put(&calls->by_key, stack->key, stack);
 }
 
 static struct stack *stack_for(struct auxflow_calls *calls, const struct auxflow_context *context)
 {
-	int32_t cpu = context->machine_pid && context->in_guest ? context->vcpu : context->cpu;
-	bool per_cpu = context->tid <= 0 || !context->task;
-	/* Without sideband all of a guest is one task, under the tid of each virtual CPU. */
-	uint64_t key = (context->task ? context->task->thread : 0) << 32 |
-		       (per_cpu ? ~(uint32_t)(cpu + 1) : (uint32_t)context->tid);
-	struct stack *stack = auxflow_table_get(&calls->by_key, key);
+	struct stack *stack = auxflow_table_get(&calls->by_key, threads_key(context));
 
 	if (stack)
 		return stack;
+	if (calls->by_key.count >= calls->cleanup_at + FIRST_CLEANUP)
+		free_exited(calls);
 	stack = calloc(1, sizeof(*stack));
-	if (!stack || !(stack->frames = calloc(FIRST_FRAMES, sizeof(*stack->frames))) ||
-	    auxflow_table_put(&calls->by_key, key, stack)) {
-		if (stack)
-			free_stack(calls, stack);
+	if (!stack || !stack_reserve(&calls->tracker, stack, FIRST_FRAMES, 0)) {
+		free(stack);
 		tracker_out_of_memory(&calls->tracker);
 		return NULL;
 	}
-	stack->public = (struct auxflow_thread){
-		.number = ++calls->thread_count,
-		.pid = context->pid,
-		.tid = context->tid,
-		.machine_pid = context->in_guest ? context->machine_pid : 0,
-		.cpu = per_cpu ? cpu : -1,
-		.in_guest = context->in_guest,
-		.comm = "",
-	};
+	stack->frames[0] = (struct frame){ 0 };
+	threads_identify(stack, context);
 	stack->task = context->task;
-	stack->key = key;
-	stack->capacity = FIRST_FRAMES;
-	stack->estimate.rate = 1 << (RATE_SHIFT - (calls->trace->timeless ? 0 : 2));
-	threads_take_name(calls, stack);
-	*calls->last_link = stack;
-	calls->last_link = &stack->next;
+	stack->key = threads_key(context);
+	if (!add_stack(calls, stack))
+		tracker_out_of_memory(&calls->tracker);
 	return stack;
-}
-
-static uint64_t id_of(const struct auxflow_space *space)
-{
-	return space ? auxflow_space_id(space) : 0;
 }
 
 struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_origin *origin)
@@ -142,8 +174,6 @@ struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_ori
 	}
 	while (calls->queue_count <= origin->queue)
 		calls->queues[calls->queue_count++] = (struct queue){ 0 };
-	if (calls->by_key.count >= calls->cleanup_at)
-		free_exited(calls);
 
 	struct queue *queue = &calls->queues[origin->queue];
 	struct stack *stack =
@@ -155,16 +185,7 @@ struct queue *threads_bind(struct auxflow_calls *calls, const struct auxflow_ori
 		queue->stack->queue_count--;
 	if (stack)
 		stack->queue_count++;
-	queue->stack = stack;
-	queue->task = context->task;
-	queue->kernel = context->kernel;
-	queue->vcpu = context->vcpu;
-	queue->tid = context->tid;
-	queue->trace_nr = origin->trace_nr;
-	queue->spaces.kernel = auxflow_hash(0, id_of(context->kernel));
-	queue->spaces.user = auxflow_hash(queue->spaces.kernel,
-					  id_of(context->task ? context->task->space : NULL));
-	queue->spaces.has_sites = context->has_sites;
+	queue_bind(queue, origin, stack);
 	if (stack)
 		stack->task = context->task;
 	return queue;

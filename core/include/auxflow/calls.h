@@ -9,8 +9,10 @@
  * depth 0, and one above the frames of that. A switch to another goroutine or coroutine closes
  * both, and opens a new one on depth 0.
  *
- * The plugin owns its struct auxflow_calls, and uses it on the session's thread alone. Moves are
- * borrowed while they are taken, and a thread lives until its AUXFLOW_MOVE_END has been.
+ * The plugin owns its struct auxflow_calls. It either passes on its synthesize op and runs in
+ * order, or passes on summarize, combine and free_worker and runs on all cores. Moves are borrowed
+ * while they are taken, and a thread lives until its AUXFLOW_MOVE_END has been. The numbers of
+ * functions differ from run to run, so no output may depend on them.
  */
 #ifndef AUXFLOW_CALLS_H
 #define AUXFLOW_CALLS_H
@@ -19,6 +21,10 @@
 
 /* No move is this deep. Calls beyond the limit are one frame, named "[too deep]". */
 #define AUXFLOW_MAX_DEPTH 4096
+/* With inlined frames, this is the limit instead. */
+#define AUXFLOW_MAX_INLINED_DEPTH (4 * AUXFLOW_MAX_DEPTH)
+/* No op is given more moves at once. */
+#define AUXFLOW_MOST_MOVES 65600
 /* The number of the function of that name. */
 #define AUXFLOW_FUNCTION_TOO_DEEP 3
 
@@ -63,6 +69,18 @@ enum auxflow_move_kind {
 	 * @time. Its parts have come as partial frames, perhaps on other threads.
 	 */
 	AUXFLOW_MOVE_SPAN,
+	/* The rest also come only if asked for, and always have a detail. */
+
+	/* What the summarize op made of calls by the frame at @depth, from @start to @time. */
+	AUXFLOW_MOVE_SUMMARY,
+	AUXFLOW_MOVE_SWITCH, /* a context switch; it has a @time, and no @thread */
+	AUXFLOW_MOVE_ERROR,  /* an error in the trace; likewise */
+	/*
+	 * A step of one of the chosen kinds, before any move that it causes. @function and @depth
+	 * are those of the top frame, or 0 if there is none. It may precede the thread's first
+	 * OPEN.
+	 */
+	AUXFLOW_MOVE_STEP,
 };
 
 enum auxflow_move_flag {
@@ -71,6 +89,9 @@ enum auxflow_move_flag {
 	AUXFLOW_MOVE_INFERRED = 1 << 2, /* the frame came from an INFER */
 	AUXFLOW_MOVE_GAP = 1 << 3,	/* OPEN and CLOSE: trace is missing before the segment */
 	AUXFLOW_MOVE_WANTED = 1 << 4,	/* the function passes --dsos and --symbols */
+	AUXFLOW_MOVE_INLINED = 1 << 5,	/* the function was inlined into that of the frame below */
+	AUXFLOW_MOVE_UNFINISHED =
+		1 << 6, /* LEAVE: it was on the stack when its thread's trace ended */
 };
 
 struct auxflow_move {
@@ -83,6 +104,35 @@ struct auxflow_move {
 	uint8_t kind, flags;
 };
 
+/* The rest of a move, if the options ask for details. */
+struct auxflow_move_detail {
+	/* What the thread has run so far. In a SUMMARY: what to add to the counts in its moves. */
+	uint64_t instructions, cycles;
+	union {
+		/*
+		 * ENTER and INFER: an address in the instruction that made the call or jump, also
+		 * if it led through a stub; or 0. For an inlined frame it lies in the inlined code.
+		 */
+		uint64_t address;
+		const void *summary; /* aligned to 8 bytes */
+		const struct auxflow_switch *change;
+		const struct auxflow_trace_error *error;
+		const struct auxflow_run *run; /* of a STEP */
+	};
+	int32_t cpu; /* or -1 */
+	union {
+		uint32_t size;	/* of @summary */
+		uint32_t index; /* of the step in @run */
+	};
+	uint64_t reserved;
+};
+
+/* @move must lie in the array that an op was given, and not be a copy. */
+static inline const struct auxflow_move_detail *auxflow_move_detail(const struct auxflow_move *move)
+{
+	return (const struct auxflow_move_detail *)(const void *)(move + AUXFLOW_MOST_MOVES);
+}
+
 /*
  * A function's cold parts belong to it. PLT stubs and retpoline thunks get no frames, and weigh on
  * the function that runs them. The callee of a tail call lies on its caller, and both end together.
@@ -91,6 +141,13 @@ struct auxflow_function {
 	struct auxflow_image *image;	     /* NULL for the like of "[unknown]" and "[guest]" */
 	const struct auxflow_symbol *symbol; /* NULL if it has no name */
 	bool in_kernel;
+	/* All copies of an inlined function in one image are one function, which has no symbol. */
+	bool is_inlined;
+	uint32_t line;	  /* where an inlined function is defined, or 0 */
+	const char *file; /* likewise, or NULL */
+	/* For <auxflow/source.h>: some map of the image, and where the function starts in it. */
+	const struct auxflow_map *map; /* NULL if @image is */
+	uint64_t offset; /* UINT64_MAX if it is inlined, or its bounds are not known */
 };
 
 struct auxflow_calls_options {
@@ -102,11 +159,38 @@ struct auxflow_calls_options {
 	 */
 	bool smooth;
 	void *self;
-	/* Takes moves in order, some hundreds at a time. */
+	/*
+	 * Takes moves some hundreds at a time, from auxflow_calls_follow(), _combine() and
+	 * _finish(). Each thread's come in order. Without @summarize, so do all.
+	 */
 	int (*take)(void *self, const struct auxflow_move *moves, size_t count,
 		    struct auxflow_error *error);
 	void (*free_data)(void *data); /* for a thread's data, unless that is NULL */
 	bool spans;		       /* asks for AUXFLOW_MOVE_SPAN */
+
+	/*
+	 * On any worker: appends to @out what it needs of some complete calls, which one frame made
+	 * in a row. Depths count from 0 for that frame, and the counts of details from some earlier
+	 * place. The thread has its ids and nothing else. @take later gets the bytes as a SUMMARY,
+	 * or gets the moves after all, and must come to the same result. So this op has no other
+	 * effect, and the bytes hold no pointers. @out may hold others already, and starts at a
+	 * multiple of 8.
+	 */
+	int (*summarize)(void *self, void **worker, const struct auxflow_move *moves, size_t count,
+			 struct auxflow_text *out, struct auxflow_error *error);
+	void (*free_worker)(void *self, void *worker); /* for a *@worker that is not NULL */
+	/*
+	 * Without @summarize: the ENTER and LEAVE of a call that took fewer nanoseconds may be left
+	 * out. That changes no other move.
+	 */
+	uint64_t shortest;
+
+	bool inlines; /* gives frames to inlined functions, where there is debug information */
+	bool details; /* gives every move a detail */
+	bool cycles;  /* with @details: counts cycles too */
+	/* These two need auxflow_calls_combine(). No SUMMARY spans one that names its thread. */
+	bool switches, errors;
+	uint32_t step_kinds; /* asks for these kinds as AUXFLOW_MOVE_STEP; frequent ones are slow */
 };
 
 struct auxflow_calls_totals {
@@ -127,20 +211,33 @@ AUXFLOW_API void auxflow_calls_destroy(struct auxflow_calls *calls);
 /* From the synthesize op. All moves have been taken when it returns. */
 AUXFLOW_API int auxflow_calls_follow(struct auxflow_calls *calls, const struct auxflow_flow *flow,
 				     struct auxflow_error *error);
-/* From the flush op: leaves all frames and ends all threads. */
+/*
+ * Instead of that, from the ops of these names. The stacks use all of @summary until the combining
+ * returns. All moves of the batch have been taken by then, and the plugin may reuse the buffer.
+ */
+AUXFLOW_API int auxflow_calls_summarize(struct auxflow_calls *calls, void **worker,
+					const struct auxflow_flow *flow,
+					struct auxflow_text *summary, struct auxflow_error *error);
+AUXFLOW_API int auxflow_calls_combine(struct auxflow_calls *calls, const struct auxflow_flow *flow,
+				      struct auxflow_text *summary, struct auxflow_error *error);
+AUXFLOW_API void auxflow_calls_free_worker(struct auxflow_calls *calls, void *worker);
+/* From the flush op: leaves all frames and ends all threads. Any later flow starts afresh. */
 AUXFLOW_API int auxflow_calls_finish(struct auxflow_calls *calls, struct auxflow_error *error);
 
-/* Valid until the take op returns, or until more flow is followed. */
+/* Any thread may call these four. What they return lives as long as @calls. */
 AUXFLOW_API const struct auxflow_function *auxflow_calls_function(const struct auxflow_calls *calls,
 								  uint32_t function);
-/* A function without a symbol is named like "libc.so.6+0x3be80". It lives as long as @calls. */
+/* A function without a symbol is named like "libc.so.6+0x3be80". */
 AUXFLOW_API const char *auxflow_calls_name(const struct auxflow_calls *calls, uint32_t function);
 /*
  * The name, and if other functions have it too, what tells this one from them: "step (prog, a.c)".
- * Until auxflow_calls_finish() returns, only those that ran before it count. It never changes once
- * it has been asked for, and lives as long as @calls. NULL if out of memory.
+ * Until auxflow_calls_finish() returns, only those count whose labels were asked for earlier. It
+ * never changes once it has been asked for. NULL if out of memory.
  */
 AUXFLOW_API const char *auxflow_calls_label(struct auxflow_calls *calls, uint32_t function);
+/* Orders functions as strcmp() does: by name, and then by image and place. It breaks ties. */
+AUXFLOW_API int auxflow_calls_compare(const struct auxflow_calls *calls, uint32_t one,
+				      uint32_t other);
 
 /* Warns of what makes stacks incomplete: gaps, and calls beyond the limit. */
 AUXFLOW_API void auxflow_calls_warn(const struct auxflow_calls *calls);
