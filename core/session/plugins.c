@@ -385,6 +385,17 @@ static int tell_synthesizer(struct auxflow_session *session, const struct plugin
 			    : 0;
 }
 
+static const char *comm_of(struct auxflow_session *session, const struct auxflow_switch *change)
+{
+	struct auxflow_machine *machine =
+		change->machine_pid ? auxflow_machines_find(session->machines, change->machine_pid)
+				    : auxflow_machines_host(session->machines);
+	const struct auxflow_task *task =
+		machine ? auxflow_machine_find_task(machine, change->tid) : NULL;
+
+	return task ? task->comm : NULL;
+}
+
 int plugins_process(struct auxflow_session *session, const struct auxflow_record *record,
 		    struct auxflow_error *error)
 {
@@ -394,6 +405,8 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 
 	if (!decoder->created)
 		return 0;
+	if (is_switch)
+		change.comm = comm_of(session, &change);
 	if (decoder->ops.process_event &&
 	    decoder_result(session, decoder->ops.process_event(decoder->self, record, blank(error)),
 			   error))

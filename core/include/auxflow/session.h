@@ -59,7 +59,9 @@ struct auxflow_switch {
 	int32_t cpu, pid, tid, machine_pid, vcpu;
 	int32_t other_pid, other_tid; /* the next task if @out, else the previous; -1 if unknown */
 	bool out, preempted, cpu_wide, in_guest;
-	uint64_t reserved[2];
+	/* For a plugin: the thread's name then, which lives as long as the session; or NULL. */
+	const char *comm;
+	uint64_t reserved[1];
 };
 
 /* Says whether @record is a context switch, which is then put in @change. */
