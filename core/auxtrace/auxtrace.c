@@ -9,7 +9,7 @@
 /* The flags of a PERF_RECORD_AUX follow an offset and a size. */
 #define AUX_FLAGS_AT (sizeof(struct perf_event_header) + 2 * sizeof(uint64_t))
 
-const struct aux_config *auxtrace_config(const struct auxflow_auxtrace *auxtrace)
+struct aux_config *auxtrace_config(struct auxflow_auxtrace *auxtrace)
 {
 	return &auxtrace->config;
 }

@@ -5,7 +5,7 @@
 
 #include <private/machines.h>
 
-ARCHIVE_COVERS(struct aux_position, 48);
+ARCHIVE_COVERS(struct aux_position, 56);
 ARCHIVE_COVERS(struct aux_owner, 80);
 ARCHIVE_COVERS(struct sync_switch, 32);
 
@@ -16,6 +16,7 @@ static void archive_position(struct auxflow_archive *archive, struct aux_positio
 	AUXFLOW_ARCHIVE(archive, position->clock);
 	AUXFLOW_ARCHIVE(archive, position->range_end);
 	AUXFLOW_ARCHIVE(archive, position->trace_nr);
+	AUXFLOW_ARCHIVE(archive, position->carry);
 	AUXFLOW_ARCHIVE(archive, position->is_amid_packet);
 	AUXFLOW_ARCHIVE(archive, position->is_seeking);
 	AUXFLOW_ARCHIVE(archive, position->needs_note);

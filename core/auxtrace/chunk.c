@@ -35,9 +35,11 @@ static bool copy_state(struct aux_state *copy, const struct aux_state *state,
 	return true;
 }
 
-static bool decode_chunk(struct aux_chunk *chunk, struct step_buffer *buffer, unsigned worker)
+static struct aux_decoding warm_up_of(const struct aux_chunk *chunk, struct step_buffer *buffer,
+				      unsigned worker)
 {
-	struct aux_decoding decoding = {
+	step_buffer_clear(buffer);
+	return (struct aux_decoding){
 		.shown.worker = worker,
 		.config = chunk->config,
 		.stream = chunk->stream,
@@ -50,25 +52,86 @@ static bool decode_chunk(struct aux_chunk *chunk, struct step_buffer *buffer, un
 		.predictions_end = chunk->predictions + chunk->prediction_count,
 		.is_warm_up = true,
 	};
+}
 
+/* Leaves the state in @at_end, and @decoding ready to go on from there. */
+static bool warm_up(struct aux_chunk *chunk, struct aux_decoding *decoding)
+{
 	if (!copy_state(&chunk->at_end, &chunk->first, chunk->config) ||
-	    aux_decode(&decoding, &chunk->at_end) ||
-	    !aux_has_reached(&chunk->at_end.position, chunk->sync.join) ||
+	    aux_decode(decoding, &chunk->at_end) ||
+	    !aux_has_reached(&chunk->at_end.position, chunk->sync.join))
+		return false;
+	step_buffer_clear(decoding->buffer);
+	decoding->stop = chunk->end;
+	decoding->has_space = decoding->is_warm_up = false;
+	return true;
+}
+
+static bool decode_chunk(struct aux_chunk *chunk, struct step_buffer *buffer, unsigned worker)
+{
+	struct aux_decoding decoding = warm_up_of(chunk, buffer, worker);
+
+	if (!warm_up(chunk, &decoding) ||
 	    !copy_state(&chunk->at_join, &chunk->at_end, chunk->config))
 		return false;
-	step_buffer_clear(buffer);
-	decoding.stop = chunk->end;
 	decoding.mark_limit = chunk->mark_limit;
 	decoding.quiet = chunk->quiet;
-	decoding.has_space = decoding.is_warm_up = false;
 	return !aux_decode(&decoding, &chunk->at_end);
+}
+
+/* The warm-up is counted too, so that it can end on the carry. Returns false if paused. */
+static bool count_first(struct aux_chunk *chunk, unsigned worker)
+{
+	struct aux_decoding decoding = warm_up_of(chunk, chunk->buffer, worker);
+
+	decoding.only_counts = true;
+
+	bool is_warm = warm_up(chunk, &decoding);
+
+	chunk->warm_up_count = chunk->at_end.position.carry;
+	if (aux_chunk_knows_carry(chunk))
+		return true;
+	if (is_warm)
+		aux_decode(&decoding, &chunk->at_end);
+	return aux_chunk_pass_carry(chunk, chunk->warm_up_count, true);
+}
+
+/* Returns false if paused, or if the guess has not mattered. */
+static bool guess_first(struct aux_chunk *chunk, unsigned worker)
+{
+	chunk->usable = decode_chunk(chunk, chunk->buffer, worker);
+
+	bool has_mattered = chunk->usable && chunk->at_end.position.has_used_carry;
+
+	return aux_chunk_pass_carry(chunk, chunk->first.position.carry, has_mattered) &&
+	       has_mattered;
+}
+
+/* A carry that is wrong only wastes chunks. */
+static void run_with_carry(struct aux_chunk *chunk, unsigned worker)
+{
+	bool is_resumed = chunk->has_run;
+
+	chunk->has_run = true;
+	if (!is_resumed && !(chunk->config->carry == CARRY_COUNTED
+				     ? count_first(chunk, worker)
+				     : aux_chunk_knows_carry(chunk) || guess_first(chunk, worker)))
+		return;
+	if (chunk->usable && chunk->first.position.carry == chunk->carry.start)
+		return;
+	chunk->first.position.carry = chunk->carry.start - chunk->warm_up_count;
+	chunk->usable = decode_chunk(chunk, chunk->buffer, worker);
+	aux_chunk_pass_carry(chunk, chunk->carry.start, false);
 }
 
 static void run_chunk(struct job *job, unsigned worker)
 {
 	struct aux_chunk *chunk = (struct aux_chunk *)job;
 
-	chunk->usable = decode_chunk(chunk, chunk->buffer, worker);
+	if (chunk->carry.chain)
+		run_with_carry(chunk, worker);
+	else
+		chunk->usable = decode_chunk(chunk, chunk->buffer, worker);
 }
 
 /* The trace_nr at @offset, which lies ahead of @position. */
@@ -102,6 +165,7 @@ struct aux_chunk *aux_chunk_create(const struct aux_config *config, const struct
 		return NULL;
 	}
 	chunk->first.position.offset = sync->start.offset;
+	chunk->first.position.carry = queue_state->position.carry;
 	chunk->first.position.trace_nr =
 		trace_nr_at(stream, &queue_state->position, sync->start.offset);
 	if (config->decoder.state_ops)

@@ -12,6 +12,22 @@
 #include "auxtrace/decoding.h"
 #include "session/pool.h"
 
+#include <pthread.h>
+
+/* What the chunks of all queues share in order to pass their carries on. */
+struct carry_chain {
+	pthread_mutex_t lock; /* guards each struct chunk_carry */
+	struct pool *pool;
+};
+
+struct chunk_carry {
+	struct carry_chain *chain; /* NULL if the decoder has no carry */
+	struct aux_chunk *next;
+	int64_t start, change; /* at its join point, and from there to its end */
+	bool knows_start, knows_change, is_waiting;
+	bool starts_afresh; /* @change counts from zero */
+};
+
 struct aux_chunk {
 	struct job job;
 	struct aux_chunk *next;
@@ -25,7 +41,11 @@ struct aux_chunk {
 	size_t mark_limit;
 	bool quiet; /* it is expected to lie before the shard, so steps may be left out */
 
+	struct chunk_carry carry;
+
 	/* The rest is what the job leaves. */
+	int64_t warm_up_count;
+	bool has_run; /* and has then waited for its carry */
 	struct step_buffer *buffer;
 	struct aux_state at_join, at_end;
 	size_t step_count;
@@ -49,5 +69,16 @@ int aux_chunk_cut(struct aux_chunk *chunk, struct step_buffer *buffer, size_t ma
 		  struct auxflow_error *error);
 /* Moves @state on to the chunk's end. */
 void aux_chunk_conclude(struct aux_chunk *chunk, struct aux_state *state);
+
+/* carry.c: @chunk begins where @earlier ends, or where its queue has the carry @start. */
+void aux_chunk_follow(struct aux_chunk *chunk, struct aux_chunk *earlier);
+void aux_chunk_give_carry(struct aux_chunk *chunk, int64_t start);
+/* The rest is for its job. */
+bool aux_chunk_knows_carry(struct aux_chunk *chunk);
+/*
+ * Call it once the chunk has been decoded to its end, with the carry @at_join. If it returns false,
+ * the chunk @needs_own carry and does not have it, so its job has been paused and must return.
+ */
+bool aux_chunk_pass_carry(struct aux_chunk *chunk, int64_t at_join, bool needs_own);
 
 #endif

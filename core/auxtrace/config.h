@@ -11,13 +11,19 @@ struct aux_config {
 	struct auxflow_trace trace;
 	struct auxflow_needs needs;
 	bool is_reference; /* no caches and no workers are used, and each state has a note */
+	/* What a chunk does if its job starts before its carry is known: see carry.c. */
+	enum {
+		CARRY_NONE,
+		CARRY_COUNTED, /* it only counts at first */
+		CARRY_GUESSED, /* it goes by a guess, and is decoded again if that was wrong */
+	} carry;
 	uint64_t kernel_start;
 	/* __switch_to, and a function that is called just before it. Both are 0 without
 	 * sync_switch. */
 	uint64_t switch_ip, switch_hook;
 };
 
-const struct aux_config *auxtrace_config(const struct auxflow_auxtrace *auxtrace);
+struct aux_config *auxtrace_config(struct auxflow_auxtrace *auxtrace);
 
 static inline uint64_t aux_perf_time(const struct aux_config *config, uint64_t ticks)
 {

@@ -17,6 +17,9 @@ struct aux_position {
 	uint64_t clock; /* the latest time read from the trace, which a state may not have yet */
 	uint64_t range_end; /* of the --time range that it is in or before, or 0 */
 	uint64_t trace_nr;
+	int64_t carry;	     /* see carry.c */
+	bool has_own_carry;  /* it no longer depends on the one that the chunk began with */
+	bool has_used_carry; /* a guess at that one has had an effect */
 	bool is_amid_packet; /* so a chunk cannot take over here */
 	bool is_seeking;     /* a first time, or the next --time range */
 	/* The step-by-step calls keep these. */
@@ -59,7 +62,8 @@ struct aux_decoding {
 
 	/* Ahead of its turn it follows predictions, and notes each one that it relies on. */
 	const struct aux_prediction *prediction, *predictions_end;
-	bool is_warm_up; /* it starts at a sync point, and stops at that one's join point */
+	bool is_warm_up;  /* it starts at a sync point, and stops at that one's join point */
+	bool only_counts; /* its carry starts at 0, and no period ever ends */
 
 	const struct auxflow_space *space; /* where code was last sought */
 	uint8_t domain;

@@ -1,19 +1,9 @@
 /*
  * With CYC packets, CPUs take turns every few branches, and the merge is most of what cannot run in
- * parallel. This does the same as merge.c for turns in which nothing else happens, without branches
- * on the times: they are as good as random.
+ * parallel. This does the same as merge.c for turns in which nothing else happens.
  */
-#include "auxtrace/queue.h"
+#include "auxtrace/few_queues.h"
 #include "util/prefetch.h"
-
-#define INLINE static inline __attribute__((always_inline))
-
-/* So many queues fit in registers, each as one number: its time, then its index. */
-#define FEW 4
-#define INDEX (FEW - 1)
-#define LATEST (UINT64_MAX / FEW)
-
-#define PREFETCH_DISTANCE 64
 
 /* The open batch, as far as a turn changes it. It has room for a run of each step. */
 struct open_runs {
@@ -22,39 +12,6 @@ struct open_runs {
 	uint64_t serial, epoch;
 	bool prefetches_runs;
 };
-
-/* A queue, as far as a turn reads or changes it. */
-struct queue_reader {
-	const struct step_mark *mark;
-	const struct auxflow_step *steps;
-	const struct auxflow_origin *origin;
-	uint32_t emitted;
-	uint32_t may_emit; /* all ones if the batch holds the origin and the steps, or else 0 */
-};
-
-/* @a <= @b ? @yes : @no, where the compiler would branch. */
-INLINE uint64_t pick(uint64_t a, uint64_t b, uint64_t yes, uint64_t no)
-{
-#ifdef __x86_64__
-	__asm__("cmp %2, %1; cmovbe %3, %0" : "+r"(no) : "r"(a), "r"(b), "r"(yes) : "cc");
-	return no;
-#else
-	return a <= b ? yes : no;
-#endif
-}
-
-/* Most turns end at the first mark. */
-INLINE const struct step_mark *first_mark_after(const struct step_mark *mark, uint64_t time)
-{
-	while (__builtin_expect(mark->time <= time, false))
-		mark++;
-	return mark;
-}
-
-static bool is_ready(const struct open_runs *runs, const struct aux_queue *queue)
-{
-	return queue->epoch == runs->epoch && !queue->pending && !queue->least_time;
-}
 
 INLINE struct queue_reader reader_of(const struct open_runs *runs, const struct aux_queue *queue)
 {
@@ -66,37 +23,20 @@ INLINE struct queue_reader reader_of(const struct open_runs *runs, const struct 
 				      is_held ? UINT32_MAX : 0 };
 }
 
-INLINE void update_queue(struct aux_queue *queue, const struct queue_reader *reader)
-{
-	if (reader->mark == queue->mark)
-		return;
-	queue->mark = reader->mark;
-	queue->time = reader->mark[-1].time;
-	queue->emitted = reader->emitted;
-}
-
 /* Ends the turn at @mark, or changes nothing and returns false. */
 INLINE bool end_turn(struct open_runs *runs, struct queue_reader *reader,
 		     const struct step_mark *mark)
 {
-	struct auxflow_run *run = runs->run;
-	uint32_t count = mark->step - reader->emitted;
-
-	if (count > ((runs->order_end - runs->order) & reader->may_emit))
+	if (mark->step - reader->emitted > ((runs->order_end - runs->order) & reader->may_emit))
 		return false;
-	run->origin = reader->origin;
-	run->steps = reader->steps + reader->emitted;
-	run->detail = NULL;
-	run->count = count;
-	run->order = runs->order;
-	/* Both arrays were last used on another CPU. */
-	__builtin_prefetch(mark + PREFETCH_DISTANCE);
+
+	uint32_t count = write_run(runs->run, runs->order, reader, mark);
+
+	/* The array was last used on another CPU. */
 	if (runs->prefetches_runs)
-		prefetch_to_write(run + PREFETCH_DISTANCE);
+		prefetch_to_write(runs->run + PREFETCH_DISTANCE);
 	runs->run += count != 0;
 	runs->order += count;
-	reader->emitted += count;
-	reader->mark = mark + 1;
 	return true;
 }
 
@@ -130,32 +70,12 @@ static void merge_many(struct open_runs *runs, struct auxflow_heap *heap, uint64
 		struct queue_reader reader = reader_of(runs, queue);
 		const struct step_mark *mark = first_mark_after(reader.mark, next);
 
-		if (mark->time == MARK_SPECIAL || !is_ready(runs, queue) ||
+		if (mark->time == MARK_SPECIAL || !is_ready(queue, runs->epoch) ||
 		    !end_turn(runs, &reader, mark))
 			return;
 		update_queue(queue, &reader);
 		cycle_heap(items, heap->count - 1, mark->time);
 	}
-}
-
-/* What a pop leaves of a small heap. */
-INLINE void pop_few(uint64_t *rest, const uint64_t *heap, size_t count)
-{
-	uint64_t left = heap[1] | INDEX;
-
-	rest[0] = count == 2 ? heap[1] : pick(heap[2], left, heap[2], heap[1]);
-	rest[1] = count == 2 ? 0 : pick(heap[2], left, heap[1], heap[count - 1]);
-	rest[2] = count == 4 ? pick(heap[2], left, heap[3], heap[2]) : 0;
-}
-
-INLINE void push_few(uint64_t *heap, const uint64_t *rest, size_t count, uint64_t item)
-{
-	heap[0] = rest[0];
-	heap[1] = count == 2   ? item
-		  : count == 3 ? rest[1]
-			       : pick(rest[1], item | INDEX, rest[1], item);
-	heap[2] = count == 3 ? item : rest[2];
-	heap[3] = count == 4 ? pick(rest[1], item | INDEX, item, rest[1]) : 0;
 }
 
 INLINE void merge_few(struct open_runs *shared, struct auxflow_heap_item *items, size_t count,
@@ -173,7 +93,7 @@ INLINE void merge_few(struct open_runs *shared, struct auxflow_heap_item *items,
 		heap[i] = items[i].key * FEW + i;
 		queues[i] = items[i].value;
 		readers[i] = reader_of(&runs, queues[i]);
-		if (!is_ready(&runs, queues[i]))
+		if (!is_ready(queues[i], runs.epoch))
 			time = lesser(time, items[i].key);
 	}
 	for (pop_few(rest, heap, count); rest[0] / FEW < time; pop_few(rest, heap, count)) {
@@ -198,8 +118,13 @@ void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
 	struct batch *batch = *aux->open_batch;
 	struct auxflow_heap *heap = &aux->heap;
 
-	if (heap->count < 2 || batch->next_order >= batch->step_limit ||
-	    auxflow_grow(&batch->runs, &batch->run_capacity, batch->step_limit + 1,
+	if (heap->count < 2 || batch->next_order >= batch->step_limit)
+		return;
+	if (heap->count <= FEW && aux->planner.enabled)
+		session_stats(aux->session)->windows += aux_merge_window(aux, time);
+	if (batch->next_order >= batch->step_limit ||
+	    auxflow_grow(&batch->runs, &batch->run_capacity,
+			 batch->run_count + batch->step_limit - batch->next_order + 1,
 			 sizeof(*batch->runs)))
 		return;
 

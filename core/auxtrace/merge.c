@@ -5,9 +5,11 @@
  */
 #include "auxtrace/queue.h"
 #include "machine/machines.h"
+#include "util/search.h"
 
 /* In ticks: some thousand branches, and less than a chunk. */
 #define ROUGH_LEAD 16384
+#define NEAR_MARKS 16
 
 static enum aux_turn or_failed(int result)
 {
@@ -173,6 +175,16 @@ resume(struct auxflow_auxtrace *aux, struct aux_queue *queue, struct auxflow_err
 	return queue->pending ? show_pending(aux, queue, error) : TURN_GOES_ON;
 }
 
+/* A long turn is searched, since its marks are in the cache of the CPU that made them. */
+static inline const struct step_mark *first_mark_from(const struct step_buffer *buffer,
+						      const struct step_mark *mark, uint64_t time)
+{
+	for (size_t i = 0; i < NEAR_MARKS; i++, mark++)
+		if (mark->time >= time)
+			return mark;
+	return mark + COUNT_UP_TO(mark, step_buffer_plain_marks(buffer, mark), time, time - 1);
+}
+
 static inline enum aux_turn take_turn(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 				      uint64_t limit, struct auxflow_error *error)
 {
@@ -181,10 +193,8 @@ static inline enum aux_turn take_turn(struct auxflow_auxtrace *aux, struct aux_q
 	if (queue->epoch != aux->epoch || queue->pending)
 		turn = resume(aux, queue, error);
 	while (turn == TURN_GOES_ON) {
-		const struct step_mark *mark = queue->mark;
+		const struct step_mark *mark = first_mark_from(queue->buffer, queue->mark, limit);
 
-		while (mark->time < limit)
-			mark++;
 		if (mark->time != MARK_SPECIAL) {
 			queue->mark = mark + 1;
 			queue->time = mark->time;

@@ -126,6 +126,7 @@ void aux_planner_begin(struct auxflow_auxtrace *aux)
 	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
 	planner->most_in_flight = most_chunks(aux);
 	aux->spares.limit = 2 * planner->most_in_flight;
+	planner->carries = (struct carry_chain){ PTHREAD_MUTEX_INITIALIZER, aux->pool };
 	planner->quiet = session_needs_no_steps(aux->session);
 	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))
 		planner->prefetch = sideband_prefetch_create(aux);
@@ -202,6 +203,16 @@ static struct aux_queue *most_urgent_queue(struct auxflow_auxtrace *aux,
 	return NULL;
 }
 
+static void link_carry(struct auxflow_auxtrace *aux, struct aux_queue *queue,
+		       struct aux_chunk *chunk)
+{
+	struct aux_chunk *earlier = queue->plan.first ? queue->plan.last : queue->chunk;
+
+	chunk->carry.chain = &aux->planner.carries;
+	if (earlier && earlier->end.offset == chunk->sync.join.offset)
+		aux_chunk_follow(chunk, earlier);
+}
+
 /* Running out of memory here only means that the merge decodes for itself. */
 void aux_plan_ahead(struct auxflow_auxtrace *aux, struct aux_queue *running)
 {
@@ -216,6 +227,8 @@ void aux_plan_ahead(struct auxflow_auxtrace *aux, struct aux_queue *running)
 
 		if (!chunk)
 			return;
+		if (aux->config.carry)
+			link_carry(aux, queue, chunk);
 		*(queue->plan.first ? &queue->plan.last->next : &queue->plan.first) = chunk;
 		queue->plan.last = chunk;
 		planner->in_flight++;
@@ -292,6 +305,8 @@ struct aux_chunk *aux_plan_take_chunk(struct auxflow_auxtrace *aux, struct aux_q
 		struct aux_chunk *chunk = pop_chunk(aux, plan);
 
 		if (!aux_has_reached(&queue->state.position, chunk->end)) {
+			if (chunk->carry.chain)
+				aux_chunk_give_carry(chunk, queue->state.position.carry);
 			pool_wait(aux->pool, &chunk->job);
 			if (aux_chunk_join(chunk, &queue->state)) {
 				adjust_chunk_size(&aux->planner, chunk);
@@ -299,7 +314,8 @@ struct aux_chunk *aux_plan_take_chunk(struct auxflow_auxtrace *aux, struct aux_q
 				session_stats(aux->session)->chunks_used++;
 				return chunk;
 			}
-			if (++plan->failures >= PATIENCE)
+			/* A wrong count has been passed on to all later chunks. */
+			if (++plan->failures >= PATIENCE || aux->config.carry == CARRY_COUNTED)
 				aux_plan_abandon(aux, queue);
 		}
 		waste_chunk(aux, chunk);

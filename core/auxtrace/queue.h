@@ -90,6 +90,7 @@ struct aux_planner {
 	uint64_t chunk_size;
 	bool fixed_size;
 	struct sideband_prefetch *prefetch;
+	struct carry_chain carries;
 	struct auxflow_heap ready; /* queues that can have another chunk, by its time */
 };
 

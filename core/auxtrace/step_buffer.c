@@ -1,6 +1,7 @@
 #include "auxtrace/step_buffer.h"
 
 #include "util/arena.h"
+#include "util/search.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@ static void destroy(struct step_buffer *buffer)
 	free(buffer->steps);
 	free(buffer->marks);
 	free(buffer->notes);
+	free(buffer->note_places);
 	auxflow_arena_free(&buffer->arena);
 	free(buffer);
 }
@@ -75,12 +77,26 @@ void step_buffer_clear(struct step_buffer *buffer)
 	arena_reuse(&buffer->arena);
 }
 
+size_t step_buffer_plain_marks(const struct step_buffer *buffer, const struct step_mark *mark)
+{
+	size_t index = (size_t)(mark - buffer->marks), end = buffer->mark_count;
+	size_t passed =
+		index ? COUNT_UP_TO(buffer->note_places, buffer->note_count, mark, index - 1) : 0;
+
+	if (passed < buffer->note_count)
+		end = lesser(end, buffer->note_places[passed].mark);
+	return end - index;
+}
+
 bool step_buffer_enlarge(struct step_buffer *buffer)
 {
 	return !auxflow_grow(&buffer->steps, &buffer->step_capacity,
 			     step_buffer_steps_wanted(buffer), sizeof(*buffer->steps)) &&
 	       !auxflow_grow(&buffer->marks, &buffer->mark_capacity,
 			     buffer->mark_count + STEP_BUFFER_MARGIN, sizeof(*buffer->marks)) &&
+	       !auxflow_grow(&buffer->note_places, &buffer->place_capacity,
+			     buffer->note_count + STEP_BUFFER_MARGIN,
+			     sizeof(*buffer->note_places)) &&
 	       !auxflow_grow(&buffer->notes, &buffer->note_capacity,
 			     buffer->note_count + STEP_BUFFER_MARGIN, sizeof(*buffer->notes));
 }

@@ -85,8 +85,11 @@ struct step_buffer {
 	struct auxflow_step *steps;
 	struct step_mark *marks;
 	struct step_note *notes;
+	struct note_place {
+		uint64_t mark;
+	} * note_places; /* of each note, among the marks */
 	size_t step_count, mark_count, note_count;
-	size_t step_capacity, mark_capacity, note_capacity;
+	size_t step_capacity, mark_capacity, note_capacity, place_capacity;
 	size_t step_limit; /* steps move as they grow, so a buffer in use has all it will ever get
 			    */
 	bool is_own;	   /* it is filled in the queue's turn, and added to in later ones */
@@ -109,6 +112,9 @@ bool step_buffer_fix_size(struct step_buffer *buffer);
 void spare_buffers_free(struct spare_buffers *spares);
 
 void step_buffer_clear(struct step_buffer *buffer);
+
+/* Returns how many marks from @mark on have no note. Their times rise. */
+size_t step_buffer_plain_marks(const struct step_buffer *buffer, const struct step_mark *mark);
 
 /* A decoder adds fewer steps, marks and notes than this between two checks for room. */
 #define STEP_BUFFER_MARGIN 8
@@ -146,6 +152,7 @@ static inline void step_buffer_add_mark(struct step_buffer *buffer, uint64_t tim
 /* The caller fills the note in place, since a copy would stall on the bytes just written. */
 static inline struct step_note *step_buffer_new_note(struct step_buffer *buffer, size_t steps)
 {
+	buffer->note_places[buffer->note_count].mark = buffer->mark_count;
 	step_buffer_add_mark(buffer, MARK_SPECIAL, steps, buffer->note_count);
 	return &buffer->notes[buffer->note_count++];
 }

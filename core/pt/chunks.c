@@ -10,16 +10,9 @@
 bool pt_allows_chunks(void *self)
 {
 	const struct pt_config *config = self;
-	const struct auxflow_pt_settings *settings = &config->settings;
-	const struct auxflow_needs *needs = &config->aux->needs;
 
-	if (config->hops || (config->period_kind == PT_INSTRUCTION_PERIOD && config->period > 1))
-		return false;
-	if (config->period_kind == PT_TICK_PERIOD && !settings->has_tsc)
-		return false;
-	if ((needs->cycles && !settings->has_cyc) || needs->kinds & AUXFLOW_STEP_PEBS)
-		return false;
-	return !(config->range_count && config->aux->switch_ip);
+	return !config->hops && !(config->aux->needs.kinds & AUXFLOW_STEP_PEBS) &&
+	       (config->period_kind != PT_TICK_PERIOD || config->settings.has_tsc);
 }
 
 /* After a cold start, the clock is the same as in the true state once two MTC packets have come. */
@@ -85,6 +78,7 @@ static void free_state(void *untyped)
 
 	free(state->returns.addresses);
 	free(state->blocks);
+	pt_cycle_log_free(&state->cycle_log);
 }
 
 static void guess_state(void *untyped, const void *known)
@@ -93,18 +87,21 @@ static void guess_state(void *untyped, const void *known)
 	struct pt_state *first = untyped;
 
 	first->chunk.range = state->v.reported.range;
-	first->chunk.continuity = state->chunk.continuity;
 }
 
-static void forget_cycles(struct pt_cycles *cycles, bool wanted)
+static void forget_cycles(struct pt_cycles *cycles, const struct pt_config *config)
 {
 	struct pt_cycles kept = *cycles;
 
 	memset(cycles, 0, sizeof(*cycles));
-	if (!wanted)
+	if (!config->aux->needs.cycles)
 		return;
-	cycles->reached = kept.total - kept.reached;
-	cycles->exact = kept.total - kept.exact;
+	if (config->settings.has_cyc) {
+		cycles->reached = kept.total - kept.reached;
+		cycles->exact = kept.total - kept.exact;
+	} else {
+		cycles->per_tick = kept.per_tick;
+	}
 	cycles->counted = kept.counted;
 	cycles->fresh = kept.fresh;
 }
@@ -122,8 +119,9 @@ static void keep_relevant(struct pt_values *v, const struct pt_config *config)
 	v->loop = (struct pt_loop_watch){ .length = v->loop.length, .total = v->loop.total };
 	v->reported.sought = false;
 	v->unreported = 0;
-	v->times.queue = 0; /* the position has it */
-	forget_cycles(&v->cycles, config->aux->needs.cycles);
+	v->times.queue = 0;				   /* the position has it */
+	v->period.continuous = v->period.is_guess = false; /* see join_chunk() */
+	forget_cycles(&v->cycles, config);
 	payloads->ptwrite = payloads->bound_ptwrite = payloads->mwait = 0;
 	payloads->power_exit = payloads->bound_power_entry = 0;
 	payloads->event_type = payloads->event_vector = 0;
@@ -175,30 +173,28 @@ static size_t first_counting_step(const struct auxflow_step *steps, size_t count
 	return index;
 }
 
-/* Whether tick periods are continuous may have been decided by a pause long ago. */
-static void note_continuity(struct pt_chunk_link *link, bool continuous)
-{
-	const int firmest = 2;
-
-	if (continuous ? link->continuity < firmest : link->continuity >= -firmest)
-		link->continuity += continuous ? 1 : -1;
-}
-
 static bool join_chunk(void *self, void *queue_state, const void *at_join, const void *at_end,
 		       struct auxflow_step *steps, size_t step_count)
 {
 	const struct pt_config *config = self;
 	const struct auxflow_needs *needs = &config->aux->needs;
+	const struct pt_state *end = at_end;
 	struct pt_state *state = queue_state;
 	struct pt_chunk_link *link = &state->chunk;
 
-	note_continuity(link, state->v.period.continuous);
+	if (end->cycle_log.failed ||
+	    (end->chunk.used_guess &&
+	     state->v.period.continuous != ((const struct pt_state *)at_join)->v.period.continuous))
+		return false;
 	/* A CYC packet that should not be there counts from a point that only the queue knows. */
-	if (!config->settings.has_cyc && ((const struct pt_state *)at_end)->v.cycles.counted)
+	if (!config->settings.has_cyc && end->v.cycles.counted)
 		return false;
 	if (is_amid_event(state) || !same_state(state, at_join, config) ||
 	    (needs->counts && state->v.unreported >= PT_MANY_INSTRUCTIONS))
 		return false;
+	if (end->cycle_log.is_open)
+		pt_cycle_log_mend_steps(&end->cycle_log, &state->v.cycles, config->approximate_ipc,
+					steps);
 	link->instructions_owed = state->v.unreported;
 	link->cycles_owed =
 		needs->cycles ? pt_cycles_so_far(&state->v, config) - state->v.cycles.reported : 0;
@@ -217,6 +213,11 @@ static void conclude_chunk(void *self, void *at_end, const void *queue_state, si
 	struct pt_state *state = at_end;
 	struct pt_values *v = &state->v;
 
+	if (state->cycle_log.is_open)
+		pt_cycle_log_close(&state->cycle_log, &earlier->v.cycles, &v->cycles);
+	if (v->period.is_guess && !state->chunk.used_guess)
+		v->period.continuous = earlier->v.period.continuous;
+	v->period.is_guess = false;
 	if (earlier->chunk.paying_step >= step_count) {
 		v->unreported += earlier->chunk.instructions_owed;
 		v->cycles.reported -= earlier->chunk.cycles_owed;
@@ -226,7 +227,6 @@ static void conclude_chunk(void *self, void *at_end, const void *queue_state, si
 		if (!state->chunk.met_cbr_change)
 			v->clock.cyc = earlier->v.clock.cyc;
 	}
-	state->chunk.continuity = earlier->chunk.continuity;
 }
 
 const struct auxflow_state_ops pt_state_ops = { .copy = copy_state,

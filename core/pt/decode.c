@@ -2,11 +2,22 @@
 
 #include "pt/fast/fast.h"
 #include "pt/walk/errata.h"
+#include "pt/walk/period.h"
 
 static void clear_draft(struct pt_values *v)
 {
 	memset(&v->draft, 0, sizeof(v->draft));
 	v->draft.kinds = AUXFLOW_STEP_BRANCH;
+}
+
+static uint64_t first_progress(const struct pt_decoder *d)
+{
+	uint64_t period = d->config->period;
+	int64_t count = d->aux->position->carry;
+
+	if (d->aux->only_counts)
+		return PT_ONLY_COUNTING;
+	return count < 0 ? period - 1 - ~(uint64_t)count % period : (uint64_t)count % period;
 }
 
 /* A chunk starts cold at its PSB, with the guesses that it has been given. */
@@ -31,6 +42,8 @@ static void begin_state(struct pt_decoder *d)
 	v->payloads.shown_psb = position->offset;
 	v->reported.range = d->state->chunk.range;
 	v->reported.before_range = false;
+	if (config->aux->carry == CARRY_COUNTED)
+		v->period.progress = first_progress(d);
 }
 
 static void load_position(struct pt_decoder *d)
@@ -46,6 +59,16 @@ static void load_position(struct pt_decoder *d)
 	}
 }
 
+/* A tick period carries whether it is continuous, and a period in instructions its progress. */
+static int64_t carry_of(const struct pt_decoder *d)
+{
+	const struct pt_period *period = &d->state->v.period;
+
+	if (d->config->period_kind == PT_TICK_PERIOD)
+		return period->continuous;
+	return (int64_t)(period->progress - (d->aux->only_counts ? PT_ONLY_COUNTING : 0));
+}
+
 static void store_position(const struct pt_decoder *d)
 {
 	const struct pt_values *v = &d->state->v;
@@ -56,6 +79,9 @@ static void store_position(const struct pt_decoder *d)
 		.clock = v->clock.time,
 		.range_end = d->config->range_count ? d->config->ranges[v->reported.range].end : 0,
 		.trace_nr = v->trace_nr,
+		.carry = carry_of(d),
+		.has_own_carry = d->config->period_kind == PT_TICK_PERIOD && !v->period.is_guess,
+		.has_used_carry = d->state->chunk.used_guess,
 		.is_amid_packet = v->flow.phase != PT_READ,
 		.is_seeking = v->reported.before_range || v->reported.seeks_first_time,
 	};
@@ -66,10 +92,12 @@ static void end_warm_up(struct pt_decoder *d)
 {
 	struct pt_values *v = &d->state->v;
 
-	v->period.continuous &= d->state->chunk.continuity >= 0;
+	v->period.is_guess = d->config->period_kind == PT_TICK_PERIOD;
+	if (v->period.is_guess)
+		v->period.continuous = d->aux->position->carry;
 	v->unreported = 0;
 	v->cycles.reported = pt_cycles_so_far(v, d->config);
-	d->state->chunk.met_cbr_change = false;
+	d->state->chunk.met_cbr_change = d->state->chunk.used_guess = false;
 }
 
 static bool is_at_stop(const struct pt_decoder *d)
@@ -159,10 +187,18 @@ static int run(struct pt_decoder *d, uint64_t *actions)
 
 int pt_decode(struct pt_decoder *d, uint64_t *actions)
 {
+	struct pt_cycle_log *log = &d->state->cycle_log;
+	bool logs_cycles = !d->aux->owner && !d->aux->is_warm_up && d->config->aux->needs.cycles &&
+			   !d->config->settings.has_cyc;
+
 	load_position(d);
+	if (logs_cycles)
+		pt_cycle_log_open(log, &d->state->v.cycles, d->config->approximate_ipc);
 
 	int result = run(d, actions);
 
+	if (logs_cycles)
+		pt_cycle_log_list_steps(log, d->buffer->steps, d->buffer->step_count);
 	if (d->aux->is_warm_up)
 		end_warm_up(d);
 	store_position(d);

@@ -159,6 +159,9 @@ struct auxflow_auxtrace *auxflow_pt_create(const struct auxflow_setup *setup,
 
 	if (!auxtrace)
 		return NULL;
+	if (pt->config.period > 1)
+		auxtrace_config(auxtrace)->carry =
+			pt->config.period_kind == PT_TICK_PERIOD ? CARRY_GUESSED : CARRY_COUNTED;
 	pt->config.aux = auxtrace_config(auxtrace);
 	/* The log has a state of its own. */
 	if (pt->log || !auxtrace_join_shards(auxtrace, pt_checkpoint, error))

@@ -38,6 +38,35 @@ int batch_hold(struct batch *batch, struct auxflow_hold *hold)
 	return 0;
 }
 
+int batch_hold_steps(struct batch *batch, const struct auxflow_origin *origin,
+		     struct auxflow_hold *hold)
+{
+	if (origin->queue >= batch->queue_count)
+		batch->queue_count = origin->queue + 1;
+	return batch_hold(batch, hold) || batch_hold(batch, &((struct held_origin *)origin)->hold)
+		       ? -1
+		       : 0;
+}
+
+int batch_defer_runs(struct batch *batch, const struct deferred_runs *deferred, size_t size,
+		     uint32_t step_count)
+{
+	struct deferred_runs *copy = auxflow_arena_copy(&batch->arena, deferred, size);
+	size_t end = batch->run_count + step_count + 1;
+
+	if (!copy || auxflow_grow(&batch->runs, &batch->run_capacity, end, sizeof(*batch->runs)))
+		return -1;
+	*copy = (struct deferred_runs){ deferred->list, batch->next_order, batch->run_count, end,
+					NULL };
+	*(batch->deferred ? &batch->last_deferred->next : &batch->deferred) = copy;
+	batch->last_deferred = copy;
+	/* No later run may be joined to this one. */
+	batch->runs[end - 1].origin = NULL;
+	batch->run_count = end;
+	batch->next_order += step_count;
+	return 0;
+}
+
 struct auxflow_sample *batch_post(struct batch *batch, enum auxflow_sample_kind kind)
 {
 	struct auxflow_samples *posted = &batch->posted;
@@ -138,6 +167,20 @@ int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice)
 
 void batch_finish_runs(struct batch *batch)
 {
+	if (!batch->deferred)
+		return;
+
+	struct auxflow_run *end = batch->runs + batch->deferred->first;
+
+	for (const struct deferred_runs *each = batch->deferred; each; each = each->next) {
+		size_t count = (each->next ? each->next->first : batch->run_count) - each->end;
+
+		end = each->list(each, end);
+		memmove(end, batch->runs + each->end, count * sizeof(*end));
+		end += count;
+	}
+	batch->run_count = (size_t)(end - batch->runs);
+	batch->deferred = NULL;
 }
 
 struct auxflow_flow batch_flow(const struct batch *batch)
@@ -187,6 +230,7 @@ void batch_reset(struct batch *batch)
 	batch->render_time = batch->write_time = 0;
 	batch->ordered_seconds = 0;
 	batch->skipped = 0;
+	batch->deferred = NULL;
 	batch->synthesized = batch->is_skipped = batch->failed = false;
 }
 

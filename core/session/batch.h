@@ -21,6 +21,15 @@ enum stage {
 
 #define STAGE_BIT(stage) (1U << (stage))
 
+/* Runs that the merge has left for the thread that takes the batch. */
+struct deferred_runs {
+	/* Writes them from @runs on, and returns their end. It may write to one more. */
+	struct auxflow_run *(*list)(const struct deferred_runs *deferred, struct auxflow_run *runs);
+	uint32_t order;	   /* of the first step */
+	size_t first, end; /* the room that the batch's runs have for them */
+	struct deferred_runs *next;
+};
+
 struct batch {
 	struct job job;
 	struct auxflow_session *session;
@@ -28,6 +37,7 @@ struct batch {
 
 	struct auxflow_run *runs;
 	size_t run_count, run_capacity;
+	struct deferred_runs *deferred, *last_deferred;
 	uint32_t next_order; /* the number of steps and posted samples so far */
 	uint32_t step_limit; /* the batch is full at this many */
 	uint32_t rare_kinds, queue_count;
@@ -65,7 +75,14 @@ struct held_origin {
 	struct auxflow_hold hold;
 };
 
+/* These return 0, or -1 if out of memory. */
 int batch_hold(struct batch *batch, struct auxflow_hold *hold);
+/* Makes ready for runs of @origin, whose steps @hold keeps alive. */
+int batch_hold_steps(struct batch *batch, const struct auxflow_origin *origin,
+		     struct auxflow_hold *hold);
+/* Adds @step_count steps. It copies the struct of @size bytes that begins with @deferred. */
+int batch_defer_runs(struct batch *batch, const struct deferred_runs *deferred, size_t size,
+		     uint32_t step_count);
 
 /* Adds an empty sample with an extra, after all that the batch has. NULL if out of memory. */
 struct auxflow_sample *batch_post(struct batch *batch, enum auxflow_sample_kind kind);
@@ -77,7 +94,7 @@ int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 /* Adds copies of what @notice points to. Returns 0, or -1 if out of memory. */
 int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice);
 
-/* Call once the batch is closed, before its runs are read. */
+/* Lists the deferred runs. Call it once the batch is closed, before its runs are read. */
 void batch_finish_runs(struct batch *batch);
 struct auxflow_flow batch_flow(const struct batch *batch);
 

@@ -10,7 +10,7 @@
 /* The counts that AUXFLOW_STATS shows. */
 struct decoding_stats {
 	bool is_wanted;
-	uint64_t chunks_used, chunks_wasted, rewinds;
+	uint64_t chunks_used, chunks_wasted, rewinds, windows;
 	_Atomic uint64_t steps_in_order;    /* that a worker had to leave to a stack's own order */
 	_Atomic uint64_t reference_actions; /* outside a fast path; any thread may add to it */
 };

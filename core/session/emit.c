@@ -32,8 +32,7 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 		uint32_t room = session->pipeline.batch_steps - batch->next_order;
 		struct auxflow_run part = rest;
 
-		if (batch_hold(batch, hold) ||
-		    batch_hold(batch, &((struct held_origin *)rest.origin)->hold) ||
+		if (batch_hold_steps(batch, rest.origin, hold) ||
 		    auxflow_grow(&batch->runs, &batch->run_capacity, batch->run_count + 1,
 				 sizeof(*batch->runs)))
 			return auxflow_out_of_memory(error);
@@ -42,7 +41,6 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 		batch->runs[batch->run_count++] = part;
 		batch->next_order += part.count;
 		batch->rare_kinds |= part.detail ? part.steps->kinds : 0;
-		batch->queue_count = (uint32_t)greater(batch->queue_count, part.origin->queue + 1);
 		rest.steps += part.count;
 		rest.count -= part.count;
 	}

@@ -250,12 +250,11 @@ void pool_wait(struct pool *pool, struct job *job)
 void pool_withdraw(struct pool *pool, struct job *job)
 {
 	pthread_mutex_lock(&pool->lock);
-	if (job->state == JOB_QUEUED) {
-		unlink_job(pool, job);
-		job->state = JOB_IDLE;
-	}
-	while (job->state != JOB_IDLE)
+	while (job->state != JOB_IDLE && job->state != JOB_QUEUED && job->state != JOB_PAUSED)
 		pthread_cond_wait(&pool->progress, &pool->lock);
+	if (job->state == JOB_QUEUED)
+		unlink_job(pool, job);
+	job->state = JOB_IDLE;
 	pthread_mutex_unlock(&pool->lock);
 }
 

@@ -233,11 +233,11 @@ static void print_stats(const struct auxflow_session *session)
 	fprintf(stderr,
 		"auxflow: stats: serial_seconds=%.4f total_seconds=%.4f threads=%u "
 		"pieces_used=%" PRIu64 " pieces_wasted=%" PRIu64 " rewinds=%" PRIu64
-		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 " steps_in_order=%" PRIu64
-		"\n",
+		" reference_actions=%" PRIu64 " short_cut_steps=%" PRIu64 " windows=%" PRIu64
+		" steps_in_order=%" PRIu64 "\n",
 		serial, total, pool_size(session->pool), session->stats.chunks_used,
 		session->stats.chunks_wasted, session->stats.rewinds,
-		(uint64_t)session->stats.reference_actions, short_cut_steps,
+		(uint64_t)session->stats.reference_actions, short_cut_steps, session->stats.windows,
 		(uint64_t)session->stats.steps_in_order);
 }
 

@@ -27,11 +27,42 @@ START_TEST(far_calls_finds_the_true_ones_in_under_60_lines)
 
 START_TEST(the_tutorial_quotes_far_calls_as_it_is)
 {
-	const char *quoted = "sed '/^## A decoder/,$d' " TUTORIAL " | " BLOCKS("c") " | grep .";
+	const char *quoted =
+		"sed '/^## State on all cores/,$d' " TUTORIAL " | " BLOCKS("c") " | grep .";
 
 	ck_assert_uint_gt(
 		test_assert_same_output(NULL, "sed 1d " SOURCES "/far-calls.c | grep .", quoted, 0),
 		30);
+}
+
+START_TEST(the_tutorial_quotes_nth_calls_as_it_is)
+{
+	ck_assert_uint_gt(test_assert_same_output(
+				  NULL,
+				  "sed -n '/^static int "
+				  "\\(summarize\\|combine\\|synthesize\\)(/,/^}/p' " SOURCES
+				  "/nth-calls.c",
+				  "sed '1,/^## State on all cores/d; /^## A decoder/,$d' " TUTORIAL
+				  " | " BLOCKS("c"),
+				  0),
+			  30);
+}
+
+START_TEST(nth_calls_samples_the_same_calls_with_any_number_of_jobs)
+{
+	const char *every = "$AUXFLOW script --itrace=e --ns -F cpu,time --jobs 1 --plugin " PROBE
+			    " | awk 'NR % 1000 == 0 { print $1, $2 }'";
+
+	for (int jobs = 1; jobs <= 7; jobs += 3)
+		ck_assert_uint_gt(
+			test_assert_same_output(
+				test_recording("threads-cyc"), every,
+				test_format(WITH_PLUGINS
+					    "$AUXFLOW script --itrace=e --ns -F cpu,time --jobs %d "
+					    "--plugin nth-calls | awk '{ print $1, $2 }'",
+					    jobs),
+				0),
+			5);
 }
 
 START_TEST(the_tutorial_shows_the_ordered_decoder_and_its_output_as_they_are)
@@ -138,7 +169,8 @@ START_TEST(the_host_gets_samples_errors_and_switches_in_order)
 }
 
 TEST_SUITE("interface/examples", far_calls_finds_the_true_ones_in_under_60_lines,
-	   the_tutorial_quotes_far_calls_as_it_is,
+	   the_tutorial_quotes_far_calls_as_it_is, the_tutorial_quotes_nth_calls_as_it_is,
+	   nth_calls_samples_the_same_calls_with_any_number_of_jobs,
 	   the_tutorial_shows_the_ordered_decoder_and_its_output_as_they_are,
 	   hot_calls_follows_the_filters_of_script,
 	   a_subcommand_gives_the_same_answer_as_a_plugin_of_script,

@@ -31,6 +31,12 @@ static const char *const modes[] = {
 	"--itrace=ce --show-switch-events --show-task-events --show-mmap-events",
 	"--itrace=A --call-trace -F+ipc",
 	"--call-ret-trace",
+	"--itrace=i200nsgl16e -F+brstack",
+	"--itrace=i40ibe -F+callindent,+ipc --deltatime",
+	"--itrace=i2usy2usAe --ns -F+ipc",
+	"--itrace=i3ibes400000 -F+ipc,+period",
+	"--call-trace --graph-function main,worker",
+	"--itrace=be -F+srcline",
 };
 
 static const char *const scenarios[] = {
@@ -275,7 +281,8 @@ START_TEST(branches_are_printed_without_samples)
 START_TEST(chunks_that_workers_decode_are_used)
 {
 	static const char *const recordings[] = { "calls", "cyc", "threads-cyc", "timeless" };
-	static const char *const uses[] = { "--itrace=e", "--itrace=be", "--call-trace" };
+	static const char *const uses[] = { "--itrace=e", "--itrace=be", "--call-trace",
+					    "--itrace=i1000i", "--itrace=be -F+ipc" };
 	const char *program = "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=300 $AUXFLOW";
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(recordings) * AUXFLOW_COUNT(uses); i++) {
@@ -287,6 +294,37 @@ START_TEST(chunks_that_workers_decode_are_used)
 			      "%s %s: %ju chunks were used", name, use, (uintmax_t)used);
 	}
 	ck_assert_uint_eq(statistic("calls", REFERENCE, "--itrace=be", "pieces_used"), 0);
+}
+
+/* With CYC packets on up to four CPUs, workers play most turns, and ties must still fall alike. */
+START_TEST(windows_of_the_merge_keep_perfs_order)
+{
+	const char *folder = test_directory();
+	const char *program = "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=4000 $AUXFLOW";
+
+	test_output(folder,
+		    "%s/record --no-truth --cyc --cpus=%d --psb-period=4096 . %s/programs/threads "
+		    "%d 150",
+		    BUILD_ROOT, 2 + _i, BUILD_ROOT, 4);
+	for (int calls = 0; calls < 2; calls++) {
+		const char *arguments = calls ? "--call-ret-trace" : "--itrace=be -F cpu,ip";
+		const char *command = recording_command(folder, program, arguments);
+
+		ck_assert_uint_gt(test_statistic(folder, command, "windows"), 10);
+		test_assert_same_output(folder, recording_command(folder, REFERENCE, arguments),
+					command, 0);
+	}
+}
+
+START_TEST(most_calls_and_returns_cancel_out_on_the_workers)
+{
+	const char *program = "AUXFLOW_JOBS=3 $AUXFLOW";
+	size_t steps = test_count(
+		test_output(test_recording("calls"), "$AUXFLOW script --itrace=cr -F ip"), "\n");
+	uint64_t left = statistic("calls", program, "--call-trace", "steps_in_order");
+
+	ck_assert_uint_gt(left, 0);
+	ck_assert_uint_lt(left, steps / 4);
 }
 
 START_TEST(most_draws_compare_something)
@@ -309,6 +347,8 @@ Suite *test_suite(void)
 	tcase_add_test(cases, the_fast_path_does_most_of_the_work);
 	tcase_add_test(cases, branches_are_printed_without_samples);
 	tcase_add_test(cases, chunks_that_workers_decode_are_used);
+	tcase_add_loop_test(cases, windows_of_the_merge_keep_perfs_order, 0, 3);
+	tcase_add_test(cases, most_calls_and_returns_cancel_out_on_the_workers);
 	tcase_add_test(cases, most_draws_compare_something);
 	return suite;
 }

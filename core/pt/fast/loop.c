@@ -211,7 +211,7 @@ PT_INLINE bool read_mtc(struct pt_registers *regs, struct pt_frame *frame, struc
 	if (variant.cycles && config->settings.has_cyc_threshold && !after_cyc)
 		v->cycles.fresh = false;
 	if (variant.cycles && set)
-		pt_estimate_cycles(v);
+		pt_estimate_cycles(frame->d->state);
 	return pt_fast_after_timing(regs, frame, set);
 }
 

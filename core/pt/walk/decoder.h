@@ -53,8 +53,8 @@ void pt_seek_time(struct pt_values *v, const struct aux_stream *stream, uint64_t
 /* status.c */
 void pt_apply_timing(struct pt_decoder *d, const struct auxflow_pt_packet *packet, bool in_psb);
 void pt_apply_status(struct pt_decoder *d, const struct auxflow_pt_packet *packet, bool in_psb);
-void pt_estimate_cycles(struct pt_values *v);
-void pt_enable(struct pt_values *v);
+void pt_estimate_cycles(struct pt_state *state);
+void pt_enable(struct pt_state *state);
 void pt_disable(struct pt_values *v);
 void pt_stop_trace(struct pt_values *v);
 void pt_drop_bindings(struct pt_state *state);

@@ -90,15 +90,24 @@ static enum code_error recall_code(struct pt_decoder *d, struct planned_walk *pl
 	return why;
 }
 
+static void note_guess(const struct pt_decoder *d, uint64_t count)
+{
+	const struct pt_values *v = &d->state->v;
+
+	d->state->chunk.used_guess |= pt_period_needs_guess(
+		&v->period, d->config, v->clock.time + v->times.since_clock, count);
+}
+
 static enum code_error plan_walk(struct pt_decoder *d, struct planned_walk *plan, uint64_t goal,
 				 struct pt_walk *walk)
 {
 	enum code_error why = pt_enter_space(d);
 
 	code_reader_open(&plan->code, d->aux->space);
-	if (why)
-		return why;
-	return d->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
+	if (!why)
+		why = d->memo ? recall_code(d, plan, goal, walk) : read_code(d, plan, goal, walk);
+	note_guess(d, plan->count);
+	return why;
 }
 
 static void begin_plan(const struct pt_decoder *d, struct planned_walk *plan)
@@ -109,6 +118,7 @@ static void begin_plan(const struct pt_decoder *d, struct planned_walk *plan)
 	plan->count = 0;
 	plan->met_int1 = false;
 	plan->period = v->period;
+	note_guess(d, 1);
 	plan->allowance =
 		pt_period_allowance(&plan->period, d->config, v->clock.time + v->times.since_clock);
 }

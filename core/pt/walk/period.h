@@ -5,6 +5,9 @@
 #include "pt/walk/config.h"
 #include "pt/walk/state.h"
 
+/* A period in instructions that starts so far below zero never ends. */
+#define PT_ONLY_COUNTING (-(UINT64_C(1) << 62))
+
 /*
  * How many instructions the next walk may take before one is sampled; 0 for any number. The first
  * tick period that begins after tracing was enabled gets no sample.
@@ -20,10 +23,11 @@ static inline uint64_t pt_period_allowance(struct pt_period *period, const struc
 
 	if (start < period->progress)
 		return config->period;
+	period->is_guess &= start == period->progress;
 	if (start > period->progress && period->continuous)
 		return 1;
 	if (start > period->progress)
-		*period = (struct pt_period){ start, true };
+		*period = (struct pt_period){ .progress = start, .continuous = true };
 	return config->period - into;
 }
 
@@ -37,10 +41,23 @@ static inline uint64_t pt_period_slack(const struct pt_period *period,
 
 	uint64_t end = period->progress + config->period;
 
-	now += !period->continuous;
+	now += !period->continuous || period->is_guess;
 	if (now >= end)
 		return 0;
 	return end - now < config->period ? end - now : config->period;
+}
+
+/* Whether a walk of @count instructions could go otherwise if a chunk's guess were wrong. */
+static inline bool pt_period_needs_guess(const struct pt_period *period,
+					 const struct pt_config *config, uint64_t now,
+					 uint64_t count)
+{
+	return period->is_guess && now + count + 1 >= period->progress + config->period;
+}
+
+static inline void pt_period_interrupt(struct pt_period *period)
+{
+	period->continuous = period->is_guess = false;
 }
 
 static inline void pt_period_restart(struct pt_period *period, const struct pt_config *config,

@@ -22,8 +22,9 @@ static void prepare_branch(struct pt_decoder *d, const struct auxflow_pt_packet 
 		pt_apply_timing(d, packet, false);
 }
 
-static enum pt_result end_async_branch(struct pt_values *v, const struct auxflow_pt_packet *tip)
+static enum pt_result end_async_branch(struct pt_decoder *d, const struct auxflow_pt_packet *tip)
 {
+	struct pt_values *v = &d->state->v;
 	uint64_t from = v->flow.ip;
 
 	if (tip->type == AUXFLOW_PT_TIP) {
@@ -33,7 +34,7 @@ static enum pt_result end_async_branch(struct pt_values *v, const struct auxflow
 		v->flow.next_guest = v->flow.pip_guest;
 		v->draft.flags |= AUXFLOW_FLAG_TRACE_END;
 	} else {
-		pt_enable(v);
+		pt_enable(d->state);
 		pt_settle_guest(&v->flow);
 		v->draft.flags |= AUXFLOW_FLAG_TRACE_BEGIN;
 		from = 0;
@@ -58,7 +59,7 @@ enum pt_result pt_finish_async_branch(struct pt_decoder *d)
 	if (result != PT_GO_ON)
 		return result;
 	if (pt_is(&packet, PT_TIPS))
-		return end_async_branch(v, &packet);
+		return end_async_branch(d, &packet);
 	if (packet.type == AUXFLOW_PT_OVF)
 		return pt_overflow(d);
 	pt_unread_packet(&v->cursor);
@@ -69,7 +70,7 @@ static enum pt_result read_tip_pge(struct pt_decoder *d, const struct auxflow_pt
 {
 	struct pt_values *v = &d->state->v;
 
-	pt_enable(v);
+	pt_enable(d->state);
 	pt_settle_guest(&v->flow);
 	v->flow.overflowed = v->flow.missed_branches = false;
 	if (!packet->count)

@@ -148,8 +148,9 @@ static enum pt_result add_mark(struct pt_decoder *d, struct step_note *note, boo
 	v->reported.needs_mark = note->kinds & NOTE_ERROR;
 	if (note->kinds & NOTE_END)
 		return PT_HALT;
+	/* Where the next range begins depends on the state of the switch, which the merge has. */
 	if (!d->aux->owner)
-		return PT_GO_ON;
+		return v->reported.before_range && d->config->aux->switch_ip ? PT_HALT : PT_GO_ON;
 	if (noted)
 		return is_passing_note(d, note) ? PT_GO_ON : PT_HALT;
 	return time_rose && note->time >= d->aux->time_limit ? PT_HALT : PT_GO_ON;

@@ -10,6 +10,7 @@
 
 #include "code/reader.h"
 #include "pt/time/clock.h"
+#include "pt/time/cycles.h"
 
 #include <auxflow/flow.h>
 
@@ -126,21 +127,10 @@ struct pt_times {
 	uint64_t since_clock, since_sample;
 };
 
-struct pt_cycles {
-	uint64_t total;
-	uint64_t reached;  /* the total when the last packet was reached */
-	uint64_t exact;	   /* the total when it was last known to the instruction */
-	uint64_t reported; /* what the steps so far add up to */
-	/* Without CYC packets, cycles are estimated from the time since tracing was enabled. */
-	uint64_t base, base_time;
-	double per_tick;
-	bool counted; /* a CYC packet has been seen */
-	bool fresh;
-};
-
 struct pt_period {
 	uint64_t progress; /* instructions since the last sample, or the last period sampled */
 	bool continuous;   /* a tick period has begun since tracing was enabled */
+	bool is_guess;	   /* a chunk does not know that yet */
 };
 
 /* What the step buffer has been told so far. */
@@ -198,9 +188,8 @@ struct pt_values {
 /* What passes between a queue and its chunks, and is never compared. */
 struct pt_chunk_link {
 	uint32_t range;
-	int continuity; /* negative if tick periods were mostly not continuous where chunks joined
-			 */
 	bool met_cbr_change;
+	bool used_guess; /* a tick period ended while it was a guess whether they are continuous */
 	/* Counts that ran up before the join point, and the step that they were added to, if any.
 	 */
 	uint64_t instructions_owed, cycles_owed;
@@ -211,6 +200,7 @@ struct pt_state {
 	struct pt_values v;
 	struct pt_returns returns;
 	struct pt_blocks *blocks; /* allocated at the first such packet */
+	struct pt_cycle_log cycle_log;
 	struct pt_chunk_link chunk;
 	bool has_begun;
 };

@@ -1,41 +1,33 @@
 /* Packets that change the clock or a mode, and mean the same wherever they stand. */
 #include "pt/walk/decoder.h"
+#include "pt/walk/period.h"
 
-static void rebase_cycles(struct pt_values *v)
+static void rebase_cycles(struct pt_state *state)
 {
+	if (!state->v.cycles.counted)
+		pt_cycles_rebase(&state->v.cycles, &state->cycle_log, state->v.clock.time);
+}
+
+void pt_estimate_cycles(struct pt_state *state)
+{
+	struct pt_values *v = &state->v;
+
 	if (v->cycles.counted)
 		return;
-	v->cycles.base = v->cycles.total;
-	v->cycles.base_time = v->clock.time;
+	v->cycles.fresh = true;
+	if (v->flow.enabled)
+		pt_cycles_estimate(&v->cycles, &state->cycle_log, v->clock.time);
 }
 
-void pt_estimate_cycles(struct pt_values *v)
+static bool apply_mtc(struct pt_state *state, const struct pt_config *config, uint8_t mtc)
 {
-	struct pt_cycles *cycles = &v->cycles;
-
-	if (cycles->counted)
-		return;
-	cycles->fresh = true;
-	if (!v->flow.enabled || v->clock.time <= cycles->base_time)
-		return;
-
-	double elapsed = (double)(v->clock.time - cycles->base_time);
-	double estimate = elapsed * cycles->per_tick + (double)cycles->base;
-	/* It is infinite if the base ratio is unknown. x86 makes 0 of that, and Arm would not. */
-	uint64_t total = estimate < 0x1p64 ? (uint64_t)estimate : 0;
-
-	if (total > cycles->total)
-		cycles->total = total;
-}
-
-static bool apply_mtc(struct pt_values *v, const struct pt_config *config, uint8_t mtc)
-{
+	struct pt_values *v = &state->v;
 	struct pt_lookahead ahead = pt_look_ahead(&v->cursor);
 	bool after_cyc = v->cursor.before_last == AUXFLOW_PT_CYC;
 
 	if (!pt_clock_mtc(&v->clock, &config->clock, mtc, after_cyc ? &ahead : NULL))
 		return false;
-	pt_estimate_cycles(v);
+	pt_estimate_cycles(state);
 	return true;
 }
 
@@ -47,17 +39,17 @@ static bool apply_cyc(struct pt_values *v, uint64_t cycles)
 	return pt_clock_cyc(&v->clock, cycles);
 }
 
-static void apply_tma(struct pt_values *v, const struct pt_config *config,
+static void apply_tma(struct pt_state *state, const struct pt_config *config,
 		      const struct auxflow_pt_packet *packet, bool in_psb)
 {
 	if (!config->clock.denominator)
 		return;
 	/* Outside a PSB+ it means that the clocks were stopped, and that time ran no cycles. */
-	if (v->flow.enabled && !in_psb)
-		rebase_cycles(v);
+	if (state->v.flow.enabled && !in_psb)
+		rebase_cycles(state);
 	else
-		pt_estimate_cycles(v);
-	pt_clock_tma(&v->clock, &config->clock, packet);
+		pt_estimate_cycles(state);
+	pt_clock_tma(&state->v.clock, &config->clock, packet);
 }
 
 static void apply_cbr(struct pt_decoder *d, uint64_t payload)
@@ -70,7 +62,7 @@ static void apply_cbr(struct pt_decoder *d, uint64_t payload)
 	d->state->chunk.met_cbr_change = true;
 	v->cycles.per_tick = (double)v->clock.ratio / d->config->clock.base_ratio;
 	if (v->flow.enabled)
-		rebase_cycles(v);
+		rebase_cycles(d->state);
 }
 
 void pt_apply_timing(struct pt_decoder *d, const struct auxflow_pt_packet *packet, bool in_psb)
@@ -83,11 +75,11 @@ void pt_apply_timing(struct pt_decoder *d, const struct auxflow_pt_packet *packe
 					 d->stream->segments[v->cursor.loaded - 1].reference,
 					 v->cursor.before_last == AUXFLOW_PT_CYC);
 	else if (packet->type == AUXFLOW_PT_MTC)
-		sets_time = apply_mtc(v, d->config, (uint8_t)packet->payload);
+		sets_time = apply_mtc(d->state, d->config, (uint8_t)packet->payload);
 	else if (packet->type == AUXFLOW_PT_CYC)
 		sets_time = apply_cyc(v, packet->payload);
 	else if (packet->type == AUXFLOW_PT_TMA)
-		apply_tma(v, d->config, packet, in_psb);
+		apply_tma(d->state, d->config, packet, in_psb);
 	else if (packet->type == AUXFLOW_PT_CBR)
 		apply_cbr(d, packet->payload);
 	if (sets_time)
@@ -112,16 +104,16 @@ void pt_apply_status(struct pt_decoder *d, const struct auxflow_pt_packet *packe
 	}
 }
 
-void pt_enable(struct pt_values *v)
+void pt_enable(struct pt_state *state)
 {
-	v->flow.enabled = true;
-	rebase_cycles(v);
+	state->v.flow.enabled = true;
+	rebase_cycles(state);
 }
 
 void pt_disable(struct pt_values *v)
 {
 	v->flow.enabled = false;
-	v->period.continuous = false;
+	pt_period_interrupt(&v->period);
 }
 
 void pt_stop_trace(struct pt_values *v)

@@ -1,5 +1,6 @@
 /* PSB+, and getting into step with the trace at its start and after an error. */
 #include "pt/walk/errata.h"
+#include "pt/walk/period.h"
 
 /* How many packets after PSBEND a TIP.PGE still shows that tracing was off during the PSB+. */
 #define PGE_REACH 6
@@ -60,7 +61,7 @@ static enum pt_result read_psb_cold(struct pt_decoder *d)
 	if (packet.type == AUXFLOW_PT_PSBEND)
 		return pt_happen_at(v, AUXFLOW_STEP_SYNC, d->psb_ip);
 	if (packet.type == AUXFLOW_PT_TIP_PGD)
-		v->period.continuous = false;
+		pt_period_interrupt(&v->period);
 	if (packet.type == AUXFLOW_PT_TRACESTOP)
 		pt_stop_trace(v);
 	if (!pt_is(&packet, PT_SET(TNT) | PT_SET(TRACESTOP)))
@@ -111,14 +112,15 @@ enum pt_result pt_seek_psb(struct pt_decoder *d)
 }
 
 /* Returns whether the walk has somewhere to go on from. A stale address counts, as in perf. */
-static bool adopt_ip(struct pt_values *v, const struct auxflow_pt_packet *packet)
+static bool adopt_ip(struct pt_decoder *d, const struct auxflow_pt_packet *packet)
 {
+	struct pt_values *v = &d->state->v;
 	bool whole = packet->count == 3 || packet->count == 6;
 
 	if (packet->type == AUXFLOW_PT_TIP_PGD)
 		pt_disable(v);
 	else if (packet->type == AUXFLOW_PT_TIP_PGE)
-		pt_enable(v);
+		pt_enable(d->state);
 	else if (packet->type == AUXFLOW_PT_TIP)
 		v->flow.enabled = true;
 	if (whole || (packet->count && v->flow.has_last_ip))
@@ -143,7 +145,7 @@ static enum pt_result find_ip(struct pt_decoder *d)
 	enum pt_result result;
 
 	while ((result = pt_next_packet(d, &packet)) == PT_GO_ON) {
-		if (pt_is(&packet, PT_TIPS | PT_SET(FUP)) && adopt_ip(v, &packet)) {
+		if (pt_is(&packet, PT_TIPS | PT_SET(FUP)) && adopt_ip(d, &packet)) {
 			v->flow.tip_is_async = packet.type == AUXFLOW_PT_FUP && is_tip_next(d);
 			return PT_STATE;
 		}
