@@ -6,11 +6,11 @@
 #define MORE 0x80
 #define LONGEST_NUMBER 10
 
-void archive_context_free(struct archive_context *context)
+void archive_names_free(struct archive_names *names)
 {
-	auxflow_table_free(&context->strings, NULL);
-	auxflow_table_free(&context->tasks, NULL);
-	auxflow_arena_free(&context->arena);
+	auxflow_table_free(&names->strings, NULL);
+	auxflow_table_free(&names->tasks, NULL);
+	auxflow_arena_free(&names->arena);
 }
 
 bool auxflow_archive_is_reading(const struct auxflow_archive *archive)
@@ -197,16 +197,16 @@ void auxflow_archive_table(struct auxflow_archive *archive, struct auxflow_table
 
 static const char *intern(struct auxflow_archive *archive, const char *string)
 {
-	struct archive_context *context = archive->context;
+	struct archive_names *names = archive->names;
 	uint64_t key = auxflow_hash_bytes(0, string, strlen(string));
 	char *known;
 
-	for (; (known = auxflow_table_get(&context->strings, key)); key++)
+	for (; (known = auxflow_table_get(&names->strings, key)); key++)
 		if (!strcmp(known, string))
 			return known;
-	known = auxflow_arena_string(&context->arena, string);
+	known = auxflow_arena_string(&names->arena, string);
 	return auxflow_archive_need(
-		archive, known && !auxflow_table_put(&context->strings, key, known) ? known : NULL);
+		archive, known && !auxflow_table_put(&names->strings, key, known) ? known : NULL);
 }
 
 const char *auxflow_archive_string(struct auxflow_archive *archive, const char *string)

@@ -7,7 +7,7 @@
 #include <auxflow/shards.h>
 
 /* What a session's archives refer to, and what they have read. Set @machines, and zero the rest. */
-struct archive_context {
+struct archive_names {
 	struct auxflow_machines *machines;
 	struct auxflow_arena arena;
 	struct auxflow_table strings, tasks; /* so that equal ones are at one address */
@@ -16,13 +16,13 @@ struct archive_context {
 /* Set the first three, and zero the rest. */
 struct auxflow_archive {
 	struct archive_file *file;
-	struct archive_context *context;
+	struct archive_names *names;
 	uint32_t stream;
 	struct auxflow_text block;
 	size_t position, next_block; /* when reading */
 };
 
-void archive_context_free(struct archive_context *context);
+void archive_names_free(struct archive_names *names);
 
 /* Writes what is left, or checks that nothing is, and frees the archive's memory. */
 void archive_end(struct auxflow_archive *archive);

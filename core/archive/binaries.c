@@ -81,7 +81,7 @@ static void check_binary(struct auxflow_archive *archive, uint64_t uses)
 
 void archive_binaries(struct auxflow_archive *archive)
 {
-	struct auxflow_images *store = archive->context->machines->store;
+	struct auxflow_images *store = archive->names->machines->store;
 
 	if (auxflow_archive_is_reading(archive)) {
 		for (uint64_t uses; (uses = auxflow_archive_number(archive, 0));)

@@ -5,7 +5,7 @@
 
 void archive_journal(struct auxflow_archive *archive, size_t first, size_t end)
 {
-	struct journal *journal = archive->context->machines->journal;
+	struct journal *journal = archive->names->machines->journal;
 	bool is_reading = auxflow_archive_is_reading(archive);
 
 	for (size_t i = first; i < end && !archive->file->failed; i++) {
@@ -56,7 +56,7 @@ static void archive_machine(void *machines, struct auxflow_archive *archive,
 
 void archive_running_threads(struct auxflow_archive *archive)
 {
-	struct auxflow_machines *machines = archive->context->machines;
+	struct auxflow_machines *machines = archive->names->machines;
 
 	/* Threads are numbered as they appear, and much is stored by those numbers. */
 	auxflow_archive_expect(archive, auxflow_archive_number(archive, machines->thread_count) ==

@@ -7,7 +7,7 @@
 struct auxflow_image *archive_find_image(struct auxflow_archive *archive, uint64_t hash,
 					 bool in_kernel)
 {
-	struct auxflow_images *store = archive->context->machines->store;
+	struct auxflow_images *store = archive->names->machines->store;
 	struct auxflow_image *image = auxflow_table_get(&store->by_hash, hash);
 
 	for (size_t i = 0; !image && in_kernel && i < store->kernels.capacity; i++) {
@@ -66,7 +66,7 @@ const struct auxflow_space *auxflow_archive_space(struct auxflow_archive *archiv
 
 	if (!is_reading)
 		return space;
-	space = id ? auxflow_table_get(&archive->context->machines->journal->spaces, id) : NULL;
+	space = id ? auxflow_table_get(&archive->names->machines->journal->spaces, id) : NULL;
 	auxflow_archive_expect(archive, space || !id);
 	return space;
 }
@@ -74,12 +74,11 @@ const struct auxflow_space *auxflow_archive_space(struct auxflow_archive *archiv
 static const struct auxflow_task *intern(struct auxflow_archive *archive,
 					 const struct auxflow_task *task)
 {
-	struct archive_context *context = archive->context;
+	struct archive_names *names = archive->names;
 	uint64_t key = auxflow_hash_bytes(0, task, sizeof(*task));
 	struct auxflow_task *known;
 
-	while ((known = auxflow_table_entry(&context->tasks, key++, &context->arena,
-					    sizeof(*known))) &&
+	while ((known = auxflow_table_entry(&names->tasks, key++, &names->arena, sizeof(*known))) &&
 	       known->thread)
 		if (!memcmp(known, task, sizeof(*task)))
 			return known;

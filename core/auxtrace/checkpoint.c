@@ -1,6 +1,6 @@
 #include "auxtrace/checkpoint.h"
 
-#include "archive/archive.h"
+#include "archive/flow.h"
 #include "auxtrace/queue.h"
 
 #include <private/machines.h>
@@ -51,27 +51,14 @@ static void archive_owner(struct auxflow_archive *archive, struct aux_owner *own
 }
 
 /* An origin stays in use until the queue's next refresh, whatever other queues do meanwhile. */
-static void archive_origin(struct auxflow_archive *archive, struct aux_queue *queue, size_t side)
+static void archive_side(struct auxflow_archive *archive, struct aux_queue *queue, size_t side)
 {
 	const struct auxflow_origin *known = queue->origins[side];
 	struct auxflow_origin origin = known ? *known : (struct auxflow_origin){ 0 };
-	struct auxflow_context *context = &origin.context;
 
 	if (!auxflow_archive_number(archive, known != NULL))
 		return;
-	AUXFLOW_ARCHIVE(archive, context->pid);
-	AUXFLOW_ARCHIVE(archive, context->tid);
-	AUXFLOW_ARCHIVE(archive, context->cpu);
-	AUXFLOW_ARCHIVE(archive, context->machine_pid);
-	AUXFLOW_ARCHIVE(archive, context->vcpu);
-	AUXFLOW_ARCHIVE(archive, context->in_guest);
-	AUXFLOW_ARCHIVE(archive, context->has_sites);
-	context->task = auxflow_archive_task(archive, context->task);
-	context->kernel = auxflow_archive_space(archive, context->kernel);
-	origin.host_task = auxflow_archive_task(archive, origin.host_task);
-	origin.queue = queue->index;
-	AUXFLOW_ARCHIVE(archive, origin.kernel_start);
-	AUXFLOW_ARCHIVE(archive, origin.trace_nr);
+	archive_origin(archive, &origin);
 	if (known)
 		return;
 	queue->origins[side] = auxflow_origin_create(&origin, &queue->origin_holds[side]);
@@ -98,7 +85,7 @@ static void archive_queue(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 	archive_owner(archive, &queue->owner);
 	archive_sync(archive, &queue->sync);
 	for (size_t side = 0; side < SIDE_COUNT; side++)
-		archive_origin(archive, queue, side);
+		archive_side(archive, queue, side);
 	archive_position(archive, &queue->state.position);
 	aux->checkpoint_state(queue->state.own, &queue->stream, archive);
 	aux_archive_steps(archive, queue);

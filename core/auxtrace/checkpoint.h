@@ -18,12 +18,5 @@ int auxtrace_join_shards(struct auxflow_auxtrace *aux, aux_state_checkpoint *che
 
 /* checkpoint_steps.c. When reading, the queue's buffer is still its first, empty one. */
 void aux_archive_steps(struct auxflow_archive *archive, struct aux_queue *queue);
-/* @given may be NULL, and is when reading. */
-const struct auxflow_detail *aux_archive_detail(struct auxflow_archive *archive,
-						const struct auxflow_detail *given,
-						struct auxflow_arena *arena);
-void aux_archive_pebs(struct auxflow_archive *archive, struct auxflow_pebs *pebs);
-void aux_archive_event_data(struct auxflow_archive *archive, struct auxflow_event_data *data,
-			    size_t count);
 
 #endif

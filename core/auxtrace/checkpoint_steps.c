@@ -1,77 +1,9 @@
 /* The steps, marks and notes that a queue has decoded, and that the merge has yet to pass. */
-#include "archive/archive.h"
+#include "archive/flow.h"
 #include "auxtrace/checkpoint.h"
 #include "auxtrace/queue.h"
 
 ARCHIVE_COVERS(struct step_note, 72);
-ARCHIVE_COVERS(struct auxflow_detail, 80);
-
-void aux_archive_pebs(struct auxflow_archive *archive, struct auxflow_pebs *pebs)
-{
-	for (size_t block = 0; block < AUXFLOW_PEBS_BLOCKS; block++) {
-		AUXFLOW_ARCHIVE(archive, pebs->present[block]);
-		for (size_t item = 0; item < AUXFLOW_PEBS_ITEMS; item++)
-			AUXFLOW_ARCHIVE(archive, pebs->items[block][item]);
-	}
-	AUXFLOW_ARCHIVE(archive, pebs->is_32_bit);
-}
-
-void aux_archive_event_data(struct auxflow_archive *archive, struct auxflow_event_data *data,
-			    size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		AUXFLOW_ARCHIVE(archive, data[i].type);
-		AUXFLOW_ARCHIVE(archive, data[i].payload);
-	}
-}
-
-/* Returns what @pointer is to be: itself, new memory to read into, or NULL. */
-static void *archive_pointer(struct auxflow_archive *archive, const void *pointer, size_t size,
-			     struct auxflow_arena *arena)
-{
-	if (!auxflow_archive_number(archive, pointer != NULL))
-		return NULL;
-	return pointer ? (void *)pointer
-		       : auxflow_archive_need(archive, auxflow_arena_alloc(arena, size));
-}
-
-const struct auxflow_detail *aux_archive_detail(struct auxflow_archive *archive,
-						const struct auxflow_detail *given,
-						struct auxflow_arena *arena)
-{
-	struct auxflow_detail *detail = archive_pointer(archive, given, sizeof(*given), arena);
-
-	if (!detail)
-		return NULL;
-	AUXFLOW_ARCHIVE(archive, detail->has_ip);
-	AUXFLOW_ARCHIVE(archive, detail->interrupts_on);
-	AUXFLOW_ARCHIVE(archive, detail->event_type);
-	AUXFLOW_ARCHIVE(archive, detail->event_vector);
-	AUXFLOW_ARCHIVE(archive, detail->frequency);
-	AUXFLOW_ARCHIVE(archive, detail->ptwrite);
-	AUXFLOW_ARCHIVE(archive, detail->mwait);
-	AUXFLOW_ARCHIVE(archive, detail->power_entry);
-	AUXFLOW_ARCHIVE(archive, detail->power_exit);
-	AUXFLOW_ARCHIVE(archive, detail->sync_offset);
-	AUXFLOW_ARCHIVE(archive, detail->true_sync_offset);
-	AUXFLOW_ARCHIVE(archive, detail->event_data_count);
-	if (!auxflow_archive_expect(archive, detail->event_data_count <= AUXFLOW_MAX_EVENT_DATA))
-		return NULL;
-
-	struct auxflow_pebs *pebs = archive_pointer(archive, detail->pebs, sizeof(*pebs), arena);
-	struct auxflow_event_data *data = archive_pointer(
-		archive, detail->event_data, AUXFLOW_MAX_EVENT_DATA * sizeof(*data), arena);
-
-	if (pebs)
-		aux_archive_pebs(archive, pebs);
-	if (data)
-		aux_archive_event_data(archive, data, detail->event_data_count);
-	if (!given) {
-		detail->pebs = pebs;
-		detail->event_data = data;
-	}
-	return detail;
-}
 
 static void archive_note(struct auxflow_archive *archive, struct step_note *note,
 			 struct step_buffer *buffer)
@@ -90,28 +22,18 @@ static void archive_note(struct auxflow_archive *archive, struct step_note *note
 	AUXFLOW_ARCHIVE(archive, note->skipped);
 	AUXFLOW_ARCHIVE(archive, note->error);
 	AUXFLOW_ARCHIVE(archive, note->cause);
-	note->detail = aux_archive_detail(archive, note->detail, &buffer->arena);
+	note->detail = archive_detail(archive, note->detail, &buffer->arena);
 	note->image = auxflow_archive_image(archive, (struct auxflow_image *)note->image);
 	auxflow_archive_expect(archive, note->side < SIDE_COUNT);
 }
 
 /* An edge comes back without its site, and is then named by the spaces that it is shown in. */
-static void archive_step(struct auxflow_archive *archive, struct auxflow_step *step,
-			 struct step_buffer *buffer)
+static void archive_own_step(struct auxflow_archive *archive, struct auxflow_step *step,
+			     struct step_buffer *buffer)
 {
-	struct auxflow_edge edge = step->edge ? *step->edge : (struct auxflow_edge){ 0 };
+	struct auxflow_edge edge;
 
-	AUXFLOW_ARCHIVE(archive, step->time);
-	AUXFLOW_ARCHIVE(archive, step->cycles);
-	AUXFLOW_ARCHIVE(archive, step->instructions);
-	AUXFLOW_ARCHIVE(archive, step->kinds);
-	AUXFLOW_ARCHIVE(archive, edge.from);
-	AUXFLOW_ARCHIVE(archive, edge.to);
-	AUXFLOW_ARCHIVE(archive, edge.flags);
-	AUXFLOW_ARCHIVE(archive, edge.cpumode);
-	AUXFLOW_ARCHIVE(archive, edge.length);
-	if (auxflow_archive_expect(archive, edge.length <= sizeof(edge.bytes)))
-		auxflow_archive_bytes(archive, edge.bytes, edge.length);
+	archive_step(archive, step, &edge);
 	if (!step->edge && !(step->edge = edge_pool_intern(buffer->code->edges, &edge)))
 		auxflow_archive_need(archive, NULL);
 }
@@ -170,7 +92,7 @@ void aux_archive_steps(struct auxflow_archive *archive, struct aux_queue *queue)
 	if (auxflow_archive_is_reading(archive) && !make_room(archive, buffer, steps, marks))
 		return;
 	for (size_t i = 0; i < steps; i++)
-		archive_step(archive, &buffer->steps[queue->emitted + i], buffer);
+		archive_own_step(archive, &buffer->steps[queue->emitted + i], buffer);
 	for (size_t i = 0; i < marks; i++)
 		archive_mark(archive, &buffer->marks[first + i], queue);
 	if (!auxflow_archive_expect(archive, marks >= has_passed))

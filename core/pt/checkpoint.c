@@ -1,7 +1,6 @@
 #include "pt/checkpoint.h"
 
-#include "archive/archive.h"
-#include "auxtrace/checkpoint.h"
+#include "archive/flow.h"
 #include "pt/walk/state.h"
 
 #include <stdlib.h>
@@ -174,11 +173,11 @@ static void archive_blocks(struct auxflow_archive *archive, struct pt_state *sta
 
 	if (!blocks)
 		return;
-	aux_archive_pebs(archive, &blocks->pebs);
+	archive_pebs(archive, &blocks->pebs);
 	AUXFLOW_ARCHIVE(archive, blocks->pebs_block);
 	AUXFLOW_ARCHIVE(archive, blocks->event_data_count);
 	AUXFLOW_ARCHIVE(archive, blocks->event_data_taken);
-	aux_archive_event_data(archive, blocks->event_data, AUXFLOW_MAX_EVENT_DATA);
+	archive_event_data(archive, blocks->event_data, AUXFLOW_MAX_EVENT_DATA);
 }
 
 /* What links the state to chunks is left out, since no chunk is in use. */

@@ -42,7 +42,7 @@ int auxflow_session_plan_shards(struct auxflow_session *session,
 	struct shards *shards = &session->shards;
 
 	shards->plan = *plan;
-	shards->context.machines = session->machines;
+	shards->names.machines = session->machines;
 	session->machines->journal = &shards->journal;
 	if (shard_header_fill(session, error))
 		return -1;
@@ -180,7 +180,7 @@ void shards_free(struct shards *shards)
 	archive_drop(&shards->journal_archive);
 	archive_file_close(&shards->checkpoints);
 	archive_file_close(&shards->part);
-	archive_context_free(&shards->context);
+	archive_names_free(&shards->names);
 	journal_free(&shards->journal);
 	free(shards->participants);
 	free(shards->parts);

@@ -40,7 +40,7 @@ struct shards {
 
 	struct auxflow_shard_plan plan; /* without a command if there is none */
 	struct shard_header header;
-	struct archive_context context;
+	struct archive_names names;
 	struct journal journal;
 	uint64_t records; /* have been taken */
 
@@ -76,9 +76,7 @@ void shards_free(struct shards *shards);
 static inline struct auxflow_archive shards_stream(struct shards *shards, struct archive_file *file,
 						   uint32_t stream)
 {
-	return (struct auxflow_archive){ .file = file,
-					 .context = &shards->context,
-					 .stream = stream };
+	return (struct auxflow_archive){ .file = file, .names = &shards->names, .stream = stream };
 }
 
 static inline int shards_result(const struct archive_file *file, struct auxflow_error *error)
