@@ -143,6 +143,8 @@ int inject_samples(struct auxflow_session_options session, const struct common_o
 				     .write = write_bytes };
 
 	session.sink = &sink;
+	/* --strip is for AutoFDO, whose release 0.19 cannot step over that word. */
+	writer->options.omits_hardware_index = strip;
 
 	struct auxflow_session *running = auxflow_session_create(&session, error);
 	int result = running ? auxflow_session_run(running, error) : -1;

@@ -96,6 +96,11 @@ struct sample_layout writer_layout(const struct writer *writer, const struct aux
 	bool is_dummy = event->attr->type == PERF_TYPE_SOFTWARE &&
 			event->attr->config == PERF_COUNT_SW_DUMMY;
 
+	if (event->synthesized && writer->options.omits_hardware_index) {
+		*attr = *event->attr;
+		attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
+		layout.attr = attr;
+	}
 	if (!added || event->synthesized || is_dummy)
 		return layout;
 	*attr = *event->attr;

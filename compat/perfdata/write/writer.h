@@ -13,6 +13,8 @@ struct writer_options {
 	const char *path;		     /* "-" is standard output */
 	const struct auxflow_source *source; /* from perfdata_open() */
 	uint64_t added_fields; /* PERF_SAMPLE_CALLCHAIN or _BRANCH_STACK, for all recorded events */
+	/* Synthesized branch stacks lose their index, which is always "unknown". */
+	bool omits_hardware_index;
 };
 
 struct writer {
