@@ -1,0 +1,4 @@
+# shellcheck shell=bash disable=SC2034,SC2154,SC1091
+cp python/* .
+# An export of the usual recording takes seconds.
+perf record -e intel_pt//u "$BUILD/programs/static-calls" 2>/dev/null

@@ -1,0 +1,3 @@
+# shellcheck shell=bash disable=SC2034,SC2154,SC1091
+cp program vmlinux
+stands_for=([/mnt/target]=/)
