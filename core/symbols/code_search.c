@@ -42,7 +42,8 @@ const void *image_own_vdso(const struct auxflow_image *image, size_t *size)
 {
 	const GElf_Ehdr *header = (const GElf_Ehdr *)getauxval(AT_SYSINFO_EHDR); /* NOLINT */
 
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || *image->store->options.symfs)
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64 ||
+	    *image->store->options.symfs)
 		return NULL;
 	*size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
 	return header;
