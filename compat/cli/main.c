@@ -6,6 +6,7 @@
 #include "command/handover.h"
 #include "inject/inject.h"
 #include "options/parser.h"
+#include "options/real_perf.h"
 #include "script/script.h"
 #include <stdlib.h>
 #include <string.h>
@@ -36,9 +37,11 @@ static bool is(const char *word, const char *name)
 static int print_version(const char *program)
 {
 	const char *perf = getenv("AUXFLOW_PERF");
+	char line[PERF_VERSION_SIZE];
 
-	if ((perf && *perf) || is(basename(program), "perf"))
-		handover_print_version();
+	if (((perf && *perf) || is(basename(program), "perf") || real_perf_was_sought()) &&
+	    real_perf_version(line))
+		puts(line);
 	puts("auxflow version " AUXFLOW_VERSION);
 	return EXIT_SUCCESS;
 }

@@ -18,7 +18,4 @@ int handover(char *const *words, const char *job);
 /* The folder of perf's scripts and dlfilters: PERF_EXEC_PATH, or else the installed perf's. */
 bool perf_exec_path(char path[PATH_MAX]);
 
-/* Prints the line that the real perf gives for --version. Returns false if there is none. */
-bool handover_print_version(void);
-
 #endif

@@ -15,6 +15,8 @@
 enum {
 	FLAGS_OFFSET = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t),
 	PRECISE_IP_BIT = 15,
+	OLDER_FLAG_COUNT = 38,
+	AUX_ACTION_OFFSET = offsetof(struct perf_event_attr, aux_sample_size) + sizeof(uint32_t),
 };
 
 struct bit_name {
@@ -109,7 +111,11 @@ static const char *const flag_names[] = {
 	"inherit_thread",
 	"remove_on_exec",
 	"sigtrap",
+	"defer_callchain",
+	"defer_output",
 };
+
+static const char *const aux_action_names[] = { "aux_start_paused", "aux_pause", "aux_resume" };
 
 struct member {
 	const char *name;
@@ -195,15 +201,14 @@ static void print_members(struct auxflow_text *out, const struct perf_event_attr
 	}
 }
 
-static void print_flags(struct auxflow_text *out, const struct perf_event_attr *attr)
+static void print_flags(struct auxflow_text *out, uint64_t flags, const char *const *names,
+			size_t count)
 {
-	uint64_t flags = number_at(attr, FLAGS_OFFSET, sizeof(flags));
-
-	for (unsigned bit = 0; bit < AUXFLOW_COUNT(flag_names); bit++) {
+	for (unsigned bit = 0; bit < count; bit++) {
 		unsigned value = flags >> bit & (bit == PRECISE_IP_BIT ? 3 : 1);
 
-		if (value && flag_names[bit])
-			auxflow_text_printf(out, ", %s = %u", flag_names[bit], value);
+		if (value && names[bit])
+			auxflow_text_printf(out, ", %s = %u", names[bit], value);
 	}
 }
 
@@ -252,33 +257,41 @@ static bool search_below(struct local_search *search, int parent, const char *na
 
 /*
  * perf names PMUs and tracepoints after the machine that it runs on, not the one that recorded.
- * Prints the one or two @levels of folders below @root that lead to a @file that holds @number.
+ * Finds the one or two @levels of folders below @root that lead to the file with the number.
  */
-static bool print_local_name(struct auxflow_text *out, const char *root, int levels,
-			     const char *file, uint64_t number)
+static bool find_local_name(struct auxflow_text *out, struct local_search *search, const char *root,
+			    int levels)
 {
-	struct local_search search = { .file = file, .number = number };
-	bool is_found = search_below(&search, AT_FDCWD, root, levels);
+	bool is_found = search_below(search, AT_FDCWD, root, levels);
 
-	out->failed |= search.is_out_of_memory;
-	if (is_found)
-		auxflow_text_printf(out, " (%s%s%s)", search.names[1], levels > 1 ? ":" : "",
-				    search.names[0]);
+	out->failed |= search->is_out_of_memory;
 	return is_found;
 }
 
-static void explain_type(struct auxflow_text *out, uint32_t type)
+/* Returns NULL, or a name that lasts as long as @search. */
+static const char *local_pmu(struct auxflow_text *out, uint32_t type, struct local_search *search)
 {
-	if (print_local_name(out, "/sys/bus/event_source/devices", 1, "type", type))
-		return;
+	*search = (struct local_search){ .file = "type", .number = type };
+	if (find_local_name(out, search, "/sys/bus/event_source/devices", 1))
+		return search->names[0];
 	/* On a machine without counters perf makes up their PMU. */
-	if (type == PERF_TYPE_RAW)
-		auxflow_text_string(out, " (cpu)");
-	else if (type < AUXFLOW_COUNT(type_names))
+	return type == PERF_TYPE_RAW ? "cpu" : NULL;
+}
+
+static void explain_type(struct auxflow_text *out, const struct dialect *dialect, uint32_t type)
+{
+	struct local_search search;
+	bool is_fixed = type < AUXFLOW_COUNT(type_names) && type != PERF_TYPE_RAW;
+	const char *pmu =
+		is_fixed && dialect->names_fixed_types ? NULL : local_pmu(out, type, &search);
+
+	if (pmu)
+		auxflow_text_printf(out, " (%s)", pmu);
+	else if (is_fixed)
 		auxflow_text_printf(out, " (PERF_TYPE_%s)", type_names[type]);
 }
 
-static void explain_cache(struct auxflow_text *out, uint64_t config)
+static void describe_cache(char *name, size_t size, uint64_t config)
 {
 	static const char *const caches[] = { "L1D", "L1I", "LL", "DTLB", "ITLB", "BPU", "NODE" };
 	static const char *const operations[] = { "READ", "WRITE", "PREFETCH" };
@@ -286,24 +299,52 @@ static void explain_cache(struct auxflow_text *out, uint64_t config)
 
 	if (cache < AUXFLOW_COUNT(caches) && operation < AUXFLOW_COUNT(operations) &&
 	    result < PERF_COUNT_HW_CACHE_RESULT_MAX)
-		auxflow_text_printf(out,
-				    " (PERF_COUNT_HW_CACHE_RESULT_%s | PERF_COUNT_HW_CACHE_OP_%s | "
-				    "PERF_COUNT_HW_CACHE_%s)",
-				    result ? "MISS" : "ACCESS", operations[operation],
-				    caches[cache]);
+		snprintf(name, size,
+			 "PERF_COUNT_HW_CACHE_RESULT_%s | PERF_COUNT_HW_CACHE_OP_%s | "
+			 "PERF_COUNT_HW_CACHE_%s",
+			 result ? "MISS" : "ACCESS", operations[operation], caches[cache]);
 }
 
-static void explain_config(struct auxflow_text *out, uint32_t type, uint64_t config)
+/* On a hybrid CPU the upper half of the config is the type of one kind of core's PMU. */
+static void explain_counter(struct auxflow_text *out, const struct dialect *dialect, uint32_t type,
+			    uint64_t config)
 {
-	if (type == PERF_TYPE_HARDWARE && config < AUXFLOW_COUNT(hardware_names))
-		auxflow_text_printf(out, " (PERF_COUNT_HW_%s)", hardware_names[config]);
+	struct local_search search;
+	uint32_t core = dialect->names_fixed_types ? (uint32_t)(config >> 32) : 0;
+	uint64_t number = core ? (uint32_t)config : config;
+	const char *pmu = core ? local_pmu(out, core, &search) : NULL;
+	char name[128] = "";
+
+	if (type == PERF_TYPE_HW_CACHE)
+		describe_cache(name, sizeof(name), config);
+	else if (number < AUXFLOW_COUNT(hardware_names))
+		snprintf(name, sizeof(name), "PERF_COUNT_HW_%s", hardware_names[number]);
+	if (pmu && *name)
+		auxflow_text_printf(out, " (%s/%s/)", pmu, name);
+	else if (pmu)
+		auxflow_text_printf(out, " (%s/config=%#" PRIx64 "/)", pmu, config);
+	else if (*name)
+		auxflow_text_printf(out, " (%s)", name);
+}
+
+static void explain_tracepoint(struct auxflow_text *out, uint64_t id)
+{
+	struct local_search search = { .file = "id", .number = id };
+
+	if (find_local_name(out, &search, "/sys/kernel/tracing/events", 2) ||
+	    find_local_name(out, &search, "/sys/kernel/debug/tracing/events", 2))
+		auxflow_text_printf(out, " (%s:%s)", search.names[1], search.names[0]);
+}
+
+static void explain_config(struct auxflow_text *out, const struct dialect *dialect, uint32_t type,
+			   uint64_t config)
+{
+	if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
+		explain_counter(out, dialect, type, config);
 	else if (type == PERF_TYPE_SOFTWARE && config < AUXFLOW_COUNT(software_names))
 		auxflow_text_printf(out, " (PERF_COUNT_SW_%s)", software_names[config]);
-	else if (type == PERF_TYPE_HW_CACHE)
-		explain_cache(out, config);
-	else if (type == PERF_TYPE_TRACEPOINT &&
-		 !print_local_name(out, "/sys/kernel/tracing/events", 2, "id", config))
-		print_local_name(out, "/sys/kernel/debug/tracing/events", 2, "id", config);
+	else if (type == PERF_TYPE_TRACEPOINT)
+		explain_tracepoint(out, config);
 }
 
 void dump_attr(struct auxflow_text *out, const struct dialect *dialect,
@@ -312,13 +353,17 @@ void dump_attr(struct auxflow_text *out, const struct dialect *dialect,
 	if (attr->type || dialect->explains_attributes)
 		auxflow_text_printf(out, ", type = %u", attr->type);
 	if (dialect->explains_attributes)
-		explain_type(out, attr->type);
+		explain_type(out, dialect, attr->type);
 	auxflow_text_printf(out, ", size = %u", attr->size);
 	if (attr->config || dialect->explains_attributes)
 		auxflow_text_printf(out, ", config = %#" PRIx64, (uint64_t)attr->config);
 	if (dialect->explains_attributes)
-		explain_config(out, attr->type, attr->config);
+		explain_config(out, dialect, attr->type, attr->config);
 	print_members(out, attr, members_before_flags, AUXFLOW_COUNT(members_before_flags));
-	print_flags(out, attr);
+	print_flags(out, number_at(attr, FLAGS_OFFSET, sizeof(uint64_t)), flag_names,
+		    dialect->newer_attributes ? AUXFLOW_COUNT(flag_names) : OLDER_FLAG_COUNT);
 	print_members(out, attr, members_after_flags, AUXFLOW_COUNT(members_after_flags));
+	if (dialect->newer_attributes)
+		print_flags(out, number_at(attr, AUX_ACTION_OFFSET, sizeof(uint32_t)),
+			    aux_action_names, AUXFLOW_COUNT(aux_action_names));
 }

@@ -94,10 +94,19 @@ static void print_program(struct auxflow_text *out, const struct stored_bpf_prog
 	}
 }
 
+static void note_if_empty(const struct feature_dump *dump, const char *label)
+{
+	struct bytes list = dump->content;
+
+	if (dump->dialect->notes_empty_bpf && (list.swapped || !bytes_u32(&list)))
+		auxflow_text_printf(dump->out, "# %s empty\n", label);
+}
+
 void dump_bpf_programs(struct feature_dump *dump)
 {
 	struct bytes *list = &dump->content;
 
+	note_if_empty(dump, "bpf_prog_info");
 	/* As in perf, they are not read in the other byte order. */
 	for (uint32_t left = list->swapped ? 0 : bytes_u32(list); left; left--) {
 		struct stored_bpf_program program;
@@ -112,6 +121,7 @@ void dump_bpf_types(struct feature_dump *dump)
 {
 	struct bytes *list = &dump->content;
 
+	note_if_empty(dump, "btf info");
 	for (uint32_t left = list->swapped ? 0 : bytes_u32(list); left; left--) {
 		uint32_t id = bytes_u32(list);
 

@@ -218,3 +218,35 @@ void dump_pmu_capabilities(struct feature_dump *dump)
 				    "e.g.: cycles:p, see the 'perf list' man page for "
 				    "further details.\n");
 }
+
+static void print_domains(struct feature_dump *dump, uint32_t count, bool have_names)
+{
+	struct bytes *list = &dump->content;
+
+	for (; count && !list->failed; count--) {
+		auxflow_text_printf(dump->out, "# Domain\t\t: %u\n", bytes_u32(list));
+		if (have_names)
+			auxflow_text_printf(dump->out, "# Domain name      : %s\n",
+					    bytes_string(list));
+		auxflow_text_printf(dump->out, "# Domain cpu map   : %s\n", bytes_string(list));
+		auxflow_text_printf(dump->out, "# Domain cpu list  : %s\n", bytes_string(list));
+	}
+}
+
+void dump_cpu_domains(struct feature_dump *dump)
+{
+	const uint32_t first_version_with_names = 17;
+	struct bytes *list = &dump->content;
+	uint32_t version = bytes_u32(list);
+
+	auxflow_text_printf(dump->out, "# schedstat version\t: %u\n# Maximum sched domains\t: %u\n",
+			    version, bytes_u32(list));
+	for (;;) {
+		uint32_t cpu = bytes_u32(list), count = bytes_u32(list);
+
+		if (list->failed)
+			return;
+		auxflow_text_printf(dump->out, "# cpu\t\t: %u\n# nr_domains\t: %u\n", cpu, count);
+		print_domains(dump, count, version >= first_version_with_names);
+	}
+}

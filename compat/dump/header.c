@@ -157,6 +157,19 @@ static void print_compression(struct feature_dump *dump)
 			    (int)bytes_u32(&dump->content));
 }
 
+static void print_elf_machine(struct feature_dump *dump)
+{
+	uint32_t machine = bytes_u32(&dump->content);
+
+	auxflow_text_printf(dump->out, "# e_machine : %u\n#   e_flags : %u\n", machine,
+			    bytes_u32(&dump->content));
+}
+
+static void print_cache_line_size(struct feature_dump *dump)
+{
+	auxflow_text_printf(dump->out, "# cacheline size: %u\n", bytes_u32(&dump->content));
+}
+
 static const struct feature {
 	const char *name;
 	void (*print)(struct feature_dump *dump);
@@ -197,13 +210,16 @@ static const struct feature {
 	[PERFDATA_CLOCK_DATA] = { "CLOCK_DATA", .print = print_clock_data },
 	[PERFDATA_HYBRID_TOPOLOGY] = { "HYBRID_TOPOLOGY", dump_hybrid_topology, .is_long = true },
 	[PERFDATA_PMU_CAPABILITIES] = { "PMU_CAPS", .print = dump_pmu_capabilities },
+	[PERFDATA_CPU_DOMAINS] = { "CPU_DOMAIN_INFO", dump_cpu_domains, .is_long = true },
+	[PERFDATA_ELF_MACHINE] = { "E_MACHINE", .print = print_elf_machine },
+	[PERFDATA_CACHE_LINE_SIZE] = { "CLN_SIZE", .print = print_cache_line_size },
 };
 
 static bool is_known(const struct dialect *dialect, uint64_t number)
 {
 	if (number == PERFDATA_BPF_PROGRAMS || number == PERFDATA_BPF_TYPES)
 		return dialect->bpf_features;
-	return number && number < PERFDATA_KNOWN_FEATURES;
+	return number && number < dialect->feature_count;
 }
 
 static void print_feature(struct auxflow_text *out, const struct dialect *dialect,
@@ -226,11 +242,11 @@ static void print_feature(struct auxflow_text *out, const struct dialect *dialec
 static void print_file_features(struct auxflow_text *out, const struct dialect *dialect,
 				const struct catalog *catalog, bool full)
 {
-	for (unsigned number = 1; number < PERFDATA_KNOWN_FEATURES; number++)
+	for (unsigned number = 1; number < dialect->feature_count; number++)
 		if (catalog->features[number].bytes && is_known(dialect, number))
 			print_feature(out, dialect, catalog, number, full);
 	auxflow_text_string(out, "# missing features: ");
-	for (unsigned number = 1; number < PERFDATA_KNOWN_FEATURES; number++)
+	for (unsigned number = 1; number < dialect->feature_count; number++)
 		if (!catalog->features[number].bytes)
 			auxflow_text_printf(out, "%s ", features[number].name);
 	auxflow_text_string(out, "\n");
@@ -255,12 +271,34 @@ void dump_header(struct auxflow_text *out, const struct dialect *dialect,
 	auxflow_text_string(out, "# ========\n#\n");
 }
 
+/* Returns 0 if there is nothing to print, as for the empty record that ends a pipe's features. */
+static unsigned printed_feature(const struct dialect *dialect, const struct auxflow_record *record)
+{
+	uint64_t number = ((const struct feature_record *)record->bytes)->feature;
+	bool is_empty = record->size == sizeof(struct feature_record);
+
+	return is_known(dialect, number) && (!is_empty || features[number].sentence)
+		       ? (unsigned)number
+		       : 0;
+}
+
 void dump_header_record(struct auxflow_text *out, const struct dialect *dialect,
 			const struct auxflow_source *source, const struct auxflow_record *record,
 			bool full)
 {
-	uint64_t number = ((const struct feature_record *)record->bytes)->feature;
+	unsigned number = printed_feature(dialect, record);
 
-	if (is_known(dialect, number))
-		print_feature(out, dialect, catalog_of(source), (unsigned)number, full);
+	if (number)
+		print_feature(out, dialect, catalog_of(source), number, full);
+}
+
+void dump_feature_record(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct catalog *catalog, const struct auxflow_record *record)
+{
+	unsigned number = printed_feature(dialect, record);
+
+	if (!number)
+		return;
+	auxflow_text_string(out, ", ");
+	print_feature(out, dialect, catalog, number, true);
 }

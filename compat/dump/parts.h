@@ -30,17 +30,22 @@ void dump_size(struct auxflow_text *out, uint64_t size);
 void dump_hex(struct auxflow_text *out, const uint8_t *bytes, size_t size, size_t width);
 
 /* records.c: what follows the name of a record that --show-*-events can print, if anything does. */
-bool dump_record_details(struct auxflow_text *out, const struct auxflow_record *record,
+bool dump_record_details(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct auxflow_record *record,
 			 const struct auxflow_context *context);
 const char *dump_record_name(uint32_t type);
 
 /* user_records.c: what -D prints after the name of one of perf's own records. */
-void dump_user_record(struct auxflow_text *out, const struct auxflow_record *record);
+void dump_user_record(struct auxflow_text *out, const struct dialect *dialect,
+		      const struct auxflow_record *record);
 
-/* samples.c: what -D prints after the name of a sample or a READ record. */
+/* samples.c: what -D prints after the name of a sample, or of a record like one. */
 void dump_sample(struct auxflow_text *out, const struct dialect *dialect,
 		 const struct catalog *catalog, const struct auxflow_record *record);
-void dump_read(struct auxflow_text *out, const struct auxflow_record *record);
+void dump_deferred_chain(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct auxflow_record *record);
+void dump_read(struct auxflow_text *out, const struct dialect *dialect,
+	       const struct auxflow_record *record);
 
 /* A walk through one buffer of trace. Start with the first four members set. */
 struct trace_dump {
@@ -51,7 +56,8 @@ struct trace_dump {
 };
 
 /* trace.c */
-void dump_trace_info(struct auxflow_text *out, const struct aux_info_record *info);
+void dump_trace_info(struct auxflow_text *out, const struct dialect *dialect,
+		     const struct aux_info_record *info);
 /* Returns false for a kind of trace that cannot be dumped. */
 bool dump_trace_title(struct auxflow_text *out, const struct trace_dump *trace);
 /* One line, for the packet at the offset, which must be less than the size. */
@@ -65,6 +71,10 @@ struct feature_dump {
 	struct bytes content;
 };
 
+/* header.c: what -D prints after the name of a FEATURE record. */
+void dump_feature_record(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct catalog *catalog, const struct auxflow_record *record);
+
 /* attr.c */
 void dump_attr(struct auxflow_text *out, const struct dialect *dialect,
 	       const struct perf_event_attr *attr);
@@ -74,6 +84,7 @@ void dump_cpu_topology(struct feature_dump *dump);
 void dump_numa_topology(struct feature_dump *dump);
 void dump_memory_topology(struct feature_dump *dump);
 void dump_hybrid_topology(struct feature_dump *dump);
+void dump_cpu_domains(struct feature_dump *dump);
 void dump_caches(struct feature_dump *dump);
 void dump_pmu_mappings(struct feature_dump *dump);
 void dump_cpu_capabilities(struct feature_dump *dump);

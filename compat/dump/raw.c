@@ -209,14 +209,16 @@ static void print_kernel_record(struct dump *dump, struct auxflow_session *sessi
 	if (record->type == PERF_RECORD_SAMPLE)
 		print_stored_sample(dump, record);
 	else if (record->type == PERF_RECORD_READ)
-		dump_read(&dump->text, record);
+		dump_read(&dump->text, dump->options.dialect, record);
 	else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
 		print_losses(dump, record);
+	else if (record->type == FORMAT_RECORD_CALLCHAIN_DEFERRED)
+		dump_deferred_chain(&dump->text, dump->options.dialect, record);
 	else if (record->type > PERF_RECORD_AUX_OUTPUT_HW_ID)
 		auxflow_text_string(&dump->text, ": unhandled!\n");
 	else if (record->type == PERF_RECORD_BPF_EVENT ? dump->options.dialect->bpf_features
 						       : record->type != PERF_RECORD_EXIT)
-		dump_record_details(&dump->text, record, &kernel);
+		dump_record_details(&dump->text, dump->options.dialect, record, &kernel);
 	if (record->type == PERF_RECORD_FORK && !record->values.machine_pid)
 		print_stale_parent(dump, host, (const void *)record->bytes);
 }
@@ -248,8 +250,10 @@ static void print_user_record(struct dump *dump, const struct auxflow_record *re
 {
 	if (record->type == AUXFLOW_RECORD_AUXTRACE_INFO)
 		dump->aux_type = ((const struct aux_info_record *)record->bytes)->type;
-	if (record->type != AUXFLOW_RECORD_FINISHED_ROUND)
-		dump_user_record(&dump->text, record);
+	if (record->type == AUXFLOW_RECORD_FEATURE && dump->options.dialect->dumps_header_records)
+		dump_feature_record(&dump->text, dump->options.dialect, dump->catalog, record);
+	else if (record->type != AUXFLOW_RECORD_FINISHED_ROUND)
+		dump_user_record(&dump->text, dump->options.dialect, record);
 	else if (!dump->options.shows_rounds)
 		auxflow_text_string(&dump->text,
 				    dump->catalog->options.unordered ? ": unhandled!\n" : "\n");
@@ -271,7 +275,9 @@ static int print_before(struct dump *dump, struct auxflow_session *session,
 		print_frame(dump, record);
 		print_kernel_record(dump, session, record);
 	}
-	if (record->type == PERF_RECORD_SAMPLE && !record->ignored)
+	if (!record->ignored && (record->type == PERF_RECORD_SAMPLE ||
+				 (record->type == FORMAT_RECORD_CALLCHAIN_DEFERRED &&
+				  dump->catalog->options.unmerged_chains)))
 		return print_owner(dump, session, &record->values, error);
 	return 0;
 }
@@ -281,7 +287,7 @@ static int print_after(struct dump *dump, struct auxflow_session *session,
 		       const struct auxflow_record *record, struct auxflow_error *error)
 {
 	if (record->type == PERF_RECORD_EXIT)
-		dump_record_details(&dump->text, record, NULL);
+		dump_record_details(&dump->text, dump->options.dialect, record, NULL);
 	if (record->type == PERF_RECORD_SAMPLE && record->aux && dump->options.decoding)
 		return print_trace(dump, session, record->aux, error);
 	return 0;

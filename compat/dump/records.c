@@ -69,15 +69,17 @@ static void print_namespaces(struct auxflow_text *out, const struct namespaces_r
 				    i + 1 < spaces->count ? ", " : "]\n");
 }
 
-static void print_aux(struct auxflow_text *out, const struct words_record *aux)
+static void print_aux(struct auxflow_text *out, const struct dialect *dialect,
+		      const struct words_record *aux)
 {
 	uint64_t flags = aux->words[2];
 
 	auxflow_text_printf(
-		out, " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]\n",
+		out, " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s%s]\n",
 		aux->words[0], aux->words[1], flags, flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
 		flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "",
-		flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
+		flags & PERF_AUX_FLAG_PARTIAL ? "P" : "",
+		flags & PERF_AUX_FLAG_COLLISION && dialect->marks_collisions ? "C" : "");
 }
 
 static void print_switch(struct auxflow_text *out, const struct auxflow_record *record)
@@ -130,6 +132,17 @@ static void print_text_poke(struct auxflow_text *out, const struct text_poke_rec
 	print_poked_bytes(out, "New", poke->bytes + poke->old_length, poke->new_length);
 }
 
+static void print_bpf_metadata(struct auxflow_text *out, const struct bpf_metadata_record *metadata)
+{
+	auxflow_text_printf(out, " prog %.*s\n", (int)sizeof(metadata->program), metadata->program);
+	for (size_t i = 0; i < metadata->count; i++) {
+		const struct bpf_metadata_entry *entry = &metadata->entries[i];
+
+		auxflow_text_printf(out, "  entry %zu: %20.*s = %.*s\n", i, (int)sizeof(entry->key),
+				    entry->key, (int)sizeof(entry->value), entry->value);
+	}
+}
+
 /* Those that take a single format. */
 static bool print_plain_details(struct auxflow_text *out, const struct auxflow_record *record)
 {
@@ -155,8 +168,8 @@ static bool print_plain_details(struct auxflow_text *out, const struct auxflow_r
 	return true;
 }
 
-bool dump_record_details(struct auxflow_text *out, const struct auxflow_record *record,
-			 const struct auxflow_context *context)
+bool dump_record_details(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct auxflow_record *record, const struct auxflow_context *context)
 {
 	const void *bytes = record->bytes;
 
@@ -171,13 +184,15 @@ bool dump_record_details(struct auxflow_text *out, const struct auxflow_record *
 	else if (record->type == PERF_RECORD_NAMESPACES)
 		print_namespaces(out, bytes);
 	else if (record->type == PERF_RECORD_AUX)
-		print_aux(out, bytes);
+		print_aux(out, dialect, bytes);
 	else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		print_switch(out, record);
 	else if (record->type == PERF_RECORD_KSYMBOL)
 		print_ksymbol(out, bytes);
 	else if (record->type == PERF_RECORD_TEXT_POKE)
 		print_text_poke(out, bytes, context);
+	else if (record->type == FORMAT_RECORD_BPF_METADATA)
+		print_bpf_metadata(out, bytes);
 	else
 		return print_plain_details(out, record);
 	return true;
@@ -192,7 +207,7 @@ void dump_record(struct auxflow_text *out, const struct dialect *dialect,
 		 const struct auxflow_record *record, const struct auxflow_context *context)
 {
 	auxflow_text_printf(out, "PERF_RECORD_%s", dump_record_name(record->type));
-	if (!dump_record_details(out, record, context))
+	if (!dump_record_details(out, dialect, record, context))
 		auxflow_text_string(out, "\n");
 }
 

@@ -50,7 +50,8 @@ static void print_branch(struct auxflow_text *out, const struct dialect *dialect
 		branch->from, branch->to, (uint16_t)(flags >> BRANCH_CYCLES_SHIFT),
 		flags & BRANCH_MISPREDICTED ? 'M' : ' ', flags & BRANCH_PREDICTED ? 'P' : ' ',
 		flags & BRANCH_ABORT ? 'A' : ' ', flags & BRANCH_IN_TRANSACTION ? 'T' : ' ',
-		(unsigned)(flags >> BRANCH_RESERVED_SHIFT), branch_type_name(flags));
+		(unsigned)(flags >> (BRANCH_RESERVED_SHIFT + dialect->untaken_branches)),
+		branch_type_name(flags));
 	if (dialect->branch_speculation)
 		auxflow_text_printf(out, " %s", branch_speculation_name(flags));
 	auxflow_text_string(out, "\n");
@@ -67,6 +68,46 @@ static void print_branch_counters(struct auxflow_text *out, const struct catalog
 		print_address(out, i, values->branch_counters[i]);
 }
 
+static const char *marker_name(uint64_t word)
+{
+	switch (word) {
+	case PERF_CONTEXT_HV:
+		return "HV";
+	case PERF_CONTEXT_KERNEL:
+		return "KERNEL";
+	case PERF_CONTEXT_USER:
+		return "USER";
+	case FORMAT_CONTEXT_USER_DEFERRED:
+		return "USER_DEFERRED";
+	case PERF_CONTEXT_GUEST:
+		return "GUEST";
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return "GUEST_KERNEL";
+	case PERF_CONTEXT_GUEST_USER:
+		return "GUEST_USER";
+	default:
+		return NULL;
+	}
+}
+
+static void print_callchain(struct auxflow_text *out, const struct dialect *dialect,
+			    const struct auxflow_values *values)
+{
+	auxflow_text_printf(out, "... FP chain: nr:%zu\n", values->callchain_length);
+	for (size_t i = 0; i < values->callchain_length; i++) {
+		uint64_t word = values->callchain[i];
+		const char *name = dialect->names_chain_markers ? marker_name(word) : NULL;
+
+		if (name)
+			auxflow_text_printf(out, "..... %2zu: %016" PRIx64 " (PERF_CONTEXT_%s)\n",
+					    i, word, name);
+		else
+			print_address(out, i, word);
+	}
+	if (ends_in_cookie(values))
+		auxflow_text_string(out, "...... (deferred)\n");
+}
+
 static void print_stacks(struct auxflow_text *out, const struct dialect *dialect,
 			 const struct perf_event_attr *attr, const struct auxflow_values *values)
 {
@@ -75,9 +116,7 @@ static void print_stacks(struct auxflow_text *out, const struct dialect *dialect
 	if (values->callchain) {
 		if (holds_calls)
 			print_hardware_callchain(out, values);
-		auxflow_text_printf(out, "... FP chain: nr:%zu\n", values->callchain_length);
-		for (size_t i = 0; i < values->callchain_length; i++)
-			print_address(out, i, values->callchain[i]);
+		print_callchain(out, dialect, values);
 	}
 	if (values->branches && holds_calls) {
 		auxflow_text_printf(out, "... branch callstack: nr:%zu\n",
@@ -182,8 +221,19 @@ void dump_sample(struct auxflow_text *out, const struct dialect *dialect,
 		print_counters(out, attr->read_format, values);
 }
 
-/* perf reads each value from the place that it would have if all were there. */
-void dump_read(struct auxflow_text *out, const struct auxflow_record *record)
+void dump_deferred_chain(struct auxflow_text *out, const struct dialect *dialect,
+			 const struct auxflow_record *record)
+{
+	auxflow_text_printf(out, "(IP, 0x%x): %d/%d: %#" PRIx64 "\n", record->misc,
+			    record->values.pid, record->values.tid,
+			    ((const struct deferred_chain_record *)record->bytes)->cookie);
+	if (record->event->attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		print_callchain(out, dialect, &record->values);
+}
+
+/* Older perf reads each value from the place that it would have if all were there. */
+void dump_read(struct auxflow_text *out, const struct dialect *dialect,
+	       const struct auxflow_record *record)
 {
 	static const struct {
 		uint64_t bit;
@@ -201,9 +251,10 @@ void dump_read(struct auxflow_text *out, const struct auxflow_record *record)
 	auxflow_text_printf(out, ": %d %d %s %" PRIu64 "\n", thread->pid, thread->tid,
 			    record->event->name, bytes_u64(&values));
 	for (size_t i = 0; i < AUXFLOW_COUNT(lines); i++) {
-		uint64_t value = bytes_u64(&values);
+		bool is_there = record->event->attr->read_format & lines[i].bit;
+		uint64_t value = is_there || !dialect->packed_read_values ? bytes_u64(&values) : 0;
 
-		if (record->event->attr->read_format & lines[i].bit)
+		if (is_there)
 			auxflow_text_printf(out, "... %-12s : %" PRIu64 "\n", lines[i].label,
 					    value);
 	}

@@ -26,10 +26,9 @@ struct setting {
 	char style; /* as in printf */
 };
 
-/* The misspelling is perf's, and scripts match it. */
+/* The dialect spells the label of the multiplier. */
 #define CLOCK_SETTINGS                                                                             \
-	{ "PMU Type", 'd' }, { "Time Shift", 'u' }, { "Time Muliplier", 'u' },                     \
-		{ "Time Zero", 'u' },                                                              \
+	{ "PMU Type", 'd' }, { "Time Shift", 'u' }, { NULL, 'u' }, { "Time Zero", 'u' },           \
 	{                                                                                          \
 		"Cap Time Zero", 'd'                                                               \
 	}
@@ -52,11 +51,16 @@ static const struct setting pt_settings[] = {
 	{ "Filter string len.", 'u' },
 };
 
-static void print_settings(struct auxflow_text *out, const struct setting *settings, int width,
-			   const uint64_t *words, size_t count)
+static void print_settings(struct auxflow_text *out, const struct dialect *dialect,
+			   const struct setting *settings, int width, const uint64_t *words,
+			   size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		auxflow_text_printf(out, "  %-*s", width, settings[i].label);
+		if (settings[i].label)
+			auxflow_text_printf(out, "  %-*s", width, settings[i].label);
+		else
+			auxflow_text_printf(out, "  Time %-*s", width - (int)strlen("Time "),
+					    dialect->multiplier);
 		if (settings[i].style == 'd')
 			auxflow_text_printf(out, "%" PRId64 "\n", (int64_t)words[i]);
 		else if (settings[i].style == 'u')
@@ -66,13 +70,14 @@ static void print_settings(struct auxflow_text *out, const struct setting *setti
 	}
 }
 
-static void print_pt_settings(struct auxflow_text *out, const uint64_t *words, size_t count)
+static void print_pt_settings(struct auxflow_text *out, const struct dialect *dialect,
+			      const uint64_t *words, size_t count)
 {
 	size_t shown = count < PT_FILTER_WORDS ? count : PT_FILTER_WORDS;
 
 	if (shown > PT_BASIC_WORDS && shown < PT_TIMING_WORDS)
 		shown = PT_BASIC_WORDS;
-	print_settings(out, pt_settings, PT_LABEL_WIDTH, words, shown);
+	print_settings(out, dialect, pt_settings, PT_LABEL_WIDTH, words, shown);
 	if (shown < PT_FILTER_WORDS)
 		return;
 
@@ -91,15 +96,16 @@ static void print_pt_settings(struct auxflow_text *out, const uint64_t *words, s
 				    has_event_trace);
 }
 
-void dump_trace_info(struct auxflow_text *out, const struct aux_info_record *info)
+void dump_trace_info(struct auxflow_text *out, const struct dialect *dialect,
+		     const struct aux_info_record *info)
 {
 	size_t count = (info->header.size - sizeof(*info)) / sizeof(info->words[0]);
 
 	auxflow_text_printf(out, " type: %u\n", info->type);
 	if (info->type == AUX_INTEL_PT)
-		print_pt_settings(out, info->words, count);
+		print_pt_settings(out, dialect, info->words, count);
 	else if (info->type == AUX_INTEL_BTS)
-		print_settings(out, bts_settings, BTS_LABEL_WIDTH, info->words,
+		print_settings(out, dialect, bts_settings, BTS_LABEL_WIDTH, info->words,
 			       count < AUXFLOW_COUNT(bts_settings) ? count
 								   : AUXFLOW_COUNT(bts_settings));
 }

@@ -117,14 +117,13 @@ static void print_auxtrace(struct auxflow_text *out, const struct auxtrace_recor
 			    trace->cpu);
 }
 
-/* The misspelling is perf's, and scripts match it. */
-static void print_time_conversion(struct auxflow_text *out,
+static void print_time_conversion(struct auxflow_text *out, const struct dialect *dialect,
 				  const struct time_conversion_record *clock)
 {
 	auxflow_text_printf(out,
-			    "\n... Time Shift      %" PRIu64 "\n... Time Muliplier  %" PRIu64
+			    "\n... Time Shift      %" PRIu64 "\n... Time %-11s%" PRIu64
 			    "\n... Time Zero       %" PRIu64 "\n",
-			    clock->shift, clock->multiplier, clock->zero);
+			    clock->shift, dialect->multiplier, clock->multiplier, clock->zero);
 	if (clock->header.size >= sizeof(*clock))
 		auxflow_text_printf(out,
 				    "... Time Cycles     %" PRIu64 "\n... Time Mask       %#" PRIx64
@@ -133,14 +132,17 @@ static void print_time_conversion(struct auxflow_text *out,
 	auxflow_text_string(out, ": unhandled!\n");
 }
 
-void dump_user_record(struct auxflow_text *out, const struct auxflow_record *record)
+void dump_user_record(struct auxflow_text *out, const struct dialect *dialect,
+		      const struct auxflow_record *record)
 {
 	const void *bytes = record->bytes;
 
-	if (record->type == AUXFLOW_RECORD_ID_INDEX)
+	if (record->type == AUXFLOW_RECORD_ATTR && dialect->dumps_header_records)
+		dump_attr(out, dialect, record->event->attr);
+	else if (record->type == AUXFLOW_RECORD_ID_INDEX)
 		print_id_index(out, bytes);
 	else if (record->type == AUXFLOW_RECORD_AUXTRACE_INFO)
-		dump_trace_info(out, bytes);
+		dump_trace_info(out, dialect, bytes);
 	else if (record->type == AUXFLOW_RECORD_AUXTRACE)
 		print_auxtrace(out, bytes);
 	else if (record->type == AUXFLOW_RECORD_THREAD_MAP)
@@ -150,7 +152,9 @@ void dump_user_record(struct auxflow_text *out, const struct auxflow_record *rec
 	else if (record->type == AUXFLOW_RECORD_EVENT_UPDATE)
 		print_event_update(out, record);
 	else if (record->type == AUXFLOW_RECORD_TIME_CONV)
-		print_time_conversion(out, bytes);
-	else if (record->type >= AUXFLOW_RECORD_FINISHED_INIT)
+		print_time_conversion(out, dialect, bytes);
+	else if (record->type == FORMAT_RECORD_BPF_METADATA)
+		dump_record_details(out, dialect, record, NULL);
+	if (record->type >= AUXFLOW_RECORD_FINISHED_INIT)
 		auxflow_text_string(out, ": unhandled!\n");
 }

@@ -175,7 +175,8 @@ static int run_with_guest(const struct inject_options *options, struct auxflow_s
 	char folder[sizeof(KERNEL_FOLDER "__2147483647")];
 
 	of_guest.input = options->guest.path;
-	guest.source = common_options_open(&of_guest, &(struct perfdata_options){ 0 }, error);
+	guest.source = common_options_open(
+		&of_guest, &(struct perfdata_options){ .unmerged_chains = true }, error);
 	if (!guest.source)
 		return -1;
 	snprintf(folder, sizeof(folder), KERNEL_FOLDER "__%u", (unsigned)guest.machine_pid);
@@ -229,7 +230,8 @@ static int run(struct inject_options *options, struct auxflow_error *error)
 {
 	bool decodes = options->common.itrace.given;
 	struct perfdata_options reading = { .unordered = !decodes && !*options->guest.path,
-					    .ignores_rounds = decodes };
+					    .ignores_rounds = decodes,
+					    .unmerged_chains = true };
 
 	if (common_options_finish(&options->common, error) < 0 || check_options(options, error) < 0)
 		return -1;

@@ -1,4 +1,4 @@
-/* What libauxflow-perfdata exports. It behaves as the newest dialect, whatever the environment. */
+/* What libauxflow-perfdata exports. It behaves as the default dialect, whatever the environment. */
 #include "options/dialect.h"
 #include "options/itrace.h"
 #include "perfdata/perfdata.h"
@@ -25,7 +25,7 @@ int auxflow_perfdata_itrace(struct auxflow_itrace *itrace, const char *letters,
 	if (size < sizeof(size))
 		return auxflow_fail(error, "struct auxflow_itrace gives %zu as its size", size);
 	if ((letters && itrace_option_apply(&option, letters, false, error)) ||
-	    itrace_option_finish(&option, dialect_find("", error), error))
+	    itrace_option_finish(&option, dialect_default(), error))
 		return -1;
 	option.values.size = size;
 	memset(itrace, 0, size);

@@ -61,7 +61,7 @@ static const struct option_spec specs[] = {
 	{ 0, "guest-code", OPTION_FLAG, AT(images.guest_code), NULL,
 	  "guests run code from their hypervisor's address space", NULL },
 	{ 0, "dialect", OPTION_STRING, AT(dialect_name), "RELEASE",
-	  "behave as perf 6.12 (default) or 6.1", NULL },
+	  "behave as perf 7.3, 6.12 (default), 6.1 or the \"installed\" one", NULL },
 	{ 0, "quiet", OPTION_FLAG, AT(quiet), NULL, "do not sum up trace errors at the end", NULL },
 	{ 0, "strict", OPTION_FLAG, AT(strict), NULL, "fail on trace errors or unusable files",
 	  NULL },
@@ -140,6 +140,7 @@ int common_options_finish(struct common_options *options, struct auxflow_error *
 		options->input = default_input();
 	options->images.size = sizeof(options->images);
 	options->images.quirks = options->dialect->image_quirks;
+	download_line_prepare(&options->download_line, &options->images);
 	return follow_config(options, error);
 }
 
@@ -190,6 +191,7 @@ struct auxflow_source *common_options_open(const struct common_options *options,
 		return NULL;
 	}
 	in_dialect.lacks_memory_level = !options->dialect->unknown_memory_level;
+	in_dialect.literal_names = options->dialect->literal_event_names;
 	in_dialect.guests = images->guest_mount || images->guest_vmlinux ||
 			    images->guest_kallsyms || images->guest_modules || images->guest_code;
 

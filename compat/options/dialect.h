@@ -2,12 +2,13 @@
 #ifndef OPTIONS_DIALECT_H
 #define OPTIONS_DIALECT_H
 
-#include <auxflow/base.h>
+#include "options/real_perf.h"
 
 /* Add a field for each difference, named for the behaviour and not for the release. */
 struct dialect {
 	const char *name;
-	uint32_t image_quirks; /* AUXFLOW_IMAGE_QUIRK_* */
+	struct perf_release nearest_from; /* the first release whose text is most like this one's */
+	uint32_t image_quirks;		  /* AUXFLOW_IMAGE_QUIRK_* */
 
 	/* Samples in perf script. */
 	int id_width; /* of the pid and tid columns */
@@ -22,10 +23,18 @@ struct dialect {
 	bool walks_past_conditionals; /* brstackinsn's last block ends only at other branches */
 	bool one_memory_level;	      /* data_src prefers the level's number to its bits */
 	bool user_interrupt_events;   /* Event Trace's UINTR and UIRET have names */
+	bool literal_event_names; /* H and G stand for exclusions, and not for what is unusual */
+	bool prefixed_flags;	  /* "tr strt" and "tr end" are always followed by the kind */
+	bool untaken_branches;	  /* a branch stack entry can say that it was not taken */
+	bool inlined_frames;	  /* call chains have them, unless --no-inline is given */
+	bool libdw_lines;	  /* see auxflow_source_stated_line() */
+	uint32_t first_source_address; /* lower addresses in a file have no lines */
 
 	/* What Python scripts are given. */
 	bool script_sample_ids;		/* a sample has id, stream_id and ins_lat */
 	bool script_empty_registers;	/* it has iregs and uregs even if it has no registers */
+	bool script_map_offsets;	/* it has map_pgoff and addr_map_pgoff */
+	bool script_checks_guests;	/* a stored error that names no guest gets zeroes */
 	uint32_t script_register_room;	/* bytes for each of them, */
 	uint32_t script_register_spare; /* and so many more */
 	uint32_t attribute_size;
@@ -38,11 +47,23 @@ struct dialect {
 	bool retire_latency;	   /* -D reads the third part of a weight */
 	bool filtered_losses;	   /* -D marks samples that a BPF filter dropped */
 	bool unknown_memory_level; /* an absent data source has a level number, "not available" */
+	bool names_fixed_types;	   /* --header prefers PERF_TYPE_SOFTWARE to the PMU's name */
+	bool newer_attributes;	   /* it has the bits for deferred call chains and AUX pauses */
+	bool notes_empty_bpf;	   /* it says so if there are no BPF programs or types */
+	uint32_t feature_count;	   /* the number of the first header feature that is unknown */
+	bool dumps_header_records; /* -D prints what a pipe's ATTR and FEATURE records hold */
+	bool names_chain_markers;  /* -D names the PERF_CONTEXT_* words of a call chain */
+	bool marks_collisions;	   /* an AUX record has the letter C */
+	bool packed_read_values;   /* -D knows that a READ record leaves out absent values */
+	const char *multiplier;	   /* how -D spells that word; scripts match the misspelling */
 };
 
+/* The one for a program that does not stand in for perf, and for a machine without perf. */
+const struct dialect *dialect_default(void);
+
 /*
- * With a null @name: the one that AUXFLOW_DIALECT names, or else the newest. Returns NULL if
- * unknown.
+ * @name is a release, or "installed" for the one nearest to the real perf. If it is NULL, then
+ * AUXFLOW_DIALECT or the program's own name decides. Returns NULL if unknown.
  */
 const struct dialect *dialect_find(const char *name, struct auxflow_error *error);
 

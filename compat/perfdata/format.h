@@ -12,7 +12,16 @@
 /* Bits that the installed kernel headers may be too old for. */
 #define FORMAT_BRANCH_COUNTERS (UINT64_C(1) << 19)
 #define FORMAT_MISC_LOST_BY_FILTER (1U << 15)
+#define FORMAT_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define FORMAT_SAMPLE_BITS 25
+
+/* Record types that <linux/perf_event.h> and <auxflow/record.h> may lack. */
+enum {
+	FORMAT_RECORD_CALLCHAIN_DEFERRED = 22,
+	FORMAT_RECORD_BPF_METADATA = 84,
+	FORMAT_RECORD_SCHEDSTAT_CPU = 85,
+	FORMAT_RECORD_SCHEDSTAT_DOMAIN = 86,
+};
 
 struct file_section {
 	uint64_t offset, size;
@@ -121,6 +130,31 @@ struct text_poke_record {
 	uint64_t address;
 	uint16_t old_length, new_length;
 	uint8_t bytes[];
+};
+
+/* The user frames of the samples that a thread took since it entered the kernel. */
+struct deferred_chain_record {
+	struct perf_event_header header;
+	uint64_t cookie, count;
+	uint64_t frames[];
+};
+
+/* Whether the chain ends in a cookie, in place of the frames that such a record will bring. */
+static inline bool ends_in_cookie(const struct auxflow_values *values)
+{
+	return values->callchain_length >= 2 &&
+	       values->callchain[values->callchain_length - 2] == FORMAT_CONTEXT_USER_DEFERRED;
+}
+
+struct bpf_metadata_entry {
+	char key[64], value[256];
+};
+
+struct bpf_metadata_record {
+	struct perf_event_header header;
+	char program[16];
+	uint64_t count;
+	struct bpf_metadata_entry entries[];
 };
 
 struct build_id_record {

@@ -10,8 +10,10 @@ struct auxflow_context;
 /* All zeroes is the default. */
 struct perfdata_options {
 	bool lacks_memory_level; /* a default data_src has no level number, as in older perf */
+	bool literal_names;	 /* events without a name get the one that newer perf gives */
 	bool unordered;		 /* deliver records in file order */
 	bool ignores_rounds;	 /* sort all records at the end, as perf inject --itrace does */
+	bool unmerged_chains;	 /* deliver a sample at once, without its deferred user frames */
 	bool guests; /* a guest option was given, so that host samples have vcpu 0, as in perf */
 };
 
@@ -67,10 +69,10 @@ struct tep_event *perfdata_tracepoint(const struct auxflow_source *source,
 				      const struct auxflow_event *event);
 
 /*
- * The guest of the AUXTRACE_ERROR record just read, as perf gives it to scripts. A quirk: it does
- * not check that the record is long enough to name one, and then reads on in the file.
+ * The guest of the AUXTRACE_ERROR record just read, as perf gives it to scripts. A quirk: older
+ * perf has not @checked that the record is long enough to name one, and then reads on in the file.
  */
-struct perfdata_guest_ids perfdata_unchecked_guest(const struct auxflow_source *source);
+struct perfdata_guest_ids perfdata_stored_guest(const struct auxflow_source *source, bool checked);
 
 /* The bit numbers of the header's optional sections. */
 enum perfdata_feature {
@@ -105,6 +107,9 @@ enum perfdata_feature {
 	PERFDATA_CLOCK_DATA,
 	PERFDATA_HYBRID_TOPOLOGY,
 	PERFDATA_PMU_CAPABILITIES,
+	PERFDATA_CPU_DOMAINS,
+	PERFDATA_ELF_MACHINE,
+	PERFDATA_CACHE_LINE_SIZE,
 	PERFDATA_KNOWN_FEATURES,
 	PERFDATA_FEATURE_BITS = 256,
 };

@@ -34,6 +34,7 @@ static const struct record_type types[] = {
 	[PERF_RECORD_CGROUP] = { "CGROUP", 8, "8", true, 0 },
 	[PERF_RECORD_TEXT_POKE] = { "TEXT_POKE", 12, "822", false, 0 },
 	[PERF_RECORD_AUX_OUTPUT_HW_ID] = { "AUX_OUTPUT_HW_ID", 8, "8", false, 0 },
+	[FORMAT_RECORD_CALLCHAIN_DEFERRED] = { "CALLCHAIN_DEFERRED", 16, "88", false, 8 },
 	[AUXFLOW_RECORD_ATTR] = { "ATTR", PERF_ATTR_SIZE_VER0, "", false, 0 },
 	[AUXFLOW_RECORD_EVENT_TYPE] = { "EVENT_TYPE", 0, "8", false, 0 },
 	[AUXFLOW_RECORD_TRACING_DATA] = { "TRACING_DATA", 4, "4", false, 0 },
@@ -53,6 +54,10 @@ static const struct record_type types[] = {
 	[AUXFLOW_RECORD_FEATURE] = { "FEATURE", 8, "8", false, 0 },
 	[AUXFLOW_RECORD_COMPRESSED] = { "COMPRESSED", 0, "", false, 0 },
 	[AUXFLOW_RECORD_FINISHED_INIT] = { "FINISHED_INIT", 0, "", false, 0 },
+	[FORMAT_RECORD_BPF_METADATA] = { "BPF_METADATA", 24, "", false,
+					 sizeof(struct bpf_metadata_entry) },
+	[FORMAT_RECORD_SCHEDSTAT_CPU] = { "SCHEDSTAT_CPU", 0, "", false, 0 },
+	[FORMAT_RECORD_SCHEDSTAT_DOMAIN] = { "SCHEDSTAT_DOMAIN", 0, "", false, 0 },
 };
 
 const char *record_type_name(uint32_t type)
@@ -110,6 +115,7 @@ static void swap_error_record(struct aux_error_record *stored)
 static void swap_variable_part(struct perf_event_header *record)
 {
 	struct namespaces_record *namespaces = (void *)record;
+	struct deferred_chain_record *chain = (void *)record;
 	struct thread_map_record *threads = (void *)record;
 
 	if (record->type == AUXFLOW_RECORD_ATTR) {
@@ -118,6 +124,8 @@ static void swap_variable_part(struct perf_event_header *record)
 		swap_error_record((struct aux_error_record *)record);
 	} else if (record->type == PERF_RECORD_NAMESPACES) {
 		swap_numbers(namespaces->links, 2 * namespaces->count, sizeof(uint64_t));
+	} else if (record->type == FORMAT_RECORD_CALLCHAIN_DEFERRED) {
+		swap_numbers(chain->frames, chain->count, sizeof(uint64_t));
 	} else if (record->type == AUXFLOW_RECORD_THREAD_MAP) {
 		for (size_t i = 0; i < threads->count; i++)
 			swap_numbers(&threads->entries[i].pid, 1, sizeof(uint64_t));
@@ -134,6 +142,9 @@ void record_swap(struct perf_event_header *record)
 	if (!record_type_name(record->type))
 		return;
 	swap_fields(record + 1, record->size - sizeof(*record), types[record->type].fields);
+	if (record->type == FORMAT_RECORD_BPF_METADATA &&
+	    record->size >= sizeof(struct bpf_metadata_record))
+		swap_numbers(&((struct bpf_metadata_record *)record)->count, 1, sizeof(uint64_t));
 	if (record_is_whole(record))
 		swap_variable_part(record);
 }

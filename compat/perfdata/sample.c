@@ -228,6 +228,10 @@ static bool parse(const struct sample_layout *layout, const struct perf_event_he
 		take_sample(&parser, layout, values, counters);
 		return !parser.failed;
 	}
+	if (record->type == FORMAT_RECORD_CALLCHAIN_DEFERRED && !swapping) {
+		values->callchain = ((const struct deferred_chain_record *)record)->frames;
+		values->callchain_length = ((const struct deferred_chain_record *)record)->count;
+	}
 	parser.at = find_trailer(layout->attr, record);
 	if (parser.at) {
 		take_identity(&parser, values, false);

@@ -8,7 +8,7 @@
 #include "options/dialect.h"
 #include "python/scripting.h"
 #include "sample/sample.h"
-#include <auxflow/source.h>
+#include "sample/source_lines.h"
 
 #define PYTHON_MODULE_FILE "embed.so"
 #define PYTHON_MODULE_SYMBOL "auxflow_python_module"
@@ -41,11 +41,14 @@ struct python_host {
 			      uint8_t bytes[16]);
 	const struct auxflow_source_frame *(*source_line)(struct scripting *self,
 							  const struct auxflow_location *place);
+	/* Returns none if the dialect or --no-inline leaves them out. */
+	struct inlined_frames (*inlined_frames)(struct scripting *self,
+						const struct auxflow_location *place);
 
 	struct tep_event *(*tracepoint)(const struct auxflow_source *source,
 					const struct auxflow_event *event);
 	const char *(*register_name)(const char *arch, unsigned bit);
-	void (*put_flags)(struct auxflow_text *out, uint32_t flags);
+	void (*put_flags)(struct auxflow_text *out, const struct dialect *dialect, uint32_t flags);
 	void (*put_flag_letters)(struct auxflow_text *out, uint32_t flags);
 	void (*put_data_source_words)(struct auxflow_text *out, const struct dialect *dialect,
 				      uint64_t value);

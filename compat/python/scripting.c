@@ -77,12 +77,13 @@ static const struct auxflow_source_frame *source_line(struct scripting *scriptin
 				 place);
 }
 
-/* Scripts pad and compare this text, so a VM exit keeps the letters that perf has for it. */
-static void put_flags_as_perf(struct auxflow_text *out, uint32_t flags)
+static struct inlined_frames inlined_frames(struct scripting *scripting,
+					    const struct auxflow_location *place)
 {
-	bool has_no_name = (flags & AUXFLOW_FLAG_VM_EXIT) && (flags & AUXFLOW_FLAG_ASYNC);
-
-	(has_no_name ? put_flag_letters : put_flags)(out, flags);
+	if (!scripting->options.inlined_frames)
+		return (struct inlined_frames){ 0 };
+	return source_lines_inlined(&scripting->source_lines, scripting->options.common->dialect,
+				    place);
 }
 
 static int load_module(struct scripting *scripting, struct auxflow_error *error)
@@ -141,6 +142,7 @@ static int start_python(struct scripting *scripting, const struct auxflow_source
 		.set_itrace = set_itrace,
 		.instruction = instruction,
 		.source_line = source_line,
+		.inlined_frames = inlined_frames,
 		.tracepoint = perfdata_tracepoint,
 		.register_name = register_name,
 		.put_flags = put_flags_as_perf,
@@ -224,7 +226,9 @@ static int print_notice(struct scripting *scripting, const struct auxflow_sample
 static void deliver_error(struct scripting *scripting, struct auxflow_trace_error trace_error)
 {
 	if (scripting->in_stored_error) {
-		struct perfdata_guest_ids guest = perfdata_unchecked_guest(scripting->host.source);
+		struct perfdata_guest_ids guest = perfdata_stored_guest(
+			scripting->host.source,
+			scripting->options.common->dialect->script_checks_guests);
 
 		trace_error.machine_pid = guest.machine_pid;
 		trace_error.vcpu = guest.vcpu;

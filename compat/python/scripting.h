@@ -11,7 +11,7 @@ struct scripting_options {
 	const char *name;
 	char *const *arguments;	       /* up to a NULL */
 	struct common_options *common; /* the script may change its --itrace */
-	bool long_image_names;
+	bool long_image_names, full_source_paths, inlined_frames;
 	uint32_t max_stack;
 };
 

@@ -5,7 +5,7 @@
 #ifndef COMPAT_SAMPLE_CALLCHAIN_H
 #define COMPAT_SAMPLE_CALLCHAIN_H
 
-#include <auxflow/record.h>
+#include "perfdata/format.h"
 
 /* The addresses of a chain, from the innermost frame on. */
 struct chain {
@@ -41,7 +41,7 @@ static inline bool is_chain_marker(uint64_t word)
 /* Returns zero for a marker that perf does not know. */
 static inline uint8_t chain_marker_mode(uint64_t marker)
 {
-	if (marker == (uint64_t)PERF_CONTEXT_USER)
+	if (marker == (uint64_t)PERF_CONTEXT_USER || marker == FORMAT_CONTEXT_USER_DEFERRED)
 		return PERF_RECORD_MISC_USER;
 	if (marker == (uint64_t)PERF_CONTEXT_KERNEL)
 		return PERF_RECORD_MISC_KERNEL;

@@ -25,10 +25,8 @@ bool read_code(const struct auxflow_context *context, struct code *code, uint8_t
 bool decode_code(const struct dialect *dialect, const struct code *code,
 		 struct auxflow_x86_instruction *instruction)
 {
-	if (dialect->image_quirks & AUXFLOW_IMAGE_QUIRK_NO_APX)
-		return auxflow_x86_decode_without_apx(code->bytes, code->size, code->is_64_bit,
-						      instruction);
-	return auxflow_x86_decode(code->bytes, code->size, code->is_64_bit, instruction);
+	return auxflow_x86_decode_with_quirks(code->bytes, code->size, code->is_64_bit,
+					      dialect->image_quirks, instruction);
 }
 
 static bool is_x86(const char *arch)

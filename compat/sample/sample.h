@@ -54,7 +54,7 @@ static inline uint64_t offset_in_symbol(const struct auxflow_location *place)
 
 /* The flags of a struct auxflow_branch. */
 struct branch_flags {
-	bool mispredicted, predicted, in_transaction, aborted;
+	bool mispredicted, predicted, in_transaction, aborted, not_taken;
 	uint32_t cycles;
 };
 
@@ -67,6 +67,7 @@ static inline struct branch_flags branch_flags(const struct auxflow_branch *bran
 		.predicted = bits & 2,
 		.in_transaction = bits & 4,
 		.aborted = bits & 8,
+		.not_taken = bits >> 33 & 1,
 		.cycles = bits >> 4 & 0xffff,
 	};
 }

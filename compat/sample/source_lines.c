@@ -5,6 +5,7 @@
 void source_lines_free(struct source_lines *lines)
 {
 	auxflow_table_free(&lines->numbers, NULL);
+	auxflow_table_free(&lines->inlined, NULL);
 	free(lines->failures);
 	auxflow_arena_free(&lines->arena);
 }
@@ -42,6 +43,20 @@ void source_lines_checkpoint(struct source_lines *lines, struct auxflow_archive 
 	auxflow_archive_table(archive, &lines->numbers, archive_failures, lines);
 }
 
+static bool is_too_low(const struct dialect *dialect, const struct auxflow_location *place)
+{
+	return auxflow_source_address(place->map, place->offset) < dialect->first_source_address;
+}
+
+const struct auxflow_source_frame *source_line_at(const struct dialect *dialect,
+						  const struct auxflow_location *place)
+{
+	if (is_too_low(dialect, place))
+		return NULL;
+	return (dialect->libdw_lines ? auxflow_source_stated_line
+				     : auxflow_source_line)(place->map, place->offset);
+}
+
 const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
 						     const struct dialect *dialect,
 						     const struct auxflow_location *place,
@@ -50,7 +65,7 @@ const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
 	*image = number_of(lines, place->map->image);
 	if (!*image || lines->failures[*image] > dialect->source_line_failures)
 		return NULL;
-	return auxflow_source_line(place->map, place->offset);
+	return source_line_at(dialect, place);
 }
 
 const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
@@ -58,7 +73,7 @@ const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
 						     const struct auxflow_location *place)
 {
 	if (!dialect->source_line_failures)
-		return auxflow_source_line(place->map, place->offset);
+		return source_line_at(dialect, place);
 
 	uint32_t image;
 	const struct auxflow_source_frame *frame = source_lines_peek(lines, dialect, place, &image);
@@ -66,4 +81,31 @@ const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
 	if (image)
 		source_lines_count(lines, dialect->source_line_failures, image, frame);
 	return frame;
+}
+
+/* perf keeps the frames that it has found, even once it has given up on their image. */
+static bool may_have_frames(struct source_lines *lines, const struct dialect *dialect,
+			    const struct auxflow_location *place)
+{
+	uint32_t image = number_of(lines, place->map->image);
+	uint64_t key = auxflow_hash((uintptr_t)place->map->image, place->offset);
+
+	if (!image || lines->failures[image] > dialect->source_line_failures)
+		return auxflow_table_get(&lines->inlined, key);
+	lines->out_of_memory |= auxflow_table_put(&lines->inlined, key, lines) != 0;
+	return true;
+}
+
+struct inlined_frames source_lines_inlined(struct source_lines *lines,
+					   const struct dialect *dialect,
+					   const struct auxflow_location *place)
+{
+	struct auxflow_source_frames found = { 0 };
+
+	if (place->symbol && !is_too_low(dialect, place) &&
+	    (!lines || may_have_frames(lines, dialect, place)))
+		found = auxflow_source_stated_frames(place->map, place->offset);
+	if (found.count == 1 && !found.frames->function)
+		found.count = 0;
+	return (struct inlined_frames){ found.frames, found.count };
 }

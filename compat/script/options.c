@@ -1,5 +1,6 @@
 #include "script/options.h"
 
+#include "options/dialect.h"
 #include "python/paths.h"
 #include <stdlib.h>
 
@@ -101,6 +102,8 @@ static const struct option_spec specs[] = {
 	FLAG(0, "show-round-events", show.rounds, "print the ends of rounds, and do not sort"),
 	FLAG(0, "show-bpf-events", show.bpf, "print BPF and ksymbol records"),
 	FLAG(0, "show-text-poke-events", show.text_pokes, "print changes to the kernel's code"),
+	FLAG(0, "merge-callchains", merge_callchains,
+	     "join deferred user frames to their samples (default)"),
 	FLAG(0, "header", header, "print the recording's header first"),
 	FLAG(0, "header-only", header_only, "print nothing but the header"),
 	FLAG('I', "show-info", full_header, "print all of the header"),
@@ -119,7 +122,10 @@ static const struct option_spec specs[] = {
 	FLAG(0, "list-dlfilters", extensions.list_dlfilters, "list the installed dlfilters"),
 
 	FLAG('a', "all-cpus", all_cpus, "for perf: let a script record all CPUs"),
-	FLAG(0, "inline", inline_frames, "for perf: show inlined frames in DWARF call chains"),
+	FLAG(0, "inline", print.inlined_frames,
+	     "show inlined frames in call chains (default in dialect 7.3)"),
+	STRING(0, "unwind-style", unwind_style, "LIBRARIES",
+	       "for perf: what unwinds DWARF call chains"),
 	FLAG(0, "stitch-lbr", stitch_lbr, "for perf: join LBR call chains"),
 	STRING(0, "addr2line", addr2line, "FILE", "for perf: the program that finds source lines"),
 };
@@ -139,6 +145,8 @@ static int finish(struct script_options *options, struct auxflow_error *error)
 		return -1;
 	options->common.images.no_demangle = !options->demangle;
 	options->print.filter.relative_time = options->print.relative_time;
+	options->print.inlined_frames &= options->common.dialect->inlined_frames;
+	options->show.deferred_chains = !options->merge_callchains;
 	options->dump |= options->unsorted_dump;
 	if ((itrace->callchain || itrace->add_callchain) &&
 	    itrace->callchain_size > options->print.max_stack)
@@ -173,8 +181,10 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 		{ 0 },
 	};
 
-	*options =
-		(struct script_options){ .demangle = true, .print.max_stack = DEFAULT_MAX_STACK };
+	*options = (struct script_options){ .demangle = true,
+					    .merge_callchains = true,
+					    .print.inlined_frames = true,
+					    .print.max_stack = DEFAULT_MAX_STACK };
 	fields_init(&options->print.fields);
 
 	int operands = options_parse(groups, "auxflow script [OPTION]... [SCRIPT [ARGUMENT]...]",

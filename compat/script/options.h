@@ -8,6 +8,7 @@
 /* The --show-*-events options. */
 struct shown_records {
 	bool tasks, maps, switches, namespaces, cgroups, losses, rounds, bpf, text_pokes;
+	bool deferred_chains; /* with --no-merge-callchains */
 };
 
 /* Scripts and dlfilters. */
@@ -32,11 +33,11 @@ struct script_options {
 	struct shard_options shards;
 	uint32_t shard, shard_count;
 
-	bool demangle, stitch_lbr;
+	bool demangle, stitch_lbr, merge_callchains;
 
 	/* These bear only on work that is handed to perf. */
-	bool all_cpus, inline_frames;
-	const char *addr2line;
+	bool all_cpus;
+	const char *addr2line, *unwind_style;
 };
 
 /* Returns 1, or an options_result. Free @options in any case. */

@@ -1,12 +1,7 @@
 #include "script/records.h"
 
+#include "perfdata/format.h"
 #include <private/machines.h>
-
-/* The start of FORK and EXIT records, after their header. */
-struct task_record {
-	int32_t pid, parent_pid, tid, parent_tid;
-	uint64_t time;
-};
 
 /* The thread that a record is about, and when, as far as the record itself says. */
 struct subject {
@@ -35,7 +30,10 @@ static bool is_shown(const struct shown_records *show, uint32_t type)
 		return show->losses;
 	case PERF_RECORD_KSYMBOL:
 		return show->bpf || show->text_pokes;
+	case FORMAT_RECORD_CALLCHAIN_DEFERRED:
+		return show->deferred_chains;
 	case PERF_RECORD_BPF_EVENT:
+	case FORMAT_RECORD_BPF_METADATA:
 		return show->bpf;
 	case PERF_RECORD_TEXT_POKE:
 		return show->text_pokes;
@@ -50,13 +48,12 @@ static struct subject find_subject(const struct auxflow_record *record)
 {
 	const uint8_t *body = record->bytes + sizeof(struct perf_event_header);
 	struct subject subject = { record->values.pid, record->values.tid, 0 };
-	struct task_record task;
+	const struct task_record *task = (const void *)record->bytes;
 
 	switch (record->type) {
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		memcpy(&task, body, sizeof(task));
-		return (struct subject){ task.pid, task.tid, task.time };
+		return (struct subject){ task->pid, task->tid, task->time };
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -105,7 +102,7 @@ int show_record(const struct shown_records *show, const struct filter *filter,
 	if (applied == (record->type == PERF_RECORD_EXIT) || record->ignored ||
 	    !is_shown(show, record->type))
 		return 0;
-	if (record->type == AUXFLOW_RECORD_FINISHED_ROUND)
+	if (record->type >= AUXFLOW_RECORD_ATTR)
 		return post(session, record, NULL, error);
 
 	struct auxflow_record shown = *record;

@@ -79,6 +79,8 @@ static int start_script(struct run *run)
 		.arguments = run->options.extensions.operands,
 		.common = &run->options.common,
 		.long_image_names = run->options.print.long_image_names,
+		.inlined_frames = run->options.print.inlined_frames,
+		.full_source_paths = run->options.print.full_source_paths,
 		.max_stack = run->options.print.max_stack,
 	};
 
@@ -184,6 +186,7 @@ static int follow_options(struct run *run)
 	const char *job = foreign_command(options);
 	struct perfdata_options reading = {
 		.unordered = options->unsorted_dump || options->show.rounds,
+		.unmerged_chains = !options->merge_callchains,
 	};
 
 	if (!options->extensions.script && asks_for_live_trace(operands) &&

@@ -15,8 +15,7 @@ static enum code_error fill_window(struct code_reader *code, uint64_t address)
 		if (!code->map)
 			return CODE_NO_MAP;
 		code->is_64_bit = auxflow_image_is_64_bit(code->map->image);
-		code->lacks_apx =
-			images_have_quirk(code->map->image->store, AUXFLOW_IMAGE_QUIRK_NO_APX);
+		code->quirks = code->map->image->store->options.quirks;
 	} else if (code->size >= DECODER_READ_AHEAD &&
 		   address - code->start <= (uint64_t)(code->size - DECODER_READ_AHEAD)) {
 		return CODE_OK;
@@ -40,10 +39,8 @@ enum code_error code_reader_decode(struct code_reader *code, uint64_t address,
 	size_t at = address - code->start;
 	const uint8_t *bytes = code->window + at;
 	size_t size = (size_t)code->size - at;
-	bool valid =
-		code->lacks_apx
-			? auxflow_x86_decode_without_apx(bytes, size, code->is_64_bit, instruction)
-			: auxflow_x86_decode(bytes, size, code->is_64_bit, instruction);
+	bool valid = auxflow_x86_decode_with_quirks(bytes, size, code->is_64_bit, code->quirks,
+						    instruction);
 
 	return valid ? CODE_OK : CODE_NOT_AN_INSTRUCTION;
 }

@@ -27,8 +27,9 @@ struct code_instruction {
 struct code_reader {
 	const struct auxflow_space *space;
 	const struct auxflow_map *map;
-	bool is_64_bit, lacks_apx;
-	uint64_t start; /* the address of @window */
+	bool is_64_bit;
+	uint32_t quirks; /* AUXFLOW_IMAGE_QUIRK_* */
+	uint64_t start;	 /* the address of @window */
 	int size;
 	uint8_t window[128];
 };

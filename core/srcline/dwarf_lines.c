@@ -176,6 +176,7 @@ void dwarf_lines_close(struct dwarf_lines *lines)
 		close(lines->supplement_descriptor);
 	free(lines->ranges);
 	auxflow_table_free(&lines->paths, free);
+	auxflow_table_free(&lines->stated_paths, NULL);
 	auxflow_table_free(&lines->units_with_code, NULL);
 	*lines = (struct dwarf_lines){ .out_of_memory = lines->out_of_memory };
 }
@@ -246,11 +247,21 @@ const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, co
 	if (path)
 		return path;
 	path = strdup(path_format(&joined, "%s/%s", directory, name));
-	if (path && auxflow_table_put(&lines->paths, (uintptr_t)name, path) == 0)
+	if (path && auxflow_table_put(&lines->paths, (uintptr_t)name, path) == 0) {
+		lines->out_of_memory |=
+			auxflow_table_put(&lines->stated_paths, (uintptr_t)path, (void *)name) != 0;
 		return path;
+	}
 	free(path);
 	lines->out_of_memory = true;
 	return name;
+}
+
+const char *dwarf_lines_stated_path(const struct dwarf_lines *lines, const char *full_path)
+{
+	const char *stated = auxflow_table_get(&lines->stated_paths, (uintptr_t)full_path);
+
+	return stated ? stated : full_path;
 }
 
 bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,

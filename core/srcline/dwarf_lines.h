@@ -20,7 +20,8 @@ struct dwarf_lines {
 	size_t range_count, range_capacity;
 	struct auxflow_table units_with_code; /* a set */
 	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
-	bool is_split;		    /* some entries are in .dwo files */
+	struct auxflow_table stated_paths; /* the reverse */
+	bool is_split;			   /* some entries are in .dwo files */
 	bool is_copy, like_binutils, out_of_memory;
 };
 
@@ -41,6 +42,8 @@ bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit
 Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address);
 /* Of a file in the line table of @unit. */
 const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name);
+/* Undoes that. */
+const char *dwarf_lines_stated_path(const struct dwarf_lines *lines, const char *full_path);
 /* As the linker knows it, or NULL. */
 const char *dwarf_lines_function_name(Dwarf_Die *function);
 

@@ -13,6 +13,13 @@ struct answer {
 	struct auxflow_source_frames frames;
 };
 
+/* An address has one answer of each kind. */
+enum wording {
+	FULL,
+	STATED, /* see auxflow_source_stated_line() */
+	WORDINGS,
+};
+
 struct source_file {
 	struct auxflow_text text;
 	size_t *line_starts; /* and where one more line would start */
@@ -27,6 +34,7 @@ struct image_lines {
 	struct origins origins;
 	struct auxflow_arena arena;
 	struct auxflow_table answers, files;
+	struct auxflow_table names; /* demangled, by the address of the mangled one */
 };
 
 uint64_t auxflow_source_address(const struct auxflow_map *map, uint64_t offset)
@@ -62,6 +70,7 @@ static void free_lines(struct image_lines *lines)
 {
 	auxflow_table_free(&lines->files, free_source_file);
 	auxflow_table_free(&lines->answers, NULL);
+	auxflow_table_free(&lines->names, NULL);
 	auxflow_arena_free(&lines->arena);
 	origins_free(&lines->origins);
 	dwarf_lines_close(&lines->dwarf);
@@ -144,16 +153,22 @@ static Elf *file_of_origins(const struct image_lines *lines)
 										    : lines->elf;
 }
 
-static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
+static struct answer *answers_for(struct auxflow_image *image, uint64_t address)
 {
 	struct image_lines *lines = image->lines;
 	struct answer *answer = auxflow_table_get(&lines->answers, address);
 
 	if (answer)
 		return answer;
-	answer = remember(image, &lines->answers, address, sizeof(*answer));
-	if (!answer || !lines->elf || dwarf_lines_find(&lines->dwarf, address, &answer->line))
+	answer = remember(image, &lines->answers, address, WORDINGS * sizeof(*answer));
+	if (!answer || !lines->elf)
 		return answer;
+	if (dwarf_lines_find(&lines->dwarf, address, &answer->line)) {
+		answer[STATED].line = answer->line;
+		answer[STATED].line.file =
+			dwarf_lines_stated_path(&lines->dwarf, answer->line.file);
+		return answer;
+	}
 	if (!lines->origins.entries &&
 	    origins_load(&lines->origins, file_of_origins(lines), lines->dwarf.like_binutils))
 		image->store->out_of_memory = true;
@@ -162,8 +177,8 @@ static struct answer *answer_for(struct auxflow_image *image, uint64_t address)
 	return answer;
 }
 
-const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
-						       uint64_t offset)
+static const struct auxflow_source_frame *line_at(const struct auxflow_map *map, uint64_t offset,
+						  enum wording wording)
 {
 	uint64_t address = auxflow_source_address(map, offset);
 	struct image_lines *lines = lock_lines(map->image);
@@ -171,24 +186,40 @@ const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map 
 	if (!lines)
 		return NULL;
 
-	const struct answer *answer = answer_for(map->image, address);
+	const struct answer *answers = answers_for(map->image, address);
 
 	unlock_lines(map->image, lines);
-	return answer && answer->line.file ? &answer->line : NULL;
+	return answers && answers[wording].line.file ? &answers[wording].line : NULL;
 }
 
-static void find_inlined(struct auxflow_image *image, struct answer *answer, uint64_t address)
+const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
+						       uint64_t offset)
+{
+	return line_at(map, offset, FULL);
+}
+
+const struct auxflow_source_frame *auxflow_source_stated_line(const struct auxflow_map *map,
+							      uint64_t offset)
+{
+	return line_at(map, offset, STATED);
+}
+
+static void find_inlined(struct auxflow_image *image, struct answer *answer, uint64_t address,
+			 enum wording wording)
 {
 	struct auxflow_source_frame frames[DEEPEST_INLINING] = { answer->line };
 	size_t count = dwarf_lines_find_inlined(&image->lines->dwarf, address, frames);
 
+	for (size_t i = 1; wording == STATED && i < count; i++)
+		frames[i].file = dwarf_lines_stated_path(&image->lines->dwarf, frames[i].file);
 	answer->frames.frames =
 		images_check_alloc(image->store, auxflow_arena_copy(&image->lines->arena, frames,
 								    count * sizeof(*frames)));
 	answer->frames.count = answer->frames.frames ? count : 0;
 }
 
-struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map, uint64_t offset)
+static struct auxflow_source_frames frames_at(const struct auxflow_map *map, uint64_t offset,
+					      enum wording wording)
 {
 	uint64_t address = auxflow_source_address(map, offset);
 	struct image_lines *lines = lock_lines(map->image);
@@ -197,15 +228,56 @@ struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map
 	if (!lines)
 		return frames;
 
-	struct answer *answer = answer_for(map->image, address);
+	struct answer *answers = answers_for(map->image, address);
 
-	if (answer && answer->line.file) {
-		if (!answer->frames.count)
-			find_inlined(map->image, answer, address);
-		frames = answer->frames;
+	if (answers && answers[wording].line.file) {
+		if (!answers[wording].frames.count)
+			find_inlined(map->image, &answers[wording], address, wording);
+		frames = answers[wording].frames;
 	}
 	unlock_lines(map->image, lines);
 	return frames;
+}
+
+struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map, uint64_t offset)
+{
+	return frames_at(map, offset, FULL);
+}
+
+struct auxflow_source_frames auxflow_source_stated_frames(const struct auxflow_map *map,
+							  uint64_t offset)
+{
+	return frames_at(map, offset, STATED);
+}
+
+static const char *demangled(struct auxflow_image *image, const char *mangled)
+{
+	const char **name =
+		remember(image, &image->lines->names, (uintptr_t)mangled, sizeof(*name));
+
+	if (name && !*name) {
+		char *text = demangle_symbol(mangled, image_demangling(image));
+
+		*name = text ? images_check_alloc(image->store,
+						  auxflow_arena_string(&image->lines->arena, text))
+			     : mangled;
+		free(text);
+	}
+	return name && *name ? *name : mangled;
+}
+
+const char *auxflow_source_name(const struct auxflow_map *map,
+				const struct auxflow_source_frame *frame)
+{
+	struct image_lines *lines = frame->function ? lock_lines(map->image) : NULL;
+
+	if (!lines)
+		return "??";
+
+	const char *name = demangled(map->image, frame->function);
+
+	unlock_lines(map->image, lines);
+	return name;
 }
 
 int auxflow_source_visit(const struct auxflow_map *map,

@@ -169,11 +169,13 @@ char *demangle_symbol(const char *name, enum demangling style)
 	if (style == DEMANGLE_NOTHING)
 		return NULL;
 
-	/* For signatures perf asks the C++ run time, which also reads a bare "f" as "float". */
-	char *result = style == DEMANGLE_SIGNATURES
-			       ? cplus_demangle_v3(name, DMGL_PARAMS | DMGL_TYPES)
-			       : cplus_demangle(name, DMGL_NO_OPTS);
+	char *result = style == DEMANGLE_ALL_RUST ? demangle_rust(name) : NULL;
 
+	if (result)
+		return result;
+	/* For signatures perf asks the C++ run time, which also reads a bare "f" as "float". */
+	result = style == DEMANGLE_NAMES ? cplus_demangle(name, DMGL_NO_OPTS)
+					 : cplus_demangle_v3(name, DMGL_PARAMS | DMGL_TYPES);
 	if (!result) {
 		result = from_ocaml(name);
 		return result ? result : from_java(name);

@@ -6,6 +6,7 @@ enum demangling {
 	DEMANGLE_NOTHING,
 	DEMANGLE_NAMES,
 	DEMANGLE_SIGNATURES,
+	DEMANGLE_ALL_RUST, /* and signatures */
 };
 
 /* C++, Rust, OCaml or Java. Returns a string to be freed, or NULL if @name stays as it is. */

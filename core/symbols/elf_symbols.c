@@ -70,8 +70,10 @@ static void add(struct loader *loader, const GElf_Sym *entry, const char *name)
 					GELF_ST_BIND(entry->st_info) };
 	struct symbol *symbol = table ? symbol_table_add(table, range, name) : NULL;
 
-	if (symbol)
-		symbol->is_ifunc = type == STT_GNU_IFUNC;
+	if (!symbol)
+		return;
+	symbol->is_ifunc = type == STT_GNU_IFUNC;
+	symbol->is_label = type == STT_NOTYPE && table->demotes_labels;
 }
 
 static size_t add_table(struct loader *loader, struct elf_section section)

@@ -23,6 +23,8 @@ enum demangling image_demangling(const struct auxflow_image *image)
 
 	if (image->identity.kind >= IMAGE_KERNEL ? !options->demangle_kernel : options->no_demangle)
 		return DEMANGLE_NOTHING;
+	if (images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES))
+		return DEMANGLE_ALL_RUST;
 	return images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_NO_PARAMETERS)
 		       ? DEMANGLE_NAMES
 		       : DEMANGLE_SIGNATURES;

@@ -274,6 +274,8 @@ static struct auxflow_image *add_image(struct auxflow_images *store,
 		return NULL;
 	pthread_mutex_init(&image->lock, NULL);
 	symbol_table_init(&image->symbols.table, &store->out_of_memory);
+	image->symbols.table.demotes_labels =
+		images_have_quirk(store, AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES);
 	*store->last_link = image;
 	store->last_link = &image->next;
 	return image;

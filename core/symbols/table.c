@@ -126,11 +126,13 @@ const char *auxflow_symbol_module(const struct auxflow_symbol *range)
 	return symbol->names_module ? strchr(symbol->stored_name, '\0') + 1 : NULL;
 }
 
-/* What counts before the name does: having a size, then being global, then not being weak. */
-static int alias_rank(const struct auxflow_symbol *symbol)
+/* What counts before the name does: having a size, a type, not being weak, and being global. */
+static int alias_rank(const struct symbol *symbol)
 {
-	return 4 * (symbol->end != symbol->start) + 2 * (symbol->binding != STB_WEAK) +
-	       (symbol->binding == STB_GLOBAL);
+	const struct auxflow_symbol *range = &symbol->range;
+
+	return 8 * (range->end != range->start) + 4 * !symbol->is_label +
+	       2 * (range->binding != STB_WEAK) + (range->binding == STB_GLOBAL);
 }
 
 static bool is_system_call_alias(const char *name)
@@ -141,7 +143,7 @@ static bool is_system_call_alias(const char *name)
 /* Whether @later is the better name for an address that it shares with @earlier. */
 static bool outranks(const struct symbol *later, const struct symbol *earlier)
 {
-	int lead = alias_rank(&later->range) - alias_rank(&earlier->range);
+	int lead = alias_rank(later) - alias_rank(earlier);
 
 	if (lead)
 		return lead > 0;

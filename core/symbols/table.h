@@ -16,6 +16,7 @@ struct symbol_table {
 	struct symbol *reserved; /* an array from which new symbols are taken first */
 	size_t reserved_count, used_count;
 	enum demangling demangling;
+	bool demotes_labels; /* AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES */
 	struct auxflow_arena arena;
 	pthread_mutex_t naming_lock; /* guards @arena once the table is in use */
 	_Atomic bool *out_of_memory;

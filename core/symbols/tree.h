@@ -19,6 +19,7 @@ struct symbol {
 	bool red;
 	bool is_stub;	   /* its name ends in "@plt" */
 	bool is_ifunc;	   /* it, or an alias that it replaced, is an indirect function */
+	bool is_label;	   /* it has no type, and loses to an alias that has one */
 	bool names_module; /* in @stored_name, "[module]" follows the terminating zero */
 };
 

@@ -129,7 +129,8 @@ class Runner:
 
     def choose_words(self, recording: Recording, rng: random.Random, piped: bool) -> list[str]:
         command, *options = rng.choice(self.commands)
-        return [command, f"--dialect={rng.choice(('6.1', '6.12'))}", *options, *recording.arguments,
+        dialect = rng.choice(("6.1", "6.12", "7.3"))
+        return [command, f"--dialect={dialect}", *options, *recording.arguments,
                 "-i", "-" if piped else "perf.data", f"--jobs={rng.choice((1, 2, 4))}"]
 
     def run(self, recording: Recording, words: list[str], piped: bytes) -> tuple[str, bool]:

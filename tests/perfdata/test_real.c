@@ -3,14 +3,15 @@
 
 #include <string.h>
 
-#define WORK "sh -c 'ls -R /usr/include >/dev/null'"
+/* perf puts its own folder first in the PATH of what it runs. */
+#define WORK "/bin/sh -c '/bin/ls -R /usr/include >/dev/null'"
 #define RECORD "$PERF record --no-buildid-cache --no-bpf-event"
 #define SHOW "--show-task-events --show-mmap-events -F comm,pid,tid,time,period,event,ip,dso"
 
 /* Many containers forbid perf to open events, and tracepoints need privileges. */
 static bool can_record(const char *event)
 {
-	struct test_outcome outcome = test_run(NULL, RECORD " -e %s -- true", event);
+	struct test_outcome outcome = test_run(NULL, RECORD " -e %s -- /bin/true", event);
 	const char *cause = outcome.err + strspn(outcome.err, "\n");
 
 	if (outcome.status)
@@ -75,5 +76,27 @@ START_TEST(tracepoints_print_as_in_perf)
 			     "sched:sched_process_exec: filename=");
 }
 
+#define CHAINS "-F comm,tid,time,period,ip,sym,dso"
+
+/* Only perf 7 has this way, and only a kernel from 6.19 on. Older perf gets the usual one. */
+START_TEST(call_chains_print_as_in_perf_also_when_deferred)
+{
+	bool defers = !strcmp(test_perf_dialect(), "7.3");
+	const char *event = defers ? "cpu-clock --call-graph fp,defer" : "cpu-clock -g";
+
+	if (!can_record(event))
+		return;
+
+	const char *folder = record(test_format("-e %s -F 2000", event));
+
+	ck_assert_uint_gt(test_assert_same_as_perf(folder, CHAINS, 0), 10);
+	if (defers)
+		test_assert_same_as_perf(folder, CHAINS " --no-merge-callchains", 0);
+	test_assert_same_output(
+		folder, "$PERF script " CHAINS " | sort",
+		"$AUXFLOW inject -i perf.data -o - | $PERF script -i - " CHAINS " | sort", 0);
+}
+
 TEST_SUITE("real recordings", files_and_directories_print_as_in_perf,
-	   a_pipe_prints_as_in_perf_and_can_be_named, tracepoints_print_as_in_perf)
+	   a_pipe_prints_as_in_perf_and_can_be_named,
+	   call_chains_print_as_in_perf_also_when_deferred, tracepoints_print_as_in_perf)

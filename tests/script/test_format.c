@@ -47,12 +47,17 @@ START_TEST(eight_digits_are_right_for_every_half)
 }
 END_TEST
 
-static void assert_flags(uint32_t flags, const char *expected)
+static void assert_flags_in(const char *dialect, uint32_t flags, const char *expected)
 {
 	struct auxflow_text text = { 0 };
 
-	put_flags(&text, AUXFLOW_FLAG_BRANCH | flags);
+	put_flags(&text, dialect_find(dialect, NULL), flags);
 	assert_text(&text, expected);
+}
+
+static void assert_flags(uint32_t flags, const char *expected)
+{
+	assert_flags_in("6.12", AUXFLOW_FLAG_BRANCH | flags, expected);
 }
 
 START_TEST(flags_have_names_marks_or_letters)
@@ -68,5 +73,19 @@ START_TEST(flags_have_names_marks_or_letters)
 }
 END_TEST
 
+START_TEST(perf_7_names_the_kind_after_a_prefix_and_we_keep_the_marks)
+{
+	const uint32_t begin = AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_BEGIN;
+
+	assert_flags_in("7.3", begin, "tr strt jmp");
+	assert_flags_in("7.3", AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_TRACE_END, "tr end  jmp");
+	assert_flags_in("7.3", begin | AUXFLOW_FLAG_IN_TX, "tr strt jmp               (x)");
+	assert_flags_in("7.3", begin | AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN, "tr strt ");
+	assert_flags_in("7.3", AUXFLOW_FLAG_INTERRUPTS_OFF, "                  (D)");
+	assert_flags_in("7.3", AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN, "cr");
+}
+END_TEST
+
 TEST_SUITE("format", numbers_are_as_printf_gives_them, eight_digits_are_right_for_every_half,
-	   flags_have_names_marks_or_letters)
+	   flags_have_names_marks_or_letters,
+	   perf_7_names_the_kind_after_a_prefix_and_we_keep_the_marks)

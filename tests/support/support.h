@@ -118,7 +118,7 @@ void test_judge_draws(unsigned least_printed_percent);
 /* Runs @command, which must succeed, and returns the value of @key from AUXFLOW_STATS. */
 uint64_t test_statistic(const char *directory, const char *command, const char *key);
 
-/* The dialect nearest to the installed perf: "6.1" or "6.12". */
+/* The dialect nearest to the installed perf: "6.1", "6.12" or "7.3". */
 const char *test_perf_dialect(void);
 /* The same comparison, of "perf script ARGUMENTS" and auxflow in that perf's dialect. */
 size_t test_assert_same_as_perf(const char *directory, const char *arguments, size_t most_lines);

@@ -31,14 +31,14 @@ static int make_room_for_event(struct catalog *catalog)
 	return 0;
 }
 
-static const char *default_name(struct auxflow_arena *arena, const struct perf_event_attr *attr)
+static const char *default_name(struct catalog *catalog, const struct perf_event_attr *attr)
 {
 	struct auxflow_text text = { 0 };
 
-	names_describe(&text, attr);
+	names_describe(&text, attr, catalog->options.literal_names);
 	auxflow_text_append(&text, "", 1);
 
-	const char *name = text.failed ? NULL : auxflow_arena_string(arena, text.data);
+	const char *name = text.failed ? NULL : auxflow_arena_string(&catalog->arena, text.data);
 
 	auxflow_text_free(&text);
 	return name;
@@ -58,9 +58,10 @@ static const struct auxflow_field *copy_fields(struct auxflow_arena *arena,
 	return fields;
 }
 
-static struct catalog_event *copy_event(struct auxflow_arena *arena,
-					const struct auxflow_event *model, size_t attr_size)
+static struct catalog_event *copy_event(struct catalog *catalog, const struct auxflow_event *model,
+					size_t attr_size)
 {
+	struct auxflow_arena *arena = &catalog->arena;
 	struct catalog_event *event = auxflow_arena_alloc(arena, sizeof(*event));
 	struct perf_event_attr *attr = auxflow_arena_alloc(arena, attr_size + PADDED_ATTR_SIZE);
 
@@ -72,8 +73,8 @@ static struct catalog_event *copy_event(struct auxflow_arena *arena,
 	event->public.ids =
 		auxflow_arena_copy(arena, model->ids, model->id_count * sizeof(uint64_t));
 	event->public.fields = copy_fields(arena, model);
-	event->public.name =
-		model->name ? auxflow_arena_string(arena, model->name) : default_name(arena, attr);
+	event->public.name = model->name ? auxflow_arena_string(arena, model->name)
+					 : default_name(catalog, attr);
 	event->is_named = model->name != NULL;
 	event->layout.attr = attr;
 	event->layout.has_branch_counters = attr->branch_sample_type & FORMAT_BRANCH_COUNTERS;
@@ -101,7 +102,7 @@ static int check_new_event(const struct catalog *catalog, const struct auxflow_e
 struct catalog_event *catalog_add_event(struct catalog *catalog, const struct auxflow_event *model,
 					size_t attr_size, struct auxflow_error *error)
 {
-	struct catalog_event *event = copy_event(&catalog->arena, model, attr_size);
+	struct catalog_event *event = copy_event(catalog, model, attr_size);
 
 	if (!event || make_room_for_event(catalog) < 0) {
 		auxflow_out_of_memory(error);

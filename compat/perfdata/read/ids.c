@@ -72,19 +72,40 @@ const struct catalog_event *reader_event_of(const struct reader *reader,
 	return known ? (const struct catalog_event *)known->event : NULL;
 }
 
+/* Since Linux 6.12 a sample can read an inherited counter, and gets the count of its own thread. */
+static uint64_t *last_count(struct reader *reader, struct reader_id *id)
+{
+	const struct perf_event_attr *attr = reader->group.event->attr;
+
+	if (!attr->inherit || !(attr->sample_type & PERF_SAMPLE_TID))
+		return &id->last_count;
+
+	uint64_t key = auxflow_hash((uintptr_t)id, (uint32_t)reader->group.values.tid);
+	uint64_t *count =
+		auxflow_table_entry(&reader->thread_counts, key, &reader->arena, sizeof(*count));
+	struct auxflow_error cause;
+
+	if (!count) {
+		auxflow_out_of_memory(&cause);
+		reader_stop(reader, &cause);
+	}
+	return count;
+}
+
 bool reader_next_member(struct reader *reader, struct auxflow_record *record)
 {
 	while (reader->next_counter < reader->group.values.counter_count) {
 		const struct auxflow_counter *counter = &reader->counters[reader->next_counter++];
 		struct reader_id *id = auxflow_table_get(&reader->ids, counter->id);
+		uint64_t *last = id ? last_count(reader, id) : NULL;
 
-		if (!id || counter->value == id->last_count)
+		if (!last || counter->value == *last)
 			continue;
 		*record = reader->group;
 		record->event = id->public.event;
 		record->values.id = counter->id;
-		record->values.period = counter->value - id->last_count;
-		id->last_count = counter->value;
+		record->values.period = counter->value - *last;
+		*last = counter->value;
 		reader->group.repeated = true;
 		reader->group.aux = NULL;
 		return true;

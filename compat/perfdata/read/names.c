@@ -69,11 +69,12 @@ static const char *letter_if(bool wanted, const char *letter)
 	return wanted ? letter : "";
 }
 
-/* Only what differs from the defaults of perf's command line is spelled out. */
-static void describe_modifiers(struct auxflow_text *out, const struct perf_event_attr *attr)
+/* Unless @literal, only what differs from the defaults of perf's command line is spelled out. */
+static void describe_modifiers(struct auxflow_text *out, const struct perf_event_attr *attr,
+			       bool literal)
 {
 	bool some_modes = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
-	bool guests_by_default = some_modes || attr->precise_ip;
+	bool guests_by_default = literal || some_modes || attr->precise_ip;
 	bool some_machines = attr->exclude_host || attr->exclude_guest == guests_by_default;
 	size_t bare = out->length;
 
@@ -87,7 +88,7 @@ static void describe_modifiers(struct auxflow_text *out, const struct perf_event
 		out->length = bare;
 }
 
-void names_describe(struct auxflow_text *out, const struct perf_event_attr *attr)
+void names_describe(struct auxflow_text *out, const struct perf_event_attr *attr, bool literal)
 {
 	uint64_t config = attr->config;
 
@@ -114,10 +115,16 @@ void names_describe(struct auxflow_text *out, const struct perf_event_attr *attr
 		break;
 	case PERF_TYPE_TRACEPOINT:
 		auxflow_text_string(out, "unknown tracepoint");
+		if (literal)
+			auxflow_text_printf(out, " id=%#" PRIx64, config);
 		return;
 	default:
-		auxflow_text_printf(out, "unknown attr type: %d", (int)attr->type);
+		if (literal)
+			auxflow_text_printf(out, "unknown event PMU=%d config=%#" PRIx64,
+					    (int)attr->type, config);
+		else
+			auxflow_text_printf(out, "unknown attr type: %d", (int)attr->type);
 		return;
 	}
-	describe_modifiers(out, attr);
+	describe_modifiers(out, attr, literal);
 }

@@ -5,7 +5,10 @@
 #include <auxflow/record.h>
 #include <auxflow/util.h>
 
-/* Appends a name such as "branches:uH", without a terminating zero. */
-void names_describe(struct auxflow_text *out, const struct perf_event_attr *attr);
+/*
+ * Appends a name such as "branches:uH", without a terminating zero. A @literal one has H or G
+ * whenever guests or the host are excluded, and gives the config of an event that it cannot name.
+ */
+void names_describe(struct auxflow_text *out, const struct perf_event_attr *attr, bool literal);
 
 #endif

@@ -125,6 +125,12 @@ static int deliver_waiting(struct reader *reader, const struct waiting_record *w
 	return reader_read_kernel_record(reader, record, error) < 0 ? -1 : 1;
 }
 
+static int deliver_held(struct reader *reader, const struct held_sample *held,
+			struct auxflow_record *record, struct auxflow_error *error)
+{
+	return reader_read_held_sample(reader, held, record, error) < 0 ? -1 : 1;
+}
+
 int perfdata_check_size(const struct auxflow_source *source, struct auxflow_error *error)
 {
 	const struct catalog *catalog = catalog_of(source);
@@ -146,13 +152,17 @@ static int next_record(struct auxflow_source *source, struct auxflow_record *rec
 	if (reader_next_member(reader, record))
 		return 1;
 	for (;;) {
-		const struct waiting_record *waiting = order_take(&reader->order);
+		const struct held_sample *held =
+			reader->deferred.due ? deferred_take(&reader->deferred, false) : NULL;
+		const struct waiting_record *waiting = held ? NULL : order_take(&reader->order);
 
-		if (!waiting && reader->has_ended)
+		if (!held && !waiting && reader->has_ended &&
+		    !(held = deferred_take(&reader->deferred, true)))
 			break;
 
-		int result = waiting ? deliver_waiting(reader, waiting, record, error)
-				     : read_one(reader, record, error);
+		int result = held      ? deliver_held(reader, held, record, error)
+			     : waiting ? deliver_waiting(reader, waiting, record, error)
+				       : read_one(reader, record, error);
 
 		if (result > 0)
 			return 1;
@@ -215,6 +225,8 @@ static void close_reader(struct auxflow_source *source)
 	for (size_t i = 0; i < reader->input_count; i++)
 		input_free(&reader->inputs[i]);
 	order_free(&reader->order);
+	deferred_free(&reader->deferred);
+	auxflow_table_free(&reader->thread_counts, NULL);
 	auxflow_table_free(&reader->ids, NULL);
 	auxflow_arena_free(&reader->arena);
 	free(reader->copy);
@@ -288,6 +300,7 @@ static struct reader *reader_create(struct catalog *catalog, bool is_first,
 	};
 	reader->catalog = catalog;
 	reader->is_first = is_first;
+	deferred_init(&reader->deferred);
 	if (start_reading(reader, error) == 0)
 		return reader;
 	close_reader(&reader->source);

@@ -6,6 +6,7 @@
 #define COMPAT_PERFDATA_READ_READER_H
 
 #include "perfdata/read/catalog.h"
+#include "perfdata/read/deferred.h"
 #include "perfdata/read/input.h"
 #include "perfdata/read/order.h"
 
@@ -30,10 +31,12 @@ struct reader {
 
 	bool is_ordered, has_ended, has_failed;
 	struct order order;
+	struct deferred deferred;
 	struct auxflow_error failure; /* reported once all before it has been delivered */
 
 	struct auxflow_arena arena;
 	struct auxflow_table ids;
+	struct auxflow_table thread_counts; /* in place of last_count, for inherited counters */
 	bool has_guests;
 
 	/* What the current record points to. */
@@ -41,6 +44,7 @@ struct reader {
 	struct auxflow_aux_data aux;
 	struct auxflow_trace_error trace_error;
 	struct perfdata_guest_ids unchecked_guest;
+	bool error_names_guest;
 	struct auxflow_record group; /* a sample whose counters are being delivered */
 	size_t next_counter;
 	struct auxflow_counter counters[SAMPLE_MAX_COUNTERS];
@@ -67,6 +71,9 @@ const struct perf_event_header *reader_prepare(struct reader *reader, const stru
 /* Fills in what @record's bytes say, given its bytes, file and offset. */
 int reader_read_kernel_record(struct reader *reader, struct auxflow_record *record,
 			      struct auxflow_error *error);
+/* Delivers a sample whose call chain was deferred. */
+int reader_read_held_sample(struct reader *reader, const struct held_sample *held,
+			    struct auxflow_record *record, struct auxflow_error *error);
 int reader_read_user_record(struct reader *reader, struct input *input,
 			    struct auxflow_record *record, struct auxflow_error *error);
 int reader_fail_at(const struct reader *reader, uint64_t offset, const char *cause,

@@ -93,6 +93,15 @@ static void find_machine(const struct reader *reader, struct auxflow_values *val
 	}
 }
 
+static void split_group(struct reader *reader, struct auxflow_record *record)
+{
+	if (!record->values.counters)
+		return;
+	reader->group = *record;
+	reader->next_counter = 0;
+	record->ignored = !reader_next_member(reader, record);
+}
+
 static int finish_sample(struct reader *reader, struct auxflow_record *record,
 			 struct auxflow_error *error)
 {
@@ -101,16 +110,17 @@ static int finish_sample(struct reader *reader, struct auxflow_record *record,
 			return -1;
 		record->aux = &reader->aux;
 	}
-	if (record->values.counters) {
-		reader->group = *record;
-		reader->next_counter = 0;
-		record->ignored = !reader_next_member(reader, record);
+	if (ends_in_cookie(&record->values) && !reader->catalog->options.unmerged_chains) {
+		record->ignored = true;
+		return deferred_hold(&reader->deferred, record) ? auxflow_out_of_memory(error) : 0;
 	}
+	split_group(reader, record);
 	return 0;
 }
 
-int reader_read_kernel_record(struct reader *reader, struct auxflow_record *record,
-			      struct auxflow_error *error)
+/* Returns 1, or 0 for a record of an unknown type that no event has written. */
+static int read_values(struct reader *reader, struct auxflow_record *record,
+		       struct auxflow_error *error)
 {
 	const struct perf_event_header *header = start_record(record);
 	const struct catalog_event *event = reader_event_of(reader, header, false);
@@ -132,10 +142,38 @@ int reader_read_kernel_record(struct reader *reader, struct auxflow_record *reco
 		record->values.data_source &= ~PERF_MEM_S(LVLNUM, NA);
 	if (reader->has_guests)
 		find_machine(reader, &record->values);
-	if (header->type == PERF_RECORD_CGROUP && reader->is_first)
-		return remember_cgroup(reader->catalog, (const struct cgroup_record *)header,
-				       error);
-	return header->type == PERF_RECORD_SAMPLE ? finish_sample(reader, record, error) : 0;
+	return 1;
+}
+
+int reader_read_kernel_record(struct reader *reader, struct auxflow_record *record,
+			      struct auxflow_error *error)
+{
+	int result = read_values(reader, record, error);
+
+	if (result <= 0)
+		return result;
+	if (record->type == PERF_RECORD_CGROUP && reader->is_first)
+		return remember_cgroup(reader->catalog, (const void *)record->bytes, error);
+	if (record->type == FORMAT_RECORD_CALLCHAIN_DEFERRED)
+		return deferred_add_frames(&reader->deferred, record) ? auxflow_out_of_memory(error)
+								      : 0;
+	return record->type == PERF_RECORD_SAMPLE ? finish_sample(reader, record, error) : 0;
+}
+
+int reader_read_held_sample(struct reader *reader, const struct held_sample *held,
+			    struct auxflow_record *record, struct auxflow_error *error)
+{
+	record->bytes = (const uint8_t *)held->bytes;
+	record->file = held->file;
+	record->file_offset = held->file_offset;
+	if (read_values(reader, record, error) < 0)
+		return -1;
+	/* In a pipe, its id may have passed to another event since. */
+	if (ends_in_cookie(&record->values) && deferred_merge(&reader->deferred, &record->values))
+		return auxflow_out_of_memory(error);
+	record->repeated = true;
+	split_group(reader, record);
+	return 0;
 }
 
 static int read_attr(struct reader *reader, struct auxflow_record *record,
@@ -263,14 +301,19 @@ static void read_unchecked_guest(struct reader *reader, const struct input *inpu
 		mapping_holds(input->mapping, start) &&
 		mapping_holds(input->mapping, start + sizeof(struct aux_error_record) - 1);
 
+	reader->error_names_guest = header->size >= sizeof(struct aux_error_record) &&
+				    ((const struct aux_error_record *)header)->layout >= 2;
 	*ids = (struct perfdata_guest_ids){ 0 };
 	if (can_read_on || header->size >= sizeof(struct aux_error_record))
 		memcpy(ids, start + offsetof(struct aux_error_record, machine_pid), sizeof(*ids));
 }
 
-struct perfdata_guest_ids perfdata_unchecked_guest(const struct auxflow_source *source)
+struct perfdata_guest_ids perfdata_stored_guest(const struct auxflow_source *source, bool checked)
 {
-	return ((const struct reader *)source)->unchecked_guest;
+	const struct reader *reader = (const struct reader *)source;
+
+	return !checked || reader->error_names_guest ? reader->unchecked_guest
+						     : (struct perfdata_guest_ids){ 0 };
 }
 
 /* The records that change the catalog. */

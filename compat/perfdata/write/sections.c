@@ -8,6 +8,8 @@ enum {
 	LARGEST_ATTR = 256,
 	/* perf's own synthesized events, which it leaves without names in a pipe. */
 	BUILT_IN_SYNTHESIZED_EVENTS = 10,
+	/* The number of the empty feature that ends a pipe's, for perf 6.1 and 6.12. */
+	OLDEST_END_MARK = PERFDATA_CPU_DOMAINS,
 };
 
 /* No more than is in use, since a perf refuses attributes that are larger than its own. */
@@ -104,7 +106,7 @@ static bool put_feature(const struct writer *writer, unsigned feature, struct au
 		return false;
 	default:
 		/* A pipe ends its features with an empty one. */
-		if (!original->size && feature >= PERFDATA_KNOWN_FEATURES)
+		if (!original->size && feature >= OLDEST_END_MARK)
 			return false;
 		auxflow_text_append(out, original->bytes, original->size);
 		return original->bytes != NULL;
@@ -231,17 +233,29 @@ void writer_announce_event(const struct writer *writer, const struct auxflow_eve
 	encode_end(out, start);
 }
 
+/* perf report refuses a higher mark than its own, so the oldest is used wherever it will do. */
+static unsigned end_mark(const struct catalog *catalog)
+{
+	unsigned mark = PERFDATA_FEATURE_BITS;
+
+	while (mark > OLDEST_END_MARK && !catalog->features[mark - 1].size)
+		mark--;
+	return mark;
+}
+
 /*
  * One that is too large for a record is left out, as in perf. None is padded, since its size is
  * what tells the layouts of CPU_TOPOLOGY apart.
  */
 void writer_announce_features(const struct writer *writer, struct auxflow_text *out)
 {
-	for (unsigned feature = PERFDATA_HOSTNAME; feature <= PERFDATA_KNOWN_FEATURES; feature++) {
+	unsigned mark = end_mark(writer->catalog);
+
+	for (unsigned feature = PERFDATA_HOSTNAME; feature <= mark; feature++) {
 		size_t start = encode_begin(out, AUXFLOW_RECORD_FEATURE, 0);
 
 		encode_u64(out, feature);
-		if (feature == PERFDATA_KNOWN_FEATURES || put_feature(writer, feature, out))
+		if (feature == mark || put_feature(writer, feature, out))
 			encode_end(out, start);
 		else
 			out->length = start;

@@ -65,6 +65,7 @@ struct db_lookup {
 	struct auxflow_location location;
 	const struct db_symbol *made_up; /* stands in for the location's symbol, unless NULL */
 	uint64_t address;
+	struct inlined_frame inlined; /* in a call chain */
 };
 
 struct db_place {

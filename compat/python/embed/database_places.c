@@ -98,14 +98,18 @@ static const struct db_symbol *make_up_symbol(struct database *database, struct 
 	return &entry->symbol;
 }
 
+/* An inlined function gets a row for each address, with the range of the symbol around it. */
 static const struct db_symbol *known_symbol(struct database *database, int64_t image,
-					    const struct auxflow_symbol *symbol)
+					    const struct db_lookup *lookup)
 {
-	struct db_symbol *entry =
-		database_entry(database, &database->symbols, (uintptr_t)symbol, sizeof(*entry));
+	const struct auxflow_symbol *symbol = lookup->location.symbol;
+	const char *inlined = lookup->inlined.name;
+	uintptr_t key = inlined ? (uintptr_t)lookup->inlined.source : (uintptr_t)symbol;
+	struct db_symbol *entry = database_entry(database, &database->symbols, key, sizeof(*entry));
 
 	if (entry && !entry->id)
-		put_symbol_row(database, entry, image, symbol, auxflow_symbol_name(symbol));
+		put_symbol_row(database, entry, image, symbol,
+			       inlined ? inlined : auxflow_symbol_name(symbol));
 	return entry;
 }
 
@@ -126,7 +130,7 @@ struct db_place database_place(struct database *database, const struct db_machin
 			build_id_object(database->script, location->map->image));
 	}
 	if (!symbol)
-		symbol = location->symbol ? known_symbol(database, image->id, location->symbol)
+		symbol = location->symbol ? known_symbol(database, image->id, lookup)
 					  : make_up_symbol(database, image, location->offset);
 	return (struct db_place){ image->id, symbol,
 				  symbol ? location->offset - symbol->start : 0 };
@@ -174,19 +178,29 @@ int64_t call_path_id(struct database *database, struct call_path *path)
 	return path->id;
 }
 
+static void add_frame(struct database *database, struct db_lookup frame)
+{
+	if (auxflow_grow(&database->frames, &database->frame_capacity, database->frame_count + 1,
+			 sizeof(frame)))
+		database_out_of_memory(database);
+	else
+		database->frames[database->frame_count++] = frame;
+}
+
 static void look_up_frame(void *argument, uint8_t cpumode, uint64_t address)
 {
 	const struct frames *frames = argument;
 	struct database *database = frames->database;
 	struct db_lookup frame =
 		database_look_up(database, auxflow_locate(frames->context, cpumode, address));
+	const struct python_host *host = database->script->host;
+	struct inlined_frames inlined = host->inlined_frames(host->self, &frame.location);
 
 	frame.address = address;
-	if (auxflow_grow(&database->frames, &database->frame_capacity, database->frame_count + 1,
-			 sizeof(frame)))
-		database_out_of_memory(database);
-	else
-		database->frames[database->frame_count++] = frame;
+	for (size_t step = 0; !step || step < inlined.count; step++) {
+		frame.inlined = inlined_frame_at(inlined, &frame.location, step, true);
+		add_frame(database, frame);
+	}
 }
 
 static const struct db_symbol *frame_symbol(struct database *database, const struct db_sample *row,

@@ -5,22 +5,32 @@
 
 /* The keys for a sample's ip, or for its addr. */
 struct place_names {
-	enum name image, build_id, map_start, map_end, symbol, offset;
+	enum name image, build_id, map_start, map_end, map_offset, symbol, offset;
 };
 
 static const struct place_names ip_keys = {
-	NAME_dso, NAME_dso_bid, NAME_dso_map_start, NAME_dso_map_end, NAME_symbol, NAME_symoff,
+	NAME_dso,	NAME_dso_bid, NAME_dso_map_start, NAME_dso_map_end,
+	NAME_map_pgoff, NAME_symbol,  NAME_symoff,
 };
 
 static const struct place_names addr_keys = {
-	NAME_addr_dso,	       NAME_addr_dso_bid, NAME_addr_dso_map_start,
-	NAME_addr_dso_map_end, NAME_addr_symbol,  NAME_addr_symoff,
+	NAME_addr_dso,	     NAME_addr_dso_bid, NAME_addr_dso_map_start, NAME_addr_dso_map_end,
+	NAME_addr_map_pgoff, NAME_addr_symbol,	NAME_addr_symoff,
 };
 
 bool has_target(const struct auxflow_sample *sample)
 {
 	return (sample->event->attr->sample_type & PERF_SAMPLE_ADDR) &&
 	       addr_is_code(sample->event->attr);
+}
+
+static void put_map(struct builder *builder, const struct place_names *names,
+		    const struct auxflow_map *map)
+{
+	put_number(builder, names->map_start, map->start);
+	put_number(builder, names->map_end, map->end);
+	if (builder->script->dialect->script_map_offsets)
+		put_number(builder, names->map_offset, map->page_offset);
 }
 
 static void put_place_keys(struct builder *builder, const struct place_names *names,
@@ -32,8 +42,7 @@ static void put_place_keys(struct builder *builder, const struct place_names *na
 		return;
 	put(builder, names->image, lasting_string(script, auxflow_image_name(place.map->image)));
 	put(builder, names->build_id, build_id_object(script, place.map->image));
-	put_number(builder, names->map_start, place.map->start);
-	put_number(builder, names->map_end, place.map->end);
+	put_map(builder, names, place.map);
 	if (!place.symbol)
 		return;
 	put(builder, names->symbol, lasting_string(script, auxflow_symbol_name(place.symbol)));
@@ -46,8 +55,7 @@ static void put_map_keys(struct builder *builder, const struct place_names *name
 {
 	if (!place.map)
 		return;
-	put_number(builder, names->map_start, place.map->start);
-	put_number(builder, names->map_end, place.map->end);
+	put_map(builder, names, place.map);
 	if (place.symbol && place.offset >= place.symbol->end)
 		put_number(builder, names->offset, offset_in_symbol(&place));
 }
@@ -91,7 +99,10 @@ static PyObject *flags_object(struct script *script, enum kept form, uint32_t fl
 
 	if (object)
 		return object;
-	(form == KEPT_FLAGS ? host->put_flag_letters : host->put_flags)(&script->scratch, flags);
+	if (form == KEPT_FLAGS)
+		host->put_flag_letters(&script->scratch, flags);
+	else
+		host->put_flags(&script->scratch, script->dialect, flags);
 	return keep(script, form, flags, scratch_object(script));
 }
 

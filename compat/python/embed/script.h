@@ -10,16 +10,17 @@
 /* The dictionary keys and handler names of every sample. Their objects are made once. */
 #define SCRIPT_NAMES(X)                                                                            \
 	X(abort), X(addr), X(addr_correlates_sym), X(addr_dso), X(addr_dso_bid),                   \
-		X(addr_dso_map_end), X(addr_dso_map_start), X(addr_symbol), X(addr_symoff),        \
-		X(attr), X(binding), X(brstack), X(brstacksym), X(callchain), X(comm), X(cpu),     \
-		X(cpumode), X(cyc_cnt), X(cycles), X(datasrc), X(datasrc_decode), X(dso),          \
-		X(dso_bid), X(dso_map_end), X(dso_map_start), X(end), X(ev_name), X(fields),       \
-		X(flags), X(flags_disp), X(from), X(from_dsoname), X(id), X(in_tx), X(ins_lat),    \
-		X(insn_cnt), X(ip), X(iregs), X(machine_pid), X(mispred), X(name), X(period),      \
-		X(phys_addr), X(pid), X(pred), X(predicted), X(process_event), X(raw_buf),         \
-		X(sample), X(start), X(stream_id), X(sym), X(sym_off), X(symbol), X(symoff),       \
-		X(tid), X(time), X(time_enabled), X(time_running), X(to), X(to_dsoname),           \
-		X(transaction), X(uregs), X(values), X(vcpu), X(weight)
+		X(addr_dso_map_end), X(addr_dso_map_start), X(addr_map_pgoff), X(addr_symbol),     \
+		X(addr_symoff), X(attr), X(binding), X(brstack), X(brstacksym), X(callchain),      \
+		X(comm), X(cpu), X(cpumode), X(cyc_cnt), X(cycles), X(datasrc), X(datasrc_decode), \
+		X(dso), X(dso_bid), X(dso_map_end), X(dso_map_start), X(end), X(ev_name),          \
+		X(fields), X(flags), X(flags_disp), X(from), X(from_dsoname), X(id), X(in_tx),     \
+		X(ins_lat), X(insn_cnt), X(ip), X(iregs), X(machine_pid), X(map_pgoff),            \
+		X(mispred), X(name), X(period), X(phys_addr), X(pid), X(pred), X(predicted),       \
+		X(process_event), X(raw_buf), X(sample), X(start), X(stream_id), X(sym),           \
+		X(sym_off), X(sym_srcline), X(symbol), X(symoff), X(tid), X(time),                 \
+		X(time_enabled), X(time_running), X(to), X(to_dsoname), X(transaction), X(uregs),  \
+		X(values), X(vcpu), X(weight)
 #define NAME_CONSTANT(name) NAME_##name
 
 enum name {

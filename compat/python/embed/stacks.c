@@ -35,32 +35,57 @@ static PyObject *frame_name(struct script *script, const struct auxflow_symbol *
 	return scratch_object(script);
 }
 
-static PyObject *symbol_dictionary(struct script *script, const struct auxflow_symbol *symbol)
+static PyObject *symbol_dictionary(struct script *script, const struct auxflow_symbol *symbol,
+				   const char *inlined)
 {
 	struct builder builder = { script, PyDict_New() };
 
 	put_number(&builder, NAME_start, symbol->start);
 	put_number(&builder, NAME_end, symbol->end);
 	put_number(&builder, NAME_binding, symbol->binding);
-	put(&builder, NAME_name, frame_name(script, symbol));
+	put(&builder, NAME_name,
+	    inlined ? lasting_string(script, inlined) : frame_name(script, symbol));
+	return builder.dict;
+}
+
+static PyObject *file_and_line(struct script *script, const struct auxflow_source_frame *frame)
+{
+	auxflow_text_printf(&script->scratch, "%s:%u",
+			    script->host->options->full_source_paths ? frame->file
+								     : basename(frame->file),
+			    frame->line);
+	return scratch_object(script);
+}
+
+static PyObject *frame_dictionary(struct script *script, uint64_t address,
+				  const struct auxflow_location *place, struct inlined_frame frame)
+{
+	struct builder builder = { script, PyDict_New() };
+
+	put_number(&builder, NAME_ip, address);
+	if (place->symbol) {
+		put(&builder, NAME_sym, symbol_dictionary(script, place->symbol, frame.name));
+		put_number(&builder, NAME_sym_off, offset_in_symbol(place));
+	}
+	if (frame.source)
+		put(&builder, NAME_sym_srcline, file_and_line(script, frame.source));
+	if (place->map)
+		put(&builder, NAME_dso, image_name(script, place->map));
 	return builder.dict;
 }
 
 static void add_frame(void *argument, uint8_t cpumode, uint64_t address)
 {
 	struct frame_list *frames = argument;
-	struct script *script = frames->script;
+	const struct python_host *host = frames->script->host;
 	struct auxflow_location place = auxflow_locate(frames->context, cpumode, address);
-	struct builder builder = { script, PyDict_New() };
+	struct inlined_frames inlined = host->inlined_frames(host->self, &place);
+	bool callers_first = host->options->common->config.callers_first;
 
-	put_number(&builder, NAME_ip, address);
-	if (place.symbol) {
-		put(&builder, NAME_sym, symbol_dictionary(script, place.symbol));
-		put_number(&builder, NAME_sym_off, offset_in_symbol(&place));
-	}
-	if (place.map)
-		put(&builder, NAME_dso, image_name(script, place.map));
-	append(&frames->list, builder.dict);
+	for (size_t step = 0; !step || step < inlined.count; step++)
+		append(&frames->list,
+		       frame_dictionary(frames->script, address, &place,
+					inlined_frame_at(inlined, &place, step, callers_first)));
 }
 
 PyObject *callchain_list(struct script *script, const struct auxflow_sample *sample)

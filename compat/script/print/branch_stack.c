@@ -9,7 +9,12 @@ static bool format_flags(const struct line *line, uint8_t cpumode, uint64_t bits
 	const char *speculation = branch_speculation_name(bits);
 	struct branch_flags flags = branch_flags(&(struct auxflow_branch){ .flags = bits });
 
-	auxflow_text_string(line->out, flags.predicted ? "/P" : flags.mispredicted ? "/M" : "/-");
+	if (flags.not_taken && line->printer->dialect->untaken_branches)
+		auxflow_text_string(line->out, flags.predicted ? "/PN" : "/MN");
+	else
+		auxflow_text_string(line->out, flags.predicted	    ? "/P"
+					       : flags.mispredicted ? "/M"
+								    : "/-");
 	auxflow_text_string(line->out, flags.in_transaction ? "/X" : "/-");
 	auxflow_text_string(line->out, flags.aborted ? "/A/" : "/-/");
 	put_unsigned(line->out, flags.cycles, 0);

@@ -11,7 +11,7 @@ struct print_options {
 	const char *graph_functions, *stop_symbols;
 	bool nanoseconds, relative_time, delta_time, latency_format;
 	bool long_image_names, padded_image_names, full_source_paths, xed;
-	bool hide_callchains, per_event_dump;
+	bool hide_callchains, inlined_frames, per_event_dump;
 	uint32_t max_stack;
 	int32_t max_blocks;
 };

@@ -8,6 +8,7 @@
 #include "sample/code.h"
 #include "sample/data_source.h"
 #include "sample/sample.h"
+#include "sample/source_lines.h"
 #include "script/print/format.h"
 #include "script/print/printer.h"
 #include <auxflow/shards.h>
@@ -45,6 +46,9 @@ struct auxflow_location line_location(const struct line *line);
 /* Prints the column with a sample's ip or a frame's address, in which the cache can put another. */
 void put_from_address(const struct line *line, uint64_t address);
 void put_symbol(const struct line *line, const struct auxflow_location *place, bool with_offset);
+/* The same under another name, as for a function that was inlined into the symbol's. */
+void put_symbol_as(const struct line *line, const struct auxflow_location *place, const char *name,
+		   bool with_offset);
 void put_bracketed_image(const struct line *line, const struct auxflow_location *place,
 			 bool with_offset);
 /* " (name)", if @fields has dso. */
@@ -76,6 +80,10 @@ void find_source_facts(const struct line *line, struct edge_facts *facts);
 /* Counts a lookup in output order. True if perf would not make it. */
 bool source_line_is_given_up(struct source_code *source_code, struct edge_facts facts,
 			     uint32_t most_failures);
+/* Returns none if the dialect or --no-inline leaves them out. */
+struct inlined_frames find_inlined_frames(const struct line *line,
+					  const struct auxflow_location *place);
+void put_file_and_line(const struct line *line, const struct auxflow_source_frame *frame);
 /* Nothing if there is no map. */
 void put_source_line(const struct line *line, const struct auxflow_location *place,
 		     const char *prefix);

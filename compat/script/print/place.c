@@ -33,15 +33,12 @@ static void put_to_address(const struct line *line)
 		line->marks->to_end = line->out->length;
 }
 
-void put_symbol(const struct line *line, const struct auxflow_location *place, bool with_offset)
+void put_symbol_as(const struct line *line, const struct auxflow_location *place, const char *name,
+		   bool with_offset)
 {
 	struct auxflow_text *out = line->out;
 
-	if (!place->symbol) {
-		auxflow_text_string(out, "[unknown]");
-		return;
-	}
-	auxflow_text_string(out, auxflow_symbol_name(place->symbol));
+	auxflow_text_string(out, name);
 	if (with_offset) {
 		auxflow_text_string(out, "+0x");
 		put_hex(out, offset_in_symbol(place), 0);
@@ -49,6 +46,14 @@ void put_symbol(const struct line *line, const struct auxflow_location *place, b
 		if (place->offset >= place->symbol->end)
 			mark_process_dependent(line);
 	}
+}
+
+void put_symbol(const struct line *line, const struct auxflow_location *place, bool with_offset)
+{
+	if (place->symbol)
+		put_symbol_as(line, place, auxflow_symbol_name(place->symbol), with_offset);
+	else
+		auxflow_text_string(line->out, "[unknown]");
 }
 
 /* An offset is of use only with the name of a file. */

@@ -75,13 +75,34 @@ static const struct auxflow_source_frame *find_source_line(const struct line *li
 	if (!line->source_code)
 		return dialect->source_line_failures && line->sample->sink_data & LACKS_SOURCE_LINE
 			       ? NULL
-			       : auxflow_source_line(place->map, place->offset);
+			       : source_line_at(dialect, place);
 
 	const struct auxflow_source_frame *frame =
 		source_lines_find(&line->source_code->lines, dialect, place);
 
 	line->out->failed |= line->source_code->lines.out_of_memory;
 	return frame;
+}
+
+struct inlined_frames find_inlined_frames(const struct line *line,
+					  const struct auxflow_location *place)
+{
+	struct source_lines *lines = line->source_code ? &line->source_code->lines : NULL;
+	struct inlined_frames frames = { 0 };
+
+	if (line->printer->options->inlined_frames)
+		frames = source_lines_inlined(lines, line->printer->dialect, place);
+	line->out->failed |= lines && lines->out_of_memory;
+	return frames;
+}
+
+void put_file_and_line(const struct line *line, const struct auxflow_source_frame *frame)
+{
+	auxflow_text_string(line->out, line->printer->options->full_source_paths
+					       ? frame->file
+					       : basename(frame->file));
+	put_char(line->out, ':');
+	put_unsigned(line->out, frame->line, 0);
 }
 
 void put_source_line(const struct line *line, const struct auxflow_location *place,
@@ -96,11 +117,7 @@ void put_source_line(const struct line *line, const struct auxflow_location *pla
 		return;
 	auxflow_text_string(line->out, prefix);
 	if (frame) {
-		auxflow_text_string(line->out, line->printer->options->full_source_paths
-						       ? frame->file
-						       : basename(frame->file));
-		put_char(line->out, ':');
-		put_unsigned(line->out, frame->line, 0);
+		put_file_and_line(line, frame);
 	} else {
 		auxflow_text_string(line->out, auxflow_image_short_name(place->map->image));
 		put_char(line->out, '[');

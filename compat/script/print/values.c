@@ -174,7 +174,7 @@ void print_flags(struct line *line)
 
 	size_t start = line->out->length;
 
-	put_flags(line->out, line->sample->edge->flags);
+	put_flags(line->out, line->printer->dialect, line->sample->edge->flags);
 	pad_from(line->out, start, FLAGS_WIDTH);
 	put_char(line->out, ' ');
 }

@@ -26,7 +26,7 @@ enum encoding {
 struct parse {
 	const uint8_t *code;
 	unsigned at;
-	bool is_64_bit, knows_apx;
+	bool is_64_bit, knows_apx, is_strict;
 	bool short_address; /* 67 */
 	unsigned operand_size;
 	unsigned selector; /* the last prefix, if it is 66, F3 or F2: 1, 2 or 3 */
@@ -169,6 +169,41 @@ static bool at_vector_prefix(const struct parse *parse)
 	       (parse->is_64_bit || next[1] >= 0xc0);
 }
 
+/* POP has 0 in the reg field. In 32-bit code XOP is told from it as VEX is from LES. */
+static bool at_xop_prefix(const struct parse *parse)
+{
+	const uint8_t *next = parse->code + parse->at;
+
+	return next[0] == 0x8f && (next[1] & 0x38) && (parse->is_64_bit || next[1] >= 0xc0);
+}
+
+static char read_xop_opcode(struct parse *parse)
+{
+	static const char formats[32] = { [8] = 'B', [9] = 'M', [10] = 'D' };
+	char format = formats[parse->code[parse->at + 1] & 31];
+
+	parse->encoding = NEVER_A_BRANCH;
+	parse->at += 4;
+	if (!format)
+		return '-';
+	return format;
+}
+
+/* Only wrong code has these bytes, but their lengths decide where a walk through it leads. */
+static char read_strict_opcode(struct parse *parse)
+{
+	static const bool is_only_32_bit[256] = {
+		[0x82] = true, [0x9a] = true, [0xd4] = true, [0xea] = true
+	};
+
+	if (at_xop_prefix(parse))
+		return read_xop_opcode(parse);
+	if (!parse->is_64_bit || !is_only_32_bit[parse->code[parse->at]])
+		return read_legacy_opcode(parse);
+	parse->opcode = parse->code[parse->at++];
+	return '.';
+}
+
 static char read_opcode(struct parse *parse)
 {
 	uint8_t next = parse->code[parse->at];
@@ -180,7 +215,9 @@ static char read_opcode(struct parse *parse)
 
 	parse->at += has_rex;
 	parse->operand_size = has_rex & next >> 3 ? 8 : parse->operand_size;
-	return at_vector_prefix(parse) ? read_vector_opcode(parse) : read_legacy_opcode(parse);
+	if (at_vector_prefix(parse))
+		return read_vector_opcode(parse);
+	return parse->is_strict ? read_strict_opcode(parse) : read_legacy_opcode(parse);
 }
 
 /*
@@ -347,10 +384,13 @@ static bool finish(struct parse *parse, char format, size_t size,
 }
 
 __attribute__((flatten, noinline)) static bool
-decode_any(const uint8_t *code, size_t size, bool is_64_bit, bool knows_apx,
+decode_any(const uint8_t *code, size_t size, bool is_64_bit, uint32_t quirks,
 	   struct auxflow_x86_instruction *instruction)
 {
-	struct parse parse = { .code = code, .is_64_bit = is_64_bit, .knows_apx = knows_apx };
+	struct parse parse = { .code = code,
+			       .is_64_bit = is_64_bit,
+			       .knows_apx = !(quirks & AUXFLOW_IMAGE_QUIRK_NO_APX),
+			       .is_strict = quirks & AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES };
 	uint8_t padded[READ_AHEAD];
 
 	if (!size)
@@ -366,15 +406,16 @@ decode_any(const uint8_t *code, size_t size, bool is_64_bit, bool knows_apx,
 
 /* Most instructions are 64-bit code with at most a REX prefix and an opcode of one byte. */
 __attribute__((flatten)) static bool decode(const uint8_t *code, size_t size, bool is_64_bit,
-					    bool knows_apx,
+					    uint32_t quirks,
 					    struct auxflow_x86_instruction *instruction)
 {
-	static const bool is_escape[256] = {
-		[0x0f] = true, [0x62] = true, [0xc4] = true, [0xc5] = true, [0xd5] = true
+	static const bool is_special[256] = {
+		[0x0f] = true, [0x62] = true, [0xc4] = true, [0xc5] = true, [0xd5] = true,
+		[0x82] = true, [0x8f] = true, [0x9a] = true, [0xd4] = true, [0xea] = true,
 	};
 
 	if (!is_64_bit || size < READ_AHEAD)
-		return decode_any(code, size, is_64_bit, knows_apx, instruction);
+		return decode_any(code, size, is_64_bit, quirks, instruction);
 
 	unsigned has_rex = code[0] >> 4 == 4;
 	struct parse parse = { .code = code,
@@ -383,19 +424,19 @@ __attribute__((flatten)) static bool decode(const uint8_t *code, size_t size, bo
 			       .operand_size = code[0] >> 3 == 9 ? 8 : 4,
 			       .opcode = code[has_rex] };
 
-	if (prefix_bits[parse.opcode] | is_escape[parse.opcode])
-		return decode_any(code, size, true, knows_apx, instruction);
+	if (prefix_bits[parse.opcode] | is_special[parse.opcode])
+		return decode_any(code, size, true, quirks, instruction);
 	return finish(&parse, one_byte_format(parse.opcode), READ_AHEAD, instruction);
 }
 
 bool auxflow_x86_decode(const uint8_t *code, size_t size, bool is_64_bit,
 			struct auxflow_x86_instruction *instruction)
 {
-	return decode(code, size, is_64_bit, true, instruction);
+	return decode(code, size, is_64_bit, 0, instruction);
 }
 
-bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size, bool is_64_bit,
-				    struct auxflow_x86_instruction *instruction)
+bool auxflow_x86_decode_with_quirks(const uint8_t *code, size_t size, bool is_64_bit,
+				    uint32_t quirks, struct auxflow_x86_instruction *instruction)
 {
-	return decode(code, size, is_64_bit, false, instruction);
+	return decode(code, size, is_64_bit, quirks, instruction);
 }

@@ -17,7 +17,7 @@ struct auxflow_space;	 /* a set of maps, as it was at one moment */
 struct auxflow_machines; /* the host and its guests */
 struct auxflow_machine;
 
-/* Ways of older releases of perf. With none set, the behaviour is that of the newest. */
+/* Ways of other releases of perf. With none set, the behaviour is that of 6.12. */
 enum auxflow_image_quirk {
 	/* A thread keeps its name and maps after its EXIT record. */
 	AUXFLOW_IMAGE_QUIRK_KEEP_EXITED_THREADS = 1 << 0,
@@ -33,6 +33,13 @@ enum auxflow_image_quirk {
 	AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES = 1 << 5,
 	/* Instructions are decoded as they were before APX. */
 	AUXFLOW_IMAGE_QUIRK_NO_APX = 1 << 6,
+	/* An opcode that 64-bit mode forbids has no operands there, and 8F can be AMD's XOP prefix.
+	 */
+	AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES = 1 << 7,
+	/* Of two symbols at one address, a function is preferred to a label. */
+	AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES = 1 << 8,
+	/* Rust names are demangled in both schemes. */
+	AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES = 1 << 9,
 };
 
 /* Where code and symbols are sought. All zeroes is perf's default. */

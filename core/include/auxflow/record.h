@@ -172,8 +172,10 @@ struct auxflow_record {
 	const char *file;     /* which of a directory's files it is from, or "pipe" */
 	uint64_t file_offset;
 	bool from_header; /* made from a file's header, so that files and pipes look alike */
-	bool repeated;	  /* the same bytes again, as the sample of another member of its group */
-	bool ignored;	  /* it marks a time but yields no sample: none of its counters advanced */
+	/* The same bytes again: for another member of its group, or with its deferred frames. */
+	bool repeated;
+	/* It marks a time but yields no sample: no counter advanced, or its frames are awaited. */
+	bool ignored;
 	const struct auxflow_event *event;
 	struct auxflow_values values;
 	const struct auxflow_aux_data *aux;	 /* of an AUXTRACE record or an AUX-area sample */

@@ -102,14 +102,28 @@ AUXFLOW_PRIVATE const char *auxflow_symbol_module(const struct auxflow_symbol *s
 
 /* Returns the file that lines come from: one with DWARF, or else that of the symbols, or NULL. */
 AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
+/*
+ * These answer as libdw alone does: a relative path is not put under the compiler's folder, and
+ * without DWARF the symbol table names no file.
+ */
+AUXFLOW_PRIVATE const struct auxflow_source_frame *
+auxflow_source_stated_line(const struct auxflow_map *map, uint64_t offset);
+AUXFLOW_PRIVATE struct auxflow_source_frames
+auxflow_source_stated_frames(const struct auxflow_map *map, uint64_t offset);
+/* Returns the frame's function, demangled as the image's symbols are, or "??". */
+AUXFLOW_PRIVATE const char *auxflow_source_name(const struct auxflow_map *map,
+						const struct auxflow_source_frame *frame);
 /* Returns the text of a line without its newline, or NULL if the file or the line is missing. */
 AUXFLOW_PRIVATE const char *auxflow_source_text(const struct auxflow_map *map,
 						const struct auxflow_source_frame *frame,
 						size_t *length);
 
-/* Decodes as perf did before APX: D5 is AAD in every mode, and vector maps 4 and 7 are empty. */
-AUXFLOW_PRIVATE bool auxflow_x86_decode_without_apx(const uint8_t *code, size_t size,
-						    bool is_64_bit,
+/*
+ * Decodes as the release of perf with these AUXFLOW_IMAGE_QUIRK_* does. Before APX, D5 is AAD in
+ * every mode, and vector maps 4 and 7 are empty.
+ */
+AUXFLOW_PRIVATE bool auxflow_x86_decode_with_quirks(const uint8_t *code, size_t size,
+						    bool is_64_bit, uint32_t quirks,
 						    struct auxflow_x86_instruction *instruction);
 
 /* An instruction in AT&T syntax. */
