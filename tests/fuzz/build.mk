@@ -24,7 +24,6 @@ ifdef FUZZING
 MODE += -fno-sanitize=pointer-overflow
 $(BUILD)/obj/core/%.o $(BUILD)/obj/compat/%.o $(BUILD)/obj/plugins/%.o: \
 	MODE += -fsanitize=fuzzer-no-link
-WARNINGS += -Wno-missing-field-initializers
 endif
 
 test-inputs: $(FUZZ_DRIVER)
