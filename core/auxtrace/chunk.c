@@ -205,14 +205,17 @@ bool aux_chunk_join(struct aux_chunk *chunk, struct aux_state *state)
 					chunk->at_end.own, chunk->buffer->steps, chunk->step_count);
 }
 
-/* A decoder makes the step of its last state even if it is quiet, so @again has that step. */
-static void end_like(struct step_buffer *buffer, const struct step_buffer *again, size_t marks)
+/* A decoder makes the step of its last state even if it is quiet, so @again has that step. The end
+ * of a period always has its step, which may have been adjusted at the join. */
+static void end_like(const struct aux_chunk *chunk, struct step_buffer *buffer,
+		     const struct step_buffer *again, size_t marks)
 {
 	const struct step_mark *last = &buffer->marks[marks - 1];
 	size_t first = again->marks[marks - 1].step;
 
 	buffer->step_count = last->step + again->step_count - first;
-	if (last->note == NO_NOTE && buffer->step_count > last->step)
+	if (last->note == NO_NOTE && buffer->step_count > last->step &&
+	    !(chunk->config->carry && again->steps[first].kinds & AUXFLOW_STEP_INSTRUCTION))
 		buffer->steps[last->step] = again->steps[first];
 }
 
@@ -249,7 +252,7 @@ int aux_chunk_cut(struct aux_chunk *chunk, struct step_buffer *buffer, size_t ma
 			auxflow_fail(error, "internal error: a chunk of trace decoded in two ways; "
 					    "AUXFLOW_REFERENCE=1 avoids this");
 	else if (chunk->quiet && marks)
-		end_like(buffer, again, marks);
+		end_like(chunk, buffer, again, marks);
 	else
 		buffer->step_count = again->step_count;
 	chunk->step_count = again->step_count;

@@ -161,18 +161,6 @@ static bool is_amid_event(const struct pt_state *state)
 	       (state->blocks && state->blocks->event_data_count);
 }
 
-/* The first step that counts instructions, or @count if there is none. */
-static size_t first_counting_step(const struct auxflow_step *steps, size_t count,
-				  const struct pt_config *config)
-{
-	bool all_count = config->aux->needs.counts;
-	size_t index = all_count || config->period ? 0 : count;
-
-	while (!all_count && index < count && !(steps[index].kinds & AUXFLOW_STEP_INSTRUCTION))
-		index++;
-	return index;
-}
-
 static bool join_chunk(void *self, void *queue_state, const void *at_join, const void *at_end,
 		       struct auxflow_step *steps, size_t step_count)
 {
@@ -198,9 +186,9 @@ static bool join_chunk(void *self, void *queue_state, const void *at_join, const
 	link->instructions_owed = state->v.unreported;
 	link->cycles_owed =
 		needs->cycles ? pt_cycles_so_far(&state->v, config) - state->v.cycles.reported : 0;
-	link->paying_step = first_counting_step(steps, step_count, config);
+	link->paying_step = needs->counts ? 0 : end->chunk.first_count;
 	if (link->paying_step < step_count) {
-		steps[link->paying_step].instructions += (uint32_t)link->instructions_owed;
+		pt_add_instructions(&steps[link->paying_step], link->instructions_owed, config);
 		steps[link->paying_step].cycles += link->cycles_owed;
 	}
 	return true;

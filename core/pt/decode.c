@@ -96,6 +96,7 @@ static void end_warm_up(struct pt_decoder *d)
 	if (v->period.is_guess)
 		v->period.continuous = d->aux->position->carry;
 	v->unreported = 0;
+	d->state->chunk.first_count = SIZE_MAX;
 	v->cycles.reported = pt_cycles_so_far(v, d->config);
 	d->state->chunk.met_cbr_change = d->state->chunk.used_guess = false;
 }

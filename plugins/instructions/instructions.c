@@ -66,12 +66,10 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		return -1;
 
 	bool cycles = setup->wants_ipc || itrace->cycles;
-	uint64_t period = (sampler->instructions ? sampler->instructions : sampler->cycles)
-				  ->attr->sample_period;
 
 	setup->needs->kinds |= AUXFLOW_STEP_INSTRUCTION;
 	setup->needs->cycles |= cycles;
-	setup->needs->counts |= cycles || itrace->skip || period > 1;
+	setup->needs->counts |= cycles || itrace->skip;
 	sampler->needs = setup->needs;
 	setup->any_worker = true;
 	sampler->quick = itrace->quick;
@@ -201,7 +199,8 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 		for (uint32_t i = 0; i < run.count; i++)
 			if (run.steps[i].kinds & AUXFLOW_STEP_INSTRUCTION)
 				auxflow_samples_add(&samples, sampler.instructions, &run, i)
-					->period = sampler.quick ? 1 : run.steps[i].instructions;
+					->period =
+					sampler.quick ? 1 : auxflow_step_period(&run.steps[i]);
 	}
 	out->count = samples.count;
 	return 0;

@@ -21,8 +21,9 @@ struct local_stack {
 	struct auxflow_frames frames; /* the open calls that are not kept, on one that is none */
 	uint32_t base;		      /* the relative depth of that one */
 	bool is_exact;		      /* a kept step has created its stack, or flushed it */
-	struct span *spans;
-	size_t span_count, span_capacity;
+	/* Its steps so far are those of its origin in these runs, and before this order. */
+	const struct auxflow_run *first_run, *last_run;
+	uint32_t end;
 	struct local_stack *next;
 };
 
@@ -32,6 +33,7 @@ struct reducer {
 	struct auxflow_samples *samples;
 	struct auxflow_sample *next, *end; /* @next is no branch sample */
 	uint32_t next_order;
+	const struct auxflow_run *run;
 	struct auxflow_table by_key;
 	struct local_stack *locals, **by_queue;
 	bool failed;
@@ -56,15 +58,38 @@ static void keep_open_calls(struct reducer *reducer, struct local_stack *local)
 			KEEP_WHOLE;
 }
 
+/* Goes through a thread's steps backwards, a run at a time. */
+struct earlier_steps {
+	const struct local_stack *local;
+	const struct auxflow_run *run; /* the last one that was given, or NULL at first */
+	uint32_t count;
+};
+
+static inline bool find_earlier_steps(struct earlier_steps *earlier)
+{
+	const struct local_stack *local = earlier->local;
+
+	if (!earlier->run) {
+		earlier->run = local->last_run;
+		earlier->count = earlier->run ? local->end - earlier->run->order : 0;
+		return earlier->run;
+	}
+	while (earlier->run > local->first_run)
+		if ((--earlier->run)->origin == local->origin) {
+			earlier->count = earlier->run->count;
+			return true;
+		}
+	return false;
+}
+
 static void keep_last_branches(struct reducer *reducer, const struct local_stack *local)
 {
-	uint32_t wanted = reducer->stacks->ring_size;
+	struct earlier_steps earlier = { .local = local };
 
-	for (const struct span *span = local->spans + local->span_count;
-	     wanted && span-- > local->spans;)
-		for (size_t i = (size_t)(span->steps.end - span->steps.first); wanted && i--;)
-			if (changes_stack(&span->steps.first[i])) {
-				reducer->reduced->keeps[span->order + i] |= KEEP_IN_RING;
+	for (uint32_t wanted = reducer->stacks->ring_size; wanted && find_earlier_steps(&earlier);)
+		for (uint32_t i = earlier.count; wanted && i--;)
+			if (changes_stack(&earlier.run->steps[i])) {
+				reducer->reduced->keeps[earlier.run->order + i] |= KEEP_IN_RING;
 				wanted--;
 			}
 }
@@ -73,8 +98,7 @@ static void keep_last_branches(struct reducer *reducer, const struct local_stack
 static void bring_up_to_date(struct reducer *reducer, struct local_stack *local)
 {
 	keep_open_calls(reducer, local);
-	if (local->span_count)
-		keep_last_branches(reducer, local);
+	keep_last_branches(reducer, local);
 }
 
 static struct local_stack *add_local(struct reducer *reducer, uint64_t key)
@@ -103,7 +127,7 @@ enter_origin(struct reducer *reducer, const struct auxflow_origin *origin)
 		for (struct local_stack *each = reducer->locals; each; each = each->next) {
 			bring_up_to_date(reducer, each);
 			each->origin = NULL;
-			each->span_count = 0;
+			each->last_run = NULL;
 		}
 		return NULL;
 	}
@@ -117,24 +141,17 @@ enter_origin(struct reducer *reducer, const struct auxflow_origin *origin)
 		return NULL;
 	bring_up_to_date(reducer, local);
 	local->origin = origin;
-	local->span_count = 0;
+	local->first_run = reducer->run;
+	local->last_run = NULL;
 	local->is_exact = false;
 	return reducer->by_queue[origin->queue] = local;
 }
 
-static inline void add_span(struct reducer *reducer, struct local_stack *local, struct span span)
+static inline void note_end(const struct reducer *reducer, struct local_stack *local,
+			    struct span span)
 {
-	struct span *last = local->span_count ? &local->spans[local->span_count - 1] : NULL;
-
-	if (last && last->steps.end == span.steps.first &&
-	    last->order + (last->steps.end - last->steps.first) == span.order)
-		last->steps.end = span.steps.end;
-	else if (local->span_count < local->span_capacity ||
-		 !auxflow_grow(&local->spans, &local->span_capacity, local->span_count + 1,
-			       sizeof(span)))
-		local->spans[local->span_count++] = span;
-	else
-		reducer->failed = true;
+	local->last_run = reducer->run;
+	local->end = span.order + (uint32_t)(span.steps.end - span.steps.first);
 }
 
 static void keep_step(struct reducer *reducer, struct local_stack *local, uint32_t order)
@@ -147,36 +164,48 @@ static void keep_step(struct reducer *reducer, struct local_stack *local, uint32
 	reducer->reduced->relative_depths[order] = order << RELATIVE_DEPTH_BITS;
 }
 
+/* Returns false if the step is to be tried again. */
+static __attribute__((noinline)) bool pass_odd_step(struct reducer *reducer,
+						    struct local_stack *local,
+						    const struct auxflow_step *step, uint32_t order)
+{
+	struct auxflow_frames *frames = &local->frames;
+
+	if (frames->depth == frames->capacity &&
+	    !auxflow_grow(&frames->items, &frames->capacity, frames->depth + 1,
+			  sizeof(*frames->items)))
+		return false;
+	if (changes_stack(step))
+		keep_step(reducer, local, order);
+	else
+		reducer->reduced->relative_depths[order] = relative_depth(local);
+	return true;
+}
+
 static inline __attribute__((always_inline)) void
 cancel_calls(struct reducer *reducer, struct local_stack *local, struct span span, bool has_depths)
 {
-	struct auxflow_frames *frames = &local->frames;
-	uint32_t *depths = reducer->reduced->relative_depths;
+	for (;;) {
+		uint32_t *depths =
+			has_depths ? reducer->reduced->relative_depths + span.order : NULL;
+		const struct auxflow_step *odd = frames_follow_plain(
+			&local->frames, span.steps, span.order, depths, local->base - 1);
 
-	for (struct steps steps = span.steps; steps.first < steps.end; steps.first++) {
-		uint32_t order = span.order + (uint32_t)(steps.first - span.steps.first);
+		if (__builtin_expect(odd == span.steps.end, true))
+			return;
+		span.order += (uint32_t)(odd - span.steps.first);
 
-		steps.first = frames_follow_plain(
-			frames, steps, order, has_depths ? depths + order : NULL, local->base - 1);
-		if (steps.first == steps.end)
-			break;
-		order = span.order + (uint32_t)(steps.first - span.steps.first);
-		if (frames->depth == frames->capacity &&
-		    !auxflow_grow(&frames->items, &frames->capacity, frames->depth + 1,
-				  sizeof(*frames->items)))
-			steps.first--;
-		else if (changes_stack(steps.first))
-			keep_step(reducer, local, order);
-		else
-			depths[order] = relative_depth(local);
+		bool has_passed = pass_odd_step(reducer, local, odd, span.order);
+
+		span.order += has_passed;
+		span.steps.first = odd + has_passed;
 	}
 }
 
-static inline void reduce_steps(struct reducer *reducer, struct local_stack *local,
-				struct span span)
+static inline __attribute__((always_inline)) void
+reduce_steps(struct reducer *reducer, struct local_stack *local, struct span span)
 {
-	if (reducer->stacks->ring_size)
-		add_span(reducer, local, span);
+	note_end(reducer, local, span);
 	if (reducer->stacks->options.depths)
 		cancel_calls(reducer, local, span, true);
 	else if (reducer->stacks->tracks_calls)
@@ -195,14 +224,13 @@ static bool add_own_branches(struct reducer *reducer, const struct local_stack *
 
 	if (!extra || !branches)
 		return false;
-	for (size_t i = local->span_count; count < room && i--;) {
-		struct steps steps = local->spans[i].steps;
-
-		while (count < room && steps.end > steps.first)
-			if (changes_stack(--steps.end))
+	for (struct earlier_steps earlier = { .local = local };
+	     count < room && find_earlier_steps(&earlier);)
+		for (const struct auxflow_step *step = earlier.run->steps + earlier.count;
+		     count < room && step > earlier.run->steps;)
+			if (changes_stack(--step))
 				branches[count++] =
-					branch_entry(steps.end->edge, itrace->mispredict_all);
-	}
+					branch_entry(step->edge, itrace->mispredict_all);
 	if (count < room)
 		return false;
 	extra->values.branches = branches;
@@ -256,18 +284,16 @@ static __attribute__((noinline)) void reduce_step(struct reducer *reducer,
 		bring_up_to_date(reducer, local);
 	keep_samples(reducer, first, end);
 	keep_step(reducer, local, span.order);
-	if (local && reducer->stacks->ring_size)
-		add_span(reducer, local, span);
-	if (local)
-		local->is_exact |= changes_stack(span.steps.first);
+	if (!local)
+		return;
+	note_end(reducer, local, span);
+	local->is_exact |= changes_stack(span.steps.first);
 }
 
-static inline void reduce_run(struct reducer *reducer, const struct auxflow_run *run)
+static __attribute__((noinline)) void reduce_sampled_run(struct reducer *reducer,
+							 struct local_stack *local,
+							 const struct auxflow_run *run)
 {
-	struct local_stack *local = reducer->by_queue[run->origin->queue];
-
-	if (!local || local->origin != run->origin)
-		local = enter_origin(reducer, run->origin);
 	for (uint32_t done = 0, end; done < run->count; done = end) {
 		end = local && local->is_exact
 			      ? (uint32_t)lesser(run->count, reducer->next_order - run->order)
@@ -282,6 +308,20 @@ static inline void reduce_run(struct reducer *reducer, const struct auxflow_run 
 		else
 			reduce_step(reducer, local, span);
 	}
+}
+
+static inline void reduce_run(struct reducer *reducer, const struct auxflow_run *run)
+{
+	struct local_stack *local = reducer->by_queue[run->origin->queue];
+
+	if (!local || local->origin != run->origin)
+		local = enter_origin(reducer, run->origin);
+	if (local && local->is_exact && run->order + run->count <= reducer->next_order) {
+		reduce_steps(reducer, local,
+			     (struct span){ { run->steps, run->steps + run->count }, run->order });
+		return;
+	}
+	reduce_sampled_run(reducer, local, run);
 }
 
 static __attribute__((noinline)) void keep_posted_sample(struct reducer *reducer)
@@ -309,6 +349,7 @@ static void reduce(struct reducer *reducer, const struct auxflow_flow *flow)
 	     run++) {
 		while (reducer->next_order < run->order)
 			keep_posted_sample(reducer);
+		reducer->run = run;
 		reduce_run(reducer, run);
 	}
 	while (reducer->next < reducer->end)
@@ -316,7 +357,6 @@ static void reduce(struct reducer *reducer, const struct auxflow_flow *flow)
 	for (struct local_stack *local = reducer->locals; local; local = local->next) {
 		bring_up_to_date(reducer, local);
 		free(local->frames.items);
-		free(local->spans);
 	}
 	auxflow_table_free(&reducer->by_key, NULL);
 }

@@ -83,6 +83,12 @@ struct auxflow_step {
 	uint32_t kinds;
 };
 
+/* Where steps have no counts, returns the instructions that an instruction step stands for. */
+static inline uint64_t auxflow_step_period(const struct auxflow_step *step)
+{
+	return step->cycles << 32 | step->instructions;
+}
+
 /* Says whether the step is a taken branch with one of these @flags. */
 static inline bool auxflow_step_is_branch(const struct auxflow_step *step, uint32_t flags)
 {

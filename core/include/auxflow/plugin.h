@@ -45,9 +45,9 @@ struct auxflow_needs {
 	uint32_t kinds;	       /* steps of these kinds */
 	uint32_t branch_flags; /* and the branches that have one of these flags */
 	/*
-	 * Instructions and cycles on every step. Without it cycles are zero, and only instruction
-	 * steps count instructions, since the one before. A plugin that asks for this runs in
-	 * order, unless it has the combine op.
+	 * Instructions and cycles on every step. Without it only instruction steps count
+	 * instructions, since the one before: see auxflow_step_period(). A plugin that asks for
+	 * this runs in order, unless it has the combine op.
 	 */
 	bool counts;
 	bool cycles; /* with @counts: cycles are really used, which can cost parallelism */

@@ -169,6 +169,16 @@ static inline bool pt_enters_user(const struct pt_config *config, uint64_t from,
 	return to && to < config->aux->kernel_start && (!from || from >= config->aux->kernel_start);
 }
 
+/* Where steps have counts, one is made before they could overflow. */
+static inline void pt_add_instructions(struct auxflow_step *step, uint64_t count,
+				       const struct pt_config *config)
+{
+	count += config->aux->needs.counts ? step->instructions : auxflow_step_period(step);
+	step->instructions = (uint32_t)count;
+	if (!config->aux->needs.counts)
+		step->cycles = count >> 32;
+}
+
 /* What the steps' cycles add up to once the next step has been made. */
 static inline uint64_t pt_cycles_so_far(const struct pt_values *v, const struct pt_config *config)
 {

@@ -194,6 +194,7 @@ struct pt_chunk_link {
 	 */
 	uint64_t instructions_owed, cycles_owed;
 	size_t paying_step;
+	size_t first_count; /* the first step at which the reference walk counted instructions */
 };
 
 struct pt_state {

@@ -95,8 +95,10 @@ static inline void add_step(struct pt_decoder *d, const struct auxflow_edge *edg
 				     .kinds = kinds };
 
 	if (config->aux->needs.counts || kinds & AUXFLOW_STEP_INSTRUCTION) {
-		step.instructions = (uint32_t)v->unreported;
+		pt_add_instructions(&step, v->unreported, config);
 		v->unreported = 0;
+		if (d->buffer->step_count < d->state->chunk.first_count)
+			d->state->chunk.first_count = d->buffer->step_count;
 	}
 	if (config->aux->needs.cycles) {
 		uint64_t cycles = pt_cycles_so_far(v, config);
