@@ -85,6 +85,7 @@ void auxflow_auxtrace_destroy(void *auxtrace)
 	for (size_t i = 0; i < aux->queue_count; i++)
 		if (aux->queues[i])
 			destroy_queue(aux, aux->queues[i]);
+	pool_withdraw(aux->pool, &aux->release.job);
 	sideband_prefetch_destroy(aux->planner.prefetch);
 	next_change_destroy(aux->next_change);
 	spare_buffers_free(&aux->spares);

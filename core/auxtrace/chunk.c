@@ -128,6 +128,9 @@ static void run_chunk(struct job *job, unsigned worker)
 {
 	struct aux_chunk *chunk = (struct aux_chunk *)job;
 
+	if (!chunk->has_run && chunk->end.offset != NO_JOIN_POINT.offset)
+		aux_stream_touch(chunk->stream, chunk->sync.start.offset + chunk->lead,
+				 chunk->end.offset + chunk->lead);
 	if (chunk->carry.chain)
 		run_with_carry(chunk, worker);
 	else

@@ -39,7 +39,8 @@ struct aux_chunk {
 	struct aux_prediction *predictions;
 	size_t prediction_count;
 	size_t mark_limit;
-	bool quiet; /* it is expected to lie before the shard, so steps may be left out */
+	uint64_t lead; /* the planner is about so many bytes ahead of it */
+	bool quiet;    /* it is expected to lie before the shard, so steps may be left out */
 
 	struct chunk_carry carry;
 

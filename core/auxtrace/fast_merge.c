@@ -5,6 +5,8 @@
 #include "auxtrace/few_queues.h"
 #include "util/prefetch.h"
 
+#define WINDOW_TRIES 32
+
 /* The open batch, as far as a turn changes it. It has room for a run of each step. */
 struct open_runs {
 	struct auxflow_run *run;
@@ -113,6 +115,18 @@ INLINE void merge_few(struct open_runs *shared, struct auxflow_heap_item *items,
 	*shared = runs;
 }
 
+/* Where notes come every few turns there are no windows, and looking for one would not pay. */
+static void try_window(struct auxflow_auxtrace *aux, uint64_t time)
+{
+	unsigned failures = aux->failed_windows++;
+
+	if ((failures < WINDOW_TRIES || !(failures % WINDOW_TRIES)) &&
+	    aux_merge_window(aux, time)) {
+		session_stats(aux->session)->windows++;
+		aux->failed_windows = 0;
+	}
+}
+
 void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
 {
 	struct batch *batch = *aux->open_batch;
@@ -121,7 +135,7 @@ void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
 	if (heap->count < 2 || batch->next_order >= batch->step_limit)
 		return;
 	if (heap->count <= FEW && aux->planner.enabled)
-		session_stats(aux->session)->windows += aux_merge_window(aux, time);
+		try_window(aux, time);
 	if (batch->next_order >= batch->step_limit ||
 	    auxflow_grow(&batch->runs, &batch->run_capacity,
 			 batch->run_count + batch->step_limit - batch->next_order + 1,

@@ -69,7 +69,7 @@ static bool needs_new_plan(const struct aux_queue *queue)
 	if (plan->first || queue->chunk || position->is_seeking || queue->needs_first_time)
 		return false;
 	return plan->state == PLAN_UNKNOWN || plan->range_end != position->range_end ||
-	       (plan->state == PLAN_READY && plan->next.start.offset < position->offset);
+	       (plan->state == PLAN_READY && plan->next.join.offset < position->offset);
 }
 
 /* Starts the queue's plan afresh if the queue has overtaken it, as it can only in its turn. */
@@ -107,6 +107,20 @@ static bool plan_first_chunks(struct auxflow_auxtrace *aux)
 	return aux->planner.fixed_size || 2 * in_chunks >= total;
 }
 
+/* A queue has only just passed its first sync point, so a chunk can start at that one. */
+static void start_at_first_sync_points(struct auxflow_auxtrace *aux)
+{
+	aux->planner.ready.count = 0;
+	for (size_t i = 0; i < aux->heap.count; i++) {
+		struct aux_queue *queue = aux->heap.items[i].value;
+
+		queue->plan.is_listed = false;
+		if (queue->plan.state != PLAN_UNKNOWN)
+			find_next_start(aux, queue, 0, 0);
+		update_plan(aux, queue);
+	}
+}
+
 /* Where every branch is a step, chunks are large, and most workers are busy with the samples. */
 static size_t most_chunks(const struct auxflow_auxtrace *aux)
 {
@@ -131,6 +145,8 @@ void aux_planner_begin(struct auxflow_auxtrace *aux)
 	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))
 		planner->prefetch = sideband_prefetch_create(aux);
 	planner->enabled = planner->prefetch;
+	if (planner->enabled && !aux->itrace->range_count)
+		start_at_first_sync_points(aux);
 }
 
 static uint64_t round_down_to_power(uint64_t size)
@@ -175,6 +191,7 @@ static struct aux_chunk *make_chunk(struct auxflow_auxtrace *aux, struct aux_que
 
 	chunk->end = plan->has_next ? plan->next.join : NO_JOIN_POINT;
 	chunk->quiet = aux->planner.quiet;
+	chunk->lead = aux->planner.chunk_size * (aux->planner.most_in_flight + 2);
 	chunk->buffer = step_buffer_take(&aux->spares, aux->code, MOST_STEPS);
 	if (chunk->buffer && sideband_prefetch_predict(aux->planner.prefetch, queue, chunk, until))
 		return chunk;

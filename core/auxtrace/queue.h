@@ -94,6 +94,14 @@ struct aux_planner {
 	struct auxflow_heap ready; /* queues that can have another chunk, by its time */
 };
 
+/* Input to let go of. Unmapping it takes long enough to be worth a worker. */
+struct release_job {
+	struct job job;
+	struct auxflow_source *source;
+	const uint8_t *bytes;
+	size_t size;
+};
+
 struct auxflow_auxtrace {
 	struct auxflow_session *session;
 	struct batch *const *open_batch;
@@ -117,6 +125,8 @@ struct auxflow_auxtrace {
 	struct code_cache *code;
 	struct spare_buffers spares;
 	struct aux_planner planner;
+	struct release_job release;
+	unsigned failed_windows; /* times in a row that the merge has found none, or not looked */
 	struct next_change *next_change; /* NULL unless there are many CPUs */
 
 	aux_state_checkpoint *checkpoint_state;

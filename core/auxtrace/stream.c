@@ -4,6 +4,9 @@
 
 #include <assert.h>
 
+/* The kernel maps 64 KiB of a file at each fault. */
+#define TOUCH_DISTANCE (32 << 10)
+
 int aux_stream_add(struct aux_stream *stream, const struct auxflow_aux_decoder *decoder,
 		   const struct auxflow_aux_data *data, uint64_t trace_nr)
 {
@@ -39,6 +42,16 @@ size_t aux_stream_segment_at(const struct aux_stream *stream, uint64_t offset)
 	size_t count = COUNT_UP_TO(stream->segments, stream->count, offset, offset);
 
 	return count ? count - 1 : 0;
+}
+
+void aux_stream_touch(const struct aux_stream *stream, uint64_t start, uint64_t end)
+{
+	for (; start < end && start < stream->size; start += TOUCH_DISTANCE) {
+		const struct aux_segment *segment =
+			&stream->segments[aux_stream_segment_at(stream, start)];
+
+		(void)((const volatile uint8_t *)segment->bytes)[start - segment->offset];
+	}
 }
 
 bool aux_stream_find_sync_point(const struct aux_stream *stream,

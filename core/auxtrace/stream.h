@@ -34,4 +34,7 @@ bool aux_stream_find_sync_point(const struct aux_stream *stream,
 				const struct auxflow_aux_decoder *decoder, uint64_t offset,
 				uint64_t earlier_time, struct auxflow_sync_point *found);
 
+/* Reads a byte now and then from @start to @end, so that this thread takes their page faults. */
+void aux_stream_touch(const struct aux_stream *stream, uint64_t start, uint64_t end);
+
 #endif

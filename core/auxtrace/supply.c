@@ -25,6 +25,28 @@ static void change_buffer(struct aux_queue *queue, struct step_buffer *buffer)
 	read_from_start(queue);
 }
 
+static void run_release(struct job *job, unsigned worker)
+{
+	const struct release_job *own = (const struct release_job *)job;
+
+	own->source->release(own->source, own->bytes, own->size);
+}
+
+static void release(struct auxflow_auxtrace *aux, const uint8_t *bytes, size_t size)
+{
+	struct release_job *job = &aux->release;
+
+	pool_wait(aux->pool, &job->job);
+	*job = (struct release_job){ { .run = run_release, .urgent = true },
+				     auxflow_session_source(aux->session),
+				     bytes,
+				     size };
+	if (aux->planner.enabled)
+		pool_submit(aux->pool, &job->job);
+	else
+		run_release(&job->job, 0);
+}
+
 /* Lets go of the input behind the position. A chunk that still reads it only faults it in again. */
 static void release_input(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 {
@@ -39,8 +61,8 @@ static void release_input(struct auxflow_auxtrace *aux, struct aux_queue *queue)
 
 		if (!passed && offset < queue->released + RELEASE_BYTES)
 			return;
-		source->release(source, segment->bytes + (queue->released - segment->offset),
-				end - queue->released);
+		release(aux, segment->bytes + (queue->released - segment->offset),
+			end - queue->released);
 		queue->released = end;
 		queue->released_segments += passed;
 	}

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	SMALLEST_SWEEP = 2 << 20,
+	SMALLEST_SWEEP = 4 << 20,
 	/* A sweep walks the page tables of the whole file, so a huge one is swept less often. */
 	MOST_SWEEPS = 1024,
 };

@@ -238,7 +238,8 @@ struct auxflow_source {
 
 	/*
 	 * Says that these AUX bytes are not needed soon. A file's can still be read afterwards; a
-	 * pipe's are freed once their last byte is released.
+	 * pipe's are freed once their last byte is released. If there is reopen, any thread may
+	 * call it.
 	 */
 	void (*release)(struct auxflow_source *source, const uint8_t *bytes, size_t size);
 
