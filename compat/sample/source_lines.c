@@ -10,21 +10,42 @@ void source_lines_free(struct source_lines *lines)
 	auxflow_arena_free(&lines->arena);
 }
 
+uint32_t source_lines_number(struct source_lines *lines, const struct auxflow_image *image)
+{
+	pthread_mutex_lock(&lines->lock);
+
+	uint32_t *known = auxflow_table_entry(&lines->numbers, (uintptr_t)image, &lines->arena,
+					      sizeof(*known));
+
+	if (known && !*known)
+		*known = (uint32_t)lines->numbers.count;
+
+	uint32_t number = known ? *known : 0;
+
+	pthread_mutex_unlock(&lines->lock);
+	if (!number)
+		lines->out_of_memory = true;
+	return number;
+}
+
+bool source_lines_make_room(struct source_lines *lines, uint32_t image)
+{
+	if (auxflow_grow(&lines->failures, &lines->failure_capacity, (size_t)image + 1,
+			 sizeof(*lines->failures))) {
+		lines->out_of_memory = true;
+		return false;
+	}
+	while (lines->failure_count <= image)
+		lines->failures[lines->failure_count++] = 0;
+	return true;
+}
+
+/* Returns a number that has its count of failures, or 0. */
 static uint32_t number_of(struct source_lines *lines, const struct auxflow_image *image)
 {
-	uint32_t *number = auxflow_table_entry(&lines->numbers, (uintptr_t)image, &lines->arena,
-					       sizeof(*number));
+	uint32_t number = source_lines_number(lines, image);
 
-	if (number && *number)
-		return *number;
-	if (!number || auxflow_grow(&lines->failures, &lines->failure_capacity,
-				    lines->numbers.count + 1, sizeof(*lines->failures))) {
-		lines->out_of_memory = true;
-		return 0;
-	}
-	*number = (uint32_t)lines->numbers.count;
-	lines->failures[*number] = 0;
-	return *number;
+	return number && source_lines_make_room(lines, number) ? number : 0;
 }
 
 static void archive_failures(void *argument, struct auxflow_archive *archive,
@@ -32,9 +53,11 @@ static void archive_failures(void *argument, struct auxflow_archive *archive,
 {
 	struct source_lines *lines = argument;
 	const struct auxflow_image *image = auxflow_archive_image_key(archive, slot);
-	uint32_t number = slot->value ? *(uint32_t *)slot->value : number_of(lines, image);
+	uint32_t number =
+		slot->value ? *(uint32_t *)slot->value : source_lines_number(lines, image);
 
-	if (auxflow_archive_need(archive, number ? lines : NULL))
+	if (auxflow_archive_need(archive,
+				 number && source_lines_make_room(lines, number) ? lines : NULL))
 		AUXFLOW_ARCHIVE(archive, lines->failures[number]);
 }
 
@@ -57,17 +80,6 @@ const struct auxflow_source_frame *source_line_at(const struct dialect *dialect,
 				     : auxflow_source_line)(place->map, place->offset);
 }
 
-const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
-						     const struct dialect *dialect,
-						     const struct auxflow_location *place,
-						     uint32_t *image)
-{
-	*image = number_of(lines, place->map->image);
-	if (!*image || lines->failures[*image] > dialect->source_line_failures)
-		return NULL;
-	return source_line_at(dialect, place);
-}
-
 const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
 						     const struct dialect *dialect,
 						     const struct auxflow_location *place)
@@ -75,11 +87,14 @@ const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
 	if (!dialect->source_line_failures)
 		return source_line_at(dialect, place);
 
-	uint32_t image;
-	const struct auxflow_source_frame *frame = source_lines_peek(lines, dialect, place, &image);
+	uint32_t image = number_of(lines, place->map->image);
 
-	if (image)
-		source_lines_count(lines, dialect->source_line_failures, image, frame);
+	if (!image || lines->failures[image] > dialect->source_line_failures)
+		return NULL;
+
+	const struct auxflow_source_frame *frame = source_line_at(dialect, place);
+
+	source_lines_count(lines, dialect->source_line_failures, image, frame);
 	return frame;
 }
 
@@ -92,7 +107,8 @@ static bool may_have_frames(struct source_lines *lines, const struct dialect *di
 
 	if (!image || lines->failures[image] > dialect->source_line_failures)
 		return auxflow_table_get(&lines->inlined, key);
-	lines->out_of_memory |= auxflow_table_put(&lines->inlined, key, lines) != 0;
+	if (auxflow_table_put(&lines->inlined, key, lines))
+		lines->out_of_memory = true;
 	return true;
 }
 

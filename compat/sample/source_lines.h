@@ -1,6 +1,6 @@
 /*
  * Source lines as perf finds them. Some releases stop asking about an image for good once too many
- * of its addresses in a row had no line, so lookups must be made in output order, on one thread.
+ * of its addresses in a row had no line, so lookups must be counted in output order.
  */
 #ifndef COMPAT_SAMPLE_SOURCE_LINES_H
 #define COMPAT_SAMPLE_SOURCE_LINES_H
@@ -9,15 +9,17 @@
 #include <auxflow/shards.h>
 #include <auxflow/util.h>
 #include <private/image.h>
+#include <pthread.h>
 
 /* Start with zeroes. */
 struct source_lines {
+	pthread_mutex_t lock;	      /* guards the next two */
 	struct auxflow_table numbers; /* by image: its place in @failures, from 1 */
-	uint32_t *failures;	      /* how many lookups in a row found no line */
-	size_t failure_capacity;
-	struct auxflow_table inlined; /* the set of places whose inlined frames perf has kept */
 	struct auxflow_arena arena;
-	bool out_of_memory;
+	uint32_t *failures; /* how many lookups in a row found no line */
+	size_t failure_count, failure_capacity;
+	struct auxflow_table inlined; /* the set of places whose inlined frames perf has kept */
+	_Atomic bool out_of_memory;
 };
 
 void source_lines_free(struct source_lines *lines);
@@ -33,18 +35,19 @@ const struct auxflow_source_frame *source_lines_find(struct source_lines *lines,
 						     const struct auxflow_location *place);
 
 /*
- * The two halves of source_lines_find(), for a caller that caches the first. That one looks the
- * line up without counting, and sets *@image to the image's number, or to 0 if out of memory.
+ * For a caller that looks lines up by itself, and counts them later. Any thread may ask for an
+ * image's number, which is 0 if out of memory.
  */
-const struct auxflow_source_frame *source_lines_peek(struct source_lines *lines,
-						     const struct dialect *dialect,
-						     const struct auxflow_location *place,
-						     uint32_t *image);
+uint32_t source_lines_number(struct source_lines *lines, const struct auxflow_image *image);
+bool source_lines_make_room(struct source_lines *lines, uint32_t image);
 
 /* Counts a lookup. Returns false if perf would not make it. */
 static inline bool source_lines_count(struct source_lines *lines, uint32_t most_failures,
 				      uint32_t image, bool found)
 {
+	if (image >= lines->failure_count && !source_lines_make_room(lines, image))
+		return false;
+
 	uint32_t *failures = &lines->failures[image];
 
 	if (*failures > most_failures)

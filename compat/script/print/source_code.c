@@ -61,8 +61,8 @@ void find_source_facts(const struct line *line, struct edge_facts *facts)
 
 	if (!place.map)
 		return;
-	facts->has_source_line = source_lines_peek(lines, line->printer->dialect, &place,
-						   &facts->source_image) != NULL;
+	facts->source_image = source_lines_number(lines, place.map->image);
+	facts->has_source_line = source_line_at(line->printer->dialect, &place) != NULL;
 	line->out->failed |= lines->out_of_memory;
 }
 
