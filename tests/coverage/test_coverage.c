@@ -140,7 +140,10 @@ START_TEST(genhtml_reads_it_and_finds_the_same_totals)
 		folder, "genhtml --branch-coverage -o html grades.info | "
 			"sed -nE 's/^ +([a-z]+)\\.*: (.*) \\((.* of [0-9]+) .*/\\1 \\2 \\3/p'");
 
-	ck_assert_str_eq(html.err, "");
+	/* lcov 2 has one warning for every report that lcov 1 can read. */
+	ck_assert_msg(!*html.err || (test_count(html.err, "genhtml: ") == 1 &&
+				     test_count(html.err, "derive function end lines")),
+		      "%s", html.err);
 	test_write_file(test_format("%s/summary", folder), summary, strlen(summary));
 	test_assert_same_text(test_output(folder, "tr -s ' ' < summary"), html.out);
 }
