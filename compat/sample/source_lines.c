@@ -48,22 +48,36 @@ static uint32_t number_of(struct source_lines *lines, const struct auxflow_image
 	return number && source_lines_make_room(lines, number) ? number : 0;
 }
 
+/* An image keeps its number, since the keys of @inlined are made from it. */
 static void archive_failures(void *argument, struct auxflow_archive *archive,
 			     struct auxflow_table_slot *slot)
 {
 	struct source_lines *lines = argument;
-	const struct auxflow_image *image = auxflow_archive_image_key(archive, slot);
-	uint32_t number =
-		slot->value ? *(uint32_t *)slot->value : source_lines_number(lines, image);
 
-	if (auxflow_archive_need(archive,
-				 number && source_lines_make_room(lines, number) ? lines : NULL))
-		AUXFLOW_ARCHIVE(archive, lines->failures[number]);
+	auxflow_archive_image_key(archive, slot);
+	if (!slot->value)
+		slot->value = auxflow_arena_alloc(&lines->arena, sizeof(uint32_t));
+
+	uint32_t *number = auxflow_archive_need(archive, slot->value);
+
+	if (number)
+		AUXFLOW_ARCHIVE(archive, *number);
+	if (number &&
+	    auxflow_archive_need(archive, source_lines_make_room(lines, *number) ? lines : NULL))
+		AUXFLOW_ARCHIVE(archive, lines->failures[*number]);
+}
+
+static void archive_inlined(void *lines, struct auxflow_archive *archive,
+			    struct auxflow_table_slot *slot)
+{
+	AUXFLOW_ARCHIVE(archive, slot->key);
+	slot->value = lines;
 }
 
 void source_lines_checkpoint(struct source_lines *lines, struct auxflow_archive *archive)
 {
 	auxflow_archive_table(archive, &lines->numbers, archive_failures, lines);
+	auxflow_archive_table(archive, &lines->inlined, archive_inlined, lines);
 }
 
 static bool is_too_low(const struct dialect *dialect, const struct auxflow_location *place)
@@ -103,7 +117,7 @@ static bool may_have_frames(struct source_lines *lines, const struct dialect *di
 			    const struct auxflow_location *place)
 {
 	uint32_t image = number_of(lines, place->map->image);
-	uint64_t key = auxflow_hash((uintptr_t)place->map->image, place->offset);
+	uint64_t key = auxflow_hash(auxflow_hash(0, image), place->offset);
 
 	if (!image || lines->failures[image] > dialect->source_line_failures)
 		return auxflow_table_get(&lines->inlined, key);

@@ -122,6 +122,7 @@ void archive_switch(struct auxflow_archive *archive, struct auxflow_switch *chan
 	AUXFLOW_ARCHIVE(archive, change->preempted);
 	AUXFLOW_ARCHIVE(archive, change->cpu_wide);
 	AUXFLOW_ARCHIVE(archive, change->in_guest);
+	change->comm = auxflow_archive_string(archive, change->comm);
 }
 
 void archive_trace_error(struct auxflow_archive *archive, struct auxflow_trace_error *error)

@@ -3,6 +3,7 @@
 #include "auxtrace/checkpoint.h"
 #include "auxtrace/queue.h"
 
+ARCHIVE_COVERS(struct step_buffer, 184);
 ARCHIVE_COVERS(struct step_note, 72);
 
 static void archive_note(struct auxflow_archive *archive, struct step_note *note,
@@ -52,8 +53,10 @@ static void archive_mark(struct auxflow_archive *archive, struct step_mark *mark
 	if (auxflow_archive_is_reading(archive)) {
 		auxflow_archive_expect(archive, step <= buffer->step_count);
 		mark->step = step;
-		mark->note = has_note ? (uint32_t)buffer->note_count++ : NO_NOTE;
-		buffer->notes[has_note ? mark->note : buffer->note_count] = (struct step_note){ 0 };
+		mark->note = has_note ? (uint32_t)buffer->note_count : NO_NOTE;
+		buffer->notes[buffer->note_count] = (struct step_note){ 0 };
+		buffer->note_places[buffer->note_count].mark = (size_t)(mark - buffer->marks);
+		buffer->note_count += has_note;
 	}
 	if (has_note)
 		archive_note(archive, &buffer->notes[mark->note], buffer);
@@ -68,6 +71,8 @@ static bool make_room(struct auxflow_archive *archive, struct step_buffer *buffe
 			 sizeof(*buffer->steps)) ||
 	    auxflow_grow(&buffer->marks, &buffer->mark_capacity, marks + 1,
 			 sizeof(*buffer->marks)) ||
+	    auxflow_grow(&buffer->note_places, &buffer->place_capacity, marks + 1,
+			 sizeof(*buffer->note_places)) ||
 	    auxflow_grow(&buffer->notes, &buffer->note_capacity, marks + 1, sizeof(*buffer->notes)))
 		return auxflow_archive_need(archive, NULL);
 	memset(buffer->steps, 0, steps * sizeof(*buffer->steps));
