@@ -359,6 +359,8 @@ static int add_notice(struct auxflow_session *session, struct auxflow_notice not
 			continue;
 		if (session_close_full_batch(session, error))
 			return -1;
+		/* The gap in the order keeps the runs on its two sides from becoming one. */
+		session->pipeline.open->next_order++;
 		return batch_add_notice(session->pipeline.open, &notice)
 			       ? auxflow_out_of_memory(error)
 			       : 0;
@@ -385,6 +387,16 @@ static int tell_synthesizer(struct auxflow_session *session, const struct plugin
 			    : 0;
 }
 
+static bool anyone_hears_switches(const struct auxflow_session *session)
+{
+	for (size_t i = 0; i < session->synthesizer_count; i++)
+		if (session->synthesizers[i].wants_switches ||
+		    session->synthesizers[i].ops.context_switch)
+			return true;
+	return false;
+}
+
+/* It takes a snapshot of the thread's maps, which other runs need not pay for. */
 static const char *comm_of(struct auxflow_session *session, const struct auxflow_switch *change)
 {
 	struct auxflow_machine *machine =
@@ -405,7 +417,7 @@ int plugins_process(struct auxflow_session *session, const struct auxflow_record
 
 	if (!decoder->created)
 		return 0;
-	if (is_switch)
+	if (is_switch && anyone_hears_switches(session))
 		change.comm = comm_of(session, &change);
 	if (decoder->ops.process_event &&
 	    decoder_result(session, decoder->ops.process_event(decoder->self, record, blank(error)),
