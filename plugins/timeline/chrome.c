@@ -1,66 +1,74 @@
 /*
- * Chrome's trace event JSON, whose times are microseconds. A slice is a begin and an end: viewers
+ * Chrome's trace event JSON, whose times are microseconds. A call is a begin and an end: viewers
  * add a duration to its start as doubles, and the rounding errors would break the nesting.
  */
-#include "writer.h"
+#include "events.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
-	EVENT_ROOM = 160
+	EVENT_ROOM = 256
 };
-
-/* Microseconds below 2^38 are doubles to within a fiftieth of a nanosecond. That is three days. */
-#define LATEST_EXACT (UINT64_C(1000) << 38)
-#define ORIGIN_STEP (UINT64_C(100000) * 1000000000)
 
 #define PUT(to, literal) ((char *)memcpy(to, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
-static void start(struct writer *writer)
+static void start(struct auxflow_text *out)
 {
 	/* With a first event, every other can start with a comma. */
 	auxflow_text_string(
-		&writer->out.text,
-		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,"
-		"\"tid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
+		out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,"
+		     "\"tid\":0,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":0}}");
 }
 
-static void add_name(struct writer *writer, const struct track *track, const char *kind,
-		     const char *name)
+static void prepare(struct track *track)
 {
-	auxflow_text_printf(
-		&writer->out.text,
-		",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":", track->prefix, kind);
-	auxflow_text_json(&writer->out.text, name);
-	auxflow_text_string(&writer->out.text, "}}");
-}
-
-static void describe(struct writer *writer, struct track *track)
-{
-	bool is_host = track_is_host_thread(track);
+	bool is_thread = track->id.kind == TRACK_CALLS && track_is_host_thread(track);
 	/* Viewers take a tid to be unique, which a guest's is not. */
-	uint32_t pid = is_host ? (uint32_t)track->pid : track_group(track);
-	uint32_t tid = is_host ? (uint32_t)track->tid : (1U << 24) + track->number;
+	uint32_t tid = is_thread ? (uint32_t)track->id.tid : (1U << 24) + track->number;
 
 	track->prefix_size = (uint8_t)snprintf(track->prefix, sizeof(track->prefix),
-					       "\"pid\":%u,\"tid\":%u,", pid, tid);
-	if (!is_host || pid == tid)
-		add_name(writer, track, "process",
-			 is_host ? track->comm : writer_group_name(writer, track));
-	add_name(writer, track, "thread",
-		 is_host && *track->comm ? track->comm : writer_track_name(writer, track));
+					       "\"pid\":%u,\"tid\":%u,", track_group(track), tid);
 }
 
-static char *put_decimal(char *to, uint64_t value)
+static void add_name(struct auxflow_text *out, const struct track *track, const char *kind,
+		     const char *name)
 {
-	size_t length = 1;
+	auxflow_text_printf(out, ",\n{\"ph\":\"M\",%s\"name\":\"%s_name\",\"args\":{\"name\":",
+			    track->prefix, kind);
+	auxflow_text_json(out, name);
+	auxflow_text_string(out, "}}");
+}
 
-	for (uint64_t rest = value; rest >= 10; rest /= 10)
-		length++;
-	for (size_t i = length; i--; value /= 10)
-		to[i] = (char)('0' + value % 10);
-	return to + length;
+static void add_track(struct printer *printer, const struct event *event)
+{
+	const struct track *track = event->track;
+
+	if (track_names_its_group(track))
+		add_name(printer->out, track, "process", group_name(printer, event));
+	if (track->id.kind != TRACK_FREQUENCY)
+		add_name(printer->out, track, "thread", event_name(printer, event));
+}
+
+/* The name for both ends of a call, and what follows it in the begin. */
+static size_t describe(const struct listing *listing, const struct listed_function *function,
+		       struct auxflow_text *out)
+{
+	struct auxflow_source_frame source = function_source(listing, function);
+
+	auxflow_text_string(out, ",\"name\":");
+	auxflow_text_json(out, function->label);
+
+	size_t first_size = out->length;
+
+	if (auxflow_calls_function(listing->calls, function->function)->is_inlined)
+		auxflow_text_string(out, ",\"cat\":\"inlined\"");
+	if (source.file) {
+		auxflow_text_string(out, ",\"args\":{\"file\":");
+		auxflow_text_json(out, source.file);
+		auxflow_text_printf(out, ",\"line\":%u}", source.line);
+	}
+	return first_size;
 }
 
 static inline char *put_fraction(char *to, uint32_t thousandths)
@@ -72,108 +80,95 @@ static inline char *put_fraction(char *to, uint32_t thousandths)
 	return to + 4;
 }
 
-/*
- * A late trace counts from a round number of seconds, so that its last digits stay those of
- * "script". The first event need not be the earliest, so at least half a step is left before it.
- */
-static void choose_origin(struct writer *writer, uint64_t time)
+static inline char *put_time(struct printer *printer, char *to, uint64_t time)
 {
-	writer->has_origin = true;
-	if (time >= LATEST_EXACT)
-		writer->origin = (time - ORIGIN_STEP / 2) / ORIGIN_STEP * ORIGIN_STEP;
-}
-
-static inline uint64_t since_origin(struct writer *writer, uint64_t time)
-{
-	/* A thread's first steps may come before any timestamp. */
-	if (__builtin_expect(!writer->has_origin, 0) && time >= ORIGIN_STEP)
-		choose_origin(writer, time);
-	return time >= writer->origin ? time - writer->origin : time % ORIGIN_STEP;
-}
-
-static inline char *put_time(struct writer *writer, char *to, uint64_t time)
-{
-	time = since_origin(writer, time);
-	if (writer->high_time != time / 1000 || !writer->high_size) {
-		writer->high_time = time / 1000;
-		writer->high_size =
-			(uint8_t)(put_decimal(writer->high, time / 1000) - writer->high);
+	if (printer->high_time != time / 1000 || !printer->high_size) {
+		printer->high_time = time / 1000;
+		printer->high_size =
+			(uint8_t)(put_decimal(printer->high, time / 1000) - printer->high);
 	}
-	memcpy(to, writer->high, sizeof(writer->high));
-	return put_fraction(to + writer->high_size, (uint32_t)(time % 1000));
+	memcpy(to, printer->high, sizeof(printer->high));
+	return put_fraction(to + printer->high_size, (uint32_t)(time % 1000));
 }
 
-static bool make_label(struct writer *writer, struct label *label, uint32_t function)
+static char *put_counts(char *to, const struct event *event)
 {
-	struct auxflow_text *text = &writer->scratch;
+	to = put_decimal(PUT(to, ",\"args\":{\"instructions\":"), event->instructions);
+	if (event->cycles) {
+		uint64_t ipc = ipc_thousandths(event);
 
-	text->length = 0;
-	auxflow_text_string(text, ",\"name\":");
-	auxflow_text_json(text, writer_function_name(writer, function));
-	auxflow_text_string(text, "}");
-	if (!text->failed)
-		*label = (struct label){
-			auxflow_arena_copy(&writer->arena, text->data, text->length), text->length
-		};
-	writer->out.text.failed |= !label->bytes;
-	return label->bytes;
+		to = put_fraction(put_decimal(PUT(to, ",\"ipc\":"), ipc / 1000),
+				  (uint32_t)(ipc % 1000));
+	}
+	return PUT(to, "}");
 }
 
-static inline void add_event(struct writer *writer, const struct track *track, uint32_t function,
-			     uint64_t time, bool begins)
+static void add_call(struct printer *printer, const struct event *event)
 {
-	struct label *label = writer_label(writer, function);
+	const struct listed_text *text = listing_text(printer->listing, event->function);
+	struct auxflow_text *out = printer->out;
+	bool begins = event->kind == EVENT_BEGIN;
 
-	if (!label || (!label->bytes && !make_label(writer, label, function)) ||
-	    !auxflow_text_reserve(&writer->out.text, EVENT_ROOM + label->size))
+	out->failed |= !text;
+	if (!text || !auxflow_text_reserve(out, EVENT_ROOM + text->size))
 		return;
 
-	char *to = writer->out.text.data + writer->out.text.length;
+	char *to = out->data + out->length;
 
 	to = begins ? PUT(to, ",\n{\"ph\":\"B\",") : PUT(to, ",\n{\"ph\":\"E\",");
-	memcpy(to, track->prefix, sizeof(track->prefix));
-	to = put_time(writer, PUT(to + track->prefix_size, "\"ts\":"), time);
-	/* A fifth of a nanosecond more, since speedscope guesses the order of events at one time.
-	 */
+	memcpy(to, event->track->prefix, sizeof(event->track->prefix));
+	to = put_time(printer, PUT(to + event->track->prefix_size, "\"ts\":"), event->time);
+	/* A fifth of a nanosecond more, as speedscope guesses the order of events at one time. */
 	*to = '2';
-	to += begins;
-	memcpy(to, label->bytes, label->size);
-	writer->out.text.length = (size_t)(to - writer->out.text.data) + label->size;
+	to = mempcpy(to + begins, text->bytes, text->first_size);
+	to = begins ? mempcpy(to, text->bytes + text->first_size, text->size - text->first_size)
+		    : put_counts(to, event);
+	out->length = (size_t)(PUT(to, "}") - out->data);
 }
 
-static void begin(struct writer *writer, const struct track *track, uint32_t function,
-		  uint64_t time)
+static void add_other(struct printer *printer, const struct event *event)
 {
-	add_event(writer, track, function, time, true);
+	struct auxflow_text *out = printer->out;
+	bool is_slice = event->kind == EVENT_OFF_CPU || event->kind == EVENT_RUNNING;
+
+	auxflow_text_printf(out, ",\n{\"ph\":%s,%s\"ts\":%" PRIu64 ".%03u,\"name\":",
+			    is_slice			     ? "\"X\""
+			    : event->kind == EVENT_FREQUENCY ? "\"C\""
+							     : "\"i\",\"s\":\"t\"",
+			    event->track->prefix, event->time / 1000,
+			    (unsigned)(event->time % 1000));
+	auxflow_text_json(out, event_name(printer, event));
+	if (is_slice)
+		auxflow_text_printf(out, ",\"dur\":%" PRIu64 ".%03u", event->duration / 1000,
+				    (unsigned)(event->duration % 1000));
+	if (event->kind == EVENT_FREQUENCY)
+		auxflow_text_printf(out, ",\"args\":{\"MHz\":%" PRIu64 "}", event->value);
+	auxflow_text_string(out, "}");
 }
 
-static void end(struct writer *writer, const struct track *track, uint32_t function, uint64_t time)
+static void add(struct printer *printer, const struct event *event)
 {
-	add_event(writer, track, function, time, false);
+	if (event->kind == EVENT_BEGIN || event->kind == EVENT_END)
+		add_call(printer, event);
+	else if (event->kind == EVENT_TRACK)
+		add_track(printer, event);
+	else if (event->kind != EVENT_FUNCTION)
+		add_other(printer, event);
 }
 
-static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
+static void finish(struct auxflow_text *out, uint64_t origin)
 {
-	time = since_origin(writer, time);
-	auxflow_text_printf(&writer->out.text,
-			    ",\n{\"ph\":\"i\",\"s\":\"t\",%s\"ts\":%" PRIu64 ".%03u,\"name\":",
-			    track->prefix, time / 1000, (unsigned)(time % 1000));
-	auxflow_text_json(&writer->out.text, name);
-	auxflow_text_string(&writer->out.text, "}");
-}
-
-static void finish(struct writer *writer)
-{
-	auxflow_text_printf(&writer->out.text,
-			    "\n],\"otherData\":{\"origin_seconds\":%" PRIu64 "}}\n",
-			    writer->origin / 1000000000);
+	auxflow_text_printf(out, "\n],\"otherData\":{\"origin_seconds\":%" PRIu64 "}}\n",
+			    origin / 1000000000);
 }
 
 const struct format chrome_format = {
+	.most_slices = 2000000,
+	.most_bytes = 500000000, /* viewers read it as one string, and V8 has none of 2^29 bytes */
+	.has_doubles = true,
 	.start = start,
+	.prepare = prepare,
 	.describe = describe,
-	.begin = begin,
-	.end = end,
-	.mark = mark,
+	.add = add,
 	.finish = finish,
 };

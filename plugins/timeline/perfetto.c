@@ -2,7 +2,8 @@
  * Perfetto's protobuf: a Trace of TracePackets that hold TrackEvents. It is written directly, since
  * a slice may cost only some nanoseconds.
  */
-#include "writer.h"
+#include "../common/protobuf.h"
+#include "events.h"
 
 /* Field numbers, from Perfetto's protos/perfetto/trace. */
 enum {
@@ -15,247 +16,292 @@ enum {
 	PACKET_FLAGS = 13,
 	PACKET_TRACK = 60,
 
+	EVENT_CATEGORY_ID = 3,
+	EVENT_ANNOTATION = 4,
 	EVENT_TYPE = 9,
 	EVENT_NAME_ID = 10,
-	EVENT_TRACK = 11,
+	EVENT_TRACK_UUID = 11,
 	EVENT_NAME = 23,
+	EVENT_COUNTER = 30,
+	EVENT_SOURCE_ID = 34,
 
+	ANNOTATION_NAME_ID = 1,
+	ANNOTATION_NUMBER = 3,
+	ANNOTATION_DOUBLE = 5,
+
+	INTERNED_CATEGORY = 1,
 	INTERNED_EVENT_NAME = 2,
-	NAME_ID = 1,
-	NAME_TEXT = 2,
+	INTERNED_ANNOTATION_NAME = 3,
+	INTERNED_SOURCE = 4,
+	INTERNED_ID = 1,
+	INTERNED_TEXT = 2, /* a name, or the file of a source location */
+	SOURCE_LINE = 4,
 
 	TRACK_UUID = 1,
 	TRACK_NAME = 2,
 	TRACK_PROCESS = 3,
 	TRACK_THREAD = 4,
 	TRACK_PARENT = 5,
+	TRACK_COUNTER = 8,
 
 	PROCESS_PID = 1,
 	PROCESS_NAME = 6,
 	THREAD_PID = 1,
 	THREAD_TID = 2,
 	THREAD_NAME = 5,
+	COUNTER_UNIT = 6,
 };
 
 enum {
 	TYPE_BEGIN = 1,
 	TYPE_END = 2,
 	TYPE_INSTANT = 3,
+	TYPE_COUNTER = 4,
 	STATE_CLEARED = 1,
 	NEEDS_STATE = 2,
 	THE_SEQUENCE = 1,
-	WIRE_BYTES = 2,
-	LENGTH_SIZE = 4, /* a message's length is padded, so that it can be filled in afterwards */
+	WIRE_DOUBLE = 1,
 	LOW_BITS = 14,
-	EVENT_ROOM = 64,
+	EVENT_ROOM = 96,
+
+	/* The ids of interned names. */
+	INLINED = 1,
+	INSTRUCTIONS = 1,
+	IPC = 2,
 };
 
 /* Tracks of processes and groups have uuids above those of threads. */
-#define GROUP_UUID(number) (UINT64_C(1) << 32 | (number))
+#define GROUP_UUID(track) (UINT64_C(1) << 32 | track_group(track))
 
-static char *put_varint(char *to, uint64_t value)
+static size_t open_packet(struct auxflow_text *out)
 {
-	for (; value >= 0x80; value >>= 7)
-		*to++ = (char)(value | 0x80);
-	*to++ = (char)value;
-	return to;
-}
+	size_t packet = protobuf_open(out, TRACE_PACKET);
 
-static void add_varint(struct auxflow_text *text, uint64_t value)
-{
-	char bytes[10];
-
-	auxflow_text_append(text, bytes, (size_t)(put_varint(bytes, value) - bytes));
-}
-
-static void add_number(struct auxflow_text *text, uint32_t field, uint64_t value)
-{
-	add_varint(text, field << 3);
-	add_varint(text, value);
-}
-
-/* Returns where its contents start, for close_field(). */
-static size_t open_field(struct auxflow_text *text, uint32_t field)
-{
-	add_varint(text, field << 3 | WIRE_BYTES);
-	auxflow_text_repeat(text, 0, LENGTH_SIZE);
-	return text->length;
-}
-
-static void close_field(struct auxflow_text *text, size_t start)
-{
-	size_t length = text->length - start;
-
-	for (size_t i = 0; i < LENGTH_SIZE && !text->failed; i++, length >>= 7)
-		text->data[start - LENGTH_SIZE + i] =
-			(char)((length & 0x7f) | (i + 1 < LENGTH_SIZE ? 0x80 : 0));
-}
-
-static void add_string(struct auxflow_text *text, uint32_t field, const char *string)
-{
-	size_t start = open_field(text, field);
-
-	auxflow_text_plain(text, string, "");
-	close_field(text, start);
-}
-
-static size_t open_packet(struct auxflow_text *text)
-{
-	size_t packet = open_field(text, TRACE_PACKET);
-
-	add_number(text, PACKET_SEQUENCE, THE_SEQUENCE);
+	protobuf_number(out, PACKET_SEQUENCE, THE_SEQUENCE);
 	return packet;
 }
 
-static void start(struct writer *writer)
+static void intern(struct auxflow_text *out, uint32_t field, uint32_t id, const char *text,
+		   uint32_t line)
 {
-	size_t packet = open_packet(&writer->out.text);
+	size_t entry = protobuf_open(out, field);
 
-	add_number(&writer->out.text, PACKET_FLAGS, STATE_CLEARED);
-	close_field(&writer->out.text, packet);
+	protobuf_number(out, INTERNED_ID, id);
+	protobuf_string(out, INTERNED_TEXT, text);
+	if (line)
+		protobuf_number(out, SOURCE_LINE, line);
+	protobuf_close(out, entry);
 }
 
-static void describe_group(struct writer *writer, const struct track *track)
+static void start(struct auxflow_text *out)
 {
-	struct auxflow_text *text = &writer->out.text;
-	size_t packet = open_packet(text), descriptor = open_field(text, PACKET_TRACK);
+	size_t packet = open_packet(out), data = protobuf_open(out, PACKET_INTERNED);
 
-	if (track_is_host_thread(track)) {
-		add_number(text, TRACK_UUID, GROUP_UUID((uint32_t)track->pid));
-
-		size_t process = open_field(text, TRACK_PROCESS);
-
-		add_number(text, PROCESS_PID, (uint32_t)track->pid);
-		add_string(text, PROCESS_NAME, track->comm);
-		close_field(text, process);
-	} else {
-		add_number(text, TRACK_UUID, GROUP_UUID(track_group(track)));
-		add_string(text, TRACK_NAME, writer_group_name(writer, track));
-	}
-	close_field(text, descriptor);
-	close_field(text, packet);
+	intern(out, INTERNED_CATEGORY, INLINED, "inlined", 0);
+	intern(out, INTERNED_ANNOTATION_NAME, INSTRUCTIONS, "instructions", 0);
+	intern(out, INTERNED_ANNOTATION_NAME, IPC, "ipc", 0);
+	protobuf_close(out, data);
+	protobuf_number(out, PACKET_FLAGS, STATE_CLEARED);
+	protobuf_close(out, packet);
 }
 
-static void describe(struct writer *writer, struct track *track)
+static void prepare(struct track *track)
 {
-	struct auxflow_text *text = &writer->out.text;
-
-	if (!track_is_host_thread(track) || track->pid == track->tid)
-		describe_group(writer, track);
-
-	size_t packet = open_packet(text), descriptor = open_field(text, PACKET_TRACK);
-
-	add_number(text, TRACK_UUID, track->number);
-	if (track_is_host_thread(track)) {
-		size_t thread = open_field(text, TRACK_THREAD);
-
-		add_number(text, THREAD_PID, (uint32_t)track->pid);
-		add_number(text, THREAD_TID, (uint32_t)track->tid);
-		add_string(text, THREAD_NAME, writer_track_name(writer, track));
-		close_field(text, thread);
-	} else {
-		add_number(text, TRACK_PARENT, GROUP_UUID(track_group(track)));
-		add_string(text, TRACK_NAME, writer_track_name(writer, track));
-	}
-	close_field(text, descriptor);
-	close_field(text, packet);
-	track->prefix[0] = EVENT_TRACK << 3;
+	track->prefix[0] = EVENT_TRACK_UUID << 3;
 	track->prefix_size =
-		(uint8_t)(put_varint(track->prefix + 1, track->number) - track->prefix);
+		(uint8_t)(protobuf_put_varint(track->prefix + 1, track->number) - track->prefix);
 }
 
-static void intern(struct writer *writer, uint32_t function)
+static void add_group(struct printer *printer, const struct event *event)
 {
-	struct auxflow_text *text = &writer->out.text;
-	size_t packet = open_packet(text), data = open_field(text, PACKET_INTERNED);
-	size_t name = open_field(text, INTERNED_EVENT_NAME);
+	struct auxflow_text *out = printer->out;
+	size_t packet = open_packet(out), descriptor = protobuf_open(out, PACKET_TRACK);
 
-	add_number(text, NAME_ID, function);
-	add_string(text, NAME_TEXT, writer_function_name(writer, function));
-	close_field(text, name);
-	close_field(text, data);
-	add_number(text, PACKET_FLAGS, NEEDS_STATE);
-	close_field(text, packet);
+	protobuf_number(out, TRACK_UUID, GROUP_UUID(event->track));
+	if (track_is_host_thread(event->track)) {
+		size_t process = protobuf_open(out, TRACK_PROCESS);
+
+		protobuf_number(out, PROCESS_PID, (uint32_t)event->track->pid);
+		protobuf_string(out, PROCESS_NAME, group_name(printer, event));
+		protobuf_close(out, process);
+	} else {
+		protobuf_string(out, TRACK_NAME, group_name(printer, event));
+	}
+	protobuf_close(out, descriptor);
+	protobuf_close(out, packet);
 }
 
-static inline char *put_time(struct writer *writer, char *to, uint64_t time)
+static void add_track(struct printer *printer, const struct event *event)
 {
-	if (writer->high_time != time >> LOW_BITS || !writer->high_size) {
-		writer->high_time = time >> LOW_BITS;
-		writer->high_size =
-			(uint8_t)(put_varint(writer->high, time >> LOW_BITS) - writer->high);
+	const struct track *track = event->track;
+	struct auxflow_text *out = printer->out;
+
+	if (track_names_its_group(track))
+		add_group(printer, event);
+
+	size_t packet = open_packet(out), descriptor = protobuf_open(out, PACKET_TRACK);
+
+	protobuf_number(out, TRACK_UUID, track->number);
+	if (track_is_host_thread(track) && !track->thread) {
+		size_t thread = protobuf_open(out, TRACK_THREAD);
+
+		protobuf_number(out, THREAD_PID, (uint32_t)track->pid);
+		protobuf_number(out, THREAD_TID, (uint32_t)track->id.tid);
+		protobuf_string(out, THREAD_NAME, event_name(printer, event));
+		protobuf_close(out, thread);
+	} else {
+		protobuf_number(out, TRACK_PARENT,
+				track_is_host_thread(track) ? track->thread->number
+							    : GROUP_UUID(track));
+		protobuf_string(out, TRACK_NAME, event_name(printer, event));
+	}
+	if (track->id.kind == TRACK_FREQUENCY) {
+		size_t counter = protobuf_open(out, TRACK_COUNTER);
+
+		protobuf_string(out, COUNTER_UNIT, "MHz");
+		protobuf_close(out, counter);
+	}
+	protobuf_close(out, descriptor);
+	protobuf_close(out, packet);
+}
+
+static void add_function(struct printer *printer, const struct listed_function *function)
+{
+	struct auxflow_source_frame source = function_source(printer->listing, function);
+	struct auxflow_text *out = printer->out;
+	size_t packet = open_packet(out), data = protobuf_open(out, PACKET_INTERNED);
+
+	intern(out, INTERNED_EVENT_NAME, function->number, function->label, 0);
+	if (source.file)
+		intern(out, INTERNED_SOURCE, function->number, source.file, source.line);
+	protobuf_close(out, data);
+	protobuf_number(out, PACKET_FLAGS, NEEDS_STATE);
+	protobuf_close(out, packet);
+}
+
+/* The fields of a begin. */
+static size_t describe(const struct listing *listing, const struct listed_function *function,
+		       struct auxflow_text *out)
+{
+	protobuf_number(out, EVENT_NAME_ID, function->number);
+	if (function_source(listing, function).file)
+		protobuf_number(out, EVENT_SOURCE_ID, function->number);
+	if (auxflow_calls_function(listing->calls, function->function)->is_inlined)
+		protobuf_number(out, EVENT_CATEGORY_ID, INLINED);
+	return out->length;
+}
+
+static inline char *put_time(struct printer *printer, char *to, uint64_t time)
+{
+	if (printer->high_time != time >> LOW_BITS || !printer->high_size) {
+		printer->high_time = time >> LOW_BITS;
+		printer->high_size =
+			(uint8_t)(protobuf_put_varint(printer->high, time >> LOW_BITS) -
+				  printer->high);
 	}
 	to[0] = PACKET_TIMESTAMP << 3;
 	to[1] = (char)(time | 0x80);
 	to[2] = (char)(time >> 7 | 0x80);
-	memcpy(to + 3, writer->high, 8);
-	return to + 3 + writer->high_size;
+	memcpy(to + 3, printer->high, 8);
+	return to + 3 + printer->high_size;
 }
 
-/* A begin if there is a @function, and otherwise an end. Both are too short to need padding. */
-static inline void add_event(struct writer *writer, const struct track *track, uint32_t function,
-			     uint64_t time)
+static inline char *put_counts(char *to, const struct event *event)
 {
-	static const char sequence[] = { PACKET_SEQUENCE << 3, THE_SEQUENCE, PACKET_FLAGS << 3,
-					 NEEDS_STATE };
+	static const char instructions[] = { EVENT_ANNOTATION << 3 | PROTOBUF_BYTES, 0,
+					     ANNOTATION_NAME_ID << 3, INSTRUCTIONS,
+					     ANNOTATION_NUMBER << 3 };
+	static const char ipc[] = { EVENT_ANNOTATION << 3 | PROTOBUF_BYTES, 3 + sizeof(double),
+				    ANNOTATION_NAME_ID << 3, IPC,
+				    ANNOTATION_DOUBLE << 3 | WIRE_DOUBLE };
+	char *end = protobuf_put_varint(mempcpy(to, instructions, sizeof(instructions)),
+					event->instructions);
 
-	if (!auxflow_text_reserve(&writer->out.text, EVENT_ROOM))
+	to[1] = (char)(end - to - 2);
+	if (!event->cycles)
+		return end;
+
+	double value = (double)ipc_thousandths(event) / 1000;
+
+	return mempcpy(mempcpy(end, ipc, sizeof(ipc)), &value, sizeof(value));
+}
+
+/* Both ends of a call are too short for their lengths to need padding. */
+static inline void add_call(struct printer *printer, const struct event *event)
+{
+	static const char sequence[] = { PACKET_SEQUENCE << 3,
+					 THE_SEQUENCE,
+					 PACKET_FLAGS << 3,
+					 NEEDS_STATE,
+					 PACKET_EVENT << 3 | PROTOBUF_BYTES,
+					 0,
+					 EVENT_TYPE << 3,
+					 0 };
+	struct auxflow_text *out = printer->out;
+	bool begins = event->kind == EVENT_BEGIN;
+	const struct listed_text *text =
+		begins ? listing_text(printer->listing, event->function) : NULL;
+
+	out->failed |= begins && !text;
+	if (out->failed || !auxflow_text_reserve(out, EVENT_ROOM))
 		return;
 
-	char *packet = writer->out.text.data + writer->out.text.length;
-	char *event = put_time(writer, packet + 2, time), *to;
+	char *packet = out->data + out->length;
+	char *to = mempcpy(put_time(printer, packet + 2, event->time), sequence, sizeof(sequence));
+	char *fields = to - 2;
 
-	memcpy(event, sequence, sizeof(sequence));
-	event += function ? 4 : 2;
-	event[0] = PACKET_EVENT << 3 | WIRE_BYTES;
-	event[2] = EVENT_TYPE << 3;
-	event[3] = function ? TYPE_BEGIN : TYPE_END;
-	memcpy(event + 4, track->prefix, 8);
-	to = event + 4 + track->prefix_size;
-	if (function) {
-		*to++ = EVENT_NAME_ID << 3;
-		to = put_varint(to, function);
-	}
-	event[1] = (char)(to - event - 2);
-	packet[0] = TRACE_PACKET << 3 | WIRE_BYTES;
+	fields[1] = begins ? TYPE_BEGIN : TYPE_END;
+	memcpy(to, event->track->prefix, 8);
+	to += event->track->prefix_size;
+	to = text ? (char *)memcpy(to, text->bytes, LISTED_TEXT_LEAST) + text->size
+		  : put_counts(to, event);
+	fields[-1] = (char)(to - fields);
+	packet[0] = TRACE_PACKET << 3 | PROTOBUF_BYTES;
 	packet[1] = (char)(to - packet - 2);
-	writer->out.text.length += (size_t)(to - packet);
+	out->length += (size_t)(to - packet);
 }
 
-static void begin(struct writer *writer, const struct track *track, uint32_t function,
-		  uint64_t time)
+static void add_other(struct printer *printer, const struct event *event, uint32_t type,
+		      uint64_t time)
 {
-	struct label *label = writer_label(writer, function);
+	struct auxflow_text *out = printer->out;
+	size_t packet = open_packet(out), fields = protobuf_open(out, PACKET_EVENT);
 
-	if (label && !label->bytes) {
-		label->bytes = "";
-		intern(writer, function);
+	protobuf_number(out, EVENT_TYPE, type);
+	protobuf_number(out, EVENT_TRACK_UUID, event->track->number);
+	if (type == TYPE_COUNTER)
+		protobuf_number(out, EVENT_COUNTER, event->value);
+	else if (type != TYPE_END)
+		protobuf_string(out, EVENT_NAME, event_name(printer, event));
+	protobuf_close(out, fields);
+	protobuf_number(out, PACKET_TIMESTAMP, time);
+	protobuf_close(out, packet);
+}
+
+static void add(struct printer *printer, const struct event *event)
+{
+	if (event->kind == EVENT_BEGIN || event->kind == EVENT_END) {
+		add_call(printer, event);
+	} else if (event->kind == EVENT_FUNCTION) {
+		add_function(printer, event->function);
+	} else if (event->kind == EVENT_TRACK) {
+		add_track(printer, event);
+	} else if (event->kind == EVENT_OFF_CPU || event->kind == EVENT_RUNNING) {
+		add_other(printer, event, TYPE_BEGIN, event->time);
+		add_other(printer, event, TYPE_END, event->time + event->duration);
+	} else {
+		add_other(printer, event,
+			  event->kind == EVENT_FREQUENCY ? TYPE_COUNTER : TYPE_INSTANT,
+			  event->time);
 	}
-	add_event(writer, track, function, time);
 }
 
-static void end(struct writer *writer, const struct track *track, uint32_t function, uint64_t time)
-{
-	add_event(writer, track, 0, time);
-}
-
-static void mark(struct writer *writer, const struct track *track, const char *name, uint64_t time)
-{
-	struct auxflow_text *text = &writer->out.text;
-	size_t packet = open_packet(text), event = open_field(text, PACKET_EVENT);
-
-	add_number(text, EVENT_TYPE, TYPE_INSTANT);
-	add_number(text, EVENT_TRACK, track->number);
-	add_string(text, EVENT_NAME, name);
-	close_field(text, event);
-	add_number(text, PACKET_TIMESTAMP, time);
-	close_field(text, packet);
-}
-
+/* Perfetto's viewer holds the whole trace in the memory of one tab. */
 const struct format perfetto_format = {
+	.most_slices = 5000000,
+	.most_bytes = UINT64_MAX,
 	.start = start,
+	.prepare = prepare,
 	.describe = describe,
-	.begin = begin,
-	.end = end,
-	.mark = mark,
+	.add = add,
 };

@@ -16,8 +16,9 @@
 
 struct open_slice {
 	uint64_t start;
-	uint32_t function; /* 0 if it has no slice */
-	uint16_t level;	   /* the wanted frames up to this one */
+	uint64_t instructions, cycles; /* the thread's, at that time */
+	uint32_t function;	       /* 0 if it has no slice */
+	uint16_t level;		       /* the wanted frames up to this one */
 	bool is_inferred;
 };
 
@@ -31,7 +32,7 @@ struct segment {
 };
 
 struct thread_slices {
-	struct track *track;
+	struct row *row;
 	struct open_slice *open; /* by depth */
 	size_t capacity;
 	struct segment segments[2];
@@ -48,60 +49,48 @@ void slicer_free_thread(void *data)
 	free(thread);
 }
 
-void slicer_free(struct slicer *slicer)
-{
-	struct writer *writer = &slicer->writer;
-
-	auxflow_calls_destroy(writer->calls);
-	auxflow_report_close(&writer->out);
-	auxflow_text_free(&writer->scratch);
-	auxflow_arena_free(&writer->arena);
-	free(writer->labels);
-	auxflow_table_free(&slicer->tracks, NULL);
-}
-
-static bool is_track_of(const struct track *track, const struct auxflow_thread *thread)
-{
-	return track->tid == thread->tid && track->cpu == thread->cpu &&
-	       track->in_guest == thread->in_guest && track->machine_pid == thread->machine_pid;
-}
-
-struct track *slicer_track(struct slicer *slicer, const struct auxflow_thread *thread, bool create)
-{
-	uint64_t key = auxflow_hash((uint32_t)thread->tid, (uint64_t)(uint32_t)thread->cpu << 32 |
-								   (uint32_t)thread->machine_pid);
-	struct track *track;
-
-	for (; (track = auxflow_table_get(&slicer->tracks, key)); key++)
-		if (is_track_of(track, thread))
-			return track;
-	track = create ? auxflow_arena_alloc(&slicer->writer.arena, sizeof(*track)) : NULL;
-	if (!track || auxflow_table_put(&slicer->tracks, key, track))
-		return NULL;
-	*track = (struct track){ .number = (uint32_t)slicer->tracks.count,
-				 .pid = thread->pid,
-				 .tid = thread->tid,
-				 .machine_pid = thread->machine_pid,
-				 .cpu = thread->cpu,
-				 .in_guest = thread->in_guest,
-				 .comm = thread->comm };
-	slicer->writer.format->describe(&slicer->writer, track);
-	return track;
-}
-
 static struct segment *segment_at(struct thread_slices *thread, uint32_t depth)
 {
 	return &thread->segments[thread->marker && depth >= thread->marker];
 }
 
-static void begin_up_to(struct writer *writer, struct thread_slices *thread,
-			struct segment *segment, uint32_t depth)
+/* A label depends on those that were asked for before it, so no worker may choose it. */
+static struct listed_function *introduce(struct events *events, struct listed_function *function)
+{
+	if (function)
+		function->label = auxflow_calls_label(events->listing.calls, function->function);
+	if (!function || !function->label) {
+		events->listing.records.failed = true;
+		return NULL;
+	}
+	events_add(events, (struct event){ .kind = EVENT_FUNCTION, .function = function });
+	return function;
+}
+
+static inline struct listed_function *listed(struct events *events, uint32_t number)
+{
+	struct listed_function *function = listing_function(&events->listing, number);
+
+	return function && function->label ? function : introduce(events, function);
+}
+
+static inline void begin(struct events *events, const struct thread_slices *thread,
+			 uint32_t function, uint64_t time)
+{
+	events_add(events, (struct event){ .kind = EVENT_BEGIN,
+					   .track = &thread->row->track,
+					   .time = time,
+					   .function = listed(events, function) });
+}
+
+static inline void begin_up_to(struct events *events, struct thread_slices *thread,
+			       struct segment *segment, uint32_t depth)
 {
 	while (segment->begun < depth) {
 		const struct open_slice *slice = &thread->open[++segment->begun];
 
 		if (slice->function && !slice->is_inferred)
-			writer->format->begin(writer, thread->track, slice->function, slice->start);
+			begin(events, thread, slice->function, slice->start);
 	}
 	segment->has_slices = true;
 }
@@ -112,8 +101,26 @@ static bool has_room(struct thread_slices *thread, size_t depth)
 	       !auxflow_grow(&thread->open, &thread->capacity, depth + 1, sizeof(*thread->open));
 }
 
+/* The frame began with its segment, and so has the counts of the marker below it. */
+static void infer(struct thread_slices *thread, uint32_t depth)
+{
+	struct open_slice *slice = &thread->open[depth];
+	struct segment *segment = segment_at(thread, depth);
+
+	slice->is_inferred = true;
+	slice->instructions = slice[-1].instructions;
+	slice->cycles = slice[-1].cycles;
+	if (!slice->function)
+		return;
+	if (segment->levels < MOST_LEVELS)
+		segment->levels += segment->has_slices;
+	else
+		slice->function = 0;
+}
+
 static bool enter(struct thread_slices *thread, const struct auxflow_move *move)
 {
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
 	bool is_wanted = move->flags & AUXFLOW_MOVE_WANTED;
 
 	if (!has_room(thread, move->depth))
@@ -121,63 +128,91 @@ static bool enter(struct thread_slices *thread, const struct auxflow_move *move)
 
 	struct open_slice *slice = &thread->open[move->depth];
 
-	*slice = (struct open_slice){ move->time, is_wanted ? move->function : 0,
-				      (uint16_t)(slice[-1].level + is_wanted),
-				      move->kind == AUXFLOW_MOVE_INFER };
+	*slice = (struct open_slice){ .start = move->time,
+				      .instructions = detail->instructions,
+				      .cycles = detail->cycles,
+				      .function = is_wanted ? move->function : 0,
+				      .level = (uint16_t)(slice[-1].level + is_wanted) };
 	if (is_wanted && slice->level >= MOST_CALLED_LEVELS)
 		slice->function =
 			slice->level == MOST_CALLED_LEVELS ? AUXFLOW_FUNCTION_TOO_DEEP : 0;
-	if (slice->is_inferred && slice->function) {
-		struct segment *segment = segment_at(thread, move->depth);
-
-		if (segment->levels < MOST_LEVELS)
-			segment->levels += segment->has_slices;
-		else
-			slice->function = 0;
-	}
+	if (move->kind == AUXFLOW_MOVE_INFER)
+		infer(thread, move->depth);
 	return true;
 }
 
+static bool add_slice(struct slicer *slicer, struct thread_slices *thread, struct segment *segment,
+		      const struct auxflow_move *move)
+{
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+	const struct open_slice *slice = &thread->open[move->depth];
+	struct events *events = &slicer->tracks.events;
+
+	slicer->slices++;
+	slicer->by_length[63 - __builtin_clzll(move->time - move->start)]++;
+	segment->levels = slice->level > segment->levels ? slice->level : segment->levels;
+	thread->row->latest = move->time;
+	begin_up_to(events, thread, segment, move->depth);
+	events_add(events,
+		   (struct event){ .kind = EVENT_END,
+				   .track = &thread->row->track,
+				   .time = move->time,
+				   .function = listed(events, slice->function),
+				   .instructions = detail->instructions - slice->instructions,
+				   .cycles = detail->cycles - slice->cycles });
+	if (!(move->flags & AUXFLOW_MOVE_INFERRED))
+		return true;
+	if (auxflow_grow(&segment->inferred, &segment->capacity, segment->count + 1,
+			 sizeof(*segment->inferred)))
+		return false;
+	segment->inferred[segment->count++] = slice->function;
+	return true;
+}
+
+/* Whether a short call comes here at all depends on the number of jobs, so it leaves no mark. */
 static bool leave(struct slicer *slicer, struct thread_slices *thread,
 		  const struct auxflow_move *move)
 {
-	struct writer *writer = &slicer->writer;
 	struct segment *segment = segment_at(thread, move->depth);
-	const struct open_slice *slice = &thread->open[move->depth];
+	uint32_t function = thread->open[move->depth].function;
 	bool is_due =
 		move->flags & AUXFLOW_MOVE_WANTED && move->time - move->start >= slicer->shortest;
 
-	slicer->too_deep += is_due && slice->function != move->function;
-	if (is_due && slice->function) {
-		slicer->slices++;
-		segment->levels = slice->level > segment->levels ? slice->level : segment->levels;
-		begin_up_to(writer, thread, segment, move->depth);
-		writer->format->end(writer, thread->track, slice->function, move->time);
-		if (move->flags & AUXFLOW_MOVE_INFERRED) {
-			if (auxflow_grow(&segment->inferred, &segment->capacity, segment->count + 1,
-					 sizeof(*segment->inferred)))
-				return false;
-			segment->inferred[segment->count++] = slice->function;
-		}
-	}
+	slicer->too_deep += is_due && function != move->function;
+	if (is_due && function && !add_slice(slicer, thread, segment, move))
+		return false;
 	segment->begun -= segment->begun == move->depth;
 	return true;
 }
 
+static struct thread_slices *slices_of(struct tracks *tracks, struct auxflow_thread *owner)
+{
+	struct thread_slices *thread = owner->data;
+
+	if (!thread && !(thread = owner->data = calloc(1, sizeof(*thread))))
+		return NULL;
+	if (!thread->row && !(thread->row = tracks_of_thread(tracks, owner)))
+		return NULL;
+	thread->row->live = owner;
+	tracks_rename(tracks, thread->row, owner->comm);
+	return thread;
+}
+
 static bool open_segment(struct slicer *slicer, const struct auxflow_move *move)
 {
-	struct thread_slices *thread = move->thread->data;
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+	struct thread_slices *thread = slices_of(&slicer->tracks, move->thread);
 
-	if (!thread && !(thread = move->thread->data = calloc(1, sizeof(*thread))))
+	if (!thread || !has_room(thread, move->depth))
 		return false;
-	if (!thread->track && !(thread->track = slicer_track(slicer, move->thread, true)))
-		return false;
-	if (!has_room(thread, move->depth))
-		return false;
+	thread->row->first = thread->row->first ? thread->row->first : move->time;
+	thread->row->latest = move->time;
 	thread->marker = move->depth;
-	thread->open[move->depth] =
-		(struct open_slice){ .level = move->depth ? thread->open[move->depth - 1].level
-							  : 0 };
+	thread->open[move->depth] = (struct open_slice){
+		.instructions = detail->instructions,
+		.cycles = detail->cycles,
+		.level = move->depth ? thread->open[move->depth - 1].level : 0,
+	};
 
 	struct segment *segment = segment_at(thread, move->depth);
 
@@ -186,33 +221,36 @@ static bool open_segment(struct slicer *slicer, const struct auxflow_move *move)
 	segment->levels = 0;
 	segment->has_slices = false;
 	if (move->flags & AUXFLOW_MOVE_GAP)
-		slicer->writer.format->mark(&slicer->writer, thread->track, "end of a gap",
-					    move->time);
+		events_add(&slicer->tracks.events, (struct event){ .kind = EVENT_MARK,
+								   .track = &thread->row->track,
+								   .time = move->time,
+								   .text = "end of a gap" });
 	return true;
 }
 
-static void end_segment(struct writer *writer, struct thread_slices *thread,
+static void end_segment(struct events *events, struct thread_slices *thread,
 			const struct auxflow_move *move)
 {
 	struct segment *segment = &thread->segments[thread->marker != 0];
 
 	if (thread->marker && segment->has_slices)
-		begin_up_to(writer, thread, &thread->segments[0],
+		begin_up_to(events, thread, &thread->segments[0],
 			    move->depth - (move->kind == AUXFLOW_MOVE_CLOSE));
 	if (segment->levels > thread->segments[0].levels)
 		thread->segments[0].levels = segment->levels;
 	while (segment->count)
-		writer->format->begin(writer, thread->track, segment->inferred[--segment->count],
-				      segment->start);
+		begin(events, thread, segment->inferred[--segment->count], segment->start);
+	if (move->time > thread->row->latest)
+		thread->row->latest = move->time;
 	thread->marker = 0;
 }
 
-static void end_thread(struct writer *writer, struct track *track, const struct auxflow_move *move)
+static void end_thread(struct tracks *tracks, struct row *row, const struct auxflow_thread *thread)
 {
-	if (strcmp(track->comm, move->thread->comm) != 0) {
-		track->comm = move->thread->comm;
-		writer->format->describe(writer, track);
-	}
+	if (row->live != thread)
+		return;
+	tracks_rename(tracks, row, thread->comm);
+	row->live = NULL;
 }
 
 static bool take(struct slicer *slicer, const struct auxflow_move *move)
@@ -221,24 +259,35 @@ static bool take(struct slicer *slicer, const struct auxflow_move *move)
 
 	if (move->kind == AUXFLOW_MOVE_LEAVE)
 		return leave(slicer, thread, move);
-	if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER) {
-		thread->track->latest = move->time;
+	if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER)
 		return enter(thread, move);
-	}
 	if (move->kind == AUXFLOW_MOVE_OPEN)
 		return open_segment(slicer, move);
-	if (move->kind == AUXFLOW_MOVE_END)
-		end_thread(&slicer->writer, thread->track, move);
-	else
-		end_segment(&slicer->writer, thread, move);
+	if (move->kind != AUXFLOW_MOVE_END)
+		end_segment(&slicer->tracks.events, thread, move);
+	else if (thread)
+		end_thread(&slicer->tracks, thread->row, move->thread);
 	return true;
 }
 
-int slicer_take(void *self, const struct auxflow_move *moves, size_t count,
-		struct auxflow_error *error)
+const struct auxflow_move *slicer_take(struct slicer *slicer, const struct auxflow_move *move,
+				       const struct auxflow_move *end)
 {
-	for (size_t i = 0; i < count; i++)
-		if (!take(self, &moves[i]))
-			return auxflow_out_of_memory(error);
-	return auxflow_report_write_if_full(&((struct slicer *)self)->writer.out, error);
+	for (; move < end && move->kind <= AUXFLOW_MOVE_END; move++)
+		if (!take(slicer, move))
+			return NULL;
+	return move;
+}
+
+uint64_t slicer_shortest_for(const struct slicer *slicer, uint64_t count)
+{
+	size_t bit = AUXFLOW_COUNT(slicer->by_length) - 1;
+	uint64_t round = 1;
+
+	for (uint64_t kept = 0; bit && kept + slicer->by_length[bit - 1] <= count;)
+		kept += slicer->by_length[--bit];
+	/* 1, 2, 5, 10 and so on. */
+	for (int step = 0; round < UINT64_C(1) << bit; step++)
+		round = step % 3 == 1 ? round / 2 * 5 : round * 2;
+	return round;
 }

@@ -1,25 +1,22 @@
-/*
- * Turns moves into tracks and slices, and has the writer's format write them. A track lives until
- * slicer_free().
- */
+/* Turns the moves of calls into slices. */
 #ifndef TIMELINE_SLICES_H
 #define TIMELINE_SLICES_H
 
-#include "writer.h"
+#include "tracks.h"
 
 struct slicer {
-	struct writer writer;
-	struct auxflow_table tracks;
+	struct tracks tracks;
 	uint64_t shortest;
 	uint64_t slices, too_deep;
+	uint64_t by_length[64]; /* the slices whose duration has its highest bit there */
 };
 
-/* The track with the ids of @thread. NULL if there is none, or if @create and out of memory. */
-struct track *slicer_track(struct slicer *slicer, const struct auxflow_thread *thread, bool create);
-
-int slicer_take(void *self, const struct auxflow_move *moves, size_t count,
-		struct auxflow_error *error);
+/* Takes moves up to the first one that is a switch, an error or a step. NULL if out of memory. */
+const struct auxflow_move *slicer_take(struct slicer *slicer, const struct auxflow_move *move,
+				       const struct auxflow_move *end);
 void slicer_free_thread(void *data);
-void slicer_free(struct slicer *slicer);
+
+/* A round duration that at most @count of the slices reach. */
+uint64_t slicer_shortest_for(const struct slicer *slicer, uint64_t count);
 
 #endif

@@ -1,17 +1,21 @@
 /* "auxflow timeline": every call as a slice on its thread's track, for Perfetto or Chrome. */
+#include "context.h"
 #include "slices.h"
 
+#include <auxflow/pt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #define DEFAULT_NAME "timeline"
-#define MANY_SLICES 10000000
+#define AUX_TYPE_PT 1
 
 enum {
 	OPTION_OUTPUT,
 	OPTION_FORMAT,
-	OPTION_MIN_DURATION
+	OPTION_MIN_DURATION,
+	OPTION_INLINE,
+	OPTION_VIEWER_LIMIT
 };
 
 static const struct auxflow_option options[] = {
@@ -22,18 +26,49 @@ static const struct auxflow_option options[] = {
 			    "the format (default: json for a FILE.json, else perfetto)" },
 	[OPTION_MIN_DURATION] = { "min-duration", AUXFLOW_OPTION_DURATION, 0, "TIME", NULL,
 				  "leave out shorter calls, as in 10us" },
+	[OPTION_INLINE] = { "inline", AUXFLOW_OPTION_FLAG, 0, NULL, "yes",
+			    "give inlined functions slices too; --no-inline does not" },
+	[OPTION_VIEWER_LIMIT] = { "viewer-limit", AUXFLOW_OPTION_NUMBER, 0, "N", NULL,
+				  "warn above N slices (default: 5000000; 2000000 for json)" },
 };
 
 struct timeline {
 	struct slicer slicer;
-	struct auxflow_session *session;
-	const struct auxflow_itrace *itrace;
-	bool timeless, names_output;
+	struct context context;
+	uint64_t most_slices;
+	bool names_output, has_passed_limit;
 };
 
 static void destroy(void *self)
 {
-	slicer_free(&((struct timeline *)self)->slicer);
+	struct timeline *timeline = self;
+
+	context_free(&timeline->context);
+	tracks_free(&timeline->slicer.tracks);
+}
+
+static uint64_t slices_and_marks(const struct timeline *timeline)
+{
+	return timeline->slicer.slices + timeline->context.events;
+}
+
+static int take(void *self, const struct auxflow_move *moves, size_t count,
+		struct auxflow_error *error)
+{
+	struct timeline *timeline = self;
+	const struct auxflow_move *move = moves, *end = moves + count;
+
+	while ((move = slicer_take(&timeline->slicer, move, end)) != end)
+		if (!move || !context_take(&timeline->context, move++))
+			return auxflow_out_of_memory(error);
+	/* The trace may go on for hours, and only its end tells which calls would fit. */
+	if (!timeline->has_passed_limit && slices_and_marks(timeline) > timeline->most_slices) {
+		timeline->has_passed_limit = true;
+		auxflow_warn("the timeline is growing past the %" PRIu64
+			     " slices that a viewer can load",
+			     timeline->most_slices);
+	}
+	return listing_end_records(&timeline->slicer.tracks.events.listing, error);
 }
 
 static bool wants_json(const struct auxflow_setting *settings)
@@ -46,131 +81,99 @@ static bool wants_json(const struct auxflow_setting *settings)
 	return extension && !strcasecmp(extension, ".json");
 }
 
+/* Without CYC packets, cycles are a guess from the clock, and no use for one call. */
+static bool counts_cycles(const struct auxflow_trace *trace)
+{
+	const struct auxflow_pt_settings *settings = trace->settings;
+
+	return trace->aux_type == AUX_TYPE_PT && settings && settings->has_cyc;
+}
+
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	struct timeline *timeline = *self;
-	const char *path = setup->settings[OPTION_OUTPUT].text;
-	struct slicer *slicer = &timeline->slicer;
-	bool json = wants_json(setup->settings);
+	const struct auxflow_setting *settings = setup->settings;
+	const char *path = settings[OPTION_OUTPUT].text;
+	struct events *events = &timeline->slicer.tracks.events;
+	bool json = wants_json(settings);
 	struct auxflow_calls_options calls_options = {
 		.size = sizeof(calls_options),
 		.smooth = true,
-		.self = slicer,
-		.take = slicer_take,
+		.self = timeline,
+		.take = take,
 		.free_data = slicer_free_thread,
+		.shortest = settings[OPTION_MIN_DURATION].number,
+		.inlines = settings[OPTION_INLINE].number,
+		.details = true,
+		.cycles = counts_cycles(setup->trace),
+		/* Without a clock there is no saying where in the trace they belong. */
+		.switches = !setup->trace->timeless,
+		.errors = true,
+		.step_kinds = setup->trace->kinds & (AUXFLOW_STEP_PTWRITE | AUXFLOW_STEP_FREQUENCY),
 	};
 
 	setup->rough_order = true;
-	timeline->session = setup->session;
-	timeline->itrace = setup->itrace;
-	timeline->timeless = setup->trace->timeless;
+	events_start(events, json ? &chrome_format : &perfetto_format);
+	timeline->context = (struct context){ .tracks = &timeline->slicer.tracks,
+					      .trace = setup->trace,
+					      .itrace = setup->itrace };
 	timeline->names_output = !path;
-	slicer->shortest = setup->settings[OPTION_MIN_DURATION].number;
-	slicer->shortest += !slicer->shortest;
-	slicer->writer.format = json ? &chrome_format : &perfetto_format;
-	slicer->writer.format->start(&slicer->writer);
-	if (!(slicer->writer.calls = auxflow_calls_create(setup, &calls_options, error)))
+	timeline->most_slices = settings[OPTION_VIEWER_LIMIT].given
+					? settings[OPTION_VIEWER_LIMIT].number
+					: events->format->most_slices;
+	timeline->slicer.shortest = calls_options.shortest + !calls_options.shortest;
+	if (!(events->listing.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
 	if (!path)
 		path = json ? DEFAULT_NAME ".json" : DEFAULT_NAME ".pftrace";
-	return auxflow_report_open(&slicer->writer.out, setup, path, error) ? -1 : 1;
+	return auxflow_report_open(&events->listing.out, setup, path, error) ? -1 : 1;
 }
 
-static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
-		      struct auxflow_error *error)
+/* The calls that remain may have longer names, so the limit on bytes gets a margin. */
+static uint64_t slices_that_fit(const struct timeline *timeline)
 {
-	return auxflow_calls_follow(((struct timeline *)self)->slicer.writer.calls, flow, error);
+	const struct events *events = &timeline->slicer.tracks.events;
+	uint64_t bytes = events->listing.written, most_bytes = events->format->most_bytes;
+	uint64_t by_bytes = most_bytes / 2 / (bytes / (slices_and_marks(timeline) + 1) + 1);
+
+	return by_bytes < timeline->most_slices ? by_bytes : timeline->most_slices;
 }
 
-/* Marks the track of the thread with the ids in @context. A thread gets one only if @is_traced. */
-static int mark(struct timeline *timeline, struct auxflow_context context, bool is_traced,
-		const char *name, uint64_t time, struct auxflow_error *error)
+static void warn_if_too_large(const struct timeline *timeline)
 {
-	struct auxflow_machines *machines = auxflow_session_machines(timeline->session);
-	struct auxflow_machine *machine =
-		context.machine_pid ? auxflow_machines_find(machines, context.machine_pid)
-				    : auxflow_machines_host(machines);
-	struct auxflow_task nobody = { .pid = context.pid, .tid = context.tid, .comm = "" };
-	const struct auxflow_task *task =
-		machine ? auxflow_machine_find_task(machine, context.tid) : NULL;
-	int32_t cpu = context.machine_pid ? context.vcpu : context.cpu;
-	struct slicer *slicer = &timeline->slicer;
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	const struct events *events = &timeline->slicer.tracks.events;
+	uint64_t count = slices_and_marks(timeline), others = timeline->context.events;
+	uint64_t fit = slices_that_fit(timeline);
+	char advice[64] = "narrow it with --time, --tid or --cpu";
+	size_t unit = 0;
 
-	context.task = task ? task : &nobody;
-	context.in_guest = context.machine_pid;
-	if (!auxflow_wants_time(timeline->itrace, time) ||
-	    !auxflow_wants_context(timeline->session, &context))
-		return 0;
+	if (count <= timeline->most_slices && events->listing.written <= events->format->most_bytes)
+		return;
+	if (others < fit) {
+		uint64_t shortest = slicer_shortest_for(&timeline->slicer, fit - others);
 
-	struct auxflow_thread thread = { .pid = context.pid,
-					 .tid = context.tid,
-					 .machine_pid = context.machine_pid,
-					 .cpu = context.tid <= 0 ? cpu : -1,
-					 .in_guest = context.in_guest,
-					 .comm = context.task->comm };
-	const struct track *track = slicer_track(slicer, &thread, is_traced);
-
-	if (!track)
-		return is_traced ? auxflow_out_of_memory(error) : 0;
-	slicer->writer.format->mark(&slicer->writer, track, name,
-				    timeline->timeless || !time ? track->latest : time);
-	return auxflow_report_write_if_full(&slicer->writer.out, error);
+		for (; shortest >= 1000 && unit + 1 < AUXFLOW_COUNT(units); unit++)
+			shortest /= 1000;
+		snprintf(advice, sizeof(advice), "it would fit with --min-duration %" PRIu64 "%s",
+			 shortest, units[unit]);
+	}
+	auxflow_warn("with %" PRIu64
+		     " slices in %.1f MB, the timeline is too large for a viewer; %s",
+		     count, (double)events->listing.written / 1e6, advice);
 }
 
-static int context_switch(void *self, const struct auxflow_switch *change,
-			  struct auxflow_error *error)
+static void explain(const struct timeline *timeline)
 {
-	struct auxflow_context context = { .pid = change->pid,
-					   .tid = change->tid,
-					   .cpu = change->cpu,
-					   .machine_pid = change->machine_pid,
-					   .vcpu = change->vcpu };
-	const char *what = !change->out	       ? "switched in"
-			   : change->preempted ? "preempted"
-					       : "switched out";
-	int32_t cpu = change->machine_pid ? change->vcpu : change->cpu;
-	char name[48];
+	const struct slicer *slicer = &timeline->slicer;
+	const struct events *events = &slicer->tracks.events;
 
-	/* Without a clock there is no saying where in the trace it belongs. */
-	if (((struct timeline *)self)->timeless)
-		return 0;
-	snprintf(name, sizeof(name), "%s on CPU %d", what, cpu);
-	return mark(self, context, !change->cpu_wide, cpu < 0 ? what : name, change->time, error);
-}
-
-static int auxtrace_error(void *self, const struct auxflow_trace_error *trace_error,
-			  struct auxflow_error *error)
-{
-	struct auxflow_context context = { .pid = trace_error->pid,
-					   .tid = trace_error->tid,
-					   .cpu = trace_error->cpu,
-					   .machine_pid = trace_error->machine_pid,
-					   .vcpu = trace_error->vcpu };
-	char name[128];
-
-	snprintf(name, sizeof(name), "error: %.*s", (int)sizeof(trace_error->message),
-		 trace_error->message);
-	return mark(self, context, true, name, trace_error->time, error);
-}
-
-static int flush(void *self, struct auxflow_error *error)
-{
-	struct timeline *timeline = self;
-	struct slicer *slicer = &timeline->slicer;
-	struct writer *writer = &slicer->writer;
-
-	if (auxflow_calls_finish(writer->calls, error))
-		return -1;
-	if (writer->format->finish)
-		writer->format->finish(writer);
-	if (auxflow_report_publish(&writer->out, error))
-		return -1;
-	auxflow_calls_warn(writer->calls);
-	if (timeline->timeless)
+	auxflow_calls_warn(events->listing.calls);
+	if (timeline->context.trace->timeless)
 		auxflow_warn("the trace has no clock, so an instruction is drawn as 1 ns");
-	if (writer->origin)
+	if (events->origin)
 		auxflow_warn("times in the file count from second %" PRIu64 "; add that for --time",
-			     writer->origin / 1000000000);
+			     events->origin / 1000000000);
 	if (slicer->too_deep)
 		auxflow_warn("%" PRIu64
 			     " calls lie deeper than Perfetto can show, and have no slices "
@@ -178,11 +181,26 @@ static int flush(void *self, struct auxflow_error *error)
 			     slicer->too_deep);
 	if (!slicer->slices)
 		auxflow_warn("the timeline is empty: no call passes the filters");
-	if (slicer->slices > MANY_SLICES)
-		auxflow_warn("%" PRIu64 " slices may be too many for a viewer; try --min-duration",
-			     slicer->slices);
 	if (timeline->names_output)
-		fprintf(stderr, "auxflow: wrote %s\n", writer->out.output.path);
+		fprintf(stderr, "auxflow: wrote %s\n", events->listing.out.output.path);
+}
+
+static int flush(void *self, struct auxflow_error *error)
+{
+	struct timeline *timeline = self;
+	struct events *events = &timeline->slicer.tracks.events;
+
+	if (listing_finish(&events->listing, error))
+		return -1;
+	context_finish(&timeline->context);
+	if (listing_end_records(&events->listing, error))
+		return -1;
+	if (events->format->finish)
+		events->format->finish(&events->listing.out.text, events->origin);
+	warn_if_too_large(timeline);
+	if (auxflow_report_publish(&events->listing.out, error))
+		return -1;
+	explain(timeline);
 	return 0;
 }
 
@@ -190,6 +208,4 @@ AUXFLOW_DEFINE_PLUGIN(.name = "timeline",
 		      .summary = "write every call as a Perfetto or Chrome trace",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct timeline),
-		      .create = create, .context_switch = context_switch,
-		      .auxtrace_error = auxtrace_error, .synthesize = synthesize, .flush = flush,
-		      .destroy = destroy)
+		      .create = create, LISTING_OPS, .flush = flush, .destroy = destroy)
