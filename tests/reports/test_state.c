@@ -32,7 +32,8 @@ static void destroy(void *self)
 
 START_TEST(it_is_destroyed_once_whatever_create_returns)
 {
-	struct request request = { .result = _i };
+	struct auxflow_needs needs = { 0 };
+	struct request request = { .setup.needs = &needs, .result = _i };
 	struct auxflow_error error;
 	struct plugin plugin;
 
