@@ -1,22 +1,26 @@
-/*
- * The two ways to write a tree. Both finish it first, so only one of them may be called. The caller
- * publishes the report.
- */
+/* The two ways to write the tree. The caller publishes the report. */
 #ifndef FLAMEGRAPH_FORMATS_H
 #define FLAMEGRAPH_FORMATS_H
 
-#include "tree.h"
-
+#include <auxflow/paths.h>
 #include <auxflow/report.h>
 
+#define ROOT 1
+
 struct graph {
-	struct tree *tree;
-	uint32_t root;
+	const struct auxflow_paths *paths;
+	const struct auxflow_path_tree *tree;
 	const char *title, *unit;
 	bool reversed; /* each stack starts with its innermost function */
 	struct auxflow_report *out;
 	struct auxflow_error *error;
 };
+
+static inline bool graph_is_inlined(const struct graph *graph, uint32_t function)
+{
+	return !(function & AUXFLOW_PATH_GROUP) &&
+	       auxflow_calls_function(auxflow_paths_calls(graph->paths), function)->is_inlined;
+}
 
 int write_folded(struct graph *graph);
 int write_svg(struct graph *graph);

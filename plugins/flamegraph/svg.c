@@ -6,29 +6,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool add_frame(struct flame *flame, const struct tree *tree, uint32_t name, uint64_t weight,
-		      uint32_t row)
+static bool add_frame(struct flame *flame, const struct graph *graph, uint32_t name,
+		      uint64_t weight, uint32_t row)
 {
-	struct flame_frame frame = { .name = row ? tree_name(tree, name) : "all",
+	struct flame_frame frame = { .name = row ? auxflow_paths_label(graph->paths, name) : "all",
 				     .weight = weight,
 				     .row = row };
 
-	if (row && !(name & TREE_LABEL)) {
-		const struct auxflow_function *function = auxflow_calls_function(tree->calls, name);
+	if (row && !(name & AUXFLOW_PATH_GROUP)) {
+		const struct auxflow_function *function =
+			auxflow_calls_function(auxflow_paths_calls(graph->paths), name);
 
+		frame.is_inlined = function->is_inlined;
 		if (function->image)
 			frame.kind = function->in_kernel ? FLAME_KERNEL : FLAME_USER;
 	}
-	return frame.name && flame_add(flame, frame);
+	return flame_add(flame, frame);
 }
 
-static bool add_callees(struct flame *flame, const struct tree *tree, uint32_t node, uint32_t row)
+static bool add_callees(struct flame *flame, const struct graph *graph, uint32_t node, uint32_t row)
 {
-	const struct node *nodes = tree->nodes;
-	bool added = add_frame(flame, tree, nodes[node].name, nodes[node].weight, row);
+	const struct auxflow_path *nodes = graph->tree->nodes;
+	bool added = add_frame(flame, graph, nodes[node].function, nodes[node].total, row);
 
 	for (uint32_t child = nodes[node].child; child && added; child = nodes[child].sibling)
-		added = add_callees(flame, tree, child, row + 1);
+		added = nodes[child].total < nodes[ROOT].total / FLAME_NARROWEST ||
+			add_callees(flame, graph, child, row + 1);
 	return added;
 }
 
@@ -43,28 +46,23 @@ struct stack {
 
 struct turned {
 	struct flame *flame;
-	const struct tree *tree;
-	uint32_t root;
+	const struct graph *graph;
 	uint64_t least;
 	struct stack *stacks;
-	size_t count, capacity;
+	size_t count;
 };
 
-static bool list_stacks(struct turned *turned, uint32_t node)
+static bool list_stacks(struct turned *turned)
 {
-	const struct node *nodes = turned->tree->nodes;
-	uint64_t own = nodes[node].weight;
+	const struct auxflow_path_tree *tree = turned->graph->tree;
 
-	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling) {
-		own -= nodes[child].weight;
-		if (!list_stacks(turned, child))
-			return false;
-	}
-	if (auxflow_grow(&turned->stacks, &turned->capacity, turned->count + 1,
-			 sizeof(struct stack)))
+	if (!(turned->stacks = malloc(tree->count * sizeof(*turned->stacks))))
 		return false;
-	turned->stacks[turned->count] = (struct stack){ own, node, nodes[node].name };
-	turned->count += own != 0;
+	for (uint32_t node = ROOT; node < tree->count; node++)
+		if (tree->nodes[node].weight)
+			turned->stacks[turned->count++] =
+				(struct stack){ tree->nodes[node].weight, node,
+						tree->nodes[node].function };
 	return true;
 }
 
@@ -78,6 +76,7 @@ static int by_name(const void *left, const void *right)
 /* The stacks that have come to one function. */
 struct group {
 	const char *name;
+	int rank; /* a function, an inlined one and a thread may have one name */
 	uint64_t weight;
 	struct stack *stacks;
 	size_t count;
@@ -92,7 +91,12 @@ static int heaviest_first(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
 
-	return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1) : strcmp(a->name, b->name);
+	if (a->weight != b->weight)
+		return a->weight < b->weight ? 1 : -1;
+
+	int order = strcmp(a->name, b->name);
+
+	return order ? order : a->rank - b->rank;
 }
 
 static bool find_groups(const struct turned *turned, struct stack *stacks, size_t count,
@@ -110,7 +114,10 @@ static bool find_groups(const struct turned *turned, struct stack *stacks, size_
 		if (auxflow_grow(&groups->items, &groups->capacity, groups->count + 1,
 				 sizeof(group)))
 			return false;
-		group.name = tree_name(turned->tree, group.stacks->name);
+		group.name = auxflow_paths_label(turned->graph->paths, group.stacks->name);
+		group.rank = group.stacks->name & AUXFLOW_PATH_GROUP
+				     ? 2
+				     : graph_is_inlined(turned->graph, group.stacks->name);
 		groups->items[groups->count++] = group;
 	}
 	if (groups->count > 1)
@@ -121,15 +128,15 @@ static bool find_groups(const struct turned *turned, struct stack *stacks, size_
 /* Moves each stack on to the caller, and returns the number of those that have one. */
 static size_t go_outwards(const struct turned *turned, struct stack *stacks, size_t count)
 {
-	const struct node *nodes = turned->tree->nodes;
+	const struct auxflow_path *nodes = turned->graph->tree->nodes;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t caller = nodes[stacks[i].node].parent;
 
-		if (caller != turned->root)
+		if (caller != ROOT)
 			stacks[kept++] =
-				(struct stack){ stacks[i].weight, caller, nodes[caller].name };
+				(struct stack){ stacks[i].weight, caller, nodes[caller].function };
 	}
 	return kept;
 }
@@ -142,7 +149,7 @@ static bool add_callers(struct turned *turned, struct stack *stacks, size_t coun
 	for (size_t i = 0; i < groups.count && added; i++) {
 		const struct group *group = &groups.items[i];
 
-		added = add_frame(turned->flame, turned->tree, group->stacks->name, group->weight,
+		added = add_frame(turned->flame, turned->graph, group->stacks->name, group->weight,
 				  row) &&
 			add_callers(turned, group->stacks,
 				    go_outwards(turned, group->stacks, group->count), row + 1);
@@ -151,11 +158,11 @@ static bool add_callers(struct turned *turned, struct stack *stacks, size_t coun
 	return added;
 }
 
-static bool add_turned(struct flame *flame, const struct tree *tree, uint32_t root)
+static bool add_turned(struct flame *flame, const struct graph *graph)
 {
-	uint64_t all = tree->nodes[root].weight;
-	struct turned turned = { flame, tree, root, .least = all / FLAME_NARROWEST };
-	bool added = add_frame(flame, tree, 0, all, 0) && list_stacks(&turned, root) &&
+	uint64_t all = graph->tree->nodes[ROOT].total;
+	struct turned turned = { flame, graph, .least = all / FLAME_NARROWEST };
+	bool added = add_frame(flame, graph, 0, all, 0) && list_stacks(&turned) &&
 		     add_callers(&turned, turned.stacks, turned.count, 1);
 
 	free(turned.stacks);
@@ -164,16 +171,12 @@ static bool add_turned(struct flame *flame, const struct tree *tree, uint32_t ro
 
 static bool add_frames(struct flame *flame, const struct graph *graph)
 {
-	if (graph->reversed)
-		return tree_finish(graph->tree, graph->root, UINT64_MAX) &&
-		       add_turned(flame, graph->tree, graph->root);
-	return tree_finish(graph->tree, graph->root, FLAME_NARROWEST) &&
-	       add_callees(flame, graph->tree, graph->root, 0);
+	return graph->reversed ? add_turned(flame, graph) : add_callees(flame, graph, ROOT, 0);
 }
 
 int write_svg(struct graph *graph)
 {
-	uint64_t gaps = auxflow_calls_totals(graph->tree->calls).gaps;
+	uint64_t gaps = auxflow_calls_totals(auxflow_paths_calls(graph->paths)).gaps;
 	const char *view = graph->reversed ? "; callers are below their callees" : "";
 	char remark[96];
 	struct flame flame = { .title = graph->title,

@@ -1,6 +1,6 @@
 # Recordings for the reports alone. They are outside $(RECORDINGS), which other suites visit whole.
 REPORT_RECORDINGS := $(BUILD)/report-recordings
-TEST_LIBRARY_SOURCES += tests/reports/reports.c plugins/flamegraph/tree.c
+TEST_LIBRARY_SOURCES += tests/reports/reports.c
 
 $(PROGRAMS)/stacks: tests/programs/stacks.cc
 	@mkdir -p $(@D)

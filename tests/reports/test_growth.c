@@ -1,5 +1,5 @@
 /* The tables of the call stacks and the reports stay quick and small as a recording grows. */
-#include "../../plugins/flamegraph/tree.h"
+#include "callstack/exact/paths/tree.h"
 #include "callstack/exact/threads.h"
 #include "callstack/perf/stacks.h"
 #include "machine/fixture.h"

@@ -166,6 +166,18 @@ static struct known_start *find_start(struct functions *functions,
 	return known;
 }
 
+/* A function's unwind table may reach further than its symbol does. */
+static const struct auxflow_symbol *symbol_at_start(const struct function_bounds *bounds)
+{
+	if (bounds->symbol || bounds->start == BOUNDS_UNKNOWN)
+		return bounds->symbol;
+
+	const struct auxflow_symbol *symbol =
+		auxflow_image_symbol_at(bounds->map->image, bounds->start);
+
+	return symbol && symbol->start == bounds->start ? symbol : NULL;
+}
+
 /* Reading a function's code and unwind table takes long, so that is done without the lock. */
 static uint32_t add_new(struct functions *functions, const struct code_place *place,
 			struct known_start *known)
@@ -173,8 +185,9 @@ static uint32_t add_new(struct functions *functions, const struct code_place *pl
 	struct code_place owner = *place;
 	struct function function;
 
+	owner.bounds.symbol = symbol_at_start(&place->bounds);
 	owner.bounds.symbol =
-		owner_of(&functions->owners, &functions->lock, place->space, &place->bounds);
+		owner_of(&functions->owners, &functions->lock, place->space, &owner.bounds);
 	if (owner.bounds.symbol)
 		owner.bounds.start = owner.bounds.symbol->start;
 	describe(functions, &owner, &function);

@@ -14,7 +14,7 @@
 enum {
 	/* A worker's stack has at most so many frames, and so many inlined ones. */
 	STRETCH_DEPTH = 512,
-	STRETCH_INLINED = AUXFLOW_MAX_DEPTH,
+	STRETCH_INLINED = 1024,
 	/* In a worker's move: the frame was inlined into the base, and began before the stretch. */
 	MOVE_FROM_BEFORE = 1 << 7,
 };

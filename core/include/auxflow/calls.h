@@ -22,7 +22,7 @@
 /* No move is this deep. Calls beyond the limit are one frame, named "[too deep]". */
 #define AUXFLOW_MAX_DEPTH 4096
 /* With inlined frames, this is the limit instead. */
-#define AUXFLOW_MAX_INLINED_DEPTH (4 * AUXFLOW_MAX_DEPTH)
+#define AUXFLOW_MAX_INLINED_DEPTH (2 * AUXFLOW_MAX_DEPTH)
 /* No op is given more moves at once. */
 #define AUXFLOW_MOST_MOVES 65600
 /* The number of the function of that name. */

@@ -1,0 +1,281 @@
+#include "callstack/exact/paths/log.h"
+
+#include "callstack/exact/paths/partial.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct root {
+	uint64_t id;
+	uint64_t batch; /* in which it, or the first that was merged into it, began */
+};
+
+struct thread_path {
+	struct root own; /* a thread's paths join the others' when it ends, and its name is known */
+	struct root segments[2];
+	uint32_t marker;	    /* the depth of the upper segment's, or 0 */
+	uint32_t *names;	    /* by depth */
+	uint64_t *own_instructions; /* likewise, with counts; modulo 2^64 until the frame ends */
+	uint64_t last_count;
+	size_t capacity, own_capacity;
+};
+
+bool log_init(struct path_log *log)
+{
+	return (log->latest_news = auxflow_arena_alloc(&log->arena, sizeof(struct news)));
+}
+
+void log_free(struct path_log *log)
+{
+	auxflow_text_free(&log->text);
+	auxflow_text_free(&log->news);
+	free(log->groups);
+	auxflow_table_free(&log->group_numbers, NULL);
+	auxflow_arena_free(&log->arena);
+}
+
+void log_free_thread(void *data)
+{
+	struct thread_path *path = data;
+
+	free(path->names);
+	free(path->own_instructions);
+	free(path);
+}
+
+void log_begin_batch(struct path_log *log)
+{
+	log->header =
+		(struct log_header){ log->header.batch + 1, log->latest_news, log->latest_news };
+	log->sought = NULL;
+	log->news.length = log->text.length = 0;
+	auxflow_text_append(&log->text, &log->header, sizeof(log->header));
+}
+
+bool log_end_batch(struct path_log *log)
+{
+	if (log->text.failed || log->news.failed)
+		return false;
+	if (log->news.length) {
+		struct news *news =
+			auxflow_arena_alloc(&log->arena, sizeof(*news) + log->news.length);
+
+		if (!news)
+			return false;
+		news->size = log->news.length;
+		memcpy(news->entries, log->news.data, news->size);
+		log->header.after = log->latest_news = log->latest_news->next = news;
+	}
+	memcpy(log->text.data, &log->header, sizeof(log->header));
+	return true;
+}
+
+static inline void add_entry(struct auxflow_text *text, struct entry entry)
+{
+	if (auxflow_text_reserve(text, sizeof(entry))) {
+		*(struct entry *)(void *)(text->data + text->length) = entry;
+		text->length += sizeof(entry);
+	}
+}
+
+static uint32_t padded(size_t size)
+{
+	return (uint32_t)(size + -size % sizeof(uint64_t));
+}
+
+static void add_with_bytes(struct auxflow_text *text, struct entry entry, const void *bytes,
+			   size_t size)
+{
+	entry.number = padded(size);
+	add_entry(text, entry);
+	auxflow_text_append(text, bytes, size);
+	auxflow_text_repeat(text, 0, entry.number - size);
+}
+
+static void add_seek(struct auxflow_text *text, uint64_t root, const uint32_t *names,
+		     uint32_t count)
+{
+	add_with_bytes(text, (struct entry){ ENTRY_SEEK, (uint16_t)count, 0, root }, names,
+		       count * sizeof(*names));
+}
+
+/* Makes @root part of the node at the end of @names, below the root with the id @above. */
+static void merge(struct path_log *log, const struct root *root, uint64_t above,
+		  const uint32_t *names, uint32_t count)
+{
+	struct entry entry = { ENTRY_MERGE, (uint16_t)count,
+			       (uint32_t)sizeof(entry) + padded(count * sizeof(*names)), root->id };
+
+	add_entry(&log->text, entry);
+	add_seek(&log->text, above, names, count);
+	if (root->batch != log->header.batch) {
+		add_entry(&log->news, entry);
+		add_seek(&log->news, above, names, count);
+	}
+	log->sought = NULL;
+}
+
+/* Sees that the entries' path reaches the frame at @depth, and returns its depth in that. */
+static inline uint16_t reach(struct path_log *log, const struct thread_path *path, uint32_t depth)
+{
+	uint32_t marker = depth >= path->marker ? path->marker : 0;
+	const struct root *root = &path->segments[marker != 0];
+
+	if (__builtin_expect(log->sought != root, false))
+		add_seek(&log->text, root->id, path->names + marker + 1, depth - marker);
+	log->sought = root;
+	return (uint16_t)(depth - marker);
+}
+
+/* Returns 0 if out of memory. */
+static uint32_t group_named(struct path_log *log, const char *text)
+{
+	uint64_t key = auxflow_hash_bytes(0, text, strlen(text));
+	uint32_t *known;
+
+	while ((known = auxflow_table_entry(&log->group_numbers, key++, &log->arena,
+					    sizeof(*known))) &&
+	       *known)
+		if (!strcmp(log->groups[*known ^ AUXFLOW_PATH_GROUP], text))
+			return *known;
+	if (!known ||
+	    auxflow_grow(&log->groups, &log->group_capacity, log->group_count + 1,
+			 sizeof(*log->groups)) ||
+	    !(log->groups[log->group_count] = auxflow_arena_string(&log->arena, text)))
+		return 0;
+	return *known = AUXFLOW_PATH_GROUP | (uint32_t)log->group_count++;
+}
+
+static bool end_thread(struct path_log *log, const struct auxflow_thread *thread)
+{
+	const struct thread_path *path = thread->data;
+	char machine[32] = "[guest]";
+	uint32_t names[2] = { 0 }, count = 0;
+
+	if (thread->machine_pid)
+		snprintf(machine, sizeof(machine), "[guest %d]", thread->machine_pid);
+	if (log->options.by_thread && thread->in_guest &&
+	    !(names[count++] = group_named(log, machine)))
+		return false;
+	if (log->options.by_thread &&
+	    !(names[count++] = group_named(log, *thread->comm ? thread->comm : "[unknown]")))
+		return false;
+	merge(log, &path->own, FINAL_ROOT, names, count);
+	return true;
+}
+
+static bool grow(const struct path_log *log, struct thread_path *path, size_t depth)
+{
+	return !auxflow_grow(&path->names, &path->capacity, depth + 1, sizeof(*path->names)) &&
+	       (!log->options.counts ||
+		!auxflow_grow(&path->own_instructions, &path->own_capacity, path->capacity,
+			      sizeof(*path->own_instructions)));
+}
+
+static inline bool note_frame(const struct path_log *log, struct thread_path *path,
+			      const struct auxflow_move *move)
+{
+	if (move->depth >= path->capacity && !grow(log, path, move->depth))
+		return false;
+	path->names[move->depth] = move->function;
+	return true;
+}
+
+static struct root new_root(struct path_log *log)
+{
+	return (struct root){ ++log->last_id, log->header.batch };
+}
+
+static bool open_segment(struct path_log *log, const struct auxflow_move *move)
+{
+	struct thread_path *path = move->thread->data;
+
+	if (!path && !(path = move->thread->data = calloc(1, sizeof(*path))))
+		return false;
+	if (!path->own.id)
+		path->own = new_root(log);
+	path->marker = move->depth;
+	path->segments[move->depth != 0] = new_root(log);
+	log->sought = NULL;
+	return note_frame(log, path, move);
+}
+
+static bool take_rare(struct path_log *log, const struct auxflow_move *move)
+{
+	if (move->kind == AUXFLOW_MOVE_OPEN)
+		return open_segment(log, move);
+	if (move->kind == AUXFLOW_MOVE_END)
+		return end_thread(log, move->thread);
+
+	struct thread_path *path = move->thread->data;
+	struct root *segment = &path->segments[path->marker != 0];
+
+	if (move->kind == AUXFLOW_MOVE_SUMMARY) {
+		const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+
+		add_with_bytes(&log->text,
+			       (struct entry){ .kind = ENTRY_ADD_PARTIAL,
+					       .depth = reach(log, path, move->depth) },
+			       detail->summary, detail->size);
+	} else if (move->kind == AUXFLOW_MOVE_INFER) {
+		merge(log, segment, ++log->last_id, &move->function, 1);
+		segment->id = log->last_id;
+		return note_frame(log, path, move);
+	} else if (move->kind == AUXFLOW_MOVE_ATTACH) {
+		merge(log, segment, path->segments[0].id, path->names + 1, move->depth);
+		path->marker = 0;
+	} else if (move->kind == AUXFLOW_MOVE_CLOSE) {
+		merge(log, segment, path->own.id, NULL, 0);
+		path->marker = 0;
+	}
+	return true;
+}
+
+/* What a thread runs between two moves is the top frame's own. This follows the move's taking. */
+static void count_move(struct path_log *log, const struct auxflow_move *move)
+{
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+	struct thread_path *path = move->thread->data;
+	uint64_t *own = &path->own_instructions[move->depth];
+	uint64_t since = detail->instructions - path->last_count;
+
+	path->last_count = detail->instructions;
+	if (move->kind == AUXFLOW_MOVE_SUMMARY) {
+		*own += since - ((const struct partial_header *)detail->summary)->instructions;
+	} else if (move->kind == AUXFLOW_MOVE_LEAVE && move->flags & AUXFLOW_MOVE_WANTED) {
+		add_entry(&log->text,
+			  (struct entry){ ENTRY_COUNT, reach(log, path, move->depth),
+					  move->flags & AUXFLOW_MOVE_CALLED, *own + since });
+	} else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER ||
+		   move->kind == AUXFLOW_MOVE_OPEN) {
+		*own = 0;
+		if (move->depth)
+			own[-1] += since;
+	}
+}
+
+bool log_take(struct path_log *log, const struct auxflow_move *moves, size_t count)
+{
+	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
+		struct thread_path *path = move->thread->data;
+
+		if (move->kind == AUXFLOW_MOVE_LEAVE) {
+			if (move->flags & AUXFLOW_MOVE_WANTED)
+				add_entry(&log->text, (struct entry){ ENTRY_WEIGH,
+								      reach(log, path, move->depth),
+								      0, move->self });
+		} else if (move->kind == AUXFLOW_MOVE_ENTER) {
+			if (!note_frame(log, path, move))
+				return false;
+			add_entry(&log->text,
+				  (struct entry){ ENTRY_ENTER,
+						  reach(log, path, move->depth - 1U) + 1,
+						  move->function, 0 });
+		} else if (!take_rare(log, move)) {
+			return false;
+		}
+		if (log->options.counts)
+			count_move(log, move);
+	}
+	return !log->text.failed;
+}
