@@ -13,7 +13,7 @@ bool unit_owns(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t address)
 	return owner && owner->cu == unit->cu;
 }
 
-static int read_parts(struct copies *copies)
+int copies_read_parts(struct copies *copies)
 {
 	Elf *elf = copies->definitions.lines->linked;
 
@@ -222,7 +222,7 @@ int copies_read(struct copies *copies, Dwarf_Die *unit, Dwarf_Die *entries)
 	if (dwarf_getsrclines(unit, &copies->rows, &copies->row_count) != 0)
 		copies->row_count = 0;
 	copies->is_marker = auxflow_arena_alloc(&copies->arena, copies->row_count + 1);
-	if (!copies->is_marker || read_parts(copies) || add_copies(copies, entries, NULL, 0))
+	if (!copies->is_marker || copies_read_parts(copies) || add_copies(copies, entries, NULL, 0))
 		return -1;
 	for (struct function_copy *copy = copies->first; copy; copy = copy->next)
 		claim_marker(copies, copy);

@@ -30,6 +30,8 @@ struct copies {
 /* Whether the linker kept the code of @unit at this address of the DWARF's. */
 bool unit_owns(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t address);
 
+/* Reads the symbols that the list needs, unless it has. Returns 0, or -1 if out of memory. */
+int copies_read_parts(struct copies *copies);
 /* Replaces the list. @entries is @unit, or its split part. Returns 0, or -1 if out of memory. */
 int copies_read(struct copies *copies, Dwarf_Die *unit, Dwarf_Die *entries);
 void copies_free(struct copies *copies);

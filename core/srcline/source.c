@@ -29,6 +29,7 @@ struct source_file {
 struct image_lines {
 	pthread_mutex_t lock;
 	struct dwarf_lines dwarf;
+	struct dwarf_readers readers;
 	Elf *elf;
 	const char *path; /* of the file that @dwarf is from, or else @elf */
 	struct origins origins;
@@ -73,6 +74,7 @@ static void free_lines(struct image_lines *lines)
 	auxflow_table_free(&lines->names, NULL);
 	auxflow_arena_free(&lines->arena);
 	origins_free(&lines->origins);
+	dwarf_readers_free(&lines->readers);
 	dwarf_lines_close(&lines->dwarf);
 	elf_end(lines->elf);
 	pthread_mutex_destroy(&lines->lock);
@@ -289,7 +291,7 @@ int auxflow_source_visit(const struct auxflow_map *map,
 		return -1;
 
 	struct image_lines *lines = lock_lines(map->image);
-	bool done = lines && !dwarf_visit(&lines->dwarf, &known) && !lines->dwarf.out_of_memory;
+	bool done = lines && !dwarf_visit(&lines->dwarf, &lines->readers, &lines->lock, &known);
 
 	if (lines)
 		unlock_lines(map->image, lines);

@@ -18,12 +18,6 @@ bool any_code_ran(const struct binary *binary, const struct auxflow_source_funct
 	return false;
 }
 
-/* A call comes back to the next instruction. */
-static uint64_t times_passed(const struct counts *counts)
-{
-	return counts->is_call ? counts->ran : counts->ran - counts->taken;
-}
-
 /* A gap in the trace can hide the way in, or what followed a jump. */
 static uint64_t less_inner(uint64_t ran, uint64_t inner)
 {
@@ -31,12 +25,13 @@ static uint64_t less_inner(uint64_t ran, uint64_t inner)
 }
 
 /* How often the function's own jumps from @lowest or above went to @address. */
-static uint64_t inner_jumps(const struct counts *target,
+static uint64_t inner_jumps(const struct binary *binary, uint64_t address,
 			    const struct auxflow_source_function *function, uint64_t lowest)
 {
+	struct jumps jumps = binary_jumps_to(binary, address);
 	uint64_t sum = 0;
 
-	for (const struct jump *jump = target->jumps_in; jump; jump = jump->next_in)
+	for (const struct jump *jump = jumps.first; jump < jumps.end; jump++)
 		if (jump->from >= lowest && holds(function, jump->from))
 			sum += jump->count;
 	return sum;
@@ -45,24 +40,34 @@ static uint64_t inner_jumps(const struct counts *target,
 uint64_t entries_at(const struct binary *binary, const struct auxflow_source_function *function,
 		    uint64_t start)
 {
-	struct counts counts = binary_counts(binary, start);
-
 	/* In an unrolled loop, one copy of the function jumps forward into the next. */
-	return less_inner(counts.ran,
-			  inner_jumps(&counts, function, function->start_count > 1 ? start : 0));
+	uint64_t lowest = function->start_count > 1 ? start : 0;
+	uint64_t ran = binary_counts(binary, start).ran;
+
+	return ran ? less_inner(ran, inner_jumps(binary, start, function, lowest)) : 0;
 }
 
-/* Moves *@address to the instruction before it, if that has run on into it. */
-static bool step_back(const struct binary *binary, uint64_t *address, struct counts *before)
+/*
+ * Returns the start of the block that holds @address, or if that comes first, the instruction after
+ * some code of @function or the first one of its host. Nothing happens on the way back there.
+ */
+static uint64_t skip_back(const struct binary *binary,
+			  const struct auxflow_source_function *function, uint64_t address)
 {
-	for (unsigned length = 1; length < LONGEST_INSTRUCTION; length++) {
-		*before = binary_counts(binary, *address - length);
-		if (before->length == length && times_passed(before)) {
-			*address -= length;
-			return true;
-		}
-	}
-	return false;
+	const struct auxflow_source_function *host = function->host;
+	const struct auxflow_counted_instruction *all = binary->counted->instructions;
+	size_t index = auxflow_counted_first_instruction(binary->counted, address);
+	uint64_t lowest = all[binary->block_starts[index]].address;
+
+	for (size_t i = 0; i < function->range_count; i++)
+		if (function->ranges[i].end > lowest && function->ranges[i].end <= address)
+			lowest = function->ranges[i].end;
+	for (size_t i = 0; host && i < host->range_count; i++)
+		if (host->ranges[i].start > lowest && host->ranges[i].start <= address)
+			lowest = host->ranges[i].start;
+	if (host && host->entry > lowest && host->entry <= address)
+		lowest = host->entry;
+	return binary_next_run(binary, lowest);
 }
 
 /* A loop of the function's may begin with a few instructions that are said to be the caller's. */
@@ -70,62 +75,74 @@ static uint64_t arrivals_from_outside(const struct binary *binary,
 				      const struct auxflow_source_function *function,
 				      uint64_t address)
 {
-	struct counts first = binary_counts(binary, address), before;
-	uint64_t inner = inner_jumps(&first, function, 0);
+	uint64_t ran = binary_counts(binary, address).ran;
+	uint64_t inner = inner_jumps(binary, address, function, 0);
+	const struct auxflow_counted_instruction *before;
 
-	for (bool is_next = true; step_back(binary, &address, &before); is_next = false) {
-		if (holds(function, address)) {
-			inner += is_next ? times_passed(&before) : 0;
+	for (bool is_next = true; (before = binary_predecessor(binary, address)); is_next = false) {
+		if (holds(function, before->address)) {
+			inner += is_next ? times_passed(before) : 0;
 			break;
 		}
-		if (before.taken)
+		if (before->taken)
 			break;
-		inner += inner_jumps(&before, function, address);
+		address = skip_back(binary, function, before->address);
+		inner += inner_jumps(binary, address, function, address);
 	}
-	return less_inner(first.ran, inner);
+	return less_inner(ran, inner);
 }
 
-/* Goes through the instructions that ran in a function, without passing an inlined one. */
+/* Goes backwards through the instructions that ran in a function, but not through an inlined one.
+ */
 struct search {
-	const struct auxflow_source_function *host;
+	const struct binary *binary;
+	const struct auxflow_source_function *function;
 	struct auxflow_table seen;
 	uint64_t *pending;
 	size_t count, capacity;
 };
 
+/* These three return 1 if the search is over, 0 if not, or -1 if out of memory. */
 static int reach(struct search *search, uint64_t address)
 {
-	if (auxflow_table_get(&search->seen, address) || !holds(search->host, address))
+	const struct auxflow_source_function *function = search->function;
+
+	if (holds(function, address) || !holds(function->host, address) ||
+	    auxflow_table_get(&search->seen, address))
 		return 0;
+	/* Where the caller decides which way to go, the inlined function is not at work. */
+	if (binary_counts(search->binary, address).flags & AUXFLOW_FLAG_CONDITIONAL)
+		return 1;
 	if (auxflow_table_put(&search->seen, address, search) ||
 	    auxflow_grow(&search->pending, &search->capacity, search->count + 1, sizeof(address)))
 		return -1;
-	search->pending[search->count++] = address;
+	search->pending[search->count++] = skip_back(search->binary, function, address);
 	return 0;
 }
 
-static int reach_successors(struct search *search, const struct counts *counts, uint64_t address)
+static int reach_predecessors(struct search *search, uint64_t address)
 {
-	for (const struct jump *jump = counts->jumps_out; jump; jump = jump->next_out)
-		if (reach(search, jump->to))
-			return -1;
-	return times_passed(counts) ? reach(search, address + counts->length) : 0;
+	const struct auxflow_counted_instruction *before =
+		binary_predecessor(search->binary, address);
+	struct jumps jumps = binary_jumps_to(search->binary, address);
+	int result = address == search->function->host->entry;
+
+	for (const struct jump *jump = jumps.first; !result && jump < jumps.end; jump++)
+		result = reach(search, jump->from);
+	return result || !before ? result : reach(search, before->address);
 }
 
-/* Where the caller decides which way to go, the inlined function is not at work. */
-static int reach_callers_branches(struct search *search, const struct binary *binary,
-				  const struct auxflow_source_function *function)
+static int caller_leads_to(struct search *search, uint64_t address)
 {
-	for (size_t i = 0; i < search->host->range_count; i++) {
-		struct auxflow_source_range range = search->host->ranges[i];
+	int result = reach_predecessors(search, address);
 
-		for (uint64_t at = binary_next_run(binary, range.start); at < range.end;
-		     at = binary_next_run(binary, at + 1))
-			if (binary_counts(binary, at).is_conditional && !holds(function, at) &&
-			    reach(search, at))
-				return -1;
-	}
-	return reach(search, search->host->entry);
+	while (!result && search->count)
+		result = reach_predecessors(search, search->pending[--search->count]);
+	search->count = 0;
+	/* What a failed search has seen leads nowhere in the next one either. */
+	if (result)
+		auxflow_table_free(&search->seen, NULL);
+	return result;
 }
 
 /*
@@ -135,21 +152,21 @@ static int reach_callers_branches(struct search *search, const struct binary *bi
 static int count_by_flow(const struct binary *binary,
 			 const struct auxflow_source_function *function, uint64_t *count)
 {
-	struct search search = { .host = function->host };
-	int result = reach_callers_branches(&search, binary, function);
+	struct search search = { binary, .function = function };
+	int result = 0;
 
-	while (!result && search.count) {
-		uint64_t address = search.pending[--search.count];
-		struct counts counts = binary_counts(binary, address);
+	for (size_t i = 0; i < function->range_count; i++) {
+		struct auxflow_source_range range = function->ranges[i];
 
-		if (holds(function, address))
-			*count += arrivals_from_outside(binary, function, address);
-		else
-			result = reach_successors(&search, &counts, address);
+		for (uint64_t at = binary_next_run(binary, range.start);
+		     result >= 0 && at < range.end; at = binary_next_run(binary, at + 1))
+			if (holds(function->host, at) &&
+			    (result = caller_leads_to(&search, at)) > 0)
+				*count += arrivals_from_outside(binary, function, at);
 	}
 	auxflow_table_free(&search.seen, NULL);
 	free(search.pending);
-	return result;
+	return result < 0 ? -1 : 0;
 }
 
 /* For code that no jump leads to, as in a handler of exceptions or where the trace began. */

@@ -1,6 +1,5 @@
 /*
- * Works out how often a copy of a function was entered. The binary's counts must be complete and
- * sorted.
+ * Works out how often a copy of a function was entered. The binary must have been indexed.
  */
 #ifndef COVERAGE_ENTRIES_H
 #define COVERAGE_ENTRIES_H

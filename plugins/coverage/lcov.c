@@ -70,14 +70,26 @@ static struct score write_lines(struct auxflow_text *out, const struct marks *ma
 }
 
 static void write_score(struct auxflow_text *out, const char *tag, struct score score,
-			struct score *total)
+			struct score *kept)
 {
 	auxflow_text_printf(out, "%sF:%zu\n%sH:%zu\n", tag, score.found, tag, score.hit);
-	total->found += score.found;
-	total->hit += score.hit;
+	*kept = score;
 }
 
-void lcov_write(struct auxflow_text *out, const struct source *source, struct scores *totals)
+static void add_scores(struct score *total, struct score more)
+{
+	total->found += more.found;
+	total->hit += more.hit;
+}
+
+void scores_add(struct scores *totals, const struct scores *more)
+{
+	add_scores(&totals->functions, more->functions);
+	add_scores(&totals->branches, more->branches);
+	add_scores(&totals->lines, more->lines);
+}
+
+void lcov_write(struct auxflow_text *out, const struct source *source, struct scores *scores)
 {
 	if (!source->lines.count)
 		return;
@@ -86,8 +98,8 @@ void lcov_write(struct auxflow_text *out, const struct source *source, struct sc
 	for (const char *byte = source->path; *byte; byte++)
 		auxflow_text_append(out, *byte == '\n' || *byte == '\r' ? "_" : byte, 1);
 	auxflow_text_string(out, "\n");
-	write_score(out, "FN", write_functions(out, &source->functions), &totals->functions);
-	write_score(out, "BR", write_branches(out, &source->branches), &totals->branches);
-	write_score(out, "L", write_lines(out, &source->lines), &totals->lines);
+	write_score(out, "FN", write_functions(out, &source->functions), &scores->functions);
+	write_score(out, "BR", write_branches(out, &source->branches), &scores->branches);
+	write_score(out, "L", write_lines(out, &source->lines), &scores->lines);
 	auxflow_text_string(out, "end_of_record\n");
 }

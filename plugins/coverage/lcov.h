@@ -15,7 +15,7 @@ struct scores {
 	struct score functions, branches, lines;
 };
 
-/* Also adds to @totals. */
-void lcov_write(struct auxflow_text *out, const struct source *source, struct scores *totals);
+void lcov_write(struct auxflow_text *out, const struct source *source, struct scores *scores);
+void scores_add(struct scores *totals, const struct scores *more);
 
 #endif

@@ -153,6 +153,8 @@ static void merge_functions(struct functions *functions)
 		if (last && !by_name_and_place(&last, &copy)) {
 			last->entries += copy->entries;
 			last->has_run |= copy->has_run;
+			if (copy->listed_line < last->listed_line)
+				last->listed_line = copy->listed_line;
 			continue;
 		}
 		if (last && !strcmp(last->name, copy->name))

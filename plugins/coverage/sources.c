@@ -59,13 +59,32 @@ int functions_add(struct functions *functions, struct function *function)
 	return 0;
 }
 
+void source_free_counts(struct source *source)
+{
+	free(source->functions.items);
+	free(source->branches.items);
+	free(source->lines.items);
+	*source = (struct source){ source->path, .is_missing = source->is_missing };
+}
+
+int source_take(struct source *source, struct source *other)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < other->functions.count; i++)
+		result = functions_add(&source->functions, other->functions.items[i]);
+	for (size_t i = 0; !result && i < other->branches.count; i++)
+		result = marks_add(&source->branches, other->branches.items[i]);
+	for (size_t i = 0; !result && i < other->lines.count; i++)
+		result = marks_add(&source->lines, other->lines.items[i]);
+	source_free_counts(other);
+	return result;
+}
+
 void sources_free(struct sources *sources)
 {
-	for (size_t i = 0; i < sources->count; i++) {
-		free(sources->items[i]->functions.items);
-		free(sources->items[i]->branches.items);
-		free(sources->items[i]->lines.items);
-	}
+	for (size_t i = 0; i < sources->count; i++)
+		source_free_counts(sources->items[i]);
 	free(sources->items);
 	auxflow_table_free(&sources->by_name, NULL);
 	auxflow_table_free(&sources->by_path, NULL);

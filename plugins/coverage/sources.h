@@ -1,6 +1,6 @@
 /*
  * Source files, with the counts of their lines, branches and functions. Each real path has one
- * struct source, which lives until sources_free().
+ * struct source, which lives until sources_free(). Each worker has a struct sources of its own.
  */
 #ifndef COVERAGE_SOURCES_H
 #define COVERAGE_SOURCES_H
@@ -58,9 +58,11 @@ struct sources {
 /* @name must last as long as @sources. NULL if out of memory. */
 struct source *source_named(struct sources *sources, const char *name);
 bool source_is_left_out(const struct sources *sources, const struct source *source);
+void source_free_counts(struct source *source);
 void sources_free(struct sources *sources);
 
-/* Both return 0, or -1 if out of memory. */
+/* These return 0, or -1 if out of memory. The first moves all counts of @other to @source. */
+int source_take(struct source *source, struct source *other);
 int marks_add(struct marks *marks, struct mark mark);
 int functions_add(struct functions *functions, struct function *function);
 

@@ -19,14 +19,15 @@ struct reader {
 	const struct binary *binary;
 	struct row *rows; /* of the current unit, by address */
 	size_t row_count, row_capacity;
-	bool has_wanted_unit;
+	size_t wanted_units;
 };
 
 static struct mark mark_at(const struct reader *reader, const struct row *row, uint64_t address)
 {
 	const void *owner =
-		row->host ? (const void *)row->host : binary_symbol(reader->binary, address);
-	struct counts counts = binary_counts(reader->binary, address);
+		row->host ? (const void *)row->host
+			  : auxflow_counted_locate(reader->binary->counted, address).symbol;
+	struct auxflow_counted_instruction counts = binary_counts(reader->binary, address);
 
 	return (struct mark){ row->line,  owner ? owner : reader->binary,
 			      row->copy,  address,
@@ -184,29 +185,29 @@ static int note_unit(void *self, const char *file)
 {
 	int wanted = visit_unit(self, file);
 
-	((struct reader *)self)->has_wanted_unit |= wanted > 0;
+	((struct reader *)self)->wanted_units += wanted > 0;
 	return wanted < 0 ? -1 : 0;
 }
 
-int units_are_lacking(struct sources *sources, const struct auxflow_map *map, bool *lacking)
+int units_count(struct sources *sources, struct binary *binary, struct auxflow_error *error)
 {
 	struct reader reader = { .sources = sources };
 	struct auxflow_source_visitor visitor = { .size = sizeof(visitor),
 						  .self = &reader,
 						  .unit = note_unit };
-	struct auxflow_error ignored;
-	int result = auxflow_source_visit(map, &visitor, &ignored);
+	int result = auxflow_source_visit(binary->counted->map, &visitor, error);
 
-	*lacking = !reader.has_wanted_unit;
+	binary->unit_count = reader.wanted_units;
 	return result;
 }
 
-int units_add(struct sources *sources, const struct binary *binary, struct auxflow_error *error)
+int units_add(struct sources *sources, const struct unit_share *share, struct auxflow_error *error)
 {
-	struct reader reader = { .sources = sources, .binary = binary };
-	struct auxflow_source_visitor visitor = { sizeof(visitor), &reader, visit_unit, visit_row,
-						  visit_function };
-	int result = auxflow_source_visit(binary->map, &visitor, error);
+	struct reader reader = { .sources = sources, .binary = share->binary };
+	struct auxflow_source_visitor visitor = { sizeof(visitor),  &reader,	    visit_unit,
+						  visit_row,	    visit_function, share->part,
+						  share->part_count };
+	int result = auxflow_source_visit(share->binary->counted->map, &visitor, error);
 
 	if (!result && mark_rows(&reader))
 		result = auxflow_out_of_memory(error);

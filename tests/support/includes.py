@@ -29,7 +29,7 @@ core/pt/walk
 core/pt/fast
 core/pt/vm_time
 core/pt
-core/callstack/exact
+core/callstack/exact core/counts
 plugins
 compat/include
 compat/perfdata

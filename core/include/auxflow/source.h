@@ -65,6 +65,11 @@ struct auxflow_source_visitor {
 	int (*unit)(void *self, const char *file);
 	int (*row)(void *self, const struct auxflow_source_row *row);
 	int (*function)(void *self, const struct auxflow_source_function *function);
+	/*
+	 * Visits only one share of the units, from 0. Threads can visit different parts of an image
+	 * at the same time. A count of 0 stands for 1.
+	 */
+	size_t part, part_count;
 };
 
 /*

@@ -1,0 +1,87 @@
+/* Reads and names the code of a counted image, by the addresses that its counts have. */
+#include "counts/sums.h"
+#include "machine/bounds.h"
+#include "symbols/image.h"
+
+#include <inttypes.h>
+
+#define SEGMENT_ALIGNMENT 4096
+
+/* A kernel has several maps. Code that a process never mapped is read as if its map went on. */
+static const struct auxflow_map *map_at(const struct auxflow_counted_image *image, uint64_t loaded)
+{
+	const struct auxflow_map *map = image->map;
+
+	if (loaded < map->start || loaded >= map->end)
+		map = auxflow_space_find(image->space, loaded);
+	return map && map->image == image->image ? map : image->map;
+}
+
+struct auxflow_location auxflow_counted_locate(const struct auxflow_counted_image *image,
+					       uint64_t address)
+{
+	uint64_t loaded = address + load_bias_of(image->map);
+	const struct auxflow_map *map = map_at(image, loaded);
+	uint64_t offset = auxflow_map_offset(map, loaded);
+
+	return (struct auxflow_location){ map, auxflow_image_symbol_at(image->image, offset),
+					  offset };
+}
+
+int auxflow_counted_code(const struct auxflow_counted_image *image, uint64_t address, void *buffer,
+			 int size)
+{
+	uint64_t loaded = address + load_bias_of(image->map);
+
+	return auxflow_space_read(image->space, map_at(image, loaded), loaded, buffer, size);
+}
+
+struct auxflow_counted_function auxflow_counted_function(const struct auxflow_counted_image *image,
+							 uint64_t address)
+{
+	uint64_t loaded = address + load_bias_of(image->map);
+	struct function_bounds bounds = bounds_at(image->space, loaded);
+
+	if (!bounds.map || bounds.map->image != image->image) {
+		bounds.symbol = auxflow_counted_locate(image, address).symbol;
+		bounds.start = bounds.symbol ? bounds.symbol->start : BOUNDS_UNKNOWN;
+	}
+	if (bounds.start == BOUNDS_UNKNOWN)
+		return (struct auxflow_counted_function){ 0 };
+
+	uint64_t offset = auxflow_map_offset(map_at(image, loaded), loaded);
+
+	return (struct auxflow_counted_function){ bounds.symbol, address - (offset - bounds.start),
+						  bounds.start };
+}
+
+void auxflow_counted_name(struct auxflow_text *text, const struct auxflow_counted_image *image,
+			  const struct auxflow_counted_function *function)
+{
+	const struct symbol *symbol = (const struct symbol *)function->symbol;
+	const char *name = auxflow_image_short_name(image->image);
+
+	if (symbol)
+		auxflow_text_string(text, symbol->alias ? symbol->alias
+							: auxflow_symbol_name(&symbol->range));
+	else if (function->start)
+		auxflow_text_printf(text, "%s+%#" PRIx64, name, function->offset);
+	else
+		auxflow_text_printf(text, *name == '[' ? "%s" : "[%s]", name);
+}
+
+bool auxflow_counted_code_start(const struct auxflow_counted_image *image, uint64_t *address)
+{
+	struct auxflow_image *file = image->image;
+	Elf *elf = file->code_path ? elf_file_open(file->code_path, &file->store->out_of_memory)
+				   : NULL;
+	GElf_Phdr segment;
+	bool found = false;
+
+	for (int i = 0; !found && gelf_getphdr(elf, i, &segment); i++)
+		found = segment.p_type == PT_LOAD && segment.p_flags & PF_X;
+	elf_end(elf);
+	if (found)
+		*address = segment.p_vaddr & -(uint64_t)SEGMENT_ALIGNMENT;
+	return found;
+}
