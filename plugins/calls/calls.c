@@ -216,6 +216,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.free_data = free_stack,
 		.shortest = setup->settings[OPTION_MIN_DURATION].number,
 		.details = true,
+		.in_shards = true,
 	};
 
 	setup->rough_order = true;

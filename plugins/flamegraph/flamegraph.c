@@ -58,6 +58,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	const char *path = settings[OPTION_OUTPUT].text;
 	struct auxflow_paths_options paths_options = {
 		.size = sizeof(paths_options),
+		.in_shards = true,
 		.weight = weights[settings[OPTION_WEIGHT].number].weight,
 		.by_thread = true,
 	};

@@ -105,6 +105,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.shortest = settings[OPTION_MIN_DURATION].number,
 		.inlines = settings[OPTION_INLINE].number,
 		.details = true,
+		.in_shards = true,
 		.cycles = counts_cycles(setup->trace),
 		/* Without a clock there is no saying where in the trace they belong. */
 		.switches = !setup->trace->timeless,

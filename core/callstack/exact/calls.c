@@ -1,5 +1,5 @@
 /* The public functions that make, end and ask about the stacks. */
-#include "callstack/exact/threads.h"
+#include "callstack/exact/shards/shards.h"
 #include "util/sized.h"
 
 #include <inttypes.h>
@@ -45,7 +45,7 @@ static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
 	tracker->entry_weight = options->smooth && options->weight >= AUXFLOW_WEIGHT_TRACED_TIME;
 	add_needs(setup, options);
-	return 0;
+	return options->in_shards ? calls_join_shards(calls, error) : 0;
 }
 
 struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
@@ -70,6 +70,7 @@ void auxflow_calls_destroy(struct auxflow_calls *calls)
 	if (!calls)
 		return;
 	threads_free(calls);
+	calls_shards_free(calls->shards);
 	tracker_free(&calls->tracker);
 	edges_destroy(calls->edges);
 	free(calls);

@@ -25,10 +25,11 @@ void coroutines_free(struct coroutines *coroutines)
 	auxflow_table_free(&coroutines->lists, NULL);
 	auxflow_arena_free(&coroutines->arena);
 	coroutines->arena = (struct auxflow_arena){ 0 };
+	coroutines->bytes = 0;
 	coroutines->generation++;
 }
 
-static struct resumed *resumed_of(const struct tracker *tracker, struct stack *stack)
+struct resumed *coroutine_resumed(const struct tracker *tracker, struct stack *stack)
 {
 	struct resumed *resumed = &stack->resumed;
 
@@ -38,7 +39,7 @@ static struct resumed *resumed_of(const struct tracker *tracker, struct stack *s
 	return resumed;
 }
 
-static struct suspended *root_of(struct tracker *tracker, const struct stack *stack)
+struct suspended *coroutines_root(struct tracker *tracker, const struct stack *stack)
 {
 	uint64_t key =
 		(uint64_t)(uint32_t)stack->public.machine_pid << 32 | (uint32_t)stack->public.pid;
@@ -70,8 +71,8 @@ static struct suspended *caller_at(const struct tracker *tracker, const struct s
 	return found;
 }
 
-static struct suspended *add_caller(struct coroutines *coroutines, struct suspended *callee,
-				    const struct saved_frame *frame)
+struct suspended *coroutines_add_caller(struct coroutines *coroutines, struct suspended *callee,
+					const struct saved_frame *frame)
 {
 	uint64_t key = list_key(callee, frame->address);
 	struct suspended *first = auxflow_table_get(&coroutines->lists, key), *caller = first;
@@ -90,6 +91,7 @@ static struct suspended *add_caller(struct coroutines *coroutines, struct suspen
 				      .level = callee->level + 1 };
 	if (auxflow_table_put(&coroutines->lists, key, caller))
 		return NULL;
+	coroutines->bytes += sizeof(*caller);
 	return callee->callers = caller;
 }
 
@@ -106,11 +108,12 @@ static struct suspended *add_stack(struct tracker *tracker, struct stack *stack,
 				   bool is_certain)
 {
 	struct coroutines *coroutines = &tracker->coroutines;
-	struct suspended *frame = root_of(tracker, stack);
+	struct suspended *frame = coroutines_root(tracker, stack);
 	size_t size = (levels + 1) * sizeof(uint64_t);
 
 	for (uint32_t level = 1; frame && level <= levels; level++)
-		frame = add_caller(coroutines, frame, &coroutines->frames[level]);
+		frame = coroutines_add_caller(coroutines, frame, &coroutines->frames[level]);
+	coroutines->bytes += frame && !frame->starts ? size : 0;
 	if (!frame ||
 	    (!frame->starts && !(frame->starts = auxflow_arena_alloc(&coroutines->arena, size)))) {
 		tracker_out_of_memory(tracker);
@@ -143,7 +146,7 @@ static bool collect(struct candidates *found, struct suspended *frame)
 
 static void find_candidates(struct tracker *tracker, struct stack *stack, struct candidates *found)
 {
-	const struct resumed *resumed = resumed_of(tracker, stack);
+	const struct resumed *resumed = coroutine_resumed(tracker, stack);
 	struct suspended *left = resumed->left && resumed->left->ends ? resumed->left : NULL;
 	uint64_t start = stack->segments[0].start;
 
@@ -316,7 +319,7 @@ static struct suspended *suspend(struct tracker *tracker, struct stack *stack, u
 {
 	struct candidates found;
 
-	if (tracker->coroutines.arena.allocated > MOST_BYTES)
+	if (tracker->coroutines.bytes > MOST_BYTES)
 		coroutines_free(&tracker->coroutines);
 	find_candidates(tracker, stack, &found);
 	take_if_certain(tracker, stack, &found);
@@ -383,9 +386,9 @@ void coroutine_switch(struct tracker *tracker, struct stack *stack, uint64_t add
 		      uint32_t function, bool is_entry)
 {
 	struct suspended *left = suspend(tracker, stack, stack->depth),
-			 *root = root_of(tracker, stack);
+			 *root = coroutines_root(tracker, stack);
 	struct suspended *frame = returned_to(tracker, root, address);
-	struct resumed *resumed = resumed_of(tracker, stack);
+	struct resumed *resumed = coroutine_resumed(tracker, stack);
 
 	/* A goroutine that recovers from a panic goes on in one of its outer frames. */
 	if (!frame && !is_entry)
@@ -402,12 +405,13 @@ void coroutine_switch(struct tracker *tracker, struct stack *stack, uint64_t add
 
 bool coroutine_waits_at(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return caller_at(tracker, root_of(tracker, stack), address);
+	return caller_at(tracker, coroutines_root(tracker, stack), address);
 }
 
 bool coroutine_returns_to(struct tracker *tracker, struct stack *stack, uint64_t address)
 {
-	return !stack->marker && returned_to(tracker, resumed_of(tracker, stack)->place, address);
+	return !stack->marker &&
+	       returned_to(tracker, coroutine_resumed(tracker, stack)->place, address);
 }
 
 bool coroutine_unwind(struct tracker *tracker, struct stack *stack, uint64_t address,
@@ -433,7 +437,7 @@ bool coroutine_unwind(struct tracker *tracker, struct stack *stack, uint64_t add
 
 void coroutine_finish(struct tracker *tracker, struct stack *stack)
 {
-	struct resumed *resumed = resumed_of(tracker, stack);
+	struct resumed *resumed = coroutine_resumed(tracker, stack);
 	struct suspended *place = resumed->place;
 
 	resumed->place = NULL;
@@ -472,7 +476,7 @@ static struct suspended *guess_caller(struct tracker *tracker, struct stack *sta
 void coroutine_return(struct tracker *tracker, struct stack *stack, uint64_t address,
 		      uint32_t function)
 {
-	struct suspended *place = stack->marker ? NULL : resumed_of(tracker, stack)->place;
+	struct suspended *place = stack->marker ? NULL : coroutine_resumed(tracker, stack)->place;
 	struct suspended *caller = returned_to(tracker, place, address);
 
 	if (place && !caller && !(caller = guess_caller(tracker, stack, function)))

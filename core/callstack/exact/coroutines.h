@@ -9,6 +9,13 @@
 
 void coroutines_free(struct coroutines *coroutines);
 
+/* What the thread knows, without what has been forgotten since. */
+struct resumed *coroutine_resumed(const struct tracker *tracker, struct stack *stack);
+/* These two find or make a frame. NULL if out of memory. */
+struct suspended *coroutines_root(struct tracker *tracker, const struct stack *stack);
+struct suspended *coroutines_add_caller(struct coroutines *coroutines, struct suspended *callee,
+					const struct saved_frame *frame);
+
 /* Saves the frames up to @depth, ends all frames, and begins a segment without one. */
 void coroutine_suspend(struct tracker *tracker, struct stack *stack, uint32_t depth);
 /* The same for all frames, and then goes on at @address with a stack that was suspended there. */

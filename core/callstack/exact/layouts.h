@@ -10,6 +10,7 @@
 /* One copy of an inlined function. */
 struct scope {
 	const struct scope *caller; /* NULL if it was inlined into the real function */
+	const struct piece *piece;  /* one that lies in it, by which a checkpoint finds it */
 	uint64_t entry;		    /* an offset in the image */
 	uint32_t function;
 	uint16_t depth; /* from 1 */
@@ -23,6 +24,7 @@ struct piece {
 	const uint32_t *offsets; /* of all the symbol's instructions, from the first one's start */
 	uint64_t start;		 /* an offset in the image */
 	uint32_t before, count;	 /* the instructions of the earlier pieces, and its own */
+	uint32_t function;	 /* the real one */
 	bool has_entry;		 /* some scope of it is entered at its start */
 };
 

@@ -29,6 +29,8 @@ struct suspended {
 
 struct coroutines {
 	struct auxflow_arena arena;
+	uint64_t bytes; /* in it, counted so that a shard reaches the limit where the whole run does
+			 */
 	struct auxflow_table roots;
 	struct auxflow_table lists; /* of frames, by a hash of their callee and address */
 	uint32_t generation;	    /* changes when all is forgotten */

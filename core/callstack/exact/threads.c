@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#define FIRST_FRAMES 16
 #define FIRST_CLEANUP 256
 
 static void free_stack(struct auxflow_calls *calls, struct stack *stack)

@@ -7,6 +7,8 @@
 
 #include "callstack/exact/steps.h"
 
+#define FIRST_FRAMES 16
+
 struct auxflow_calls {
 	struct tracker tracker;
 	struct auxflow_session *session;
@@ -20,6 +22,7 @@ struct auxflow_calls {
 	size_t cleanup_at;
 	bool has_notices; /* exits are told by them, and not by the machines */
 	struct ticks ticks;
+	struct calls_shards *shards; /* NULL unless the report can run in them */
 };
 
 /* The same for all contexts that share a stack. */

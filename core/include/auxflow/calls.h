@@ -191,6 +191,14 @@ struct auxflow_calls_options {
 	/* These two need auxflow_calls_combine(). No SUMMARY spans one that names its thread. */
 	bool switches, errors;
 	uint32_t step_kinds; /* asks for these kinds as AUXFLOW_MOVE_STEP; frequent ones are slow */
+
+	/* Lets the report run in shards. It must learn of the trace through @take alone. */
+	bool in_shards;
+	/*
+	 * For that, with @summarize: a summary comes from another run, so this replaces each
+	 * function in it by the entry of @numbers at its number. Without it, parts hold every move.
+	 */
+	void (*renumber)(void *self, void *summary, size_t size, const uint32_t *numbers);
 };
 
 struct auxflow_calls_totals {

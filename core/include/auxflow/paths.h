@@ -22,6 +22,8 @@ struct auxflow_paths_options {
 	bool inlines;
 	bool counts;	/* also counts calls and instructions */
 	bool by_thread; /* paths start with their guest, if any, and their thread's name */
+	bool in_shards; /* the report learns of the trace from the tree alone, and so can run in
+			   them */
 };
 
 /* Nodes are indices, and 0 is none. Children are sorted by auxflow_paths_label(). */
@@ -60,8 +62,7 @@ AUXFLOW_API int auxflow_paths_summarize(struct auxflow_paths *paths, void **work
 					struct auxflow_text *summary, struct auxflow_error *error);
 AUXFLOW_API int auxflow_paths_combine(struct auxflow_paths *paths, const struct auxflow_flow *flow,
 				      struct auxflow_text *summary, struct auxflow_error *error);
-AUXFLOW_API int auxflow_paths_synthesize(struct auxflow_paths *paths,
-					 struct auxflow_text *summary,
+AUXFLOW_API int auxflow_paths_synthesize(struct auxflow_paths *paths, struct auxflow_text *summary,
 					 struct auxflow_error *error);
 AUXFLOW_API void auxflow_paths_free_worker(struct auxflow_paths *paths, void *worker);
 

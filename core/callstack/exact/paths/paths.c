@@ -29,6 +29,15 @@ static int summarize(void *self, void **worker, const struct auxflow_move *moves
 	return made ? 0 : auxflow_out_of_memory(error);
 }
 
+static void renumber(void *self, void *summary, size_t size, const uint32_t *numbers)
+{
+	struct partial_header *partial = summary;
+	struct partial_node *nodes = (void *)(partial + 1);
+
+	for (size_t i = 0; i < partial->count; i++)
+		nodes[i].function = numbers[nodes[i].function];
+}
+
 static void free_maker(void *self, void *worker)
 {
 	free(worker);
@@ -49,6 +58,8 @@ static int set_up(struct auxflow_paths *paths, struct auxflow_setup *setup,
 		.free_worker = free_maker,
 		.inlines = options->inlines,
 		.details = options->counts,
+		.in_shards = options->in_shards,
+		.renumber = renumber,
 	};
 
 	forests_init(&paths->forests, options->counts);
