@@ -3,6 +3,7 @@
 #include "cli/pack/pack.h"
 #include "cli/plugins.h"
 #include "cli/signals.h"
+#include "cli/viewer/viewer.h"
 #include "command/handover.h"
 #include "inject/inject.h"
 #include "options/parser.h"
@@ -19,6 +20,7 @@ static const char help[] =
 	"\n"
 	"  script     print a recording, like perf script\n"
 	"  inject     turn a trace into samples, like perf inject\n"
+	"  report     perf report, with the samples for --itrace made here; annotate too\n"
 	"  doctor     say how a recording was made, and what it lacks\n"
 	"  pack       gather a recording and the files that it needs\n"
 	"  merge      make a report from the parts that its shards wrote\n"
@@ -75,6 +77,8 @@ static int dispatch(int argc, char **argv)
 		return script_main(count, command, may_page);
 	if (is(*command, "inject"))
 		return inject_main(count, command);
+	if (is(*command, "report") || is(*command, "annotate"))
+		return viewer_main(argv + 1, count, command);
 	if (is(*command, "doctor"))
 		return doctor_main(count, command);
 	if (is(*command, "pack"))

@@ -5,9 +5,6 @@
 #include <private/host.h>
 
 enum {
-	AUX_INTEL_PT = 1,
-	AUX_INTEL_BTS = 2,
-
 	/* The words of a PT recording's settings came in these steps. */
 	PT_BASIC_WORDS = 10,
 	PT_TIMING_WORDS = 15,

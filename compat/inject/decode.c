@@ -1,5 +1,6 @@
 /* inject --itrace: a sink that writes samples as records, among the recording's other records. */
 #include "command/summary.h"
+#include "inject/kernel_first.h"
 #include "jobs.h"
 #include "perfdata/write/encode.h"
 #include "sample/sample.h"
@@ -10,6 +11,7 @@ struct injector {
 	struct writer *writer;
 	bool decodes, strip;
 	bool drops_recorded_samples;
+	struct kernel_first kernel_first;
 	struct auxflow_text text; /* for the session's thread */
 };
 
@@ -41,6 +43,15 @@ static bool is_kept(const struct injector *injector, const struct auxflow_record
 	}
 }
 
+static void note_trace(struct writer *writer, const struct auxflow_record *record)
+{
+	const struct aux_info_record *info = (const void *)record->bytes;
+
+	if (record->size >= sizeof(*info) + sizeof(*info->words) &&
+	    (info->type == AUX_INTEL_PT || info->type == AUX_INTEL_BTS))
+		writer->decoded_type = info->words[0];
+}
+
 static int pass_record(void *self, struct auxflow_session *session,
 		       const struct auxflow_record *record, bool applied,
 		       struct auxflow_error *error)
@@ -48,10 +59,15 @@ static int pass_record(void *self, struct auxflow_session *session,
 	struct injector *injector = self;
 	struct auxflow_text *text = &injector->text;
 
-	if (!applied)
+	if (!applied && !injector->writer->options.loads_kernel_first)
 		return 0;
+	if (record->type == AUXFLOW_RECORD_AUXTRACE_INFO && injector->decodes)
+		note_trace(injector->writer, record);
 	text->length = 0;
-	if (is_kept(injector, record))
+	if (!applied)
+		kernel_first_see(&injector->kernel_first, &injector->writer->catalog->recording,
+				 record, text);
+	else if (is_kept(injector, record))
 		writer_translate(injector->writer, record, text);
 	else
 		writer_announce(injector->writer, text);

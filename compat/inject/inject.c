@@ -213,8 +213,7 @@ static int write_output(const struct inject_options *options, struct auxflow_sou
 	struct writer writer;
 
 	if (options->common.itrace.given && !options->strip)
-		writing.added_fields = (itrace->add_callchain ? PERF_SAMPLE_CALLCHAIN : 0) |
-				       (itrace->add_last_branches ? PERF_SAMPLE_BRANCH_STACK : 0);
+		writing.added_fields = inject_added_fields(itrace);
 
 	int result = writer_open(&writer, &writing, error);
 

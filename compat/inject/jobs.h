@@ -11,6 +11,13 @@
 int inject_samples(struct auxflow_session_options session, const struct common_options *options,
 		   struct writer *writer, bool strip, struct auxflow_error *error);
 
+/* The fields that --itrace adds to the samples that were recorded. */
+static inline uint64_t inject_added_fields(const struct auxflow_itrace *itrace)
+{
+	return (itrace->add_callchain ? PERF_SAMPLE_CALLCHAIN : 0) |
+	       (itrace->add_last_branches ? PERF_SAMPLE_BRANCH_STACK : 0);
+}
+
 /* Passes records on to a writer, in large writes. Start with only the first two members set. */
 struct copier {
 	struct auxflow_source *source;

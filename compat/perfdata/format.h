@@ -189,6 +189,12 @@ static inline const struct id_guest *id_index_guests(const struct id_index_recor
 	return (const struct id_guest *)&index->entries[index->count];
 }
 
+/* For both, the first of the words is the type of the event that was traced. */
+enum {
+	AUX_INTEL_PT = 1,
+	AUX_INTEL_BTS = 2,
+};
+
 struct aux_info_record {
 	struct perf_event_header header;
 	uint32_t type, reserved;

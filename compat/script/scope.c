@@ -48,8 +48,7 @@ uint32_t aux_type_of(const struct auxflow_record *info)
 	return type;
 }
 
-/* Zero if there is none, or if that cannot be known yet. */
-static uint32_t find_aux_type(struct auxflow_source *source)
+uint32_t find_aux_type(struct auxflow_source *source)
 {
 	struct auxflow_error ignored;
 	struct auxflow_record record;

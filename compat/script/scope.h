@@ -21,5 +21,7 @@ void warn_of_job_left_out(const char *job, const char *input);
 
 /* The type in an AUXTRACE_INFO record. */
 uint32_t aux_type_of(const struct auxflow_record *info);
+/* The same for a recording. It is zero if there is none, or if that cannot be known yet. */
+uint32_t find_aux_type(struct auxflow_source *source);
 
 #endif

@@ -82,11 +82,46 @@ static bool has_branch_stacks(const struct writer *writer)
 	       writer->catalog->features[PERFDATA_BRANCH_STACK].bytes;
 }
 
+/*
+ * As in perf, a trace that has become samples leaves the group that it led. "perf report" would
+ * hide the other members behind a leader without samples. Returns whether any group is left.
+ */
+static bool put_groups(const struct writer *writer, struct auxflow_text *out)
+{
+	const struct auxflow_recording *recording = &writer->catalog->recording;
+	struct bytes list = catalog_feature(writer->catalog, PERFDATA_GROUPS);
+	size_t start = out->length;
+	uint32_t kept = 0;
+
+	encode_u32(out, kept);
+	for (uint32_t left = bytes_u32(&list); left && !list.failed; left--) {
+		const char *name = bytes_string(&list);
+		uint32_t leader = bytes_u32(&list), members = bytes_u32(&list);
+		bool is_trace = leader < recording->event_count &&
+				recording->events[leader]->attr->type == writer->decoded_type;
+
+		if (list.failed || (is_trace && members <= 2))
+			continue;
+		encode_u32(out, (uint32_t)round_up_to(strlen(name) + 1, NAME_ALIGNMENT));
+		encode_string(out, name, NAME_ALIGNMENT);
+		encode_u32(out, leader + is_trace);
+		encode_u32(out, members - is_trace);
+		kept++;
+	}
+	if (kept && !out->failed)
+		memcpy(out->data + start, &kept, sizeof(kept));
+	else
+		out->length = start;
+	return kept;
+}
+
 /* Appends the feature's contents. Returns false if the output does not have it. */
 static bool put_feature(const struct writer *writer, unsigned feature, struct auxflow_text *out)
 {
 	const struct catalog_feature *original = &writer->catalog->features[feature];
 
+	if (feature == PERFDATA_GROUPS && writer->decoded_type)
+		return put_groups(writer, out);
 	switch (feature) {
 	case PERFDATA_EVENT_DESCRIPTIONS:
 		put_descriptions(writer, out);

@@ -15,6 +15,7 @@ struct writer_options {
 	uint64_t added_fields; /* PERF_SAMPLE_CALLCHAIN or _BRANCH_STACK, for all recorded events */
 	/* Synthesized branch stacks lose their index, which is always "unknown". */
 	bool omits_hardware_index;
+	bool loads_kernel_first; /* see inject/kernel_first.h */
 };
 
 struct writer {
@@ -24,6 +25,7 @@ struct writer {
 	uint64_t data_offset, data_size;
 	size_t announced_events;
 	bool has_announced_header;
+	uint64_t decoded_type; /* of the event whose trace has become samples, or 0 */
 	struct auxflow_text build_ids, aux_index;
 	struct auxflow_arena arena;
 	struct outfile_folder *folders;
