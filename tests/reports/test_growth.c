@@ -38,7 +38,7 @@ START_TEST(all_but_a_few_callees_are_found_by_a_hash)
 }
 
 /* Follows one call of @task on @queue, and returns the depth that a branch sample is given. */
-static int32_t call_once(struct call_stacks *stacks, const struct auxflow_task *task,
+static int32_t make_call(struct call_stacks *stacks, const struct auxflow_task *task,
 			 uint32_t queue)
 {
 	static const struct perf_event_attr attr = { .config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS };
@@ -82,17 +82,17 @@ START_TEST(the_stacks_of_exited_threads_are_freed)
 	const struct auxflow_task *sleeping = task_of(fixture, FIXTURE_PID);
 	const struct auxflow_task *exiting = task_of(fixture, FIXTURE_PID + 1);
 
-	call_once(stacks, sleeping, 0);
-	call_once(stacks, exiting, 1);
+	make_call(stacks, sleeping, 0);
+	make_call(stacks, exiting, 1);
 	exit_from(fixture, FIXTURE_PID + 1);
 	for (int32_t pid = FIXTURE_PID + 2; pid < FIXTURE_PID + THREADS; pid++) {
-		ck_assert_int_eq(call_once(stacks, task_of(fixture, pid), 0), 1);
+		ck_assert_int_eq(make_call(stacks, task_of(fixture, pid), 0), 1);
 		exit_from(fixture, pid);
 	}
 	ck_assert_uint_lt(call_stacks_count(stacks), THREADS / 4);
 	/* One has not exited, and the other is still on its CPU. */
-	ck_assert_int_eq(call_once(stacks, sleeping, 0), 2);
-	ck_assert_int_eq(call_once(stacks, exiting, 1), 2);
+	ck_assert_int_eq(make_call(stacks, sleeping, 0), 2);
+	ck_assert_int_eq(make_call(stacks, exiting, 1), 2);
 	call_stacks_destroy(stacks);
 	fixture_close(fixture);
 }

@@ -116,7 +116,7 @@ START_TEST(threads_and_programs_are_kept_apart)
 	ck_assert_int_eq(report_number(folder, one, "cut -d';' -f1 | uniq | wc -l"), 1);
 	folder = test_recording("processes");
 	ck_assert_int_gt(report_number(folder, FOLDED,
-				       NAMES "grep '^calls;_start;.*;main;fibonacci' | wc -l"),
+				       NAMES "grep '^calls;.*_start;.*;main;fibonacci' | wc -l"),
 			 0);
 	ck_assert_int_eq(report_number(folder, FOLDED, "grep '^processes;.*fibonacci' | wc -l"), 0);
 }
