@@ -4,6 +4,7 @@
 #include "symbols/image.h"
 
 #include <inttypes.h>
+#include <private/image.h>
 
 #define SEGMENT_ALIGNMENT 4096
 
@@ -68,6 +69,32 @@ void auxflow_counted_name(struct auxflow_text *text, const struct auxflow_counte
 		auxflow_text_printf(text, "%s+%#" PRIx64, name, function->offset);
 	else
 		auxflow_text_printf(text, *name == '[' ? "%s" : "[%s]", name);
+}
+
+void auxflow_counted_disassemble(struct auxflow_text *text,
+				 const struct auxflow_counted_image *image, uint64_t address)
+{
+	uint8_t bytes[16];
+	int size = auxflow_counted_code(image, address, bytes, sizeof(bytes));
+	struct auxflow_x86_text words;
+
+	if (size > 0 &&
+	    auxflow_x86_disassemble(bytes, (size_t)size, auxflow_image_is_64_bit(image->image),
+				    address, &words))
+		auxflow_text_printf(text, "%s%s%s", words.mnemonic, *words.operands ? " " : "",
+				    words.operands);
+	else
+		auxflow_text_string(text, "(bad)");
+}
+
+const char *auxflow_counted_source(const struct auxflow_counted_image *image, uint64_t address,
+				   size_t *length)
+{
+	struct auxflow_location location = auxflow_counted_locate(image, address);
+	const struct auxflow_source_frame *frame =
+		auxflow_source_line(location.map, location.offset);
+
+	return frame ? auxflow_source_text(location.map, frame, length) : NULL;
 }
 
 bool auxflow_counted_code_start(const struct auxflow_counted_image *image, uint64_t *address)

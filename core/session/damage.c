@@ -55,6 +55,18 @@ const struct auxflow_error_count *auxflow_session_error_count(struct auxflow_ses
 	return index < session->error_counts.count ? session->error_counts.entries[index] : NULL;
 }
 
+double auxflow_session_skipped_share(struct auxflow_session *session)
+{
+	const struct auxflow_error_count *errors;
+	uint64_t size = session->progress.total, skipped = 0;
+
+	for (size_t i = 0; (errors = auxflow_session_error_count(session, i)); i++)
+		skipped += errors->skipped;
+	if (!size)
+		return skipped ? -1 : 0;
+	return skipped < size ? (double)skipped / (double)size : 1;
+}
+
 uint64_t auxflow_session_trace_size(const struct auxflow_session *session)
 {
 	return session->progress.total;

@@ -120,6 +120,14 @@ auxflow_counted_function(const struct auxflow_counted_image *image, uint64_t add
 AUXFLOW_API void auxflow_counted_name(struct auxflow_text *text,
 				      const struct auxflow_counted_image *image,
 				      const struct auxflow_counted_function *function);
+/* Appends the instruction at @address in AT&T syntax, or "(bad)". */
+AUXFLOW_API void auxflow_counted_disassemble(struct auxflow_text *text,
+					     const struct auxflow_counted_image *image,
+					     uint64_t address);
+/* Returns the text of its source line, without the newline or a zero; or NULL if that is missing.
+ */
+AUXFLOW_API const char *auxflow_counted_source(const struct auxflow_counted_image *image,
+					       uint64_t address, size_t *length);
 /* Finds the page at which its first executable segment begins. False if it has no ELF file. */
 AUXFLOW_API bool auxflow_counted_code_start(const struct auxflow_counted_image *image,
 					    uint64_t *address);

@@ -42,4 +42,7 @@ struct auxflow_error_count {
 AUXFLOW_API const struct auxflow_error_count *
 auxflow_session_error_count(struct auxflow_session *session, size_t index);
 
+/* Returns the share of the trace's bytes that they skipped, or -1 if its size is not known. */
+AUXFLOW_API double auxflow_session_skipped_share(struct auxflow_session *session);
+
 #endif

@@ -20,10 +20,12 @@ struct auxflow_paths_options {
 	size_t size;
 	enum auxflow_weight weight;
 	bool inlines;
-	bool counts;	/* also counts calls and instructions */
-	bool by_thread; /* paths start with their guest, if any, and their thread's name */
-	bool in_shards; /* the report learns of the trace from the tree alone, and so can run in
-			   them */
+	bool counts;	  /* also counts calls and instructions */
+	bool by_thread;	  /* paths start with their guest, if any, and their thread's name */
+	bool each_thread; /* with @by_thread: threads of one name stay apart */
+	bool cycles;	  /* with @counts: also counts cycles */
+	bool in_shards;	  /* the report learns of the trace from the tree alone, and so can run in
+			     them */
 };
 
 /* Nodes are indices, and 0 is none. Children are sorted by auxflow_paths_label(). */
@@ -36,7 +38,7 @@ struct auxflow_path {
 
 /* A node's own, and filtered as its weight is. */
 struct auxflow_path_counts {
-	uint64_t calls, instructions;
+	uint64_t calls, instructions, cycles;
 };
 
 /*
@@ -75,6 +77,9 @@ AUXFLOW_API struct auxflow_calls *auxflow_paths_calls(const struct auxflow_paths
 /* For the @function of a node in the finished tree: its label or its group's name. On any thread.
  */
 AUXFLOW_API const char *auxflow_paths_label(const struct auxflow_paths *paths, uint32_t function);
+/* With @each_thread: the thread that such a group stands for, as it ended. Otherwise NULL. */
+AUXFLOW_API const struct auxflow_thread *auxflow_paths_thread(const struct auxflow_paths *paths,
+							      uint32_t function);
 /* As auxflow_calls_warn(), and also warns if there were too many paths. */
 AUXFLOW_API void auxflow_paths_warn(const struct auxflow_paths *paths);
 

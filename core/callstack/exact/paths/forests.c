@@ -118,7 +118,9 @@ static bool replay(struct forest *forest, const void *entries, size_t size)
 		} else if (entry->kind == ENTRY_COUNT) {
 			path_counts_add(
 				&tree->counts[*node],
-				&(struct auxflow_path_counts){ entry->number, entry->value });
+				&(struct auxflow_path_counts){ entry->number, entry->value, 0 });
+		} else if (entry->kind == ENTRY_CYCLES) {
+			tree->counts[*node].cycles += entry->value;
 		} else {
 			if (!replay_rare(forest, entry))
 				return false;

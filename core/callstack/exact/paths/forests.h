@@ -20,10 +20,11 @@
 /* A log is a row of these. They work on a path from a root, in which @depth picks a node. */
 struct entry {
 	enum entry_kind {
-		ENTRY_SEEK,  /* the path is the @depth names that follow, from the root @value */
-		ENTRY_ENTER, /* the node is the child @number of the one before it */
-		ENTRY_WEIGH, /* adds @value to its weight */
-		ENTRY_COUNT, /* adds @number calls and @value instructions */
+		ENTRY_SEEK,   /* the path is the @depth names that follow, from the root @value */
+		ENTRY_ENTER,  /* the node is the child @number of the one before it */
+		ENTRY_WEIGH,  /* adds @value to its weight */
+		ENTRY_COUNT,  /* adds @number calls and @value instructions */
+		ENTRY_CYCLES, /* adds @value cycles */
 		ENTRY_ADD_PARTIAL, /* adds the summary that follows */
 		ENTRY_MERGE, /* the root @value becomes part of it; the bytes are a SEEK to it */
 	} kind : 8;

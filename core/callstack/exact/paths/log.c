@@ -13,10 +13,10 @@ struct root {
 struct thread_path {
 	struct root own; /* a thread's paths join the others' when it ends, and its name is known */
 	struct root segments[2];
-	uint32_t marker;	    /* the depth of the upper segment's, or 0 */
-	uint32_t *names;	    /* by depth */
-	uint64_t *own_instructions; /* likewise, with counts; modulo 2^64 until the frame ends */
-	uint64_t last_count;
+	uint32_t marker;       /* the depth of the upper segment's, or 0 */
+	uint32_t *names;       /* by depth */
+	struct work *own_work; /* likewise, with counts; modulo 2^64 until the frame ends */
+	struct work last_count;
 	size_t capacity, own_capacity;
 };
 
@@ -31,6 +31,7 @@ void log_free(struct path_log *log)
 	auxflow_text_free(&log->news);
 	free(log->groups);
 	auxflow_table_free(&log->group_numbers, NULL);
+	auxflow_table_free(&log->threads, NULL);
 	auxflow_arena_free(&log->arena);
 }
 
@@ -39,7 +40,7 @@ void log_free_thread(void *data)
 	struct thread_path *path = data;
 
 	free(path->names);
-	free(path->own_instructions);
+	free(path->own_work);
 	free(path);
 }
 
@@ -146,6 +147,28 @@ static uint32_t group_named(struct path_log *log, const char *text)
 	return *known = AUXFLOW_PATH_GROUP | (uint32_t)log->group_count++;
 }
 
+/* A thread that has run another program ends twice, and has a group for each name. */
+static uint32_t group_of_thread(struct path_log *log, const struct auxflow_thread *thread)
+{
+	const char *name = *thread->comm ? thread->comm : "[unknown]";
+	char text[96];
+
+	if (!log->options.each_thread)
+		return group_named(log, name);
+	snprintf(text, sizeof(text), "%.48s %d/%d", name, thread->pid, thread->tid);
+
+	uint32_t group = group_named(log, text);
+	struct auxflow_thread *copy =
+		group ? auxflow_table_entry(&log->threads, group, &log->arena, sizeof(*copy))
+		      : NULL;
+
+	if (!copy)
+		return 0;
+	*copy = *thread;
+	copy->data = NULL;
+	return group;
+}
+
 static bool end_thread(struct path_log *log, const struct auxflow_thread *thread)
 {
 	const struct thread_path *path = thread->data;
@@ -157,8 +180,7 @@ static bool end_thread(struct path_log *log, const struct auxflow_thread *thread
 	if (log->options.by_thread && thread->in_guest &&
 	    !(names[count++] = group_named(log, machine)))
 		return false;
-	if (log->options.by_thread &&
-	    !(names[count++] = group_named(log, *thread->comm ? thread->comm : "[unknown]")))
+	if (log->options.by_thread && !(names[count++] = group_of_thread(log, thread)))
 		return false;
 	merge(log, &path->own, FINAL_ROOT, names, count);
 	return true;
@@ -167,9 +189,8 @@ static bool end_thread(struct path_log *log, const struct auxflow_thread *thread
 static bool grow(const struct path_log *log, struct thread_path *path, size_t depth)
 {
 	return !auxflow_grow(&path->names, &path->capacity, depth + 1, sizeof(*path->names)) &&
-	       (!log->options.counts ||
-		!auxflow_grow(&path->own_instructions, &path->own_capacity, path->capacity,
-			      sizeof(*path->own_instructions)));
+	       (!log->options.counts || !auxflow_grow(&path->own_work, &path->own_capacity,
+						      path->capacity, sizeof(*path->own_work)));
 }
 
 static inline bool note_frame(const struct path_log *log, struct thread_path *path,
@@ -234,23 +255,29 @@ static bool take_rare(struct path_log *log, const struct auxflow_move *move)
 /* What a thread runs between two moves is the top frame's own. This follows the move's taking. */
 static void count_move(struct path_log *log, const struct auxflow_move *move)
 {
-	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
 	struct thread_path *path = move->thread->data;
-	uint64_t *own = &path->own_instructions[move->depth];
-	uint64_t since = detail->instructions - path->last_count;
+	struct work *own = &path->own_work[move->depth];
+	struct work since = work_minus(work_at(move), path->last_count);
 
-	path->last_count = detail->instructions;
+	path->last_count = work_at(move);
 	if (move->kind == AUXFLOW_MOVE_SUMMARY) {
-		*own += since - ((const struct partial_header *)detail->summary)->instructions;
+		const struct partial_header *partial = auxflow_move_detail(move)->summary;
+
+		*own = work_plus(*own, work_minus(since, partial->work));
 	} else if (move->kind == AUXFLOW_MOVE_LEAVE && move->flags & AUXFLOW_MOVE_WANTED) {
+		struct work all = work_plus(*own, since);
+		uint16_t depth = reach(log, path, move->depth);
+
 		add_entry(&log->text,
-			  (struct entry){ ENTRY_COUNT, reach(log, path, move->depth),
-					  move->flags & AUXFLOW_MOVE_CALLED, *own + since });
+			  (struct entry){ ENTRY_COUNT, depth, move->flags & AUXFLOW_MOVE_CALLED,
+					  all.instructions });
+		if (all.cycles)
+			add_entry(&log->text, (struct entry){ ENTRY_CYCLES, depth, 0, all.cycles });
 	} else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER ||
 		   move->kind == AUXFLOW_MOVE_OPEN) {
-		*own = 0;
+		*own = (struct work){ 0 };
 		if (move->depth)
-			own[-1] += since;
+			own[-1] = work_plus(own[-1], since);
 	}
 }
 

@@ -15,6 +15,7 @@ struct path_log {
 	const char **groups;	   /* their names */
 	size_t group_count, group_capacity;
 	struct auxflow_table group_numbers;
+	struct auxflow_table threads; /* by group, with each_thread */
 	struct auxflow_arena arena;
 };
 

@@ -8,8 +8,8 @@
 
 struct open_call {
 	uint32_t node;
-	uint64_t callees; /* their instructions so far, plus the count at the call's start */
-	uint64_t start;
+	struct work callees; /* theirs so far, plus the count at the call's start */
+	struct work start;
 };
 
 struct partial_maker {
@@ -46,7 +46,7 @@ static inline uint32_t child_of(struct partial_maker *maker, uint32_t parent, ui
 static void count_move(struct partial_maker *maker, const struct auxflow_move *move, size_t known)
 {
 	struct open_call *call = &maker->open[move->depth];
-	uint64_t now = auxflow_move_detail(move)->instructions;
+	struct work now = work_at(move);
 
 	if (call->node >= known)
 		maker->counts[call->node] = (struct auxflow_path_counts){ 0 };
@@ -54,11 +54,14 @@ static void count_move(struct partial_maker *maker, const struct auxflow_move *m
 		call->start = call->callees = now;
 		return;
 	}
-	call[-1].callees += now - call->start;
+
+	struct work own = work_minus(now, call->callees);
+
+	call[-1].callees = work_plus(call[-1].callees, work_minus(now, call->start));
 	if (move->flags & AUXFLOW_MOVE_WANTED)
 		path_counts_add(&maker->counts[call->node],
 				&(struct auxflow_path_counts){ move->flags & AUXFLOW_MOVE_CALLED,
-							       now - call->callees });
+							       own.instructions, own.cycles });
 }
 
 bool partial_make(struct partial_maker **state, const struct auxflow_move *moves, size_t count,
@@ -80,7 +83,7 @@ bool partial_make(struct partial_maker **state, const struct auxflow_move *moves
 		if (has_counts)
 			count_move(maker, move, known);
 	}
-	maker->header.instructions = maker->open[0].callees;
+	maker->header.work = maker->open[0].callees;
 	auxflow_text_append(out, &maker->header, sizeof(maker->header));
 	auxflow_text_append(out, maker->nodes, maker->header.count * sizeof(*maker->nodes));
 	if (has_counts)

@@ -10,7 +10,7 @@
 
 struct partial_header {
 	uint64_t count;
-	uint64_t instructions; /* that the calls took, without the frame's own between them */
+	struct work work; /* that the calls took, without the frame's own between them */
 };
 
 struct partial_node {

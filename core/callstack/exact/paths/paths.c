@@ -58,6 +58,7 @@ static int set_up(struct auxflow_paths *paths, struct auxflow_setup *setup,
 		.free_worker = free_maker,
 		.inlines = options->inlines,
 		.details = options->counts,
+		.cycles = options->cycles,
 		.in_shards = options->in_shards,
 		.renumber = renumber,
 	};
@@ -169,6 +170,12 @@ const struct auxflow_path_tree *auxflow_paths_finish(struct auxflow_paths *paths
 struct auxflow_calls *auxflow_paths_calls(const struct auxflow_paths *paths)
 {
 	return paths->calls;
+}
+
+const struct auxflow_thread *auxflow_paths_thread(const struct auxflow_paths *paths,
+						  uint32_t function)
+{
+	return auxflow_table_get(&paths->log.threads, function);
 }
 
 void auxflow_paths_warn(const struct auxflow_paths *paths)

@@ -105,7 +105,8 @@ uint32_t tree_measure(struct tree *tree, uint32_t node)
 {
 	struct node *nodes = tree->nodes;
 	bool has_counts =
-		tree->has_counts && (tree->counts[node].calls || tree->counts[node].instructions);
+		tree->has_counts && (tree->counts[node].calls || tree->counts[node].instructions ||
+				     tree->counts[node].cycles);
 	uint32_t size = 0;
 
 	for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling)

@@ -64,6 +64,29 @@ static inline void path_counts_add(struct auxflow_path_counts *sum,
 {
 	sum->calls += more->calls;
 	sum->instructions += more->instructions;
+	sum->cycles += more->cycles;
+}
+
+/* What a thread has run, or a difference of two such counts, modulo 2^64. */
+struct work {
+	uint64_t instructions, cycles;
+};
+
+static inline struct work work_at(const struct auxflow_move *move)
+{
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+
+	return (struct work){ detail->instructions, detail->cycles };
+}
+
+static inline struct work work_plus(struct work a, struct work b)
+{
+	return (struct work){ a.instructions + b.instructions, a.cycles + b.cycles };
+}
+
+static inline struct work work_minus(struct work a, struct work b)
+{
+	return (struct work){ a.instructions - b.instructions, a.cycles - b.cycles };
 }
 
 #endif
