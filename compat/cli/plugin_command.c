@@ -2,6 +2,7 @@
 #include "cli/plugins.h"
 #include "command/summary.h"
 #include "command/terminal.h"
+#include "command/window.h"
 #include "filter/filter.h"
 #include "options/common.h"
 #include "options/packed.h"
@@ -245,8 +246,10 @@ static int open_input(struct command *command, struct input *input)
 					    &command->error);
 	if (!input->source)
 		return -1;
-	return filter_init(&input->filter, &command->filter_options, input->source,
-			   &command->error);
+	if (filter_init(&input->filter, &command->filter_options, input->source, &command->error))
+		return -1;
+	return window_narrow(&input->filter, &command->filter_options, &input->options,
+			     input->source, &command->error);
 }
 
 static int run_session(struct command *command, struct input *input)

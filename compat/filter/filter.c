@@ -7,9 +7,21 @@
 
 #define AT(member) offsetof(struct filter_options, member)
 
+static int apply_last(void *target, const char *value, bool negated, struct auxflow_error *error)
+{
+	struct filter_options *options = target;
+
+	options->has_last = true;
+	return auxflow_parse_duration(value, &options->last, error);
+}
+
 static const struct option_spec specs[] = {
 	{ 0, "time", OPTION_STRING, AT(time), "RANGES",
 	  "only samples in START,STOP or 10%/2 or 10%-30%", NULL },
+	{ 0, "last", OPTION_CALL, 0, "DURATION", "only the end of the trace, such as its last 50us",
+	  apply_last },
+	{ 0, "around", OPTION_STRING, AT(around), "FUNCTION[:N]",
+	  "only the time of this function's slowest call, or of its N-th", NULL },
 	{ 'C', "cpu", OPTION_STRING, AT(cpus), "CPUS", "only samples of these CPUs", NULL },
 	{ 'c', "comms", OPTION_STRING, AT(comms), "NAMES",
 	  "only samples of threads with these names", NULL },

@@ -12,6 +12,10 @@ struct filter_options {
 	const char *time, *cpus, *comms, *pids, *tids, *images, *symbols;
 	int32_t address_range;
 	bool relative_time; /* --time counts from the first sample, as with --reltime */
+
+	const char *around;
+	uint64_t last; /* nanoseconds */
+	bool has_last;
 };
 
 struct option_group filter_options_group(struct filter_options *options);

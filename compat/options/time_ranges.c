@@ -147,6 +147,28 @@ int time_ranges_parse(struct time_ranges *ranges, const char *text,
 	return 0;
 }
 
+int time_ranges_narrow(struct time_ranges *ranges, struct auxflow_time_range window)
+{
+	size_t kept = 0;
+
+	if (auxflow_grow(&ranges->items, &ranges->capacity, 1, sizeof(window)))
+		return -1;
+	for (size_t i = 0; i < ranges->count; i++) {
+		struct auxflow_time_range range = ranges->items[i];
+
+		if (range.start < window.start)
+			range.start = window.start;
+		if (window.end && (!range.end || range.end > window.end))
+			range.end = window.end;
+		if (!range.end || range.start <= range.end)
+			ranges->items[kept++] = range;
+	}
+	if (!kept)
+		ranges->items[kept++] = window;
+	ranges->count = kept;
+	return 0;
+}
+
 void time_ranges_free(struct time_ranges *ranges)
 {
 	free(ranges->items);

@@ -17,6 +17,8 @@ struct time_ranges {
 int time_ranges_parse(struct time_ranges *ranges, const char *text,
 		      struct auxflow_time_range recorded, bool relative,
 		      struct auxflow_error *error);
+/* Keeps what lies in @window, which must overlap a range. Returns 0, or -1 if out of memory. */
+int time_ranges_narrow(struct time_ranges *ranges, struct auxflow_time_range window);
 void time_ranges_free(struct time_ranges *ranges);
 
 /* A sample without a time, which is zero, is always inside. */

@@ -34,7 +34,8 @@ static bool replaces_times(const struct script_options *options)
 static bool follows_samples(const struct script_options *options)
 {
 	return replaces_times(options) || options->check_order || options->print.graph_functions ||
-	       options->switch_on || options->switch_off || options->extensions.dlfilter;
+	       options->switch_on || options->switch_off || options->extensions.dlfilter ||
+	       options->print.filter.has_last;
 }
 
 bool selector_is_needed(const struct selector *selector)
@@ -345,6 +346,31 @@ static void choose_simply(struct selector *selector, struct auxflow_samples *sam
 	samples->count = (size_t)(kept - samples->items);
 }
 
+/*
+ * --last prints all from the first line that is late enough, even those after it that have earlier
+ * times. The lines before it still pass through here, so the rest come out as they would without.
+ */
+static void look_for_suffix(struct selector *selector, const struct auxflow_sample *sample)
+{
+	uint64_t time =
+		sample->kind == AUXFLOW_SAMPLE_ERROR ? sample->extra->error->time : sample->time;
+
+	if (time != UINT64_MAX && time >= selector->suffix_start)
+		selector->suffix_start = 0;
+	else
+		selector->before_suffix++;
+}
+
+void selector_cut(struct selector *selector, struct auxflow_samples *samples)
+{
+	if (!selector->before_suffix)
+		return;
+	samples->count -= selector->before_suffix;
+	memmove(samples->items, samples->items + selector->before_suffix,
+		samples->count * sizeof(*samples->items));
+	selector->before_suffix = 0;
+}
+
 static void choose(void *argument)
 {
 	struct pass *pass = argument;
@@ -359,6 +385,8 @@ static void choose(void *argument)
 			continue;
 		if (dlfilter && !dlfilter_admits(dlfilter))
 			break;
+		if (RARELY(pass->selector->suffix_start))
+			look_for_suffix(pass->selector, sample);
 		if (sample->kind == AUXFLOW_SAMPLE ||
 		    (sample->kind == AUXFLOW_SAMPLE_RECORD && sample->event && sample->context))
 			prepare_line(pass, sample, facts);
@@ -496,5 +524,6 @@ int selector_run_prepared(struct selector *selector, struct auxflow_samples *sam
 		mend_first_calls(selector, samples);
 	else
 		choose(&pass);
+	selector_cut(selector, samples);
 	return end_pass(&pass, error);
 }

@@ -31,6 +31,9 @@ struct selector {
 	const struct auxflow_event *switch_on, *switch_off;
 	bool switched_off;
 
+	uint64_t suffix_start; /* --last: the time that no line has reached yet, or 0 */
+	size_t before_suffix;  /* how many of the batch's samples came before that */
+
 	uint64_t time_base;	      /* --reltime and --deltatime */
 	uint64_t last_time, misorder; /* --debug-mode */
 	uint32_t call_width, data_source_width;
@@ -57,5 +60,8 @@ int selector_run_prepared(struct selector *selector, struct auxflow_samples *sam
 			  struct auxflow_error *error);
 
 void judge_free(struct judge *judge);
+
+/* Follows selector_run(), and drops the samples that come before what --last prints. */
+void selector_cut(struct selector *selector, struct auxflow_samples *samples);
 
 #endif

@@ -1,5 +1,6 @@
 #include "script/sink.h"
 
+#include "command/window.h"
 #include "dlfilter/dlfilter.h"
 #include "dump/dump.h"
 #include "perfdata/format.h"
@@ -97,6 +98,13 @@ static int select_samples(void *self, struct auxflow_samples *samples, struct au
 		return -1;
 	if (selector_run(&sink->selector, samples, error))
 		return -1;
+	/* Whether a line is followed by its source code depends on the lines before it. */
+	sink->text.length = 0;
+	if (sink->selector.before_suffix && sink->printer.lines_in_order && !sink->scripting &&
+	    render_samples(sink->ordered_cache, samples->items, sink->selector.before_suffix,
+			   &sink->text, error))
+		return -1;
+	selector_cut(&sink->selector, samples);
 	if (sink->scripting)
 		return scripting_take_samples(sink->scripting, samples, error);
 	return sink->printer.lines_in_order ? render_in_order(sink, samples, error) : 0;
@@ -316,6 +324,24 @@ static bool shows_unread_files(const struct script_options *options)
 	return fields_anywhere(&options->print.fields) & FIELD(BRSTACKOFF) && !names_targets;
 }
 
+/* -D decodes nothing, so there --last can only stand for a range of times. */
+static int find_window(struct script_sink *sink, struct auxflow_source *source,
+		       struct auxflow_error *error)
+{
+	const struct script_options *options = sink->options;
+	const struct filter_options *given = &options->print.filter;
+	struct auxflow_time_range window = { 0 };
+
+	if (!given->has_last || options->dump)
+		return window_narrow(&sink->printer.filter, given, &options->common, source, error);
+	if (options->shards.shard)
+		return auxflow_fail(error, "choose --shard or --last, not both");
+	if (window_find(&window, given, &options->common, source, error))
+		return -1;
+	sink->selector.suffix_start = window.start;
+	return 0;
+}
+
 int script_sink_init(struct script_sink *sink, const struct script_options *options,
 		     struct auxflow_source *source, struct dlfilter *dlfilter,
 		     struct auxflow_error *error)
@@ -341,7 +367,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 		.select_prepared = select_prepared,
 	};
 	if (printer_init(&sink->printer, &options->common, &options->print, source, error) ||
-	    prepare_ordered_lines(sink, options, error) ||
+	    find_window(sink, source, error) || prepare_ordered_lines(sink, options, error) ||
 	    selector_init(&sink->selector, &sink->printer, &sink->store, sink->source_code,
 			  error) ||
 	    prepare_dump(sink, source, error))

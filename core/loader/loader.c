@@ -16,6 +16,7 @@
 struct auxflow_module {
 	struct auxflow_plugin plugin;
 	void *library;
+	void *self; /* for a plugin that is part of the host */
 	const char *path;
 	struct auxflow_setting *settings;
 	struct auxflow_arena arena;
@@ -196,6 +197,19 @@ struct auxflow_module *auxflow_module_open(const char *request, struct auxflow_e
 	return NULL;
 }
 
+struct auxflow_module *auxflow_module_wrap(const struct auxflow_plugin *plugin, void *self,
+					   struct auxflow_error *error)
+{
+	struct auxflow_module *module = malloc(sizeof(*module));
+
+	if (!module) {
+		auxflow_out_of_memory(error);
+		return NULL;
+	}
+	*module = (struct auxflow_module){ .plugin = *plugin, .path = plugin->name, .self = self };
+	return module_share(module);
+}
+
 struct auxflow_module *module_share(struct auxflow_module *module)
 {
 	module->shares++;
@@ -231,7 +245,9 @@ const struct auxflow_setting *module_settings(const struct auxflow_module *modul
 
 struct plugin plugin_of(struct auxflow_module *module)
 {
-	return (struct plugin){ .ops = module->plugin, .module = module_share(module) };
+	return (struct plugin){ .ops = module->plugin,
+				.module = module_share(module),
+				.self = module->self };
 }
 
 int plugin_load(struct plugin *plugin, const char *name, struct auxflow_error *error)

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <private/host.h>
 #include <stdlib.h>
 
 static bool find_word(const char *choices, const char *word, uint64_t *index)
@@ -63,6 +64,14 @@ static bool read_duration(const char *text, uint64_t *nanoseconds)
 	return true;
 }
 
+int auxflow_parse_duration(const char *text, uint64_t *nanoseconds, struct auxflow_error *error)
+{
+	if (read_duration(text, nanoseconds))
+		return 0;
+	return auxflow_fail(
+		error, "'%s' is not a duration with a unit, such as 200ns, 1.5us, 3ms or 1s", text);
+}
+
 int setting_parse(const struct auxflow_option *option, struct auxflow_setting *setting,
 		  struct auxflow_error *error)
 {
@@ -72,8 +81,8 @@ int setting_parse(const struct auxflow_option *option, struct auxflow_setting *s
 		wanted = "yes or no";
 	if (option->type == AUXFLOW_OPTION_NUMBER && !read_number(text, &setting->number))
 		wanted = "a number from 0 up";
-	if (option->type == AUXFLOW_OPTION_DURATION && !read_duration(text, &setting->number))
-		wanted = "a duration with a unit, such as 200ns, 1.5us, 3ms or 1s";
+	if (option->type == AUXFLOW_OPTION_DURATION)
+		return auxflow_parse_duration(text, &setting->number, error);
 	if (option->type == AUXFLOW_OPTION_CHOICE &&
 	    !find_word(option->value_name, text, &setting->number))
 		return auxflow_fail(error, "'%s' is not one of %s", text, option->value_name);

@@ -56,6 +56,9 @@ static void tail_call(const struct transition *transition)
 		stack_unwind(transition->tracker, stack, stack->depth - 1);
 		is_bound = false;
 	}
+	/* The call that was bound is the one that its caller made. */
+	if (is_bound && stack_top(stack)->return_address)
+		stack->detail.address = stack_top(stack)->return_address - 1;
 	if (is_bound || transition->info->traits & TO_START)
 		stack_replace(transition->tracker, stack, transition->info->to,
 			      AUXFLOW_MOVE_CALLED);

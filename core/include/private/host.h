@@ -31,6 +31,12 @@ AUXFLOW_PRIVATE int auxflow_session_send(struct auxflow_session *session,
 AUXFLOW_PRIVATE int auxflow_fields_check(const struct auxflow_field *fields, size_t count,
 					 struct auxflow_error *error);
 
+/* Makes a module of a plugin that is part of the host. It has no options, and its ops get @self. */
+AUXFLOW_PRIVATE struct auxflow_module *auxflow_module_wrap(const struct auxflow_plugin *plugin,
+							   void *self, struct auxflow_error *error);
+/* Reads a duration as a plugin's option does. */
+AUXFLOW_PRIVATE int auxflow_parse_duration(const char *text, uint64_t *nanoseconds,
+					   struct auxflow_error *error);
 /* Returns the descriptor. Members that the plugin is too old to know are zero. */
 AUXFLOW_PRIVATE const struct auxflow_plugin *
 auxflow_module_plugin(const struct auxflow_module *module);
