@@ -1,9 +1,9 @@
 #include "histogram.h"
 
-uint64_t histogram_quantile(const struct histogram *durations, unsigned percent)
+uint64_t histogram_quantile(const struct histogram *durations, unsigned per_mille)
 {
-	uint64_t rank =
-		durations->count / 100 * percent + (durations->count % 100 * percent + 99) / 100;
+	uint64_t rank = durations->count / 1000 * per_mille +
+			(durations->count % 1000 * per_mille + 999) / 1000;
 	uint64_t seen = 0;
 
 	for (size_t row = 0; row < HISTOGRAM_ROWS; row++)

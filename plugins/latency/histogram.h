@@ -22,27 +22,36 @@ struct histogram {
 	struct bin *rows[HISTOGRAM_ROWS];
 };
 
-static inline bool histogram_add(struct histogram *durations, uint64_t duration,
-				 struct auxflow_arena *arena)
+/* Numbers the bins in ascending order. */
+static inline unsigned histogram_bin(uint64_t duration)
 {
 	unsigned row =
 		64 - HISTOGRAM_BITS - (unsigned)__builtin_clzll(duration | (HISTOGRAM_BINS - 1));
 
-	if (!durations->rows[row] && !(durations->rows[row] = auxflow_arena_alloc(
-					       arena, HISTOGRAM_BINS * sizeof(struct bin))))
+	return row * HISTOGRAM_BINS + (unsigned)(duration >> (row - !!row)) % HISTOGRAM_BINS;
+}
+
+/* Adds @count durations of one bin, which range from @least to @longest. */
+static inline bool histogram_add(struct histogram *durations, uint64_t least, uint64_t longest,
+				 uint64_t count, struct auxflow_arena *arena)
+{
+	unsigned index = histogram_bin(longest);
+	struct bin **row = &durations->rows[index / HISTOGRAM_BINS];
+
+	if (!*row && !(*row = auxflow_arena_alloc(arena, HISTOGRAM_BINS * sizeof(struct bin))))
 		return false;
 
-	struct bin *bin = &durations->rows[row][(duration >> (row - !!row)) % HISTOGRAM_BINS];
+	struct bin *bin = &(*row)[index % HISTOGRAM_BINS];
 
-	bin->count++;
-	bin->longest = duration > bin->longest ? duration : bin->longest;
-	durations->least =
-		!durations->count++ || duration < durations->least ? duration : durations->least;
+	bin->count += count;
+	bin->longest = longest > bin->longest ? longest : bin->longest;
+	durations->least = !durations->count || least < durations->least ? least : durations->least;
+	durations->count += count;
 	return true;
 }
 
-/* The duration that at least @percent of all do not pass. */
-uint64_t histogram_quantile(const struct histogram *durations, unsigned percent);
+/* The duration that at least @per_mille of a thousand do not pass. */
+uint64_t histogram_quantile(const struct histogram *durations, unsigned per_mille);
 
 /* Adds the number of those of 0 to [0], and of those from 2^(i-1) to below 2^i to [i]. */
 void histogram_by_powers(const struct histogram *durations, uint64_t counts[65]);

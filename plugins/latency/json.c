@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 static const char *const keys[FIGURES] = { "calls",	"total_ns", "self_ns", "min_ns",
-					   "median_ns", "p99_ns",   "max_ns" };
+					   "median_ns", "p99_ns",   "p999_ns", "max_ns" };
 
-static void add_number(struct auxflow_text *text, const char *key, bool known, uint64_t number)
+void add_number(struct auxflow_text *text, const char *key, bool known, uint64_t number)
 {
 	if (known)
 		auxflow_text_printf(text, ", \"%s\": %" PRIu64, key, number);
@@ -47,7 +47,7 @@ static void add_chosen(struct auxflow_text *text, const struct report *report)
 				    bucket_start(i + 1), report->histogram[i]);
 	auxflow_text_string(text, "],\n\"slowest\": [");
 	for (size_t i = 0; i < report->slowest_count; i++) {
-		const struct slow_call *call = report->slowest[i];
+		const struct timed_call *call = &report->slowest[i];
 
 		auxflow_text_printf(text, "%s\n {\"duration_ns\": %" PRIu64 ", \"time\": \"",
 				    i ? "," : "", call->end - call->start);
@@ -77,5 +77,7 @@ void print_json(struct auxflow_text *text, const struct report *report)
 	auxflow_text_string(text, "]");
 	if (report->chosen)
 		add_chosen(text, report);
+	if (report->explanation)
+		print_causes_json(text, report);
 	auxflow_text_string(text, "}\n");
 }

@@ -1,18 +1,23 @@
 /* "auxflow latency": how often each function was called, and how long its calls took. */
+#include "explain.h"
 #include "report.h"
+#include "summary.h"
 
 #include <stdlib.h>
 
 #define TABLE_ROWS 30
 #define MOST_SLOWEST 1000000
+#define MOST_EXPLAINED 1000
 
 enum {
 	OPTION_OUTPUT,
 	OPTION_JSON,
 	OPTION_FUNCTION,
+	OPTION_EXPLAIN,
 	OPTION_SLOWEST,
 	OPTION_SORT,
-	OPTION_TOP
+	OPTION_TOP,
+	OPTION_INLINE,
 };
 
 static const struct auxflow_option options[] = {
@@ -21,17 +26,23 @@ static const struct auxflow_option options[] = {
 	[OPTION_JSON] = { "json", AUXFLOW_OPTION_FLAG, 0, NULL, NULL, "print JSON, not a table" },
 	[OPTION_FUNCTION] = { "function", AUXFLOW_OPTION_TEXT, 0, "NAME", NULL,
 			      "only this function, with a histogram and its slowest calls" },
+	[OPTION_EXPLAIN] = { "explain", AUXFLOW_OPTION_FLAG, 0, NULL, NULL,
+			     "say why the slowest calls of that function were slow" },
 	[OPTION_SLOWEST] = { "slowest", AUXFLOW_OPTION_NUMBER, 0, "N", "10",
-			     "how many slowest calls to list" },
-	[OPTION_SORT] = { "sort", AUXFLOW_OPTION_CHOICE, 0, "calls|total|self|min|median|p99|max",
-			  "total", "the figure to sort by" },
+			     "how many slowest calls to list or explain" },
+	[OPTION_SORT] = { "sort", AUXFLOW_OPTION_CHOICE, 0,
+			  "calls|total|self|min|median|p99|p99.9|max", "total",
+			  "the figure to sort by" },
 	[OPTION_TOP] = { "top", AUXFLOW_OPTION_NUMBER, 0, "N", NULL,
 			 "list N functions, or all for 0 (default: 30 in a table, all in JSON)" },
+	[OPTION_INLINE] = { "inline", AUXFLOW_OPTION_FLAG, 0, NULL, "yes",
+			    "count inlined functions too; --no-inline does not" },
 };
 
 struct latency {
 	struct measure measure;
 	struct report report;
+	struct explanation *explanation;
 	const struct auxflow_setting *settings;
 	struct auxflow_report out;
 };
@@ -41,7 +52,24 @@ static void destroy(void *self)
 	struct latency *latency = self;
 
 	measure_free(&latency->measure);
+	explanation_destroy(latency->explanation);
 	auxflow_report_close(&latency->out);
+}
+
+static int check_settings(const struct auxflow_setting *settings, struct auxflow_error *error)
+{
+	uint64_t slowest = settings[OPTION_SLOWEST].number;
+
+	if (slowest > MOST_SLOWEST)
+		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
+	if (!settings[OPTION_EXPLAIN].number)
+		return 0;
+	if (!settings[OPTION_FUNCTION].text)
+		return auxflow_fail(error, "--explain needs --function NAME");
+	if (!slowest || slowest > MOST_EXPLAINED)
+		return auxflow_fail(error, "--explain needs --slowest from 1 to %d",
+				    MOST_EXPLAINED);
+	return 0;
 }
 
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
@@ -56,25 +84,51 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.take = measure_take,
 		.free_data = measure_free_thread,
 		.spans = true,
+		.summarize = measure_summarize,
+		.free_worker = summary_free_worker,
+		.inlines = settings[OPTION_INLINE].number,
 	};
 
 	setup->rough_order = true;
-	if (settings[OPTION_SLOWEST].number > MOST_SLOWEST)
-		return auxflow_fail(error, "at most %d slowest calls can be listed", MOST_SLOWEST);
+	if (check_settings(settings, error))
+		return -1;
 	latency->settings = settings;
 	latency->report.recording = auxflow_session_source(setup->session)->recording->path;
 	latency->report.has_clock = !setup->trace->timeless;
-	latency->report.chosen = latency->measure.chosen = settings[OPTION_FUNCTION].text;
+	latency->report.chosen = latency->measure.search.wanted = settings[OPTION_FUNCTION].text;
 	latency->measure.most_slowest = settings[OPTION_SLOWEST].number;
 	if (!(latency->measure.calls = auxflow_calls_create(setup, &calls_options, error)))
 		return -1;
+	if (settings[OPTION_EXPLAIN].number) {
+		latency->explanation = explanation_create(setup, calls_options.inlines, error);
+		if (!latency->explanation)
+			return -1;
+		latency->measure.keeper = &latency->explanation->keeper;
+	}
 	return auxflow_report_open(&latency->out, setup, path ? path : "-", error) ? -1 : 1;
 }
 
-static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
-		      struct auxflow_error *error)
+static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
+		     struct auxflow_text *summary, struct auxflow_error *error)
 {
-	return auxflow_calls_follow(((struct latency *)self)->measure.calls, flow, error);
+	return auxflow_calls_summarize(((struct latency *)self)->measure.calls, worker, flow,
+				       summary, error);
+}
+
+static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
+		   struct auxflow_error *error)
+{
+	struct measure *measure = &((struct latency *)self)->measure;
+
+	if (auxflow_calls_combine(measure->calls, flow, summary, error))
+		return -1;
+	return measure->keeper && !measure_keep_steps(measure, flow) ? auxflow_out_of_memory(error)
+								     : 0;
+}
+
+static void free_worker(void *self, void *worker)
+{
+	auxflow_calls_free_worker(((struct latency *)self)->measure.calls, worker);
 }
 
 static int greatest_first(const void *left, const void *right)
@@ -83,22 +137,28 @@ static int greatest_first(const void *left, const void *right)
 
 	if (a->sort_key != b->sort_key)
 		return a->sort_key > b->sort_key ? -1 : 1;
-	return (a->function > b->function) - (a->function < b->function);
+	return auxflow_calls_compare(a->calls, a->function, b->function);
 }
 
-static struct row row_of(const struct function_times *record, uint32_t function, enum figure sort)
+static struct row row_of(const struct measure *measure, uint32_t function)
 {
-	const struct histogram *durations = &record->durations;
-	struct row row = {
-		.figures = { record->calls, record->total, record->self, durations->least,
-			     histogram_quantile(durations, 50), histogram_quantile(durations, 99),
-			     histogram_quantile(durations, 100) },
-		.timed = durations->count,
-		.function = function,
-	};
+	const struct function_times *record = measure->records[function];
 
-	row.sort_key = row.figures[sort];
-	return row;
+	return (struct row){
+		.figures = { record->calls, record->total, record->self, record->durations.least },
+		.timed = record->durations.count,
+		.function = function,
+		.calls = measure->calls,
+	};
+}
+
+static void add_quantiles(const struct measure *measure, struct row *row)
+{
+	static const unsigned per_mille[] = { 500, 990, 999, 1000 };
+
+	for (enum figure i = MEDIAN; i < FIGURES; i++)
+		row->figures[i] = histogram_quantile(&measure->records[row->function]->durations,
+						     per_mille[i - MEDIAN]);
 }
 
 /* Its label always says which image it is in, as the name of one without a symbol does. */
@@ -111,7 +171,8 @@ static bool name_row(struct measure *measure, struct row *row)
 	row->name = auxflow_calls_name(measure->calls, row->function);
 	row->label = auxflow_calls_label(measure->calls, row->function);
 	row->image = function->image ? auxflow_image_short_name(function->image) : NULL;
-	if (!row->label || !function->symbol || strcmp(row->label, row->name) != 0)
+	if (!row->label || !(function->symbol || function->is_inlined) ||
+	    strcmp(row->label, row->name) != 0)
 		return row->label;
 	auxflow_text_printf(&text, "%s (%s)%c", row->name, row->image, 0);
 	row->label = text.failed ? NULL : auxflow_arena_string(&measure->arena, text.data);
@@ -139,29 +200,39 @@ static bool list_functions(struct latency *latency)
 
 		if (!record || !(report->chosen ? record->chosen : record->wanted))
 			continue;
-		report->rows[count] = row_of(record, i, sort);
-		if (report->chosen && !name_row(measure, &report->rows[count]))
+
+		int matches = report->chosen
+				      ? auxflow_search_matches(measure->calls, i, report->chosen)
+				      : 1;
+		struct row *row = &report->rows[count];
+
+		if (matches < 0)
 			return false;
-		count +=
-			!report->chosen || measure_is_chosen(measure, i, report->rows[count].label);
+		*row = row_of(measure, i);
+		if (sort >= MEDIAN)
+			add_quantiles(measure, row);
+		row->sort_key = row->figures[sort];
+		count += (size_t)matches;
 	}
 	qsort(report->rows, count, sizeof(struct row), greatest_first);
 	report->row_count = top && top < count ? top : count;
 	report->rows_left_out = count - report->row_count;
-	for (size_t i = 0; !report->chosen && i < report->row_count; i++)
+	for (size_t i = 0; i < (report->chosen ? count : report->row_count); i++) {
+		add_quantiles(measure, &report->rows[i]);
 		if (!name_row(measure, &report->rows[i]))
 			return false;
+	}
 	return true;
 }
 
+/* Calls of two functions that begin and end together are listed by their labels. */
 static int slowest_first(const void *left, const void *right)
 {
-	const struct slow_call *a = *(struct slow_call *const *)left;
-	const struct slow_call *b = *(struct slow_call *const *)right;
+	int order = most_merit_first(left, right);
 
-	if (a->end - a->start != b->end - b->start)
-		return a->end - a->start > b->end - b->start ? -1 : 1;
-	return (a->start > b->start) - (a->start < b->start);
+	return order ? order
+		     : strcmp(((const struct timed_call *)left)->label,
+			      ((const struct timed_call *)right)->label);
 }
 
 static bool list_calls(struct measure *measure, struct report *report)
@@ -169,22 +240,26 @@ static bool list_calls(struct measure *measure, struct report *report)
 	const struct row *end = report->rows + report->row_count + report->rows_left_out;
 	size_t count = 0;
 
-	for (const struct row *row = report->rows; row < end; row++)
-		count += measure->records[row->function]->slowest.count;
-	if (!(report->slowest = auxflow_arena_alloc(&measure->arena, (count + 1) * sizeof(void *))))
+	for (const struct row *row = report->rows; row < end; row++) {
+		struct selection *slowest = &measure->records[row->function]->slowest;
+
+		selection_trim(slowest, measure->most_slowest);
+		count += slowest->count;
+	}
+	report->slowest =
+		auxflow_arena_alloc(&measure->arena, (count + 1) * sizeof(*report->slowest));
+	if (!report->slowest)
 		return false;
 	for (const struct row *row = report->rows; row < end; row++) {
 		const struct function_times *record = measure->records[row->function];
 
 		histogram_by_powers(&record->durations, report->histogram);
 		for (size_t i = 0; i < record->slowest.count; i++) {
-			struct slow_call *call = record->slowest.items[i].value;
-
-			call->label = row->label;
-			report->slowest[report->slowest_count++] = call;
+			report->slowest[report->slowest_count] = record->slowest.items[i];
+			report->slowest[report->slowest_count++].label = row->label;
 		}
 	}
-	qsort(report->slowest, count, sizeof(void *), slowest_first);
+	qsort(report->slowest, count, sizeof(*report->slowest), slowest_first);
 	report->slowest_count = count < measure->most_slowest ? count : measure->most_slowest;
 	for (size_t i = 0; i < AUXFLOW_COUNT(report->histogram); i++)
 		if (report->histogram[i]) {
@@ -206,8 +281,11 @@ static int flush(void *self, struct auxflow_error *error)
 	    (report->has_clock && report->chosen && !list_calls(&latency->measure, report)))
 		return auxflow_out_of_memory(error);
 	if (report->chosen && !report->row_count)
-		return auxflow_fail(error, "%s: no function named '%s' ran in what was decoded",
-				    report->recording, report->chosen);
+		return auxflow_search_fail(latency->measure.calls, report->recording,
+					   report->chosen, error);
+	report->explanation = latency->explanation;
+	if (latency->explanation && explain(latency->explanation, &latency->measure, report, error))
+		return -1;
 	(latency->settings[OPTION_JSON].number ? print_json : print_table)(&latency->out.text,
 									   report);
 
@@ -221,4 +299,5 @@ AUXFLOW_DEFINE_PLUGIN(.name = "latency",
 		      .summary = "count the calls of each function, and time them",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct latency), .create = create,
-		      .synthesize = synthesize, .flush = flush, .destroy = destroy)
+		      .summarize = summarize, .combine = combine, .free_worker = free_worker,
+		      .flush = flush, .destroy = destroy)

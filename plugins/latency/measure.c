@@ -5,6 +5,8 @@
  */
 #include "measure.h"
 
+#include "summary.h"
+
 #include <stdlib.h>
 
 /* The upper segment has its own sum: the frames below may turn out to have ended before it. */
@@ -42,48 +44,19 @@ void measure_free_thread(void *data)
 void measure_free(struct measure *measure)
 {
 	auxflow_calls_destroy(measure->calls);
-	for (size_t i = 0; i < measure->count; i++)
-		if (measure->records[i])
-			free(measure->records[i]->slowest.items);
+	for (struct function_times *record = measure->first_chosen; record;
+	     record = record->next_chosen) {
+		selection_free(&record->slowest);
+		selection_free(&record->sample);
+	}
+	auxflow_text_free(&measure->search.answers);
 	auxflow_arena_free(&measure->arena);
 	free(measure->records);
 }
 
-/* What follows @start in @text, or NULL if it does not start so. */
-static const char *after(const char *text, const char *start)
+static struct function_times *add_function(struct measure *measure, uint32_t function,
+					   unsigned flags)
 {
-	size_t length = strlen(start);
-
-	return strncmp(text, start, length) ? NULL : text + length;
-}
-
-/* A C++ function may be named without its parameters, and any as "script" names it. */
-static bool is_named(const struct measure *measure, uint32_t function)
-{
-	const struct auxflow_symbol *symbol =
-		auxflow_calls_function(measure->calls, function)->symbol;
-	const char *rest = after(auxflow_calls_name(measure->calls, function), measure->chosen);
-
-	return (rest && (!*rest || *rest == '(')) ||
-	       (symbol && !strcmp(auxflow_symbol_name(symbol), measure->chosen));
-}
-
-static bool may_be_labelled(const struct measure *measure, uint32_t function)
-{
-	const char *rest = after(measure->chosen, auxflow_calls_name(measure->calls, function));
-
-	return rest && after(rest, " (");
-}
-
-bool measure_is_chosen(const struct measure *measure, uint32_t function, const char *label)
-{
-	return measure->records[function]->chosen &&
-	       (is_named(measure, function) || !strcmp(label, measure->chosen));
-}
-
-static struct function_times *add_function(struct measure *measure, const struct auxflow_move *move)
-{
-	uint32_t function = move->function;
 	struct function_times *record = auxflow_arena_alloc(&measure->arena, sizeof(*record));
 
 	if (!record || auxflow_grow(&measure->records, &measure->capacity, (size_t)function + 1,
@@ -91,9 +64,13 @@ static struct function_times *add_function(struct measure *measure, const struct
 		return NULL;
 	while (measure->count <= function)
 		measure->records[measure->count++] = NULL;
-	record->wanted = move->flags & AUXFLOW_MOVE_WANTED;
-	record->chosen = record->wanted && measure->chosen &&
-			 (is_named(measure, function) || may_be_labelled(measure, function));
+	record->wanted = flags & AUXFLOW_MOVE_WANTED;
+	record->chosen = record->wanted &&
+			 auxflow_search_may_match(&measure->search, measure->calls, function);
+	if (record->chosen) {
+		record->next_chosen = measure->first_chosen;
+		measure->first_chosen = record;
+	}
 	return measure->records[function] = record;
 }
 
@@ -117,60 +94,109 @@ static bool is_upper(const struct thread_totals *totals, const struct auxflow_mo
 	return totals->marker && move->depth > totals->marker;
 }
 
+/* Returns the function's record, with the thread's share up to date; or NULL if out of memory. */
+static inline struct function_times *record_in(struct measure *measure,
+					       const struct auxflow_thread *thread,
+					       uint32_t function, unsigned flags)
+{
+	struct function_times *record =
+		function < measure->count ? measure->records[function] : NULL;
+
+	if (!record && !(record = add_function(measure, function, flags)))
+		return NULL;
+	if (record->thread != thread->number) {
+		if (!(record->share = find_share(thread->data, function)))
+			return NULL;
+		record->thread = thread->number;
+	}
+	update_share(thread->data, record->share);
+	return record;
+}
+
+/* An inlined frame may be known as a call only when it is left. */
+static bool tell_keeper(const struct measure *measure, const struct function_times *record,
+			const struct auxflow_move *move)
+{
+	return !record->chosen || !measure->keeper ||
+	       !(move->flags & (AUXFLOW_MOVE_CALLED | AUXFLOW_MOVE_INLINED)) ||
+	       keeper_take(measure->keeper, move);
+}
+
 static bool enter(struct measure *measure, const struct auxflow_move *move)
 {
 	struct thread_totals *totals = move->thread->data;
 	struct function_times *record =
-		move->function < measure->count ? measure->records[move->function] : NULL;
+		record_in(measure, move->thread, move->function, move->flags);
 
-	if ((!record && !(record = add_function(measure, move))) ||
-	    (move->depth >= totals->capacity &&
-	     auxflow_grow(&totals->open, &totals->capacity, (size_t)move->depth + 1,
-			  sizeof(*totals->open))))
+	if (!record || (move->depth >= totals->capacity &&
+			auxflow_grow(&totals->open, &totals->capacity, (size_t)move->depth + 1,
+				     sizeof(*totals->open))))
 		return false;
-	if (record->thread != move->thread->number) {
-		if (!(record->share = find_share(totals, move->function)))
-			return false;
-		record->thread = move->thread->number;
-	}
 
 	struct share *share = record->share;
-	bool upper = is_upper(totals, move);
 
-	update_share(totals, share);
 	/* An inferred frame is as old as its segment. */
-	totals->open[move->depth] =
-		(struct open_call){ share,
-				    move->kind == AUXFLOW_MOVE_INFER ? 0 : share->sums[upper] };
-	return true;
+	totals->open[move->depth] = (struct open_call){
+		share, move->kind == AUXFLOW_MOVE_INFER ? 0 : share->sums[is_upper(totals, move)]
+	};
+	return tell_keeper(measure, record, move);
 }
 
-static bool note_chosen(struct measure *measure, struct auxflow_heap *heap,
-			const struct auxflow_move *move)
+static bool note_chosen(struct measure *measure, const struct auxflow_thread *thread,
+			const struct chosen_call *ended, enum call_steps steps)
 {
-	const struct auxflow_thread *thread = move->thread;
-	uint64_t duration = move->time - move->start;
-	bool is_full = heap->count >= measure->most_slowest;
+	struct function_times *record = measure->records[ended->function];
+	uint64_t duration = ended->end - ended->start, key = thread_key(thread);
+	uint64_t draw =
+		measure->keeper ? auxflow_hash(auxflow_hash(key, ended->start), ended->end) : 0;
+	bool is_drawn = measure->keeper && draw >= record->sample.floor;
 
-	if (is_full && (!heap->count || duration <= heap->items[0].key))
+	if (!record->chosen)
+		return true;
+	if (ended->flags & AUXFLOW_MOVE_PARTIAL) {
+		bool began = ended->flags & AUXFLOW_MOVE_CALLED;
+
+		record->broken += began;
+		if (began && duration > record->longest_broken)
+			record->longest_broken = duration;
+		return true;
+	}
+	if (duration < record->slowest.floor && !is_drawn)
 		return true;
 
-	struct slow_call *call = is_full ? auxflow_heap_pop(heap)
-					 : auxflow_arena_alloc(&measure->arena, sizeof(*call));
+	struct timed_call call = { .merit = duration,
+				   .start = ended->start,
+				   .end = ended->end,
+				   .thread = key,
+				   .pid = thread->pid,
+				   .tid = thread->tid,
+				   .machine_pid = thread->machine_pid,
+				   .steps = steps,
+				   .comm = thread->comm };
 
-	if (!call)
+	if (!selection_add(&record->slowest, &call, measure->most_slowest))
 		return false;
-	*call = (struct slow_call){ move->start,	 move->time,   thread->pid, thread->tid,
-				    thread->machine_pid, thread->comm, NULL };
-	return !auxflow_heap_push(heap, duration, call);
+	call.merit = draw;
+	return !is_drawn || selection_add(&record->sample, &call, SAMPLED_CALLS);
 }
 
 static bool time_call(struct measure *measure, const struct auxflow_move *move)
 {
 	struct function_times *record = measure->records[move->function];
+	bool is_span = move->kind == AUXFLOW_MOVE_SPAN;
+	uint64_t duration = move->time - move->start;
 
-	return histogram_add(&record->durations, move->time - move->start, &measure->arena) &&
-	       (!record->chosen || note_chosen(measure, &record->slowest, move));
+	if ((is_span || !(move->flags & AUXFLOW_MOVE_PARTIAL)) &&
+	    !histogram_add(&record->durations, duration, duration, 1, &measure->arena))
+		return false;
+	if (!record->chosen)
+		return true;
+	/* Its first part has been counted as a call without an end. */
+	record->broken -= is_span && record->broken;
+	return note_chosen(measure, move->thread,
+			   &(struct chosen_call){ move->start, move->time, move->function,
+						  is_span ? 0 : move->flags },
+			   is_span ? STEPS_SCATTERED : STEPS_NOT_ASKED_FOR);
 }
 
 static bool leave(struct measure *measure, const struct auxflow_move *move)
@@ -186,7 +212,37 @@ static bool leave(struct measure *measure, const struct auxflow_move *move)
 	*sum = call->before + duration;
 	record->self += move->self;
 	record->calls += move->flags & AUXFLOW_MOVE_CALLED;
-	return move->flags & AUXFLOW_MOVE_PARTIAL || time_call(measure, move);
+	return time_call(measure, move) && tell_keeper(measure, record, move);
+}
+
+static bool add_summary(struct measure *measure, const struct auxflow_move *move)
+{
+	const struct thread_totals *totals = move->thread->data;
+	const struct summary_head *head = auxflow_move_detail(move)->summary;
+	const struct summed_function *functions = (const void *)(head + 1);
+	const struct summed_bin *bins = (const void *)(functions + head->functions);
+	const struct chosen_call *chosen = (const void *)(bins + head->bins);
+
+	for (const struct summed_function *sum = functions; sum < functions + head->functions;
+	     sum++) {
+		struct function_times *record =
+			record_in(measure, move->thread, sum->function, sum->flags);
+
+		if (!record)
+			return false;
+		record->share->sums[totals->marker != 0] += sum->total;
+		record->total += sum->total;
+		record->self += sum->self;
+		record->calls += sum->calls;
+	}
+	for (const struct summed_bin *bin = bins; bin < bins + head->bins; bin++)
+		if (!histogram_add(&measure->records[bin->function]->durations, bin->least,
+				   bin->longest, bin->count, &measure->arena))
+			return false;
+	for (uint32_t i = 0; i < head->chosen; i++)
+		if (!note_chosen(measure, move->thread, &chosen[i], STEPS_NOT_ASKED_FOR))
+			return false;
+	return true;
 }
 
 static bool change_segment(const struct auxflow_move *move)
@@ -211,6 +267,8 @@ int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 			taken = leave(self, move);
 		else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER)
 			taken = enter(self, move);
+		else if (move->kind == AUXFLOW_MOVE_SUMMARY)
+			taken = add_summary(self, move);
 		else if (move->kind == AUXFLOW_MOVE_SPAN)
 			taken = time_call(self, move);
 		else
@@ -219,4 +277,30 @@ int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 			return auxflow_out_of_memory(error);
 	}
 	return 0;
+}
+
+int measure_summarize(void *self, void **worker, const struct auxflow_move *moves, size_t count,
+		      struct auxflow_text *out, struct auxflow_error *error)
+{
+	const struct measure *measure = self;
+
+	return summary_make(measure->calls, measure->search.wanted, worker, moves, count, out,
+			    error);
+}
+
+bool measure_keep_steps(struct measure *measure, const struct auxflow_flow *flow)
+{
+	struct function_times *record;
+	size_t bytes = 0;
+
+	for (record = measure->first_chosen; record; record = record->next_chosen) {
+		selection_trim(&record->slowest, measure->most_slowest);
+		selection_trim(&record->sample, SAMPLED_CALLS);
+		bytes += selection_bytes(&record->slowest) + selection_bytes(&record->sample);
+	}
+	for (record = measure->first_chosen; record; record = record->next_chosen)
+		if (!keeper_fill(measure->keeper, flow, &record->slowest, &bytes) ||
+		    !keeper_fill(measure->keeper, flow, &record->sample, &bytes))
+			return false;
+	return keeper_end_batch(measure->keeper, flow);
 }

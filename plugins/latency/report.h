@@ -20,6 +20,7 @@ enum figure {
 	MINIMUM,
 	MEDIAN,
 	P99,
+	P999,
 	MAXIMUM,
 	FIGURES
 };
@@ -30,6 +31,7 @@ struct row {
 	uint64_t figures[FIGURES];
 	uint64_t timed, sort_key;
 	uint32_t function;
+	const struct auxflow_calls *calls; /* to break ties */
 };
 
 struct report {
@@ -41,8 +43,9 @@ struct report {
 	/* With a chosen function. The histogram's buckets are as in histogram_by_powers(). */
 	uint64_t histogram[65];
 	size_t first_bucket, end_bucket;
-	struct slow_call **slowest;
+	struct timed_call *slowest;
 	size_t slowest_count;
+	const struct explanation *explanation; /* or NULL */
 };
 
 static inline bool row_has(const struct report *report, const struct row *row, enum figure figure)
@@ -61,10 +64,21 @@ static inline uint64_t bucket_start(size_t bucket)
 	return bucket > 64 ? UINT64_MAX : bucket ? UINT64_C(1) << (bucket - 1) : 0;
 }
 
+struct words {
+	char text[32];
+};
+
+/* To three digits. */
+struct words in_words(uint64_t time, const char *prefix);
 /* As the value of --time. */
-void add_time_range(struct auxflow_text *text, const struct slow_call *call);
+void add_time_range(struct auxflow_text *text, const struct timed_call *call);
+/* A further member of a JSON object. */
+void add_number(struct auxflow_text *text, const char *key, bool known, uint64_t number);
 
 void print_table(struct auxflow_text *text, const struct report *report);
 void print_json(struct auxflow_text *text, const struct report *report);
+/* Their parts for --explain. */
+void print_causes(struct auxflow_text *text, const struct report *report);
+void print_causes_json(struct auxflow_text *text, const struct report *report);
 
 #endif

@@ -7,12 +7,7 @@
 #define BILLION 1000000000
 #define BAR 40
 
-struct words {
-	char text[32];
-};
-
-/* To three digits. */
-static struct words in_words(uint64_t time, const char *prefix)
+struct words in_words(uint64_t time, const char *prefix)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	double value = (double)time;
@@ -33,7 +28,7 @@ static struct words measured(const struct report *report, uint64_t time)
 	return in_words(time, is_coarse(report, time) ? "~" : "");
 }
 
-void add_time_range(struct auxflow_text *text, const struct slow_call *call)
+void add_time_range(struct auxflow_text *text, const struct timed_call *call)
 {
 	auxflow_text_printf(text, "%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64,
 			    call->start / BILLION, call->start % BILLION, call->end / BILLION,
@@ -83,7 +78,7 @@ static void print_slowest(struct auxflow_text *text, const struct report *report
 		auxflow_text_printf(text, "\n%10s  %s\n", "slowest",
 				    "options that select the call");
 	for (size_t i = 0; i < report->slowest_count; i++) {
-		const struct slow_call *call = report->slowest[i];
+		const struct timed_call *call = &report->slowest[i];
 
 		auxflow_text_printf(text, "%10s  --time ",
 				    measured(report, call->end - call->start).text);
@@ -124,12 +119,14 @@ void print_table(struct auxflow_text *text, const struct report *report)
 {
 	bool coarse = false;
 
-	auxflow_text_printf(text, "%10s %9s %9s %9s %9s %9s %9s  %s\n", "calls", "total", "self",
-			    "min", "median", "p99", "max", "function");
+	auxflow_text_printf(text, "%10s %9s %9s %9s %9s %9s %9s %9s  %s\n", "calls", "total",
+			    "self", "min", "median", "p99", "p99.9", "max", "function");
 	for (size_t i = 0; i < report->row_count; i++)
 		coarse |= print_row(text, report, &report->rows[i]);
-	if (report->first_bucket < report->end_bucket)
+	if (report->first_bucket < report->end_bucket && !report->explanation)
 		print_histogram(text, report);
 	print_slowest(text, report);
 	print_notes(text, report, coarse);
+	if (report->explanation)
+		print_causes(text, report);
 }

@@ -23,3 +23,5 @@ $(PROGRAMS)/first.so $(PROGRAMS)/second.so: tests/programs/library.c
 $(PROGRAMS)/static-%: tests/programs/%.c
 	@mkdir -p $(@D)
 	gcc $(PROGRAM_FLAGS) -static $< -o $@
+
+test-inputs: $(PROGRAMS)/static-planted $(PROGRAMS)/crash $(PROGRAMS)/server

@@ -1,0 +1,474 @@
+#include "profile.h"
+
+#include <auxflow/x86.h>
+#include <stdlib.h>
+
+#define LEAVES_FUNCTION                                                                            \
+	(AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TRACE_END)
+
+/* A time off the CPU, from two of the keeper's switches. */
+struct absence {
+	const struct kept_switch *out, *in;
+};
+
+/* The state of one replay. */
+struct follower {
+	const struct timed_call *call;
+	const struct auxflow_function *function;
+	const char *name;
+	bool is_done, failed;
+
+	struct path *top; /* NULL until the call begins */
+	uint32_t root_depth;
+	bool root_is_called;
+	uint64_t time, instructions; /* as of the last change of @top */
+
+	struct auxflow_context context;
+	const struct auxflow_map *map;
+	struct auxflow_edge last_edge;
+	uint64_t last_step;
+	struct absence absence; /* the next */
+	struct path *stack[AUXFLOW_MAX_INLINED_DEPTH];
+};
+
+static void *allocate(struct profile *profile, struct auxflow_table *table, uint64_t key,
+		      size_t size)
+{
+	void *entry = table ? auxflow_table_entry(table, key, &profile->arena, size)
+			    : auxflow_arena_alloc(&profile->arena, size);
+
+	profile->follower->failed |= !entry;
+	return entry;
+}
+
+static struct path *path_in(struct profile *profile, struct path *parent, uint32_t function,
+			    enum activity activity)
+{
+	uint64_t key = auxflow_hash((uintptr_t)parent, (uint64_t)function * ACTIVITIES + activity);
+	struct path *path = allocate(profile, &profile->children, key, sizeof(*path));
+
+	if (!path || path->host)
+		return path;
+	if (auxflow_grow(&profile->paths, &profile->path_capacity, profile->path_count + 1,
+			 sizeof(struct path *))) {
+		profile->follower->failed = true;
+		return NULL;
+	}
+
+	bool is_part = !function || auxflow_calls_function(profile->calls, function)->is_inlined;
+
+	*path = (struct path){ .parent = parent,
+			       .sibling = parent ? parent->child : NULL,
+			       .host = parent && is_part ? parent->host : path,
+			       .function = function,
+			       .activity = activity };
+	if (parent)
+		parent->child = path;
+	return profile->paths[profile->path_count++] = path;
+}
+
+/* Offsets are the same in all processes. It leaves the address's map in the follower. */
+static uint64_t offset_of(struct follower *follower, uint64_t address)
+{
+	const struct auxflow_context *context = &follower->context;
+
+	if (!follower->map || address < follower->map->start || address >= follower->map->end) {
+		const struct auxflow_space *space = context->task ? context->task->space : NULL;
+
+		space = address >> 63 ? context->kernel : space;
+		follower->map = space ? auxflow_space_find(space, address) : NULL;
+	}
+	return follower->map ? auxflow_map_offset(follower->map, address) : address;
+}
+
+static void count_call(struct profile *profile, struct path *path, uint64_t address)
+{
+	uint64_t offset = offset_of(profile->follower, address);
+	struct call_site *site = path->sites;
+
+	path->calls.now++;
+	while (site && site->offset != offset)
+		site = site->next;
+	if (!site && (site = allocate(profile, NULL, 0, sizeof(*site)))) {
+		*site = (struct call_site){ .next = path->sites, .offset = offset };
+		path->sites = site;
+	}
+	if (site)
+		site->calls.now++;
+}
+
+static bool is_choice(const struct auxflow_edge *edge)
+{
+	struct auxflow_x86_instruction branch;
+
+	return edge->flags & AUXFLOW_FLAG_CONDITIONAL ||
+	       (!(edge->flags &
+		  (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_SYSCALL)) &&
+		auxflow_x86_decode(edge->bytes, edge->length, true, &branch) &&
+		branch.branch == AUXFLOW_X86_INDIRECT);
+}
+
+static void count_stretch(struct profile *profile, const struct auxflow_edge *edge)
+{
+	struct follower *follower = profile->follower;
+	struct path *host = follower->top->host;
+	uint64_t branch = offset_of(follower, edge->from), began = follower->last_edge.to;
+	uint64_t end = branch + (edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length);
+	uint64_t start = began && began < edge->from ? branch - (edge->from - began) : branch;
+	uint64_t sequel = edge->flags & LEAVES_FUNCTION ? end : branch + (edge->to - edge->from);
+	uint64_t key = auxflow_hash(auxflow_hash((uintptr_t)host, start), branch ^ sequel << 24);
+	struct stretch *stretch = allocate(profile, &profile->stretches, key, sizeof(*stretch));
+
+	if (stretch && !stretch->flags) {
+		*stretch =
+			(struct stretch){ .next = host->stretches,
+					  .start = start,
+					  .branch = branch,
+					  .end = end,
+					  .sequel = edge->flags & AUXFLOW_FLAG_RETURN ? 0 : sequel,
+					  .map = follower->map,
+					  .flags = edge->flags | AUXFLOW_FLAG_BRANCH,
+					  .chooses = is_choice(edge) };
+		host->stretches = stretch;
+	}
+	if (stretch)
+		stretch->count.now++;
+}
+
+/* Finds the thread's first time off the CPU that begins at or after @from, and within the call. */
+static void find_absence(struct profile *profile, const struct kept_switch *from)
+{
+	struct follower *follower = profile->follower;
+	const struct kept_switch *end = profile->keeper->switches + profile->keeper->switch_count;
+	struct absence *absence = &follower->absence;
+
+	*absence = (struct absence){ 0 };
+	for (; from < end && !absence->in; from++) {
+		if (!absence->out && from->time > follower->call->end)
+			return;
+		if (from->thread == follower->call->thread && from->out)
+			absence->out = from;
+		else if (from->thread == follower->call->thread && absence->out)
+			absence->in = from;
+	}
+}
+
+static void find_first_absence(struct profile *profile)
+{
+	const struct keeper *keeper = profile->keeper;
+	size_t low = 0, high = keeper->switch_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (keeper->switches[middle].time < profile->follower->call->start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	profile->follower->absence = (struct absence){ 0 };
+	if (low < keeper->switch_count)
+		find_absence(profile, keeper->switches + low);
+}
+
+static void find_stand_in(struct absence absence, struct stand_in *longest)
+{
+	const struct kept_switch *last = absence.out;
+
+	for (const struct kept_switch *next = last + 1; next <= absence.in; next++) {
+		if (next != absence.in &&
+		    (next->cpu != last->cpu || next->in_guest != last->in_guest))
+			continue;
+		if (!last->out && next->time > last->time + longest->time)
+			*longest = (struct stand_in){ next->time - last->time, last };
+		last = next;
+	}
+}
+
+/* Moves time from the top frame to a pause of it. */
+static void add_pause(struct profile *profile, enum activity activity, uint64_t time)
+{
+	struct follower *follower = profile->follower;
+	struct path *pause = path_in(profile, follower->top, 0, activity);
+
+	if (!pause)
+		return;
+	count_call(profile, pause, follower->last_edge.from);
+	pause->time.now += (double)time;
+	follower->top->time.now -= (double)time;
+}
+
+/* Before Linux 4.17 a switch did not say. A thread that was interrupted did not ask to sleep. */
+static bool was_preempted(const struct profile *profile, const struct kept_switch *out)
+{
+	const struct follower *follower = profile->follower;
+
+	if (profile->keeper->marks_preemptions)
+		return out->preempted;
+	return follower->top->activity == ACTIVITY_INTERRUPT ||
+	       follower->last_edge.flags & AUXFLOW_FLAG_ASYNC;
+}
+
+/*
+ * Returns how much of the time since the last step the thread was off the CPU. A traced kernel runs
+ * on after it has written the record of a switch, so only a step that took most of that time
+ * counts.
+ */
+static uint64_t take_absences(struct profile *profile, uint64_t now)
+{
+	struct follower *follower = profile->follower;
+	uint64_t sum = 0;
+
+	while (follower->absence.in && follower->absence.out->time < now) {
+		struct absence absence = follower->absence;
+		enum activity activity =
+			was_preempted(profile, absence.out) ? ACTIVITY_PREEMPTED : ACTIVITY_ASLEEP;
+		uint64_t start = absence.out->time > follower->last_step ? absence.out->time
+									 : follower->last_step;
+		uint64_t end = absence.in->time < now ? absence.in->time : now;
+
+		if (end > start && end - start >= (absence.in->time - absence.out->time) / 2) {
+			add_pause(profile, activity, end - start);
+			find_stand_in(absence, &profile->stand_ins[activity]);
+			sum += end - start;
+		}
+		if (absence.in->time > now)
+			break;
+		find_absence(profile, absence.in + 1);
+	}
+	return sum;
+}
+
+/* What an edge leads to, if it enters the kernel or leaves the trace. */
+static enum activity activity_after(const struct auxflow_edge *edge, enum activity otherwise)
+{
+	if (edge->flags & AUXFLOW_FLAG_RETURN)
+		return otherwise;
+	if (edge->flags & AUXFLOW_FLAG_ASYNC)
+		return ACTIVITY_INTERRUPT;
+	if (edge->flags & (AUXFLOW_FLAG_SYSCALL | AUXFLOW_FLAG_INTERRUPT) && !(edge->from >> 63))
+		return ACTIVITY_SYSCALL;
+	return otherwise;
+}
+
+static void take_step(struct profile *profile, const struct auxflow_move *move)
+{
+	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
+	const struct auxflow_step *step = &detail->run->steps[detail->index];
+	const struct auxflow_context *context = &detail->run->origin->context;
+	struct follower *follower = profile->follower;
+	const struct auxflow_edge *last = &follower->last_edge;
+	uint64_t now = step->time > follower->last_step ? step->time : follower->last_step;
+
+	if (context->task != follower->context.task ||
+	    context->kernel != follower->context.kernel) {
+		follower->context = *context;
+		follower->map = NULL;
+	}
+	if (follower->top) {
+		uint64_t rest = now - follower->last_step - take_absences(profile, now);
+
+		/* A trace of chosen tasks pauses within the kernel, for a context switch. */
+		if (!step->edge->from && last->from && !(last->from >> 63))
+			add_pause(profile, activity_after(last, ACTIVITY_UNTRACED), rest);
+		if (step->edge->from)
+			count_stretch(profile, step->edge);
+	}
+	follower->last_edge = *step->edge;
+	follower->last_step = now;
+}
+
+/* Calls @visit with every amount. */
+static void for_amounts(struct profile *profile, void (*visit)(struct amount *, double),
+			double value)
+{
+	for (size_t i = 0; i < profile->path_count; i++) {
+		struct path *path = profile->paths[i];
+
+		visit(&path->time, value);
+		visit(&path->instructions, value);
+		visit(&path->calls, value);
+		for (struct call_site *site = path->sites; site; site = site->next)
+			visit(&site->calls, value);
+		for (struct stretch *stretch = path->stretches; stretch; stretch = stretch->next)
+			visit(&stretch->count, value);
+	}
+}
+
+static void set_now(struct amount *amount, double value)
+{
+	amount->now = value;
+}
+
+static void add_to_mean(struct amount *amount, double count)
+{
+	amount->typical += amount_extra(*amount) / count;
+}
+
+void profile_add_typical(struct profile *profile, size_t count)
+{
+	for_amounts(profile, add_to_mean, (double)count);
+}
+
+/* The log's first frame may be an outer call of the same function, which then gives way. */
+static bool begins_call(const struct profile *profile, const struct auxflow_move *move)
+{
+	const struct follower *follower = profile->follower;
+	const struct auxflow_function *function;
+
+	if (follower->top && (follower->root_is_called || move->time > follower->call->start ||
+			      !(move->flags & AUXFLOW_MOVE_CALLED)))
+		return false;
+	function = auxflow_calls_function(profile->calls, move->function);
+	return function->image == follower->function->image &&
+	       function->offset == follower->function->offset &&
+	       !strcmp(auxflow_calls_name(profile->calls, move->function), follower->name);
+}
+
+static void begin_call(struct profile *profile, const struct auxflow_move *move)
+{
+	struct follower *follower = profile->follower;
+
+	if (profile->path_count && profile->paths[0]->calls.now)
+		for_amounts(profile, set_now, 0);
+	follower->top = profile->path_count ? profile->paths[0]
+					    : path_in(profile, NULL, move->function, ACTIVITY_CODE);
+	if (!follower->top)
+		return;
+	follower->top->calls.now = 1;
+	follower->stack[move->depth] = follower->top;
+	follower->root_depth = move->depth;
+	follower->root_is_called = move->flags & AUXFLOW_MOVE_CALLED;
+	follower->time = follower->call->start;
+	follower->instructions = auxflow_move_detail(move)->instructions;
+}
+
+static void pass_time(struct follower *follower, uint64_t time, uint64_t instructions)
+{
+	if (time > follower->time) {
+		follower->top->time.now += (double)(time - follower->time);
+		follower->time = time;
+	}
+	follower->top->instructions.now += (double)(instructions - follower->instructions);
+	follower->instructions = instructions;
+}
+
+static void enter(struct profile *profile, const struct auxflow_move *move)
+{
+	struct follower *follower = profile->follower;
+	const struct auxflow_edge *edge = &follower->last_edge;
+	enum activity activity = follower->top->activity;
+
+	if (move->flags & AUXFLOW_MOVE_CALLED && !(move->flags & AUXFLOW_MOVE_INLINED) &&
+	    edge->from && edge->to >> 63) {
+		activity = activity_after(edge, activity);
+		/* Linux has named this entry point so since before it had PT. */
+		if (edge->flags & AUXFLOW_FLAG_ASYNC &&
+		    strstr(auxflow_calls_name(profile->calls, move->function), "page_fault"))
+			activity = ACTIVITY_PAGE_FAULT;
+	}
+
+	struct path *path = path_in(profile, follower->top, move->function, activity);
+
+	if (path)
+		count_call(profile, path, auxflow_move_detail(move)->address);
+	follower->stack[move->depth] = path ? path : follower->top;
+}
+
+static void change_stack(struct profile *profile, const struct auxflow_move *move)
+{
+	struct follower *follower = profile->follower;
+	bool enters = move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER;
+	bool leaves = move->kind == AUXFLOW_MOVE_LEAVE || move->kind == AUXFLOW_MOVE_CLOSE;
+
+	if (enters && begins_call(profile, move)) {
+		begin_call(profile, move);
+		return;
+	}
+	if (!follower->top)
+		return;
+	pass_time(follower, move->time, auxflow_move_detail(move)->instructions);
+	if (leaves && move->depth <= follower->root_depth) {
+		/* An earlier call can have ended within the tick in which this one began. */
+		follower->is_done =
+			move->time > follower->call->start || !call_duration(follower->call);
+		follower->top = follower->is_done ? follower->top : NULL;
+		return;
+	}
+	if (move->depth < follower->root_depth)
+		return;
+	if (enters)
+		enter(profile, move);
+	else if (move->kind == AUXFLOW_MOVE_OPEN)
+		follower->stack[move->depth] = follower->top;
+	follower->top = follower->stack[move->depth - leaves];
+}
+
+static int take(void *self, const struct auxflow_move *moves, size_t count,
+		struct auxflow_error *error)
+{
+	struct profile *profile = self;
+	struct follower *follower = profile->follower;
+
+	for (const struct auxflow_move *move = moves; move < moves + count && !follower->is_done;
+	     move++) {
+		if (move->kind == AUXFLOW_MOVE_STEP)
+			take_step(profile, move);
+		else
+			change_stack(profile, move);
+	}
+	return follower->failed ? auxflow_out_of_memory(error) : 0;
+}
+
+int profile_call(struct profile *profile, const struct timed_call *call,
+		 const struct auxflow_function *function, const char *name,
+		 struct auxflow_error *error)
+{
+	struct follower *follower = profile->follower;
+	struct replay replay = { .log = call->log.data,
+				 .size = call->log.length,
+				 .since = call->start,
+				 .done = &follower->is_done };
+
+	memset(follower, 0, offsetof(struct follower, stack));
+	memset(profile->stand_ins, 0, sizeof(profile->stand_ins));
+	follower->call = call;
+	follower->function = function;
+	follower->name = name;
+	find_first_absence(profile);
+	if (step_log_replay(profile->calls, &replay, error))
+		return -1;
+	if (follower->top)
+		pass_time(follower, call->end, follower->instructions);
+	return follower->top != NULL;
+}
+
+int profile_init(struct profile *profile, struct auxflow_setup *setup, const struct keeper *keeper,
+		 bool inlines, struct auxflow_error *error)
+{
+	struct auxflow_calls_options options = {
+		.size = sizeof(options),
+		.weight = AUXFLOW_WEIGHT_ELAPSED_TIME,
+		.self = profile,
+		.take = take,
+		.inlines = inlines,
+		.details = true,
+		.step_kinds = AUXFLOW_STEP_BRANCH,
+	};
+
+	profile->keeper = keeper;
+	if (!(profile->follower = malloc(sizeof(*profile->follower))))
+		return auxflow_out_of_memory(error);
+	profile->calls = auxflow_calls_create(setup, &options, error);
+	return profile->calls ? 0 : -1;
+}
+
+void profile_free(struct profile *profile)
+{
+	auxflow_calls_destroy(profile->calls);
+	auxflow_table_free(&profile->children, NULL);
+	auxflow_table_free(&profile->stretches, NULL);
+	auxflow_arena_free(&profile->arena);
+	free(profile->paths);
+	free(profile->follower);
+}

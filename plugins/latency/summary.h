@@ -1,0 +1,39 @@
+/*
+ * What a worker makes of some complete calls, for measure.c to add up. The bytes are a struct
+ * summary_head, and then so many of each of the three structs below, in that order.
+ */
+#ifndef LATENCY_SUMMARY_H
+#define LATENCY_SUMMARY_H
+
+#include <auxflow/search.h>
+
+struct summary_head {
+	uint32_t functions, bins, chosen, padding;
+};
+
+struct summed_function {
+	uint32_t function;
+	uint16_t calls; /* AUXFLOW_MOST_MOVES is less than twice what this holds */
+	uint16_t flags; /* of its moves */
+	uint64_t total, self;
+};
+
+/* Calls whose durations fall in one bin of the histogram. */
+struct summed_bin {
+	uint32_t function, count;
+	uint64_t least, longest;
+};
+
+/* Each call of a function that may be the one in --function. */
+struct chosen_call {
+	uint64_t start, end;
+	uint32_t function, flags;
+};
+
+/* For the options of <auxflow/calls.h>, but @wanted is the name in --function, or NULL. */
+int summary_make(const struct auxflow_calls *calls, const char *wanted, void **worker,
+		 const struct auxflow_move *moves, size_t count, struct auxflow_text *out,
+		 struct auxflow_error *error);
+void summary_free_worker(void *self, void *worker);
+
+#endif
