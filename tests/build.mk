@@ -47,5 +47,5 @@ check-threads:
 
 demo:
 	@$(PACKAGES) install build record
-	@$(MAKE) -s $(PARALLEL) all $(RECORDER) $(PROGRAMS)/calls
+	@$(MAKE) -s $(PARALLEL) all $(RECORDER) $(PROGRAMS)/server
 	@tests/user/demo $(BUILD)
