@@ -146,7 +146,7 @@ static void add_other(struct printer *printer, const struct event *event)
 	auxflow_text_string(out, "}");
 }
 
-static void add(struct printer *printer, const struct event *event)
+static inline void add(struct printer *printer, const struct event *event)
 {
 	if (event->kind == EVENT_BEGIN || event->kind == EVENT_END)
 		add_call(printer, event);
@@ -154,6 +154,12 @@ static void add(struct printer *printer, const struct event *event)
 		add_track(printer, event);
 	else if (event->kind != EVENT_FUNCTION)
 		add_other(printer, event);
+}
+
+static void format(const struct listing *listing, const struct auxflow_text *records, size_t size,
+		   struct auxflow_text *out)
+{
+	events_format(listing, records, size, out, add);
 }
 
 static void finish(struct auxflow_text *out, uint64_t origin)
@@ -169,6 +175,6 @@ const struct format chrome_format = {
 	.start = start,
 	.prepare = prepare,
 	.describe = describe,
-	.add = add,
+	.format = format,
 	.finish = finish,
 };

@@ -8,24 +8,11 @@
 #define LATEST_EXACT (UINT64_C(1000) << 38)
 #define ORIGIN_STEP (UINT64_C(100000) * 1000000000)
 
-static void format_events(const struct listing *listing, const struct auxflow_text *records,
-			  size_t size, struct auxflow_text *out)
-{
-	const struct format *format = ((const struct events *)listing)->format;
-	struct printer printer = { .listing = listing, .out = out };
-	struct event event;
-
-	for (size_t at = 0; at < size; at += sizeof(event)) {
-		memcpy(&event, records->data + at, sizeof(event));
-		format->add(&printer, &event);
-	}
-	auxflow_text_free(&printer.name);
-}
-
 void events_start(struct events *events, const struct format *format)
 {
 	events->format = format;
-	events->listing.format = format_events;
+	events->listing.format = format->format;
+	events->has_origin = !format->has_doubles;
 	events->listing.describe = format->describe;
 	format->start(&events->listing.out.text);
 }
@@ -43,6 +30,12 @@ uint64_t events_since_origin(struct events *events, uint64_t time)
 			events->origin = (time - ORIGIN_STEP / 2) / ORIGIN_STEP * ORIGIN_STEP;
 	}
 	return time >= events->origin ? time - events->origin : time % ORIGIN_STEP;
+}
+
+void events_add(struct events *events, struct event event)
+{
+	event.time = events_since_origin(events, event.time);
+	auxflow_text_append(&events->listing.records, &event, sizeof(event));
 }
 
 static bool is_of_a_cpu(const struct track *track)

@@ -74,7 +74,7 @@ struct events {
 	bool has_origin;
 };
 
-/* The state of one call of a format's add op. */
+/* The state of one call of a format's format op. */
 struct printer {
 	const struct listing *listing;
 	struct auxflow_text *out;
@@ -93,7 +93,8 @@ struct format {
 	void (*prepare)(struct track *track);
 	size_t (*describe)(const struct listing *listing, const struct listed_function *function,
 			   struct auxflow_text *out);
-	void (*add)(struct printer *printer, const struct event *event);
+	void (*format)(const struct listing *listing, const struct auxflow_text *records,
+		       size_t size, struct auxflow_text *out);
 	void (*finish)(struct auxflow_text *out, uint64_t origin); /* may be NULL */
 };
 
@@ -101,12 +102,45 @@ extern const struct format perfetto_format, chrome_format;
 
 void events_start(struct events *events, const struct format *format);
 uint64_t events_since_origin(struct events *events, uint64_t time);
+void events_add(struct events *events, struct event event);
 
-static inline void events_add(struct events *events, struct event event)
+/* For a begin or an end. Copying a whole event that was just put together would stall. */
+static inline void events_add_call(struct events *events, enum event_kind kind,
+				   const struct track *track, uint64_t time,
+				   struct listed_function *function, uint64_t instructions,
+				   uint64_t cycles)
 {
-	if (__builtin_expect(events->format->has_doubles, false))
-		event.time = events_since_origin(events, event.time);
-	auxflow_text_append(&events->listing.records, &event, sizeof(event));
+	struct auxflow_text *records = &events->listing.records;
+
+	if (!auxflow_text_reserve(records, sizeof(struct event)))
+		return;
+
+	struct event *event = (void *)(records->data + records->length);
+
+	records->length += sizeof(*event);
+	event->kind = kind;
+	event->track = track;
+	event->function = function;
+	event->instructions = instructions;
+	event->cycles = cycles;
+	event->time = time - events->origin;
+	if (time < events->origin || !events->has_origin)
+		event->time = events_since_origin(events, time);
+}
+
+/* The body of a format's format op, into which its own @add is inlined. */
+static inline void events_format(const struct listing *listing, const struct auxflow_text *records,
+				 size_t size, struct auxflow_text *out,
+				 void (*add)(struct printer *printer, const struct event *event))
+{
+	struct printer printer = { .listing = listing, .out = out };
+	struct event event;
+
+	for (size_t at = 0; at < size; at += sizeof(event)) {
+		memcpy(&event, records->data + at, sizeof(event));
+		add(&printer, &event);
+	}
+	auxflow_text_free(&printer.name);
 }
 
 /* Whether a viewer can take the track's ids for those of a thread of the host. */

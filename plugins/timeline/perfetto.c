@@ -278,7 +278,7 @@ static void add_other(struct printer *printer, const struct event *event, uint32
 	protobuf_close(out, packet);
 }
 
-static void add(struct printer *printer, const struct event *event)
+static inline void add(struct printer *printer, const struct event *event)
 {
 	if (event->kind == EVENT_BEGIN || event->kind == EVENT_END) {
 		add_call(printer, event);
@@ -296,6 +296,12 @@ static void add(struct printer *printer, const struct event *event)
 	}
 }
 
+static void format(const struct listing *listing, const struct auxflow_text *records, size_t size,
+		   struct auxflow_text *out)
+{
+	events_format(listing, records, size, out, add);
+}
+
 /* Perfetto's viewer holds the whole trace in the memory of one tab. */
 const struct format perfetto_format = {
 	.most_slices = 5000000,
@@ -303,5 +309,5 @@ const struct format perfetto_format = {
 	.start = start,
 	.prepare = prepare,
 	.describe = describe,
-	.add = add,
+	.format = format,
 };

@@ -77,10 +77,8 @@ static inline struct listed_function *listed(struct events *events, uint32_t num
 static inline void begin(struct events *events, const struct thread_slices *thread,
 			 uint32_t function, uint64_t time)
 {
-	events_add(events, (struct event){ .kind = EVENT_BEGIN,
-					   .track = &thread->row->track,
-					   .time = time,
-					   .function = listed(events, function) });
+	events_add_call(events, EVENT_BEGIN, &thread->row->track, time, listed(events, function), 0,
+			0);
 }
 
 static inline void begin_up_to(struct events *events, struct thread_slices *thread,
@@ -153,13 +151,9 @@ static bool add_slice(struct slicer *slicer, struct thread_slices *thread, struc
 	segment->levels = slice->level > segment->levels ? slice->level : segment->levels;
 	thread->row->latest = move->time;
 	begin_up_to(events, thread, segment, move->depth);
-	events_add(events,
-		   (struct event){ .kind = EVENT_END,
-				   .track = &thread->row->track,
-				   .time = move->time,
-				   .function = listed(events, slice->function),
-				   .instructions = detail->instructions - slice->instructions,
-				   .cycles = detail->cycles - slice->cycles });
+	events_add_call(events, EVENT_END, &thread->row->track, move->time,
+			listed(events, slice->function), detail->instructions - slice->instructions,
+			detail->cycles - slice->cycles);
 	if (!(move->flags & AUXFLOW_MOVE_INFERRED))
 		return true;
 	if (auxflow_grow(&segment->inferred, &segment->capacity, segment->count + 1,
