@@ -212,6 +212,9 @@ static bool add_to_batch(struct batch *batch, const struct auxflow_heap *heap,
 		if (last->readers[i].emitted != queue->emitted &&
 		    batch_hold_steps(batch, queue->origins[queue->side], &queue->buffer->hold))
 			return false;
+		/* Its marks are read again even if its turns have no steps. */
+		if (batch_hold(batch, &queue->buffer->hold))
+			return false;
 	}
 	window->runs.list = list_runs;
 	return !steps || !batch_defer_runs(batch, &window->runs, sizeof(*window), steps);

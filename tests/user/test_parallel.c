@@ -316,6 +316,21 @@ START_TEST(windows_of_the_merge_keep_perfs_order)
 	}
 }
 
+/* The marks of a queue that adds no step to a window must last until the window has been played. */
+START_TEST(a_window_keeps_the_marks_of_a_queue_without_steps)
+{
+	const char *folder = test_directory(), *arguments = "--itrace=c -F tid,ip";
+	const char *command = recording_command(
+		folder, "AUXFLOW_JOBS=3 AUXFLOW_PIECE_SIZE=4000 $AUXFLOW", arguments);
+
+	test_output(folder,
+		    "%s/record --no-truth --cyc --cpus=2 --psb-period=4096 . %s/programs/spinner",
+		    BUILD_ROOT, BUILD_ROOT);
+	ck_assert_uint_gt(test_statistic(folder, command, "windows"), 10);
+	test_assert_same_output(folder, recording_command(folder, REFERENCE, arguments), command,
+				0);
+}
+
 START_TEST(most_calls_and_returns_cancel_out_on_the_workers)
 {
 	const char *program = "AUXFLOW_JOBS=3 $AUXFLOW";
@@ -348,6 +363,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, branches_are_printed_without_samples);
 	tcase_add_test(cases, chunks_that_workers_decode_are_used);
 	tcase_add_loop_test(cases, windows_of_the_merge_keep_perfs_order, 0, 3);
+	tcase_add_test(cases, a_window_keeps_the_marks_of_a_queue_without_steps);
 	tcase_add_test(cases, most_calls_and_returns_cancel_out_on_the_workers);
 	tcase_add_test(cases, most_draws_compare_something);
 	return suite;
