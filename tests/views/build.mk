@@ -1,4 +1,4 @@
-TEST_LIBRARY_SOURCES += plugins/common/short_names.c
+TEST_LIBRARY_SOURCES += plugins/common/short_names.c plugins/diff/names.c
 UNTYPED_FOLDERS += tests/views/
 
 # Two builds of one program. Each has a function whose name a spreadsheet would run.
