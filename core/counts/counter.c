@@ -303,15 +303,23 @@ static const struct auxflow_step *add_plain_steps(struct counter *counter,
 				  : add_known_steps(counter, step, end, position, false);
 }
 
+void position_pass(const struct auxflow_itrace *itrace, const struct auxflow_run *run,
+		   struct position *position)
+{
+	const struct auxflow_step *end = run->steps + run->count;
+
+	while (end > run->steps && !step_ends_range(end - 1))
+		end--;
+	if (end > run->steps)
+		*position = position_after(itrace, run->origin, end - 1);
+}
+
 int counter_add(struct counter *counter, const struct auxflow_run *run, struct position *position)
 {
 	const struct auxflow_step *step = run->steps, *end = step + run->count;
 
 	if (!auxflow_wants_context(counter->session, &run->origin->context)) {
-		while (end > step && !step_ends_range(end - 1))
-			end--;
-		if (end > step)
-			*position = position_after(counter->itrace, run->origin, end - 1);
+		position_pass(counter->itrace, run, position);
 		return 0;
 	}
 	while (step < end) {

@@ -12,7 +12,7 @@ struct position {
 	uint64_t start; /* where that step went; 0 if unknown */
 	uint64_t time;	/* 0 after a gap */
 	uint64_t trace_nr;
-	size_t time_range; /* of --time, from 1; 0 outside all of them */
+	uint64_t time_range; /* of --time, from 1; 0 outside all of them */
 };
 
 /* Start with zeroes, and set the first three. */
@@ -39,6 +39,10 @@ static inline bool step_ends_range(const struct auxflow_step *step)
 struct position position_after(const struct auxflow_itrace *itrace,
 			       const struct auxflow_origin *origin,
 			       const struct auxflow_step *step);
+
+/* Moves @position on to the end of @run, and counts nothing. */
+void position_pass(const struct auxflow_itrace *itrace, const struct auxflow_run *run,
+		   struct position *position);
 
 /* Counts the steps of @run, and moves @position on. Returns 0, or -1 if out of memory. */
 int counter_add(struct counter *counter, const struct auxflow_run *run, struct position *position);

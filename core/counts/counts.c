@@ -2,36 +2,15 @@
  * Spreads the counting over the workers. A worker does not know where a queue stood before its
  * batch, so it leaves the queue's first range to combine, which does.
  */
-#include "counts/counter.h"
-#include "counts/images.h"
+#include "counts/workers.h"
 #include "util/sized.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 /* A summary is an array of these, one for each queue that has a range ending in the batch. */
 struct queue_summary {
 	uint32_t run, step; /* where the first one ends */
 	struct position last;
-};
-
-struct worker {
-	struct counter counter;
-	uint32_t *summaries; /* by queue: the number of its summary in this batch, from 1; or 0 */
-};
-
-struct auxflow_counts {
-	struct auxflow_session *session;
-	struct counter settings;
-
-	pthread_mutex_t lock;
-	struct worker **workers;
-	size_t worker_count, worker_capacity;
-
-	struct worker *in_order;    /* for combine */
-	struct position *positions; /* by queue */
-	struct counted_images images;
-	struct auxflow_counts_totals totals;
 };
 
 static struct worker *add_worker(struct auxflow_counts *counts)
@@ -158,7 +137,7 @@ int auxflow_counts_summarize(struct auxflow_counts *counts, void **worker,
 		own->summaries = calloc(AUXFLOW_MAX_QUEUES, sizeof(*own->summaries));
 	if (!own || !own->summaries)
 		return auxflow_out_of_memory(error);
-	for (uint32_t i = 0; !result && i < flow->run_count; i++)
+	for (uint32_t i = 0; !result && !counts->is_before_shard && i < flow->run_count; i++)
 		result = summarize_run(own, flow, i, summary);
 
 	const struct queue_summary *queues = (const struct queue_summary *)summary->data;
@@ -173,6 +152,9 @@ int auxflow_counts_combine(struct auxflow_counts *counts, const struct auxflow_f
 {
 	const struct queue_summary *queues = (const struct queue_summary *)summary->data;
 
+	for (size_t i = 0; counts->is_before_shard && i < flow->run_count; i++)
+		position_pass(counts->settings.itrace, &flow->runs[i],
+			      &counts->positions[flow->runs[i].origin->queue]);
 	for (size_t i = 0; i < summary->length / sizeof(*queues); i++) {
 		struct auxflow_run first = part_of(&flow->runs[queues[i].run], queues[i].step, 1);
 		struct position *position = &counts->positions[first.origin->queue];

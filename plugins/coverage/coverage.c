@@ -39,7 +39,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	struct coverage *coverage = *self;
 	struct auxflow_counts_options wanted = { .size = sizeof(wanted) };
 
-	if (!(coverage->counts = auxflow_counts_create(setup, &wanted, error)))
+	if (!(coverage->counts = auxflow_counts_create(setup, &wanted, error)) ||
+	    auxflow_counts_join_shards(coverage->counts, error))
 		return -1;
 	coverage->gathering.session = setup->session;
 	coverage->gathering.with_system = setup->settings[SYSTEM].number;

@@ -17,6 +17,7 @@ core/arch
 core/symbols
 core/srcline
 core/machine
+core/archive
 core/flow
 core/code
 core/callstack/perf

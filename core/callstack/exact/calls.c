@@ -1,5 +1,5 @@
 /* The public functions that make, end and ask about the stacks. */
-#include "callstack/exact/shards/shards.h"
+#include "callstack/exact/threads.h"
 #include "util/sized.h"
 
 #include <inttypes.h>
@@ -69,6 +69,7 @@ void auxflow_calls_destroy(struct auxflow_calls *calls)
 {
 	if (!calls)
 		return;
+	calls->tracker.note_thread = NULL;
 	threads_free(calls);
 	calls_shards_free(calls->shards);
 	tracker_free(&calls->tracker);

@@ -109,6 +109,8 @@ struct tracker {
 	uint32_t most_inlined; /* frames; a worker fails if it would have more */
 	uint64_t most_ahead;   /* how far an estimated time may be past the trace's */
 	uint32_t thread_count;
+	/* In a shard: hears what a plugin could see of a thread without a move. */
+	void (*note_thread)(void *self, const struct auxflow_thread *thread, bool is_gone);
 	struct coroutines coroutines;
 };
 

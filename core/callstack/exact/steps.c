@@ -31,6 +31,17 @@ void thread_take_name(struct tracker *tracker, struct stack *stack)
 		return;
 	tracker_deliver(tracker);
 	stack->public.comm = stack->task->comm;
+	if (tracker->note_thread)
+		tracker->note_thread(tracker->options.self, &stack->public, false);
+}
+
+void thread_forget(struct tracker *tracker, struct stack *stack)
+{
+	if (tracker->note_thread)
+		tracker->note_thread(tracker->options.self, &stack->public, true);
+	if (stack->public.data && tracker->options.free_data)
+		tracker->options.free_data(stack->public.data);
+	stack->public.data = NULL;
 }
 
 void thread_end(struct tracker *tracker, struct stack *stack)
@@ -48,9 +59,7 @@ void thread_end(struct tracker *tracker, struct stack *stack)
 static void restart(struct tracker *tracker, struct stack *stack, uint32_t function)
 {
 	thread_end(tracker, stack);
-	if (stack->public.data && tracker->options.free_data)
-		tracker->options.free_data(stack->public.data);
-	stack->public.data = NULL;
+	thread_forget(tracker, stack);
 	stack->public.number = ++tracker->thread_count;
 	thread_take_name(tracker, stack);
 	stack->stopped = false;

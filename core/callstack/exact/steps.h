@@ -46,6 +46,8 @@ void queue_bind(struct queue *queue, const struct auxflow_origin *origin, struct
 void thread_take_name(struct tracker *tracker, struct stack *stack);
 /* Closes its segments, and delivers its last move. */
 void thread_end(struct tracker *tracker, struct stack *stack);
+/* Frees the plugin's data. */
+void thread_forget(struct tracker *tracker, struct stack *stack);
 
 /* From 1, or 0 if @time is outside --time. */
 size_t steps_range_of(const struct auxflow_itrace *itrace, uint64_t time);

@@ -9,8 +9,7 @@
 
 static void free_stack(struct auxflow_calls *calls, struct stack *stack)
 {
-	if (stack->public.data && calls->tracker.options.free_data)
-		calls->tracker.options.free_data(stack->public.data);
+	thread_forget(&calls->tracker, stack);
 	free(stack->resumed.ends);
 	free(stack->frames);
 	free(stack->inlined);

@@ -25,6 +25,10 @@ struct auxflow_calls {
 	struct calls_shards *shards; /* NULL unless the report can run in them */
 };
 
+/* shards/part.c. Call it when the tracker has its options. */
+int calls_join_shards(struct auxflow_calls *calls, struct auxflow_error *error);
+void calls_shards_free(struct calls_shards *shards);
+
 /* The same for all contexts that share a stack. */
 uint64_t threads_key(const struct auxflow_context *context);
 /* Gives @stack the ids of the context's thread. */

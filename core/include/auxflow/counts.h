@@ -85,6 +85,9 @@ struct auxflow_counts_totals {
 AUXFLOW_API struct auxflow_counts *
 auxflow_counts_create(struct auxflow_setup *setup, const struct auxflow_counts_options *options,
 		      struct auxflow_error *error);
+/* Then this lets the report run in shards, as far as the counts go. See <auxflow/shards.h>. */
+AUXFLOW_API int auxflow_counts_join_shards(struct auxflow_counts *counts,
+					   struct auxflow_error *error);
 /* It frees the workers' memory too. */
 AUXFLOW_API void auxflow_counts_destroy(struct auxflow_counts *counts);
 

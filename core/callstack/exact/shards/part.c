@@ -4,6 +4,14 @@
 
 #include <stdlib.h>
 
+/* A part is a series of these. */
+enum {
+	PART_END,    /* the totals follow */
+	PART_RENAME, /* of the thread whose number follows, with its new name */
+	PART_FORGET,
+	PART_MOVES,
+};
+
 /* How a move names its thread. */
 enum {
 	SAME_THREAD,
@@ -22,15 +30,7 @@ static void forget_thread(struct calls_shards *shards, uint32_t number)
 	shards->last = NULL;
 }
 
-static void forget_ended(struct calls_shards *shards, const struct auxflow_move *moves,
-			 size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (moves[i].kind == AUXFLOW_MOVE_END)
-			forget_thread(shards, moves[i].thread->number);
-}
-
-static struct auxflow_thread *note_thread(struct calls_shards *shards,
+static struct auxflow_thread *keep_thread(struct calls_shards *shards,
 					  struct auxflow_archive *archive,
 					  struct auxflow_thread thread)
 {
@@ -63,7 +63,7 @@ static void write_thread(struct calls_shards *shards, struct auxflow_thread *thr
 	} else {
 		auxflow_archive_number(part, NEW_THREAD);
 		archive_thread(part, thread);
-		known = note_thread(shards, part, *thread);
+		known = keep_thread(shards, part, *thread);
 	}
 	shards->last = known;
 }
@@ -78,7 +78,7 @@ static struct auxflow_thread *read_thread(struct calls_shards *shards)
 		return NULL;
 	if (which == NEW_THREAD) {
 		archive_thread(part, &thread);
-		shards->last = note_thread(shards, part, thread);
+		shards->last = keep_thread(shards, part, thread);
 	} else if (which != SAME_THREAD) {
 		shards->last = auxflow_table_get(&shards->threads, which - KNOWN_THREAD);
 	}
@@ -194,14 +194,28 @@ static int store(void *self, const struct auxflow_move *moves, size_t count,
 
 	if (!shards->part)
 		return 0;
+	auxflow_archive_number(shards->part, PART_MOVES);
 	archive_new_functions(shards, shards->part);
 	auxflow_archive_number(shards->part, count);
 	for (size_t i = 0; i < count; i++) {
 		write_thread(shards, moves[i].thread);
 		archive_move(shards, (struct auxflow_move *)&moves[i]);
 	}
-	forget_ended(shards, moves, count);
 	return auxflow_archive_check(shards->part, error);
+}
+
+static void note_thread(void *self, const struct auxflow_thread *thread, bool is_gone)
+{
+	struct calls_shards *shards = self;
+
+	if (!shards->part)
+		return;
+	auxflow_archive_number(shards->part, is_gone ? PART_FORGET : PART_RENAME);
+	auxflow_archive_number(shards->part, thread->number);
+	if (is_gone)
+		forget_thread(shards, thread->number);
+	else
+		auxflow_archive_string(shards->part, thread->comm);
 }
 
 /* Before the shard only the stacks matter. */
@@ -235,34 +249,52 @@ static void end_part(void *self, struct auxflow_archive *part, bool is_last)
 
 	if (is_last && auxflow_calls_finish(shards->calls, &error))
 		archive_file_fail(part->file, "%s", error.message);
+	auxflow_archive_number(part, PART_END);
 	archive_new_functions(shards, part);
-	auxflow_archive_number(part, 0);
 	archive_totals(shards->calls, part);
 }
 
-/* The moves wait in the tracker, which delivers them at the end of the empty flow. */
+/* A thread that has had no move yet is not known, and will be described with its first. */
+static void change_thread(struct calls_shards *shards, bool is_gone)
+{
+	uint32_t number = (uint32_t)auxflow_archive_number(shards->part, 0);
+	struct auxflow_thread *thread = auxflow_table_get(&shards->threads, number);
+	const char *comm = is_gone ? NULL : auxflow_archive_string(shards->part, NULL);
+
+	if (is_gone)
+		forget_thread(shards, number);
+	else if (thread && auxflow_archive_expect(shards->part, comm))
+		thread->comm = comm;
+}
+
+/* They wait in the tracker, which delivers them at the end of the empty flow. */
+static void read_moves(struct calls_shards *shards)
+{
+	struct tracker *tracker = &shards->calls->tracker;
+	size_t count = auxflow_archive_number(shards->part, 0);
+
+	arena_reuse(&shards->arena);
+	auxflow_archive_expect(shards->part, count <= (size_t)(tracker->end - tracker->moves));
+	for (size_t i = 0; i < count && !shards->part->file->failed; i++) {
+		*detail_of(tracker->next) = (struct auxflow_move_detail){ 0 };
+		*tracker->next = (struct auxflow_move){ .thread = read_thread(shards) };
+		archive_move(shards, tracker->next++);
+	}
+}
+
 static bool add_part(void *self, struct auxflow_archive *part)
 {
 	struct calls_shards *shards = self;
-	struct tracker *tracker = &shards->calls->tracker;
+	uint64_t kind;
 
 	shards->part = part;
-	forget_ended(shards, tracker->moves, shards->delivered);
-	arena_reuse(&shards->arena);
+	while ((kind = auxflow_archive_number(part, 0)) == PART_RENAME || kind == PART_FORGET)
+		change_thread(shards, kind == PART_FORGET);
 	archive_new_functions(shards, part);
-
-	size_t count = auxflow_archive_number(part, 0);
-
-	auxflow_archive_expect(part, count <= (size_t)(tracker->end - tracker->moves));
-	for (size_t i = 0; i < count && !part->file->failed; i++) {
-		*detail_of(&tracker->moves[i]) = (struct auxflow_move_detail){ 0 };
-		tracker->moves[i] = (struct auxflow_move){ .thread = read_thread(shards) };
-		archive_move(shards, &tracker->moves[i]);
-	}
-	shards->delivered = part->file->failed ? 0 : count;
-	tracker->next = tracker->moves + shards->delivered;
-	if (shards->delivered)
+	if (kind == PART_MOVES) {
+		read_moves(shards);
 		return true;
+	}
 	archive_totals(shards->calls, part);
 	shards->numbers.count = shards->time = 0;
 	return false;
@@ -283,6 +315,7 @@ int calls_join_shards(struct auxflow_calls *calls, struct auxflow_error *error)
 		options->take = store;
 		options->summarize = options->summarize && options->renumber ? summarize : NULL;
 		options->free_worker = free_worker;
+		calls->tracker.note_thread = note_thread;
 	}
 	return auxflow_shards_join(calls->session, &ops, error);
 }

@@ -23,13 +23,8 @@ struct calls_shards {
 	struct auxflow_table threads; /* by number: as the part last described them */
 	struct auxflow_thread *last;  /* of the previous move */
 	uint64_t time;		      /* likewise */
-	size_t delivered;	      /* moves, in a merge */
-	struct auxflow_arena arena;   /* for what those point to */
+	struct auxflow_arena arena;   /* in a merge, for what the moves point to */
 };
-
-/* part.c. Call it when the tracker has its options. */
-int calls_join_shards(struct auxflow_calls *calls, struct auxflow_error *error);
-void calls_shards_free(struct calls_shards *shards);
 
 /* checkpoint.c */
 void calls_checkpoint(void *self, struct auxflow_archive *archive);
