@@ -3,14 +3,16 @@
 #include "names.h"
 #include <stdlib.h>
 
+#define ROOT_NODE 1
+
 struct joiner {
 	struct comparison *comparison;
 	struct auxflow_table builds[SIDES]; /* the images that ran, by a hash of their build ids */
 	struct auxflow_table functions;	    /* indices, by a hash of the name */
-	struct auxflow_table paths;	    /* indices, by parent and function */
 	struct auxflow_text name;
-	/* Of the side at hand: one more than each function's index, and each node's path. */
-	uint32_t *by_function, *by_node;
+	uint32_t *by_number[SIDES]; /* one more than the index of each function of a side, or 0 */
+	uint32_t *next_node[SIDES]; /* by node: the next of the side's nodes that have its path */
+	uint32_t *latest_path;	    /* by function: the last path made for it, or 0 */
 };
 
 static void *as_value(size_t index)
@@ -90,82 +92,99 @@ static uint32_t join_function(struct joiner *joiner, size_t side, uint32_t numbe
 	return (uint32_t)comparison->function_count;
 }
 
-static bool add_path(struct comparison *comparison, uint32_t parent, uint32_t function)
+/* The children of one path are made in a row, so only a function's latest path can be one. */
+static uint32_t child_path(struct joiner *joiner, uint32_t parent, uint32_t function)
 {
-	if (auxflow_grow(&comparison->paths, &comparison->path_capacity, comparison->path_count + 1,
-			 sizeof(*comparison->paths)))
-		return false;
-	comparison->paths[comparison->path_count++] =
-		(struct compared_path){ .parent = parent, .function = function };
-	return true;
+	struct comparison *comparison = joiner->comparison;
+	uint32_t *latest = &joiner->latest_path[function];
+
+	if (!*latest || comparison->paths[*latest].parent != parent) {
+		*latest = (uint32_t)comparison->path_count++;
+		comparison->paths[*latest] =
+			(struct compared_path){ .parent = parent, .function = function };
+	}
+	return *latest;
 }
 
-/* Returns its index, or 0 if out of memory. */
-static uint32_t join_path(struct joiner *joiner, uint32_t parent, uint32_t function)
-{
-	uint64_t key = (uint64_t)parent << 32 | function;
-	const void *known = auxflow_table_get(&joiner->paths, key);
-	size_t index = joiner->comparison->path_count;
-
-	if (known)
-		return as_index(known);
-	if (!add_path(joiner->comparison, parent, function) ||
-	    auxflow_table_put(&joiner->paths, key, as_value(index)))
-		return 0;
-	return (uint32_t)index;
-}
-
-static bool join_node(struct joiner *joiner, size_t side, size_t index)
+static bool join_node(struct joiner *joiner, size_t side, uint32_t parent, uint32_t index)
 {
 	struct comparison *comparison = joiner->comparison;
 	const struct auxflow_path_tree *tree = comparison->sides[side]->tree;
 	const struct auxflow_path *node = &tree->nodes[index];
-	uint32_t *function = &joiner->by_function[node->function], *path = &joiner->by_node[index];
-	const uint64_t own[MEASURES] = { [INSTRUCTIONS] = tree->counts[index].instructions,
-					 [CALLS] = tree->counts[index].calls,
-					 [TIME] = comparison->sides[side]->has_clock ? node->weight
-										     : 0 };
+	uint32_t *function = &joiner->by_number[side][node->function];
+	const uint64_t own[MEASURES] = {
+		[INSTRUCTIONS] = tree->counts[index].instructions,
+		[CALLS] = tree->counts[index].calls,
+		[TIME] = comparison->sides[side]->has_clock ? node->weight : 0,
+	};
 
-	if ((!*function && !(*function = join_function(joiner, side, node->function))) ||
-	    !(*path = join_path(joiner, joiner->by_node[node->parent], *function - 1)))
+	if (!*function && !(*function = join_function(joiner, side, node->function)))
 		return false;
+
+	struct compared_path *path = &comparison->paths[child_path(joiner, parent, *function - 1)];
+
+	joiner->next_node[side][index] = path->first_node[side];
+	path->first_node[side] = index;
 	for (size_t i = 0; i < MEASURES; i++) {
-		comparison->paths[*path].sums.of[side][i] += own[i];
+		path->sums.of[side][i] += own[i];
 		comparison->functions[*function - 1].sums.of[side][i] += own[i];
 		comparison->total.of[side][i] += own[i];
 	}
 	return true;
 }
 
-static bool join_side(struct joiner *joiner, size_t side)
+static bool join_children(struct joiner *joiner, size_t side, uint32_t path)
 {
-	const struct side *own = joiner->comparison->sides[side];
+	const struct auxflow_path *nodes = joiner->comparison->sides[side]->tree->nodes;
 
-	joiner->by_function = calloc(auxflow_calls_totals(own->calls).functions, sizeof(uint32_t));
-	joiner->by_node = calloc(own->tree->count, sizeof(uint32_t));
+	for (uint32_t node = joiner->comparison->paths[path].first_node[side]; node;
+	     node = joiner->next_node[side][node])
+		for (uint32_t child = nodes[node].child; child; child = nodes[child].sibling)
+			if (!join_node(joiner, side, path, child))
+				return false;
+	return true;
+}
 
-	bool joined = joiner->by_function && joiner->by_node;
+/* The paths get room for the worst case, most of which is never touched. */
+static bool prepare(struct joiner *joiner)
+{
+	struct comparison *comparison = joiner->comparison;
+	size_t functions = 0, nodes = 0;
 
-	for (size_t i = 0; i < own->tree->count && joined; i++)
-		joined = !own->tree->nodes[i].parent || join_node(joiner, side, i);
-	free(joiner->by_function);
-	free(joiner->by_node);
-	return joined;
+	for (size_t i = OLD; i < SIDES; i++) {
+		const struct side *side = comparison->sides[i];
+		size_t count = auxflow_calls_totals(side->calls).functions;
+
+		functions += count;
+		nodes += side->tree->count;
+		if (!(joiner->by_number[i] = calloc(count, sizeof(uint32_t))) ||
+		    !(joiner->next_node[i] = calloc(side->tree->count, sizeof(uint32_t))) ||
+		    !list_builds(side, &joiner->builds[i]))
+			return false;
+	}
+	if (!(joiner->latest_path = calloc(functions, sizeof(uint32_t))) ||
+	    !(comparison->paths = calloc(nodes, sizeof(*comparison->paths))))
+		return false;
+	comparison->paths[comparison->path_count++] =
+		(struct compared_path){ .first_node = { ROOT_NODE, ROOT_NODE } };
+	return true;
 }
 
 bool comparison_join(struct comparison *comparison)
 {
 	struct joiner joiner = { .comparison = comparison };
-	bool joined = add_path(comparison, 0, 0) &&
-		      list_builds(comparison->sides[OLD], &joiner.builds[OLD]) &&
-		      list_builds(comparison->sides[NEW], &joiner.builds[NEW]) &&
-		      join_side(&joiner, OLD) && join_side(&joiner, NEW);
+	bool joined = prepare(&joiner);
 
-	auxflow_table_free(&joiner.builds[OLD], NULL);
-	auxflow_table_free(&joiner.builds[NEW], NULL);
+	for (uint32_t path = 0; joined && path < comparison->path_count; path++)
+		joined = join_children(&joiner, OLD, path) && join_children(&joiner, NEW, path);
+	for (size_t i = OLD; i < SIDES; i++) {
+		auxflow_table_free(&joiner.builds[i], NULL);
+		free(joiner.by_number[i]);
+		free(joiner.next_node[i]);
+	}
 	auxflow_table_free(&joiner.functions, NULL);
-	auxflow_table_free(&joiner.paths, NULL);
 	auxflow_text_free(&joiner.name);
+	free(joiner.latest_path);
 	return joined;
 }
 

@@ -42,6 +42,7 @@ struct compared_function {
 /* Path 0 is the root. A parent comes before its children. */
 struct compared_path {
 	uint32_t parent, function;
+	uint32_t first_node[SIDES]; /* in each side's own tree, or 0 */
 	struct sums sums;
 };
 
@@ -54,7 +55,7 @@ struct comparison {
 	struct compared_function *functions;
 	size_t function_count, function_capacity;
 	struct compared_path *paths;
-	size_t path_count, path_capacity;
+	size_t path_count;
 	struct auxflow_arena arena;
 
 	/* Indices, with the largest change first. Those that have none come last. */
