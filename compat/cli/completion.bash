@@ -45,6 +45,10 @@ _auxflow() {
 		_auxflow_offer "$("$1" plugins --names 2>/dev/null)" "$word"
 	elif [[ $word == -* ]]; then
 		_auxflow_offer "$("$1" "$command" --list-opts 2>/dev/null)" "$word"
+	elif [[ $option =~ ^--[a-z-]+$ ]]; then
+		# The help shows an option's choices as "a|b|c".
+		_auxflow_offer "$("$1" "$command" --help 2>/dev/null |
+			sed -nE "s/^ +(-., )?$option ([a-z0-9-]+(\|[a-z0-9-]+)+).*/\2/p" | tr '|' ' ')" "$word"
 	fi
 }
 

@@ -97,18 +97,27 @@ const char *auxflow_counted_source(const struct auxflow_counted_image *image, ui
 	return frame ? auxflow_source_text(location.map, frame, length) : NULL;
 }
 
-bool auxflow_counted_code_start(const struct auxflow_counted_image *image, uint64_t *address)
+bool auxflow_counted_layout(const struct auxflow_counted_image *image,
+			    struct auxflow_counted_layout *layout)
 {
+	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	struct auxflow_image *file = image->image;
-	Elf *elf = file->code_path ? elf_file_open(file->code_path, &file->store->out_of_memory)
-				   : NULL;
+	const char *path = file->vmlinux_path ? file->vmlinux_path : file->code_path;
+	Elf *elf = path ? elf_file_open(path, &file->store->out_of_memory) : NULL;
 	GElf_Phdr segment;
 	bool found = false;
 
 	for (int i = 0; !found && gelf_getphdr(elf, i, &segment); i++)
 		found = segment.p_type == PT_LOAD && segment.p_flags & PF_X;
-	elf_end(elf);
 	if (found)
-		*address = segment.p_vaddr & -(uint64_t)SEGMENT_ALIGNMENT;
+		layout->code_start = segment.p_vaddr & -(uint64_t)SEGMENT_ALIGNMENT;
+	for (size_t i = 0; found && i < AUXFLOW_COUNT(stubs); i++) {
+		GElf_Shdr section = elf_file_section(elf, stubs[i]).header;
+
+		layout->stubs[i] =
+			(struct auxflow_source_range){ section.sh_addr,
+						       section.sh_addr + section.sh_size };
+	}
+	elf_end(elf);
 	return found;
 }

@@ -52,6 +52,16 @@ struct sum *sums_entry(struct sums *sums, const struct sum_key *key, const struc
 	return page->first = sum;
 }
 
+/* An empty page has the image listed, although the filters hide its code. */
+static int note_image(struct sums *sums, const struct code_place *place)
+{
+	struct page_sums *page = page_of(sums, place->map->image, 0);
+
+	if (page)
+		keep_earlier_place(&page->place, place);
+	return page ? 0 : -1;
+}
+
 static struct code_place place_of(const struct auxflow_context *context, bool in_kernel,
 				  uint64_t address)
 {
@@ -106,8 +116,10 @@ int sums_find(struct sums *sums, const struct auxflow_session *session,
 		    !(destination->arrival = sums_entry(sums, &key, &to)))
 			return -1;
 	}
-	if (!from.map || !destination->is_wanted)
+	if (!from.map)
 		return 0;
+	if (!destination->is_wanted)
+		return note_image(sums, &from);
 	key.end = edge->from - load_bias_of(from.map);
 	key.start =
 		key.end - (start >= from.map->start && start < edge->from ? edge->from - start : 0);

@@ -42,6 +42,7 @@ START_TEST(scripts_filters_and_reports_name_them_too)
 		"timeline -o -",
 		"latency",
 		"coverage",
+		"profile",
 	};
 
 	test_output(NULL, "echo 'int filter_event() { return 0; }' | cc -shared -fPIC -x c - -o %s",

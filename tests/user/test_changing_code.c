@@ -34,6 +34,8 @@ static const char *const scripts[] = {
 static const char *const reports[] = {
 	"flamegraph --folded -o -",
 	"latency",
+	"profile --json",
+	"profile --format callgrind --sort line",
 	"timeline --format json -o -",
 	"flamegraph --weight time -o -",
 };

@@ -11,6 +11,7 @@
 #define AUXFLOW_COUNTS_H
 
 #include <auxflow/plugin.h>
+#include <auxflow/source.h>
 
 struct auxflow_counts;
 
@@ -62,6 +63,11 @@ struct auxflow_counted_function {
 	const struct auxflow_symbol *symbol;
 	uint64_t start;
 	uint64_t offset; /* of its start, as auxflow_map_offset() gives it */
+};
+
+struct auxflow_counted_layout {
+	uint64_t code_start; /* the page at which the first executable segment begins */
+	struct auxflow_source_range stubs[4]; /* the sections of the PLT; some may be empty */
 };
 
 struct auxflow_counts_options {
@@ -131,8 +137,8 @@ AUXFLOW_API void auxflow_counted_disassemble(struct auxflow_text *text,
  */
 AUXFLOW_API const char *auxflow_counted_source(const struct auxflow_counted_image *image,
 					       uint64_t address, size_t *length);
-/* Finds the page at which its first executable segment begins. False if it has no ELF file. */
-AUXFLOW_API bool auxflow_counted_code_start(const struct auxflow_counted_image *image,
-					    uint64_t *address);
+/* Returns false if the image has no ELF file. */
+AUXFLOW_API bool auxflow_counted_layout(const struct auxflow_counted_image *image,
+					struct auxflow_counted_layout *layout);
 
 #endif
