@@ -4,6 +4,7 @@
  */
 #include "formats.h"
 
+#include "../common/path_ops.h"
 #include <auxflow/damage.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,11 +36,11 @@ static const struct auxflow_option options[] = {
 };
 
 struct diff {
+	struct auxflow_paths *paths;
 	struct side side;
 	const struct diff *earlier; /* NULL for the old recording */
 	const struct auxflow_setting *settings;
 	struct auxflow_session *session;
-	struct auxflow_paths *paths;
 	struct auxflow_report out, svg;
 	long double allowed; /* percent */
 };
@@ -103,29 +104,6 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		return -1;
 	diff->side.calls = auxflow_paths_calls(diff->paths);
 	return 1;
-}
-
-static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
-		     struct auxflow_text *summary, struct auxflow_error *error)
-{
-	return auxflow_paths_summarize(((struct diff *)self)->paths, worker, flow, summary, error);
-}
-
-static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
-		   struct auxflow_error *error)
-{
-	return auxflow_paths_combine(((struct diff *)self)->paths, flow, summary, error);
-}
-
-static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
-		      struct auxflow_error *error)
-{
-	return auxflow_paths_synthesize(((struct diff *)self)->paths, flow->summary, error);
-}
-
-static void free_worker(void *self, void *worker)
-{
-	auxflow_paths_free_worker(((struct diff *)self)->paths, worker);
 }
 
 /* A run that lost trace would otherwise pass for one that got faster. */
@@ -220,6 +198,4 @@ AUXFLOW_DEFINE_PLUGIN(.name = "diff",
 		      .summary = "compare the calls of two recordings or pack directories",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .compares = true, .state_size = sizeof(struct diff),
-		      .create = create, .summarize = summarize, .combine = combine,
-		      .synthesize = synthesize, .free_worker = free_worker, .flush = flush,
-		      .destroy = destroy)
+		      .create = create, PATH_OPS, .flush = flush, .destroy = destroy)

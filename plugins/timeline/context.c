@@ -129,9 +129,6 @@ static void switch_out(struct context *context, struct row *thread, struct row *
 	if (thread->replaced || (thread->cpu && thread->cpu != cpu))
 		leave_cpu_unseen(context, thread);
 	leave_cpu(context, thread, change->time);
-	/* After its exit a thread has no id in a CPU's records. */
-	if (cpu && cpu->running && change->tid < 0)
-		leave_cpu(context, cpu->running, change->time);
 	thread->since = change->time;
 	thread->was_preempted = change->preempted;
 }
@@ -160,9 +157,16 @@ static bool take_switch(struct context *context, const struct auxflow_switch *ch
 
 	if (!is_wanted(context, &named, change->cpu, change->time))
 		return true;
-	if (!(thread = tracks_of_thread(context->tracks, &named)) ||
-	    (number >= 0 &&
-	     !(cpu = tracks_of_cpu(context->tracks, change->machine_pid, number, TRACK_CPU))))
+	if (number >= 0 &&
+	    !(cpu = tracks_of_cpu(context->tracks, change->machine_pid, number, TRACK_CPU)))
+		return false;
+	/* After its exit a thread has no id in a CPU's records. */
+	if (change->tid < 0) {
+		if (cpu && cpu->running)
+			leave_cpu(context, cpu->running, change->time);
+		return true;
+	}
+	if (!(thread = tracks_of_thread(context->tracks, &named)))
 		return false;
 	if (change->comm && !thread->live)
 		tracks_rename(context->tracks, thread, change->comm);

@@ -2,13 +2,12 @@
 #include "context.h"
 #include "slices.h"
 
-#include <auxflow/pt.h>
+#include "../common/pt_trace.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #define DEFAULT_NAME "timeline"
-#define AUX_TYPE_PT 1
 
 enum {
 	OPTION_OUTPUT,
@@ -81,14 +80,6 @@ static bool wants_json(const struct auxflow_setting *settings)
 	return extension && !strcasecmp(extension, ".json");
 }
 
-/* Without CYC packets, cycles are a guess from the clock, and no use for one call. */
-static bool counts_cycles(const struct auxflow_trace *trace)
-{
-	const struct auxflow_pt_settings *settings = trace->settings;
-
-	return trace->aux_type == AUX_TYPE_PT && settings && settings->has_cyc;
-}
-
 static int create(struct auxflow_setup *setup, void **self, struct auxflow_error *error)
 {
 	struct timeline *timeline = *self;
@@ -106,7 +97,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.inlines = settings[OPTION_INLINE].number,
 		.details = true,
 		.in_shards = true,
-		.cycles = counts_cycles(setup->trace),
+		.cycles = trace_counts_cycles(setup->trace),
 		/* Without a clock there is no saying where in the trace they belong. */
 		.switches = !setup->trace->timeless,
 		.errors = true,

@@ -1,10 +1,9 @@
 /* auxflow verify: decodes the trace again with Intel's libipt, and compares every taken branch. */
 #include "comparison.h"
 
+#include "../common/pt_trace.h"
 #include <auxflow/report.h>
 #include <stdlib.h>
-
-#define AUX_TYPE_PT 1
 
 /* Besides 0 for agreement. */
 enum {

@@ -34,6 +34,8 @@ static const struct job {
 	{ "vmlinux", "pack -o out/pack" },
 	{ "vmlinux", "flamegraph -o out/graph.svg" },
 	{ "switch-cpu-wide", "timeline -o out/timeline.json" },
+	{ "vmlinux", "calls -o out/calls.csv" },
+	{ "vmlinux", "diff perf.data . --json --svg out/diff.svg" },
 	/* Last, to be spared failing allocations, which libtraceevent does not check. */
 	{ "switch-tracepoint", "script --itrace=ce" },
 };
