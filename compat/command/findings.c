@@ -38,9 +38,8 @@ static const struct problem problems[] = {
 			   "run \"auxflow pack\" where the recording was made, or copy the files "
 			   "below a folder and give it to --symfs, or set DEBUGINFOD_URLS" },
 	[MISSING_VDSO] = { "missing-vdso", "The vDSO is missing",
-			   "record to a file and with build ids, so that perf keeps a copy, and "
-			   "run "
-			   "\"auxflow pack\" there" },
+			   "run \"auxflow pack\" on the machine that recorded, before it starts "
+			   "another kernel" },
 	[MISSING_KERNEL] = { "missing-kernel", "A kernel's code is missing",
 			     "record with \"perf record --kcore\", or give --vmlinux, or "
 			     "--kallsyms "

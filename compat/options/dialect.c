@@ -14,9 +14,9 @@ static const struct dialect dialects[] = {
 		.name = "7.3",
 		/* Event names changed by 6.14, flags in 6.15, and call chains in 7.0. */
 		.nearest_from = { 6, 15 },
-		.image_quirks = AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES |
-				AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES |
-				AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES,
+		.image_quirks =
+			AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES | AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES |
+			AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES | AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS,
 		.id_width = 7,
 		.explains_attributes = true,
 		.bpf_features = true,
@@ -35,6 +35,7 @@ static const struct dialect dialects[] = {
 		.literal_event_names = true,
 		.prefixed_flags = true,
 		.untaken_branches = true,
+		.lbr_chains_from_ip = true,
 		.inlined_frames = true,
 		.libdw_lines = true,
 		/* libdw loads a movable file here, and perf takes all below to be outside it. */

@@ -26,6 +26,7 @@ struct dialect {
 	bool literal_event_names; /* H and G stand for exclusions, and not for what is unusual */
 	bool prefixed_flags;	  /* "tr strt" and "tr end" are always followed by the kind */
 	bool untaken_branches;	  /* a branch stack entry can say that it was not taken */
+	bool lbr_chains_from_ip;  /* their user frames start there, and not at the last target */
 	bool inlined_frames;	  /* call chains have them, unless --no-inline is given */
 	bool libdw_lines;	  /* see auxflow_source_stated_line() */
 	uint32_t first_source_address; /* lower addresses in a file have no lines */

@@ -5,6 +5,7 @@
 #ifndef COMPAT_SAMPLE_CALLCHAIN_H
 #define COMPAT_SAMPLE_CALLCHAIN_H
 
+#include "options/dialect.h"
 #include "perfdata/format.h"
 
 /* The addresses of a chain, from the innermost frame on. */
@@ -15,21 +16,29 @@ struct chain {
 	/* With --call-graph=lbr, the user frames follow in the branch stack. */
 	const struct auxflow_branch *calls;
 	size_t call_count;
+	uint64_t ip; /* unless it is 0, the first of those frames */
 };
 
 typedef void frame_visitor(void *argument, uint8_t cpumode, uint64_t address);
 
-static inline struct chain chain_of(const struct auxflow_event *event,
+static inline struct chain chain_of(const struct dialect *dialect,
+				    const struct auxflow_event *event,
 				    const struct auxflow_values *values, size_t most_frames)
 {
-	struct chain chain = { values->callchain, values->callchain_length, most_frames, NULL, 0 };
+	struct chain chain = {
+		values->callchain, values->callchain_length, most_frames, NULL, 0, 0
+	};
 
 	if (!(event->attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		return chain;
 	for (size_t i = 0; i < chain.word_count && i < most_frames; i++)
 		if (chain.words[i] == (uint64_t)PERF_CONTEXT_USER)
-			return (struct chain){ chain.words, i + 1, SIZE_MAX, values->branches,
-					       values->branch_count };
+			return (struct chain){ chain.words,
+					       i + 1,
+					       SIZE_MAX,
+					       values->branches,
+					       values->branch_count,
+					       dialect->lbr_chains_from_ip ? values->ip : 0 };
 	return chain;
 }
 
@@ -58,7 +67,9 @@ static inline uint64_t chain_word(const struct chain *chain, size_t index)
 	if (index < chain->word_count)
 		return chain->words[index];
 	index -= chain->word_count;
-	return index ? chain->calls[index - 1].from : chain->calls[0].to;
+	if (index)
+		return chain->calls[index - 1].from;
+	return chain->ip ? chain->ip : chain->calls[0].to;
 }
 
 /* The mode that holds at @index. */

@@ -87,16 +87,6 @@ static void add_module(struct kernel_loader *loader, const struct kernel_part *p
 		loader->store->out_of_memory = true;
 }
 
-static bool is_running_kernel(const struct auxflow_build_id *id)
-{
-	struct auxflow_text notes = { 0 };
-	bool found = file_read_text("/sys/kernel/notes", &notes) &&
-		     memmem(notes.data, notes.length, id->bytes, id->size);
-
-	auxflow_text_free(&notes);
-	return found;
-}
-
 /* perf buildid-cache --kcore keeps each copy in a directory named for its date. */
 static bool use_cached_kcore(struct kernel_loader *loader, const char *hex)
 {

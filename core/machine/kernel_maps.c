@@ -88,6 +88,8 @@ static struct auxflow_image *kernel_placeholder(struct auxflow_machine *machine,
 	const char *short_name =
 		strstr(name, "vmlinux") ? "[kernel.vmlinux]" : path_last_part(name);
 
+	if (machine->pid == HOST_PID)
+		images_note_host_kernel(machine->machines->store, id);
 	if (machine->kernel_placeholder)
 		image_adopt_build_id(machine->kernel_placeholder, id);
 	else

@@ -171,7 +171,8 @@ static struct auxflow_image *image_for(struct auxflow_machine *machine,
 }
 
 /* Every process calls its vDSO the same, but a recording has an entry for each kind. */
-static const char *vdso_name(struct auxflow_machine *machine, const struct process *process)
+static const char *vdso_name(struct auxflow_machine *machine, const struct process *process,
+			     bool *is_32_bit)
 {
 	static const char compatible[] = "[vdso32]";
 	bool has_compatible = auxflow_table_get(&machine->files, hash_string(compatible));
@@ -186,12 +187,22 @@ static const char *vdso_name(struct auxflow_machine *machine, const struct proce
 		/* A file that may never run is worth a download only if there is a choice. */
 		int class = image_preview_class(image, has_compatible);
 
+		*is_32_bit = class == ELFCLASS32;
 		if (class >= 0)
-			return class == ELFCLASS32 && has_compatible ? compatible : VDSO;
+			return *is_32_bit && has_compatible ? compatible : VDSO;
 		if (!machine->machines->runs_ahead)
 			auxflow_image_note_fetch(image);
 	}
 	return VDSO;
+}
+
+/* Our own vDSO is a 64-bit one. */
+static struct auxflow_image *without_stand_in(struct auxflow_image *vdso)
+{
+	struct image_identity identity = vdso->identity;
+
+	identity.kind = IMAGE_VDSO;
+	return images_intern(vdso->store, &identity, false);
 }
 
 static void add_map(struct auxflow_machines *machines, struct process *process,
@@ -214,17 +225,20 @@ void machine_map_user(struct auxflow_machine *machine, const struct map_record *
 	};
 	const char *path = record->path;
 	char jit_map[32];
+	bool is_32_bit = false;
 
 	if (!thread)
 		return;
 	if (strcmp(path, VDSO) == 0) {
-		path = vdso_name(machine, thread->process);
+		path = vdso_name(machine, thread->process, &is_32_bit);
 		range.map.page_offset = 0;
 	} else if (range.is_identity && record->is_executable && thread->first_pid) {
 		snprintf(jit_map, sizeof(jit_map), "/tmp/perf-%d.map", thread->first_pid);
 		path = jit_map;
 	}
 	range.map.image = image_for(machine, thread->process, path, record);
+	if (range.map.image && is_32_bit)
+		range.map.image = without_stand_in(range.map.image);
 	if (!range.map.image)
 		return;
 	range.content = range.map.image->hash;

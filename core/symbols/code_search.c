@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <private/image.h>
-#include <sys/auxv.h>
-#include <sys/utsname.h>
 
 static void unpack_module(struct auxflow_image *image, const char *path)
 {
@@ -35,27 +33,6 @@ bool image_open_code(struct auxflow_image *image, const char *path)
 		unpack_module(image, path);
 	image->code_path = path;
 	return true;
-}
-
-/* perf copies its own vDSO to /tmp, and with a symfs then looks for the copy in the wrong place. */
-const void *image_own_vdso(const struct auxflow_image *image, size_t *size)
-{
-	const GElf_Ehdr *header = (const GElf_Ehdr *)getauxval(AT_SYSINFO_EHDR); /* NOLINT */
-
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64 ||
-	    *image->store->options.symfs)
-		return NULL;
-	*size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	return header;
-}
-
-/* Each kernel has its own vDSO. */
-static bool is_of_other_kernel(const struct auxflow_image *image)
-{
-	const char *release = image->store->recording->os_release;
-	struct utsname own;
-
-	return release && uname(&own) == 0 && strcmp(release, own.release) != 0;
 }
 
 static bool try_code(struct auxflow_image *image, const char *path)
@@ -101,9 +78,9 @@ void image_search_code(struct auxflow_image *image)
 		code_file_borrow(&image->code, image->identity.function->code,
 				 image->identity.function->size);
 	} else if (image->identity.kind == IMAGE_OWN_VDSO) {
-		const void *vdso = image_own_vdso(image, &size);
+		const void *vdso = auxflow_image_own_vdso(image, &size);
 
-		if (vdso && !is_of_other_kernel(image))
+		if (vdso)
 			code_file_borrow(&image->code, vdso, size);
 	} else if (image->identity.kind <= IMAGE_MODULE && !image->identity.is_ambiguous) {
 		search_files(image);

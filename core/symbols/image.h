@@ -126,6 +126,7 @@ struct auxflow_images {
 	struct mapping_budget mappings;
 	struct downloads *downloads; /* NULL unless a server is named */
 	atomic_bool out_of_memory, has_failed;
+	atomic_bool has_other_kernel; /* by its build id, the host's is not the running one */
 	struct auxflow_error failure; /* written once, before @has_failed is set */
 
 	pthread_mutex_t lock; /* guards what follows; no other lock is taken under it */
@@ -205,8 +206,10 @@ const char *image_download(struct auxflow_image *image, enum download_kind kind)
 
 /* Takes the code from @path, whatever its build. If it cannot be read, it is rejected. */
 bool image_open_code(struct auxflow_image *image, const char *path);
-/* The vDSO of this process if it may stand in for the image, or NULL. */
-const void *image_own_vdso(const struct auxflow_image *image, size_t *size);
+/* own_vdso.c */
+bool is_running_kernel(const struct auxflow_build_id *id);
+/* Takes in the build id that the recording gives for the host's kernel, which may be empty. */
+void images_note_host_kernel(struct auxflow_images *store, const struct auxflow_build_id *id);
 void image_search_code(struct auxflow_image *image);
 void image_search_symbols(struct auxflow_image *image);
 void image_close_symbol_files(struct auxflow_image *image);

@@ -149,8 +149,9 @@ static void find_symbol_files(struct auxflow_image *image)
 
 	if (elf)
 		image->symbols.binary_id = elf_file_build_id(elf);
-	/* perf tests for the file outside the symfs, and then reads it inside. */
-	if (elf && path_is_file(image->identity.long_name))
+	/* Before release 7, perf tests for the file outside the symfs, and then reads it inside. */
+	if (elf && (images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS) ||
+		    path_is_file(image->identity.long_name)))
 		image_adopt_build_id(image, &image->symbols.binary_id);
 	if (elf && !is_module)
 		consider_debug_link(image, binary.text, elf);
@@ -211,7 +212,7 @@ static void load_binary(struct auxflow_image *image)
 static void open_own_vdso(struct auxflow_image *image)
 {
 	size_t size;
-	const void *vdso = image_own_vdso(image, &size);
+	const void *vdso = auxflow_image_own_vdso(image, &size);
 	/* libelf wants memory that it may write to. */
 	char *copy = vdso ? images_check_alloc(image->store,
 					       auxflow_arena_copy(&image->arena, vdso, size))

@@ -127,6 +127,48 @@ START_TEST(a_vdso_goes_into_the_build_id_cache)
 			 test_format("./%s/vdso\n./args\n./perf.data\n", entry));
 }
 
+/* A recording of the running kernel, with a sample at every seventh byte of a nameless vDSO. */
+static const char *sample_own_vdso(void)
+{
+	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					      .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID };
+	const struct datafile_stamp stamp = { 1, 1, 42, 42, 0, PERF_RECORD_MISC_USER };
+	const char *folder = test_directory();
+	struct datafile file = { 0 };
+
+	datafile_put_string(&file.features[DATAFILE_OS_RELEASE],
+			    test_output(NULL, "uname -r | tr -d '\\n'"));
+	datafile_add_event(&file, "cpu-clock", &attr, 1, 1);
+	datafile_mmap2(&file, &stamp,
+		       &(struct datafile_map){ 42, 42, LOW_CODE, 8192, 0, "[vdso]" });
+	for (uint64_t offset = 0; offset < 4096; offset += 7)
+		datafile_sample(&file, &stamp, LOW_CODE + offset, 0, 1, NULL, 0);
+	datafile_save(&file, test_format("%s/perf.data", folder), DATAFILE_FILE);
+	datafile_free(&file);
+	return folder;
+}
+
+START_TEST(a_vdso_without_a_build_id_is_kept_and_can_be_packed_again)
+{
+	const char *folder = sample_own_vdso(), *fields = "-F ip,sym,dso,insn";
+	const char *expected = test_output(folder, AUXFLOW " script %s", fields);
+
+	if (!strstr(expected, " insn: ")) {
+		test_skip("this process has no x86-64 vDSO");
+		return;
+	}
+	test_assert_contains(expected, " __vdso_");
+	test_output(folder, PACK "-o first && cd first && " PACK "$(cat args) -o ../second");
+	test_assert_same_text(
+		expected,
+		test_output(folder, "cd second && " AUXFLOW " script $(cat args) %s", fields));
+	ck_assert(!strstr(test_output(folder,
+				      "cd second && rm .debug/vdso && " AUXFLOW
+				      " script $(cat args) %s",
+				      fields),
+			  "__vdso_"));
+}
+
 START_TEST(a_jit_map_comes_along)
 {
 	const char *folder = small_recording_mapping("//anon");
@@ -226,7 +268,8 @@ START_TEST(a_pipe_is_packed_whole)
 TEST_SUITE("pack", kernels_modules_and_guests_decode_as_before, symfs_alone_finds_the_hosts_kernel,
 	   a_kcore_and_a_vmlinux_come_along_together, a_live_kcore_is_cut_down_to_its_code,
 	   only_what_ran_is_taken_with_its_debug_file, a_mapped_file_that_never_ran_stays_behind,
-	   a_vdso_goes_into_the_build_id_cache, a_jit_map_comes_along,
+	   a_vdso_goes_into_the_build_id_cache,
+	   a_vdso_without_a_build_id_is_kept_and_can_be_packed_again, a_jit_map_comes_along,
 	   no_recorded_path_leads_outside, no_recorded_path_replaces_the_recording,
 	   a_file_that_is_no_program_is_not_given_away, a_link_in_place_of_modules_is_not_followed,
 	   a_failure_leaves_nothing, an_interrupt_leaves_nothing, a_pipe_is_packed_whole)

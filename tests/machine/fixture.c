@@ -1,7 +1,7 @@
 #include "machine/fixture.h"
 
 #include "machine/machines.h"
-#include "options/dialect.h"
+#include "sample/source_lines.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
 #include "symbols/store.h"
@@ -140,7 +140,10 @@ struct auxflow_location fixture_locate(struct fixture *fixture, uint8_t mode, ui
 
 static void note_line(struct fixture *fixture, struct auxflow_location place)
 {
-	const struct auxflow_source_frame *line = auxflow_source_line(place.map, place.offset);
+	if (!fixture->dialect)
+		fixture->dialect = dialect_find(test_perf_dialect(), NULL);
+
+	const struct auxflow_source_frame *line = source_line_at(fixture->dialect, &place);
 
 	if (!line)
 		auxflow_text_printf(&fixture->answers, "%s[%" PRIx64 "]\n",

@@ -25,6 +25,7 @@ struct fixture {
 	uint64_t time;
 	int32_t machine_pid; /* of the records and lookups to come */
 	bool with_lines;
+	const struct dialect *dialect; /* of those lines, once one was sought */
 	struct auxflow_text answers;
 };
 

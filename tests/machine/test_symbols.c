@@ -1,5 +1,6 @@
 /* The symbols of user programs, and the search for their files. */
 #include "machine/fixture.h"
+#include "options/dialect.h"
 #include "machine/symbol_named.h"
 #include "symbols/demangle.h"
 #include "symbols/image.h"
@@ -419,14 +420,71 @@ START_TEST(our_vdso_stands_in)
 	fixture_finish_like_perf(fixture, "");
 }
 
-START_TEST(our_vdso_is_not_walked_for_another_kernel)
+static void assert_no_vdso(struct fixture *fixture)
+{
+	struct auxflow_image *image = mapped_image(fixture, "[vdso]");
+
+	ck_assert_int_eq(auxflow_image_files(image).state, AUXFLOW_IMAGE_MISSING);
+	ck_assert_ptr_null(auxflow_image_next_symbol(image, NULL));
+	fixture_close(fixture);
+}
+
+START_TEST(our_vdso_is_not_used_for_another_kernel_or_a_32_bit_process)
 {
 	struct fixture *fixture = open_like_perf(NULL);
 
 	fixture->recording.os_release = "2.6.32-other";
-	ck_assert_int_eq(auxflow_image_files(mapped_image(fixture, "[vdso]")).state,
-			 AUXFLOW_IMAGE_MISSING);
-	fixture_close(fixture);
+	assert_no_vdso(fixture);
+
+	fixture = open_like_perf(NULL);
+	fixture_compile(fixture->folder, "small.s", "nop\n",
+			"-m32 -nostdlib -static -Wl,-e,0 -o small");
+	fixture_map(fixture, FIXTURE_USER,
+		    (struct datafile_map){ FIXTURE_PID, FIXTURE_PID, 4096, 4096, 0,
+					   test_format("%s/small", fixture->folder) });
+	assert_no_vdso(fixture);
+
+	if (access("/sys/kernel/notes", R_OK)) {
+		test_skip("the running kernel does not tell its build id");
+		return;
+	}
+	fixture = open_like_perf(NULL);
+	datafile_build_id(&fixture->file, -1, FIXTURE_KERNEL, "[kernel.kallsyms]",
+			  (const uint8_t *)"another build", 13);
+	assert_no_vdso(fixture);
+}
+
+static const char *name_in_library(uint32_t quirks, uint64_t offset)
+{
+	static const char source[] =
+		".type plain, @function\nplain: .globl label\nlabel: nop\n"
+		".size plain, 1\n.size label, 1\n"
+		".type _RNvCs1234_5crate4work, @function\n_RNvCs1234_5crate4work: nop\n";
+	struct fixture *fixture =
+		fixture_open(NULL, (struct auxflow_image_options){ .quirks = quirks });
+
+	fixture_compile(fixture->folder, "names.s", source, "-shared -nostdlib -o names");
+	fixture_map_file(fixture, test_format("%s/names", fixture->folder));
+
+	const char *name = fixture_sample(
+		fixture, FIXTURE_USER,
+		FIXTURE_BASE + fixture_address(fixture->folder, "names", "plain") + offset);
+
+	if (quirks == fixture_perf_quirks())
+		fixture_finish_like_perf(fixture, "");
+	else
+		fixture_close(fixture);
+	return test_format("%.*s", (int)strcspn(name, "+"), name);
+}
+
+START_TEST(perf_7_prefers_functions_to_labels_and_knows_all_rust_names)
+{
+	uint32_t newest = dialect_find("7.3", NULL)->image_quirks;
+
+	ck_assert_str_eq(name_in_library(0, 0), "label");
+	ck_assert_str_eq(name_in_library(newest, 0), "plain");
+	ck_assert_str_eq(name_in_library(0, 1), "_RNvCs1234_5crate4work");
+	ck_assert_str_eq(name_in_library(newest, 1), "crate::work");
 }
 
 START_TEST(a_32_bit_process_has_its_own_vdso)
@@ -514,5 +572,6 @@ TEST_SUITE("symbols", the_index_agrees_with_the_tree_or_leaves_it_the_answer,
 	   more_small_images_than_mappings_and_descriptors_can_be_read,
 	   more_large_images_than_mappings_and_descriptors_can_be_read,
 	   bytes_of_a_replaced_file_are_never_mixed_in, damaged_files_are_harmless,
-	   our_vdso_stands_in, our_vdso_is_not_walked_for_another_kernel,
+	   our_vdso_stands_in, our_vdso_is_not_used_for_another_kernel_or_a_32_bit_process,
+	   perf_7_prefers_functions_to_labels_and_knows_all_rust_names,
 	   a_32_bit_process_has_its_own_vdso, jit_code_is_named_by_its_map_file)

@@ -101,11 +101,11 @@ START_TEST(unknown_records_and_features_are_stepped_over)
 {
 	struct datafile file = fixture_start(0);
 
-	datafile_put64(&file.features[33], 1);
-	datafile_user_record(&file, 85, "schedstat", 9);
-	datafile_record(&file, fixture_trailer(1, 6), 22, "deferred", 8);
+	datafile_put64(&file.features[53], 1);
+	datafile_user_record(&file, 95, "from later", 10);
+	datafile_record(&file, fixture_trailer(1, 6), 42, "as well.", 8);
 	datafile_comm(&file, fixture_trailer(1, 5), "name");
-	ck_assert_str_eq(fixture_summary(fixture_save(&file, DATAFILE_FILE), NULL), "85 c5 22 ");
+	ck_assert_str_eq(fixture_summary(fixture_save(&file, DATAFILE_FILE), NULL), "95 c5 42 ");
 }
 
 /* Numbers of the sizes that the digits of @sizes give. */

@@ -128,6 +128,8 @@ static void add_newer_features(struct datafile *file)
 	datafile_put_string(domains, "MC");
 	datafile_put_string(domains, "3");
 	datafile_put_string(domains, "0-1");
+	datafile_put32(domains, 1); /* the second CPU has no domains */
+	datafile_put32(domains, 0);
 	datafile_put32(&file->features[PERFDATA_ELF_MACHINE], 62);
 	datafile_put32(&file->features[PERFDATA_ELF_MACHINE], 0);
 	datafile_put32(&file->features[PERFDATA_CACHE_LINE_SIZE], 64);
@@ -150,7 +152,8 @@ START_TEST(the_newer_features_survive_a_pipe)
 			folder, "$AUXFLOW script --dialect 7.3 --header -I %s", ways[i]);
 
 		test_assert_contains(header, "# Domain name      : MC\n# Domain cpu map   : 3\n"
-					     "# Domain cpu list  : 0-1\n# e_machine : 62\n"
+					     "# Domain cpu list  : 0-1\n# cpu\t\t: 1\n# "
+					     "nr_domains\t: 0\n# e_machine : 62\n"
 					     "#   e_flags : 0\n# cacheline size: 64\n");
 		ck_assert(!strstr(test_output(folder, "$AUXFLOW script --header -I %s", ways[i]),
 				  "e_machine"));

@@ -72,7 +72,7 @@ START_TEST(asking_perf_costs_no_input_and_no_hand_over)
 	test_assert_contains(
 		test_output(folder,
 			    "cat %s/perf.data | AUXFLOW_PERF=real/perf $AUXFLOW script "
-			    "--dialect installed --itrace=b -F flags | head -n1",
+			    "--dialect installed --itrace=b -F tid,flags | head -n1",
 			    test_recording("pipe")),
 		"tr strt jmp");
 	ck_assert_str_eq(test_output(folder, "AUXFLOW_DIALECT=installed AUXFLOW_PERF= "

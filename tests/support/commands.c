@@ -1,6 +1,7 @@
 /* Runs auxflow and perf, and compares what they print. */
 #include "support/support.h"
 #include <fcntl.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -165,6 +166,30 @@ static const char *shown_line(const struct child *child)
 	return child->line_length < 0 ? "(the end)\n" : test_format("%.900s", child->line);
 }
 
+static const char *without_marks(const char *line)
+{
+	regex_t marks;
+	regmatch_t found;
+
+	ck_assert(!regcomp(&marks, " +(VMEXIT|(vmexit +)?\\([xDt]*\\)) *", REG_EXTENDED));
+	if (!regexec(&marks, line, 1, &found, 0))
+		line = test_format("%.*s () %s", (int)found.rm_so, line, line + found.rm_eo);
+	regfree(&marks);
+	return line;
+}
+
+/* perf 7 loses the letters of "(xDt)" after the flags, and with them the name of a VM exit. */
+static bool are_same_lines(const struct child *expected, const struct child *actual)
+{
+	if (expected->line_length < 0 || actual->line_length < 0)
+		return false;
+	if (expected->line_length == actual->line_length &&
+	    !memcmp(expected->line, actual->line, expected->line_length))
+		return true;
+	return strstr(expected->line, "  ()") &&
+	       !strcmp(without_marks(expected->line), without_marks(actual->line));
+}
+
 /* Returns NULL, or a description of the first difference. */
 static const char *compare_lines(struct child *expected, struct child *actual, size_t most_lines,
 				 size_t *lines)
@@ -174,8 +199,7 @@ static const char *compare_lines(struct child *expected, struct child *actual, s
 		read_line(actual);
 		if (expected->line_length < 0 && actual->line_length < 0)
 			break;
-		if (expected->line_length != actual->line_length ||
-		    memcmp(expected->line, actual->line, expected->line_length) != 0)
+		if (!are_same_lines(expected, actual))
 			return test_format("line %zu\n  expected: %s  actual:   %s", *lines + 1,
 					   shown_line(expected), shown_line(actual));
 	}

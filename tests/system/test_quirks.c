@@ -1,5 +1,6 @@
 /* Oddities of perf that only some command lines show, each compared with the installed perf. */
 #include "system.h"
+#include <private/image.h>
 
 START_TEST(the_idle_task_has_branches_only_if_calls_are_kept)
 {
@@ -109,6 +110,41 @@ START_TEST(the_older_dialect_does_not_know_the_apx_prefix)
 	assert_like_perf(folder, arguments);
 }
 
+static unsigned length_of(const char *code, bool is_64_bit, uint32_t quirks)
+{
+	struct auxflow_x86_instruction instruction;
+	uint8_t bytes[64] = { 0 };
+
+	memcpy(bytes, code, strlen(code) + 1);
+	return auxflow_x86_decode_with_quirks(bytes, sizeof(bytes), is_64_bit, quirks, &instruction)
+		       ? instruction.length
+		       : 0;
+}
+
+START_TEST(the_newest_dialect_gives_forbidden_opcodes_no_operands)
+{
+	static const struct {
+		const char *code;
+		unsigned before, strict, strict_32_bit;
+	} cases[] = {
+		{ "\x9a", 7, 1, 7 },
+		{ "\xea", 7, 1, 7 },
+		{ "\x82\xc0", 3, 1, 3 },
+		{ "\x66\xd4", 3, 2, 3 },
+		{ "\x8f\xc0", 2, 2, 2 },	     /* POP */
+		{ "\x8f\xe8\x78\xc0\xc1", 2, 6, 6 }, /* VPROTB */
+		{ "\x8f\xf0", 2, 0, 0 },
+	};
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
+		const uint32_t strict = AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES;
+
+		ck_assert_uint_eq(length_of(cases[i].code, true, 0), cases[i].before);
+		ck_assert_uint_eq(length_of(cases[i].code, true, strict), cases[i].strict);
+		ck_assert_uint_eq(length_of(cases[i].code, false, strict), cases[i].strict_32_bit);
+	}
+}
+
 START_TEST(the_first_walk_in_a_guest_renames_its_idle_task)
 {
 	const char *folder = seeded_folder("guest-kallsyms", 1);
@@ -139,5 +175,6 @@ TEST_SUITE("perf's quirks", the_idle_task_has_branches_only_if_calls_are_kept,
 	   a_file_without_a_line_comes_from_the_debug_files_symbols,
 	   an_error_between_time_ranges_has_the_last_guests_ids,
 	   the_older_dialect_does_not_know_the_apx_prefix,
+	   the_newest_dialect_gives_forbidden_opcodes_no_operands,
 	   the_first_walk_in_a_guest_renames_its_idle_task,
 	   a_branch_in_a_file_that_has_not_run_yet_is_an_offset)

@@ -34,7 +34,8 @@ static void advise_on_images(struct doctor_report *report)
 			continue;
 		lacks_kcore |= kind == AUXFLOW_IMAGE_KERNEL && !auxflow_image_is_kcore(image) &&
 			       auxflow_image_machine_pid(image) < 0;
-		lacks_build_id |= kind <= AUXFLOW_IMAGE_VDSO && !auxflow_image_build_id(image).size;
+		lacks_build_id |=
+			kind == AUXFLOW_IMAGE_PROGRAM && !auxflow_image_build_id(image).size;
 		has_jit |= kind == AUXFLOW_IMAGE_ANONYMOUS;
 	}
 	advise(report, lacks_kcore, "--kcore",

@@ -139,6 +139,14 @@ static void add_debug_files(struct layout *layout, struct auxflow_image *image, 
 	}
 }
 
+static bool add_own_vdso(struct layout *layout, struct auxflow_image *image)
+{
+	size_t size;
+	const void *bytes = auxflow_image_own_vdso(image, &size);
+
+	return bytes && manifest_add_bytes(layout->manifest, bytes, size, AUXFLOW_PACKED_VDSO);
+}
+
 static void add_binary(struct layout *layout, struct auxflow_image *image)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
@@ -146,12 +154,9 @@ static void add_binary(struct layout *layout, struct auxflow_image *image)
 	const char *code = files.code_path, *root = layout_note_maps(layout, image);
 	bool by_path = false;
 
-	if (!root)
+	if (!root || add_own_vdso(layout, image))
 		return;
-	if (!code && is_vdso && files.state == AUXFLOW_IMAGE_FOUND)
-		layout_leave_out(layout, image,
-				 "without a build id it cannot be found below a --symfs");
-	else if (files.state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
+	if (files.state == AUXFLOW_IMAGE_WRONG_BUILD_ID)
 		layout_leave_out(layout, image, "it is stale");
 	else if (files.state == AUXFLOW_IMAGE_UNREADABLE)
 		layout_leave_out(layout, image, "it cannot be read");

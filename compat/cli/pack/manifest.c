@@ -66,7 +66,8 @@ static bool claim(struct manifest *manifest, enum manifest_item_kind kind, const
 	struct manifest_item *item = auxflow_table_get(&manifest->by_name, key);
 
 	if (item)
-		return item->kind == kind && !strcmp(item->source, source);
+		return item->kind == kind &&
+		       (kind == MANIFEST_BYTES || !strcmp(item->source, source));
 	item = auxflow_arena_alloc(&manifest->arena, sizeof(*item));
 	if (!item || auxflow_table_put(&manifest->by_name, key, item)) {
 		manifest->failed = true;
@@ -89,6 +90,19 @@ bool manifest_add(struct manifest *manifest, enum manifest_item_kind kind, const
 		if (!claim(manifest, MANIFEST_FOLDER, "", name, (size_t)(slash - name)))
 			return false;
 	return claim(manifest, kind, source, name, strlen(name));
+}
+
+bool manifest_add_bytes(struct manifest *manifest, const void *bytes, size_t size, const char *name)
+{
+	if (!manifest_add(manifest, MANIFEST_BYTES, "", name))
+		return false;
+
+	struct manifest_item *item =
+		auxflow_table_get(&manifest->by_name, auxflow_hash_bytes(0, name, strlen(name)));
+
+	item->source = bytes;
+	item->size = (off_t)size;
+	return true;
 }
 
 void manifest_free(struct manifest *manifest)
@@ -196,8 +210,9 @@ static int write_item(struct manifest *manifest, const struct manifest_item *ite
 	if (to < 0)
 		return -1;
 
-	int result = item->kind == MANIFEST_TEXT
-			     ? manifest_write_all(to, item->source, strlen(item->source))
+	size_t size = item->kind == MANIFEST_TEXT ? strlen(item->source) : (size_t)item->size;
+	int result = item->kind == MANIFEST_TEXT || item->kind == MANIFEST_BYTES
+			     ? manifest_write_all(to, item->source, size)
 			     : copy_item(item, to);
 
 	manifest->file_count++;

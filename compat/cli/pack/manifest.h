@@ -10,6 +10,7 @@ enum manifest_item_kind {
 	MANIFEST_COPY,
 	MANIFEST_KCORE, /* a live one is cut down to its code */
 	MANIFEST_TEXT,	/* @source is the contents */
+	MANIFEST_BYTES, /* the same, with @size */
 };
 
 struct manifest_item {
@@ -39,6 +40,10 @@ const char *manifest_format(struct manifest *manifest, const char *format, ...)
  */
 bool manifest_add(struct manifest *manifest, enum manifest_item_kind kind, const char *source,
 		  const char *name);
+
+/* The same for bytes, which must outlive the manifest. */
+bool manifest_add_bytes(struct manifest *manifest, const void *bytes, size_t size,
+			const char *name);
 
 /* Fails unless nothing is at @path, or an empty directory. */
 int manifest_check_place(const char *path, struct auxflow_error *error);

@@ -226,7 +226,8 @@ int64_t callchain_path_id(struct database *database, const struct db_sample *row
 
 	calls_replace_callchain(database, row, &values);
 
-	struct chain chain = chain_of(row->sample->event, &values, PERF_MAX_STACK_DEPTH);
+	struct chain chain = chain_of(database->script->dialect, row->sample->event, &values,
+				      PERF_MAX_STACK_DEPTH);
 	struct frames frames = { database, row->sample->context };
 	uint64_t kernel_start = auxflow_machine_kernel_start(row->machine->machine);
 	struct call_path *path = &database->root;

@@ -91,7 +91,8 @@ static void add_frame(void *argument, uint8_t cpumode, uint64_t address)
 PyObject *callchain_list(struct script *script, const struct auxflow_sample *sample)
 {
 	const struct scripting_options *options = script->host->options;
-	struct chain chain = chain_of(sample->event, sample_values(sample), options->max_stack);
+	struct chain chain =
+		chain_of(script->dialect, sample->event, sample_values(sample), options->max_stack);
 	struct frame_list frames = { script, sample->context, PyList_New(0) };
 
 	if (!*script->host->callchains ||

@@ -108,7 +108,8 @@ void put_frames(struct line *line)
 {
 	const struct print_options *options = line->printer->options;
 	const struct auxflow_values *values = &line->sample->extra->values;
-	struct chain chain = chain_of(line->layout->event, values, options->max_stack);
+	struct chain chain =
+		chain_of(line->printer->dialect, line->layout->event, values, options->max_stack);
 	size_t start = line->out->length;
 	struct frame_lines frames = { .line = line };
 

@@ -40,6 +40,8 @@ enum auxflow_image_quirk {
 	AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES = 1 << 8,
 	/* Rust names are demangled in both schemes. */
 	AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES = 1 << 9,
+	/* A file that is only below the symfs gives its build id, if the recording has none. */
+	AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS = 1 << 10,
 };
 
 /* Where code and symbols are sought. All zeroes is perf's default. */

@@ -84,6 +84,10 @@ AUXFLOW_PRIVATE const struct auxflow_rejected_file *
 auxflow_image_rejected_file(struct auxflow_image *image, size_t index);
 /* Returns a kernel's ELF file, even if its code and symbols are from a kcore, or NULL. */
 AUXFLOW_PRIVATE const char *auxflow_image_vmlinux(struct auxflow_image *image);
+/* Below a symfs, where "pack" keeps a vDSO that has no build id in the recording. */
+#define AUXFLOW_PACKED_VDSO ".debug/vdso"
+/* Returns the bytes that stand in for such a vDSO, or NULL, as for any other image. */
+AUXFLOW_PRIVATE const void *auxflow_image_own_vdso(struct auxflow_image *image, size_t *size);
 /* Returns the build id of the file that its code is read from. */
 AUXFLOW_PRIVATE struct auxflow_build_id auxflow_image_code_build_id(struct auxflow_image *image);
 /*
