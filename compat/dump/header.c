@@ -217,8 +217,6 @@ static const struct feature {
 
 static bool is_known(const struct dialect *dialect, uint64_t number)
 {
-	if (number == PERFDATA_BPF_PROGRAMS || number == PERFDATA_BPF_TYPES)
-		return dialect->bpf_features;
 	return number && number < dialect->feature_count;
 }
 

@@ -216,8 +216,7 @@ static void print_kernel_record(struct dump *dump, struct auxflow_session *sessi
 		dump_deferred_chain(&dump->text, dump->options.dialect, record);
 	else if (record->type > PERF_RECORD_AUX_OUTPUT_HW_ID)
 		auxflow_text_string(&dump->text, ": unhandled!\n");
-	else if (record->type == PERF_RECORD_BPF_EVENT ? dump->options.dialect->bpf_features
-						       : record->type != PERF_RECORD_EXIT)
+	else if (record->type != PERF_RECORD_EXIT)
 		dump_record_details(&dump->text, dump->options.dialect, record, &kernel);
 	if (record->type == PERF_RECORD_FORK && !record->values.machine_pid)
 		print_stale_parent(dump, host, (const void *)record->bytes);

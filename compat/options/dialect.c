@@ -19,7 +19,6 @@ static const struct dialect dialects[] = {
 			AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES | AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS,
 		.id_width = 7,
 		.explains_attributes = true,
-		.bpf_features = true,
 		.retire_latency = true,
 		.filtered_losses = true,
 		.unknown_memory_level = true,
@@ -35,6 +34,7 @@ static const struct dialect dialects[] = {
 		.literal_event_names = true,
 		.prefixed_flags = true,
 		.untaken_branches = true,
+		.undecoded_bytes = 15,
 		.lbr_chains_from_ip = true,
 		.inlined_frames = true,
 		.libdw_lines = true,
@@ -92,7 +92,6 @@ static const struct dialect dialects[] = {
 				AUXFLOW_IMAGE_QUIRK_MODULES_ADJOIN |
 				AUXFLOW_IMAGE_QUIRK_BINUTILS_LINES | AUXFLOW_IMAGE_QUIRK_NO_APX,
 		.id_width = 5,
-		.bpf_features = true,
 		.missing_itrace_letters = "yT",
 		.missing_fields = "dsoff,disasm,brstackdisasm,cgroup,retire_lat,brcntr",
 		.forgets_itrace_period = true,

@@ -26,6 +26,7 @@ struct dialect {
 	bool literal_event_names; /* H and G stand for exclusions, and not for what is unusual */
 	bool prefixed_flags;	  /* "tr strt" and "tr end" are always followed by the kind */
 	bool untaken_branches;	  /* a branch stack entry can say that it was not taken */
+	uint32_t undecoded_bytes; /* that insn shows where there is no instruction */
 	bool lbr_chains_from_ip;  /* their user frames start there, and not at the last target */
 	bool inlined_frames;	  /* call chains have them, unless --no-inline is given */
 	bool libdw_lines;	  /* see auxflow_source_stated_line() */
@@ -44,7 +45,6 @@ struct dialect {
 
 	/* Records, headers and dumps. */
 	bool explains_attributes;  /* --header names an event's type and config */
-	bool bpf_features;	   /* --header and -D describe BPF programs, as with libbpf */
 	bool retire_latency;	   /* -D reads the third part of a weight */
 	bool filtered_losses;	   /* -D marks samples that a BPF filter dropped */
 	bool unknown_memory_level; /* an absent data source has a level number, "not available" */

@@ -45,10 +45,11 @@ struct code sample_instruction(const struct dialect *dialect,
 	if (code.size)
 		return code;
 	code.size = sizeof(edge->bytes);
-	if (code.address && is_x86(recording->arch) && read_code(sample->context, &code, buffer) &&
-	    decode_code(dialect, &code, &instruction))
-		code.size = instruction.length;
-	else
+	if (!code.address || !is_x86(recording->arch) || !read_code(sample->context, &code, buffer))
 		code.size = 0;
+	else if (decode_code(dialect, &code, &instruction))
+		code.size = instruction.length;
+	else if (code.size > dialect->undecoded_bytes)
+		code.size = dialect->undecoded_bytes;
 	return code;
 }

@@ -206,16 +206,32 @@ const char *fixture_code(struct fixture *fixture, uint8_t mode, uint64_t address
 	return text;
 }
 
+/* A perf 6.12 that was built without LLVM asks binutils, which differs where DWARF is silent. */
+static const char *only_numbered_lines(const char *text)
+{
+	const char *path = test_format("%s/lines", test_directory());
+
+	test_write_file(path, text, strlen(text));
+	return test_output(NULL, "grep -Ev '^[^ ]+(:0|\\[[0-9a-f]+\\])$' %s", path);
+}
+
 void fixture_finish_like_perf(struct fixture *fixture, const char *arguments)
 {
 	datafile_save(&fixture->file, "perf.data", DATAFILE_FILE);
 	auxflow_text_append(&fixture->answers, "", 1);
-	test_assert_same_text(
+
+	const char *ours = fixture->answers.data;
+	const char *perfs =
 		test_output(fixture->folder,
 			    "HOME=$PWD $PERF script -F comm,ip,sym,symoff,dso%s %s > perf.txt && "
 			    "sed 's/^ *//; s/  */ /g' perf.txt",
-			    fixture->with_lines ? ",srcline" : "", arguments),
-		fixture->answers.data);
+			    fixture->with_lines ? ",srcline" : "", arguments);
+
+	if (strstr(perfs, "\n??:0\n")) {
+		perfs = only_numbered_lines(perfs);
+		ours = only_numbered_lines(ours);
+	}
+	test_assert_same_text(perfs, ours);
 	fixture_close(fixture);
 }
 

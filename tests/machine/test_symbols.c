@@ -1,7 +1,7 @@
 /* The symbols of user programs, and the search for their files. */
 #include "machine/fixture.h"
-#include "options/dialect.h"
 #include "machine/symbol_named.h"
+#include "options/dialect.h"
 #include "symbols/demangle.h"
 #include "symbols/image.h"
 

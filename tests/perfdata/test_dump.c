@@ -14,6 +14,17 @@ static const char *save(struct datafile *file, enum datafile_form form)
 	return dirname(test_format("%s", fixture_save(file, form)));
 }
 
+static bool perf_has_libbpf(void)
+{
+	return test_count(test_output(NULL, "$PERF version --build-options | tr -d ' '"),
+			  "\nbpf:[on]");
+}
+
+static void add_bpf_event(struct datafile *file)
+{
+	datafile_record(file, fixture_trailer(1, 17), PERF_RECORD_BPF_EVENT, WORDS(0x500000002, 0));
+}
+
 static void add_kernel_records(struct datafile *file)
 {
 	struct datafile_map map = { FIXTURE_PID, FIXTURE_PID, 0x400000, 0x1000, 0, "/missing" };
@@ -40,7 +51,8 @@ static void add_kernel_records(struct datafile *file)
 	datafile_record(file, fixture_trailer(1, 15), PERF_RECORD_CGROUP, WORDS(21, '/'));
 	datafile_record(file, fixture_trailer(1, 16), PERF_RECORD_KSYMBOL,
 			WORDS(0xffffffffc0000000, 0x200000040, 'k'));
-	datafile_record(file, fixture_trailer(1, 17), PERF_RECORD_BPF_EVENT, WORDS(0x500000002, 0));
+	if (perf_has_libbpf())
+		add_bpf_event(file);
 	datafile_record(file, fixture_trailer(1, 18), PERF_RECORD_TEXT_POKE,
 			WORDS(0xffffffffc0000008, 0x9090909000120002, 5, 6));
 	datafile_record(file, fixture_trailer(1, 19), PERF_RECORD_AUX_OUTPUT_HW_ID, WORDS(2));
@@ -304,9 +316,16 @@ START_TEST(every_header_feature_prints_as_in_perf)
 			     "PERF_COUNT_HW_CACHE_OP_WRITE | PERF_COUNT_HW_CACHE_LL)");
 }
 
-/* A perf that was built without libbpf prints "(null)" for these two. */
-START_TEST(missing_bpf_features_have_their_names)
+/* A perf that was built without libbpf prints "(null)" for these two, and nothing of the rest. */
+START_TEST(bpf_is_shown_as_by_a_distributions_perf)
 {
+	struct datafile file = fixture_start(0);
+
+	add_bpf_event(&file);
+	test_assert_contains(test_output(save(&file, DATAFILE_FILE), "$AUXFLOW script -D"),
+			     "PERF_RECORD_BPF_EVENT type 2, flags 0, id 5\n");
+	test_assert_contains(test_output(described(DATAFILE_FILE), "$AUXFLOW script --header-only"),
+			     "# btf info of id 9\n");
 	test_assert_contains(test_output(test_recording("calls"),
 					 "$AUXFLOW script --header-only --dialect 6.12"),
 			     " DIR_FORMAT BPF_PROG_INFO BPF_BTF COMPRESSED ");
@@ -323,5 +342,5 @@ START_TEST(the_header_of_a_pipe_prints_as_it_passes)
 
 TEST_SUITE("dumps", every_record_prints_as_in_perf, every_sample_field_prints_as_in_perf,
 	   every_packet_prints_as_in_perf, bts_records_print_as_in_perf,
-	   every_header_feature_prints_as_in_perf, missing_bpf_features_have_their_names,
+	   every_header_feature_prints_as_in_perf, bpf_is_shown_as_by_a_distributions_perf,
 	   the_header_of_a_pipe_prints_as_it_passes)

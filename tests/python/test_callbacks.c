@@ -40,9 +40,10 @@ START_TEST(every_argument_is_perfs)
 
 START_TEST(a_file_at_two_addresses_is_told_of_as_by_perf)
 {
-	/* perf leaves parts of these two uninitialised. */
+	/* perf leaves parts of the first two uninitialised, and 6.12.117 adds the others. */
 	const char *script = script_of("def process_event(event):\n"
 				       "    del event['attr'], event['sample']['values']\n"
+				       "    event.pop('iregs', 0), event.pop('uregs', 0)\n"
 				       "    print(event)\n");
 	char *arguments = test_format("--itrace=be -s %s", script);
 

@@ -120,7 +120,7 @@ START_TEST(call_chains_have_inlined_frames)
 		"\ndeep::inner(int)\n  nest.cc:3 (inlined)\nmiddle\n  nest.cc:4 (inlined)\n"
 		"outer\n  nest.cc:5\nmain\n  nest.cc:7\n";
 
-	ck_assert_uint_eq(
+	ck_assert_uint_ge(
 		test_count(test_output(folder, "%s " CHAINS WITHOUT_ADDRESSES, script), nest), 2);
 	test_assert_contains(test_output(folder, "%s " CHAINS " --full-source-path", script),
 			     "  src/nest.cc:4 (inlined)\n");

@@ -5,6 +5,10 @@
 
 #define MOST_LINES 4000
 
+/* Builds of perf differ in what stands for no line, and in the end of a long brstackinsn line. */
+#define MASK_BUILDS                                                                                \
+	"sed -E 's/(\\?\\?:0|calls\\[[0-9a-f]+\\])/NO LINE/; s/(\\tinsn:( ..){12})[^\\t]*/\\1/'"
+
 static const char *const user_lines[] = {
 	"",
 	"--itrace=bep -F pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period --ns",
@@ -31,7 +35,8 @@ static const char *const source_lines[] = {
 
 static void assert_lines(const char *folder, const char *arguments)
 {
-	ck_assert_msg(test_assert_same_as_perf(folder, arguments, MOST_LINES) > 0,
+	ck_assert_msg(test_assert_same_as_perf(folder, test_format("%s | " MASK_BUILDS, arguments),
+					       MOST_LINES) > 0,
 		      "%s printed nothing", arguments);
 }
 

@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include <inttypes.h>
+#include <private/image.h>
 
 /* The keys for a sample's ip, or for its addr. */
 struct place_names {
@@ -24,13 +25,21 @@ bool has_target(const struct auxflow_sample *sample)
 	       addr_is_code(sample->event->attr);
 }
 
+/* Once perf has read a module's file, the map begins at its .text section. */
+static uint64_t page_offset_of(const struct auxflow_map *map)
+{
+	return auxflow_image_kind(map->image) == AUXFLOW_IMAGE_MODULE
+		       ? auxflow_map_offset(map, map->start)
+		       : map->page_offset;
+}
+
 static void put_map(struct builder *builder, const struct place_names *names,
 		    const struct auxflow_map *map)
 {
 	put_number(builder, names->map_start, map->start);
 	put_number(builder, names->map_end, map->end);
 	if (builder->script->dialect->script_map_offsets)
-		put_number(builder, names->map_offset, map->page_offset);
+		put_number(builder, names->map_offset, page_offset_of(map));
 }
 
 static void put_place_keys(struct builder *builder, const struct place_names *names,

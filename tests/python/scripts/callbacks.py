@@ -7,6 +7,8 @@ from typing import Any
 import perf_trace_context as context
 
 READ_FORMAT, FORMAT_LOST = 32, 16
+SAMPLE_TYPE = slice(24, 32)
+REGISTERS = {"uregs": 1 << 12, "iregs": 1 << 18}
 STEP = int(sys.argv[1]) if sys.argv[1:] else 1
 seen: Counter[str] = Counter()
 
@@ -17,6 +19,10 @@ def defined_part(event: dict[str, Any]) -> dict[str, Any]:
         event["sample"]["values"] = [(each[0], each[1]) for each in event["sample"]["values"]]
     if event["ev_name"] in ("iflag", "evt"):
         event["raw_buf"] = event["raw_buf"][:4]
+    # Some releases of 6.12 have these two for an event without registers.
+    for key in ("iregs", "uregs"):
+        if not int.from_bytes(event["attr"][SAMPLE_TYPE], "little") & REGISTERS[key]:
+            event.pop(key, None)
     event["attr"] = len(event["attr"]), event["attr"][:4], event["attr"][8:16]
     return event
 
