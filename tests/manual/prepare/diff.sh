@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+cp program build-old
+cp program build-new
