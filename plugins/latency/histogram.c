@@ -1,5 +1,23 @@
 #include "histogram.h"
 
+void histogram_merge(struct histogram *durations, const struct histogram *more)
+{
+	if (more->count && (!durations->count || more->least < durations->least))
+		durations->least = more->least;
+	durations->count += more->count;
+	for (size_t row = 0; row < HISTOGRAM_ROWS; row++) {
+		struct bin *bins = durations->rows[row], *others = more->rows[row];
+
+		if (!bins)
+			durations->rows[row] = others;
+		for (size_t i = 0; bins && others && i < HISTOGRAM_BINS; i++) {
+			bins[i].count += others[i].count;
+			if (others[i].longest > bins[i].longest)
+				bins[i].longest = others[i].longest;
+		}
+	}
+}
+
 uint64_t histogram_quantile(const struct histogram *durations, unsigned per_mille)
 {
 	uint64_t rank = durations->count / 1000 * per_mille +

@@ -50,6 +50,9 @@ static inline bool histogram_add(struct histogram *durations, uint64_t least, ui
 	return true;
 }
 
+/* It takes over the memory of @more, which must last as long and is of no further use. */
+void histogram_merge(struct histogram *durations, const struct histogram *more);
+
 /* The duration that at least @per_mille of a thousand do not pass. */
 uint64_t histogram_quantile(const struct histogram *durations, unsigned per_mille);
 

@@ -90,6 +90,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	};
 
 	setup->rough_order = true;
+	sums_init(&latency->measure.sums);
 	if (check_settings(settings, error))
 		return -1;
 	latency->settings = settings;
@@ -118,12 +119,13 @@ static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
 static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
 		   struct auxflow_error *error)
 {
-	struct measure *measure = &((struct latency *)self)->measure;
+	return measure_combine(&((struct latency *)self)->measure, flow, summary, error);
+}
 
-	if (auxflow_calls_combine(measure->calls, flow, summary, error))
-		return -1;
-	return measure->keeper && !measure_keep_steps(measure, flow) ? auxflow_out_of_memory(error)
-								     : 0;
+static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
+		      struct auxflow_error *error)
+{
+	return measure_synthesize(&((struct latency *)self)->measure, flow->summary, error);
 }
 
 static void free_worker(void *self, void *worker)
@@ -274,7 +276,7 @@ static int flush(void *self, struct auxflow_error *error)
 	struct latency *latency = self;
 	struct report *report = &latency->report;
 
-	if (auxflow_calls_finish(latency->measure.calls, error))
+	if (measure_finish(&latency->measure, error))
 		return -1;
 	report->totals = auxflow_calls_totals(latency->measure.calls);
 	if (!list_functions(latency) ||
@@ -299,5 +301,5 @@ AUXFLOW_DEFINE_PLUGIN(.name = "latency",
 		      .summary = "count the calls of each function, and time them",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct latency), .create = create,
-		      .summarize = summarize, .combine = combine, .free_worker = free_worker,
-		      .flush = flush, .destroy = destroy)
+		      .summarize = summarize, .combine = combine, .synthesize = synthesize,
+		      .free_worker = free_worker, .flush = flush, .destroy = destroy)

@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+#define SHARES_IN_PAGE 16
+
 /* The upper segment has its own sum: the frames below may turn out to have ended before it. */
 struct share {
 	uint64_t sums[2];
@@ -22,7 +24,8 @@ struct open_call {
 };
 
 struct thread_totals {
-	struct auxflow_table shares;
+	struct share **pages; /* by function, in pages of SHARES_IN_PAGE; NULL until it runs one */
+	size_t page_count, page_capacity;
 	struct auxflow_arena arena;
 	struct open_call *open; /* by depth */
 	size_t capacity;
@@ -35,7 +38,7 @@ void measure_free_thread(void *data)
 {
 	struct thread_totals *totals = data;
 
-	auxflow_table_free(&totals->shares, NULL);
+	free(totals->pages);
 	auxflow_arena_free(&totals->arena);
 	free(totals->open);
 	free(totals);
@@ -49,6 +52,8 @@ void measure_free(struct measure *measure)
 		selection_free(&record->slowest);
 		selection_free(&record->sample);
 	}
+	sums_free(&measure->sums);
+	auxflow_text_free(&measure->pending);
 	auxflow_text_free(&measure->search.answers);
 	auxflow_arena_free(&measure->arena);
 	free(measure->records);
@@ -74,9 +79,23 @@ static struct function_times *add_function(struct measure *measure, uint32_t fun
 	return measure->records[function] = record;
 }
 
-static struct share *find_share(struct thread_totals *totals, uint32_t function)
+static inline struct function_times *record_of(struct measure *measure, uint32_t function,
+					       unsigned flags)
 {
-	return auxflow_table_entry(&totals->shares, function, &totals->arena, sizeof(struct share));
+	struct function_times *record =
+		function < measure->count ? measure->records[function] : NULL;
+
+	return record ? record : add_function(measure, function, flags);
+}
+
+static struct share *add_page(struct thread_totals *totals, size_t page)
+{
+	if (auxflow_grow(&totals->pages, &totals->page_capacity, page + 1, sizeof(struct share *)))
+		return NULL;
+	while (totals->page_count <= page)
+		totals->pages[totals->page_count++] = NULL;
+	return totals->pages[page] =
+		       auxflow_arena_alloc(&totals->arena, SHARES_IN_PAGE * sizeof(struct share));
 }
 
 static void update_share(const struct thread_totals *totals, struct share *share)
@@ -94,23 +113,16 @@ static bool is_upper(const struct thread_totals *totals, const struct auxflow_mo
 	return totals->marker && move->depth > totals->marker;
 }
 
-/* Returns the function's record, with the thread's share up to date; or NULL if out of memory. */
-static inline struct function_times *record_in(struct measure *measure,
-					       const struct auxflow_thread *thread,
-					       uint32_t function, unsigned flags)
+/* Returns the thread's share of a function, up to date; or NULL if out of memory. */
+static inline struct share *share_of(struct thread_totals *totals, uint32_t function)
 {
-	struct function_times *record =
-		function < measure->count ? measure->records[function] : NULL;
+	size_t page = function / SHARES_IN_PAGE;
+	struct share *shares = page < totals->page_count ? totals->pages[page] : NULL;
 
-	if (!record && !(record = add_function(measure, function, flags)))
+	if (!shares && !(shares = add_page(totals, page)))
 		return NULL;
-	if (record->thread != thread->number) {
-		if (!(record->share = find_share(thread->data, function)))
-			return NULL;
-		record->thread = thread->number;
-	}
-	update_share(thread->data, record->share);
-	return record;
+	update_share(totals, &shares[function % SHARES_IN_PAGE]);
+	return &shares[function % SHARES_IN_PAGE];
 }
 
 /* An inlined frame may be known as a call only when it is left. */
@@ -125,16 +137,14 @@ static bool tell_keeper(const struct measure *measure, const struct function_tim
 static bool enter(struct measure *measure, const struct auxflow_move *move)
 {
 	struct thread_totals *totals = move->thread->data;
-	struct function_times *record =
-		record_in(measure, move->thread, move->function, move->flags);
+	struct function_times *record = record_of(measure, move->function, move->flags);
+	struct share *share = share_of(totals, move->function);
 
-	if (!record || (move->depth >= totals->capacity &&
-			auxflow_grow(&totals->open, &totals->capacity, (size_t)move->depth + 1,
-				     sizeof(*totals->open))))
+	if (!record || !share ||
+	    (move->depth >= totals->capacity &&
+	     auxflow_grow(&totals->open, &totals->capacity, (size_t)move->depth + 1,
+			  sizeof(*totals->open))))
 		return false;
-
-	struct share *share = record->share;
-
 	/* An inferred frame is as old as its segment. */
 	totals->open[move->depth] = (struct open_call){
 		share, move->kind == AUXFLOW_MOVE_INFER ? 0 : share->sums[is_upper(totals, move)]
@@ -215,34 +225,39 @@ static bool leave(struct measure *measure, const struct auxflow_move *move)
 	return time_call(measure, move) && tell_keeper(measure, record, move);
 }
 
+/* A summary that does not lie in the batch's buffer may be gone by then, and is added at once. */
+static bool leave_for_workers(struct measure *measure, const struct summary_head *head)
+{
+	size_t offset = measure->batch ? (uintptr_t)head - (uintptr_t)measure->batch->data : 0;
+
+	if (!measure->batch || offset >= measure->batch->length)
+		return sums_add(&measure->sums, head, &(size_t){ 0 }, 1);
+	auxflow_text_append(&measure->pending, &offset, sizeof(offset));
+	return !measure->pending.failed;
+}
+
+/* Only the shares and the chosen calls need the order. The rest is left for the workers. */
 static bool add_summary(struct measure *measure, const struct auxflow_move *move)
 {
-	const struct thread_totals *totals = move->thread->data;
+	struct thread_totals *totals = move->thread->data;
 	const struct summary_head *head = auxflow_move_detail(move)->summary;
-	const struct summed_function *functions = (const void *)(head + 1);
-	const struct summed_bin *bins = (const void *)(functions + head->functions);
-	const struct chosen_call *chosen = (const void *)(bins + head->bins);
+	const struct summed_function *functions = summary_functions(head);
+	const struct chosen_call *chosen = summary_chosen(head);
 
 	for (const struct summed_function *sum = functions; sum < functions + head->functions;
 	     sum++) {
-		struct function_times *record =
-			record_in(measure, move->thread, sum->function, sum->flags);
+		struct share *share = sum->total ? share_of(totals, sum->function) : NULL;
 
-		if (!record)
+		if (share)
+			share->sums[totals->marker != 0] += sum->total;
+		else if (sum->total)
 			return false;
-		record->share->sums[totals->marker != 0] += sum->total;
-		record->total += sum->total;
-		record->self += sum->self;
-		record->calls += sum->calls;
 	}
-	for (const struct summed_bin *bin = bins; bin < bins + head->bins; bin++)
-		if (!histogram_add(&measure->records[bin->function]->durations, bin->least,
-				   bin->longest, bin->count, &measure->arena))
+	for (const struct chosen_call *call = chosen; call < chosen + head->chosen; call++)
+		if (!record_of(measure, call->function, call->flags) ||
+		    !note_chosen(measure, move->thread, call, STEPS_NOT_ASKED_FOR))
 			return false;
-	for (uint32_t i = 0; i < head->chosen; i++)
-		if (!note_chosen(measure, move->thread, &chosen[i], STEPS_NOT_ASKED_FOR))
-			return false;
-	return true;
+	return leave_for_workers(measure, head);
 }
 
 static bool change_segment(const struct auxflow_move *move)
@@ -288,7 +303,7 @@ int measure_summarize(void *self, void **worker, const struct auxflow_move *move
 			    error);
 }
 
-bool measure_keep_steps(struct measure *measure, const struct auxflow_flow *flow)
+static bool keep_steps(struct measure *measure, const struct auxflow_flow *flow)
 {
 	struct function_times *record;
 	size_t bytes = 0;
@@ -303,4 +318,62 @@ bool measure_keep_steps(struct measure *measure, const struct auxflow_flow *flow
 		    !keeper_fill(measure->keeper, flow, &record->sample, &bytes))
 			return false;
 	return keeper_end_batch(measure->keeper, flow);
+}
+
+int measure_combine(struct measure *measure, const struct auxflow_flow *flow,
+		    struct auxflow_text *summary, struct auxflow_error *error)
+{
+	/* Some batches are not synthesized. */
+	measure->batch = flow->run_count && !flow->is_skipped ? summary : NULL;
+	measure->pending.length = 0;
+
+	int result = auxflow_calls_combine(measure->calls, flow, summary, error);
+	size_t count = measure->pending.length / sizeof(size_t);
+
+	measure->batch = NULL;
+	if (result)
+		return -1;
+	summary->length = count ? summary->length : 0;
+	auxflow_text_repeat(summary, 0, -summary->length % sizeof(size_t));
+	auxflow_text_append(summary, measure->pending.data, measure->pending.length);
+	auxflow_text_append(summary, &count, sizeof(count));
+	if (summary->failed || (measure->keeper && !keep_steps(measure, flow)))
+		return auxflow_out_of_memory(error);
+	return 0;
+}
+
+/* The buffer ends with the offsets and their number. A batch may come in several slices. */
+int measure_synthesize(struct measure *measure, struct auxflow_text *summary,
+		       struct auxflow_error *error)
+{
+	size_t *count = (size_t *)(summary->data + summary->length) - 1;
+	bool added = !*count || sums_add(&measure->sums, summary->data, count - *count, *count);
+
+	*count = 0;
+	return added ? 0 : auxflow_out_of_memory(error);
+}
+
+static bool add_sum(struct measure *measure, uint32_t function, const struct sum *sum)
+{
+	struct function_times *record = record_of(measure, function, sum->flags);
+
+	if (!record)
+		return false;
+	record->calls += sum->calls;
+	record->total += sum->total;
+	record->self += sum->self;
+	histogram_merge(&record->durations, &sum->durations);
+	return true;
+}
+
+int measure_finish(struct measure *measure, struct auxflow_error *error)
+{
+	if (auxflow_calls_finish(measure->calls, error))
+		return -1;
+	for (const struct sum_table *table = measure->sums.tables;
+	     table < measure->sums.tables + SUM_TABLES; table++)
+		for (uint32_t i = 0; i < table->count; i++)
+			if (table->by_function[i] && !add_sum(measure, i, table->by_function[i]))
+				return auxflow_out_of_memory(error);
+	return 0;
 }

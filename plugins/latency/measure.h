@@ -1,12 +1,12 @@
 /*
  * Adds up the times of calls by function, from the moves of <auxflow/calls.h>. The figures are
- * complete once auxflow_calls_finish() has returned.
+ * complete once measure_finish() has returned.
  */
 #ifndef LATENCY_MEASURE_H
 #define LATENCY_MEASURE_H
 
-#include "histogram.h"
 #include "keeper.h"
+#include "sums.h"
 
 #include <auxflow/search.h>
 
@@ -15,9 +15,6 @@
 
 struct function_times {
 	uint64_t calls, total, self;
-	/* The thread that ran it last, and that thread's share. */
-	uint32_t thread;
-	struct share *share;
 	bool wanted;
 	bool chosen;		    /* by its name; its label is known only at the end */
 	struct histogram durations; /* of the calls that were seen whole */
@@ -34,6 +31,12 @@ struct measure {
 	size_t count, capacity;
 	struct auxflow_arena arena;
 
+	/* While a batch is combined: its buffer, and where the summaries that were taken lie in it.
+	 */
+	const struct auxflow_text *batch;
+	struct auxflow_text pending;
+	struct sums sums;
+
 	struct auxflow_search search; /* for --function */
 	struct function_times *first_chosen;
 	uint64_t most_slowest;
@@ -47,8 +50,12 @@ int measure_summarize(void *self, void **worker, const struct auxflow_move *move
 		      struct auxflow_text *out, struct auxflow_error *error);
 void measure_free_thread(void *data);
 
-/* Follows the moves of each batch, if there is a keeper. Returns false if out of memory. */
-bool measure_keep_steps(struct measure *measure, const struct auxflow_flow *flow);
+/* From the plugin's ops of these names. Combining leaves in @summary what synthesizing adds. */
+int measure_combine(struct measure *measure, const struct auxflow_flow *flow,
+		    struct auxflow_text *summary, struct auxflow_error *error);
+int measure_synthesize(struct measure *measure, struct auxflow_text *summary,
+		       struct auxflow_error *error);
+int measure_finish(struct measure *measure, struct auxflow_error *error);
 void measure_free(struct measure *measure);
 
 #endif

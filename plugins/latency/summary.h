@@ -30,6 +30,21 @@ struct chosen_call {
 	uint32_t function, flags;
 };
 
+static inline const struct summed_function *summary_functions(const struct summary_head *head)
+{
+	return (const struct summed_function *)(head + 1);
+}
+
+static inline const struct summed_bin *summary_bins(const struct summary_head *head)
+{
+	return (const struct summed_bin *)(summary_functions(head) + head->functions);
+}
+
+static inline const struct chosen_call *summary_chosen(const struct summary_head *head)
+{
+	return (const struct chosen_call *)(summary_bins(head) + head->bins);
+}
+
 /* For the options of <auxflow/calls.h>, but @wanted is the name in --function, or NULL. */
 int summary_make(const struct auxflow_calls *calls, const char *wanted, void **worker,
 		 const struct auxflow_move *moves, size_t count, struct auxflow_text *out,
