@@ -102,7 +102,7 @@ START_TEST(the_advised_duration_fits)
 	const char *folder = test_directory();
 	const char *run = test_format("$AUXFLOW timeline -i %s/perf.data --viewer-limit 500",
 				      test_recording("cyc"));
-	const char *said = test_run(folder, "%s", run).err;
+	char *said = test_run(folder, "%s", run).err;
 	char *advice = strstr(said, "--min-duration ");
 
 	ck_assert_ptr_nonnull(advice);
