@@ -89,6 +89,11 @@ static int dispatch(int argc, char **argv)
 		return plugin_list_main(count, command);
 	if (count && plugin_has_command(*command))
 		return plugin_command_main(count, command);
+	if (is(*command, "verify")) {
+		fputs("auxflow: verify is left out of this build, because it needs libipt\n",
+		      stderr);
+		return EXIT_FAILURE;
+	}
 	if (count == 1 &&
 	    (is(*command, "--version") || is(*command, "-v") || is(*command, "version")))
 		return print_version(argv[0]);

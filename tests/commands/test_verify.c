@@ -211,6 +211,15 @@ START_TEST(what_it_cannot_read_is_refused)
 	test_assert_contains(test_run(folder, VERIFY "$(cat args) -i file").out, "decoders agree");
 }
 
+START_TEST(a_build_without_it_says_why)
+{
+	const char *folder = test_directory();
+
+	test_output(folder, "cp -R " BUILD_ROOT "/{auxflow,libauxflow.so.*,plugins} . && "
+			    "rm plugins/verify.so");
+	test_assert_refused(folder, "./auxflow verify", "needs libipt");
+}
+
 TEST_SUITE("verify", it_agrees_on_every_branch_of_real_programs, lost_data_is_no_disagreement,
 	   it_agrees_on_kernels_guests_and_snapshots, a_planted_disagreement_is_found_where_it_is,
 	   an_error_that_only_auxflow_sees_is_a_disagreement_with_its_symbol,
@@ -218,4 +227,5 @@ TEST_SUITE("verify", it_agrees_on_every_branch_of_real_programs, lost_data_is_no
 	   a_stray_return_beyond_the_lookahead_is_inconclusive,
 	   an_instruction_that_libipt_misreads_is_no_disagreement,
 	   errata_follow_the_recorded_processor, gaps_are_counted,
-	   what_cannot_be_checked_is_not_called_agreement, what_it_cannot_read_is_refused)
+	   what_cannot_be_checked_is_not_called_agreement, what_it_cannot_read_is_refused,
+	   a_build_without_it_says_why)
