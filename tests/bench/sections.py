@@ -12,6 +12,20 @@ SECTIONS: dict[str, Section] = {}
 BRANCHES = "script --itrace=be"
 CALLS = "script --call-trace"
 STACKS = "script --itrace=i100usg"
+MODES = {
+    "decoding": DECODE,
+    "branches": BRANCHES,
+    "call traces": CALLS,
+    "call stacks": STACKS,
+    "period": "script --itrace=i1000i",
+    "ipc": "script --itrace=b -F+ipc",
+    "branch stacks": "script --itrace=l64i1us -F pid,ip,brstack",
+    "inject": "inject --itrace=i100usle --strip -o /dev/null",
+    "flamegraph": "flamegraph --folded",
+    "latency": "latency",
+    "coverage": "coverage --missing-sources",
+    "timeline": "timeline --min-duration 1us -o -",
+}
 EXAMPLES = Path(__file__).resolve().parents[2] / "Documentation/examples"
 COUNT_SYMBOLS = f"{BRANCHES} -s {shlex.quote(str(EXAMPLES / 'python/count-symbols.py'))}"
 
@@ -102,14 +116,15 @@ def seek(bench: Bench) -> None:
 
 @section
 def serial(bench: Bench) -> None:
-    """The serial share of CPU time for printed branches, and the speed-up that it projects"""
-    row("", "serial s", "total s", "share", "8 cores", "64 cores")
-    for recording in bench.workloads.long():
-        stats = bench.auxflow_stats(recording, BRANCHES, max(2, bench.cpus))
-        alone, total = float(stats["serial_seconds"]), float(stats["total_seconds"])
-        share = alone / total
-        row(recording.name, f"{alone:.3f}", f"{total:.3f}", f"{share:.1%}",
-            *(f"{1 / (share + (1 - share) / cores):.1f}x" for cores in (8, 64)))
+    """Each mode's serial share of CPU time, as a mean, and the speed-up that it projects"""
+    recordings = bench.workloads.long()
+    row("", *(recording.name for recording in recordings), "mean", "8 cores", "64 cores")
+    for name, job in MODES.items():
+        runs = [bench.auxflow_stats(each, job, max(2, bench.cpus)) for each in recordings]
+        shares = [float(run["serial_seconds"]) / float(run["total_seconds"]) for run in runs]
+        mean = sum(shares) / len(shares)
+        row(name, *(f"{share:.1%}" for share in (*shares, mean)),
+            *(f"{1 / (mean + (1 - mean) / cores):.1f}x" for cores in (8, 64)))
 
 
 @section
