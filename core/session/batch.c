@@ -188,7 +188,7 @@ struct auxflow_flow batch_flow(const struct batch *batch)
 	return (struct auxflow_flow){
 		.runs = batch->runs,
 		.run_count = batch->run_count,
-		.step_count = batch->next_order - batch->posted.count,
+		.step_count = batch->next_order - batch->posted.count - batch->notice_count,
 		.rare_kinds = batch->rare_kinds,
 		.queue_count = batch->queue_count,
 		.in_order = batch->in_order,
