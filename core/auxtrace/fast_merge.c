@@ -5,7 +5,9 @@
 #include "auxtrace/few_queues.h"
 #include "util/prefetch.h"
 
-#define WINDOW_TRIES 32
+/* Looking for a window pays only where so many marks have lately passed without a note. */
+#define MANY_MARKS 64
+#define WINDOW_TRIES 8
 
 /* The open batch, as far as a turn changes it. It has room for a run of each step. */
 struct open_runs {
@@ -115,27 +117,11 @@ INLINE void merge_few(struct open_runs *shared, struct auxflow_heap_item *items,
 	*shared = runs;
 }
 
-/* Where notes come every few turns there are no windows, and looking for one would not pay. */
-static void try_window(struct auxflow_auxtrace *aux, uint64_t time)
-{
-	unsigned failures = aux->failed_windows++;
-
-	if ((failures < WINDOW_TRIES || !(failures % WINDOW_TRIES)) &&
-	    aux_merge_window(aux, time)) {
-		session_stats(aux->session)->windows++;
-		aux->failed_windows = 0;
-	}
-}
-
-void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
+static void play_turns(struct auxflow_auxtrace *aux, uint64_t time)
 {
 	struct batch *batch = *aux->open_batch;
 	struct auxflow_heap *heap = &aux->heap;
 
-	if (heap->count < 2 || batch->next_order >= batch->step_limit)
-		return;
-	if (heap->count <= FEW && aux->planner.enabled)
-		try_window(aux, time);
 	if (batch->next_order >= batch->step_limit ||
 	    auxflow_grow(&batch->runs, &batch->run_capacity,
 			 batch->run_count + batch->step_limit - batch->next_order + 1,
@@ -161,4 +147,26 @@ void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
 		merge_many(&runs, heap, time);
 	batch->run_count = (size_t)(runs.run - batch->runs);
 	batch->next_order = runs.order;
+}
+
+void aux_merge_fast(struct auxflow_auxtrace *aux, uint64_t time)
+{
+	const struct batch *batch = *aux->open_batch;
+	const struct auxflow_heap *heap = &aux->heap;
+
+	if (heap->count < 2 || batch->next_order >= batch->step_limit)
+		return;
+	if (heap->count <= FEW && aux->planner.enabled && aux->window_tries) {
+		bool has_window = aux_merge_window(aux, time);
+
+		aux->window_tries = has_window ? WINDOW_TRIES : aux->window_tries - 1;
+		session_stats(aux->session)->windows += has_window;
+	}
+
+	const struct aux_queue *first = heap->items[0].value;
+	const struct step_mark *mark = first->mark;
+
+	play_turns(aux, time);
+	if (first->mark - mark >= MANY_MARKS)
+		aux->window_tries = WINDOW_TRIES;
 }

@@ -126,7 +126,7 @@ struct auxflow_auxtrace {
 	struct spare_buffers spares;
 	struct aux_planner planner;
 	struct release_job release;
-	unsigned failed_windows; /* times in a row that the merge has found none, or not looked */
+	unsigned window_tries;		 /* how often the merge will yet look for one in vain */
 	struct next_change *next_change; /* NULL unless there are many CPUs */
 
 	aux_state_checkpoint *checkpoint_state;
