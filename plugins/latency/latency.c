@@ -182,6 +182,27 @@ static bool name_row(struct measure *measure, struct row *row)
 	return row->label;
 }
 
+/* Only the first @wanted end up in order. A kernel trace has tens of thousands of functions. */
+static bool sort_rows(struct row *rows, size_t count, size_t wanted)
+{
+	struct auxflow_heap greatest = { 0 };
+	size_t kept = 0;
+	int failed = 0;
+
+	for (size_t i = 0; wanted < count && i < count && !failed; i++) {
+		if (greatest.count == wanted && rows[i].sort_key > greatest.items[0].key)
+			auxflow_heap_pop(&greatest);
+		if (greatest.count < wanted)
+			failed = auxflow_heap_push(&greatest, rows[i].sort_key, &rows[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!greatest.count || rows[i].sort_key >= greatest.items[0].key)
+			rows[kept++] = rows[i];
+	free(greatest.items);
+	qsort(rows, kept, sizeof(*rows), greatest_first);
+	return !failed;
+}
+
 static bool list_functions(struct latency *latency)
 {
 	const struct auxflow_setting *settings = latency->settings;
@@ -216,9 +237,10 @@ static bool list_functions(struct latency *latency)
 		row->sort_key = row->figures[sort];
 		count += (size_t)matches;
 	}
-	qsort(report->rows, count, sizeof(struct row), greatest_first);
 	report->row_count = top && top < count ? top : count;
 	report->rows_left_out = count - report->row_count;
+	if (!sort_rows(report->rows, count, report->chosen ? count : report->row_count))
+		return false;
 	for (size_t i = 0; i < (report->chosen ? count : report->row_count); i++) {
 		add_quantiles(measure, &report->rows[i]);
 		if (!name_row(measure, &report->rows[i]))
