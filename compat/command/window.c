@@ -1,9 +1,11 @@
 #include "command/window.h"
 
 #include "command/window_searches.h"
+#include "perfdata/perfdata.h"
 #include <inttypes.h>
 #include <private/host.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define BILLION 1000000000
 
@@ -84,6 +86,22 @@ static int run_pass(struct pass *pass, const struct common_options *common,
 	return result;
 }
 
+static bool is_file(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+/* A file in the format of a pipe has no second reader, but it can be opened twice. */
+static struct auxflow_source *open_again(struct auxflow_source *source,
+					 const struct common_options *common,
+					 struct auxflow_error *error)
+{
+	return source->reopen ? source->reopen(source, error)
+			      : common_options_open(common, &(struct perfdata_options){ 0 }, error);
+}
+
 static int search_recording(struct search *search, const struct filter_options *given,
 			    const struct common_options *common, struct auxflow_source *source,
 			    struct auxflow_error *error)
@@ -95,7 +113,7 @@ static int search_recording(struct search *search, const struct filter_options *
 	};
 	int result = -1;
 
-	if ((pass.source = source->reopen(source, error)) &&
+	if ((pass.source = open_again(source, common, error)) &&
 	    (pass.search = search_open(search, error)) &&
 	    !filter_init(&pass.filter, given, source, error))
 		result = run_pass(&pass, common, error);
@@ -190,10 +208,9 @@ int window_find(struct auxflow_time_range *window, const struct filter_options *
 		return 0;
 	if (given->has_last && given->around)
 		return auxflow_fail(error, "choose --last or --around, not both");
-	if (!source->reopen)
+	if (!source->reopen && !is_file(common->input))
 		return auxflow_fail(error,
-				    "%s: %s reads the recording twice, which a pipe and its "
-				    "format do not allow; record into a file",
+				    "%s: %s reads the recording twice, so save it in a file first",
 				    source->recording->path, given->around ? "--around" : "--last");
 	return (given->around ? find_call : find_end)(window, given, common, source, error);
 }

@@ -31,6 +31,8 @@ START_TEST(last_prints_a_suffix_with_all_that_depends_on_earlier_lines)
 	assert_suffix(test_recording("lost"), "--itrace=ce", "40us");
 	assert_suffix(scenario_folder("switch-cpu-wide"), "--call-trace", "5us");
 	assert_suffix(scenario_folder("per-thread"), "--itrace=b", "5us");
+	test_assert_same_output(test_recording("pipe"), "$AUXFLOW script -i perf.data",
+				"$AUXFLOW script -i perf.data --last 1s", 0);
 }
 
 static double seconds_of(const char *folder, const char *arguments, const char *filter)
