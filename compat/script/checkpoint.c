@@ -2,11 +2,27 @@
 
 #include "script/print/parts.h"
 
+static void archive_graph(void *arena, struct auxflow_archive *archive,
+			  struct auxflow_table_slot *slot)
+{
+	if (!slot->value)
+		slot->value = auxflow_arena_alloc(arena, sizeof(struct graph));
+
+	struct graph *graph = auxflow_archive_need(archive, slot->value);
+
+	if (!graph)
+		return;
+	AUXFLOW_ARCHIVE(archive, slot->key);
+	AUXFLOW_ARCHIVE(archive, graph->inside);
+	AUXFLOW_ARCHIVE(archive, graph->entry_depth);
+}
+
 static void checkpoint(void *self, struct auxflow_archive *archive)
 {
 	struct script_sink *sink = self;
 	struct selector *selector = &sink->selector;
 
+	auxflow_archive_table(archive, &selector->graphs, archive_graph, &selector->arena);
 	AUXFLOW_ARCHIVE(archive, selector->switched_off);
 	AUXFLOW_ARCHIVE(archive, selector->time_base);
 	AUXFLOW_ARCHIVE(archive, selector->last_time);

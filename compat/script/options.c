@@ -162,8 +162,6 @@ static int check_shards(const struct script_options *options, struct auxflow_err
 		return auxflow_fail(error, "choose --shard or --per-event-dump, not both");
 	if (shards->shard && options->extensions.script)
 		return auxflow_fail(error, "choose --shard or a script, not both");
-	if (shards->plan.checkpoints && options->print.graph_functions)
-		return auxflow_fail(error, "choose checkpoints or --graph-function, not both");
 	if (shards->plan.checkpoints && options->extensions.dlfilter)
 		return auxflow_fail(error, "a checkpoint cannot hold the state of a dlfilter; "
 					   "run the shards without checkpoints");
@@ -196,8 +194,6 @@ int script_options_parse(struct script_options *options, int argc, char **argv,
 	if (finish(options, error) ||
 	    shard_options_finish(&options->shards, &options->common, groups, argc, argv, error))
 		return OPTIONS_FAILED;
-	options->shard = options->shards.shard;
-	options->shard_count = options->shards.count;
 	return check_shards(options, error) ? OPTIONS_FAILED : 1;
 }
 

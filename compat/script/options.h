@@ -31,7 +31,6 @@ struct script_options {
 	bool dump, unsorted_dump, check_order;
 	bool header, header_only, full_header;
 	struct shard_options shards;
-	uint32_t shard, shard_count;
 
 	bool demangle, stitch_lbr, merge_callchains;
 

@@ -12,11 +12,6 @@
 #define CALL_WIDTH_STEP 32
 #define CALL_WIDTH_SLACK 52
 
-struct graph {
-	bool inside;
-	int32_t entry_depth;
-};
-
 /* One batch on its way through. */
 struct pass {
 	struct selector *selector;

@@ -16,6 +16,12 @@ struct judge {
 	bool filters_contexts; /* whether a time, a CPU or a thread can hide a sample */
 };
 
+/* Where a thread stands with --graph-function. */
+struct graph {
+	bool inside;
+	int32_t entry_depth;
+};
+
 struct selector {
 	const struct script_options *options;
 	struct printer *printer;

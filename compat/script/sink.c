@@ -378,7 +378,7 @@ int script_sink_init(struct script_sink *sink, const struct script_options *opti
 static void warn_of_unmatched_names(const struct script_sink *sink)
 {
 	const struct printer *printer = &sink->printer;
-	const char *where = sink->options->shard_count > 1 ? " in this shard" : "";
+	const char *where = sink->options->shards.count > 1 ? " in this shard" : "";
 
 	filter_warn_unmatched(&printer->filter, where);
 	name_list_warn_unmatched(&printer->graph_functions, "--graph-function", where);

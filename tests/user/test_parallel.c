@@ -5,6 +5,7 @@
 #include "user/recordings.h"
 #include "user/speeds.h"
 #include <string.h>
+#include <unistd.h>
 
 #define DEFAULT_CASES 40
 #define LEAST_PRINTED_PERCENT 50
@@ -39,6 +40,17 @@ static const char *const modes[] = {
 	"--itrace=be -F+srcline",
 };
 
+static const char *const reports[] = {
+	"flamegraph",
+	"flamegraph --folded",
+	"flamegraph --folded --weight time",
+	"flamegraph --folded --weight cycles",
+	"timeline",
+	"timeline --format json --min-duration 100ns",
+	"calls",
+	"coverage --system-libraries --missing-sources",
+};
+
 static const char *const scenarios[] = {
 	"switch-cpu-wide",
 	"switch-workload",
@@ -62,15 +74,31 @@ static const char *const scenarios[] = {
 	"cycles",
 };
 
-/* Shards agree on where they meet even if their other settings differ. */
+/* Only a recording that lacks a field may be refused. */
+static bool is_fair_refusal(const char *message)
+{
+	return strstr(message, "attribute") || strstr(message, "not recorded");
+}
+
+/* Shards agree on where they meet even if their other settings differ, checkpoints among them. */
 static const char *sharded_command(uint64_t *random, const char *folder, const char *arguments)
 {
 	unsigned shards = 2 + test_random_below(random, 4);
+	const char *file = test_format("%s/checkpoints", test_directory());
+	const char *writing =
+		test_format("%s --write-checkpoints %s --shards %u", arguments, file, shards);
 	const char *command = "true";
+	struct test_outcome written =
+		test_run(folder, "%s", recording_command(folder, random_program(random), writing));
 
+	ck_assert_msg(!written.status || is_fair_refusal(written.err) ||
+			      strstr(written.err, "the state of intel-bts"),
+		      "in %s, %s:\n%.2000s", folder, writing, written.err);
 	for (unsigned shard = 1; shard <= shards; shard++) {
 		const char *part = test_format("%s --shard %u/%u", arguments, shard, shards);
 
+		if (!written.status && test_random_below(random, 4))
+			part = test_format("%s --checkpoints %s", part, file);
 		command = test_format("%s && %s", command,
 				      recording_command(folder, random_program(random), part));
 	}
@@ -106,10 +134,8 @@ static size_t compare_settings(uint64_t *random, const char *folder, const char 
 	const char *expected = test_format("cat %s; exit %d", saved, outcome.status);
 	const char *whole = recording_command(folder, random_program(random), arguments);
 
-	/* Only a recording that lacks a field may be refused. */
-	ck_assert_msg(!outcome.status || strstr(outcome.err, "attribute") ||
-			      strstr(outcome.err, "not recorded"),
-		      "in %s, %s:\n%.2000s", folder, reference, outcome.err);
+	ck_assert_msg(!outcome.status || is_fair_refusal(outcome.err), "in %s, %s:\n%.2000s",
+		      folder, reference, outcome.err);
 
 	unsigned endings = outcome.status ? TEST_REFUSED : TEST_PRINTED | TEST_SILENT;
 	struct test_agreement agreement = test_assert_agree(folder, expected, whole, 0, endings);
@@ -149,6 +175,68 @@ START_TEST(kernels_and_guests)
 	test_output(folder, "%s/tests/make-scenario %s .", BUILD_ROOT,
 		    scenarios[_i % AUXFLOW_COUNT(scenarios)]);
 	compare_random_mode(&random, folder);
+}
+
+static const char *sharded_report(uint64_t *random, const char *report, bool has_checkpoints)
+{
+	unsigned shards = 2 + test_random_below(random, 4);
+	const char *files = test_directory(), *command = "true";
+
+	if (has_checkpoints)
+		command = test_format("%s %s --write-checkpoints %s/checkpoints --shards %u",
+				      random_program(random), report, files, shards);
+	for (unsigned shard = 1; shard <= shards; shard++) {
+		command = test_format("%s && %s %s --shard %u/%u -o %s/%u.part", command,
+				      random_program(random), report, shard, shards, files, shard);
+		if (has_checkpoints && test_random_below(random, 4))
+			command = test_format("%s --checkpoints %s/checkpoints", command, files);
+	}
+	return test_format("%s && %s merge %s -o - %s/*.part", command, random_program(random),
+			   report, files);
+}
+
+static void compare_random_report(uint64_t *random, const char *folder, bool has_checkpoints)
+{
+	bool has_arguments = !access(test_format("%s/args", folder), R_OK);
+	const char *report =
+		test_format("%s %s %s", TEST_PICK(random, reports),
+			    has_arguments ? "$(cat args)" : "", random_filter(random, folder));
+	struct test_outcome expected = test_run(folder, REFERENCE " %s -o - | cksum", report);
+
+	if (expected.status) {
+		ck_assert_msg(strstr(expected.err, "no times") || is_fair_refusal(expected.err),
+			      "in %s, %s:\n%.2000s", folder, report, expected.err);
+		test_note_draw(TEST_REFUSED);
+		return;
+	}
+	expected.out = test_format("echo %s", expected.out);
+	test_assert_same_output(folder, expected.out,
+				test_format("%s %s -o - | cksum", random_program(random), report),
+				0);
+	if (!recording_is_pipe(folder))
+		test_assert_same_output(
+			folder, expected.out,
+			test_format("%s | cksum", sharded_report(random, report, has_checkpoints)),
+			0);
+	test_note_draw(strstr(expected.out, " 0\n") ? TEST_SILENT : TEST_PRINTED);
+}
+
+/* A third each are of plain programs, of those with hard stacks, and of kernels and guests. */
+START_TEST(reports_and_their_parts)
+{
+	static const char *const hard[] = { "stacks", "goroutines", "stripped", "overflow",
+					    "crowd" };
+	uint64_t random = random_state(_i, 4);
+	const char *scenario = _i % 3 ? "" : TEST_PICK(&random, scenarios);
+	const char *folder = random_recording(&random);
+
+	if (_i % 3 == 1)
+		folder = test_format(BUILD_ROOT "/report-recordings/%s",
+				     hard[_i / 3 % AUXFLOW_COUNT(hard)]);
+	if (*scenario)
+		test_output(folder = test_directory(), "%s/tests/make-scenario %s .", BUILD_ROOT,
+			    scenario);
+	compare_random_report(&random, folder, strcmp(scenario, "bts") != 0);
 }
 
 static void damage_psb(uint64_t *random, uint8_t *psb)
@@ -356,6 +444,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, recorded_programs, 0, count);
 	tcase_add_loop_test(cases, damage_at_psbs, 0, count);
 	tcase_add_loop_test(cases, kernels_and_guests, 0, count / 2);
+	tcase_add_loop_test(cases, reports_and_their_parts, 0, count * 3 / 4);
 	tcase_add_test(cases, megabytes_without_a_psb);
 	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
 	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
