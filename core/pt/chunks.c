@@ -161,6 +161,13 @@ static bool is_amid_event(const struct pt_state *state)
 	       (state->blocks && state->blocks->event_data_count);
 }
 
+/* A quiet chunk that is cut is decoded again with more steps, so this is asked of its latest end.
+ */
+static size_t first_count_of(const struct pt_state *at_end, const struct pt_config *config)
+{
+	return config->aux->needs.counts ? 0 : at_end->chunk.first_count;
+}
+
 static bool join_chunk(void *self, void *queue_state, const void *at_join, const void *at_end,
 		       struct auxflow_step *steps, size_t step_count)
 {
@@ -186,10 +193,12 @@ static bool join_chunk(void *self, void *queue_state, const void *at_join, const
 	link->instructions_owed = state->v.unreported;
 	link->cycles_owed =
 		needs->cycles ? pt_cycles_so_far(&state->v, config) - state->v.cycles.reported : 0;
-	link->paying_step = needs->counts ? 0 : end->chunk.first_count;
-	if (link->paying_step < step_count) {
-		pt_add_instructions(&steps[link->paying_step], link->instructions_owed, config);
-		steps[link->paying_step].cycles += link->cycles_owed;
+
+	size_t paying_step = first_count_of(end, config);
+
+	if (paying_step < step_count) {
+		pt_add_instructions(&steps[paying_step], link->instructions_owed, config);
+		steps[paying_step].cycles += link->cycles_owed;
 	}
 	return true;
 }
@@ -206,7 +215,7 @@ static void conclude_chunk(void *self, void *at_end, const void *queue_state, si
 	if (v->period.is_guess && !state->chunk.used_guess)
 		v->period.continuous = earlier->v.period.continuous;
 	v->period.is_guess = false;
-	if (earlier->chunk.paying_step >= step_count) {
+	if (first_count_of(state, config) >= step_count) {
 		v->unreported += earlier->chunk.instructions_owed;
 		v->cycles.reported -= earlier->chunk.cycles_owed;
 	}

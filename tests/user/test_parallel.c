@@ -315,6 +315,19 @@ START_TEST(instructions_before_a_shard_keep_their_turns)
 		test_format("for k in $(seq 24); do %s || exit; done", shard), 0));
 }
 
+/* What ran before a chunk belongs to its first sample, even if the shard begins before that. */
+START_TEST(a_period_that_spans_the_start_of_a_shard_keeps_its_count)
+{
+	const char *command =
+		"AUXFLOW_PIECE_SIZE=3000 $AUXFLOW script --itrace=i10usb --jobs 1 -F event,period";
+
+	test_assert_same_output(
+		test_recording("threads"), test_format("%s | grep instr", command),
+		test_format("for k in $(seq 16); do %s --shard $k/16 || exit; done | grep instr",
+			    command),
+		0);
+}
+
 START_TEST(gnu_parallel_keeps_shards_in_order)
 {
 	const char *folder = test_recording("threads");
@@ -447,6 +460,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, reports_and_their_parts, 0, count * 3 / 4);
 	tcase_add_test(cases, megabytes_without_a_psb);
 	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
+	tcase_add_test(cases, a_period_that_spans_the_start_of_a_shard_keeps_its_count);
 	tcase_add_test(cases, gnu_parallel_keeps_shards_in_order);
 	tcase_add_test(cases, the_fast_path_does_most_of_the_work);
 	tcase_add_test(cases, branches_are_printed_without_samples);

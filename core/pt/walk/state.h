@@ -190,10 +190,8 @@ struct pt_chunk_link {
 	uint32_t range;
 	bool met_cbr_change;
 	bool used_guess; /* a tick period ended while it was a guess whether they are continuous */
-	/* Counts that ran up before the join point, and the step that they were added to, if any.
-	 */
+	/* Counts that ran up before the join point. */
 	uint64_t instructions_owed, cycles_owed;
-	size_t paying_step;
 	size_t first_count; /* the first step at which the reference walk counted instructions */
 };
 
