@@ -32,8 +32,8 @@ struct inject_options {
 	struct guest_option guest;
 
 	/* Jobs that the real perf does. */
-	bool build_ids, sched_stat, jit;
-	const char *known_build_ids;
+	bool build_ids, sched_stat, jit, unwinds, aslr;
+	const char *known_build_ids, *unwind_style;
 };
 
 static int apply_correlation(void *target, const char *value, bool negated,
@@ -100,6 +100,10 @@ static const struct option_spec specs[] = {
 	  NULL },
 	{ 's', "sched-stat", OPTION_FLAG, AT(sched_stat), NULL, "handed to perf", NULL },
 	{ 'j', "jit", OPTION_FLAG, AT(jit), NULL, "handed to perf", NULL },
+	{ 0, "convert-callchain", OPTION_FLAG, AT(unwinds), NULL, "handed to perf", NULL },
+	{ 0, "unwind-style", OPTION_STRING, AT(unwind_style), "LIBRARIES",
+	  "for --convert-callchain", NULL },
+	{ 0, "aslr", OPTION_FLAG, AT(aslr), NULL, "handed to perf", NULL },
 	{ 0, "ignore-vmlinux", OPTION_FLAG, AT(common.images.ignore_vmlinux), NULL,
 	  "read the kernel only through kallsyms and kcore", NULL },
 };
@@ -108,6 +112,10 @@ static const char *job_for_perf(const struct inject_options *options)
 {
 	if (options->jit)
 		return "merging jitdump files";
+	if (options->unwinds)
+		return "DWARF unwinding";
+	if (options->aslr)
+		return "moving addresses";
 	if (options->build_ids || options->known_build_ids)
 		return "injecting build ids";
 	return options->sched_stat ? "merging scheduler statistics" : NULL;

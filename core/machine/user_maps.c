@@ -199,10 +199,14 @@ static const char *vdso_name(struct auxflow_machine *machine, const struct proce
 /* Our own vDSO is a 64-bit one. */
 static struct auxflow_image *without_stand_in(struct auxflow_image *vdso)
 {
-	struct image_identity identity = vdso->identity;
+	struct image_identity identity = { .kind = IMAGE_VDSO,
+					   .machine_pid = vdso->identity.machine_pid,
+					   .name = VDSO,
+					   .short_name = VDSO,
+					   .long_name = VDSO };
 
-	identity.kind = IMAGE_VDSO;
-	return images_intern(vdso->store, &identity, false);
+	return vdso->identity.kind == IMAGE_OWN_VDSO ? images_intern(vdso->store, &identity, false)
+						     : vdso;
 }
 
 static void add_map(struct auxflow_machines *machines, struct process *process,

@@ -217,10 +217,15 @@ static void open_own_vdso(struct auxflow_image *image)
 	char *copy = vdso ? images_check_alloc(image->store,
 					       auxflow_arena_copy(&image->arena, vdso, size))
 			  : NULL;
+	Elf *elf = copy ? elf_memory(copy, size) : NULL;
 
-	if (copy)
-		image->symbols.files.runtime = image->symbols.files.symbols =
-			elf_memory(copy, size);
+	if (!elf)
+		return;
+
+	struct auxflow_build_id id = elf_file_build_id(elf);
+
+	image_adopt_build_id(image, &id);
+	image->symbols.files.runtime = image->symbols.files.symbols = elf;
 }
 
 static bool is_code(const GElf_Shdr *section)

@@ -413,10 +413,11 @@ START_TEST(our_vdso_stands_in)
 
 	ck_assert_int_eq(auxflow_image_next_symbol(image, NULL) != NULL,
 			 getauxval(AT_SYSINFO_EHDR) != 0);
-	if (getauxval(AT_SYSINFO_EHDR))
+	if (getauxval(AT_SYSINFO_EHDR)) {
 		ck_assert_str_eq(fixture_code(fixture, FIXTURE_USER, FIXTURE_BASE, 2), "7f45");
-	if (getauxval(AT_SYSINFO_EHDR))
+		ck_assert_uint_gt(auxflow_image_build_id(image).size, 0);
 		fixture_sweep(fixture, FIXTURE_USER, FIXTURE_BASE, 4096, 7);
+	}
 	fixture_finish_like_perf(fixture, "");
 }
 

@@ -179,8 +179,18 @@ START_TEST(bpf_metadata_is_shown_with_the_bpf_events)
 }
 END_TEST
 
+START_TEST(the_newer_jobs_of_inject_are_handed_to_perf)
+{
+	const char *inject = "AUXFLOW_PERF=/bin/echo $AUXFLOW inject";
+
+	ck_assert_str_eq(test_output(NULL, "%s --aslr", inject), "inject --aslr\n");
+	ck_assert_str_eq(test_output(NULL, "%s --convert-callchain --unwind-style libdw", inject),
+			 "inject --convert-callchain --unwind-style libdw\n");
+}
+END_TEST
+
 TEST_SUITE("newer recordings", deferred_frames_join_their_samples_in_every_dialect,
 	   they_can_stay_apart_and_inject_keeps_them_so,
 	   more_frames_than_the_record_holds_are_damage,
 	   an_inherited_counter_has_a_count_for_each_thread, the_newer_features_survive_a_pipe,
-	   bpf_metadata_is_shown_with_the_bpf_events)
+	   bpf_metadata_is_shown_with_the_bpf_events, the_newer_jobs_of_inject_are_handed_to_perf)
