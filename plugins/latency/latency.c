@@ -87,6 +87,8 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.summarize = measure_summarize,
 		.free_worker = summary_free_worker,
 		.inlines = settings[OPTION_INLINE].number,
+		.in_shards = !settings[OPTION_EXPLAIN].number,
+		.renumber = summary_renumber,
 	};
 
 	setup->rough_order = true;

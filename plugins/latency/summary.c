@@ -110,6 +110,21 @@ int summary_make(const struct auxflow_calls *calls, const char *wanted, void **w
 	return out->failed || own->chosen.failed ? auxflow_out_of_memory(error) : 0;
 }
 
+void summary_renumber(void *self, void *summary, size_t size, const uint32_t *numbers)
+{
+	const struct summary_head *head = summary;
+	struct summed_function *functions = (struct summed_function *)summary_functions(head);
+	struct summed_bin *bins = (struct summed_bin *)summary_bins(head);
+	struct chosen_call *chosen = (struct chosen_call *)summary_chosen(head);
+
+	for (uint32_t i = 0; i < head->functions; i++)
+		functions[i].function = numbers[functions[i].function];
+	for (uint32_t i = 0; i < head->bins; i++)
+		bins[i].function = numbers[bins[i].function];
+	for (uint32_t i = 0; i < head->chosen; i++)
+		chosen[i].function = numbers[chosen[i].function];
+}
+
 void summary_free_worker(void *self, void *worker)
 {
 	struct worker *own = worker;

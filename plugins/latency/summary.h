@@ -1,6 +1,7 @@
 /*
  * What a worker makes of some complete calls, for measure.c to add up. The bytes are a struct
- * summary_head, and then so many of each of the three structs below, in that order.
+ * summary_head, and then so many of each of the three structs below, in that order. The parts
+ * that shards write hold them too.
  */
 #ifndef LATENCY_SUMMARY_H
 #define LATENCY_SUMMARY_H
@@ -49,6 +50,7 @@ static inline const struct chosen_call *summary_chosen(const struct summary_head
 int summary_make(const struct auxflow_calls *calls, const char *wanted, void **worker,
 		 const struct auxflow_move *moves, size_t count, struct auxflow_text *out,
 		 struct auxflow_error *error);
+void summary_renumber(void *self, void *summary, size_t size, const uint32_t *numbers);
 void summary_free_worker(void *self, void *worker);
 
 #endif
