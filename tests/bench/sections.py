@@ -178,6 +178,21 @@ def latency(bench: Bench) -> None:
 
 
 @section
+def explain(bench: Bench) -> None:
+    """latency --explain of a short function and of a long one, against decoding alone"""
+    threads = bench.workloads.threads("threads-cyc-x5", 5)
+    for recording, function in ((threads, "next_number"), (threads, "work"),
+                                (bench.workloads.long_python(), "PyObject_GetAttr")):
+        bench.against_decoding([recording], f"latency --function {function} --explain")
+
+
+@section
+def tail(bench: Bench) -> None:
+    """The end of each thread, against decoding alone"""
+    bench.against_decoding(bench.workloads.long(), "tail")
+
+
+@section
 def python(bench: Bench) -> None:
     """A Python script that counts samples by symbol"""
     bench.compare(bench.workloads.usual(), COUNT_SYMBOLS)
