@@ -234,7 +234,7 @@ static int add_rejected_files(struct findings *findings, struct auxflow_image *i
 	return 0;
 }
 
-/* Without a build id, only their places tell the files of two containers apart. */
+/* Unless build ids were recorded, only their places tell the files of two containers apart. */
 static const char *container_path(struct auxflow_image *image)
 {
 	const char *path =
@@ -258,7 +258,7 @@ int image_order(struct auxflow_image *a, struct auxflow_image *b)
 	struct auxflow_build_id second = auxflow_image_build_id(b);
 
 	order = memcmp(first.bytes, second.bytes, sizeof(first.bytes));
-	return order || first.size ? order : strcmp(container_path(a), container_path(b));
+	return order ? order : strcmp(container_path(a), container_path(b));
 }
 
 static int compare_subjects(const void *left, const void *right)

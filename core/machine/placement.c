@@ -13,6 +13,7 @@ struct candidate {
 	const char *root; /* NULL for ours */
 	bool exists;
 	uint64_t device, inode;
+	uint64_t identity; /* the same through all overlays that share the file */
 	struct auxflow_build_id build_id;
 };
 
@@ -48,6 +49,9 @@ static const struct candidate *candidate_at(struct auxflow_images *store,
 
 	*file = (struct candidate){ container ? container->root : NULL, true, status.st_dev,
 				    .inode = status.st_ino };
+	file->identity = auxflow_hash(
+		auxflow_hash(auxflow_hash(1, status.st_ino), (uint64_t)status.st_size),
+		(uint64_t)status.st_mtim.tv_sec << 30 ^ (uint64_t)status.st_mtim.tv_nsec);
 	if (elf)
 		file->build_id = elf_file_build_id(elf);
 	elf_end(elf);
@@ -68,8 +72,7 @@ static bool has_inode(const struct candidate *file, const struct map_record *rec
 	return file->exists && record->inode && (uint32_t)file->inode == (uint32_t)record->inode;
 }
 
-/* Some file systems number a file otherwise for the kernel, as an overlay does once it is copied.
- */
+/* The kernel may record another inode than it shows, as for a file that an overlay has copied. */
 static bool was_replaced(const struct candidate *file, const struct placement_question *question)
 {
 	const struct map_record *record = question->record;
@@ -79,14 +82,17 @@ static bool was_replaced(const struct candidate *file, const struct placement_qu
 		container_lost_file(question->container, record->path));
 }
 
-static struct placement placed_at(const struct candidate *file)
+/* A build id does not cover the names, so it stands for a file only if the recording has it do so.
+ */
+static struct placement placed_at(const struct candidate *file, const struct listed_build *builds)
 {
-	return (struct placement){ .is_made = true,
-				   .root = file->root,
-				   .build_id = file->build_id,
-				   .variant = file->build_id.size
-						      ? 0
-						      : auxflow_hash(file->device, file->inode) };
+	struct placement placement = { .is_made = true, .root = file->root };
+
+	if (builds)
+		placement.build_id = file->build_id;
+	else
+		placement.variant = file->identity;
+	return placement;
 }
 
 /* The recording names the build, and only a copy of it is sought. Ours is the one that lasts. */
@@ -107,15 +113,15 @@ static struct placement choose_build(const struct placement_question *question,
 	bool may_be_theirs = theirs->exists && !is_shared && is_listed(builds, &theirs->build_id);
 
 	if (may_be_theirs && has_inode(theirs, record))
-		return placed_at(theirs);
+		return placed_at(theirs, builds);
 	if (has_inode(ours, record) && is_listed(builds, &ours->build_id))
-		return builds ? placed_at(ours) : (struct placement){ 0 };
+		return builds ? placed_at(ours, builds) : (struct placement){ 0 };
 	/* Without proof, only the process itself is believed, and after a chroot() only at need. */
 	if (!may_be_theirs || question->container->pid != record->pid ||
 	    (!question->container->has_own_mounts && ours->exists))
 		return (struct placement){ 0 };
 	return was_replaced(theirs, question) ? (struct placement){ .is_unknown = true }
-					      : placed_at(theirs);
+					      : placed_at(theirs, builds);
 }
 
 static struct placement decide(struct auxflow_images *store,
@@ -134,7 +140,7 @@ static struct placement decide(struct auxflow_images *store,
 
 	/* One build is one image, wherever it ran. */
 	if (placement.build_id.size && build_id_accepts(&placement.build_id, &ours->build_id))
-		placement = question->builds ? placed_at(ours) : (struct placement){ 0 };
+		placement.root = NULL;
 	placement.rests_on_this_machine = true;
 	return placement;
 }
@@ -241,9 +247,10 @@ void placement_note_use(struct placement *placement, struct auxflow_image *image
 
 	pthread_mutex_lock(&placements->lock);
 	if (placement->rests_on_this_machine && !placement->is_noted) {
-		placement->use =
-			(struct auxflow_placed_map){ record->pid, record->inode,
-						     placement->is_unknown, image->placed_maps };
+		placement->use = (struct auxflow_placed_map){ record->pid, record->inode,
+							      placement->is_unknown,
+							      placement->build_id.size != 0,
+							      image->placed_maps };
 		image->placed_maps = &placement->use;
 		placement->is_noted = true;
 	}

@@ -151,7 +151,7 @@ static void find_symbol_files(struct auxflow_image *image)
 		image->symbols.binary_id = elf_file_build_id(elf);
 	/* Before release 7, perf tests for the file outside the symfs, and then reads it inside. */
 	if (elf && (images_have_quirk(image->store, AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS) ||
-		    path_is_file(image->identity.long_name)))
+		    image->identity.root || path_is_file(image->identity.long_name)))
 		image_adopt_build_id(image, &image->symbols.binary_id);
 	if (elf && !is_module)
 		consider_debug_link(image, binary.text, elf);

@@ -19,6 +19,7 @@
 
 enum ids {
 	NO_IDS_IN_FILES,
+	ONE_ID_NOT_RECORDED, /* as when programs differ only in their names */
 	NO_IDS_RECORDED,
 	IDS_IN_HEADER,
 	IDS_IN_MAPS,
@@ -60,7 +61,10 @@ static struct world *new_world(enum ids ids)
 			    ".size in_$f,1\" | cc -x assembler -shared -nostdlib -o $f/program - "
 			    "-Wl,-z,separate-code,--build-id=%s",
 			    folders[i], i,
-			    ids == NO_IDS_IN_FILES ? "none" : test_format("0x0%zu%038d", i + 1, 1));
+			    ids == NO_IDS_IN_FILES
+				    ? "none"
+				    : test_format("0x0%zu%038d",
+						  ids == ONE_ID_NOT_RECORDED ? 0 : i + 1, 1));
 	datafile_describe_host(&world->file, 1);
 	datafile_add_event(&world->file, "cpu-clock", &attr, 1, 1);
 	return world;
@@ -315,10 +319,11 @@ START_TEST(a_damaged_list_of_maps_is_refused)
 	if (!world)
 		return;
 	run(world, start_with(world, 1), 1);
+	run(world, DEAD_PID, 0);
 	save(world);
 	pack(world);
 	test_output(world->folder, "sed -i 's/$/\\r/' packed/.debug/containers/maps");
-	ck_assert_str_eq(samples(world, script), ONE);
+	ck_assert_str_eq(samples(world, script), ONE HOST);
 	test_output(world->folder, "echo '7 8 xyz /path' >>packed/.debug/containers/maps");
 	test_assert_refused(world->folder, script, "maps: it is damaged at \"7 8 xyz /path\"");
 	test_output(world->folder, "sed -i '1s/1/2/' packed/.debug/containers/maps");

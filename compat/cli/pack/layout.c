@@ -94,18 +94,23 @@ static void note_path(struct layout *layout, struct auxflow_image *image)
 		layout->manifest->failed = true;
 }
 
+static bool is_disputed(const struct layout *layout, struct auxflow_image *image)
+{
+	bool is_listed = auxflow_image_placed_maps(image);
+
+	return auxflow_table_get(&layout->paths, path_key(image, is_listed)) == disputed ||
+	       (is_listed && auxflow_table_get(&layout->paths, path_key(image, false)));
+}
+
 /* Another image would take the file for its own, unless only its build id leads to it. */
 static bool add_by_path(struct layout *layout, struct auxflow_image *image, const char *source,
 			const char *root)
 {
 	const char *name = auxflow_image_long_name(image);
-	bool is_listed = auxflow_image_placed_maps(image);
-	bool is_disputed =
-		auxflow_table_get(&layout->paths, path_key(image, is_listed)) == disputed ||
-		(is_listed && auxflow_table_get(&layout->paths, path_key(image, false)));
-	bool is_ours = !*root && strstr(name, "/.debug/containers/") == name;
+	bool is_ours = strstr(name, "/.debug/containers/") == name;
 
-	if (*name == '[' || is_ours || (is_disputed && auxflow_image_build_id(image).size))
+	if (!*root && (*name == '[' || is_ours ||
+		       (is_disputed(layout, image) && auxflow_image_build_id(image).size)))
 		return false;
 	return manifest_add(
 		layout->manifest, MANIFEST_COPY, source,
@@ -151,7 +156,8 @@ static void add_binary(struct layout *layout, struct auxflow_image *image)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 	bool is_vdso = auxflow_image_kind(image) == AUXFLOW_IMAGE_VDSO;
-	const char *code = files.code_path, *root = layout_note_maps(layout, image);
+	const char *code = files.code_path,
+		   *root = layout_note_maps(layout, image, is_disputed(layout, image));
 	bool by_path = false;
 
 	if (!root || add_own_vdso(layout, image))

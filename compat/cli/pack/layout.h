@@ -34,7 +34,7 @@ void layout_free(struct layout *layout);
  * goes below, with a final slash, or an empty string for the directory itself, or NULL after a
  * warning.
  */
-const char *layout_note_maps(struct layout *layout, struct auxflow_image *image);
+const char *layout_note_maps(struct layout *layout, struct auxflow_image *image, bool is_disputed);
 void layout_add_maps(struct layout *layout);
 
 /* layout_kernels.c */

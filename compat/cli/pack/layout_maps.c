@@ -9,12 +9,13 @@
 
 #define FOLDER ".debug/containers"
 
-const char *layout_note_maps(struct layout *layout, struct auxflow_image *image)
+const char *layout_note_maps(struct layout *layout, struct auxflow_image *image, bool is_disputed)
 {
 	const struct auxflow_placed_map *maps = auxflow_image_placed_maps(image);
 	const char *path = auxflow_image_long_name(image), *root = "";
 
-	if (!maps)
+	/* A file that has its path to itself needs no note, and perf finds it too. */
+	if (!maps || !(is_disputed || maps->is_unknown || maps->is_by_build_id))
 		return root;
 	if (strpbrk(path, "\r\n")) {
 		layout_leave_out(layout, image, "its path has a line break");
@@ -25,7 +26,7 @@ const char *layout_note_maps(struct layout *layout, struct auxflow_image *image)
 	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
 	const char *file = hex.digits;
 
-	if (!id.size && !maps->is_unknown) {
+	if (!maps->is_by_build_id && !maps->is_unknown) {
 		file = manifest_format(layout->manifest, "/%zu", ++layout->roots);
 		root = manifest_format(layout->manifest, FOLDER "%s/", file);
 	}

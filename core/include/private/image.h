@@ -49,8 +49,9 @@ struct auxflow_rejected_file {
 /* A map whose file was told by evidence that only this machine has. */
 struct auxflow_placed_map {
 	int32_t pid;
-	uint64_t inode;	 /* as recorded */
-	bool is_unknown; /* the evidence is that the file is gone */
+	uint64_t inode;	     /* as recorded */
+	bool is_unknown;     /* the evidence is that the file is gone */
+	bool is_by_build_id; /* any file with the image's build id will do */
 	const struct auxflow_placed_map *next;
 };
 
