@@ -133,13 +133,13 @@ START_TEST(each_pack_brings_its_own_files)
 
 START_TEST(kernels_and_guests_compare_alike_on_any_jobs)
 {
-	const char *command =
-		test_format("$AUXFLOW diff %s %s --json --top 0 --weight time",
-			    scenario_folder("guest-sideband"), scenario_folder("kernel-and-guest"));
+	const char *command = test_format("$AUXFLOW diff %s %s --json --top 0 --weight time",
+					  scenario_folder("guest-sideband"),
+					  scenario_folder("guest-sideband-dir"));
 
 	test_assert_same_output(NULL, test_format("%s --jobs 1", command),
 				test_format("AUXFLOW_PIECE_SIZE=512 %s --jobs 3", command), 0);
-	test_assert_contains(test_output(scenario_folder("kernel-and-guest"),
+	test_assert_contains(test_output(scenario_folder("guest-sideband-dir"),
 					 "$AUXFLOW diff --strict perf.data . $(cat args)"),
 			     SAME);
 }

@@ -55,6 +55,18 @@ START_TEST(a_cpu_s_track_says_who_ran)
 			 "worker-1\n");
 }
 
+/* The reader fails if two slices of a CPU overlap. */
+START_TEST(a_cpu_runs_one_thread_at_a_time_whatever_records_are_missing)
+{
+	static const char *const names[] = { "switch-cpu-wide", "switch-per-task",
+					     "switch-lost-out", "switch-early-in" };
+
+	ck_assert_int_gt(report_number(scenario_folder(names[_i]),
+				       "timeline --format json -o - --min-duration 1s",
+				       ALL " | grep -c '^slice.CPU'"),
+			 3);
+}
+
 START_TEST(a_slice_has_its_source_instructions_and_ipc)
 {
 	const char *folder = report_recording("build-new");
@@ -123,7 +135,7 @@ START_TEST(the_bytes_do_not_depend_on_the_jobs)
 					       "--format json --min-duration 1us" };
 	const char *folders[] = { test_recording("threads-cyc"), test_recording("lost"),
 				  test_recording("timeless"), report_recording("stacks"),
-				  scenario_folder("kernel-and-guest") };
+				  scenario_folder("guest-sideband-dir") };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(options); i++) {
 		const char *run =
@@ -142,6 +154,8 @@ Suite *test_suite(void)
 
 	tcase_add_loop_test(cases, time_off_the_cpu_lies_between_two_switches, 0, 2);
 	tcase_add_loop_test(cases, a_cpu_s_track_says_who_ran, 0, 2);
+	tcase_add_loop_test(cases, a_cpu_runs_one_thread_at_a_time_whatever_records_are_missing, 0,
+			    4);
 	tcase_add_test(cases, a_slice_has_its_source_instructions_and_ipc);
 	tcase_add_loop_test(cases, ptwrite_values_are_marks, 0, 2);
 	tcase_add_test(cases, frequency_is_a_counter);
