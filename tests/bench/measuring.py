@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workloads import Recording, Workloads
@@ -79,7 +79,8 @@ class Bench:
     @staticmethod
     def command(program: str, recording: Recording, job: str) -> list[str]:
         subcommand, *arguments = shlex.split(job)
-        return [program, subcommand, "-i", "perf.data", *recording.arguments, *arguments]
+        inputs = ["perf.data"] * 2 if subcommand == "diff" else ["-i", "perf.data"]
+        return [program, subcommand, *inputs, *recording.arguments, *arguments]
 
     def auxflow_command(self, recording: Recording, job: str) -> list[str]:
         return self.command(str(self.build / "auxflow"), recording, job)
@@ -135,12 +136,13 @@ class Bench:
                 ratio(theirs, one), seconds(every), ratio(theirs, every),
                 f"{theirs.peak_mib:.0f}", f"{max(one.peak_mib, every.peak_mib):.0f}")
 
-    def against_decoding(self, recordings: list[Recording], job: str) -> None:
-        """A report's time beside that of decoding alone on as many threads."""
+    def against_decoding(self, recordings: list[Recording], job: str, inputs: int = 1) -> None:
+        """A report's time beside that of decoding its inputs alone on as many threads."""
         print(f"  {job}")
         row("", "decode s", "report s", "ratio", "MiB")
         for recording in recordings:
             for threads in sorted({1, self.cpus}):
                 alone, report = self.auxflow_in_turn(recording, [DECODE, job], threads)
+                alone = replace(alone, seconds=inputs * alone.seconds)
                 row(f"{recording.name}, threads: {threads}", seconds(alone), seconds(report),
                     ratio(report, alone), f"{report.peak_mib:.0f}")

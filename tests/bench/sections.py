@@ -172,6 +172,18 @@ def timeline(bench: Bench) -> None:
 
 
 @section
+def table(bench: Bench) -> None:
+    """A row of CSV for every call, against decoding alone"""
+    bench.against_decoding(bench.workloads.long(), "calls")
+
+
+@section
+def diff(bench: Bench) -> None:
+    """A recording compared with itself, against decoding it twice"""
+    bench.against_decoding(bench.workloads.long(), "diff", inputs=2)
+
+
+@section
 def latency(bench: Bench) -> None:
     """Latencies, against decoding alone"""
     bench.against_decoding(bench.workloads.long(), "latency")

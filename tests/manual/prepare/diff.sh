@@ -1,3 +1,2 @@
 # shellcheck shell=bash
-cp program build-old
-cp program build-new
+cp "$BUILD"/programs/build-{old,new} .
