@@ -237,6 +237,19 @@ def disasm(bench: Bench) -> None:
 
 
 @section
+def report(bench: Bench) -> None:
+    """perf report of sampled call stacks, where the same perf shows auxflow's samples"""
+    job = "report --stdio --itrace=i100usg"
+    row("", "perf s", "1 thread s", "ratio", f"{bench.cpus} threads s", "ratio")
+    for recording in bench.workloads.usual():
+        theirs = bench.perf(recording, job)
+        one, every = (bench.auxflow(recording, job, count, AUXFLOW_PERF=bench.perf_path)
+                      for count in (1, bench.cpus))
+        row(recording.name, seconds(theirs), seconds(one), ratio(theirs, one), seconds(every),
+            ratio(theirs, every))
+
+
+@section
 def inject(bench: Bench) -> None:
     """Samples with branch stacks, written for AutoFDO"""
     bench.compare(bench.workloads.usual(), "inject --itrace=i100usle --strip -o injected.data")
