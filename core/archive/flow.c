@@ -86,7 +86,7 @@ void archive_step(struct auxflow_archive *archive, struct auxflow_step *step,
 		auxflow_archive_bytes(archive, edge->bytes, edge->length);
 }
 
-void archive_context(struct auxflow_archive *archive, struct auxflow_context *context)
+void auxflow_archive_context(struct auxflow_archive *archive, struct auxflow_context *context)
 {
 	AUXFLOW_ARCHIVE(archive, context->pid);
 	AUXFLOW_ARCHIVE(archive, context->tid);
@@ -101,7 +101,7 @@ void archive_context(struct auxflow_archive *archive, struct auxflow_context *co
 
 void archive_origin(struct auxflow_archive *archive, struct auxflow_origin *origin)
 {
-	archive_context(archive, &origin->context);
+	auxflow_archive_context(archive, &origin->context);
 	origin->host_task = auxflow_archive_task(archive, origin->host_task);
 	AUXFLOW_ARCHIVE(archive, origin->queue);
 	AUXFLOW_ARCHIVE(archive, origin->kernel_start);

@@ -15,7 +15,6 @@ void archive_pebs(struct auxflow_archive *archive, struct auxflow_pebs *pebs);
 void archive_event_data(struct auxflow_archive *archive, struct auxflow_event_data *data,
 			size_t count);
 
-void archive_context(struct auxflow_archive *archive, struct auxflow_context *context);
 void archive_origin(struct auxflow_archive *archive, struct auxflow_origin *origin);
 void archive_switch(struct auxflow_archive *archive, struct auxflow_switch *change);
 void archive_trace_error(struct auxflow_archive *archive, struct auxflow_trace_error *error);

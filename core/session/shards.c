@@ -14,9 +14,8 @@ int auxflow_shards_join(struct auxflow_session *session, const struct auxflow_sh
 
 	if (sized_copy(&joined.ops, sizeof(joined.ops), ops, "auxflow_shard_ops", error))
 		return -1;
-	if (!joined.ops.begin_part != !joined.ops.end_part ||
-	    !joined.ops.end_part != !joined.ops.add_part)
-		return auxflow_fail(error, "it has only some of the ops for parts");
+	if (!joined.ops.end_part != !joined.ops.add_part)
+		return auxflow_fail(error, "it has only one of the ops end_part and add_part");
 	if (auxflow_grow(&shards->participants, &shards->capacity, shards->count + 1,
 			 sizeof(joined)))
 		return auxflow_out_of_memory(error);

@@ -89,6 +89,42 @@ int gaps_follow(struct gaps *gaps, const struct auxflow_flow *flow)
 	return 0;
 }
 
+static void archive_gaps(void *self, struct auxflow_archive *archive)
+{
+	struct gaps *gaps = self;
+
+	gaps->queue_count = auxflow_archive_array(archive, &gaps->queues, &gaps->queue_capacity,
+						  gaps->queue_count, sizeof(*gaps->queues));
+	for (struct gap_queue *queue = gaps->queues; queue < gaps->queues + gaps->queue_count;
+	     queue++) {
+		AUXFLOW_ARCHIVE(archive, queue->time);
+		AUXFLOW_ARCHIVE(archive, queue->error_time);
+		auxflow_archive_context(archive, &queue->context);
+	}
+	AUXFLOW_ARCHIVE(archive, gaps->time);
+	AUXFLOW_ARCHIVE(archive, gaps->placed);
+}
+
+/* The sums run on through the checkpoints, so the last shard has those of the whole trace. */
+static void end_part(void *self, struct auxflow_archive *part, bool is_last)
+{
+	archive_gaps(self, part);
+}
+
+static bool add_part(void *self, struct auxflow_archive *part)
+{
+	archive_gaps(self, part);
+	return false;
+}
+
+int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error)
+{
+	const struct auxflow_shard_ops ops = { sizeof(ops), gaps,     archive_gaps,
+					       NULL,	    end_part, add_part };
+
+	return auxflow_shards_join(gaps->session, &ops, error);
+}
+
 void gaps_free(struct gaps *gaps)
 {
 	free(gaps->queues);

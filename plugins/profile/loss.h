@@ -5,7 +5,7 @@
 #ifndef PROFILE_LOSS_H
 #define PROFILE_LOSS_H
 
-#include <auxflow/plugin.h>
+#include <auxflow/shards.h>
 
 struct loss {
 	uint64_t errors;
@@ -25,6 +25,8 @@ struct gaps {
 	uint64_t placed; /* the errors whose queue is known */
 };
 
+/* From the create op. */
+int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error);
 /* From the combine op, with errors among the notices. Returns 0, or -1 if out of memory. */
 int gaps_follow(struct gaps *gaps, const struct auxflow_flow *flow);
 void gaps_free(struct gaps *gaps);

@@ -165,10 +165,12 @@ static bool start_counting(struct profile *profile, struct auxflow_setup *setup,
 		.cycles = report->has_cycles,
 		.by_thread = report->grouping == BY_THREAD,
 		.each_thread = report->grouping == BY_THREAD,
+		.in_shards = true,
 	};
 
 	if (profile->annotates || is_for_optimizer(report) || report->grouping >= BY_FILE)
-		return (profile->counts = auxflow_counts_create(setup, &counts, error));
+		return (profile->counts = auxflow_counts_create(setup, &counts, error)) &&
+		       !auxflow_counts_join_shards(profile->counts, error);
 	return (profile->paths = auxflow_paths_create(setup, &paths, error));
 }
 
@@ -180,7 +182,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	read_settings(profile, setup);
 	setup->rough_order = setup->wants_errors = true;
 	if (check_options(profile, setup->settings, error) ||
-	    !start_counting(profile, setup, error) ||
+	    !start_counting(profile, setup, error) || gaps_join_shards(&profile->gaps, error) ||
 	    auxflow_report_open(&report->out, setup, setup->settings[OUTPUT].text, error))
 		return -1;
 	if (report->format == FORMAT_PPROF && isatty(report->out.output.descriptor))

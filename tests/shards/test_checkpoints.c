@@ -195,6 +195,8 @@ START_TEST(what_cannot_be_stored_is_named)
 		{ SCRIPT " --plugin " FIXTURES "/counter.so", "cannot hold the state of counter" },
 		{ SCRIPT " --dlfilter any.so", "cannot hold the state of a dlfilter" },
 		{ "$AUXFLOW script -i bts/perf.data", "cannot hold the state of intel-bts" },
+		{ "$AUXFLOW latency $(cat args) --function main --explain",
+		  "latency cannot run in shards" },
 		{ "$AUXFLOW verify $(cat args)", "verify cannot run in shards" },
 		{ "cat " BUILD_ROOT "/recordings/pipe/perf.data | $AUXFLOW script -i -",
 		  "need a recording in a file" },

@@ -48,6 +48,10 @@ static const char *const reports[] = {
 	"timeline",
 	"timeline --format json --min-duration 100ns",
 	"calls",
+	"latency --json",
+	"latency --function main",
+	"profile --json",
+	"profile --sort line",
 	"coverage --system-libraries --missing-sources",
 };
 

@@ -27,8 +27,8 @@ struct auxflow_shard_ops {
 	void (*checkpoint)(void *self, struct auxflow_archive *archive);
 
 	/*
-	 * A subcommand gives these three. At the first, its shard begins, and it must forget the
-	 * results so far. It may write to @part from then on, in order.
+	 * These three are for a subcommand, and the first may be NULL. At that its shard begins,
+	 * and it forgets the results so far. It may write to @part from then on, in order.
 	 */
 	void (*begin_part)(void *self, struct auxflow_archive *part);
 	/* Comes in place of flush. The last shard has seen the end of the trace. */
@@ -111,6 +111,8 @@ AUXFLOW_API const struct auxflow_space *auxflow_archive_space(struct auxflow_arc
 							      const struct auxflow_space *space);
 AUXFLOW_API const struct auxflow_task *auxflow_archive_task(struct auxflow_archive *archive,
 							    const struct auxflow_task *task);
+AUXFLOW_API void auxflow_archive_context(struct auxflow_archive *archive,
+					 struct auxflow_context *context);
 
 /* For a table whose keys are the addresses of images. It returns the image. */
 AUXFLOW_API struct auxflow_image *auxflow_archive_image_key(struct auxflow_archive *archive,

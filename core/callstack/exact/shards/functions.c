@@ -8,7 +8,7 @@ static void write_function(struct auxflow_archive *archive, const struct functio
 {
 	struct auxflow_context context = function->context;
 
-	archive_context(archive, &context);
+	auxflow_archive_context(archive, &context);
 	auxflow_archive_number(archive, function->address);
 	auxflow_archive_number(archive, function->role == ROLE_SWITCH);
 	if (!auxflow_archive_string(archive, function->linked_name))
@@ -22,7 +22,7 @@ static uint32_t read_function(struct auxflow_archive *archive, struct edges *edg
 	struct auxflow_context context = { 0 };
 	struct auxflow_source_frame definition = { 0 };
 
-	archive_context(archive, &context);
+	auxflow_archive_context(archive, &context);
 
 	struct code_place place = code_place_at(&context, auxflow_archive_number(archive, 0));
 	bool switches = auxflow_archive_number(archive, 0);
