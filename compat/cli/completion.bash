@@ -23,7 +23,7 @@ _auxflow() {
 	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
 	local command=${COMP_WORDS[1]} commands
 
-	commands="script inject doctor pack plugins $("$1" plugins --commands 2>/dev/null)"
+	commands="script inject doctor pack merge plugins $("$1" plugins --commands 2>/dev/null)"
 
 	# Bash makes "=" a word of its own.
 	if [[ $word == = ]]; then
@@ -37,6 +37,8 @@ _auxflow() {
 		_auxflow_offer "$commands record report --help --version" "$word"
 	elif [[ " ${commands//$'\n'/ } " != *" $command "* ]]; then
 		return
+	elif [[ $command == merge ]] && ((COMP_CWORD == 2)); then
+		_auxflow_offer "$("$1" plugins --commands 2>/dev/null)" "$word"
 	elif [[ $option == -F || $option == --fields ]]; then
 		_auxflow_fields "$word"
 	elif [[ $option == --dialect ]]; then
@@ -44,6 +46,7 @@ _auxflow() {
 	elif [[ $option == --plugin || ($command == plugins && $word != -*) ]]; then
 		_auxflow_offer "$("$1" plugins --names 2>/dev/null)" "$word"
 	elif [[ $word == -* ]]; then
+		[[ $command != merge ]] || command=${COMP_WORDS[2]}
 		_auxflow_offer "$("$1" "$command" --list-opts 2>/dev/null)" "$word"
 	elif [[ $option =~ ^--[a-z-]+$ ]]; then
 		# The help shows an option's choices as "a|b|c".
