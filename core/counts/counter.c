@@ -5,15 +5,19 @@
 /* At its largest the table is drained instead of growing. */
 #define FEWEST_SLOTS (1U << 12)
 #define SPARSE_SLOTS (1U << 16)
-#define MOST_SLOTS (1U << 20)
+#define SLOT_BITS 20
+#define MOST_SLOTS (1U << SLOT_BITS)
+/* It is also drained before a count can overflow. */
+#define MOST_STEPS (UINT64_C(1) << (63 - SLOT_BITS))
 #define RECENT_RANGES (1U << 13)
 
-#define SLOTS_AHEAD ((ptrdiff_t)12)
+#define KEYS_AT_A_TIME 64
+#define EDGES_AHEAD 24
 #define STEPS_AHEAD 64
 
 struct slot {
-	uint64_t key; /* 0 in a free slot */
-	uint64_t count;
+	uint64_t key;	/* 0 in a free slot */
+	uint64_t value; /* the count, above the index of its details */
 };
 
 /* Kept apart, since counting alone does not touch it. */
@@ -82,52 +86,46 @@ static bool move_home(struct counter *counter, uint64_t key)
 		return false;
 
 	struct slot slot = counter->slots[home];
-	struct slot_details details = counter->details[home];
 
 	counter->slots[home] = counter->slots[index];
-	counter->details[home] = counter->details[index];
 	counter->slots[index] = slot;
-	counter->details[index] = details;
 	return true;
 }
 
 static int grow(struct counter *counter)
 {
-	size_t count = counter->slot_count ? 4 * counter->slot_count : FEWEST_SLOTS;
-	struct slot *slots = auxflow_alloc_written(count, sizeof(*slots));
-	struct slot_details *details = malloc(count * sizeof(*details));
+	size_t count = counter->slot_count ? 2 * counter->slot_count : FEWEST_SLOTS;
+	struct slot *old = counter->slots, *slots = auxflow_alloc_written(count, sizeof(*slots));
 
-	if (!slots || !details) {
-		free(slots);
-		free(details);
+	if (!slots)
 		return -1;
-	}
-	for (size_t i = 0; i < counter->slot_count; i++) {
-		if (!counter->slots[i].key)
-			continue;
-
-		size_t index = find_slot(slots, count, counter->slots[i].key);
-
-		slots[index] = counter->slots[i];
-		details[index] = counter->details[i];
-	}
-	free(counter->slots);
-	free(counter->details);
+	for (size_t i = 0; i < counter->slot_count; i++)
+		if (old[i].key)
+			slots[find_slot(slots, count, old[i].key)] = old[i];
+	free(old);
 	counter->slots = slots;
-	counter->details = details;
 	counter->slot_count = count;
 	return 0;
+}
+
+static inline struct slot_details *details_of(const struct counter *counter,
+					      const struct slot *slot)
+{
+	return &counter->details[slot->value % MOST_SLOTS];
 }
 
 void counter_drain(struct counter *counter)
 {
 	for (size_t i = 0; i < counter->slot_count; i++) {
-		if (counter->slots[i].key)
-			sums_add(&counter->sums, &counter->details[i].destination,
-				 counter->slots[i].count, &counter->details[i].cost);
-		counter->slots[i].key = 0;
+		struct slot *slot = &counter->slots[i];
+
+		if (slot->key)
+			sums_add(&counter->sums, &details_of(counter, slot)->destination,
+				 slot->value >> SLOT_BITS, &details_of(counter, slot)->cost);
+		slot->key = 0;
 	}
-	counter->used_slots = 0;
+	counter->was_drained |= counter->used_slots > 0;
+	counter->used_slots = counter->steps = 0;
 }
 
 /* Each collision is a mispredicted branch, so the table stays sparse while that is cheap. */
@@ -152,17 +150,21 @@ static const struct destination *find_with_site(struct counter *counter,
 		return NULL;
 
 	uint64_t key = key_of(start, edge);
-	size_t index = find_slot(counter->slots, counter->slot_count, key);
-	struct slot_details *details = &counter->details[index];
+	struct slot *slot = &counter->slots[find_slot(counter->slots, counter->slot_count, key)];
 
-	if (counter->slots[index].key)
-		return &details->destination;
+	if (slot->key)
+		return &details_of(counter, slot)->destination;
+	if (auxflow_grow(&counter->details, &counter->details_capacity, counter->used_slots + 1,
+			 sizeof(*counter->details)))
+		return NULL;
+
+	struct slot_details *details = &counter->details[counter->used_slots];
+
 	details->cost = (struct auxflow_cost){ 0 };
-	if (sums_find(&counter->sums, counter->session, context, start, edge,
+	if (sums_find(&counter->sums, counter->session, context, start, edge, !counter->was_drained,
 		      &details->destination))
 		return NULL;
-	counter->slots[index] = (struct slot){ key, 0 };
-	counter->used_slots++;
+	*slot = (struct slot){ key, counter->used_slots++ };
 	return &details->destination;
 }
 
@@ -183,7 +185,7 @@ static const struct destination *find_without_site(struct counter *counter,
 	if (edge->id && !memcmp(&recent->key, &key, sizeof(key)))
 		return &recent->destination;
 	recent->key = key;
-	return sums_find(&counter->sums, counter->session, context, start, edge,
+	return sums_find(&counter->sums, counter->session, context, start, edge, false,
 			 &recent->destination)
 		       ? NULL
 		       : &recent->destination;
@@ -211,9 +213,10 @@ static int add_any_step(struct counter *counter, const struct auxflow_origin *or
 	/* The first step in a range of --time also counts what was hidden before it. */
 	if (counter->itrace->range_count && !before.time_range && step_ends_range(step))
 		cost = (struct auxflow_cost){ .instructions = cost.instructions && edge->length };
-	if (before.time && step_ends_range(step) && (edge->from || !edge->to))
+	if (before.time && step_ends_range(step) && (edge->from || !edge->to)) {
 		cost.time = time_between(before.time, step->time);
-	counter->traced_time += cost.time;
+		counter->traced_time += step->time - before.time;
+	}
 	if (!edge->from || !(step->kinds & AUXFLOW_STEP_BRANCH)) {
 		if (auxflow_wants_edge(counter->session, context, edge))
 			cost_add(&counter->sums.cost, &cost);
@@ -230,48 +233,88 @@ static int add_any_step(struct counter *counter, const struct auxflow_origin *or
 	return destination ? 0 : -1;
 }
 
-/* Counts steps for as long as they are branches that end a known range. Returns the next. */
-static inline __attribute__((always_inline)) const struct auxflow_step *
-add_known_steps(struct counter *counter, const struct auxflow_step *step,
-		const struct auxflow_step *end, struct position *position, bool has_costs)
+/*
+ * Makes the keys of the next steps for as long as they are branches with a site, and returns their
+ * number. A large program's edges and slots are seldom in the processor's cache, so it fetches
+ * them.
+ */
+static inline __attribute__((always_inline)) size_t make_keys(const struct counter *counter,
+							      const struct auxflow_step *steps,
+							      size_t left, uint64_t start,
+							      uint64_t keys[KEYS_AT_A_TIME])
+{
+	size_t count = left < KEYS_AT_A_TIME ? left : KEYS_AT_A_TIME,
+	       slot_count = counter->slot_count;
+	const struct auxflow_step *ahead =
+		left >= count + EDGES_AHEAD ? steps + EDGES_AHEAD : steps;
+	const struct slot *slots = counter->slots;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct auxflow_edge *edge = steps[i].edge;
+
+		if (__builtin_expect(!(steps[i].kinds & AUXFLOW_STEP_BRANCH) || !edge->has_site, 0))
+			return i;
+
+		uint64_t key = keys[i] = key_of(start, edge);
+
+		start = edge->to;
+		__builtin_prefetch(steps + i + STEPS_AHEAD);
+		__builtin_prefetch(ahead[i].edge);
+		__builtin_prefetch(&slots[home_of(slot_count, key)]);
+	}
+	return count;
+}
+
+/* Counts steps for as long as they end a known range, and returns their number. */
+static inline __attribute__((always_inline)) size_t
+add_known_steps(struct counter *counter, const struct auxflow_step *steps, const uint64_t *keys,
+		size_t count, struct position *position, bool has_costs)
 {
 	struct slot *slots = counter->slots;
-	size_t slot_count = counter->slot_count;
-	uint64_t start = position->start, time = position->time, traced = 0;
+	size_t slot_count = counter->slot_count, i;
+	uint64_t time = position->time;
 
-	for (; step < end; step++) {
-		const struct auxflow_edge *edge = step->edge;
-		uint64_t key = key_of(start, edge), passed = time_between(time, step->time);
-		size_t index = home_of(slot_count, key);
+	for (i = 0; i < count; i++) {
+		size_t index = home_of(slot_count, keys[i]);
 
-		/* A large program's edges and slots are seldom in the processor's cache. */
-		if (end - step > 2 * SLOTS_AHEAD) {
-			size_t later = home_of(slot_count, key_of(step[SLOTS_AHEAD - 1].edge->to,
-								  step[SLOTS_AHEAD].edge));
-
-			__builtin_prefetch(step + STEPS_AHEAD);
-			__builtin_prefetch(step[2 * SLOTS_AHEAD].edge);
-			__builtin_prefetch(&slots[later]);
-			if (has_costs)
-				__builtin_prefetch(&counter->details[later]);
-		}
-		if (__builtin_expect(!(step->kinds & AUXFLOW_STEP_BRANCH) || !edge->has_site ||
-					     (slots[index].key != key && !move_home(counter, key)),
-				     0))
+		if (__builtin_expect(slots[index].key != keys[i], 0) &&
+		    !move_home(counter, keys[i]))
 			break;
-		slots[index].count++;
-		if (has_costs)
-			cost_add(
-				&counter->details[index].cost,
-				&(struct auxflow_cost){ step->instructions, step->cycles, passed });
-		traced += passed;
-		start = edge->to;
-		time = step->time;
+		slots[index].value += MOST_SLOTS;
+		if (!has_costs)
+			continue;
+		cost_add(&details_of(counter, &slots[index])->cost,
+			 &(struct auxflow_cost){ steps[i].instructions, steps[i].cycles,
+						 time_between(time, steps[i].time) });
+		time = steps[i].time;
 	}
-	counter->traced_time += traced;
-	position->start = start;
-	position->time = time;
-	return step;
+	if (i) {
+		counter->traced_time += steps[i - 1].time - position->time;
+		position->start = steps[i - 1].edge->to;
+		position->time = steps[i - 1].time;
+	}
+	return i;
+}
+
+/* Counts steps for as long as they are branches with a site. Returns the next, or NULL for memory.
+ */
+static inline __attribute__((always_inline)) const struct auxflow_step *
+add_steps_with_sites(struct counter *counter, const struct auxflow_origin *origin,
+		     const struct auxflow_step *steps, const struct auxflow_step *end,
+		     struct position *position, bool has_costs)
+{
+	uint64_t keys[KEYS_AT_A_TIME];
+
+	for (size_t count = KEYS_AT_A_TIME; count == KEYS_AT_A_TIME; steps += count) {
+		count = make_keys(counter, steps, (size_t)(end - steps), position->start, keys);
+		for (size_t i = 0; i < count; i++) {
+			i += add_known_steps(counter, steps + i, keys + i, count - i, position,
+					     has_costs);
+			if (i < count && add_any_step(counter, origin, steps + i, position))
+				return NULL;
+		}
+	}
+	return steps;
 }
 
 /* Returns the end of the steps from @step on that lie in the same range of --time as @position. */
@@ -299,8 +342,9 @@ static const struct auxflow_step *add_plain_steps(struct counter *counter,
 		return step;
 	if (counter->itrace->range_count)
 		end = end_of_time_range(counter->itrace, position, step, end);
-	return counter->has_costs ? add_known_steps(counter, step, end, position, true)
-				  : add_known_steps(counter, step, end, position, false);
+	return counter->has_costs
+		       ? add_steps_with_sites(counter, origin, step, end, position, true)
+		       : add_steps_with_sites(counter, origin, step, end, position, false);
 }
 
 void position_pass(const struct auxflow_itrace *itrace, const struct auxflow_run *run,
@@ -322,9 +366,11 @@ int counter_add(struct counter *counter, const struct auxflow_run *run, struct p
 		position_pass(counter->itrace, run, position);
 		return 0;
 	}
+	if ((counter->steps += run->count) > MOST_STEPS)
+		counter_drain(counter);
 	while (step < end) {
 		step = add_plain_steps(counter, run->origin, step, end, position);
-		if (step < end && add_any_step(counter, run->origin, step++, position))
+		if (!step || (step < end && add_any_step(counter, run->origin, step++, position)))
 			return -1;
 	}
 	return 0;

@@ -25,8 +25,10 @@ struct counter {
 	uint64_t traced_time;
 
 	struct slot *slots;
-	struct slot_details *details; /* one for each slot */
-	size_t slot_count, used_slots;
+	struct slot_details *details; /* one for each used slot */
+	size_t slot_count, used_slots, details_capacity;
+	uint64_t steps; /* since it was last drained */
+	bool was_drained;
 	struct recent_range *without_site;
 };
 

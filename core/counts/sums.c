@@ -29,6 +29,20 @@ static struct page_sums *page_of(struct sums *sums, struct auxflow_image *image,
 	return sums->pages = page;
 }
 
+static struct sum *begin_sum(struct sums *sums, struct sum *sum, const struct sum_key *key,
+			     const struct code_place *place)
+{
+	struct page_sums *page = page_of(sums, place->map->image, key->end ? key->end : key->to);
+
+	if (!page)
+		return NULL;
+	*sum = (struct sum){ *key, .place = *place, .next = page->first };
+	keep_earlier_place(&page->place, place);
+	page->is_wanted |= key->end != 0;
+	page->count++;
+	return page->first = sum;
+}
+
 struct sum *sums_entry(struct sums *sums, const struct sum_key *key, const struct code_place *place)
 {
 	struct auxflow_image *image = place->map->image;
@@ -40,16 +54,15 @@ struct sum *sums_entry(struct sums *sums, const struct sum_key *key, const struc
 	       sum->place.map)
 		if (sum->place.map->image == image && !memcmp(&sum->key, key, sizeof(*key)))
 			return sum;
+	return sum ? begin_sum(sums, sum, key, place) : NULL;
+}
 
-	struct page_sums *page = sum ? page_of(sums, image, key->end ? key->end : key->to) : NULL;
+static struct sum *sum_for(struct sums *sums, const struct sum_key *key,
+			   const struct code_place *place, bool is_new)
+{
+	struct sum *sum = is_new ? auxflow_arena_alloc(&sums->arena, sizeof(*sum)) : NULL;
 
-	if (!page)
-		return NULL;
-	*sum = (struct sum){ *key, .place = *place, .next = page->first };
-	keep_earlier_place(&page->place, place);
-	page->is_wanted |= key->end != 0;
-	page->count++;
-	return page->first = sum;
+	return sum ? begin_sum(sums, sum, key, place) : sums_entry(sums, key, place);
 }
 
 /* An empty page has the image listed, although the filters hide its code. */
@@ -76,7 +89,7 @@ static bool is_kernel_mode(uint8_t cpumode)
 	return cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
 }
 
-/* The edge's own mode is that of its source. The returned edge starts at the target. */
+/* Moves *@place from the edge's source to its target, and returns an edge that starts there. */
 static struct auxflow_edge find_target(const struct auxflow_context *context,
 				       const struct auxflow_edge *edge, struct code_place *place)
 {
@@ -86,7 +99,9 @@ static struct auxflow_edge find_target(const struct auxflow_context *context,
 	};
 	bool in_kernel = is_kernel_mode(edge->cpumode);
 
-	*place = place_of(context, in_kernel, edge->to);
+	/* A kernel's maps may lie within each other. */
+	if (in_kernel || !place->map || edge->to < place->map->start || edge->to >= place->map->end)
+		*place = place_of(context, in_kernel, edge->to);
 	if (!place->map) {
 		in_kernel = !in_kernel;
 		*place = place_of(context, in_kernel, edge->to);
@@ -97,12 +112,12 @@ static struct auxflow_edge find_target(const struct auxflow_context *context,
 
 int sums_find(struct sums *sums, const struct auxflow_session *session,
 	      const struct auxflow_context *context, uint64_t start,
-	      const struct auxflow_edge *edge, struct destination *destination)
+	      const struct auxflow_edge *edge, bool is_new, struct destination *destination)
 {
 	bool is_async = edge->flags & (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT);
 	struct code_place from = place_of(context, is_kernel_mode(edge->cpumode), edge->from);
 	struct sum_key key = { .flags = edge->flags, .length = edge->length };
-	struct code_place to = { 0 };
+	struct code_place to = from;
 
 	*destination =
 		(struct destination){ .is_wanted = auxflow_wants_edge(session, context, edge) };
@@ -113,7 +128,7 @@ int sums_find(struct sums *sums, const struct auxflow_session *session,
 		key.to = to.map ? edge->to - load_bias_of(to.map) : 0;
 		if (to.map && !(from.map && from.map->image == key.to_image) &&
 		    auxflow_wants_edge(session, context, &target) &&
-		    !(destination->arrival = sums_entry(sums, &key, &to)))
+		    !(destination->arrival = sum_for(sums, &key, &to, is_new)))
 			return -1;
 	}
 	if (!from.map)
@@ -123,7 +138,7 @@ int sums_find(struct sums *sums, const struct auxflow_session *session,
 	key.end = edge->from - load_bias_of(from.map);
 	key.start =
 		key.end - (start >= from.map->start && start < edge->from ? edge->from - start : 0);
-	return key.end && !(destination->own = sums_entry(sums, &key, &from)) ? -1 : 0;
+	return key.end && !(destination->own = sum_for(sums, &key, &from, is_new)) ? -1 : 0;
 }
 
 void sums_add(struct sums *sums, const struct destination *destination, uint64_t count,

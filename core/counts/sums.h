@@ -72,10 +72,13 @@ void keep_earlier_place(struct code_place *place, const struct code_place *other
 struct sum *sums_entry(struct sums *sums, const struct sum_key *key,
 		       const struct code_place *place);
 
-/* For the range from @start, which is 0 if unknown, to @edge. Returns 0, or -1 if out of memory. */
+/*
+ * For the range from @start, which is 0 if unknown, to @edge. With @is_new it does not look for an
+ * earlier sum, which is slow; a range may have several. Returns 0, or -1 if out of memory.
+ */
 int sums_find(struct sums *sums, const struct auxflow_session *session,
 	      const struct auxflow_context *context, uint64_t start,
-	      const struct auxflow_edge *edge, struct destination *destination);
+	      const struct auxflow_edge *edge, bool is_new, struct destination *destination);
 void sums_add(struct sums *sums, const struct destination *destination, uint64_t count,
 	      const struct auxflow_cost *cost);
 void sums_free(struct sums *sums);

@@ -8,13 +8,13 @@
 struct frame {
 	uint32_t node, row;
 	struct arc *arc;
+	struct auxflow_cost before; /* the walk's sum when it was entered */
 };
 
 struct walk {
 	struct call_graph *graph;
 	bool with_arcs;
-	struct auxflow_cost *totals; /* for each node */
-	uint32_t *function_rows;     /* from 1; 0 until the function is met */
+	struct auxflow_cost sum; /* of all nodes so far */
 	struct frame *frames;
 	size_t depth, capacity, row_capacity, link_capacity;
 };
@@ -57,7 +57,7 @@ static uint32_t add_row(struct walk *walk, uint32_t function)
 static uint32_t row_of_function(struct walk *walk, uint32_t function)
 {
 	struct call_graph *graph = walk->graph;
-	uint32_t *known = &walk->function_rows[function], *shared = known;
+	uint32_t *known = &graph->function_rows[function], *shared = known;
 
 	if (*known)
 		return *known - 1;
@@ -89,38 +89,38 @@ static struct arc *arc_between(struct call_graph *graph, uint32_t caller, uint32
 	return links->last_arc = arc;
 }
 
-static void leave_until(struct walk *walk, uint32_t parent)
+static void leave(struct walk *walk)
 {
-	while (walk->depth && walk->frames[walk->depth - 1].node != parent) {
-		const struct frame *frame = &walk->frames[--walk->depth];
+	const struct frame *frame = &walk->frames[--walk->depth];
+	struct auxflow_cost total = { walk->sum.instructions - frame->before.instructions,
+				      walk->sum.cycles - frame->before.cycles,
+				      walk->sum.time - frame->before.time };
+	bool is_outermost = !--walk->graph->links[frame->row].open;
 
-		walk->graph->links[frame->row].open--;
-		if (frame->arc)
-			frame->arc->open--;
-	}
+	if (is_outermost)
+		cost_add(&walk->graph->rows[frame->row].total, &total);
+	if (frame->arc && !--frame->arc->open)
+		cost_add(&frame->arc->total, &total);
+	if (frame->arc && is_outermost)
+		cost_add(&frame->arc->outermost, &total);
 }
 
 static bool enter(struct walk *walk, uint32_t node, uint32_t index)
 {
 	struct call_graph *graph = walk->graph;
-	struct auxflow_cost own = own_cost(graph->tree, node), *total = &walk->totals[node];
-	struct frame frame = { node, index, NULL };
+	struct auxflow_cost own = own_cost(graph->tree, node);
+	struct frame frame = { node, index, NULL, walk->sum };
 	struct row *row = &graph->rows[index];
-	bool is_outermost = !graph->links[index].open++;
 
-	graph->node_rows[node] = index;
+	graph->links[index].open++;
 	row->calls += graph->tree->counts[node].calls;
 	cost_add(&row->self, &own);
-	if (is_outermost)
-		cost_add(&row->total, total);
+	cost_add(&walk->sum, &own);
 	if (walk->with_arcs && walk->depth) {
 		if (!(frame.arc = arc_between(graph, walk->frames[walk->depth - 1].row, index)))
 			return false;
 		frame.arc->calls += graph->tree->counts[node].calls;
-		if (!frame.arc->open++)
-			cost_add(&frame.arc->total, total);
-		if (is_outermost)
-			cost_add(&frame.arc->outermost, total);
+		frame.arc->open++;
 	}
 	if (walk->depth == walk->capacity &&
 	    auxflow_grow(&walk->frames, &walk->capacity, walk->depth + 1, sizeof(frame)))
@@ -135,7 +135,8 @@ static bool visit(struct walk *walk, uint32_t node)
 	const struct auxflow_path *path = &graph->tree->nodes[node];
 	uint32_t row;
 
-	leave_until(walk, path->parent);
+	while (walk->depth && walk->frames[walk->depth - 1].node != path->parent)
+		leave(walk);
 	if (graph->report->grouping != BY_THREAD)
 		row = row_of_function(walk, path->function);
 	else if (walk->depth)
@@ -147,39 +148,18 @@ static bool visit(struct walk *walk, uint32_t node)
 	return row != NO_ROW && enter(walk, node, row);
 }
 
-static void add_up_nodes(struct walk *walk)
-{
-	const struct auxflow_path_tree *tree = walk->graph->tree;
-
-	for (size_t node = tree->count; node-- > ROOT;) {
-		struct auxflow_cost own = own_cost(tree, node);
-
-		if (node > ROOT && !tree->nodes[node].parent)
-			continue;
-		cost_add(&walk->totals[node], &own);
-		cost_add(&walk->totals[tree->nodes[node].parent], &walk->totals[node]);
-	}
-	walk->graph->report->cost = walk->totals[ROOT];
-}
-
 int call_graph_build(struct call_graph *graph, bool with_arcs)
 {
 	const struct auxflow_path_tree *tree = graph->tree;
 	uint32_t functions = auxflow_calls_totals(auxflow_paths_calls(graph->paths)).functions;
-	struct walk walk = { graph, with_arcs,
-			     auxflow_alloc_written(tree->count + ROOT + 1, sizeof(*walk.totals)),
-			     .function_rows = calloc(functions, sizeof(uint32_t)) };
+	struct walk walk = { graph, .with_arcs = with_arcs };
+	bool has_memory = (graph->function_rows = calloc(functions, sizeof(uint32_t)));
 
-	graph->node_rows = malloc((tree->count + 1) * sizeof(*graph->node_rows));
-
-	bool has_memory = walk.totals && walk.function_rows && graph->node_rows;
-
-	if (has_memory)
-		add_up_nodes(&walk);
 	for (uint32_t node = ROOT + 1; has_memory && node < tree->count; node++)
 		has_memory = !tree->nodes[node].parent || visit(&walk, node);
-	free(walk.totals);
-	free(walk.function_rows);
+	while (walk.depth)
+		leave(&walk);
+	graph->report->cost = walk.sum;
 	free(walk.frames);
 	return has_memory ? 0 : -1;
 }
@@ -188,7 +168,7 @@ void call_graph_free(struct call_graph *graph)
 {
 	free(graph->rows);
 	free(graph->links);
-	free(graph->node_rows);
+	free(graph->function_rows);
 	auxflow_table_free(&graph->by_key, NULL);
 	auxflow_table_free(&graph->arcs, NULL);
 }

@@ -32,7 +32,7 @@ struct call_graph {
 		struct arc *first_arc, *last_arc;
 	} * links;
 	size_t row_count;
-	uint32_t *node_rows; /* for each node */
+	uint32_t *function_rows; /* for each function, its row from 1; or 0 */
 	struct auxflow_table by_key, arcs;
 };
 

@@ -9,10 +9,26 @@
 #define LOST_CODE 8
 
 struct gap_queue {
-	uint64_t time;			/* of its last step; 0 if it has had none */
-	uint64_t error_time;		/* in a gap, that of its error; otherwise 0 */
+	uint64_t time;	     /* of its last step; 0 if it has had none */
+	uint64_t error_time; /* in a gap, that of its error; otherwise 0 */
+	const struct auxflow_run
+		*run; /* a later one of this batch, which the rest lacks; or NULL */
 	struct auxflow_context context; /* of its last step */
 };
+
+/* Reading each run's last step would take longer than all the rest. */
+static void catch_up(struct gaps *gaps)
+{
+	for (size_t i = 0; i < gaps->queue_count; i++) {
+		struct gap_queue *queue = &gaps->queues[i];
+
+		if (!queue->run)
+			continue;
+		queue->time = queue->run->steps[queue->run->count - 1].time;
+		queue->context = queue->run->origin->context;
+		queue->run = NULL;
+	}
+}
 
 /* The kernel reports lost data, and names a CPU and a thread but no queue. */
 static struct gap_queue *queue_of(const struct gaps *gaps, const struct auxflow_trace_error *error)
@@ -31,7 +47,12 @@ static struct gap_queue *queue_of(const struct gaps *gaps, const struct auxflow_
 
 static void follow_notice(struct gaps *gaps, const struct auxflow_notice *notice)
 {
-	struct gap_queue *queue = notice->error ? queue_of(gaps, notice->error) : NULL;
+	if (!notice->error ||
+	    (notice->error->code != OVERFLOW_CODE && notice->error->code != LOST_CODE))
+		return;
+	catch_up(gaps);
+
+	struct gap_queue *queue = queue_of(gaps, notice->error);
 
 	if (!queue || !queue->time)
 		return;
@@ -63,8 +84,7 @@ static void follow_run(struct gaps *gaps, const struct auxflow_run *run)
 		queue->time = time;
 		queue->context = run->origin->context;
 	}
-	queue->time = run->steps[run->count - 1].time;
-	queue->context = run->origin->context;
+	queue->run = run;
 }
 
 int gaps_follow(struct gaps *gaps, const struct auxflow_flow *flow)
@@ -86,6 +106,7 @@ int gaps_follow(struct gaps *gaps, const struct auxflow_flow *flow)
 	}
 	while (notice < flow->notice_count)
 		follow_notice(gaps, &flow->notices[notice++]);
+	catch_up(gaps);
 	return 0;
 }
 
@@ -157,6 +178,7 @@ struct loss loss_estimate(struct gaps *gaps, uint64_t traced_time)
 
 	for (size_t i = 0; (errors = auxflow_session_error_count(gaps->session, i)); i++) {
 		loss.errors += errors->count;
+		loss.is_known &= errors->cause != AUXFLOW_CAUSE_STORED;
 		if (errors->cause == AUXFLOW_CAUSE_OVERFLOW || errors->cause == AUXFLOW_CAUSE_LOST)
 			of_gaps += errors->count;
 	}

@@ -153,7 +153,7 @@ static void format_samples(const void *argument, size_t first, size_t end,
 		size_t list = protobuf_open(text, SAMPLE_LOCATIONS);
 
 		for (size_t frame = node; frame != ROOT; frame = nodes[frame].parent)
-			protobuf_varint(text, graph->node_rows[frame] + 1);
+			protobuf_varint(text, graph->function_rows[nodes[frame].function]);
 		protobuf_close(text, list);
 		list = protobuf_open(text, SAMPLE_VALUES);
 		protobuf_varint(text, cost.instructions);

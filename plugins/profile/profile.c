@@ -2,16 +2,15 @@
  * "auxflow profile": exact counts, for people and for other tools. An output needs either the call
  * paths or the counts of instructions, and the decoder is asked only for the one.
  */
+#include "../common/pt_trace.h"
 #include "annotate.h"
 #include "callgrind.h"
 #include "lines.h"
 #include "optimizers.h"
 #include "pprof.h"
-#include <auxflow/pt.h>
 #include <unistd.h>
 
 #define TABLE_ROWS 30
-#define AUX_TYPE_PT 1
 
 enum {
 	OUTPUT,
@@ -120,12 +119,6 @@ static int check_options(const struct profile *profile, const struct auxflow_set
 	return 0;
 }
 
-static bool has_cycles(const struct auxflow_trace *trace)
-{
-	return trace->aux_type == AUX_TYPE_PT && trace->settings &&
-	       ((const struct auxflow_pt_settings *)trace->settings)->has_cyc;
-}
-
 static void read_settings(struct profile *profile, const struct auxflow_setup *setup)
 {
 	const struct auxflow_setting *settings = setup->settings;
@@ -148,7 +141,7 @@ static void read_settings(struct profile *profile, const struct auxflow_setup *s
 								     : TABLE_ROWS,
 		.chosen = settings[profile->annotates ? ANNOTATE : FUNCTION].text,
 		.has_time = !setup->trace->timeless,
-		.has_cycles = has_cycles(setup->trace),
+		.has_cycles = trace_counts_cycles(setup->trace),
 	};
 }
 
