@@ -8,29 +8,26 @@
 #define DEFAULT "6.12"
 #define INSTALLED "installed"
 
+/* What 6.12 and all later rows have in common. */
+#define SINCE_6_12                                                                                 \
+	.id_width = 7, .explains_attributes = true, .retire_latency = true,                        \
+	.filtered_losses = true, .unknown_memory_level = true, .missing_itrace_letters = "",       \
+	.missing_fields = "", .branch_speculation = true, .spaced_branch_images = true,            \
+	.source_line_failures = 123, .jump_source_lines = true, .walks_past_conditionals = true,   \
+	.one_memory_level = true, .user_interrupt_events = true, .script_sample_ids = true,        \
+	.script_register_room = 128, .script_register_spare = 1, .thread_shards = 8,               \
+	.hashed_threads = true
+
 /* Newest first. */
 static const struct dialect dialects[] = {
 	{
 		.name = "7.3",
 		/* Event names changed by 6.14, flags in 6.15, and call chains in 7.0. */
 		.nearest_from = { 6, 15 },
+		SINCE_6_12,
 		.image_quirks =
 			AUXFLOW_IMAGE_QUIRK_STRICT_OPCODES | AUXFLOW_IMAGE_QUIRK_TYPED_ALIASES |
 			AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES | AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS,
-		.id_width = 7,
-		.explains_attributes = true,
-		.retire_latency = true,
-		.filtered_losses = true,
-		.unknown_memory_level = true,
-		.missing_itrace_letters = "",
-		.missing_fields = "",
-		.branch_speculation = true,
-		.spaced_branch_images = true,
-		.source_line_failures = 123,
-		.jump_source_lines = true,
-		.walks_past_conditionals = true,
-		.one_memory_level = true,
-		.user_interrupt_events = true,
 		.literal_event_names = true,
 		.prefixed_flags = true,
 		.untaken_branches = true,
@@ -40,14 +37,9 @@ static const struct dialect dialects[] = {
 		.libdw_lines = true,
 		/* libdw loads a movable file here, and perf takes all below to be outside it. */
 		.first_source_address = 0x10000,
-		.script_sample_ids = true,
 		.script_map_offsets = true,
 		.script_checks_guests = true,
-		.script_register_room = 128,
-		.script_register_spare = 1,
 		.attribute_size = 144,
-		.thread_shards = 8,
-		.hashed_threads = true,
 		.names_fixed_types = true,
 		.newer_attributes = true,
 		.notes_empty_bpf = true,
@@ -61,26 +53,8 @@ static const struct dialect dialects[] = {
 	{
 		.name = "6.12",
 		.nearest_from = { 6, 7 },
-		.id_width = 7,
-		.explains_attributes = true,
-		.retire_latency = true,
-		.filtered_losses = true,
-		.unknown_memory_level = true,
-		.missing_itrace_letters = "",
-		.missing_fields = "",
-		.branch_speculation = true,
-		.spaced_branch_images = true,
-		.source_line_failures = 123,
-		.jump_source_lines = true,
-		.walks_past_conditionals = true,
-		.one_memory_level = true,
-		.user_interrupt_events = true,
-		.script_sample_ids = true,
-		.script_register_room = 128,
-		.script_register_spare = 1,
+		SINCE_6_12,
 		.attribute_size = 136,
-		.thread_shards = 8,
-		.hashed_threads = true,
 		.feature_count = 32,
 		.multiplier = "Muliplier",
 	},
