@@ -194,7 +194,8 @@ static int post_header_record(struct script_sink *sink, struct auxflow_session *
 {
 	const struct printer *printer = &sink->printer;
 
-	if (!sink->options->header && !sink->options->full_header)
+	if ((!sink->options->header && !sink->options->full_header) ||
+	    (sink->dump && printer->dialect->dumps_header_records))
 		return 0;
 	sink->line.length = 0;
 	dump_header_record(&sink->line, printer->dialect, printer->source, record,

@@ -158,6 +158,11 @@ START_TEST(the_newer_features_survive_a_pipe)
 		ck_assert(!strstr(test_output(folder, "$AUXFLOW script --header -I %s", ways[i]),
 				  "e_machine"));
 	}
+	ck_assert_uint_eq(
+		test_count(test_output(folder,
+				       "$AUXFLOW script --dialect 7.3 -D --header -i - <pipe.data"),
+			   "# cacheline size: 64\n"),
+		1);
 	test_assert_contains(test_output(folder, "cat pipe.data | $PERF script -i -"), "cpu-clock");
 }
 END_TEST
