@@ -1,6 +1,7 @@
 /* The auxflow command: two of perf's subcommands, and a way through to the rest. */
 #include "cli/doctor/doctor.h"
 #include "cli/pack/pack.h"
+#include "cli/perf_diff.h"
 #include "cli/plugins.h"
 #include "cli/signals.h"
 #include "cli/viewer/viewer.h"
@@ -87,6 +88,8 @@ static int dispatch(int argc, char **argv)
 		return merge_main(count, command);
 	if (is(*command, "plugins"))
 		return plugin_list_main(count, command);
+	if (is(*command, "diff") && diff_is_for_perf(command + 1))
+		return handover(argv + 1, "a diff of recordings that hold no trace");
 	if (count && plugin_has_command(*command))
 		return plugin_command_main(count, command);
 	if (is(*command, "verify")) {

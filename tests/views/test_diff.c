@@ -168,6 +168,22 @@ START_TEST(wrong_command_lines_are_refused)
 	test_output(folder, "cmp old " OLD "/perf.data");
 }
 
+START_TEST(recordings_of_samples_go_to_perf)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    "$AUXFLOW inject -i " OLD "/perf.data --itrace=i1000i --strip -o a; "
+		    "cp a perf.data.old; printf '#!/bin/sh\\necho \"$*\"' > perf; chmod +x perf");
+	ck_assert_str_eq(test_output(folder, "AUXFLOW_PERF=./perf $AUXFLOW diff -c ratio a a"),
+			 "diff -c ratio a a\n");
+	ck_assert_str_eq(test_output(folder, "AUXFLOW_PERF=./perf $AUXFLOW diff"), "diff\n");
+	test_assert_contains(test_output(folder, "$AUXFLOW diff --help"), "OLD NEW");
+	test_assert_refused(folder, "$AUXFLOW diff a " NEW, "a: it holds no trace");
+	test_assert_contains(
+		test_output(test_recording("pipe"), "$AUXFLOW diff perf.data - < perf.data"), SAME);
+}
+
 START_TEST(a_compiler_s_copies_have_their_function_s_name)
 {
 	static const char *const cases[][2] = {
@@ -201,6 +217,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, each_pack_brings_its_own_files);
 	tcase_add_test(cases, kernels_and_guests_compare_alike_on_any_jobs);
 	tcase_add_test(cases, wrong_command_lines_are_refused);
+	tcase_add_test(cases, recordings_of_samples_go_to_perf);
 	tcase_add_test(cases, a_compiler_s_copies_have_their_function_s_name);
 	return suite;
 }
