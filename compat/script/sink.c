@@ -143,7 +143,7 @@ static int follow_layouts(struct script_sink *sink, struct auxflow_error *error)
 
 	printer->selects |= sink->ordered_cache || selector_is_needed(&sink->selector);
 	sink->ops.select = printer->selects ? select_samples : NULL;
-	sink->ops.prepare = selector_can_prepare(&sink->selector) && !sink->ordered_cache
+	sink->ops.prepare = selector_can_prepare(&sink->selector) && !printer->lines_in_order
 				    ? prepare_samples
 				    : NULL;
 	if (sink->options->print.per_event_dump)
