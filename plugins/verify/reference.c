@@ -7,11 +7,18 @@ enum {
 	DIRECT_CALL = 0xe8,
 	DIRECT_JUMP = 0xe9,
 	INDIRECT = 0xff,
+	ESCAPE = 0x0f,
 	REX2 = 0xd5,
 	EVEX = 0x62,
 	MODRM_REG = 7 << 3,
 	REG_CALL = 2 << 3,
 	REG_JUMP = 4 << 3,
+};
+
+/* The sizes of a conditional branch, without its prefixes. */
+enum {
+	SHORT_JCC_SIZE = 2,
+	NEAR_JCC_SIZE = 6
 };
 
 /* "GenuineIntel,FAMILY,MODEL,STEPPING" */
@@ -67,6 +74,15 @@ static void turn_call_into_jump(uint8_t *bytes, size_t size)
 		bytes[at + 1] ^= REG_CALL ^ REG_JUMP;
 }
 
+/* It has a REX2 prefix, or an EVEX prefix that selects opcode map 4. */
+static bool is_apx(const uint8_t *bytes, size_t size)
+{
+	size_t at = opcode_offset(bytes, size);
+
+	return bytes[at] == REX2 ||
+	       (bytes[at] == EVEX && at + 1 < size && (bytes[at + 1] & 7) == 4);
+}
+
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *context)
 {
@@ -85,6 +101,9 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 	int count = map ? auxflow_space_read(space, map, ip, buffer, (int)size) : 0;
 
 	reference->lacks_file = count == AUXFLOW_READ_NO_FILE;
+	reference->last_read = ip;
+	reference->read_apx |=
+		count > 0 && reference->misreads_apx && is_apx(buffer, (size_t)count);
 	if (count > 0 && ip == reference->call_as_jump)
 		turn_call_into_jump(buffer, (size_t)count);
 	return count > 0 ? count : -pte_nomap;
@@ -93,29 +112,32 @@ static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, u
 int reference_open(struct reference *reference, const struct pt_config *model, uint8_t *trace,
 		   size_t size)
 {
+	struct pt_version version = pt_library_version();
 	struct pt_config config = *model;
 
 	reference_close(reference);
 	config.begin = reference->trace = trace;
 	config.end = trace + size;
-	reference->decoder = pt_insn_alloc_decoder(&config);
+	config.flags.variant.block.end_on_call = config.flags.variant.block.end_on_jump = 1;
+	reference->misreads_apx = version.major == 2 && version.minor < 2;
+	reference->decoder = pt_blk_alloc_decoder(&config);
 	if (!reference->decoder)
 		return -1;
-	pt_image_set_callback(pt_insn_get_image(reference->decoder), read_code, reference);
+	pt_image_set_callback(pt_blk_get_image(reference->decoder), read_code, reference);
 	return 0;
 }
 
 void reference_close(struct reference *reference)
 {
-	pt_insn_free_decoder(reference->decoder);
+	pt_blk_free_decoder(reference->decoder);
 	free(reference->trace);
 	*reference = (struct reference){ 0 };
 }
 
 void reference_restart(struct reference *reference, uint64_t offset)
 {
-	reference->status = pt_insn_sync_set(reference->decoder, offset);
-	reference->last.size = 0;
+	reference->status = pt_blk_sync_set(reference->decoder, offset);
+	reference->last.waits = false;
 	reference->is_holding = false;
 }
 
@@ -125,30 +147,23 @@ void reference_restart(struct reference *reference, uint64_t offset)
  */
 static uint64_t peek(struct reference *reference)
 {
-	struct pt_insn next = { 0 };
+	struct pt_block next = { 0 };
 
 	reference->only_peeks = true;
-	pt_insn_next(reference->decoder, &next, sizeof(next));
+	pt_blk_next(reference->decoder, &next, sizeof(next));
 	reference->only_peeks = false;
 	return next.ip;
-}
-
-static bool is_direct(const struct pt_insn *instruction)
-{
-	return (instruction->iclass == ptic_call || instruction->iclass == ptic_jump) &&
-	       instruction->raw[opcode_offset(instruction->raw, instruction->size)] != INDIRECT;
 }
 
 /* Ends the waiting branch at @target. False if there is none, or it was not taken. */
 static bool arrive(struct reference *reference, uint64_t target, struct finding *finding)
 {
-	struct pt_insn *last = &reference->last;
-	bool is_conditional = last->iclass == ptic_cond_jump;
-	bool is_taken = last->size && !(is_conditional && target == last->ip + last->size);
+	struct last_branch *last = &reference->last;
+	bool is_taken = last->waits && !(last->is_conditional && target == last->fall_through);
 
-	*finding = (struct finding){ SAW_BRANCH, last->ip, target, is_taken && is_direct(last),
-				     .is_conditional = is_conditional };
-	last->size = 0;
+	*finding = (struct finding){ SAW_BRANCH, last->ip, target, is_taken && last->is_direct,
+				     .is_conditional = last->is_conditional };
+	last->waits = false;
 	return is_taken;
 }
 
@@ -173,10 +188,10 @@ static struct finding far_branch(uint64_t from, uint64_t to, bool ends_trace)
 /* Returns whether the next event bears on the flow. */
 static bool take_event(struct reference *reference, struct finding *finding)
 {
-	uint64_t place = reference->last.size ? peek(reference) : 0;
+	uint64_t place = reference->last.waits ? peek(reference) : 0;
 	struct pt_event event;
 
-	reference->status = pt_insn_event(reference->decoder, &event, sizeof(event));
+	reference->status = pt_blk_event(reference->decoder, &event, sizeof(event));
 	if (reference->status < 0 || event.status_update)
 		return false;
 	switch (event.type) {
@@ -186,7 +201,7 @@ static bool take_event(struct reference *reference, struct finding *finding)
 	case ptev_disabled:
 		place = event.ip_suppressed ? 0 : event.variant.disabled.ip;
 		*finding = far_branch(reference->last.ip, place, true);
-		reference->last.size = 0;
+		reference->last.waits = false;
 		return true;
 	case ptev_async_disabled:
 		place = event.variant.async_disabled.at;
@@ -211,23 +226,46 @@ static bool take_event(struct reference *reference, struct finding *finding)
 	}
 }
 
-static bool is_branch(const struct pt_insn *instruction)
+/* A block says nothing of its last instruction but its class. */
+static void note_last(struct reference *reference, const struct pt_block *block)
 {
-	return instruction->iclass != ptic_other && instruction->iclass != ptic_ptwrite;
+	struct last_branch *last = &reference->last;
+	uint8_t bytes[pt_max_insn_size] = { 0 };
+
+	*last = (struct last_branch){ .ip = block->end_ip };
+	if (block->iclass == ptic_other || block->iclass == ptic_ptwrite)
+		return;
+	if (block->truncated)
+		memcpy(bytes, block->raw, sizeof(bytes));
+	else
+		read_code(bytes, sizeof(bytes), NULL, last->ip, reference);
+
+	size_t at = opcode_offset(bytes, sizeof(bytes));
+
+	last->waits = true;
+	last->is_conditional = block->iclass == ptic_cond_jump;
+	last->is_direct =
+		(block->iclass == ptic_call || block->iclass == ptic_jump) && bytes[at] != INDIRECT;
+	last->fall_through = last->ip + at + (bytes[at] == ESCAPE ? NEAR_JCC_SIZE : SHORT_JCC_SIZE);
 }
 
-/* It has a REX2 prefix, or an EVEX prefix that selects opcode map 4. */
-static bool is_apx(const struct pt_insn *instruction)
+/* Returns the address of the instruction at which libipt stopped. */
+static uint64_t read_block(struct reference *reference)
 {
-	const uint8_t *opcode =
-		instruction->raw + opcode_offset(instruction->raw, sizeof(instruction->raw) - 1);
+	struct pt_block block = { 0 };
 
-	return instruction->mode == ptem_64bit &&
-	       (*opcode == REX2 || (*opcode == EVEX && (opcode[1] & 7) == 4));
+	reference->lacks_file = reference->read_apx = false;
+	reference->last_read = 0;
+	reference->status = pt_blk_next(reference->decoder, &block, sizeof(block));
+	reference->met_apx |= reference->read_apx && block.mode == ptem_64bit;
+	if (block.ninsn && reference->status >= 0)
+		note_last(reference, &block);
+	return reference->last_read ? reference->last_read : block.ip;
 }
 
 static struct finding find_next(struct reference *reference)
 {
+	uint64_t place = reference->last.ip;
 	struct finding finding;
 
 	reference->met_apx = false;
@@ -237,17 +275,12 @@ static struct finding find_next(struct reference *reference)
 				return finding;
 			continue;
 		}
-		if (reference->last.size && arrive(reference, peek(reference), &finding))
+		if (reference->last.waits && arrive(reference, peek(reference), &finding))
 			return finding;
-		reference->lacks_file = false;
-		reference->status =
-			pt_insn_next(reference->decoder, &reference->last, sizeof(reference->last));
-		reference->met_apx |= is_apx(&reference->last);
-		if (!is_branch(&reference->last))
-			reference->last.size = 0;
+		place = read_block(reference);
 	}
-	return (struct finding){ reference->status == -pte_eos ? SAW_END : SAW_ERROR,
-				 reference->last.ip, .code = pt_errcode(reference->status) };
+	return (struct finding){ reference->status == -pte_eos ? SAW_END : SAW_ERROR, place,
+				 .code = pt_errcode(reference->status) };
 }
 
 struct finding reference_next(struct reference *reference)
@@ -270,7 +303,7 @@ uint64_t reference_offset(const struct reference *reference)
 {
 	uint64_t offset = 0;
 
-	pt_insn_get_offset(reference->decoder, &offset);
+	pt_blk_get_offset(reference->decoder, &offset);
 	return offset;
 }
 
@@ -278,6 +311,6 @@ uint64_t reference_psb_offset(const struct reference *reference)
 {
 	uint64_t offset = 0;
 
-	pt_insn_get_sync_offset(reference->decoder, &offset);
+	pt_blk_get_sync_offset(reference->decoder, &offset);
 	return offset;
 }

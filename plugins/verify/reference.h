@@ -1,6 +1,7 @@
 /*
- * Uses libipt's instruction decoder as a source of taken branches. The caller sets the address
- * spaces before it asks for each.
+ * Uses libipt's block decoder as a source of taken branches. The caller sets the address spaces
+ * before it asks for each. The instruction decoder would not do: since libipt 2.2 it reads ahead,
+ * and it does not go on after a read that was refused.
  */
 #ifndef VERIFY_REFERENCE_H
 #define VERIFY_REFERENCE_H
@@ -24,13 +25,18 @@ struct finding {
 
 /* All zeroes is closed. */
 struct reference {
-	struct pt_insn_decoder *decoder;
+	struct pt_block_decoder *decoder;
 	uint8_t *trace;
 	int status;
-	struct pt_insn last; /* a branch whose target is not known yet, unless its size is 0 */
+	struct last_branch {
+		uint64_t ip, fall_through; /* the second only if it is conditional */
+		bool waits;		   /* it is a branch, and its target is not known yet */
+		bool is_conditional, is_direct;
+	} last;
 	struct finding held;
 	bool is_holding;
-	bool met_apx; /* on the way to the last finding; libipt 2.0 misreads such an instruction */
+	bool misreads_apx; /* as libipt does before 2.2 */
+	bool met_apx;	   /* an instruction that it misreads, on the way to the last finding */
 
 	/* Where code is read. The caller sets the first four before each call. */
 	const struct auxflow_space *user, *kernel;
@@ -38,7 +44,8 @@ struct reference {
 	uint64_t call_as_jump; /* the address of a call that libipt must not push, or 0 */
 	const struct auxflow_space *space; /* of @map */
 	const struct auxflow_map *map;
-	bool only_peeks, lacks_file;
+	uint64_t last_read;
+	bool only_peeks, lacks_file, read_apx;
 };
 
 /* Sets the clocks, and the workarounds for the errata of the processor that @cpuid names. */

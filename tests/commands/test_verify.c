@@ -131,8 +131,12 @@ START_TEST(an_instruction_that_libipt_misreads_is_no_disagreement)
 	tracer_mode_exec(&made.tracer);
 	tracer_enable(&made.tracer, LOW_CODE);
 	tracer_disable(&made.tracer, 0);
-	test_assert_contains(assert_status(handmade_end(&made), "$(cat args)", INCONCLUSIVE),
-			     "APX instructions that libipt misreads: 1\n");
+
+	bool knows_apx = LIBIPT_VERSION >= 0x202;
+
+	test_assert_contains(
+		assert_status(handmade_end(&made), "$(cat args)", knows_apx ? 0 : INCONCLUSIVE),
+		knows_apx ? "agree on 2 branches" : "APX instructions that libipt misreads: 1\n");
 }
 
 /* The recording claims noretcomp, which only auxflow believes. */
