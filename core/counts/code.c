@@ -102,7 +102,8 @@ bool auxflow_counted_layout(const struct auxflow_counted_image *image,
 {
 	static const char *const stubs[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	struct auxflow_image *file = image->image;
-	const char *path = file->vmlinux_path ? file->vmlinux_path : file->code_path;
+	/* A kcore is an ELF file too, but not one that was linked. */
+	const char *path = auxflow_image_is_kernel(file) ? file->vmlinux_path : file->code_path;
 	Elf *elf = path ? elf_file_open(path, &file->store->out_of_memory) : NULL;
 	GElf_Phdr segment;
 	bool found = false;

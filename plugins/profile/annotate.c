@@ -18,7 +18,7 @@ struct annotation {
 	struct auxflow_text *text;
 	struct auxflow_text scratch;
 	const struct auxflow_source_frame *shown; /* the last line that was */
-	int address_width;
+	int address_width, source_width;
 };
 
 /* The name lasts until the next one is made. */
@@ -77,7 +77,8 @@ static int width_of_counts(const struct report *report)
 static void indent_to_code(struct annotation *annotation)
 {
 	auxflow_text_repeat(annotation->text, ' ',
-			    (size_t)width_of_counts(annotation->report) + SOURCE_WIDTH +
+			    (size_t)width_of_counts(annotation->report) +
+				    (size_t)annotation->source_width +
 				    (size_t)annotation->address_width + 4);
 }
 
@@ -161,7 +162,7 @@ static void print_source(struct annotation *annotation, const struct listed_inst
 		auxflow_text_plain(text, line ? line : "", "");
 	}
 	annotation->shown = frame;
-	fit(text, start, SOURCE_WIDTH);
+	fit(text, start, (size_t)annotation->source_width);
 }
 
 static bool leaves_function(const struct listing *listing, const struct listed_instruction *item)
@@ -206,6 +207,10 @@ static void print_heading(struct annotation *annotation)
 	struct auxflow_text *text = annotation->text;
 
 	annotation->shown = NULL;
+	annotation->source_width = 0;
+	for (size_t i = 0; i < listing->count; i++)
+		if (listing->items[i].source)
+			annotation->source_width = SOURCE_WIDTH;
 	annotation->address_width =
 		listing->items[listing->count - 1].counts.address > UINT32_MAX ? 16 : 8;
 	auxflow_text_string(text, "\n");
@@ -215,8 +220,9 @@ static void print_heading(struct annotation *annotation)
 	auxflow_text_printf(text, ": %" PRIu64 " instructions (%.2f%%)\n\n%12s %s %-*s %*s  %s\n",
 			    listing->cost.instructions,
 			    percent(listing->cost.instructions, report->cost.instructions), "count",
-			    report->has_cycles ? "      cycles " : "", SOURCE_WIDTH, "source",
-			    annotation->address_width, "address", "instruction");
+			    report->has_cycles ? "      cycles " : "", annotation->source_width,
+			    annotation->source_width ? "source" : "", annotation->address_width,
+			    "address", "instruction");
 }
 
 static void print_listing(struct annotation *annotation)

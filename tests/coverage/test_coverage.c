@@ -247,8 +247,25 @@ START_TEST(bad_input_leaves_no_file)
 	test_assert_contains(outcome.err, "build it with -g");
 }
 
-TEST_SUITE("coverage", agrees_with_gcov, agrees_with_gcov_on_templates_and_exceptions,
-	   genhtml_reads_it_and_finds_the_same_totals,
+START_TEST(workers_share_the_units_of_a_binary)
+{
+	const char *folder = test_directory();
+
+	test_output(
+		folder,
+		"echo 'struct big { long a, b, c, d, e; }; static struct big unused; "
+		"static inline int shared(int n) { return n > 2 ? n : -n; }' >shared.h && "
+		"for i in 1 2 3 4 5; do printf '#include \"shared.h\"\\nint f%%d(void) { return "
+		"shared(%%d); }\\n' $i $i >$i.c; done && echo 'int f1(void), f3(void), f4(void); "
+		"int main(void) { return f1() + f3() + f4() != 6; }' >main.c && "
+		"gcc -g ?.c main.c -o program && cp program other && dwz -m common program "
+		"other && " RECORD ". ./program");
+	test_assert_contains(own_part(folder, "--jobs 4", "shared.h"), "FNDA:3,shared\n");
+	test_assert_same_output(folder, COVERAGE "--jobs 1", COVERAGE "--jobs 4", 0);
+}
+
+TEST_SUITE("coverage", agrees_with_gcov, workers_share_the_units_of_a_binary,
+	   agrees_with_gcov_on_templates_and_exceptions, genhtml_reads_it_and_finds_the_same_totals,
 	   counts_do_not_depend_on_how_the_trace_was_taken, gaps_only_lower_the_counts,
 	   filters_choose_what_is_counted, processes_and_binaries_of_one_source_add_up,
 	   missing_and_oddly_named_sources, bad_input_leaves_no_file)

@@ -231,6 +231,9 @@ START_TEST(bad_options_name_their_cause)
 				    test_format(AUXFLOW " profile -o %s %s", file, cases[i][0]),
 				    cases[i][1]);
 	test_output(NULL, "test ! -e %s", file);
+	test_assert_refused(scenario_folder("kcore-dir"),
+			    AUXFLOW " profile $(cat args) --format llvm --dsos '[kernel.kallsyms]'",
+			    "needs an ELF file");
 }
 
 START_TEST(no_output_depends_on_the_jobs)
