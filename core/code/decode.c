@@ -33,7 +33,8 @@ bool block_wants_edge(const struct code_walker *walker, const struct code_block 
 	return options->branch_flags & code_block_facts(block)->flags ||
 	       options->each_instruction ||
 	       (options->function_jumps &&
-		bounds_differ(walker->space, base + code_branch_offset(block), target));
+		bounds_jump_matters(walker->space, base + code_branch_offset(block), target,
+				    options->inlined_jumps));
 }
 
 const struct auxflow_edge *block_make_edge(struct code_walker *walker,

@@ -15,6 +15,7 @@
 struct code_options {
 	uint32_t branch_flags; /* a branch with one of these gets an edge */
 	bool function_jumps;   /* so does a jump from one function to another */
+	bool inlined_jumps;    /* and with that, any in a function that has inlined code */
 	bool each_instruction; /* so does every instruction */
 	uint64_t kernel_start; /* no link crosses this address */
 	uint64_t avoided[2];   /* and none leads to these */

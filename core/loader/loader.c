@@ -291,6 +291,8 @@ int plugin_create(struct plugin *plugin, struct auxflow_setup *setup, struct aux
 	plugin->rough_order = setup->rough_order;
 	plugin->every_branch = setup->every_branch;
 	plugin->record_types = setup->record_types;
+	if (setup->wants_exits && ops->combine)
+		plugin->record_types |= UINT64_C(1) << PERF_RECORD_EXIT;
 	plugin->wants_switches = setup->wants_switches;
 	plugin->wants_errors = setup->wants_errors;
 	return 0;

@@ -1,6 +1,7 @@
 /* Stripping keeps the unwind tables, which give the start of each function. */
 #include "machine/bounds.h"
 
+#include "srcline/inlining.h"
 #include "symbols/image.h"
 #include "symbols/unwind.h"
 #include "util/search.h"
@@ -96,12 +97,14 @@ struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t add
 	return bounds;
 }
 
-bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t other)
+bool bounds_jump_matters(const struct auxflow_space *space, uint64_t from, uint64_t to,
+			 bool inlines)
 {
-	struct function_bounds a = bounds_at(space, one), b = bounds_at(space, other);
+	struct function_bounds a = bounds_at(space, from), b = bounds_at(space, to);
 
 	return a.start != b.start || a.symbol != b.symbol ||
-	       (a.map ? a.map->image : NULL) != (b.map ? b.map->image : NULL);
+	       (a.map ? a.map->image : NULL) != (b.map ? b.map->image : NULL) ||
+	       (inlines && a.symbol && source_inlined_ranges(a.map, a.symbol).count);
 }
 
 bool bounds_is_program_entry(const struct function_bounds *bounds)

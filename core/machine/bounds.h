@@ -15,7 +15,9 @@ struct function_bounds {
 
 struct function_bounds bounds_at(const struct auxflow_space *space, uint64_t address);
 
-bool bounds_differ(const struct auxflow_space *space, uint64_t one, uint64_t other);
+/* Whether a jump leaves its function or, if @inlines, lies in one that has inlined code. */
+bool bounds_jump_matters(const struct auxflow_space *space, uint64_t from, uint64_t to,
+			 bool inlines);
 
 /* Whether the kernel starts a program at this place. */
 bool bounds_is_program_entry(const struct function_bounds *bounds);

@@ -86,7 +86,7 @@ static bool find_entry(Dwarf_Die *function, Dwarf_Addr *entry)
 /* Puts the copy first in the list. Returns 1, 0 if there is none to tell of, or -1 for memory. */
 static int add_copy(struct copies *copies, Dwarf_Die *entry, const struct function_copy *caller)
 {
-	struct function_copy found = { copies->first, .entry = *entry }, *copy;
+	struct function_copy found = { copies->first, caller, .entry = *entry }, *copy;
 	struct auxflow_source_function *function = &found.function;
 
 	if (!find_entry(entry, &function->entry) ||

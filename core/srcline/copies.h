@@ -8,7 +8,8 @@
 #include "srcline/definitions.h"
 
 struct function_copy {
-	struct function_copy *next; /* each comes before the one that it was inlined into */
+	struct function_copy *next;	    /* each comes before the one that it was inlined into */
+	const struct function_copy *caller; /* that one, or NULL */
 	struct auxflow_source_function function;
 	Dwarf_Die entry;
 	bool has_marker; /* its entry is told by a row of the line table */

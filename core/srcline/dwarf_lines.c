@@ -331,8 +331,7 @@ static struct auxflow_source_frame call_site(struct dwarf_lines *lines, Dwarf_Di
 	};
 }
 
-/* With split DWARF a unit keeps its line table, and its entries are in a .dwo file. */
-static Dwarf_Die *entries_of(Dwarf_Die *unit, Dwarf_Die *split)
+Dwarf_Die *dwarf_lines_entries_of(Dwarf_Die *unit, Dwarf_Die *split)
 {
 	uint8_t type;
 
@@ -348,7 +347,8 @@ size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
 	struct nest nest = { .address = address + lines->shift };
 	Dwarf_Die *unit = dwarf_lines_unit_at(lines, nest.address);
 
-	if (!unit || !descend(&nest, entries_of(unit, &(Dwarf_Die){ 0 }), 0) || !nest.count)
+	if (!unit || !descend(&nest, dwarf_lines_entries_of(unit, &(Dwarf_Die){ 0 }), 0) ||
+	    !nest.count)
 		return 1;
 	for (size_t i = 0; i < nest.count; i++) {
 		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];

@@ -40,6 +40,8 @@ void dwarf_lines_close(struct dwarf_lines *lines);
 bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit);
 /* The unit whose code lies at this address of the DWARF's, or NULL. */
 Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address);
+/* With split DWARF a unit keeps its line table, and its entries are in a .dwo file. */
+Dwarf_Die *dwarf_lines_entries_of(Dwarf_Die *unit, Dwarf_Die *split);
 /* Of a file in the line table of @unit. */
 const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name);
 /* Undoes that. */

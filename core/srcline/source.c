@@ -1,5 +1,6 @@
 /* Finds an image's debug information, and remembers its answers. */
 #include "srcline/debug_file.h"
+#include "srcline/inlining.h"
 #include "srcline/origins.h"
 #include "srcline/visit.h"
 #include "symbols/image.h"
@@ -33,6 +34,7 @@ struct image_lines {
 	Elf *elf;
 	const char *path; /* of the file that @dwarf is from, or else @elf */
 	struct origins origins;
+	struct inlining *inlining;
 	struct auxflow_arena arena;
 	struct auxflow_table answers, files;
 	struct auxflow_table names; /* demangled, by the address of the mangled one */
@@ -74,6 +76,7 @@ static void free_lines(struct image_lines *lines)
 	auxflow_table_free(&lines->names, NULL);
 	auxflow_arena_free(&lines->arena);
 	origins_free(&lines->origins);
+	inlining_free(lines->inlining);
 	dwarf_readers_free(&lines->readers);
 	dwarf_lines_close(&lines->dwarf);
 	elf_end(lines->elf);
@@ -280,6 +283,27 @@ const char *auxflow_source_name(const struct auxflow_map *map,
 
 	unlock_lines(map->image, lines);
 	return name;
+}
+
+struct inlined_ranges source_inlined_ranges(const struct auxflow_map *map,
+					    const struct auxflow_symbol *symbol)
+{
+	struct image_lines *lines = map->image->lines;
+
+	/* Whether it has DWARF never changes, and most images have none. */
+	if (lines && !lines->dwarf.dwarf)
+		return (struct inlined_ranges){ 0 };
+
+	uint64_t start = auxflow_source_address(map, symbol->start);
+
+	if (!(lines = lock_lines(map->image)))
+		return (struct inlined_ranges){ 0 };
+
+	struct inlined_ranges ranges = inlining_find(&lines->inlining, &lines->dwarf, start,
+						     start + (symbol->end - symbol->start));
+
+	unlock_lines(map->image, lines);
+	return ranges;
 }
 
 int auxflow_source_visit(const struct auxflow_map *map,

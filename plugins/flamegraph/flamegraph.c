@@ -10,6 +10,7 @@ enum {
 	OPTION_FOLDED,
 	OPTION_WEIGHT,
 	OPTION_REVERSE,
+	OPTION_INLINE,
 	OPTION_TITLE
 };
 
@@ -22,6 +23,8 @@ static const struct auxflow_option options[] = {
 			    "instructions", "what a frame's width counts" },
 	[OPTION_REVERSE] = { "reverse", AUXFLOW_OPTION_FLAG, 0, NULL, NULL,
 			     "put callees first, and their callers after them" },
+	[OPTION_INLINE] = { "inline", AUXFLOW_OPTION_FLAG, 0, NULL, "yes",
+			    "give inlined functions frames too; --no-inline does not" },
 	[OPTION_TITLE] = { "title", AUXFLOW_OPTION_TEXT, 0, "TEXT", NULL,
 			   "the SVG's heading, instead of the recording's name" },
 };
@@ -60,6 +63,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.size = sizeof(paths_options),
 		.in_shards = true,
 		.weight = weights[settings[OPTION_WEIGHT].number].weight,
+		.inlines = settings[OPTION_INLINE].number,
 		.by_thread = true,
 	};
 

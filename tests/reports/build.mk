@@ -21,6 +21,7 @@ $(PROGRAMS)/tails-retpolines: tests/programs/tails.c
 	gcc $(PROGRAM_FLAGS) -mindirect-branch=thunk -mfunction-return=thunk $< -o $@
 
 $(PROGRAMS)/goroutines: PROGRAM_FLAGS += -static -O1
+$(PROGRAMS)/inlines: PROGRAM_FLAGS += -no-pie
 
 # Two libraries of one name, and two copies in the program, of which one has no debug information.
 $(PROGRAMS)/twins: tests/programs/twin.c
@@ -47,5 +48,6 @@ $(eval $(call report_recording,names,,strange-names))
 $(eval $(call report_recording,tails,--cyc,tails))
 $(eval $(call report_recording,tails-retpolines,--cyc,tails-retpolines))
 $(eval $(call report_recording,twins,,twins))
+$(eval $(call report_recording,inlines,--cyc,inlines))
 $(eval $(call report_recording,goroutines,--cyc,goroutines))
 $(eval $(call report_recording,crowd,--cpus=2,crowd))

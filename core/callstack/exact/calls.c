@@ -10,6 +10,7 @@ static void add_needs(struct auxflow_setup *setup, const struct auxflow_calls_op
 	struct auxflow_needs *needs = setup->needs;
 
 	needs->function_jumps = true;
+	needs->inlined_jumps |= options->inlines;
 	needs->branch_flags |= AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC |
 			       AUXFLOW_FLAG_TX_ABORT | AUXFLOW_FLAG_TRACE_BEGIN |
 			       AUXFLOW_FLAG_TRACE_END;
@@ -20,7 +21,7 @@ static void add_needs(struct auxflow_setup *setup, const struct auxflow_calls_op
 		options->weight <= AUXFLOW_WEIGHT_CYCLES || options->smooth || options->details;
 	needs->cycles |=
 		options->weight == AUXFLOW_WEIGHT_CYCLES || (options->details && options->cycles);
-	setup->record_types |= UINT64_C(1) << PERF_RECORD_EXIT;
+	setup->wants_exits = true;
 	setup->wants_switches |= options->switches;
 	setup->wants_errors |= options->errors;
 }
@@ -36,8 +37,14 @@ static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 	calls->last_link = &calls->stacks;
 	if (sized_copy(&tracker->options, sizeof(*given), given, "auxflow_calls_options", error))
 		return -1;
-	calls->edges = edges_create(functions_create(setup->session), NULL);
-	if (!calls->edges || !tracker_init(tracker, calls->edges, MOVES_HELD))
+
+	struct functions *functions = functions_create(setup->session);
+	bool times_calls = options->smooth || options->weight == AUXFLOW_WEIGHT_ELAPSED_TIME;
+	struct layouts *layouts = options->inlines ? layouts_create(functions, times_calls) : NULL;
+
+	calls->edges = edges_create(functions, layouts);
+	if (!calls->edges || (options->inlines && !layouts) ||
+	    !tracker_init(tracker, calls->edges, MOVES_HELD))
 		return auxflow_out_of_memory(error);
 	tracker->itrace = setup->itrace;
 	tracker->most_inlined = MOST_INLINED;

@@ -1,5 +1,7 @@
 #include "callstack/exact/inlined.h"
 
+#include "srcline/inlining.h"
+
 /* A way through some pieces, and how much of its tally has been given out. */
 struct way {
 	struct tally all, given;
@@ -41,8 +43,8 @@ static void enter_piece(struct tracker *tracker, struct stack *stack, const stru
 	end = end < tracker->most_inlined ? end : tracker->most_inlined;
 	if (tracker->failed)
 		return;
-	for (uint32_t i = below; piece->has_entry && !index && i < end; i++)
-		if (stack->inlined[i].scope->entry == piece->start)
+	for (uint32_t i = below; piece->entries && !index && i < end; i++)
+		if (piece->entries & inlined_entry_bit(i - below + 1))
 			stack->inlined[i].flags |= AUXFLOW_MOVE_CALLED;
 	while (stack->inlined_count < end) {
 		const struct inlined_frame *frame = &stack->inlined[stack->inlined_count++];

@@ -11,7 +11,6 @@
 struct scope {
 	const struct scope *caller; /* NULL if it was inlined into the real function */
 	const struct piece *piece;  /* one that lies in it, by which a checkpoint finds it */
-	uint64_t entry;		    /* an offset in the image */
 	uint32_t function;
 	uint16_t depth; /* from 1 */
 	uint8_t flags;	/* for its moves */
@@ -23,9 +22,9 @@ struct piece {
 	const struct piece *first; /* of the array */
 	const uint32_t *offsets; /* of all the symbol's instructions, from the first one's start */
 	uint64_t start;		 /* an offset in the image */
+	uint64_t entries;	 /* the scopes that are entered there; see inlined_entry_bit() */
 	uint32_t before, count;	 /* the instructions of the earlier pieces, and its own */
 	uint32_t function;	 /* the real one */
-	bool has_entry;		 /* some scope of it is entered at its start */
 };
 
 struct layouts;
@@ -36,14 +35,18 @@ static inline uint64_t piece_offset(const struct piece *piece, uint32_t index)
 	return piece->first->start + piece->offsets[piece->before + index];
 }
 
-static inline void layouts_destroy(struct layouts *layouts)
-{
-}
+/*
+ * With @keeps_calls_whole, a few instructions that a compiler has put in the midst of an inlined
+ * call count as part of it. That suits reports that time calls. NULL if out of memory.
+ */
+struct layouts *layouts_create(struct functions *functions, bool keeps_calls_whole);
+void layouts_destroy(struct layouts *layouts);
 
-static inline bool layouts_find(struct layouts *layouts, const struct code_place *place,
-				uint32_t function, const struct piece **piece, uint16_t *index)
-{
-	return true;
-}
+/*
+ * Finds the piece of @place, which lies in @function, and the instruction's index in that. It
+ * leaves them alone if there is no inlined code, or @layouts is NULL. False if out of memory.
+ */
+bool layouts_find(struct layouts *layouts, const struct code_place *place, uint32_t function,
+		  const struct piece **piece, uint16_t *index);
 
 #endif

@@ -57,6 +57,7 @@ struct auxflow_needs {
 	 * address then holds what ran before an error or before the data ended.
 	 */
 	bool function_jumps;
+	bool inlined_jumps; /* with that: also all jumps in a function that has inlined code */
 };
 
 enum auxflow_option_type {
@@ -110,7 +111,7 @@ struct auxflow_setup {
 	const struct auxflow_event *every_branch;
 
 	/* Set by a synthesizer with the combine op, to find these among the flow's notices. */
-	bool wants_switches, wants_errors;
+	bool wants_switches, wants_errors, wants_exits;
 
 	/* Given to a command that compares, for its second recording: its "self" for the first. */
 	void *earlier;

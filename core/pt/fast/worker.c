@@ -19,6 +19,7 @@ static struct code_options options_of(const struct pt_config *config)
 		.branch_flags =
 			pt_wants_all_branches(config) ? UINT32_MAX : aux->needs.branch_flags,
 		.function_jumps = aux->needs.function_jumps,
+		.inlined_jumps = aux->needs.inlined_jumps,
 		.each_instruction = pt_samples_every_instruction(config),
 		.kernel_start = aux->kernel_start,
 		.avoided = { aux->switch_ip, aux->switch_hook },

@@ -152,7 +152,10 @@ static inline void pt_reach_packet(struct pt_values *v)
 static inline bool pt_is_wanted_function_jump(const struct pt_decoder *d, uint64_t from,
 					      uint64_t to)
 {
-	return d->config->aux->needs.function_jumps && bounds_differ(d->aux->space, from, to);
+	const struct auxflow_needs *needs = &d->config->aux->needs;
+
+	return needs->function_jumps &&
+	       bounds_jump_matters(d->aux->space, from, to, needs->inlined_jumps);
 }
 
 /* perf's guess at how long so many instructions took: two cycles each. */

@@ -1,0 +1,59 @@
+/* No report on the exact stacks depends on the number of jobs, or on where chunks end. */
+#include "reports/reports.h"
+
+#include <inttypes.h>
+
+#define DRAWS 24
+
+static const char *draw_recording(uint64_t *state)
+{
+	static const char *const own[] = { "stacks",	 "retpolines", "overflow", "tails-retpolines",
+					   "goroutines", "crowd",      "inlines",  "stripped" };
+	static const char *const common[] = { "threads-cyc", "many-cpus", "lost",     "jumps",
+					      "exceptions",  "processes", "timeless", "coarse-time" };
+
+	return test_random_below(state, 2) ? report_recording(TEST_PICK(state, own))
+					   : test_recording(TEST_PICK(state, common));
+}
+
+START_TEST(a_drawn_report_is_the_same_on_any_jobs)
+{
+	static const char *const reports[] = {
+		"flamegraph --folded",
+		"flamegraph --folded --no-inline",
+		"flamegraph --folded --dsos libc.so.6,stacks,threads",
+		"flamegraph --reverse -o -",
+		"latency --json",
+		"timeline --format json --min-duration 300ns -o -",
+		"calls --min-duration 100ns",
+	};
+	uint64_t state = test_seed() + (uint64_t)_i * 0x9e3779b97f4a7c15;
+	const char *folder = draw_recording(&state);
+	const char *command = report_command(folder, TEST_PICK(&state, reports));
+	uint64_t jobs = 2 + test_random_below(&state, 6), size = 64 + test_random_below(&state, 8192);
+
+	test_assert_agree(folder, test_format("export AUXFLOW_JOBS=1; %s", command),
+			  test_format("export AUXFLOW_JOBS=%" PRIu64 " AUXFLOW_PIECE_SIZE=%" PRIu64 "; %s",
+				      jobs, size, command),
+			  0, TEST_PRINTED | TEST_SILENT);
+}
+
+START_TEST(workers_follow_nearly_all_steps)
+{
+	const char *folder = test_recording("threads");
+	uint64_t in_order =
+		test_statistic(folder, "AUXFLOW_JOBS=2 $AUXFLOW flamegraph -o /dev/null", "steps_in_order");
+
+	ck_assert_uint_gt(in_order, 0);
+	ck_assert_int_lt((long)in_order * 10, report_number(folder, "script --itrace=cr -F ip", "wc -l"));
+}
+
+Suite *test_suite(void)
+{
+	TCase *cases;
+	Suite *suite = test_new_suite("jobs", &cases);
+
+	tcase_add_loop_test(cases, a_drawn_report_is_the_same_on_any_jobs, 0, DRAWS);
+	tcase_add_test(cases, workers_follow_nearly_all_steps);
+	return suite;
+}
