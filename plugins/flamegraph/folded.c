@@ -17,22 +17,49 @@ struct level {
 	size_t length;
 };
 
+/* The names that one worker has spelt as a line has them, each with its separator. */
+struct names {
+	struct auxflow_text text;
+	struct spelling {
+		size_t start, end;
+	} * by_function;
+};
+
 struct part {
 	const struct graph *graph;
+	struct names *all_names, *names; /* by worker, and those of the one that has the part */
 	size_t next, end;
 	struct auxflow_text text, path;
 	struct level *levels; /* the first is the root's */
 	size_t depth, capacity;
 };
 
-static void add_name(const struct graph *graph, struct auxflow_text *text, uint32_t node)
+static void spell(const struct graph *graph, struct auxflow_text *text, uint32_t function)
 {
-	uint32_t function = graph->tree->nodes[node].function;
-
 	auxflow_text_plain(text, auxflow_paths_label(graph->paths, function), ";");
-	if (graph_is_inlined(graph, function))
-		auxflow_text_string(text, "_[i]");
-	auxflow_text_append(text, ";", 1);
+	auxflow_text_string(text, graph_is_inlined(graph, function) ? "_[i];" : ";");
+}
+
+static void add_name(struct part *part, uint32_t node)
+{
+	uint32_t function = part->graph->tree->nodes[node].function;
+	struct names *names = part->names;
+
+	if (function & AUXFLOW_PATH_GROUP) {
+		spell(part->graph, &part->path, function);
+		return;
+	}
+
+	struct spelling *known = &names->by_function[function];
+
+	if (!known->end) {
+		known->start = names->text.length;
+		spell(part->graph, &names->text, function);
+		known->end = names->text.length;
+	}
+	part->path.failed |= names->text.failed;
+	auxflow_text_append(&part->path, names->text.data + known->start,
+			    known->end - known->start);
 }
 
 /* Makes the part's path that of @node. The recursion is bounded by the tree's depth. */
@@ -48,7 +75,7 @@ static bool go_to(struct part *part, uint32_t node)
 	if (node != ROOT) {
 		if (!go_to(part, part->graph->tree->nodes[node].parent))
 			return false;
-		add_name(part->graph, &part->path, node);
+		add_name(part, node);
 	}
 	if (part->depth == part->capacity &&
 	    auxflow_grow(&part->levels, &part->capacity, part->depth + 1, sizeof(*part->levels)))
@@ -79,7 +106,12 @@ static int format_part(void *parts, size_t index, unsigned worker, struct auxflo
 {
 	struct part *part = (struct part *)parts + index;
 	const struct auxflow_path *nodes = part->graph->tree->nodes;
+	size_t functions = auxflow_calls_totals(auxflow_paths_calls(part->graph->paths)).functions;
 
+	part->names = &part->all_names[worker];
+	if (!part->names->by_function &&
+	    !(part->names->by_function = calloc(functions, sizeof(struct spelling))))
+		return auxflow_out_of_memory(error);
 	for (; part->next < part->end && part->text.length < PART_BYTES; part->next++) {
 		if (!nodes[part->next].weight)
 			continue;
@@ -105,7 +137,6 @@ static int write_parts(struct graph *graph, struct part *parts, size_t count)
 {
 	for (size_t next = ROOT + 1, end = graph->tree->count; next < end;) {
 		for (size_t i = 0; i < count; i++) {
-			parts[i].graph = graph;
 			parts[i].next = next;
 			parts[i].end = next = end - next < PART_NODES ? end : next + PART_NODES;
 		}
@@ -124,13 +155,24 @@ int write_folded(struct graph *graph)
 	size_t workers = auxflow_worker_count(graph->out->session);
 	size_t count = workers == 1 ? 1 : workers * PARTS_FOR_EACH_WORKER;
 	struct part *parts = calloc(count, sizeof(*parts));
-	int result = parts ? write_parts(graph, parts, count) : auxflow_out_of_memory(graph->error);
+	struct names *names = calloc(workers, sizeof(*names));
 
+	for (size_t i = 0; parts && i < count; i++)
+		parts[i] = (struct part){ .graph = graph, .all_names = names };
+
+	int result = parts && names ? write_parts(graph, parts, count)
+				    : auxflow_out_of_memory(graph->error);
+
+	for (size_t i = 0; names && i < workers; i++) {
+		auxflow_text_free(&names[i].text);
+		free(names[i].by_function);
+	}
 	for (size_t i = 0; parts && i < count; i++) {
 		auxflow_text_free(&parts[i].text);
 		auxflow_text_free(&parts[i].path);
 		free(parts[i].levels);
 	}
 	free(parts);
+	free(names);
 	return result;
 }

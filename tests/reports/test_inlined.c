@@ -12,14 +12,16 @@
 START_TEST(each_instruction_is_where_addr2line_has_it)
 {
 	const char *folder = report_recording("inlines");
-	const char *truth = report_through(folder, "script --itrace=i1i -F ip",
-					   "python3 " SOURCE_ROOT "/tests/reports/inlined_truth.py " BUILD_ROOT
-					   "/programs/inlines");
+	const char *truth =
+		report_through(folder, "script --itrace=i1i -F ip",
+			       "python3 " SOURCE_ROOT "/tests/reports/inlined_truth.py " BUILD_ROOT
+			       "/programs/inlines");
 
 	test_assert_contains(truth, "work;handle_[i];digest_[i];mix_[i] ");
 	test_assert_contains(truth, "work;handle_[i];mix_[i] ");
-	test_assert_same_text(truth, report_through(folder, "flamegraph --folded",
-						    "grep -oE 'work(;[a-z]+_\\[i\\])* [0-9]+$' | sort"));
+	test_assert_same_text(truth,
+			      report_through(folder, "flamegraph --folded",
+					     "grep -oE 'work(;[a-z]+_\\[i\\])* [0-9]+$' | sort"));
 }
 
 START_TEST(a_real_callee_lies_on_the_inlined_frame_that_called_it)
@@ -51,10 +53,12 @@ START_TEST(they_only_divide_the_weight_of_real_frames)
 /* One call of "handle" in 300 spends nearly all of the program's time in its real callee. */
 START_TEST(their_calls_are_counted_and_timed)
 {
-	ck_assert_str_eq(report_through(report_recording("inlines"), "latency --json",
-					FROM_JSON("f[\"handle\"][\"calls\"], "
-						  "f[\"handle\"][\"max_ns\"] >= f[\"real_callee\"][\"max_ns\"]")),
-			 "300 True\n");
+	ck_assert_str_eq(
+		report_through(
+			report_recording("inlines"), "latency --json",
+			FROM_JSON("f[\"handle\"][\"calls\"], "
+				  "f[\"handle\"][\"max_ns\"] >= f[\"real_callee\"][\"max_ns\"]")),
+		"300 True\n");
 }
 
 Suite *test_suite(void)

@@ -7,10 +7,13 @@
 
 static const char *draw_recording(uint64_t *state)
 {
-	static const char *const own[] = { "stacks",	 "retpolines", "overflow", "tails-retpolines",
-					   "goroutines", "crowd",      "inlines",  "stripped" };
-	static const char *const common[] = { "threads-cyc", "many-cpus", "lost",     "jumps",
-					      "exceptions",  "processes", "timeless", "coarse-time" };
+	static const char *const own[] = { "stacks",	       "retpolines", "overflow",
+					   "tails-retpolines", "goroutines", "crowd",
+					   "inlines",	       "stripped" };
+	static const char *const common[] = {
+		"threads-cyc", "many-cpus", "lost",	"jumps",
+		"exceptions",  "processes", "timeless", "coarse-time"
+	};
 
 	return test_random_below(state, 2) ? report_recording(TEST_PICK(state, own))
 					   : test_recording(TEST_PICK(state, common));
@@ -30,10 +33,12 @@ START_TEST(a_drawn_report_is_the_same_on_any_jobs)
 	uint64_t state = test_seed() + (uint64_t)_i * 0x9e3779b97f4a7c15;
 	const char *folder = draw_recording(&state);
 	const char *command = report_command(folder, TEST_PICK(&state, reports));
-	uint64_t jobs = 2 + test_random_below(&state, 6), size = 64 + test_random_below(&state, 8192);
+	uint64_t jobs = 2 + test_random_below(&state, 6),
+		 size = 64 + test_random_below(&state, 8192);
 
 	test_assert_agree(folder, test_format("export AUXFLOW_JOBS=1; %s", command),
-			  test_format("export AUXFLOW_JOBS=%" PRIu64 " AUXFLOW_PIECE_SIZE=%" PRIu64 "; %s",
+			  test_format("export AUXFLOW_JOBS=%" PRIu64 " AUXFLOW_PIECE_SIZE=%" PRIu64
+				      "; %s",
 				      jobs, size, command),
 			  0, TEST_PRINTED | TEST_SILENT);
 }
@@ -41,11 +46,12 @@ START_TEST(a_drawn_report_is_the_same_on_any_jobs)
 START_TEST(workers_follow_nearly_all_steps)
 {
 	const char *folder = test_recording("threads");
-	uint64_t in_order =
-		test_statistic(folder, "AUXFLOW_JOBS=2 $AUXFLOW flamegraph -o /dev/null", "steps_in_order");
+	uint64_t in_order = test_statistic(
+		folder, "AUXFLOW_JOBS=2 $AUXFLOW flamegraph -o /dev/null", "steps_in_order");
 
 	ck_assert_uint_gt(in_order, 0);
-	ck_assert_int_lt((long)in_order * 10, report_number(folder, "script --itrace=cr -F ip", "wc -l"));
+	ck_assert_int_lt((long)in_order * 10,
+			 report_number(folder, "script --itrace=cr -F ip", "wc -l"));
 }
 
 Suite *test_suite(void)

@@ -37,7 +37,7 @@ START_TEST(stacks_are_those_that_the_program_had)
 
 		test_assert_contains(truth, ";handler;walk;guard");
 		test_assert_contains(truth, "coroutine;walk;walk");
-		test_assert_same_text(truth, report_through(folder, FOLDED, MARKS));
+		test_assert_same_text(truth, report_through(folder, FOLDED " --no-inline", MARKS));
 	}
 	ck_assert_int_eq(
 		report_number(report_recording("retpolines"), FOLDED, "grep thunk | wc -l"), 0);
@@ -50,12 +50,12 @@ START_TEST(a_stripped_program_has_the_same_stacks)
 			     "END { for (d in n) print d, n[d] }' | sort -n";
 	long mark = number_printed(NULL, "printf %d 0x$(nm " BUILD_ROOT
 					 "/programs/stacks | awk '$3 == \"mark\" { print $1 }')");
-	const char *named = report_through(report_recording("stacks"), FOLDED,
+	const char *named = report_through(report_recording("stacks"), FOLDED " --no-inline",
 					   test_format("grep ';mark ' | %s", depths));
 
 	ck_assert_int_gt(test_count(named, "\n"), 5);
 	test_assert_same_text(
-		named, report_through(report_recording("stripped"), FOLDED,
+		named, report_through(report_recording("stripped"), FOLDED " --no-inline",
 				      test_format("grep 'stripped+%#lx ' | %s", mark, depths)));
 }
 

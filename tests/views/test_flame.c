@@ -89,10 +89,12 @@ START_TEST(no_label_is_longer_than_its_room)
 START_TEST(the_reversed_graph_has_the_same_stacks)
 {
 	const char *folder = test_recording("threads");
-	const char *expected = report_through(folder, "flamegraph --folded", TURN " | " PREFIXES);
+	const char *expected =
+		report_through(folder, "flamegraph --no-inline --folded", TURN " | " PREFIXES);
 
 	test_assert_contains(expected, ";work;");
-	test_assert_same_text(expected, report_through(folder, "flamegraph --reverse -o -", PATHS));
+	test_assert_same_text(
+		expected, report_through(folder, "flamegraph --no-inline --reverse -o -", PATHS));
 	test_assert_same_text(report_through(folder, "flamegraph --folded", TURN),
 			      report_through(folder, "flamegraph --folded --reverse", "cat"));
 }

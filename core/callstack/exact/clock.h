@@ -8,10 +8,10 @@
 #include <auxflow/flow.h>
 
 enum {
-	WINDOW_SHIFT = 10, /* a window is the nanoseconds that differ only in so many bits */
-	RATE_SHIFT = 10,   /* a rate is in 1024ths of a nanosecond for each instruction */
+	WINDOW_SHIFT = 8, /* a window is the nanoseconds that differ only in so many bits */
+	RATE_SHIFT = 10,  /* a rate is in 1024ths of a nanosecond for each instruction */
 	FIRST_RATE = 1 << (RATE_SHIFT - 2),
-	LEAST_WORK = 256, /* instructions, without which a window says nothing of the rate */
+	LEAST_WORK = 128, /* instructions, without which a window says nothing of the rate */
 };
 
 /* All zeroes is that of a queue without steps. */

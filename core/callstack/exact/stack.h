@@ -102,9 +102,10 @@ struct tracker {
 	struct auxflow_move *moves, *next, *end; /* the details lie AUXFLOW_MOST_MOVES further on */
 	struct auxflow_error *error;
 	bool failed;
-	bool is_worker;	       /* it keeps its moves, and fails if they fill its room */
-	bool has_taken_name;   /* a worker's stack would have, if it had a task */
-	uint8_t end_flags;     /* for the frames that stack_leave_all() finds */
+	bool is_worker;	     /* it keeps its moves, and fails if they fill its room */
+	bool has_taken_name; /* a worker's stack would have, if it had a task */
+	bool expects_name; /* a worker has seen the name change, and leaves its taking for later */
+	uint8_t end_flags; /* for the frames that stack_leave_all() finds */
 	uint8_t entry_weight;  /* that the nanosecond after an ENTER has */
 	uint32_t most_inlined; /* frames; a worker fails if it would have more */
 	uint64_t most_ahead;   /* how far an estimated time may be past the trace's */

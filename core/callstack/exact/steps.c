@@ -117,6 +117,11 @@ static bool enters_user(const struct auxflow_edge *edge)
 	return !is_kernel_address(edge->to) && (!edge->from || is_kernel_address(edge->from));
 }
 
+static bool takes_name(const struct auxflow_edge *edge, const struct edge_info *info)
+{
+	return !(info->traits & IS_ORDINARY) && edge->from && !is_kernel_address(edge->from);
+}
+
 static bool starts_program(const struct stack *stack, const struct auxflow_edge *edge,
 			   const struct edge_info *info)
 {
@@ -262,7 +267,7 @@ void step_depart(struct tracker *tracker, struct queue *queue, const struct auxf
 
 	note_branch(stack, edge, info);
 	note_target(stack, info);
-	if (!(info->traits & IS_ORDINARY) && edge->from && !is_kernel_address(edge->from))
+	if (takes_name(edge, info))
 		thread_take_name(tracker, stack);
 	if (starts_program(stack, edge, info))
 		restart(tracker, stack, info->to);
@@ -351,7 +356,7 @@ static bool is_only_weight(const struct auxflow_step *step)
 }
 
 /* Whether a worker knows enough for the step. @info is NULL for one that is only weight. */
-static bool worker_can_follow(const struct tracker *tracker, struct queue *queue,
+static bool worker_can_follow(struct tracker *tracker, struct queue *queue,
 			      const struct auxflow_step *step, const struct edge_info *info)
 {
 	struct stack *stack = queue->stack;
@@ -361,6 +366,10 @@ static bool worker_can_follow(const struct tracker *tracker, struct queue *queue
 		return false;
 	if (!info)
 		return true;
+	if (tracker->expects_name && takes_name(step->edge, info)) {
+		tracker->expects_name = false;
+		return false;
+	}
 	if (!(step->kinds & AUXFLOW_STEP_BRANCH) || info->traits & TO_PROGRAM ||
 	    (info->traits & TO_ENTRY && enters_user(step->edge)))
 		return false;

@@ -38,6 +38,8 @@ struct cursor {
 	uint32_t run, index;
 	/* The windows that the queue's clock must yet begin before the estimate is the true one. */
 	uint32_t warm_up;
+	/* The thread's clock may be as far as this, after steps that may have entered frames. */
+	uint64_t doubted_until;
 };
 
 static bool names_thread(const struct auxflow_notice *notice, int32_t tid)
@@ -117,10 +119,14 @@ static void enter_run(struct stretcher *worker, struct cursor *cursor, uint32_t 
 
 	const struct auxflow_origin *origin = cursor->flow->runs[run].origin;
 	bool is_wanted = auxflow_wants_context(cursor->calls->session, &origin->context);
+	const struct auxflow_task *before = worker->queue.task, *task = origin->context.task;
+	bool is_same_thread = worker->stack.key == threads_key(&origin->context);
 
 	queue_bind(&worker->queue, origin, is_wanted ? &worker->stack : NULL);
-	if (worker->stack.key != threads_key(&origin->context))
+	if (!is_same_thread)
 		worker->stack.now = 0;
+	worker->tracker.expects_name = is_same_thread && before && task &&
+				       (worker->tracker.expects_name || before->comm != task->comm);
 	worker->stack.key = threads_key(&origin->context);
 	threads_identify(&worker->stack, &origin->context);
 }
@@ -140,6 +146,17 @@ static void pass_step(struct stretcher *worker, struct cursor *cursor,
 	}
 	if (time > worker->stack.now)
 		worker->stack.now = time;
+}
+
+/* With smooth times, the step at the cursor may have moved the thread's clock on. */
+static void skip_step(const struct stretcher *worker, struct cursor *cursor)
+{
+	const struct auxflow_step *step = &cursor->flow->runs[cursor->run].steps[cursor->index++];
+	bool is_sure = worker->stack.now >= cursor->doubted_until;
+
+	if (worker->tracker.options.smooth &&
+	    !(is_sure && step->edge->flags == (AUXFLOW_FLAG_BRANCH | AUXFLOW_FLAG_RETURN)))
+		cursor->doubted_until = (is_sure ? worker->stack.now : cursor->doubted_until) + 1;
 }
 
 /* Makes the worker's stack what any would be after the first half of the step. */
@@ -232,8 +249,9 @@ static const struct edge_info *find_beginning(struct stretcher *worker, const st
 	const struct edge_info *info = edge_info_of(&tracker->edges, &run->origin->context,
 						    &worker->queue.spaces, step->edge);
 
-	if (!info || cursor->warm_up || !step_is_ordinary(tracker, step, info) ||
-	    info->traits & FROM_STUB || !lay_base(worker, info))
+	if (!info || cursor->warm_up || worker->stack.now < cursor->doubted_until ||
+	    !step_is_ordinary(tracker, step, info) || info->traits & FROM_STUB ||
+	    !lay_base(worker, info))
 		return NULL;
 	worker->queue.range = worker->stack.range = range;
 	return stack_stays_above(tracker, &worker->stack, BASE_DEPTH, step->edge, info) ? info
@@ -244,6 +262,7 @@ static int follow_queue(struct stretcher *worker, struct cursor *cursor, uint32_
 {
 	worker->queue = (struct queue){ 0 };
 	worker->stack.now = 0;
+	cursor->doubted_until = 0;
 	cursor->warm_up = worker->tracker.options.smooth ? 2 : 0;
 	enter_run(worker, cursor, first_run);
 	while (cursor->run != NO_RUN) {
@@ -258,7 +277,7 @@ static int follow_queue(struct stretcher *worker, struct cursor *cursor, uint32_
 		const struct edge_info *info = find_beginning(worker, cursor);
 
 		if (!info)
-			cursor->index++;
+			skip_step(worker, cursor);
 		else if (follow_stretch(worker, cursor, info))
 			return -1;
 	}

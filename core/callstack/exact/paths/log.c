@@ -281,28 +281,78 @@ static void count_move(struct path_log *log, const struct auxflow_move *move)
 	}
 }
 
-bool log_take(struct path_log *log, const struct auxflow_move *moves, size_t count)
+static bool take_move(struct path_log *log, const struct auxflow_move *move)
 {
-	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
-		struct thread_path *path = move->thread->data;
+	struct thread_path *path = move->thread->data;
+
+	if (move->kind == AUXFLOW_MOVE_LEAVE) {
+		if (move->flags & AUXFLOW_MOVE_WANTED)
+			add_entry(&log->text,
+				  (struct entry){ ENTRY_WEIGH, reach(log, path, move->depth), 0,
+						  move->self });
+	} else if (move->kind == AUXFLOW_MOVE_ENTER) {
+		if (!note_frame(log, path, move))
+			return false;
+		add_entry(&log->text,
+			  (struct entry){ ENTRY_ENTER, reach(log, path, move->depth - 1U) + 1,
+					  move->function, 0 });
+	} else if (!take_rare(log, move)) {
+		return false;
+	}
+	if (log->options.counts)
+		count_move(log, move);
+	return !log->text.failed;
+}
+
+/* Does without entries for as long as the moves are calls on the path that the forest is on. */
+static const struct auxflow_move *
+take_directly(struct path_log *log, const struct auxflow_move *move, const struct auxflow_move *end)
+{
+	const struct auxflow_thread *thread = move->thread;
+	const struct thread_path *path = thread->data;
+
+	if (!path || log->sought != &path->segments[path->marker != 0])
+		return move;
+
+	struct tree *tree = &log->direct->tree;
+	uint32_t *nodes = log->direct->path, *names = path->names;
+	size_t marker = path->marker, capacity = path->capacity;
+
+	for (; move < end && move->thread == thread && move->depth > marker; move++) {
+		uint32_t *node = &nodes[move->depth - marker];
 
 		if (move->kind == AUXFLOW_MOVE_LEAVE) {
 			if (move->flags & AUXFLOW_MOVE_WANTED)
-				add_entry(&log->text, (struct entry){ ENTRY_WEIGH,
-								      reach(log, path, move->depth),
-								      0, move->self });
-		} else if (move->kind == AUXFLOW_MOVE_ENTER) {
-			if (!note_frame(log, path, move))
-				return false;
-			add_entry(&log->text,
-				  (struct entry){ ENTRY_ENTER,
-						  reach(log, path, move->depth - 1U) + 1,
-						  move->function, 0 });
-		} else if (!take_rare(log, move)) {
-			return false;
+				tree->nodes[*node].weight += move->self;
+		} else if (move->kind == AUXFLOW_MOVE_ENTER && move->depth < capacity &&
+			   (*node = tree_child(tree, node[-1], move->function))) {
+			names[move->depth] = move->function;
+		} else {
+			break;
 		}
-		if (log->options.counts)
-			count_move(log, move);
 	}
-	return !log->text.failed;
+	return move;
+}
+
+static bool replay_directly(struct path_log *log)
+{
+	bool replayed = !log->direct || forest_replay(log->direct, &log->text);
+
+	if (log->direct)
+		log->text.length = sizeof(log->header);
+	return replayed;
+}
+
+bool log_take(struct path_log *log, const struct auxflow_move *moves, size_t count)
+{
+	const struct auxflow_move *end = moves + count;
+	bool skips_entries = log->direct && !log->options.counts;
+
+	for (const struct auxflow_move *move = moves; move < end; move++) {
+		if (skips_entries && (move = take_directly(log, move, end)) == end)
+			break;
+		if (!take_move(log, move) || (skips_entries && !replay_directly(log)))
+			return false;
+	}
+	return replay_directly(log);
 }

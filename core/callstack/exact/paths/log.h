@@ -9,6 +9,8 @@ struct path_log {
 	struct auxflow_text text; /* the batch's header, and its entries that wait */
 	struct auxflow_text news; /* of this batch */
 	struct log_header header;
+	struct forest *
+		direct; /* if the batch is replayed in this as it is taken, and leaves no entries */
 	struct news *latest_news; /* at first an empty one */
 	uint64_t last_id;
 	const struct root *sought; /* that the path of the entries starts from, or NULL */

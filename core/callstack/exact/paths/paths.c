@@ -10,12 +10,7 @@ static int take(void *self, const struct auxflow_move *moves, size_t count,
 {
 	struct auxflow_paths *paths = self;
 
-	if (!log_take(&paths->log, moves, count) ||
-	    (paths->direct && !forest_replay(paths->direct, &paths->log.text)))
-		return auxflow_out_of_memory(error);
-	if (paths->direct)
-		paths->log.text.length = sizeof(struct log_header);
-	return 0;
+	return log_take(&paths->log, moves, count) ? 0 : auxflow_out_of_memory(error);
 }
 
 static int summarize(void *self, void **worker, const struct auxflow_move *moves, size_t count,
@@ -112,16 +107,16 @@ void auxflow_paths_free_worker(struct auxflow_paths *paths, void *worker)
 static int begin_batch(struct auxflow_paths *paths, bool is_direct, struct auxflow_error *error)
 {
 	log_begin_batch(&paths->log);
-	paths->direct = is_direct ? forests_take(&paths->forests, &paths->log.header) : NULL;
-	return is_direct && !paths->direct ? auxflow_out_of_memory(error) : 0;
+	paths->log.direct = is_direct ? forests_take(&paths->forests, &paths->log.header) : NULL;
+	return is_direct && !paths->log.direct ? auxflow_out_of_memory(error) : 0;
 }
 
 static int end_batch(struct auxflow_paths *paths, struct auxflow_error *error)
 {
 	if (!log_end_batch(&paths->log))
 		return auxflow_out_of_memory(error);
-	if (paths->direct)
-		forests_return(&paths->forests, paths->direct, &paths->log.header);
+	if (paths->log.direct)
+		forests_return(&paths->forests, paths->log.direct, &paths->log.header);
 	return 0;
 }
 

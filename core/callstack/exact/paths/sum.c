@@ -188,8 +188,8 @@ static int prepare(void *argument, size_t index, unsigned worker, struct auxflow
 	}
 	while (index--)
 		forest = forest->next;
-	if (!(forest == paths->direct ? forest_replay(forest, &paths->log.text)
-				      : forest_hear(forest, paths->log.latest_news)))
+	if (!(forest == paths->last ? forest_replay(forest, &paths->log.text)
+				    : forest_hear(forest, paths->log.latest_news)))
 		return auxflow_out_of_memory(error);
 	if (forest_root(forest, FINAL_ROOT))
 		tree_measure(&forest->tree, forest_root(forest, FINAL_ROOT));
@@ -224,7 +224,7 @@ int paths_sum(struct auxflow_paths *paths, struct auxflow_error *error)
 	size_t names = auxflow_calls_totals(paths->calls).functions / NAMES_AT_A_TIME + 1, task = 0;
 	struct adder top = { .paths = paths, .next = 2 };
 
-	if (!(paths->direct = forests_take(&paths->forests, &paths->log.header)))
+	if (!(paths->last = forests_take(&paths->forests, &paths->log.header)))
 		return auxflow_out_of_memory(error);
 	if (auxflow_parallel_for(paths->session, paths->forests.count + names, prepare, paths,
 				 error))

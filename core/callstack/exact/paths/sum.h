@@ -9,7 +9,7 @@ struct auxflow_paths {
 	struct auxflow_calls *calls;
 	struct path_log log;
 	struct forests forests;
-	struct forest *direct; /* while a batch is replayed as it is taken */
+	struct forest *last; /* in which the last batch is replayed */
 	struct auxflow_path *nodes;
 	struct auxflow_path_counts *counts;
 	struct auxflow_path_tree tree;
