@@ -165,6 +165,21 @@ def flamegraph(bench: Bench) -> None:
 
 
 @section
+def inlined(bench: Bench) -> None:
+    """Each report with inlined frames, against the same with --no-inline"""
+    recordings = [bench.workloads.threads("threads-cyc-x5", 5),
+                  bench.workloads.calls("calls-long", 10_000)]
+    for job in "flamegraph -o -", "latency", "timeline --min-duration 1us -o -":
+        print(f"  {job}")
+        row("", "without s", "with s", "ratio", "MiB")
+        for recording in recordings:
+            for threads in sorted({1, bench.cpus}):
+                plain, full = bench.auxflow_in_turn(recording, [f"{job} --no-inline", job], threads)
+                row(f"{recording.name}, threads: {threads}", seconds(plain), seconds(full),
+                    ratio(full, plain), f"{full.peak_mib:.0f}")
+
+
+@section
 def timeline(bench: Bench) -> None:
     """A timeline of every call, against decoding alone"""
     for form in "perfetto", "json":

@@ -71,13 +71,19 @@ static bool assumptions_hold(const struct combiner *combiner, const struct queue
 		!memcmp(&queue->estimate, &begin->estimate, sizeof(begin->estimate)));
 }
 
+/* Whether no role has been learnt since the worker began. */
+static bool is_current(const struct combiner *combiner)
+{
+	return combiner->header->generation == combiner->tracker->edges.generation;
+}
+
 /* Returns the index of the next step, for a stretch that must be followed again. */
 static uint32_t begin_stretch(struct combiner *combiner, struct queue *queue,
 			      const struct auxflow_run *run, const struct item *item)
 {
 	const struct stretch_begin *begin = (const void *)(item + 1);
 
-	if (combiner->header->generation != combiner->tracker->edges.generation)
+	if (!is_current(combiner))
 		return item->number;
 	step_arrive(combiner->tracker, queue, run, item->number, &begin->info);
 	queue->is_in_stretch = assumptions_hold(combiner, queue, begin);
@@ -193,7 +199,10 @@ static void take_items(struct combiner *combiner, struct queue *queue,
 
 		at += item->size;
 		__builtin_prefetch((const char *)combiner->header + at);
-		if (item->kind == ITEM_BEGIN) {
+		if (item->kind == ITEM_EDGE) {
+			if (is_current(combiner))
+				edge_cache_put(&combiner->tracker->edges, (const void *)(item + 1));
+		} else if (item->kind == ITEM_BEGIN) {
 			follow(combiner, queue, run, next, item->number);
 			next = begin_stretch(combiner, queue, run, item);
 		} else if (queue->is_in_stretch && item->kind == ITEM_END) {

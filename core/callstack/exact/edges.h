@@ -89,6 +89,11 @@ void edge_cache_free(struct edge_cache *cache);
 /* Forgets what a role that has been learnt since may have made wrong. */
 void edge_cache_refresh(struct edge_cache *cache);
 
+static inline void edge_cache_put(struct edge_cache *cache, const struct cached_edge *edge)
+{
+	memcpy(&cache->entries[edge->key % CACHED_EDGES], edge, sizeof(*edge));
+}
+
 struct space_ids space_ids_of(const struct auxflow_context *context);
 
 /* The edge's site, which all processes share, or else a hash that lies above all sites. */

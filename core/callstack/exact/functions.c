@@ -13,6 +13,8 @@
 struct known_start {
 	const struct auxflow_image *image;
 	uint64_t start;
+	bool has_symbol; /* code without one may follow a symbol, and lack an unwind table of its
+			    own */
 	uint32_t function;
 };
 
@@ -157,25 +159,16 @@ static struct known_start *find_start(struct functions *functions,
 
 	while ((known = auxflow_table_entry(&functions->by_start, key++, &functions->arena,
 					    sizeof(*known))) &&
-	       known->image && (known->image != image || known->start != bounds->start))
+	       known->image &&
+	       (known->image != image || known->start != bounds->start ||
+		known->has_symbol != (bounds->symbol != NULL)))
 		;
 	if (known) {
 		known->image = image;
 		known->start = bounds->start;
+		known->has_symbol = bounds->symbol != NULL;
 	}
 	return known;
-}
-
-/* A function's unwind table may reach further than its symbol does. */
-static const struct auxflow_symbol *symbol_at_start(const struct function_bounds *bounds)
-{
-	if (bounds->symbol || bounds->start == BOUNDS_UNKNOWN)
-		return bounds->symbol;
-
-	const struct auxflow_symbol *symbol =
-		auxflow_image_symbol_at(bounds->map->image, bounds->start);
-
-	return symbol && symbol->start == bounds->start ? symbol : NULL;
 }
 
 /* Reading a function's code and unwind table takes long, so that is done without the lock. */
@@ -185,7 +178,6 @@ static uint32_t add_new(struct functions *functions, const struct code_place *pl
 	struct code_place owner = *place;
 	struct function function;
 
-	owner.bounds.symbol = symbol_at_start(&place->bounds);
 	owner.bounds.symbol =
 		owner_of(&functions->owners, &functions->lock, place->space, &owner.bounds);
 	if (owner.bounds.symbol)

@@ -195,3 +195,14 @@ int stretch_write(struct stretcher *worker, const struct stretch_begin *begin, u
 	write_end(worker, last_run, end);
 	return worker->summary->failed ? auxflow_out_of_memory(worker->tracker.error) : 0;
 }
+
+void stretch_write_edge(struct stretcher *worker, uint32_t run, uint64_t key,
+			const struct edge_info *info)
+{
+	size_t start = open_item(worker->summary);
+	struct cached_edge edge = { .key = key };
+
+	memcpy(&edge.info, info, sizeof(*info));
+	auxflow_text_append(worker->summary, &edge, sizeof(edge));
+	close_item(worker->summary, run, start, ITEM_EDGE, 0);
+}

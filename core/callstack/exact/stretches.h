@@ -29,6 +29,7 @@ struct run_items {
 };
 
 enum item_kind {
+	ITEM_EDGE,    /* a struct cached_edge, for a step that is left to be followed in order */
 	ITEM_BEGIN,   /* a struct stretch_begin; @number is the index of its first step */
 	ITEM_MOVES,   /* @number moves, and then their details if the options ask for those */
 	ITEM_SUMMARY, /* its move, and then @number bytes of the plugin's */
@@ -100,5 +101,9 @@ struct run_mark {
  */
 int stretch_write(struct stretcher *worker, const struct stretch_begin *begin, uint32_t first,
 		  uint32_t end);
+
+/* Adds an edge that the worker has classified, but not for all. */
+void stretch_write_edge(struct stretcher *worker, uint32_t run, uint64_t key,
+			const struct edge_info *info);
 
 #endif

@@ -233,29 +233,36 @@ static int follow_stretch(struct stretcher *worker, struct cursor *cursor,
 	return is_usable ? stretch_write(worker, &begin, first, cursor->index) : 0;
 }
 
+static bool can_begin(struct stretcher *worker, const struct cursor *cursor,
+		      const struct auxflow_step *step, const struct edge_info *info)
+{
+	return !cursor->warm_up && worker->stack.now >= cursor->doubted_until &&
+	       step_is_ordinary(&worker->tracker, step, info) && !(info->traits & FROM_STUB) &&
+	       lay_base(worker, info) &&
+	       stack_stays_above(&worker->tracker, &worker->stack, BASE_DEPTH, step->edge, info);
+}
+
 /* Returns what the step at the cursor is, if a stretch can begin there. */
 static const struct edge_info *find_beginning(struct stretcher *worker, const struct cursor *cursor)
 {
 	const struct auxflow_run *run = &cursor->flow->runs[cursor->run];
 	const struct auxflow_step *step = &run->steps[cursor->index];
-	struct tracker *tracker = &worker->tracker;
-	size_t range = steps_range_of(tracker->itrace, step->time);
+	struct queue *queue = &worker->queue;
 
-	if (!range ||
-	    (step->kinds & (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)) != AUXFLOW_STEP_BRANCH)
+	queue->range = worker->stack.range = steps_range_of(worker->tracker.itrace, step->time);
+	if (!queue->range || !(step->kinds & AUXFLOW_STEP_BRANCH) ||
+	    step->kinds & AUXFLOW_STEP_WHOLE)
 		return NULL;
 
-	/* Even if none can, the edge has then been classified here and not in order. */
-	const struct edge_info *info = edge_info_of(&tracker->edges, &run->origin->context,
-						    &worker->queue.spaces, step->edge);
+	const struct edge_info *info = edge_info_of(&worker->tracker.edges, &run->origin->context,
+						    &queue->spaces, step->edge);
 
-	if (!info || cursor->warm_up || worker->stack.now < cursor->doubted_until ||
-	    !step_is_ordinary(tracker, step, info) || info->traits & FROM_STUB ||
-	    !lay_base(worker, info))
-		return NULL;
-	worker->queue.range = worker->stack.range = range;
-	return stack_stays_above(tracker, &worker->stack, BASE_DEPTH, step->edge, info) ? info
-											: NULL;
+	if (!info || can_begin(worker, cursor, step, info))
+		return info;
+	if (!edge_info_if_shared(cursor->calls->edges, &queue->spaces, step->edge))
+		stretch_write_edge(worker, cursor->run, edge_info_key(&queue->spaces, step->edge),
+				   info);
+	return NULL;
 }
 
 static int follow_queue(struct stretcher *worker, struct cursor *cursor, uint32_t first_run)
