@@ -5,7 +5,7 @@
 #include <private/host.h>
 #include <stdlib.h>
 
-#define MOST_MODELS 12
+#define MOST_MODELS 13
 #define TMA_SIZE 7
 
 /* The models are those for which libipt lists each erratum. */
@@ -19,10 +19,11 @@ static const struct {
 	{ 6, { 78, 94, 142, 158, 165, 166 }, PT_BDM70 | PT_SKD007 | PT_SKD010 | PT_SKD022 },
 	/* Cannon Lake to Rocket Lake */
 	{ 6, { 102, 125, 126, 140, 141, 167, 168 }, PT_BDM70 | PT_SKD022 },
-	/* Alder Lake to Panther Lake */
+	/* Alder Lake and later client processors */
 	{ 6,
-	  { 151, 154, 170, 172, 181, 183, 186, 189, 191, 197, 198, 204 },
+	  { 151, 154, 170, 172, 181, 183, 186, 189, 191, 197, 198, 204, 213 },
 	  PT_APL11 | PT_BDM70 | PT_SKD022 },
+	{ 18, { 1, 3 }, PT_APL11 | PT_BDM70 | PT_SKD022 },
 	/* Xeons from Skylake to Diamond Rapids */
 	{ 6, { 85, 106, 108, 143, 173, 174, 207 }, PT_BDM70 | PT_SKD022 | PT_SKZ84 },
 	{ 19, { 1 }, PT_BDM70 | PT_SKD022 | PT_SKZ84 },
