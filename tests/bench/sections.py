@@ -159,6 +159,19 @@ def coverage(bench: Bench) -> None:
 
 
 @section
+def profile(bench: Bench) -> None:
+    """A profile and each export, against decoding alone, and their serial shares"""
+    for recording in bench.workloads.long():
+        rows = bench.auxflow_output(recording, "profile --csv --sort image --top 1").splitlines()
+        image = shlex.quote(rows[1].split(",")[0])
+        for form in "table", "callgrind", "pprof", f"bolt --dsos {image}", f"llvm --dsos {image}":
+            job = f"profile --format {form}"
+            bench.against_decoding([recording], job)
+            stats = bench.auxflow_stats(recording, job, max(2, bench.cpus))
+            row("serial", f"{float(stats['serial_seconds']) / float(stats['total_seconds']):.1%}")
+
+
+@section
 def flamegraph(bench: Bench) -> None:
     """A flame graph, against decoding alone"""
     bench.against_decoding(bench.workloads.long(), "flamegraph -o -")
