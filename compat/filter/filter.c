@@ -15,13 +15,16 @@ static int apply_last(void *target, const char *value, bool negated, struct auxf
 	return auxflow_parse_duration(value, &options->last, error);
 }
 
+/* The first so many are those of filter_window_group(). */
+#define WINDOW_OPTIONS 2
+
 static const struct option_spec specs[] = {
-	{ 0, "time", OPTION_STRING, AT(time), "RANGES",
-	  "only samples in START,STOP or 10%/2 or 10%-30%", NULL },
 	{ 0, "last", OPTION_CALL, 0, "DURATION", "only the end of the trace, such as its last 50us",
 	  apply_last },
 	{ 0, "around", OPTION_STRING, AT(around), "FUNCTION[:N]",
 	  "only the time of this function's slowest call, or of its N-th", NULL },
+	{ 0, "time", OPTION_STRING, AT(time), "RANGES",
+	  "only samples in START,STOP or 10%/2 or 10%-30%", NULL },
 	{ 'C', "cpu", OPTION_STRING, AT(cpus), "CPUS", "only samples of these CPUs", NULL },
 	{ 'c', "comms", OPTION_STRING, AT(comms), "NAMES",
 	  "only samples of threads with these names", NULL },
@@ -37,6 +40,11 @@ static const struct option_spec specs[] = {
 struct option_group filter_options_group(struct filter_options *options)
 {
 	return (struct option_group){ specs, AUXFLOW_COUNT(specs), options };
+}
+
+struct option_group filter_window_group(struct filter_options *options)
+{
+	return (struct option_group){ specs, WINDOW_OPTIONS, options };
 }
 
 /* perf asks this only of the first event of each of the kernel's own types. */

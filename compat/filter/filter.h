@@ -19,6 +19,8 @@ struct filter_options {
 };
 
 struct option_group filter_options_group(struct filter_options *options);
+/* Only --last and --around. */
+struct option_group filter_window_group(struct filter_options *options);
 
 struct filter {
 	struct time_ranges times;

@@ -2,6 +2,7 @@
 #include "inject.h"
 
 #include "command/handover.h"
+#include "command/window.h"
 #include "jobs.h"
 #include "options/common.h"
 #include "perfdata/directory.h"
@@ -26,6 +27,8 @@ struct guest_option {
 
 struct inject_options {
 	struct common_options common;
+	struct filter_options window;	 /* only --last and --around */
+	struct auxflow_time_range times; /* what they come to */
 	const char *output;
 	bool strip;
 	struct correlation_option correlation;
@@ -143,6 +146,8 @@ static int check_options(const struct inject_options *options, struct auxflow_er
 		return auxflow_fail(
 			error,
 			"--plugin needs --itrace; with --itrace=e, only plugins make samples");
+	if ((options->window.has_last || options->window.around) && !decodes)
+		return auxflow_fail(error, "--last and --around need --itrace");
 	if (options->strip && !decodes)
 		return auxflow_fail(error, "--strip needs --itrace");
 	if (decodes + options->correlation.given + (*options->guest.path != 0) > 1)
@@ -233,6 +238,18 @@ static int write_output(const struct inject_options *options, struct auxflow_sou
 	return result;
 }
 
+static int find_window(struct inject_options *options, struct auxflow_source *source,
+		       struct auxflow_error *error)
+{
+	struct auxflow_itrace *itrace = &options->common.itrace.values;
+
+	if (window_find(&options->times, &options->window, &options->common, source, error))
+		return -1;
+	itrace->ranges = &options->times;
+	itrace->range_count = options->times.start != 0;
+	return 0;
+}
+
 static int run(struct inject_options *options, struct auxflow_error *error)
 {
 	bool decodes = options->common.itrace.given;
@@ -248,9 +265,12 @@ static int run(struct inject_options *options, struct auxflow_error *error)
 	if (!source)
 		return -1;
 
-	int result = options->correlation.given
-			     ? inject_host_time(source, options->correlation.arguments, error)
-			     : write_output(options, source, error);
+	int result = find_window(options, source, error);
+
+	if (result == 0)
+		result = options->correlation.given
+				 ? inject_host_time(source, options->correlation.arguments, error)
+				 : write_output(options, source, error);
 
 	/* A file was checked before it appeared. */
 	if (result < 0 || strcmp(options->output, "-") == 0)
@@ -266,6 +286,7 @@ int inject_main(int argc, char **argv)
 	const struct option_group groups[] = {
 		{ specs, AUXFLOW_COUNT(specs), &options },
 		common_options_group(&options.common),
+		filter_window_group(&options.window),
 		{ 0 },
 	};
 	struct auxflow_error error;

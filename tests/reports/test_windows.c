@@ -73,6 +73,12 @@ START_TEST(around_stands_for_the_times_of_the_slowest_call)
 					test_format("$AUXFLOW %s --around count_digits --jobs %zu",
 						    commands[i], i + 1),
 					0);
+	test_assert_same_output(
+		folder,
+		test_format("$AUXFLOW script --itrace=c --ns -F tid,time,addr --time %s", time),
+		"$AUXFLOW inject -i perf.data --itrace=c --around count_digits | "
+		"$AUXFLOW script -i - --ns -F tid,time,addr",
+		0);
 	test_assert_contains(
 		test_run(folder, "$AUXFLOW script --around 'count_digits (threads)'").err,
 		test_format("at --time %s\n", time));
