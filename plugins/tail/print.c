@@ -79,14 +79,6 @@ static void print_frame(struct auxflow_text *text, size_t number, const char *na
 	}
 }
 
-static void print_inlined(struct auxflow_text *text, size_t number,
-			  const struct auxflow_source_frame *source)
-{
-	print_frame(text, number, source->function ? source->function : "[unknown]", source,
-		    " (inlined)");
-	auxflow_text_string(text, "\n");
-}
-
 static void print_stack(struct auxflow_text *text, const struct ending *ending,
 			const struct naming *naming)
 {
@@ -100,8 +92,11 @@ static void print_stack(struct auxflow_text *text, const struct ending *ending,
 
 		if (place.map)
 			source = auxflow_source_frames(place.map, place.offset);
-		for (; naming->inlines && source.count > 1; source.count--)
-			print_inlined(text, number++, source.frames++);
+		for (; naming->inlines && source.count > 1; source.count--, source.frames++) {
+			print_frame(text, number++, auxflow_source_name(place.map, source.frames),
+				    source.frames, " (inlined)");
+			auxflow_text_string(text, "\n");
+		}
 
 		const struct auxflow_source_frame *own =
 			source.count ? &source.frames[source.count - 1] : NULL;

@@ -27,6 +27,10 @@ AUXFLOW_API uint64_t auxflow_source_address(const struct auxflow_map *map, uint6
 AUXFLOW_API struct auxflow_source_frames auxflow_source_frames(const struct auxflow_map *map,
 							       uint64_t offset);
 
+/* Returns the frame's function, demangled as the image's symbols are, or "??". */
+AUXFLOW_API const char *auxflow_source_name(const struct auxflow_map *map,
+					    const struct auxflow_source_frame *frame);
+
 /* Returns the frame that perf shows for srcline and srccode, or NULL. It names no function. */
 AUXFLOW_API const struct auxflow_source_frame *auxflow_source_line(const struct auxflow_map *map,
 								   uint64_t offset);

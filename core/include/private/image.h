@@ -115,9 +115,6 @@ AUXFLOW_PRIVATE const struct auxflow_source_frame *
 auxflow_source_stated_line(const struct auxflow_map *map, uint64_t offset);
 AUXFLOW_PRIVATE struct auxflow_source_frames
 auxflow_source_stated_frames(const struct auxflow_map *map, uint64_t offset);
-/* Returns the frame's function, demangled as the image's symbols are, or "??". */
-AUXFLOW_PRIVATE const char *auxflow_source_name(const struct auxflow_map *map,
-						const struct auxflow_source_frame *frame);
 /* Returns the text of a line without its newline, or NULL if the file or the line is missing. */
 AUXFLOW_PRIVATE const char *auxflow_source_text(const struct auxflow_map *map,
 						const struct auxflow_source_frame *frame,
