@@ -139,29 +139,32 @@ static uint32_t read_steps(struct step_reader *reader)
 	return count;
 }
 
-int step_log_replay(struct auxflow_calls *calls, const struct replay *replay,
-		    struct auxflow_error *error)
+int replay_follow(struct replay *replay, const struct auxflow_text *log,
+		  struct auxflow_error *error)
 {
-	struct step_reader reader = { .next = replay->log,
-				      .end = replay->size ? replay->log + replay->size
-							  : replay->log };
+	struct step_reader reader = { .next = log->data,
+				      .end = log->length ? log->data + log->length : log->data };
 	struct auxflow_run run = { .origin = &reader.origin };
 	struct auxflow_flow flow = { .runs = &run, .run_count = 1, .in_order = true };
-	uint64_t since = replay->since;
-	size_t skip = replay->skip;
 
 	while (!*replay->done && (run.count = read_steps(&reader))) {
-		for (run.steps = reader.steps; run.count && (skip || run.steps->time < since);
+		for (run.steps = reader.steps;
+		     run.count && (replay->skip || run.steps->time < replay->since);
 		     run.count--, run.steps++)
-			skip -= skip > 0;
+			replay->skip -= replay->skip > 0;
 		if (!run.count)
 			continue;
-		since = 0;
+		replay->since = 0;
 		flow.step_count = run.count;
 		flow.queue_count = reader.origin.queue + 1;
-		if (auxflow_calls_follow(calls, &flow, error))
+		if (auxflow_calls_follow(replay->calls, &flow, error))
 			return -1;
 	}
+	return 0;
+}
+
+int replay_finish(const struct replay *replay, struct auxflow_error *error)
+{
 	*replay->done = true;
-	return auxflow_calls_finish(calls, error);
+	return auxflow_calls_finish(replay->calls, error);
 }

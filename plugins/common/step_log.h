@@ -37,17 +37,17 @@ void step_writer_begin(struct step_writer *writer, struct auxflow_text *log);
 void step_writer_add(struct step_writer *writer, const struct auxflow_run *run, uint32_t first,
 		     uint32_t end);
 
-/* What to replay. */
+/* Has a struct auxflow_calls follow logs from no known stack. */
 struct replay {
-	const char *log;
-	size_t size;
+	struct auxflow_calls *calls;
 	uint64_t since; /* the steps before the first of this time or later are left out */
 	size_t skip;	/* and so are this many */
 	bool *done; /* the take op may set it to end early; once it is set, moves mean nothing */
 };
 
-/* Has @calls follow a log from no known stack, and finishes it. */
-int step_log_replay(struct auxflow_calls *calls, const struct replay *replay,
-		    struct auxflow_error *error);
+int replay_follow(struct replay *replay, const struct auxflow_text *log,
+		  struct auxflow_error *error);
+/* Sets *@done, and readies the stacks for another replay. */
+int replay_finish(const struct replay *replay, struct auxflow_error *error);
 
 #endif

@@ -230,6 +230,14 @@ static bool keep_part(struct inquiry *inquiry, const struct cause *part)
 	return true;
 }
 
+bool is_slow(const struct yardstick *yardstick, double duration)
+{
+	double extra = duration - yardstick->typical;
+
+	return extra >= yardstick->least &&
+	       (extra >= CLEARLY_SLOW * yardstick->typical || extra > yardstick->noise);
+}
+
 bool causes_add(struct causes *causes, struct profile *profile, const struct yardstick *yardstick,
 		double duration)
 {
@@ -238,10 +246,6 @@ bool causes_add(struct causes *causes, struct profile *profile, const struct yar
 				   .yardstick = yardstick,
 				   .extra = duration - yardstick->typical };
 
-	if (inquiry.extra < yardstick->least ||
-	    (inquiry.extra < CLEARLY_SLOW * yardstick->typical &&
-	     inquiry.extra <= yardstick->noise))
-		return true;
 	causes->part_count = 0;
 	for (; inquiry.kind <= CAUSE_SLOWER; inquiry.kind++)
 		look_at_kind(&inquiry);

@@ -37,6 +37,9 @@ struct causes {
 	uint64_t visits;
 };
 
+/* Whether a call is slow enough to have a cause. */
+bool is_slow(const struct yardstick *yardstick, double duration);
+
 /* For the latest call of @profile, which took @duration. Returns false if out of memory. */
 bool causes_add(struct causes *causes, struct profile *profile, const struct yardstick *yardstick,
 		double duration);

@@ -5,12 +5,17 @@
 #include <stdlib.h>
 
 #define MOST_CAUSES 10
+#define ENOUGH_TYPICAL_STEPS 500000
 #define LEAST_OF_LARGEST 0.01
 /* Each time may be wrong by a tick, so a difference of two is the least that means anything. */
 #define LEAST_IN_TICKS 2
-/* Noise is six standard deviations, each estimated as three quarters of the interquartile range. */
+/*
+ * The slowest of a million calls lies five or six standard deviations above the median by chance.
+ * One deviation is the way from the median to this quantile, which outliers do not move.
+ */
+#define NOISE_IN_DEVIATIONS 8
+#define DEVIATION_PER_MILLE 841
 #define NOISE_IN_TICKS 6
-#define NOISE_IN_RANGES 4.5
 
 struct explanation *explanation_create(struct auxflow_setup *setup, bool inlines,
 				       struct auxflow_error *error)
@@ -46,6 +51,7 @@ struct job {
 	const struct auxflow_function *function;
 	const char *name;
 	size_t slow_count;
+	const struct timed_call *typical, *typical_end;
 	struct yardstick yardstick;
 	struct auxflow_error *error;
 };
@@ -72,32 +78,51 @@ static int follow(const struct job *job, const struct timed_call *call)
 	return profile_call(&job->explanation->profile, call, job->function, job->name, job->error);
 }
 
+static void add_to_mean(double *mean, size_t *count, const struct timed_call *call)
+{
+	*mean += ((double)call_duration(call) - *mean) / (double)++*count;
+}
+
 /* Typical calls are the middle quarter of a random sample. */
-static int follow_typical(struct job *job, double tick)
+static void choose_typical(struct job *job, double tick)
 {
 	struct explanation *explanation = job->explanation;
 	size_t slow = sort_sample(job), count = job->record->sample.count - slow;
 	const struct timed_call *calls = job->record->sample.items + slow;
 
-	for (size_t i = count * 3 / 8; i < count - count * 3 / 8; i++) {
-		int found = follow(job, &calls[i]);
+	job->typical = calls + count * 3 / 8;
+	job->typical_end = calls + count - count * 3 / 8;
+	for (const struct timed_call *call = job->typical; call < job->typical_end; call++)
+		if (call->steps == STEPS_KEPT)
+			add_to_mean(&explanation->typical, &explanation->typical_count, call);
 
-		if (found < 0)
-			return -1;
-		if (!found)
-			continue;
-		profile_add_typical(&explanation->profile, ++explanation->typical_count);
-		explanation->typical += ((double)call_duration(&calls[i]) - explanation->typical) /
-					(double)explanation->typical_count;
-	}
-
-	uint64_t range = count ? calls[count / 4].merit - calls[count * 3 / 4].merit : 0;
-	double spread = NOISE_IN_RANGES * (double)range, ticks = NOISE_IN_TICKS * tick;
+	uint64_t deviation = histogram_quantile(&job->record->durations, DEVIATION_PER_MILLE) -
+			     histogram_quantile(&job->record->durations, 500);
+	double spread = NOISE_IN_DEVIATIONS * (double)deviation, ticks = NOISE_IN_TICKS * tick;
 
 	/* However much calls vary, one that takes twice as long as is typical is slow. */
 	spread = spread < explanation->typical ? spread : explanation->typical;
 	job->yardstick = (struct yardstick){ explanation->typical, LEAST_IN_TICKS * tick,
 					     spread > ticks ? spread : ticks };
+}
+
+/* Long calls even out within themselves, so fewer of them will do. The shortest come first. */
+static int follow_typical(const struct job *job)
+{
+	struct profile *profile = &job->explanation->profile;
+	size_t count = 0;
+
+	for (const struct timed_call *call = job->typical_end;
+	     call-- > job->typical && profile->steps < ENOUGH_TYPICAL_STEPS;) {
+		int found = follow(job, call);
+
+		if (found < 0)
+			return -1;
+		if (found)
+			profile_add_typical(profile, ++count);
+	}
+	if (!count)
+		job->explanation->typical_count = 0;
 	return 0;
 }
 
@@ -108,7 +133,8 @@ static int follow_slow(const struct job *job)
 	for (size_t i = 0; i < job->slow_count; i++) {
 		const struct timed_call *call = &job->record->slowest.items[i];
 		double duration = (double)call_duration(call);
-		int found = follow(job, call);
+		bool is_followed = explanation->typical_count && is_slow(&job->yardstick, duration);
+		int found = is_followed ? follow(job, call) : call->steps == STEPS_KEPT;
 
 		if (found < 0)
 			return -1;
@@ -116,11 +142,9 @@ static int follow_slow(const struct job *job)
 			explanation->left_out[call->steps]++;
 			continue;
 		}
-		explanation->slow +=
-			(duration - explanation->slow) / (double)++explanation->slow_count;
-		if (explanation->typical_count &&
-		    !causes_add(&explanation->causes, &explanation->profile, &job->yardstick,
-				duration))
+		add_to_mean(&explanation->slow, &explanation->slow_count, call);
+		if (is_followed && !causes_add(&explanation->causes, &explanation->profile,
+					       &job->yardstick, duration))
 			return auxflow_out_of_memory(job->error);
 	}
 	return 0;
@@ -159,7 +183,10 @@ static int compare(struct job *job, uint64_t tick)
 	uint64_t half = job->record->durations.count / 2;
 
 	job->slow_count = job->record->slowest.count < half ? job->record->slowest.count : half;
-	if (follow_typical(job, (double)tick) || follow_slow(job))
+	choose_typical(job, (double)tick);
+	if ((is_slow(&job->yardstick, (double)call_duration(job->record->slowest.items)) &&
+	     follow_typical(job)) ||
+	    follow_slow(job))
 		return -1;
 	if (causes->count)
 		qsort(causes->items, causes->count, sizeof(*causes->items), largest_first);

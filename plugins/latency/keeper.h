@@ -6,12 +6,11 @@
 #ifndef LATENCY_KEEPER_H
 #define LATENCY_KEEPER_H
 
-#include "../common/step_log.h"
 #include "selection.h"
 
-/* Stated limits, in bytes of a step log. */
-#define MOST_KEPT_OF_A_CALL ((size_t)256 << 20)
-#define MOST_KEPT ((size_t)2 << 30)
+/* Stated limits, in steps. */
+#define MOST_KEPT_OF_A_CALL (UINT64_C(32) << 20)
+#define MOST_KEPT (UINT64_C(200) << 20)
 
 struct kept_switch {
 	uint64_t time;
@@ -29,21 +28,19 @@ struct keeper {
 	size_t switch_count, switch_capacity;
 	bool marks_preemptions;
 	uint64_t batch;
-	struct step_writer writer;
+	struct sections sections;
 };
 
 /* For the ENTER and LEAVE of a call of the chosen function. Returns false if out of memory. */
 bool keeper_take(struct keeper *keeper, const struct auxflow_move *move);
 
-/*
- * Once the moves of @flow have been taken, this gives a log to each call in @selection that ended
- * there. All logs now take *@bytes.
- */
+/* Once the moves of @flow have been taken, this gives its steps to each call that ended there. */
 bool keeper_fill(struct keeper *keeper, const struct auxflow_flow *flow,
-		 struct selection *selection, size_t *bytes);
+		 struct selection *selection);
 /* This then keeps the rest. */
 bool keeper_end_batch(struct keeper *keeper, const struct auxflow_flow *flow);
 
+/* After all selections have been freed. */
 void keeper_free(struct keeper *keeper);
 
 #endif

@@ -127,7 +127,13 @@ static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_t
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
 		      struct auxflow_error *error)
 {
-	return measure_synthesize(&((struct latency *)self)->measure, flow->summary, error);
+	return measure_synthesize(&((struct latency *)self)->measure, flow, flow->summary, error);
+}
+
+/* With this op, synthesize gets each batch whole. */
+static int write_nothing(void *self, struct auxflow_text *summary, struct auxflow_error *error)
+{
+	return 0;
 }
 
 static void free_worker(void *self, void *worker)
@@ -326,4 +332,5 @@ AUXFLOW_DEFINE_PLUGIN(.name = "latency",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct latency), .create = create,
 		      .summarize = summarize, .combine = combine, .synthesize = synthesize,
-		      .free_worker = free_worker, .flush = flush, .destroy = destroy)
+		      .write = write_nothing, .free_worker = free_worker, .flush = flush,
+		      .destroy = destroy)

@@ -305,52 +305,60 @@ int measure_summarize(void *self, void **worker, const struct auxflow_move *move
 
 static bool keep_steps(struct measure *measure, const struct auxflow_flow *flow)
 {
-	struct function_times *record;
-	size_t bytes = 0;
-
-	for (record = measure->first_chosen; record; record = record->next_chosen) {
+	for (struct function_times *record = measure->first_chosen; record;
+	     record = record->next_chosen) {
 		selection_trim(&record->slowest, measure->most_slowest);
 		selection_trim(&record->sample, SAMPLED_CALLS);
-		bytes += selection_bytes(&record->slowest) + selection_bytes(&record->sample);
-	}
-	for (record = measure->first_chosen; record; record = record->next_chosen)
-		if (!keeper_fill(measure->keeper, flow, &record->slowest, &bytes) ||
-		    !keeper_fill(measure->keeper, flow, &record->sample, &bytes))
+		if (!keeper_fill(measure->keeper, flow, &record->slowest) ||
+		    !keeper_fill(measure->keeper, flow, &record->sample))
 			return false;
+	}
 	return keeper_end_batch(measure->keeper, flow);
 }
+
+/* A batch's buffer ends in this once it has been combined, after the offsets of its summaries. */
+struct worker_task {
+	size_t summaries;
+	struct section *sections;
+};
 
 int measure_combine(struct measure *measure, const struct auxflow_flow *flow,
 		    struct auxflow_text *summary, struct auxflow_error *error)
 {
-	/* Some batches are not synthesized. */
-	measure->batch = flow->run_count && !flow->is_skipped ? summary : NULL;
+	measure->batch = summary;
 	measure->pending.length = 0;
 
 	int result = auxflow_calls_combine(measure->calls, flow, summary, error);
-	size_t count = measure->pending.length / sizeof(size_t);
+	struct worker_task task = { measure->pending.length / sizeof(size_t), NULL };
 
 	measure->batch = NULL;
 	if (result)
 		return -1;
-	summary->length = count ? summary->length : 0;
+	if (measure->keeper && !keep_steps(measure, flow))
+		return auxflow_out_of_memory(error);
+	task.sections = measure->keeper ? sections_end_batch(&measure->keeper->sections) : NULL;
 	auxflow_text_repeat(summary, 0, -summary->length % sizeof(size_t));
 	auxflow_text_append(summary, measure->pending.data, measure->pending.length);
-	auxflow_text_append(summary, &count, sizeof(count));
-	if (summary->failed || (measure->keeper && !keep_steps(measure, flow)))
+	auxflow_text_append(summary, &task, sizeof(task));
+	if (summary->failed)
 		return auxflow_out_of_memory(error);
-	return 0;
+	/* Such batches are not synthesized. */
+	return flow->is_skipped || !flow->run_count
+		       ? measure_synthesize(measure, flow, summary, error)
+		       : 0;
 }
 
-/* The buffer ends with the offsets and their number. A batch may come in several slices. */
-int measure_synthesize(struct measure *measure, struct auxflow_text *summary,
-		       struct auxflow_error *error)
+int measure_synthesize(struct measure *measure, const struct auxflow_flow *flow,
+		       struct auxflow_text *summary, struct auxflow_error *error)
 {
-	size_t *count = (size_t *)(summary->data + summary->length) - 1;
-	bool added = !*count || sums_add(&measure->sums, summary->data, count - *count, *count);
+	struct worker_task *task = (struct worker_task *)(summary->data + summary->length) - 1;
+	const size_t *offsets = (const size_t *)task - task->summaries;
+	bool is_done = (!task->summaries ||
+			sums_add(&measure->sums, summary->data, offsets, task->summaries)) &&
+		       sections_write(task->sections, flow);
 
-	*count = 0;
-	return added ? 0 : auxflow_out_of_memory(error);
+	*task = (struct worker_task){ 0 };
+	return is_done ? 0 : auxflow_out_of_memory(error);
 }
 
 static bool add_sum(struct measure *measure, uint32_t function, const struct sum *sum)

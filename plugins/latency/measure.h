@@ -53,8 +53,8 @@ void measure_free_thread(void *data);
 /* From the plugin's ops of these names. Combining leaves in @summary what synthesizing adds. */
 int measure_combine(struct measure *measure, const struct auxflow_flow *flow,
 		    struct auxflow_text *summary, struct auxflow_error *error);
-int measure_synthesize(struct measure *measure, struct auxflow_text *summary,
-		       struct auxflow_error *error);
+int measure_synthesize(struct measure *measure, const struct auxflow_flow *flow,
+		       struct auxflow_text *summary, struct auxflow_error *error);
 int measure_finish(struct measure *measure, struct auxflow_error *error);
 void measure_free(struct measure *measure);
 

@@ -26,6 +26,7 @@ struct follower {
 	struct auxflow_context context;
 	const struct auxflow_map *map;
 	struct auxflow_edge last_edge;
+	struct stretch *stretch; /* that ended in it, or an earlier one */
 	uint64_t last_step;
 	struct absence absence; /* the next */
 	struct path *stack[AUXFLOW_MAX_INLINED_DEPTH];
@@ -108,7 +109,7 @@ static bool is_choice(const struct auxflow_edge *edge)
 		branch.branch == AUXFLOW_X86_INDIRECT);
 }
 
-static void count_stretch(struct profile *profile, const struct auxflow_edge *edge)
+static struct stretch *find_stretch(struct profile *profile, const struct auxflow_edge *edge)
 {
 	struct follower *follower = profile->follower;
 	struct path *host = follower->top->host;
@@ -131,8 +132,38 @@ static void count_stretch(struct profile *profile, const struct auxflow_edge *ed
 					  .chooses = is_choice(edge) };
 		host->stretches = stretch;
 	}
+	if (stretch) {
+		stretch->host = host;
+		stretch->began = began;
+		stretch->from = edge->from;
+		stretch->to = edge->to;
+	}
+	return stretch;
+}
+
+static bool runs_again(const struct follower *follower, const struct stretch *stretch,
+		       const struct auxflow_edge *edge)
+{
+	return stretch && stretch->from == edge->from && stretch->to == edge->to &&
+	       stretch->began == follower->last_edge.to && stretch->host == follower->top->host;
+}
+
+static void count_stretch(struct profile *profile, const struct auxflow_edge *edge)
+{
+	struct follower *follower = profile->follower;
+	struct stretch *none[2] = { NULL, NULL };
+	struct stretch **known = follower->stretch ? follower->stretch->followers : none;
+	struct stretch *stretch = known[0];
+
+	if (!runs_again(follower, stretch, edge)) {
+		stretch = runs_again(follower, known[1], edge) ? known[1]
+							       : find_stretch(profile, edge);
+		known[1] = known[0];
+		known[0] = stretch;
+	}
 	if (stretch)
 		stretch->count.now++;
+	follower->stretch = stretch;
 }
 
 /* Finds the thread's first time off the CPU that begins at or after @from, and within the call. */
@@ -273,6 +304,7 @@ static void take_step(struct profile *profile, const struct auxflow_move *move)
 			add_pause(profile, activity_after(last, ACTIVITY_UNTRACED), rest);
 		if (step->edge->from)
 			count_stretch(profile, step->edge);
+		profile->steps += step->time > follower->call->start;
 	}
 	follower->last_edge = *step->edge;
 	follower->last_step = now;
@@ -368,8 +400,13 @@ static void enter(struct profile *profile, const struct auxflow_move *move)
 			activity = ACTIVITY_PAGE_FAULT;
 	}
 
-	struct path *path = path_in(profile, follower->top, move->function, activity);
+	struct path *path = follower->stretch ? follower->stretch->callee : NULL;
 
+	if (!path || path->parent != follower->top || path->function != move->function ||
+	    path->activity != activity)
+		path = path_in(profile, follower->top, move->function, activity);
+	if (follower->stretch)
+		follower->stretch->callee = path;
 	if (path)
 		count_call(profile, path, auxflow_move_detail(move)->address);
 	follower->stack[move->depth] = path ? path : follower->top;
@@ -425,8 +462,7 @@ int profile_call(struct profile *profile, const struct timed_call *call,
 		 struct auxflow_error *error)
 {
 	struct follower *follower = profile->follower;
-	struct replay replay = { .log = call->log.data,
-				 .size = call->log.length,
+	struct replay replay = { .calls = profile->calls,
 				 .since = call->start,
 				 .done = &follower->is_done };
 
@@ -436,7 +472,10 @@ int profile_call(struct profile *profile, const struct timed_call *call,
 	follower->function = function;
 	follower->name = name;
 	find_first_absence(profile);
-	if (step_log_replay(profile->calls, &replay, error))
+	for (size_t i = 0; i < call->sections.count; i++)
+		if (replay_follow(&replay, &call->sections.items[i]->log, error))
+			return -1;
+	if (replay_finish(&replay, error))
 		return -1;
 	if (follower->top)
 		pass_time(follower, call->end, follower->instructions);

@@ -42,6 +42,11 @@ struct stretch {
 	bool chooses; /* the branch is conditional or indirect */
 	uint64_t visit;
 	struct amount count;
+	/* To find it without a search: how it last ran, and the two that last came after it. */
+	const struct path *host;
+	uint64_t began, from, to;
+	struct stretch *followers[2];
+	struct path *callee;
 };
 
 struct path {
@@ -68,6 +73,7 @@ struct profile {
 	struct path **paths; /* each after its parent; the first is the chosen function */
 	size_t path_count, path_capacity;
 	struct stand_in stand_ins[ACTIVITIES];
+	uint64_t steps; /* within all the calls so far */
 
 	struct auxflow_table children, stretches;
 	struct auxflow_arena arena;

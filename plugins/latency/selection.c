@@ -36,19 +36,10 @@ void selection_trim(struct selection *selection, size_t most)
 		qsort(selection->items, selection->count, sizeof(*selection->items),
 		      most_merit_first);
 	while (selection->count > most)
-		auxflow_text_free(&selection->items[--selection->count].log);
+		section_list_free(&selection->items[--selection->count].sections);
 	selection->sorted = selection->count;
 	if (most && selection->count == most)
 		selection->floor = selection->items[most - 1].merit;
-}
-
-size_t selection_bytes(const struct selection *selection)
-{
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < selection->count; i++)
-		bytes += selection->items[i].log.length;
-	return bytes;
 }
 
 void selection_free(struct selection *selection)

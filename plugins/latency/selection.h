@@ -5,7 +5,7 @@
 #ifndef LATENCY_SELECTION_H
 #define LATENCY_SELECTION_H
 
-#include <auxflow/util.h>
+#include "sections.h"
 
 enum call_steps {
 	STEPS_NOT_ASKED_FOR,
@@ -21,7 +21,7 @@ struct timed_call {
 	int32_t pid, tid, machine_pid;
 	enum call_steps steps;
 	const char *comm, *label;
-	struct auxflow_text log; /* of its steps, for --explain */
+	struct section_list sections; /* for --explain */
 };
 
 /* All zeroes is empty. */
@@ -44,8 +44,6 @@ int most_merit_first(const void *left, const void *right);
 bool selection_add(struct selection *selection, const struct timed_call *call, size_t most);
 /* Sorts it, and drops all but the first @most. */
 void selection_trim(struct selection *selection, size_t most);
-/* Of the logs of its calls. */
-size_t selection_bytes(const struct selection *selection);
 void selection_free(struct selection *selection);
 
 #endif

@@ -197,13 +197,12 @@ int tree_build(struct tree_builder *builder, struct tree *tree, const struct end
 	       enum level level, size_t most_steps, struct auxflow_error *error)
 {
 	const struct last_steps *steps = &ending->steps[level];
-	struct replay replay = { .log = steps->log.data,
-				 .size = steps->log.length,
+	struct replay replay = { .calls = builder->calls,
 				 .skip = steps->count > most_steps ? steps->count - most_steps : 0,
 				 .done = &builder->is_done };
 
 	*builder = (struct tree_builder){ .calls = builder->calls, .tree = tree, .level = level };
-	return step_log_replay(builder->calls, &replay, error);
+	return replay_follow(&replay, &steps->log, error) ? -1 : replay_finish(&replay, error);
 }
 
 static void keep_from(struct tree *tree, const struct line *first)

@@ -93,6 +93,13 @@ SEPARATE void *hog(void *unused)
 	return unused;
 }
 
+static unsigned rounds_for(const char *way, unsigned call)
+{
+	if (!strcmp(way, "long"))
+		return 150000;
+	return strcmp(way, "loop") ? 10 + call % 3 : 1000;
+}
+
 int main(int count, char **words)
 {
 	const char *way = count > 1 ? words[1] : "";
@@ -104,9 +111,11 @@ int main(int count, char **words)
 	for (unsigned i = 1; i <= CALLS; i++) {
 		const char *now = i % EVERY ? "" : way;
 
+		if (!strcmp(now, "long"))
+			now = i % (5 * EVERY) ? "" : now;
 		if (!strcmp(now, "mixed"))
 			now = i % (5 * EVERY) ? "callee" : "loop";
-		handle(&(struct request){ .rounds = strcmp(now, "loop") ? 10 + i % 3 : 1000,
+		handle(&(struct request){ .rounds = rounds_for(now, i),
 					  .more_rounds = strcmp(now, "calls") ? 4 : 400,
 					  .is_rare = !strcmp(now, "callee"),
 					  .asks_kernel = !strcmp(now, "syscall"),

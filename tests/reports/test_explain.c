@@ -188,6 +188,17 @@ START_TEST(the_answer_is_the_same_for_any_jobs_and_from_a_pipe)
 				"AUXFLOW_PIECE_SIZE=3000 $AUXFLOW " EXPLAIN " --json --jobs 7", 0);
 }
 
+START_TEST(a_call_longer_than_a_batch_is_followed_whole)
+{
+	const char *folder = plant("--cyc --cpus=3 --tick=40000", "long");
+
+	for (unsigned jobs = 1; jobs <= 3; jobs += 2)
+		test_assert_contains(
+			report_through(folder, test_format(EXPLAIN " --slowest 2 --jobs %u", jobs),
+				       "cat"),
+			"ran 150000 times, against 1");
+}
+
 START_TEST(mistakes_are_refused_with_near_names)
 {
 	const char *folder = test_recording("threads");
@@ -226,4 +237,5 @@ TEST_SUITE("explain", a_planted_cause_is_the_only_one_and_has_its_line,
 	   no_cause_is_invented, a_call_with_a_gap_is_counted_and_not_explained,
 	   a_kernel_trace_leads_into_the_kernel,
 	   the_answer_is_the_same_for_any_jobs_and_from_a_pipe,
-	   mistakes_are_refused_with_near_names, the_percentiles_are_times_of_calls)
+	   a_call_longer_than_a_batch_is_followed_whole, mistakes_are_refused_with_near_names,
+	   the_percentiles_are_times_of_calls)
