@@ -1,6 +1,7 @@
 /* "auxflow flamegraph": the weight of every call path, as an SVG or as folded stacks. */
 #include "formats.h"
 
+#include "../common/path_ops.h"
 #include <stdio.h>
 
 #define DEFAULT_PATH "flamegraph.svg"
@@ -80,30 +81,6 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 	return auxflow_report_open(&graph->out, setup, path, error) ? -1 : 1;
 }
 
-static int summarize(void *self, void **worker, const struct auxflow_flow *flow,
-		     struct auxflow_text *summary, struct auxflow_error *error)
-{
-	return auxflow_paths_summarize(((struct flamegraph *)self)->paths, worker, flow, summary,
-				       error);
-}
-
-static int combine(void *self, const struct auxflow_flow *flow, struct auxflow_text *summary,
-		   struct auxflow_error *error)
-{
-	return auxflow_paths_combine(((struct flamegraph *)self)->paths, flow, summary, error);
-}
-
-static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
-		      struct auxflow_error *error)
-{
-	return auxflow_paths_synthesize(((struct flamegraph *)self)->paths, flow->summary, error);
-}
-
-static void free_worker(void *self, void *worker)
-{
-	auxflow_paths_free_worker(((struct flamegraph *)self)->paths, worker);
-}
-
 static void explain(const struct flamegraph *self, const struct auxflow_path_tree *tree)
 {
 	auxflow_paths_warn(self->paths);
@@ -141,6 +118,4 @@ AUXFLOW_DEFINE_PLUGIN(.name = "flamegraph",
 		      .summary = "draw an exact flame graph, or print folded stacks",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct flamegraph),
-		      .create = create, .summarize = summarize, .combine = combine,
-		      .synthesize = synthesize, .free_worker = free_worker, .flush = flush,
-		      .destroy = destroy)
+		      .create = create, PATH_OPS, .flush = flush, .destroy = destroy)

@@ -88,6 +88,23 @@ START_TEST(a_slice_has_its_source_instructions_and_ipc)
 			 "-\n");
 }
 
+START_TEST(inlined_functions_have_slices_unless_turned_off)
+{
+	const char *folder = test_recording("exceptions");
+	const char *called = "$1 == \"slice\" && $10 != \"inlined\" { n[$5]++; all[$5] += $8 } "
+			     "END { for (f in n) print f, n[f], all[f] }";
+	const char *inlined = "$10 == \"inlined\" && $6 != \"-\" { n++ } END { print (n > 100) }";
+
+	ck_assert_str_eq(events(folder, "--dsos exceptions", inlined), "1\n");
+	ck_assert(!strstr(report_through(folder, "timeline -o - --format json --no-inline", "cat"),
+			  "\"cat\""));
+	test_assert_same_text(
+		report_through(folder, "timeline -o - --format json --dsos exceptions --no-inline",
+			       test_format(ALL " | awk -F'\\t' '%s' | sort", called)),
+		report_through(folder, "timeline -o - --format json --dsos exceptions",
+			       test_format(ALL " | awk -F'\\t' '%s' | sort", called)));
+}
+
 START_TEST(ptwrite_values_are_marks)
 {
 	const char *folder = scenario_folder(_i ? "ptwrite" : "ptwrite-fup");
@@ -157,6 +174,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, a_cpu_runs_one_thread_at_a_time_whatever_records_are_missing, 0,
 			    4);
 	tcase_add_test(cases, a_slice_has_its_source_instructions_and_ipc);
+	tcase_add_test(cases, inlined_functions_have_slices_unless_turned_off);
 	tcase_add_loop_test(cases, ptwrite_values_are_marks, 0, 2);
 	tcase_add_test(cases, frequency_is_a_counter);
 	tcase_add_test(cases, the_advised_duration_fits);
