@@ -38,6 +38,7 @@ struct cursor {
 	uint32_t run, index;
 	/* The windows that the queue's clock must yet begin before the estimate is the true one. */
 	uint32_t warm_up;
+	uint32_t function; /* where the queue's previous step led */
 	/* The thread's clock may be as far as this, after steps that may have entered frames. */
 	uint64_t doubted_until;
 };
@@ -230,12 +231,16 @@ static int follow_stretch(struct stretcher *worker, struct cursor *cursor,
 
 	begin.takes_name = worker->tracker.has_taken_name;
 	worker->tracker.failed = false;
+	cursor->function = stack_top(&worker->stack)->function;
 	return is_usable ? stretch_write(worker, &begin, first, cursor->index) : 0;
 }
 
 static bool can_begin(struct stretcher *worker, const struct cursor *cursor,
 		      const struct auxflow_step *step, const struct edge_info *info)
 {
+	/* Code that runs on into another function enters a frame, which moves a smooth clock on. */
+	if (worker->tracker.options.smooth && info->from != cursor->function)
+		return false;
 	return !cursor->warm_up && worker->stack.now >= cursor->doubted_until &&
 	       step_is_ordinary(&worker->tracker, step, info) && !(info->traits & FROM_STUB) &&
 	       lay_base(worker, info) &&
@@ -243,7 +248,7 @@ static bool can_begin(struct stretcher *worker, const struct cursor *cursor,
 }
 
 /* Returns what the step at the cursor is, if a stretch can begin there. */
-static const struct edge_info *find_beginning(struct stretcher *worker, const struct cursor *cursor)
+static const struct edge_info *find_beginning(struct stretcher *worker, struct cursor *cursor)
 {
 	const struct auxflow_run *run = &cursor->flow->runs[cursor->run];
 	const struct auxflow_step *step = &run->steps[cursor->index];
@@ -259,6 +264,7 @@ static const struct edge_info *find_beginning(struct stretcher *worker, const st
 
 	if (!info || can_begin(worker, cursor, step, info))
 		return info;
+	cursor->function = info->to;
 	if (!edge_info_if_shared(cursor->calls->edges, &queue->spaces, step->edge))
 		stretch_write_edge(worker, cursor->run, edge_info_key(&queue->spaces, step->edge),
 				   info);
