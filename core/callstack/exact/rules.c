@@ -285,6 +285,13 @@ bool stack_stays_above(const struct tracker *tracker, const struct stack *stack,
 	}
 }
 
+/* That is a tail call. What a jump into the middle of a function does depends on the top frame. */
+bool stack_locates_above(const struct stack *stack, uint32_t base, const struct edge_info *info)
+{
+	return stack_called(stack) > base && stack->depth + 2 < stack->capacity &&
+	       (info->action != ACTION_JUMP || info->traits & TO_ENTRY);
+}
+
 void stack_locate(struct tracker *tracker, struct stack *stack, const struct edge_info *info,
 		  bool unbroken, bool lost)
 {

@@ -78,10 +78,14 @@ void stack_follow(struct tracker *tracker, struct stack *stack, const struct aux
 
 /*
  * Whether following the edge would read and change nothing but the frames above @base, and the
- * notes and the call through a stub of that one. It must start in the top frame, or in a stub.
+ * notes and the call through a stub of that one. It must start in the top frame or in a stub, or
+ * pass the next test.
  */
 bool stack_stays_above(const struct tracker *tracker, const struct stack *stack, uint32_t base,
 		       const struct auxflow_edge *edge, const struct edge_info *info);
+
+/* The same for stack_locate() in an unbroken trace, for an edge that starts in another function. */
+bool stack_locates_above(const struct stack *stack, uint32_t base, const struct edge_info *info);
 
 /* switches.c */
 void follow_call_go_runtime(const struct transition *transition, uint64_t return_address);

@@ -373,7 +373,8 @@ static bool worker_can_follow(struct tracker *tracker, struct queue *queue,
 	if (!(step->kinds & AUXFLOW_STEP_BRANCH) || info->traits & TO_PROGRAM ||
 	    (info->traits & TO_ENTRY && enters_user(step->edge)))
 		return false;
-	return (info->action == ACTION_BEGIN || starts_on_top(stack_top(stack), info)) &&
+	return (info->action == ACTION_BEGIN || starts_on_top(stack_top(stack), info) ||
+		stack_locates_above(stack, BASE_DEPTH, info)) &&
 	       stack_stays_above(tracker, stack, BASE_DEPTH, step->edge, info);
 }
 
