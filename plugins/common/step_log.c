@@ -139,25 +139,41 @@ static uint32_t read_steps(struct step_reader *reader)
 	return count;
 }
 
+static int follow(struct auxflow_calls *calls, const struct auxflow_origin *origin,
+		  const struct auxflow_step *steps, uint32_t count, struct auxflow_error *error)
+{
+	struct auxflow_run run = { .origin = origin, .steps = steps, .count = count };
+	struct auxflow_flow flow = { .runs = &run,
+				     .run_count = 1,
+				     .step_count = count,
+				     .queue_count = origin->queue + 1,
+				     .in_order = true };
+
+	return auxflow_calls_follow(calls, &flow, error);
+}
+
 int replay_follow(struct replay *replay, const struct auxflow_text *log,
 		  struct auxflow_error *error)
 {
 	struct step_reader reader = { .next = log->data,
 				      .end = log->length ? log->data + log->length : log->data };
-	struct auxflow_run run = { .origin = &reader.origin };
-	struct auxflow_flow flow = { .runs = &run, .run_count = 1, .in_order = true };
 
-	while (!*replay->done && (run.count = read_steps(&reader))) {
-		for (run.steps = reader.steps;
-		     run.count && (replay->skip || run.steps->time < replay->since);
-		     run.count--, run.steps++)
-			replay->skip -= replay->skip > 0;
-		if (!run.count)
+	for (uint32_t count; !*replay->done && (count = read_steps(&reader));) {
+		uint32_t first = replay->skip < count ? (uint32_t)replay->skip : count;
+
+		replay->skip -= first;
+		for (; first < count && reader.steps[first].time < replay->since; first++) {
+			replay->earlier = reader.steps[first];
+			replay->origin = reader.origin;
+		}
+		if (first == count)
 			continue;
+		if (replay->since && replay->earlier.edge &&
+		    follow(replay->calls, &replay->origin, &replay->earlier, 1, error))
+			return -1;
 		replay->since = 0;
-		flow.step_count = run.count;
-		flow.queue_count = reader.origin.queue + 1;
-		if (auxflow_calls_follow(replay->calls, &flow, error))
+		if (follow(replay->calls, &reader.origin, reader.steps + first, count - first,
+			   error))
 			return -1;
 	}
 	return 0;

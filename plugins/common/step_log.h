@@ -40,9 +40,13 @@ void step_writer_add(struct step_writer *writer, const struct auxflow_run *run, 
 /* Has a struct auxflow_calls follow logs from no known stack. */
 struct replay {
 	struct auxflow_calls *calls;
-	uint64_t since; /* the steps before the first of this time or later are left out */
-	size_t skip;	/* and so are this many */
+	uint64_t since; /* it begins one step before the first of this time or later */
+	size_t skip;	/* and without this many */
 	bool *done; /* the take op may set it to end early; once it is set, moves mean nothing */
+
+	/* The last step that was left out for its time. */
+	struct auxflow_step earlier;
+	struct auxflow_origin origin;
 };
 
 int replay_follow(struct replay *replay, const struct auxflow_text *log,

@@ -155,15 +155,15 @@ static void print_turning(struct auxflow_text *text, const struct turning *turni
 			    turning->count.typical);
 }
 
-static void print_stand_in(struct auxflow_text *text, const struct kept_switch *in)
+static void print_stand_in(struct auxflow_text *text, const struct kept_switch *change)
 {
-	if (!in->tid) {
+	if (!change->tid) {
 		auxflow_text_string(text, ", while the CPU was idle");
 		return;
 	}
 	auxflow_text_string(text, ", while ");
-	auxflow_text_plain(text, in->comm ? in->comm : "another thread", "");
-	auxflow_text_printf(text, " (tid %d) ran", in->tid);
+	auxflow_text_plain(text, change->comm ? change->comm : "another thread", "");
+	auxflow_text_printf(text, " (tid %d) ran", change->tid);
 }
 
 static void print_cause(struct auxflow_text *text, const struct explanation *explanation,
@@ -177,7 +177,7 @@ static void print_cause(struct auxflow_text *text, const struct explanation *exp
 	if (cause->kind == ACTIVITY_INTERRUPT && !explanation->traces_kernel)
 		auxflow_text_string(text, " or a page fault");
 	if (cause->stand_in.time)
-		print_stand_in(text, cause->stand_in.in);
+		print_stand_in(text, cause->stand_in.change);
 	if (cause->calls < explanation->slow_count)
 		auxflow_text_printf(
 			text, ", in %zu of the %zu calls (%s%s)", cause->calls,
@@ -251,9 +251,9 @@ static void add_cause(struct auxflow_text *text, const struct explanation *expla
 		auxflow_text_string(text, ", \"ran_instead\": null}");
 		return;
 	}
-	auxflow_text_printf(text,
-			    ", \"ran_instead\": {\"tid\": %d, \"comm\": ", cause->stand_in.in->tid);
-	auxflow_text_json(text, cause->stand_in.in->comm);
+	auxflow_text_printf(
+		text, ", \"ran_instead\": {\"tid\": %d, \"comm\": ", cause->stand_in.change->tid);
+	auxflow_text_json(text, cause->stand_in.change->comm);
 	auxflow_text_string(text, "}}");
 }
 

@@ -35,7 +35,7 @@ static bool fill(struct keeper *keeper, const struct auxflow_flow *flow, struct 
 
 	while (first && track->sections.items[first - 1]->last_time >= call->start)
 		first--;
-	for (size_t i = first; i < count; i++)
+	for (size_t i = first - (first > 0); i < count; i++)
 		if (!section_list_add(&call->sections, track->sections.items[i]))
 			return false;
 	if ((track && call->start <= track->lost_until) ||
@@ -80,18 +80,20 @@ static bool extend_track(struct keeper *keeper, const struct auxflow_flow *flow,
 {
 	struct auxflow_time_range times = { track->is_new ? track->since : 0, UINT64_MAX };
 
-	if (!track->open || track->is_new)
-		empty_track(track);
-	track->is_new = false;
+	/* Outside a call it keeps only the last step, since the next call may begin after that. */
 	if (!track->open)
-		return true;
+		times.start = UINT64_MAX;
+	if ((!track->open || track->is_new) && track->sections.count)
+		section_list_drop_first(&track->sections,
+					track->sections.count - (track->open > 0));
+	track->is_new = false;
 	if (!section_list_order(&track->sections, &keeper->sections, flow, thread, times))
 		return false;
 
 	struct section *section = track->sections.items[track->sections.count - 1];
 
 	/* The call's first steps may bear earlier times than it does, just after a migration. */
-	if (section->last_time < track->since)
+	if (track->open && section->last_time < track->since)
 		section->last_time = track->since;
 	drop_older_steps(keeper, track);
 	return true;
@@ -130,9 +132,12 @@ bool keeper_end_batch(struct keeper *keeper, const struct auxflow_flow *flow)
 			return false;
 	for (size_t i = 0; i < flow->run_count; i++) {
 		uint64_t thread = thread_key_of_context(&flow->runs[i].origin->context);
-		struct track *track = auxflow_table_get(&keeper->tracks, thread);
+		struct track *track = auxflow_table_entry(&keeper->tracks, thread, &keeper->arena,
+							  sizeof(*track));
 
-		if (!track || track->batch == keeper->batch)
+		if (!track)
+			return false;
+		if (track->batch == keeper->batch)
 			continue;
 		track->batch = keeper->batch;
 		if (!extend_track(keeper, flow, thread, track))

@@ -272,12 +272,24 @@ static bool change_segment(const struct auxflow_move *move)
 	return true;
 }
 
+/* With --function, no figure of another function is shown. */
+static bool is_of_no_use(struct measure *measure, const struct auxflow_move *move)
+{
+	bool has_function = move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_LEAVE ||
+			    move->kind == AUXFLOW_MOVE_INFER || move->kind == AUXFLOW_MOVE_SPAN;
+
+	return measure->search.wanted && has_function &&
+	       !auxflow_search_may_match(&measure->search, measure->calls, move->function);
+}
+
 int measure_take(void *self, const struct auxflow_move *moves, size_t count,
 		 struct auxflow_error *error)
 {
 	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
 		bool taken;
 
+		if (is_of_no_use(self, move))
+			continue;
 		if (move->kind == AUXFLOW_MOVE_LEAVE)
 			taken = leave(self, move);
 		else if (move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER)

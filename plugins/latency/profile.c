@@ -26,6 +26,7 @@ struct follower {
 	struct auxflow_context context;
 	const struct auxflow_map *map;
 	struct auxflow_edge last_edge;
+	uint64_t began;		 /* where the edge before it led */
 	struct stretch *stretch; /* that ended in it, or an earlier one */
 	uint64_t last_step;
 	struct absence absence; /* the next */
@@ -113,7 +114,7 @@ static struct stretch *find_stretch(struct profile *profile, const struct auxflo
 {
 	struct follower *follower = profile->follower;
 	struct path *host = follower->top->host;
-	uint64_t branch = offset_of(follower, edge->from), began = follower->last_edge.to;
+	uint64_t branch = offset_of(follower, edge->from), began = follower->began;
 	uint64_t end = branch + (edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length);
 	uint64_t start = began && began < edge->from ? branch - (edge->from - began) : branch;
 	uint64_t sequel = edge->flags & LEAVES_FUNCTION ? end : branch + (edge->to - edge->from);
@@ -145,7 +146,7 @@ static bool runs_again(const struct follower *follower, const struct stretch *st
 		       const struct auxflow_edge *edge)
 {
 	return stretch && stretch->from == edge->from && stretch->to == edge->to &&
-	       stretch->began == follower->last_edge.to && stretch->host == follower->top->host;
+	       stretch->began == follower->began && stretch->host == follower->top->host;
 }
 
 static void count_stretch(struct profile *profile, const struct auxflow_edge *edge)
@@ -202,6 +203,7 @@ static void find_first_absence(struct profile *profile)
 		find_absence(profile, keeper->switches + low);
 }
 
+/* A new thread takes its name only as it runs, so the switch that ends its turn is preferred. */
 static void find_stand_in(struct absence absence, struct stand_in *longest)
 {
 	const struct kept_switch *last = absence.out;
@@ -211,7 +213,8 @@ static void find_stand_in(struct absence absence, struct stand_in *longest)
 		    (next->cpu != last->cpu || next->in_guest != last->in_guest))
 			continue;
 		if (!last->out && next->time > last->time + longest->time)
-			*longest = (struct stand_in){ next->time - last->time, last };
+			*longest = (struct stand_in){ next->time - last->time,
+						      next->tid == last->tid ? next : last };
 		last = next;
 	}
 }
@@ -296,6 +299,7 @@ static void take_step(struct profile *profile, const struct auxflow_move *move)
 		follower->context = *context;
 		follower->map = NULL;
 	}
+	follower->began = last->to;
 	if (follower->top) {
 		uint64_t rest = now - follower->last_step - take_absences(profile, now);
 
@@ -370,9 +374,17 @@ static void begin_call(struct profile *profile, const struct auxflow_move *move)
 	follower->top->calls.now = 1;
 	follower->stack[move->depth] = follower->top;
 	follower->root_depth = move->depth;
-	follower->root_is_called = move->flags & AUXFLOW_MOVE_CALLED;
+	follower->root_is_called =
+		move->flags & AUXFLOW_MOVE_CALLED && move->time >= follower->call->start;
 	follower->time = follower->call->start;
 	follower->instructions = auxflow_move_detail(move)->instructions;
+
+	/* An inlined call can begin within the stretch whose step has just been taken. */
+	uint64_t address = auxflow_move_detail(move)->address;
+
+	if (move->flags & AUXFLOW_MOVE_INLINED && follower->began && follower->began <= address &&
+	    address <= follower->last_edge.from)
+		count_stretch(profile, &follower->last_edge);
 }
 
 static void pass_time(struct follower *follower, uint64_t time, uint64_t instructions)

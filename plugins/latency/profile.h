@@ -64,7 +64,7 @@ struct path {
 /* The longest that one thread had the CPU while the call was off it. */
 struct stand_in {
 	uint64_t time; /* 0 if none is known */
-	const struct kept_switch *in;
+	const struct kept_switch *change;
 };
 
 struct profile {

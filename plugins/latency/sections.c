@@ -26,30 +26,46 @@ struct extent {
 	uint64_t steps, last_time;
 };
 
+static void take_steps(struct extent *extent, struct step_writer *writer,
+		       const struct auxflow_run *run, uint32_t first, uint32_t end)
+{
+	if (first < end)
+		*extent = (struct extent){ extent->steps + end - first, run->steps[end - 1].time };
+	if (writer)
+		step_writer_add(writer, run, first, end);
+}
+
 /* Finds the section's steps in @flow, and gives them to @writer unless that is NULL. */
 static struct extent visit_steps(const struct section *section, const struct auxflow_flow *flow,
 				 struct step_writer *writer)
 {
 	struct auxflow_time_range times = section->times;
+	const struct auxflow_run *earlier = NULL;
 	struct extent extent = { 0, 0 };
 
 	for (const struct auxflow_run *run = flow->runs; run < flow->runs + flow->run_count;
 	     run++) {
-		if (thread_key_of_context(&run->origin->context) != section->thread)
+		if (!run->count || thread_key_of_context(&run->origin->context) != section->thread)
 			continue;
 
 		uint32_t first =
 			times.start && !extent.steps ? first_after(run, times.start - 1) : 0;
+
+		if (first == run->count) {
+			earlier = run;
+			continue;
+		}
+		if (!first && earlier && !extent.steps)
+			take_steps(&extent, writer, earlier, earlier->count - 1, earlier->count);
+
 		uint32_t end = first_after(run, times.end);
 
-		if (first < end)
-			extent = (struct extent){ extent.steps + end - first,
-						  run->steps[end - 1].time };
-		if (writer)
-			step_writer_add(writer, run, first, end);
+		take_steps(&extent, writer, run, first - (first > 0), end + (end < run->count));
 		if (end < run->count)
 			break;
 	}
+	if (earlier && !extent.steps)
+		take_steps(&extent, writer, earlier, earlier->count - 1, earlier->count);
 	return extent;
 }
 

@@ -38,7 +38,9 @@ struct section_list {
 
 /* These three return false if out of memory. */
 
-/* Adds a new section with the steps of @thread in @flow from the first within @times to the last.
+/*
+ * Adds a new section with the steps of @thread in @flow within @times, and one more on each side:
+ * an inlined call begins and ends between two steps.
  */
 bool section_list_order(struct section_list *list, struct sections *all,
 			const struct auxflow_flow *flow, uint64_t thread,

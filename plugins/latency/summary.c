@@ -12,7 +12,6 @@ _Static_assert(MOST_CALLS <= UINT16_MAX, "a summary counts calls in 16 bits");
 struct seen_function {
 	uint32_t index; /* in the summary, unless that has another function there */
 	uint16_t open;	/* its frames on the stack */
-	bool is_chosen;
 };
 
 /*
@@ -57,8 +56,7 @@ static inline void add_duration(struct worker *worker, uint32_t function, uint64
 	bin->longest = duration > bin->longest ? duration : bin->longest;
 }
 
-static inline void leave(struct worker *worker, const struct auxflow_calls *calls,
-			 const struct auxflow_move *move)
+static inline void leave(struct worker *worker, const struct auxflow_move *move)
 {
 	struct seen_function *seen = &worker->seen[move->function];
 	struct summed_function *sum = &worker->functions[seen->index];
@@ -66,7 +64,6 @@ static inline void leave(struct worker *worker, const struct auxflow_calls *call
 
 	if (seen->index >= worker->head.functions || sum->function != move->function) {
 		seen->index = worker->head.functions++;
-		seen->is_chosen = auxflow_search_may_match(&worker->search, calls, move->function);
 		sum = &worker->functions[seen->index];
 		*sum = (struct summed_function){ .function = move->function };
 	}
@@ -76,7 +73,7 @@ static inline void leave(struct worker *worker, const struct auxflow_calls *call
 	sum->self += move->self;
 	if (!(move->flags & AUXFLOW_MOVE_PARTIAL))
 		add_duration(worker, move->function, duration);
-	if (seen->is_chosen)
+	if (worker->search.wanted)
 		auxflow_text_append(&worker->chosen,
 				    &(struct chosen_call){ move->start, move->time, move->function,
 							   move->flags },
@@ -95,10 +92,12 @@ int summary_make(const struct auxflow_calls *calls, const char *wanted, void **w
 	own->head = (struct summary_head){ 0 };
 	own->chosen.length = 0;
 	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
+		if (wanted && !auxflow_search_may_match(&own->search, calls, move->function))
+			continue;
 		if (move->function >= own->seen_count && !meet_function(own, move->function))
 			return auxflow_out_of_memory(error);
 		if (move->kind == AUXFLOW_MOVE_LEAVE)
-			leave(own, calls, move);
+			leave(own, move);
 		else
 			own->seen[move->function].open++;
 	}

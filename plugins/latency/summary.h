@@ -46,7 +46,8 @@ static inline const struct chosen_call *summary_chosen(const struct summary_head
 	return (const struct chosen_call *)(summary_bins(head) + head->bins);
 }
 
-/* For the options of <auxflow/calls.h>, but @wanted is the name in --function, or NULL. */
+/* For the options of <auxflow/calls.h>, but @wanted is the name in --function, or NULL. With a
+ * name, other functions are left out. */
 int summary_make(const struct auxflow_calls *calls, const char *wanted, void **worker,
 		 const struct auxflow_move *moves, size_t count, struct auxflow_text *out,
 		 struct auxflow_error *error);

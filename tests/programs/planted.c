@@ -61,13 +61,25 @@ SEPARATE void visit_all(unsigned rounds)
 		light();
 }
 
+static inline __attribute__((always_inline)) void inlined_detour(void)
+{
+	for (unsigned i = 0; i < 900; i++)
+		sum -= i;
+}
+
+static inline __attribute__((always_inline)) void inlined_check(const struct request *request)
+{
+	sum += 2;
+	if (request->takes_detour) /* the detour */
+		inlined_detour();
+	sum += 3;
+}
+
 SEPARATE void look_up(const struct request *request)
 {
 	if (request->is_rare) /* the rare branch */
 		rare_callee();
-	if (request->takes_detour) /* the detour */
-		for (unsigned i = 0; i < 900; i++)
-			sum -= i;
+	inlined_check(request);
 	sum++;
 }
 

@@ -43,7 +43,8 @@ START_TEST(a_planted_cause_is_the_only_one_and_has_its_line)
 	} cases[] = {
 		{ "callee", "path", "handle>look_up>rare_callee", "the rare branch", false },
 		{ "loop", "path", "handle>scan", "the loop", true },
-		{ "detour", "path", "handle>look_up", "the detour", false },
+		{ "detour", "path", "handle>look_up>inlined_check>inlined_detour", "the detour",
+		  false },
 		{ "pointer", "path", "handle>first_half", "the pointer", false },
 		{ "syscall", "syscall", "handle>__getppid", "the question", false },
 	};
@@ -53,6 +54,24 @@ START_TEST(a_planted_cause_is_the_only_one_and_has_its_line)
 						  cases[i].path, line_of(cases[i].comment),
 						  cases[i].is_loop ? "True" : "False"),
 				      causes_of(plant(QUIET, cases[i].way)));
+}
+
+START_TEST(an_inlined_function_can_be_explained_or_left_out)
+{
+	const char *folder = plant(QUIET, "detour");
+	const char *filter = CAUSES("(c[\"path\"], c[\"calls\"], c[\"branch\"][\"line\"])");
+	long line = line_of("the detour");
+
+	test_assert_same_text(test_format("(['inlined_check', 'inlined_detour'], 10, %ld)\n", line),
+			      report_through(folder,
+					     "latency --function inlined_check --explain --json",
+					     filter));
+	test_assert_same_text(test_format("(['handle', 'look_up'], 10, %ld)\n", line),
+			      report_through(folder, EXPLAIN " --no-inline --json", filter));
+	test_assert_contains(
+		test_run(folder, "$AUXFLOW script --itrace=e --around inlined_check").err,
+		report_through(folder, "latency --function inlined_check --json",
+			       FROM_JSON("all[\"slowest\"][0][\"time\"]")));
 }
 
 START_TEST(a_loop_and_what_it_calls_are_one_cause)
@@ -232,10 +251,10 @@ START_TEST(the_percentiles_are_times_of_calls)
 }
 
 TEST_SUITE("explain", a_planted_cause_is_the_only_one_and_has_its_line,
-	   a_loop_and_what_it_calls_are_one_cause, the_extra_time_is_the_mean_for_a_slow_call,
-	   time_outside_the_program_is_named, a_lower_frequency_slows_the_same_instructions,
-	   no_cause_is_invented, a_call_with_a_gap_is_counted_and_not_explained,
-	   a_kernel_trace_leads_into_the_kernel,
+	   an_inlined_function_can_be_explained_or_left_out, a_loop_and_what_it_calls_are_one_cause,
+	   the_extra_time_is_the_mean_for_a_slow_call, time_outside_the_program_is_named,
+	   a_lower_frequency_slows_the_same_instructions, no_cause_is_invented,
+	   a_call_with_a_gap_is_counted_and_not_explained, a_kernel_trace_leads_into_the_kernel,
 	   the_answer_is_the_same_for_any_jobs_and_from_a_pipe,
 	   a_call_longer_than_a_batch_is_followed_whole, mistakes_are_refused_with_near_names,
 	   the_percentiles_are_times_of_calls)
