@@ -9,8 +9,8 @@
 #define SAME_FILE "is the same file as the input "
 #define CONTENTS "find . -type f | sort | xargs cksum"
 
-static const char *const writers[] = { "flamegraph", "latency", "coverage",	    "profile",
-				       "timeline",   "calls",	"inject --itrace=c" };
+static const char *const writers[] = { "flamegraph", "latency", "coverage", "profile",
+				       "timeline",   "calls",	"tail",	    "inject --itrace=c" };
 
 /* The refusal must say @cause, and leave every file as it was. */
 static void assert_untouched(const char *folder, const char *command, const char *cause)
