@@ -17,12 +17,14 @@ void listing_free_worker(void *self, void *worker)
 /* With no other thread to give them to, records are formatted while they are in the cache. */
 int listing_end_records(struct listing *listing, struct auxflow_error *error)
 {
-	size_t before = listing->out.text.length;
-
 	if (listing->records.failed)
 		return auxflow_out_of_memory(error);
 	if (!listing->in_order)
 		return 0;
+
+	/* Otherwise the write op may be changing this. */
+	size_t before = listing->out.text.length;
+
 	listing->format(listing, &listing->records, listing->records.length, &listing->out.text);
 	listing->records.length = 0;
 	listing->written += listing->out.text.length - before;
