@@ -98,13 +98,14 @@ struct code_block *link_block_at(struct code_walker *walker, const struct code_p
 		       : block;
 }
 
-/* A conditional branch makes a step on the fast path only if all of them do. */
+/* A conditional branch makes a step on the fast path only if all of them do, or inlined code needs
+ * it. */
 static bool is_wanted_alone(const struct code_walker *walker, const struct code_block *block)
 {
 	const struct code_options *options = walker->options;
 
 	return !(options->branch_flags & code_block_facts(block)->flags) &&
-	       !options->each_instruction &&
+	       !options->each_instruction && !options->inlined_jumps &&
 	       block_wants_edge(walker, block, walker->base,
 				walker->base + code_successor_offset(block, true));
 }

@@ -50,6 +50,16 @@ START_TEST(they_only_divide_the_weight_of_real_frames)
 				      report_through(folder, with, WITHOUT_INLINED));
 }
 
+START_TEST(the_fast_path_makes_the_same_jumps_steps)
+{
+	static const char *const reports[] = { "flamegraph --folded",
+					       "flamegraph --folded --weight cycles", "latency" };
+
+	test_assert_same_output(report_recording("stacks"),
+				test_format("AUXFLOW_REFERENCE=1 $AUXFLOW %s", reports[_i]),
+				test_format("$AUXFLOW %s", reports[_i]), 0);
+}
+
 /* One call of "handle" in 300 spends nearly all of the program's time in its real callee. */
 START_TEST(their_calls_are_counted_and_timed)
 {
@@ -69,6 +79,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, each_instruction_is_where_addr2line_has_it);
 	tcase_add_test(cases, a_real_callee_lies_on_the_inlined_frame_that_called_it);
 	tcase_add_loop_test(cases, they_only_divide_the_weight_of_real_frames, 0, 4);
+	tcase_add_loop_test(cases, the_fast_path_makes_the_same_jumps_steps, 0, 3);
 	tcase_add_test(cases, their_calls_are_counted_and_timed);
 	return suite;
 }

@@ -9,6 +9,7 @@ struct variant {
 	enum pt_output output;
 	bool counts, cycles;
 	bool each_is_a_state;
+	bool some_conditionals; /* with PT_SOME_BRANCHES: one that has an edge is a step too */
 };
 
 /* Where each instruction is a step, the countdown guards the step buffer too. */

@@ -47,6 +47,12 @@ PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *fram
 
 	if (pt_unlikely(!next) && !(next = code_link(frame->walker, block, taken)))
 		return false;
+
+	bool may_step = variant.output == PT_ALL_BRANCHES ||
+			(variant.some_conditionals && code_load(block->edge));
+
+	if (variant.some_conditionals && may_step && pt_unlikely(regs->out >= frame->out_end))
+		return false;
 	walk_block(regs, frame, variant);
 	reach_packet(regs, frame, variant, taken || variant.output == PT_INSTRUCTIONS);
 	if (variant.output == PT_INSTRUCTIONS) {
@@ -55,11 +61,11 @@ PT_INLINE bool take_conditional(struct pt_registers *regs, struct pt_frame *fram
 
 		leave_block(regs, frame, variant, taken ? code_load(block->edge) : not_taken,
 			    taken);
-	} else if (variant.output == PT_ALL_BRANCHES && variant.cycles) {
+	} else if (variant.cycles && may_step && (taken || !variant.some_conditionals)) {
 		if (taken)
 			leave_block(regs, frame, variant, code_load(block->edge), true);
 	} else {
-		if (variant.output == PT_ALL_BRANCHES)
+		if (may_step && !variant.cycles)
 			step_if_taken(regs, frame, variant, taken);
 		if (variant.cycles)
 			frame->kinds &= frame->usual_kinds;
@@ -287,16 +293,18 @@ typedef enum pt_phase loop_function(struct pt_registers *regs, struct pt_frame *
 		return loop(regs, frame, (struct variant){ __VA_ARGS__ });                         \
 	}
 
-#define LOOPS(name, output)                                                                        \
-	LOOP(loop_##name, output, false, false, (output) == PT_INSTRUCTIONS)                       \
-	LOOP(loop_counted_##name, output, true, false, (output) == PT_INSTRUCTIONS)                \
-	LOOP(loop_timed_##name, output, true, true, (output) == PT_INSTRUCTIONS)
+#define LOOPS(name, output, some_conditionals)                                                     \
+	LOOP(loop_##name, output, false, false, (output) == PT_INSTRUCTIONS, some_conditionals)    \
+	LOOP(loop_counted_##name, output, true, false, (output) == PT_INSTRUCTIONS,                \
+	     some_conditionals)                                                                    \
+	LOOP(loop_timed_##name, output, true, true, (output) == PT_INSTRUCTIONS, some_conditionals)
 
-LOOP(loop_silently, PT_NOTHING, false, false, false)
-LOOP(loop_unshown, PT_NOTHING, false, false, true)
-LOOPS(calls, PT_SOME_BRANCHES)
-LOOPS(branches, PT_ALL_BRANCHES)
-LOOPS(instructions, PT_INSTRUCTIONS)
+LOOP(loop_silently, PT_NOTHING, false, false, false, false)
+LOOP(loop_unshown, PT_NOTHING, false, false, true, false)
+LOOPS(calls, PT_SOME_BRANCHES, false)
+LOOPS(jumps, PT_SOME_BRANCHES, true)
+LOOPS(branches, PT_ALL_BRANCHES, false)
+LOOPS(instructions, PT_INSTRUCTIONS, false)
 
 enum pt_phase pt_fast_loop(struct pt_registers *regs, struct pt_frame *frame, enum pt_output output)
 {
@@ -308,7 +316,11 @@ enum pt_phase pt_fast_loop(struct pt_registers *regs, struct pt_frame *frame, en
 		[PT_INSTRUCTIONS] = { loop_instructions, loop_counted_instructions,
 				      loop_timed_instructions },
 	};
+	static loop_function *const with_jumps[] = { loop_jumps, loop_counted_jumps,
+						     loop_timed_jumps };
 	const struct auxflow_needs *needs = &frame->d->config->aux->needs;
+	loop_function *const *row =
+		output == PT_SOME_BRANCHES && needs->inlined_jumps ? with_jumps : loops[output];
 
-	return loops[output][needs->counts ? 1 + needs->cycles : 0](regs, frame);
+	return row[needs->counts ? 1 + needs->cycles : 0](regs, frame);
 }
