@@ -6,11 +6,6 @@
 #define LEAVES_FUNCTION                                                                            \
 	(AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TRACE_END)
 
-/* A time off the CPU, from two of the keeper's switches. */
-struct absence {
-	const struct kept_switch *out, *in;
-};
-
 /* The state of one replay. */
 struct follower {
 	const struct timed_call *call;
@@ -167,58 +162,6 @@ static void count_stretch(struct profile *profile, const struct auxflow_edge *ed
 	follower->stretch = stretch;
 }
 
-/* Finds the thread's first time off the CPU that begins at or after @from, and within the call. */
-static void find_absence(struct profile *profile, const struct kept_switch *from)
-{
-	struct follower *follower = profile->follower;
-	const struct kept_switch *end = profile->keeper->switches + profile->keeper->switch_count;
-	struct absence *absence = &follower->absence;
-
-	*absence = (struct absence){ 0 };
-	for (; from < end && !absence->in; from++) {
-		if (!absence->out && from->time > follower->call->end)
-			return;
-		if (from->thread == follower->call->thread && from->out)
-			absence->out = from;
-		else if (from->thread == follower->call->thread && absence->out)
-			absence->in = from;
-	}
-}
-
-static void find_first_absence(struct profile *profile)
-{
-	const struct keeper *keeper = profile->keeper;
-	size_t low = 0, high = keeper->switch_count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (keeper->switches[middle].time < profile->follower->call->start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	profile->follower->absence = (struct absence){ 0 };
-	if (low < keeper->switch_count)
-		find_absence(profile, keeper->switches + low);
-}
-
-/* A new thread takes its name only as it runs, so the switch that ends its turn is preferred. */
-static void find_stand_in(struct absence absence, struct stand_in *longest)
-{
-	const struct kept_switch *last = absence.out;
-
-	for (const struct kept_switch *next = last + 1; next <= absence.in; next++) {
-		if (next != absence.in &&
-		    (next->cpu != last->cpu || next->in_guest != last->in_guest))
-			continue;
-		if (!last->out && next->time > last->time + longest->time)
-			*longest = (struct stand_in){ next->time - last->time,
-						      next->tid == last->tid ? next : last };
-		last = next;
-	}
-}
-
 /* Moves time from the top frame to a pause of it. */
 static void add_pause(struct profile *profile, enum activity activity, uint64_t time)
 {
@@ -263,12 +206,12 @@ static uint64_t take_absences(struct profile *profile, uint64_t now)
 
 		if (end > start && end - start >= (absence.in->time - absence.out->time) / 2) {
 			add_pause(profile, activity, end - start);
-			find_stand_in(absence, &profile->stand_ins[activity]);
+			absence_find_stand_in(absence, &profile->stand_ins[activity]);
 			sum += end - start;
 		}
 		if (absence.in->time > now)
 			break;
-		find_absence(profile, absence.in + 1);
+		follower->absence = absence_next(profile->keeper, follower->call, absence);
 	}
 	return sum;
 }
@@ -483,7 +426,7 @@ int profile_call(struct profile *profile, const struct timed_call *call,
 	follower->call = call;
 	follower->function = function;
 	follower->name = name;
-	find_first_absence(profile);
+	follower->absence = absence_first(profile->keeper, call);
 	for (size_t i = 0; i < call->sections.count; i++)
 		if (replay_follow(&replay, &call->sections.items[i]->log, error))
 			return -1;

@@ -6,7 +6,7 @@
 #ifndef LATENCY_PROFILE_H
 #define LATENCY_PROFILE_H
 
-#include "keeper.h"
+#include "absences.h"
 
 /* What time was spent on. */
 enum activity {
@@ -59,12 +59,6 @@ struct path {
 	struct stretch *stretches; /* only in a host */
 	/* For causes.c: sums over the path and those that continue it. */
 	struct amount all_time, all_instructions;
-};
-
-/* The longest that one thread had the CPU while the call was off it. */
-struct stand_in {
-	uint64_t time; /* 0 if none is known */
-	const struct kept_switch *change;
 };
 
 struct profile {
