@@ -1,4 +1,5 @@
 /* No report on the exact stacks depends on the number of jobs, or on where chunks end. */
+#include "changing/changing.h"
 #include "reports/reports.h"
 
 #include <inttypes.h>
@@ -43,6 +44,36 @@ START_TEST(a_drawn_report_is_the_same_on_any_jobs)
 			  0, TEST_PRINTED | TEST_SILENT);
 }
 
+/* So many exit that most are ended while the trace goes on, which shows in the order of slices. */
+START_TEST(threads_end_at_the_same_places)
+{
+	static const char *const reports[] = { "timeline --format json -o -",
+					       "flamegraph --folded" };
+	const char *folder = test_directory();
+
+	changing_write(&(struct changing_settings){ .changes = CHANGE(EXEC),
+						    .seed = (uint32_t)test_seed(),
+						    .branches = 100000,
+						    .cpus = 2,
+						    .processes = 8,
+						    .functions = 16,
+						    .slice = 50,
+						    .period = 50,
+						    .psb_period = 400,
+						    .kernel = true },
+		       folder);
+	ck_assert_int_gt(
+		report_number(folder, "script --no-itrace --show-task-events", "grep -c EXIT"),
+		800);
+	for (size_t i = 0; i < AUXFLOW_COUNT(reports); i++)
+		test_assert_same_output(
+			folder,
+			test_format("AUXFLOW_JOBS=1 %s", report_command(folder, reports[i])),
+			test_format("AUXFLOW_JOBS=5 AUXFLOW_PIECE_SIZE=500 %s",
+				    report_command(folder, reports[i])),
+			0);
+}
+
 START_TEST(workers_follow_nearly_all_steps)
 {
 	const char *folder = test_recording("threads");
@@ -60,6 +91,7 @@ Suite *test_suite(void)
 	Suite *suite = test_new_suite("jobs", &cases);
 
 	tcase_add_loop_test(cases, a_drawn_report_is_the_same_on_any_jobs, 0, DRAWS);
+	tcase_add_test(cases, threads_end_at_the_same_places);
 	tcase_add_test(cases, workers_follow_nearly_all_steps);
 	return suite;
 }
