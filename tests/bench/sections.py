@@ -130,8 +130,7 @@ def serial(bench: Bench) -> None:
 @section
 def shards(bench: Bench) -> None:
     """The CPU time of the last of 8 shards, from its checkpoint, against that of the whole run"""
-    # gzip-x5 is so short that loading debug information would be most of a shard.
-    recordings = bench.workloads.long_python(), bench.workloads.threads("threads-cyc-x5", 5)
+    recordings = bench.workloads.long()
     for job in CALLS, "flamegraph --folded":
         print(f"  {job}")
         row("", "whole s", "writing s", "file KiB", "shard 8 s", "share")

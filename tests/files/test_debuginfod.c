@@ -99,7 +99,7 @@ static void start_stand_in(const char *folder, const char *answer)
 #define SILENCE "cat >/dev/null"
 #define SEND(file)                                                                                 \
 	"printf 'HTTP/1.0 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n' $(wc -c <" file "); "        \
-										      "cat " file
+	"cat " file
 
 static size_t count_requests(const char *folder)
 {
