@@ -42,7 +42,7 @@ _auxflow() {
 	elif [[ $option == -F || $option == --fields ]]; then
 		_auxflow_fields "$word"
 	elif [[ $option == --dialect ]]; then
-		_auxflow_offer "7.3 6.12 6.1 installed" "$word"
+		_auxflow_offer "7.3 7.2 6.12 6.1 installed" "$word"
 	elif [[ $option == --plugin || ($command == plugins && $word != -*) ]]; then
 		_auxflow_offer "$("$1" plugins --names 2>/dev/null)" "$word"
 	elif [[ $word == -* ]]; then

@@ -61,7 +61,7 @@ static const struct option_spec specs[] = {
 	{ 0, "guest-code", OPTION_FLAG, AT(images.guest_code), NULL,
 	  "guests run code from their hypervisor's address space", NULL },
 	{ 0, "dialect", OPTION_STRING, AT(dialect_name), "RELEASE",
-	  "behave as perf 7.3, 6.12 (default), 6.1 or the \"installed\" one", NULL },
+	  "behave as perf 7.3, 7.2, 6.12 (default), 6.1 or the \"installed\" one", NULL },
 	{ 0, "quiet", OPTION_FLAG, AT(quiet), NULL, "do not sum up trace errors at the end", NULL },
 	{ 0, "strict", OPTION_FLAG, AT(strict), NULL, "fail on trace errors or unusable files",
 	  NULL },

@@ -180,8 +180,7 @@ START_TEST(the_cache_is_searched_by_build_id)
 		test_output(fixture->folder, "H=%.2s T=%s; %s", id, id + 2, entries[i][0]);
 		ck_assert_str_eq(fixture_code(fixture, FIXTURE_KERNEL, TEXT, 1), entries[i][1]);
 		/* perf 7 prefers the running kernel's names to a cached kallsyms. */
-		if (strcmp(entries[i][1], "no file") == 0 &&
-		    strcmp(test_perf_dialect(), "7.3") == 0) {
+		if (strcmp(entries[i][1], "no file") == 0 && *test_perf_dialect() == '7') {
 			ck_assert_str_eq(fixture_sample(fixture, FIXTURE_KERNEL, TEXT),
 					 "_stext+0x0 ([kernel.kallsyms])");
 			fixture_close(fixture);

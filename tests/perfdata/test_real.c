@@ -81,7 +81,7 @@ START_TEST(tracepoints_print_as_in_perf)
 /* Only perf 7 has this way, and only a kernel from 6.19 on. Older perf gets the usual one. */
 START_TEST(call_chains_print_as_in_perf_also_when_deferred)
 {
-	bool defers = !strcmp(test_perf_dialect(), "7.3");
+	bool defers = *test_perf_dialect() == '7';
 	const char *event = defers ? "cpu-clock --call-graph fp,defer" : "cpu-clock -g";
 
 	if (!can_record(event))

@@ -27,7 +27,7 @@ static void assert_dialect(const char *folder, const char *program, const char *
 	ck_assert_str_eq(outcome.out,
 			 test_output(folder, "AUXFLOW_DIALECT=%s $AUXFLOW " FIRST_BRANCH, dialect,
 				     recording));
-	test_assert_contains(outcome.out, strcmp(dialect, "7.3") ? "tr strt    " : "tr strt jmp");
+	test_assert_contains(outcome.out, *dialect == '7' ? "tr strt jmp" : "tr strt    ");
 	ck_assert_str_eq(outcome.err, "");
 }
 
@@ -38,8 +38,8 @@ START_TEST(the_installed_dialect_is_the_nearest_to_the_real_perf)
 		{ "echo perf version 6.6.g1234abc", "6.1" },
 		{ "echo perf version 6.8.12", "6.12" },
 		{ "echo perf version 6.14.0-rc1", "6.12" },
-		{ "echo perf version 6.15.3-200.fc42.x86_64", "7.3" },
-		{ "echo perf version 7.0", "7.3" },
+		{ "echo perf version 6.15.3-200.fc42.x86_64", "7.2" },
+		{ "echo perf version 7.0", "7.2" },
 		{ "echo perf version 10.1", "7.3" },
 		{ "echo perf version ", "6.12" },
 		{ "echo perf not found for kernel 7.0 >&2; exit 2", "6.12" },
@@ -84,7 +84,7 @@ END_TEST
 START_TEST(an_unknown_dialect_lists_the_known_ones)
 {
 	test_assert_refused(NULL, "$AUXFLOW script --dialect 7",
-			    "unknown dialect '7': choose 7.3, 6.12, 6.1 or installed");
+			    "unknown dialect '7': choose 7.3, 7.2, 6.12, 6.1 or installed");
 }
 END_TEST
 
@@ -146,6 +146,12 @@ START_TEST(the_start_of_a_movable_file_has_no_lines)
 
 	test_assert_contains(text, " outer\n  nest[");
 	ck_assert(!strstr(text, "nest.cc"));
+	test_assert_contains(
+		test_output(machine_with_perf("echo perf version 7.2.12"),
+			    "AUXFLOW_PERF=real/perf $AUXFLOW script --dialect installed "
+			    "-i %s/perf.data " CHAINS,
+			    folder),
+		"nest.cc");
 	test_assert_same_as_perf(folder, CHAINS, 0);
 }
 END_TEST
