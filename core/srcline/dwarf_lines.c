@@ -341,7 +341,7 @@ Dwarf_Die *dwarf_lines_entries_of(Dwarf_Die *unit, Dwarf_Die *split)
 		       : unit;
 }
 
-size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
+size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address, bool like_perf_7,
 				struct auxflow_source_frame *frames)
 {
 	struct nest nest = { .address = address + lines->shift };
@@ -353,7 +353,9 @@ size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
 	for (size_t i = 0; i < nest.count; i++) {
 		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];
 
-		if (i)
+		if (i && like_perf_7 && !dwarf_hasattr_integrate(function + 1, DW_AT_decl_file))
+			frames[i] = (struct auxflow_source_frame){ .file = "??" };
+		else if (i)
 			frames[i] = call_site(lines, unit, function + 1);
 		frames[i].function = dwarf_lines_function_name(function);
 	}

@@ -56,8 +56,9 @@ bool dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
 /*
  * Given the innermost frame's file and line in @frames[0], adds its function and the frames that
  * it was inlined into. There must be room for DEEPEST_INLINING. Returns their number.
+ * perf 7 finds no call site for a function without a declared file, such as a lambda from gcc.
  */
-size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address,
+size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address, bool like_perf_7,
 				struct auxflow_source_frame *frames);
 
 #endif

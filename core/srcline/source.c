@@ -213,7 +213,8 @@ static void find_inlined(struct auxflow_image *image, struct answer *answer, uin
 			 enum wording wording)
 {
 	struct auxflow_source_frame frames[DEEPEST_INLINING] = { answer->line };
-	size_t count = dwarf_lines_find_inlined(&image->lines->dwarf, address, frames);
+	size_t count =
+		dwarf_lines_find_inlined(&image->lines->dwarf, address, wording == STATED, frames);
 
 	for (size_t i = 1; wording == STATED && i < count; i++)
 		frames[i].file = dwarf_lines_stated_path(&image->lines->dwarf, frames[i].file);

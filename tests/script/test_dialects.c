@@ -139,6 +139,23 @@ START_TEST(call_chains_have_inlined_frames)
 }
 END_TEST
 
+START_TEST(a_lambda_from_gcc_has_no_call_site)
+{
+	const char *folder = test_directory();
+	const char *source = "extern \"C\" void outer() {\n"
+			     "  []() __attribute__((always_inline)) { asm volatile(\"nop\"); }();\n"
+			     "}\nint main() { outer(); }\n";
+
+	test_write_file(test_format("%s/lambda.cc", folder), source, strlen(source));
+	test_output(folder,
+		    "g++ -g -no-pie lambda.cc -o lambda && " BUILD_ROOT "/record . ./lambda");
+	test_assert_contains(
+		test_output(folder, "$AUXFLOW script --dialect 7.3 " CHAINS WITHOUT_ADDRESSES),
+		"  lambda.cc:2 (inlined)\nouter\n  ??:0\n");
+	test_assert_same_as_perf(folder, CHAINS, 0);
+}
+END_TEST
+
 START_TEST(the_start_of_a_movable_file_has_no_lines)
 {
 	const char *folder = record_inlined(0);
@@ -159,4 +176,4 @@ END_TEST
 TEST_SUITE("dialects", the_installed_dialect_is_the_nearest_to_the_real_perf,
 	   it_is_the_default_only_under_the_name_perf, asking_perf_costs_no_input_and_no_hand_over,
 	   an_unknown_dialect_lists_the_known_ones, call_chains_have_inlined_frames,
-	   the_start_of_a_movable_file_has_no_lines)
+	   a_lambda_from_gcc_has_no_call_site, the_start_of_a_movable_file_has_no_lines)
