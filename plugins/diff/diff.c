@@ -148,12 +148,15 @@ static int write_all(struct diff *diff, const struct comparison *comparison,
 {
 	const struct auxflow_setting *settings = diff->settings;
 
-	if (settings[OPTION_SVG].text &&
-	    (write_svg(comparison, &diff->svg, error) || auxflow_report_publish(&diff->svg, error)))
+	if (settings[OPTION_SVG].text && write_svg(comparison, &diff->svg, error))
 		return -1;
 	if (settings[OPTION_JSON].number
 		    ? write_json(comparison, &diff->out, error)
 		    : write_table(comparison, settings[OPTION_TOP].number, &diff->out, error))
+		return -1;
+	/* Neither file appears until both have been written. */
+	if (auxflow_output_drain(&diff->out.output, &diff->out.text, error) ||
+	    (settings[OPTION_SVG].text && auxflow_report_publish(&diff->svg, error)))
 		return -1;
 	return auxflow_report_publish(&diff->out, error);
 }
