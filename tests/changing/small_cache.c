@@ -2,7 +2,7 @@
 #include "code/cache.h"
 #include <stdio.h>
 
-#define PERIOD 7
+#define PERIOD 3
 
 bool code_cache_is_large(const struct code_cache *cache)
 {

@@ -46,16 +46,19 @@ static double seconds_of(const char *folder, const char *arguments, const char *
 START_TEST(last_counts_from_the_last_step_of_the_chosen_threads)
 {
 	const char *folder = test_recording("threads-cyc");
-	double end = seconds_of(folder, "--tid 4002", "sort -n | tail -n 1");
-	double first = seconds_of(folder, "--tid 4002 --last 1us", "head -n 1");
-	const char *range = test_format("--time %.9f,", end - 1e-6);
+	/* Which thread is the first to end varies with the recording. */
+	const char *tid =
+		report_through(folder, "script --itrace=b -F tid",
+			       "awk '{ last[$1] = NR } END { for (t in last) if (!best || last[t] "
+			       "< last[best]) best = t; printf \"--tid %s\", best }'");
+	double end = seconds_of(folder, tid, "sort -n | tail -n 1");
+	double first = seconds_of(folder, test_format("%s --last 1us", tid), "head -n 1");
+	const char *range = test_format("%s --time %.9f,", tid, end - 1e-6);
 
 	ck_assert_double_lt(end, seconds_of(folder, "", "tail -n 1") - 2e-6);
-	ck_assert_double_eq(first,
-			    seconds_of(folder, test_format("--tid 4002 %s", range), "head -n 1"));
-	test_assert_same_output(folder,
-				test_format("$AUXFLOW flamegraph --folded --tid 4002 %s", range),
-				"$AUXFLOW flamegraph --folded --tid 4002 --last 1us", 0);
+	ck_assert_double_eq(first, seconds_of(folder, range, "head -n 1"));
+	test_assert_same_output(folder, test_format("$AUXFLOW flamegraph --folded %s", range),
+				test_format("$AUXFLOW flamegraph --folded %s --last 1us", tid), 0);
 	test_assert_same_output(folder, "$AUXFLOW script --itrace=c",
 				"$AUXFLOW script --itrace=c --last 1000000s", 0);
 }
