@@ -18,7 +18,7 @@
 	.script_register_room = 128, .script_register_spare = 1, .thread_shards = 8,               \
 	.hashed_threads = true
 
-/* What 7.2 and all later rows have in common. */
+/* What 7.2 and all later rows have in common. libdw loads a movable file at 0x10000. */
 #define SINCE_7_2                                                                                  \
 	SINCE_6_12,                                                                                \
 		.image_quirks =                                                                    \
@@ -26,11 +26,11 @@
 			AUXFLOW_IMAGE_QUIRK_ALL_RUST_NAMES | AUXFLOW_IMAGE_QUIRK_SYMFS_BUILD_IDS,  \
 		.literal_event_names = true, .prefixed_flags = true, .untaken_branches = true,     \
 		.undecoded_bytes = 15, .lbr_chains_from_ip = true, .inlined_frames = true,         \
-		.libdw_lines = true, .script_map_offsets = true, .script_checks_guests = true,     \
-		.attribute_size = 144, .names_fixed_types = true, .newer_attributes = true,        \
-		.notes_empty_bpf = true, .feature_count = 35, .dumps_header_records = true,        \
-		.names_chain_markers = true, .marks_collisions = true, .packed_read_values = true, \
-		.multiplier = "Multiplier"
+		.libdw_lines = true, .first_libdw_address = 0x10000, .script_map_offsets = true,   \
+		.script_checks_guests = true, .attribute_size = 144, .names_fixed_types = true,    \
+		.newer_attributes = true, .notes_empty_bpf = true, .feature_count = 35,            \
+		.dumps_header_records = true, .names_chain_markers = true,                         \
+		.marks_collisions = true, .packed_read_values = true, .multiplier = "Multiplier"
 
 /* Newest first. */
 static const struct dialect dialects[] = {
@@ -38,17 +38,13 @@ static const struct dialect dialects[] = {
 		.name = "7.3",
 		.nearest_from = { 7, 3 },
 		SINCE_7_2,
-		/*
-		 * libdw loads a movable file here, and perf takes all below to be outside it. 7.2
-		 * then asks addr2line, and so has those lines.
-		 */
-		.first_source_address = 0x10000,
 	},
 	{
 		.name = "7.2",
 		/* Event names changed by 6.14, flags in 6.15, and call chains in 7.0. */
 		.nearest_from = { 6, 15 },
 		SINCE_7_2,
+		.asks_addr2line = true,
 	},
 	{
 		.name = "6.12",

@@ -30,7 +30,8 @@ struct dialect {
 	bool lbr_chains_from_ip;  /* their user frames start there, and not at the last target */
 	bool inlined_frames;	  /* call chains have them, unless --no-inline is given */
 	bool libdw_lines;	  /* see auxflow_source_stated_line() */
-	uint32_t first_source_address; /* lower addresses in a file have no lines */
+	uint32_t first_libdw_address; /* libdw is taken to have no lines below this one */
+	bool asks_addr2line;	      /* for those lower addresses, which otherwise have none */
 
 	/* What Python scripts are given. */
 	bool script_sample_ids;		/* a sample has id, stream_id and ins_lat */

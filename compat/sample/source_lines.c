@@ -82,14 +82,15 @@ void source_lines_checkpoint(struct source_lines *lines, struct auxflow_archive 
 
 static bool is_too_low(const struct dialect *dialect, const struct auxflow_location *place)
 {
-	return auxflow_source_address(place->map, place->offset) < dialect->first_source_address;
+	return auxflow_source_address(place->map, place->offset) < dialect->first_libdw_address;
 }
 
 const struct auxflow_source_frame *source_line_at(const struct dialect *dialect,
 						  const struct auxflow_location *place)
 {
 	if (is_too_low(dialect, place))
-		return NULL;
+		return dialect->asks_addr2line ? auxflow_source_line(place->map, place->offset)
+					       : NULL;
 	return (dialect->libdw_lines ? auxflow_source_stated_line
 				     : auxflow_source_line)(place->map, place->offset);
 }
@@ -131,10 +132,12 @@ struct inlined_frames source_lines_inlined(struct source_lines *lines,
 					   const struct auxflow_location *place)
 {
 	struct auxflow_source_frames found = { 0 };
+	bool is_low = place->symbol && is_too_low(dialect, place);
 
-	if (place->symbol && !is_too_low(dialect, place) &&
+	if (place->symbol && (!is_low || dialect->asks_addr2line) &&
 	    (!lines || may_have_frames(lines, dialect, place)))
-		found = auxflow_source_stated_frames(place->map, place->offset);
+		found = (is_low ? auxflow_source_frames
+				: auxflow_source_stated_frames)(place->map, place->offset);
 	if (found.count == 1 && !found.frames->function)
 		found.count = 0;
 	return (struct inlined_frames){ found.frames, found.count };

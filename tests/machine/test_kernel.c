@@ -219,9 +219,12 @@ START_TEST(a_module_file_wins_over_kallsyms)
 							    .quirks = fixture_perf_quirks() },
 			    "rm proc/kcore; mkdir lib");
 
-	fixture_compile(
-		fixture->folder, "module.c", module_source,
-		"-g -O1 -r -nostdlib -Wl,--build-id -o module && gzip < module > lib/my-mod.ko.gz");
+	/* Linkers differ in where they put the cold section by themselves. */
+	test_output(fixture->folder, "echo 'SECTIONS { .text 0 : { *(.text) } .text.unlikely 0 : { "
+				     "*(.text.unlikely) } }' > module.ld");
+	fixture_compile(fixture->folder, "module.c", module_source,
+			"-g -O1 -T module.ld -r -nostdlib -Wl,--build-id -o module && gzip < "
+			"module > lib/my-mod.ko.gz");
 	fixture_identify(fixture, FIXTURE_KERNEL, "/lib/my-mod.ko.gz", "module");
 	map_kernel(fixture, FIXTURE_KERNEL, -1, "[kernel.kallsyms]_text");
 	fixture_sample(fixture, FIXTURE_KERNEL, TEXT);
