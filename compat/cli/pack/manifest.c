@@ -94,13 +94,16 @@ bool manifest_add(struct manifest *manifest, enum manifest_item_kind kind, const
 
 bool manifest_add_bytes(struct manifest *manifest, const void *bytes, size_t size, const char *name)
 {
-	if (!manifest_add(manifest, MANIFEST_BYTES, "", name))
+	const char *copy = auxflow_arena_copy(&manifest->arena, bytes, size);
+
+	manifest->failed |= !copy;
+	if (!copy || !manifest_add(manifest, MANIFEST_BYTES, "", name))
 		return false;
 
 	struct manifest_item *item =
 		auxflow_table_get(&manifest->by_name, auxflow_hash_bytes(0, name, strlen(name)));
 
-	item->source = bytes;
+	item->source = copy;
 	item->size = (off_t)size;
 	return true;
 }

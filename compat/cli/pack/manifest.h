@@ -41,7 +41,7 @@ const char *manifest_format(struct manifest *manifest, const char *format, ...)
 bool manifest_add(struct manifest *manifest, enum manifest_item_kind kind, const char *source,
 		  const char *name);
 
-/* The same for bytes, which must outlive the manifest. */
+/* The same for bytes, which are copied. */
 bool manifest_add_bytes(struct manifest *manifest, const void *bytes, size_t size,
 			const char *name);
 
