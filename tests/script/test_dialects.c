@@ -169,7 +169,9 @@ START_TEST(the_start_of_a_movable_file_has_no_lines)
 			    "-i %s/perf.data " CHAINS,
 			    folder),
 		"nest.cc");
-	test_assert_same_as_perf(folder, CHAINS, 0);
+	/* Here perf 7.2's addr2line gives the static function "middle" the name of its caller. */
+	test_assert_same_as_perf(
+		folder, strcmp(test_perf_dialect(), "7.2") ? CHAINS : CHAINS " --no-inline", 0);
 }
 END_TEST
 
