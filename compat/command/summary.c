@@ -21,7 +21,8 @@ void summary_prepare(struct summary *summary, struct auxflow_session *session,
 		findings_describe(&findings, options->verbose ? DETAIL_VERBOSE : DETAIL_BRIEF,
 				  text);
 	}
-	summary->fails = options->strict && findings.count;
+	summary->is_strict = options->strict;
+	summary->has_findings = findings.count;
 	summary->trace_errors = findings.errors;
 	free(findings.items);
 }
@@ -38,7 +39,13 @@ int summary_finish(struct summary *summary, int result, struct auxflow_error *er
 	auxflow_text_free(&summary->text);
 	if (result)
 		return result;
-	if (!is_whole)
+	/* A report may be in place by now, so the run has succeeded unless the errors decide that.
+	 */
+	if (!is_whole && summary->is_strict)
 		return auxflow_out_of_memory(error);
-	return summary->fails ? fail_as_strict(summary->trace_errors, error) : 0;
+	if (!is_whole)
+		auxflow_warn("out of memory: any trace errors have not been summed up");
+	return summary->is_strict && summary->has_findings
+		       ? fail_as_strict(summary->trace_errors, error)
+		       : 0;
 }

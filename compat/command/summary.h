@@ -11,7 +11,7 @@
 struct summary {
 	struct auxflow_text text;
 	uint64_t trace_errors;
-	bool fails;
+	bool is_strict, has_findings;
 	bool leaves_stdout; /* flushing it would change its order with a script's own output */
 };
 
