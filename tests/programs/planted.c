@@ -57,6 +57,7 @@ SEPARATE void scan(unsigned rounds)
 
 SEPARATE void visit_all(unsigned rounds)
 {
+#pragma GCC unroll 1
 	for (unsigned i = 0; i < rounds; i++) /* the loop of calls */
 		light();
 }
