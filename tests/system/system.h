@@ -9,7 +9,10 @@
 
 #define AUXFLOW "$AUXFLOW"
 #define PERF "$PERF"
-#define MASK_VM_EXITS "sed -E 's/(bcyh[xDt]*|vmexit *(\\([xDt]+\\))?) */VMEXIT /'"
+/* perf 7.2 shows only a pair of brackets. */
+#define MASK_VM_EXITS                                                                              \
+	"sed -E 's/branches: +\\(\\) +/branches:   VMEXIT /; t; "                                  \
+	"s/(bcyh[xDt]*|vmexit *(\\([xDt]+\\))?) */VMEXIT /'"
 
 /* commands.c */
 

@@ -41,6 +41,9 @@ static size_t compare(const char *folder, const char *arguments, size_t most_lin
 {
 	const char *auxflow = test_format("AUXFLOW_DIALECT=%s $AUXFLOW", test_perf_dialect());
 
+	/* Its addr2line takes a function for an inlined one if it knows it by another alias. */
+	if (!strcmp(test_perf_dialect(), "7.2"))
+		arguments = test_format("%s --no-inline", arguments);
 	return test_assert_agree(folder, recording_command(folder, "$PERF", arguments),
 				 recording_command(folder, auxflow, arguments), most_lines, endings)
 		.lines;
