@@ -83,7 +83,7 @@ START_TEST(every_branch_of_bts_is_shown)
 START_TEST(annotate_prints_what_perf_does)
 {
 	assert_shows_like_perf(test_recording("calls"), "annotate --stdio",
-			       "--itrace=i10i -s interpret");
+			       "--itrace=i10i -s fibonacci");
 }
 
 START_TEST(all_else_goes_to_perf_unchanged)
