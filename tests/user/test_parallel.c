@@ -416,8 +416,9 @@ START_TEST(windows_of_the_merge_keep_perfs_order)
 		const char *command = recording_command(folder, program, arguments);
 
 		ck_assert_uint_gt(test_statistic(folder, command, "windows"), 10);
-		test_assert_same_output(folder, recording_command(folder, REFERENCE, arguments),
-					command, 0);
+		test_assert_same_output(
+			folder, recording_command(folder, "AUXFLOW_JOBS=1 $AUXFLOW", arguments),
+			command, 0);
 	}
 }
 
