@@ -220,8 +220,10 @@ START_TEST(a_module_file_wins_over_kallsyms)
 			    "rm proc/kcore; mkdir lib");
 
 	/* Linkers differ in where they put the cold section by themselves. */
-	test_output(fixture->folder, "echo 'SECTIONS { .text 0 : { *(.text) } .text.unlikely 0 : { "
-				     "*(.text.unlikely) } }' > module.ld");
+	test_output(fixture->folder,
+		    "echo 'SECTIONS { .note.gnu.build-id 0 : { *(.note.gnu.build-id) } .text 0 : { "
+		    "*(.text) } .text.unlikely 0 : { "
+		    "*(.text.unlikely) } }' > module.ld");
 	fixture_compile(fixture->folder, "module.c", module_source,
 			"-g -O1 -T module.ld -r -nostdlib -Wl,--build-id -o module && gzip < "
 			"module > lib/my-mod.ko.gz");
