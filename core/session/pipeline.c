@@ -9,8 +9,9 @@
 enum {
 	STEPS_ON_ONE_THREAD = 2048,
 	STEPS_ON_SEVERAL = 8192,
-	STEPS_ON_MANY = 4096,	  /* since each thread adds a batch of text to the memory */
-	STEPS_IN_REPORTS = 32768, /* a summary grows more slowly than its batch */
+	STEPS_ON_MANY = 4096, /* since each thread adds a batch of text to the memory */
+	STEPS_WITH_LITTLE_TEXT = 32768,
+	LONG_PERIOD = 10000,
 	MANY_THREADS = 8,
 	TEXT_ON_ONE_THREAD = 112 << 10,
 	TEXT_ON_SEVERAL = 448 << 10,
@@ -273,6 +274,17 @@ int session_drain(struct auxflow_session *session, struct auxflow_error *error)
 	       result;
 }
 
+/* Reports, and stacks that are seldom sampled, spend about as long in turn on a batch of any size.
+ */
+static bool has_little_text(const struct auxflow_session *session)
+{
+	const struct auxflow_itrace *itrace = &session->itrace;
+
+	if (session->options.command)
+		return session->summarizes;
+	return session->stacks && !itrace->branches && itrace->period >= LONG_PERIOD;
+}
+
 void pipeline_size_batches(struct auxflow_session *session)
 {
 	struct pipeline *pipeline = &session->pipeline;
@@ -280,8 +292,8 @@ void pipeline_size_batches(struct auxflow_session *session)
 
 	if (threads == 1)
 		pipeline->batch_steps = STEPS_ON_ONE_THREAD;
-	else if (session->options.command && session->summarizes && !session->in_order)
-		pipeline->batch_steps = STEPS_IN_REPORTS;
+	else if (has_little_text(session) && !session->in_order)
+		pipeline->batch_steps = STEPS_WITH_LITTLE_TEXT;
 	else
 		pipeline->batch_steps = threads < MANY_THREADS ? STEPS_ON_SEVERAL : STEPS_ON_MANY;
 	for (size_t i = 0; i < pipeline->size; i++)
