@@ -52,7 +52,7 @@ START_TEST(the_tables_and_the_graph_show_it_too)
 			"for g in x.parse(\"d.svg\").find(\"*[@id=\\\"frames\\\"]\"): "
 			"print(g[1].get(\"fill\"), g[0].text)' | sed -E 's/\\b[1-9][0-9]* /N /g'");
 
-	test_assert_contains(text, "% +100 ");
+	test_assert_contains(text, " +100.00% +100 ");
 	test_assert_contains(strstr(text, "New functions"), " compress\n");
 	test_assert_contains(strstr(text, "Vanished functions"), " copy\n");
 	test_assert_contains(text, "main > store > checksum\n");
