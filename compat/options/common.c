@@ -167,7 +167,7 @@ static bool belongs_to_another_user(const char *path)
 /* The refusal must not go into the input either, so it goes to the terminal if there is one. */
 static int check_standard_error(struct auxflow_error *error)
 {
-	if (!auxflow_output_check("/proc/self/fd/2", error))
+	if (!auxflow_output_refuse_input("/proc/self/fd/2", error))
 		return 0;
 
 	int place = open("/dev/tty", O_WRONLY | O_CLOEXEC | O_NOCTTY);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ static struct {
 	pthread_mutex_t lock;
 	struct auxflow_table paths; /* by identity_of() */
 	struct auxflow_arena arena;
-	bool are_private, are_incomplete;
+	atomic_bool are_private, are_incomplete;
 } inputs = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static bool examine(int descriptor, const char *path, struct statx *status)
@@ -42,7 +43,8 @@ static void add(uint64_t identity, const char *path)
 
 	char *copy = auxflow_arena_string(&inputs.arena, path);
 
-	inputs.are_incomplete |= !copy || auxflow_table_put(&inputs.paths, identity, copy);
+	if (!copy || auxflow_table_put(&inputs.paths, identity, copy))
+		inputs.are_incomplete = true;
 }
 
 void auxflow_protect_input(const char *path, uint32_t flags)
@@ -87,7 +89,6 @@ int inputs_refuse(int descriptor, const char *path, const char *output_name,
 		  struct auxflow_error *error)
 {
 	struct statx status;
-	int result = 0;
 
 	if (!examine(descriptor, path, &status))
 		return 0;
@@ -95,22 +96,19 @@ int inputs_refuse(int descriptor, const char *path, const char *output_name,
 
 	const char *input = auxflow_table_get(&inputs.paths, identity_of(&status));
 
-	if (input)
-		result = auxflow_fail(error,
-				      "%s: it is the same file as the input %s; write to another",
-				      output_name, input);
-	else if (inputs.are_incomplete && S_ISREG(status.stx_mode) && status.stx_size)
-		result = auxflow_out_of_memory(error);
 	pthread_mutex_unlock(&inputs.lock);
-	return result;
+	if (!input)
+		return 0;
+	return auxflow_fail(error, "%s: it is the same file as the input %s; write to another",
+			    output_name, input);
+}
+
+int inputs_check(struct auxflow_error *error)
+{
+	return inputs.are_incomplete ? auxflow_out_of_memory(error) : 0;
 }
 
 bool inputs_are_private(void)
 {
-	pthread_mutex_lock(&inputs.lock);
-
-	bool are_private = inputs.are_private;
-
-	pthread_mutex_unlock(&inputs.lock);
-	return are_private;
+	return inputs.are_private;
 }

@@ -74,7 +74,7 @@ static int inherited_descriptor(const char *path)
 	return descriptor;
 }
 
-int auxflow_output_check(const char *path, struct auxflow_error *error)
+int auxflow_output_refuse_input(const char *path, struct auxflow_error *error)
 {
 	int descriptor = inherited_descriptor(path);
 
@@ -84,6 +84,11 @@ int auxflow_output_check(const char *path, struct auxflow_error *error)
 	if (inputs_refuse(descriptor, "", name_of(path), error))
 		return -1;
 	return refuse_binary(descriptor, name_of(path), error);
+}
+
+int auxflow_output_check(const char *path, struct auxflow_error *error)
+{
+	return auxflow_output_refuse_input(path, error) ? -1 : inputs_check(error);
 }
 
 static bool name_beside(char name[PATH_MAX], const char *path, int attempt)
@@ -206,7 +211,8 @@ int auxflow_output_write(struct auxflow_output *output, const void *bytes, size_
 {
 	/* It may have become an input since it was opened. */
 	if (output->is_stream &&
-	    inputs_refuse(output->descriptor, "", name_of(output->path), error))
+	    (inputs_refuse(output->descriptor, "", name_of(output->path), error) ||
+	     inputs_check(error)))
 		return -1;
 	for (size_t done = 0; done < size;) {
 		ssize_t count = write(output->descriptor, (const char *)bytes + done, size - done);

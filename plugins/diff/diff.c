@@ -143,19 +143,6 @@ static void explain(const struct diff *diff, const struct comparison *comparison
 		judge(diff, &comparison->total);
 }
 
-/* No file appears until all text has been written, and standard output has been accepted. */
-static int publish_both(struct diff *diff, struct auxflow_error *error)
-{
-	bool is_stream = diff->out.output.is_stream;
-
-	if (is_stream ? auxflow_report_publish(&diff->out, error)
-		      : auxflow_output_drain(&diff->out.output, &diff->out.text, error))
-		return -1;
-	if (diff->settings[OPTION_SVG].text && auxflow_report_publish(&diff->svg, error))
-		return -1;
-	return is_stream ? 0 : auxflow_report_publish(&diff->out, error);
-}
-
 static int write_all(struct diff *diff, const struct comparison *comparison,
 		     struct auxflow_error *error)
 {
@@ -167,7 +154,11 @@ static int write_all(struct diff *diff, const struct comparison *comparison,
 		    ? write_json(comparison, &diff->out, error)
 		    : write_table(comparison, settings[OPTION_TOP].number, &diff->out, error))
 		return -1;
-	return publish_both(diff, error);
+	/* Neither file appears until both have been written. */
+	if (auxflow_output_drain(&diff->out.output, &diff->out.text, error) ||
+	    (settings[OPTION_SVG].text && auxflow_report_publish(&diff->svg, error)))
+		return -1;
+	return auxflow_report_publish(&diff->out, error);
 }
 
 static int compare(struct diff *diff, struct auxflow_error *error)

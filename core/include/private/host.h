@@ -53,6 +53,8 @@ AUXFLOW_PRIVATE int auxflow_library_exports(const char *path, const char *name,
 AUXFLOW_PRIVATE bool auxflow_has_decoder(uint32_t aux_type);
 
 /* Fails, with both names, if @path is an input. "-" is standard output. */
+AUXFLOW_PRIVATE int auxflow_output_refuse_input(const char *path, struct auxflow_error *error);
+/* The same, and it also fails if there was no memory to note some input. */
 AUXFLOW_PRIVATE int auxflow_output_check(const char *path, struct auxflow_error *error);
 /* Puts in @target the name that links at @path lead to, whether or not it exists. */
 AUXFLOW_PRIVATE int auxflow_output_target(const char *path, char *target, size_t size,
