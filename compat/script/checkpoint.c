@@ -27,8 +27,8 @@ static void checkpoint(void *self, struct auxflow_archive *archive)
 	AUXFLOW_ARCHIVE(archive, selector->time_base);
 	AUXFLOW_ARCHIVE(archive, selector->last_time);
 	AUXFLOW_ARCHIVE(archive, selector->misorder);
-	AUXFLOW_ARCHIVE(archive, selector->call_width);
-	AUXFLOW_ARCHIVE(archive, selector->data_source_width);
+	AUXFLOW_ARCHIVE(archive, selector->columns.call_width);
+	AUXFLOW_ARCHIVE(archive, selector->columns.data_source_width);
 	if (sink->source_code)
 		source_code_checkpoint(sink->source_code, archive);
 }

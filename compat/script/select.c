@@ -1,16 +1,9 @@
 #include "script/select.h"
 
 #include "dlfilter/dlfilter.h"
-#include "script/cache/template.h"
 #include "script/print/parts.h"
 #include <auxflow/plugin.h>
 #include <inttypes.h>
-
-#define INDENT 4
-
-/* The column of calls is a multiple of the first, and narrows once a name lacks the second. */
-#define CALL_WIDTH_STEP 32
-#define CALL_WIDTH_SLACK 52
 
 /* One batch on its way through. */
 struct pass {
@@ -57,29 +50,6 @@ static int find_event(const struct printer *printer, const char *option, const c
 	return name ? auxflow_fail(error, "%s: no event '%s' was recorded", option, name) : 0;
 }
 
-static bool filter_judges_contexts(const struct filter *filter)
-{
-	return filter->times.count || filter->cpus || filter->comms.given || filter->pids.count ||
-	       filter->tids.count;
-}
-
-static int judge_begin_batch(struct judge *judge, const struct selector *selector,
-			     struct auxflow_error *error)
-{
-	if (!judge->cache && !(judge->cache = cache_create(selector->printer, selector->store,
-							   CACHE_OF_FACTS, selector->source_code)))
-		return auxflow_out_of_memory(error);
-	judge->filters_contexts = filter_judges_contexts(&selector->printer->filter);
-	cache_begin_batch(judge->cache);
-	return 0;
-}
-
-void judge_free(struct judge *judge)
-{
-	cache_destroy(judge->cache);
-	auxflow_text_free(&judge->scratch);
-}
-
 int selector_init(struct selector *selector, struct printer *printer, struct store_owner *store,
 		  struct source_code *source_code, struct auxflow_error *error)
 {
@@ -100,64 +70,6 @@ void selector_free(struct selector *selector)
 	judge_free(&selector->judge);
 	auxflow_table_free(&selector->graphs, NULL);
 	auxflow_arena_free(&selector->arena);
-}
-
-static __attribute__((noinline)) bool
-judge_plainly(struct judge *judge, const struct auxflow_sample *sample, struct edge_facts *facts)
-{
-	struct line line = {
-		.printer = judge->cache->printer,
-		.layout = &judge->cache->printer->layouts[sample->event->index],
-		.sample = sample,
-		.out = &judge->scratch,
-		.source_code = judge->cache->source_code,
-	};
-
-	if (!filter_passes(&judge->cache->printer->filter, sample))
-		return false;
-	*facts = find_edge_facts(&line);
-	return true;
-}
-
-/* Returns NULL if the sample must be judged plainly. Sets *@hidden by its context and its time. */
-HOT const struct line_template *find_facts(struct judge *judge, const struct auxflow_sample *sample,
-					   bool *hidden)
-{
-	struct cache *cache = judge->cache;
-	const struct line_template *cached = template_of_site(cache, sample);
-
-	if (cached && !judge->filters_contexts)
-		return cached;
-
-	struct prefix *prefix = prefix_of(&cache->prefixes, sample);
-
-	prefix_update(&cache->prefixes, prefix, sample->time, sample->period);
-	if (RARELY(!prefix->layout))
-		return NULL;
-	*hidden = prefix->hidden;
-	return cached || *hidden ? cached : template_of_edge(cache, sample);
-}
-
-/* The filters that look at the sample alone. If it passes, this fills in @facts. */
-HOT bool passes_filters(struct judge *judge, const struct auxflow_sample *sample,
-			struct edge_facts *facts)
-{
-	bool hidden = false;
-	const struct line_template *cached = find_facts(judge, sample, &hidden);
-
-	if (hidden || (cached && cached->hidden))
-		return false;
-	if (cached) {
-		*facts = template_facts(cached);
-		return true;
-	}
-
-	/* A separate variable lets the caller's stay in a register. */
-	struct edge_facts found = { 0 };
-	bool passes = judge_plainly(judge, sample, &found);
-
-	*facts = found;
-	return passes;
 }
 
 /* A prepared sample no longer needs its order, and carries its facts there and in sink_data. */
@@ -231,7 +143,7 @@ HOT bool is_chosen(struct pass *pass, struct auxflow_sample *sample, struct edge
 		return false;
 	}
 	return (pass->is_prepared ? take_facts(sample, facts)
-				  : passes_filters(&pass->selector->judge, sample, facts)) &&
+				  : judge_passes(&pass->selector->judge, sample, facts)) &&
 	       (!pass->follows_graphs || is_in_graph(pass, sample, facts->starts_graph)) &&
 	       is_switched_on(pass->selector, sample->event) &&
 	       (!dlfilter || dlfilter_keeps(dlfilter, sample, DLFILTER_LATE));
@@ -255,44 +167,6 @@ static void replace_time(struct pass *pass, const struct layout *layout,
 		selector->time_base = time;
 }
 
-HOT uint32_t widen_calls(uint32_t width, uint32_t length)
-{
-	if (length > width || (length && length + CALL_WIDTH_SLACK < width))
-		return (length + INDENT + CALL_WIDTH_STEP - 1) / CALL_WIDTH_STEP * CALL_WIDTH_STEP;
-	return width;
-}
-
-/* Leaves the number of spaces before the name in depth, and after it in sink_data. */
-HOT void place_call(uint32_t *width, struct auxflow_sample *sample, uint32_t name_length)
-{
-	/* A return has left the stack already, yet it belongs under its call. */
-	uint32_t returned = (sample->edge->flags & AUXFLOW_FLAG_RETURN) != 0;
-	uint32_t indent = name_length && sample->depth >= 0
-				  ? ((uint32_t)sample->depth + returned) * INDENT
-				  : 0;
-	uint32_t length = indent + name_length;
-
-	*width = widen_calls(*width, length);
-	sample->depth = (int32_t)indent;
-	sample->sink_data = *width - length;
-}
-
-static void place_data_source(struct selector *selector, struct auxflow_sample *sample)
-{
-	struct auxflow_text *text = &selector->judge.scratch;
-
-	text->length = 0;
-	put_data_source(text, selector->printer->dialect, sample_values(sample)->data_source);
-	if (text->length > selector->data_source_width)
-		selector->data_source_width = (uint32_t)text->length;
-	sample->sink_data = selector->data_source_width;
-}
-
-HOT bool shows_calls(const struct layout *layout)
-{
-	return layout->is_branch && layout->fields & FIELD(CALLINDENT);
-}
-
 /* Gives a sample's columns what they take over from the earlier lines. */
 HOT void place_columns(struct selector *selector, const struct layout *layout,
 		       struct auxflow_sample *sample, struct edge_facts facts)
@@ -300,9 +174,9 @@ HOT void place_columns(struct selector *selector, const struct layout *layout,
 	const struct printer *printer = selector->printer;
 
 	if (shows_calls(layout))
-		place_call(&selector->call_width, sample, facts.name_length);
+		place_call(&selector->columns.call_width, sample, facts.name_length);
 	else if (!layout->is_branch && (layout->fields & FIELD(DATA_SRC)))
-		place_data_source(selector, sample);
+		place_data_source(&selector->columns, printer, sample, &selector->judge.scratch);
 	if (facts.source_image && source_line_is_given_up(selector->source_code, facts,
 							  printer->dialect->source_line_failures))
 		sample->sink_data |= LACKS_SOURCE_LINE;
@@ -329,7 +203,7 @@ static void choose_simply(struct selector *selector, struct auxflow_samples *sam
 		struct edge_facts facts;
 
 		if (sample->kind == AUXFLOW_SAMPLE) {
-			if (!passes_filters(&selector->judge, sample, &facts))
+			if (!judge_passes(&selector->judge, sample, &facts))
 				continue;
 			place_columns(selector, &selector->printer->layouts[sample->event->index],
 				      sample, facts);
@@ -417,7 +291,8 @@ int selector_run(struct selector *selector, struct auxflow_samples *samples,
 {
 	struct pass pass = begin_pass(selector, samples);
 
-	if (judge_begin_batch(&selector->judge, selector, error))
+	if (judge_begin_batch(&selector->judge, selector->printer, selector->store,
+			      selector->source_code, error))
 		return -1;
 	if (!follows_samples(selector->options) && !pass.feeds_script)
 		choose_simply(selector, samples);
@@ -460,13 +335,14 @@ int selector_prepare(const struct selector *selector, struct judge *judge,
 	bool places_calls = only_places_calls(selector);
 	uint32_t width = 0;
 
-	if (judge_begin_batch(judge, selector, error))
+	if (judge_begin_batch(judge, selector->printer, selector->store, selector->source_code,
+			      error))
 		return -1;
 	for (struct auxflow_sample *sample = kept; sample < end; sample++) {
 		struct edge_facts facts;
 
 		if (sample->kind == AUXFLOW_SAMPLE) {
-			if (!passes_filters(judge, sample, &facts))
+			if (!judge_passes(judge, sample, &facts))
 				continue;
 			if (!places_calls) {
 				store_facts(sample, facts);
@@ -483,32 +359,6 @@ int selector_prepare(const struct selector *selector, struct judge *judge,
 	return judge->scratch.failed ? auxflow_out_of_memory(error) : 0;
 }
 
-static bool is_placed_call(const struct selector *selector, const struct auxflow_sample *sample)
-{
-	return sample->kind == AUXFLOW_SAMPLE &&
-	       shows_calls(&selector->printer->layouts[sample->event->index]);
-}
-
-/* The column soon comes to the same width from any start, and the rest of the batch is then right.
- */
-static void mend_first_calls(struct selector *selector, struct auxflow_samples *samples)
-{
-	struct auxflow_sample *sample = samples->items, *last = sample + samples->count;
-
-	for (; sample < last; sample++) {
-		if (!is_placed_call(selector, sample))
-			continue;
-		selector->call_width = widen_calls(selector->call_width, sample->order);
-		if (sample->sink_data == selector->call_width - sample->order)
-			break;
-		sample->sink_data = selector->call_width - sample->order;
-	}
-	while (last > sample && !is_placed_call(selector, last - 1))
-		last--;
-	if (last > sample)
-		selector->call_width = last[-1].order + last[-1].sink_data;
-}
-
 int selector_run_prepared(struct selector *selector, struct auxflow_samples *samples,
 			  struct auxflow_error *error)
 {
@@ -516,7 +366,7 @@ int selector_run_prepared(struct selector *selector, struct auxflow_samples *sam
 
 	pass.is_prepared = true;
 	if (only_places_calls(selector))
-		mend_first_calls(selector, samples);
+		mend_first_calls(&selector->columns, selector->printer, samples);
 	else
 		choose(&pass);
 	selector_cut(selector, samples);

@@ -6,15 +6,9 @@
 #ifndef COMPAT_SCRIPT_SELECT_H
 #define COMPAT_SCRIPT_SELECT_H
 
-#include "script/cache/cache.h"
+#include "script/columns.h"
+#include "script/judge.h"
 #include "script/options.h"
-
-/* What one thread needs to judge samples. All zeroes is one that has not been used. */
-struct judge {
-	struct cache *cache;
-	struct auxflow_text scratch;
-	bool filters_contexts; /* whether a time, a CPU or a thread can hide a sample */
-};
 
 /* Where a thread stands with --graph-function. */
 struct graph {
@@ -42,7 +36,7 @@ struct selector {
 
 	uint64_t time_base;	      /* --reltime and --deltatime */
 	uint64_t last_time, misorder; /* --debug-mode */
-	uint32_t call_width, data_source_width;
+	struct columns columns;
 };
 
 /* Whether the options and the events so far call for this stage. */
@@ -64,8 +58,6 @@ int selector_prepare(const struct selector *selector, struct judge *judge,
 		     struct auxflow_samples *samples, struct auxflow_error *error);
 int selector_run_prepared(struct selector *selector, struct auxflow_samples *samples,
 			  struct auxflow_error *error);
-
-void judge_free(struct judge *judge);
 
 /* Follows selector_run(), and drops the samples that come before what --last prints. */
 void selector_cut(struct selector *selector, struct auxflow_samples *samples);
