@@ -31,7 +31,7 @@ void code_cache_put(struct code_cache *cache)
 		return;
 	auxflow_table_free(&cache->regions, region_destroy);
 	auxflow_table_free(&cache->shifts, NULL);
-	code_pages_free(&cache->pages);
+	auxflow_pages_free(&cache->pages);
 	pthread_mutex_destroy(&cache->lock);
 	edge_pool_put(cache->edges);
 	free(cache);
@@ -71,7 +71,7 @@ struct code_region *code_cache_region(struct code_cache *cache, const struct reg
 }
 
 static bool number_locked(struct code_cache *cache, struct code_shift *shift,
-			  struct code_memory *memory)
+			  struct auxflow_share *memory)
 {
 	uint64_t hash = auxflow_hash(auxflow_hash(1, shift->from), shift->to);
 	struct code_shift *known;
@@ -84,12 +84,12 @@ static bool number_locked(struct code_cache *cache, struct code_shift *shift,
 	}
 	/* A later cache has other edges, so it may give out the same numbers again. */
 	shift->number = (uint32_t)cache->shifts.count + 1;
-	known = code_copy(memory, shift, sizeof(*shift));
+	known = auxflow_share_copy(memory, shift, sizeof(*shift));
 	return known && !auxflow_table_put(&cache->shifts, hash, known);
 }
 
 bool code_cache_number_shift(struct code_cache *cache, struct code_shift *shift,
-			     struct code_memory *memory)
+			     struct auxflow_share *memory)
 {
 	pthread_mutex_lock(&cache->lock);
 

@@ -11,7 +11,7 @@
 struct code_cache {
 	struct edge_pool *edges;
 	atomic_uint references;
-	struct code_pages pages;
+	struct auxflow_pages pages;
 
 	pthread_mutex_t lock; /* guards the two tables */
 	struct auxflow_table regions, shifts;
@@ -36,6 +36,6 @@ struct code_shift {
 
 /* Fills in the number. Returns false if out of memory. */
 bool code_cache_number_shift(struct code_cache *cache, struct code_shift *shift,
-			     struct code_memory *memory);
+			     struct auxflow_share *memory);
 
 #endif

@@ -42,7 +42,7 @@ const struct auxflow_edge *block_make_edge(struct code_walker *walker,
 					   const struct code_placement *placement,
 					   uint64_t target_at_home)
 {
-	struct auxflow_edge *edge = code_alloc(&walker->memory, sizeof(*edge));
+	struct auxflow_edge *edge = auxflow_share_take(&walker->memory, sizeof(*edge));
 	struct code_instruction branch;
 
 	code_block_branch(block, &branch);
@@ -57,7 +57,7 @@ static const struct auxflow_edge *make_instruction_edges(struct code_walker *wal
 							 const struct code_placement *placement,
 							 uint64_t offset, uint32_t count)
 {
-	struct auxflow_edge *edges = code_alloc(&walker->memory, count * sizeof(*edges));
+	struct auxflow_edge *edges = auxflow_share_take(&walker->memory, count * sizeof(*edges));
 	struct code_reader reader;
 
 	code_reader_open(&reader, walker->space);
@@ -122,7 +122,7 @@ static enum code_block_kind read_block(const struct code_walker *walker,
 static union block_slot *take_slots(struct code_walker *walker, size_t count)
 {
 	if (walker->free_slots < count) {
-		walker->page = code_pages_take(walker->memory.pages, sizeof(*walker->page));
+		walker->page = auxflow_pages_take(walker->memory.pages, sizeof(*walker->page));
 		if (!walker->page) {
 			walker->free_slots = 0;
 			return NULL;

@@ -75,7 +75,7 @@ static bool find_edge(struct code_walker *walker, const struct code_block *from,
 {
 	uint32_t offset = code_block_facts(to)->offset;
 	uint64_t at_home = there->region->home + offset;
-	struct code_memory *memory = &walker->memory;
+	struct auxflow_share *memory = &walker->memory;
 
 	if (!block_wants_edge(walker, from, from_base, there->base + offset))
 		return true;
@@ -217,7 +217,7 @@ learn_version(struct code_walker *walker, const struct code_block *patched, uint
 	      uint64_t poke)
 {
 	const struct code_placement *placement = placement_of(walker, patched, base);
-	struct code_memory *memory = &walker->memory;
+	struct auxflow_share *memory = &walker->memory;
 
 	if (!placement)
 		return NULL;

@@ -101,7 +101,7 @@ static region_bucket *bucket_at(const struct code_region *region, uint32_t offse
 }
 
 static struct code_block *add_locked(struct code_region *region, struct code_block *block,
-				     struct code_memory *memory)
+				     struct auxflow_share *memory)
 {
 	struct code_block_facts *facts = code_block_facts(block);
 	struct code_block *earlier = region_find(region, facts->offset);
@@ -112,7 +112,7 @@ static struct code_block *add_locked(struct code_region *region, struct code_blo
 	if (!bucket_at(region, facts->offset)) {
 		size_t buckets =
 			lesser(region->key.size / BUCKET_SIZE + 1, LEAF_SIZE / BUCKET_SIZE);
-		region_bucket *leaf = code_alloc(memory, buckets * sizeof(*leaf));
+		region_bucket *leaf = auxflow_share_take(memory, buckets * sizeof(*leaf));
 
 		if (!leaf)
 			return NULL;
@@ -132,7 +132,7 @@ static struct code_block *add_locked(struct code_region *region, struct code_blo
 }
 
 struct code_block *region_add(struct code_region *region, struct code_block *block,
-			      struct code_memory *memory)
+			      struct auxflow_share *memory)
 {
 	pthread_mutex_lock(&region->lock);
 	block = add_locked(region, block, memory);
@@ -157,7 +157,7 @@ static void patch_block(const struct code_region *region, struct code_block *blo
 }
 
 static bool add_poke(struct code_region *region, const struct text_poke *whole,
-		     struct code_memory *memory)
+		     struct auxflow_share *memory)
 {
 	uint64_t start = region->key.fixed_start;
 	struct bucket_poke poke = {
@@ -169,7 +169,7 @@ static bool add_poke(struct code_region *region, const struct text_poke *whole,
 	for (uint32_t i = poke.start / BUCKET_SIZE; i <= (poke.end - 1) / BUCKET_SIZE; i++) {
 		poke.older = auxflow_table_get(&region->pokes, i);
 
-		struct bucket_poke *kept = code_copy(memory, &poke, sizeof(poke));
+		struct bucket_poke *kept = auxflow_share_copy(memory, &poke, sizeof(poke));
 
 		if (!kept || auxflow_table_put(&region->pokes, i, kept))
 			return false;
@@ -196,7 +196,7 @@ static bool concerns(const struct code_region *region, const struct text_poke *p
 
 /* The log runs from the newest poke, but they have to be added in the order of time. */
 static bool add_pokes(struct code_region *region, const struct text_poke *last,
-		      struct code_memory *memory)
+		      struct auxflow_share *memory)
 {
 	const struct text_poke **news = NULL;
 	size_t count = 0, capacity = 0;
@@ -220,7 +220,7 @@ static bool add_pokes(struct code_region *region, const struct text_poke *last,
 }
 
 bool region_note_pokes(struct code_region *region, const struct text_poke *last,
-		       struct code_memory *memory)
+		       struct auxflow_share *memory)
 {
 	if (!last || code_load(region->pokes_seen) >= last->number)
 		return true;
@@ -237,7 +237,7 @@ bool region_note_pokes(struct code_region *region, const struct text_poke *last,
 static const struct block_version *version_locked(struct code_region *region,
 						  const struct code_block *patched, uint64_t poke,
 						  struct code_block *fresh,
-						  struct code_memory *memory)
+						  struct auxflow_share *memory)
 {
 	struct block_version *newest = auxflow_table_get(&region->versions, (uintptr_t)patched);
 	struct block_version **link = &newest;
@@ -247,7 +247,7 @@ static const struct block_version *version_locked(struct code_region *region,
 	if (*link && poke < (*link)->end)
 		return *link;
 
-	struct block_version *version = fresh ? code_alloc(memory, sizeof(*version)) : NULL;
+	struct block_version *version = fresh ? auxflow_share_take(memory, sizeof(*version)) : NULL;
 
 	if (!version)
 		return NULL;
@@ -261,7 +261,7 @@ static const struct block_version *version_locked(struct code_region *region,
 
 const struct block_version *region_version(struct code_region *region,
 					   const struct code_block *patched, uint64_t poke,
-					   struct code_block *fresh, struct code_memory *memory)
+					   struct code_block *fresh, struct auxflow_share *memory)
 {
 	pthread_mutex_lock(&region->lock);
 
@@ -273,7 +273,7 @@ const struct block_version *region_version(struct code_region *region,
 
 static const struct auxflow_edge *jump_edge_locked(struct code_region *region,
 						   const struct stored_jump *wanted,
-						   struct code_memory *memory)
+						   struct auxflow_share *memory)
 {
 	uint64_t key = auxflow_hash((uintptr_t)wanted->from << 20, (uintptr_t)wanted->to);
 	struct stored_jump *jump;
@@ -281,7 +281,7 @@ static const struct auxflow_edge *jump_edge_locked(struct code_region *region,
 	for (; (jump = auxflow_table_get(&region->jumps, key)); key++)
 		if (jump->from == wanted->from && jump->to == wanted->to)
 			return jump->edge;
-	jump = wanted->edge ? code_copy(memory, wanted, sizeof(*wanted)) : NULL;
+	jump = wanted->edge ? auxflow_share_copy(memory, wanted, sizeof(*wanted)) : NULL;
 	return jump && !auxflow_table_put(&region->jumps, key, jump) ? jump->edge : NULL;
 }
 
@@ -289,7 +289,7 @@ const struct auxflow_edge *region_jump_edge(struct code_region *region,
 					    const struct code_block *from,
 					    const struct code_block *to,
 					    const struct auxflow_edge *fresh,
-					    struct code_memory *memory)
+					    struct auxflow_share *memory)
 {
 	pthread_mutex_lock(&region->lock);
 

@@ -9,10 +9,9 @@
 #define CODE_REGION_H
 
 #include "code/block.h"
-#include "code/memory.h"
 #include "machine/space.h"
 
-#include <pthread.h>
+#include <private/pages.h>
 
 /* Maps with the same key hold the same code, and make the same edges apart from their addresses. */
 struct region_key {
@@ -64,11 +63,11 @@ static inline struct code_block *region_find(const struct code_region *region, u
 
 /* Returns @block, or the one that another worker added first, or NULL if out of memory. */
 struct code_block *region_add(struct code_region *region, struct code_block *block,
-			      struct code_memory *memory);
+			      struct auxflow_share *memory);
 
 /* A region must be told of a space's pokes before it is used for that space. */
 bool region_note_pokes(struct code_region *region, const struct text_poke *last,
-		       struct code_memory *memory);
+		       struct auxflow_share *memory);
 
 /*
  * Returns the version of @patched that holds after poke number @poke. If there is none yet it adds
@@ -76,13 +75,13 @@ bool region_note_pokes(struct code_region *region, const struct text_poke *last,
  */
 const struct block_version *region_version(struct code_region *region,
 					   const struct code_block *patched, uint64_t poke,
-					   struct code_block *fresh, struct code_memory *memory);
+					   struct code_block *fresh, struct auxflow_share *memory);
 
 /* Returns the edge that was first stored between these blocks, storing @fresh unless it is NULL. */
 const struct auxflow_edge *region_jump_edge(struct code_region *region,
 					    const struct code_block *from,
 					    const struct code_block *to,
 					    const struct auxflow_edge *fresh,
-					    struct code_memory *memory);
+					    struct auxflow_share *memory);
 
 #endif

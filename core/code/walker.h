@@ -77,7 +77,7 @@ struct code_walker {
 
 	const struct code_options *options;
 	struct code_cache *cache;
-	struct code_memory memory;
+	struct auxflow_share memory;
 	struct block_page *page;
 	size_t free_slots;
 	uint64_t next_id, ids_end;

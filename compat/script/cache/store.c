@@ -1,15 +1,13 @@
 #include "script/cache/store.h"
 
-#include <assert.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
 	ALIGNMENT = 8,
-	BUCKETS = 1 << 16,
-	SHARE_SIZE = 32 << 10, /* what a thread takes for itself at a time */
-	BLOCK_SIZE = 2 << 20,  /* that of a huge page */
+	BUCKETS = 1 << 16
 };
+
+_Static_assert(STORE_OVERREAD <= PAGES_OVERREAD, "what follows the last entry must be readable");
 
 struct keyed_entry {
 	struct keyed_entry *next;
@@ -17,6 +15,7 @@ struct keyed_entry {
 	_Alignas(ALIGNMENT) char data[];
 };
 
+/* A table of sites. It is kept out of the huge pages, so only the part in use takes memory. */
 struct block {
 	struct block *previous;
 	_Alignas(ALIGNMENT) char bytes[];
@@ -24,14 +23,14 @@ struct block {
 
 struct store {
 	uint64_t generation;
-	atomic_bool full;
 	_Atomic(struct keyed_entry *) buckets[BUCKETS];
 
 	atomic_uint references;
-	pthread_mutex_t lock; /* guards the members below */
+	struct auxflow_pages pages;
+	size_t limit;
+	_Atomic size_t block_bytes;
+	pthread_mutex_t lock; /* guards the blocks */
 	struct block *blocks;
-	char *next, *end;
-	size_t size, limit;
 };
 
 static void put_store(struct store *store)
@@ -44,6 +43,7 @@ static void put_store(struct store *store)
 		store->blocks = block->previous;
 		free(block);
 	}
+	auxflow_pages_free(&store->pages);
 	pthread_mutex_destroy(&store->lock);
 	free(store);
 }
@@ -57,14 +57,19 @@ static struct store *create_store(uint64_t generation, size_t limit)
 	store->generation = generation;
 	store->limit = limit;
 	store->references = 1;
+	pthread_mutex_init(&store->pages.lock, NULL);
 	pthread_mutex_init(&store->lock, NULL);
 	return store;
 }
 
+static bool has_room(const struct store *store)
+{
+	return store->pages.size + store->block_bytes < store->limit;
+}
+
 static bool is_usable(const struct store *store, uint64_t generation)
 {
-	return store && store->generation == generation &&
-	       !atomic_load_explicit(&store->full, memory_order_relaxed);
+	return store && store->generation == generation && has_room(store);
 }
 
 bool store_is_usable(const struct store_user *user, uint64_t generation)
@@ -81,8 +86,10 @@ bool store_acquire(struct store_user *user, struct store_owner *owner, uint64_t 
 		owner->current = create_store(generation, owner->limit);
 	}
 	user->store = owner->current;
-	if (user->store)
+	if (user->store) {
 		user->store->references++;
+		user->share.pages = &user->store->pages;
+	}
 	pthread_mutex_unlock(&owner->lock);
 	return user->store;
 }
@@ -100,83 +107,37 @@ void store_owner_free(struct store_owner *owner)
 }
 
 /* The caller holds the lock. */
-static bool may_grow(struct store *store)
+static void *add_block(struct store *store, size_t size)
 {
-	store->full = store->size >= store->limit;
-	return !store->full;
-}
+	struct block *block = calloc(1, sizeof(*block) + size);
 
-static void *keep_block(struct store *store, struct block *block, size_t size)
-{
 	if (!block)
 		return NULL;
 	block->previous = store->blocks;
 	store->blocks = block;
-	store->size += size;
+	store->block_bytes += size;
 	return block->bytes;
 }
 
-/* Huge pages save most page faults and TLB misses. A short run needs only part of one block. */
-static bool add_block(struct store *store)
-{
-	struct block *block = may_grow(store) ? aligned_alloc(BLOCK_SIZE, BLOCK_SIZE) : NULL;
-
-	if (!block)
-		return false;
-	if (store->next)
-		madvise(block, BLOCK_SIZE, MADV_HUGEPAGE);
-	store->next = keep_block(store, block, BLOCK_SIZE);
-	store->end = (char *)block + BLOCK_SIZE - STORE_OVERREAD;
-	return true;
-}
-
-/* Returns what *@slot points to, after making that of @size zeroes if need be. Only the part that
- * is used takes memory. */
+/* Returns what *@slot points to, after making that of @size zeroes if need be. */
 static void *make_once(struct store *store, _Atomic(void *) *slot, size_t size)
 {
 	if (*slot)
 		return *slot;
 	pthread_mutex_lock(&store->lock);
-	if (!*slot && may_grow(store))
-		*slot = keep_block(store, calloc(1, sizeof(struct block) + size), size);
+	if (!*slot && has_room(store))
+		*slot = add_block(store, size);
 	pthread_mutex_unlock(&store->lock);
 	return *slot;
-}
-
-static void *take_shared(struct store *store, size_t size)
-{
-	void *memory = NULL;
-
-	assert(size <= BLOCK_SIZE / 2);
-	pthread_mutex_lock(&store->lock);
-	if ((size_t)(store->end - store->next) >= size || add_block(store)) {
-		memory = store->next;
-		store->next += size;
-	}
-	pthread_mutex_unlock(&store->lock);
-	return memory;
 }
 
 static void *take(struct store_user *user, size_t size)
 {
 #ifdef __SANITIZE_THREAD__
-	/* What is read beyond an entry is never used, yet it would count as a race with the next.
-	 */
+	/* What is read beyond an entry is never used, yet would count as a race with the next. */
 	size += STORE_OVERREAD;
 #endif
-	size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-	if (size > SHARE_SIZE / 8)
-		return take_shared(user->store, size);
-	if ((size_t)(user->end - user->next) < size) {
-		char *share = take_shared(user->store, SHARE_SIZE);
-
-		if (!share)
-			return NULL;
-		user->next = share;
-		user->end = share + SHARE_SIZE;
-	}
-	user->next += size;
-	return user->next - size;
+	return has_room(user->store) ? auxflow_share_take(&user->share, size) : NULL;
 }
 
 static _Atomic(struct keyed_entry *) *bucket_of(struct store *store, const struct store_key *key)

@@ -6,7 +6,7 @@
 #define COMPAT_SCRIPT_CACHE_STORE_H
 
 #include <auxflow/util.h>
-#include <pthread.h>
+#include <private/pages.h>
 #include <stdatomic.h>
 
 /* So many bytes after the end of an entry may be read, which lets text move in whole blocks. */
@@ -27,7 +27,7 @@ struct store_owner {
 /* One thread's hold on a store, and the share of it that only this thread fills. */
 struct store_user {
 	struct store *store; /* NULL if it holds none */
-	char *next, *end;
+	struct auxflow_share share;
 };
 
 /* What an entry without a site is found by. The caller gives the words their meaning. */

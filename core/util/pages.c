@@ -1,5 +1,4 @@
-#include "code/memory.h"
-
+#include <private/pages.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -9,8 +8,8 @@
 #define SHARE ((size_t)16 << 10)
 #define CACHE_LINE ((size_t)64)
 
-struct code_mapping {
-	struct code_mapping *earlier;
+struct auxflow_page_mapping {
+	struct auxflow_page_mapping *earlier;
 	void *start;
 	size_t size;
 };
@@ -20,8 +19,8 @@ static size_t round_up(size_t size, size_t unit)
 	return (size + unit - 1) & ~(unit - 1);
 }
 
-/* What is mapped only for the sake of alignment is never touched. */
-static bool add_mapping(struct code_pages *pages, size_t wanted)
+/* Aligning leaves at least a page unused at the end, which is what may be read there. */
+static bool add_mapping(struct auxflow_pages *pages, size_t wanted)
 {
 	size_t unit = pages->last || wanted > SMALL_START / 2 ? HUGE_PAGE : SMALL_START;
 	size_t size = round_up(wanted + CACHE_LINE, unit);
@@ -32,11 +31,11 @@ static bool add_mapping(struct code_pages *pages, size_t wanted)
 		return false;
 
 	char *aligned = start + (-(uintptr_t)start & (unit - 1));
-	struct code_mapping *mapping = (struct code_mapping *)aligned;
+	struct auxflow_page_mapping *mapping = (struct auxflow_page_mapping *)aligned;
 
 	if (unit == HUGE_PAGE)
 		madvise(aligned, size, MADV_HUGEPAGE);
-	*mapping = (struct code_mapping){ pages->last, start, size + unit };
+	*mapping = (struct auxflow_page_mapping){ pages->last, start, size + unit };
 	pages->last = mapping;
 	pages->next = aligned + CACHE_LINE;
 	pages->end = aligned + size;
@@ -44,7 +43,7 @@ static bool add_mapping(struct code_pages *pages, size_t wanted)
 	return true;
 }
 
-void *code_pages_take(struct code_pages *pages, size_t size)
+void *auxflow_pages_take(struct auxflow_pages *pages, size_t size)
 {
 	char *taken = NULL;
 
@@ -58,34 +57,34 @@ void *code_pages_take(struct code_pages *pages, size_t size)
 	return taken;
 }
 
-void *code_alloc(struct code_memory *memory, size_t size)
+void *auxflow_share_take(struct auxflow_share *share, size_t size)
 {
 	size = round_up(size, sizeof(uint64_t));
 	if (size > SHARE / 8)
-		return code_pages_take(memory->pages, size);
-	if ((uintptr_t)memory->end - (uintptr_t)memory->next < size) {
-		char *share = code_pages_take(memory->pages, SHARE);
+		return auxflow_pages_take(share->pages, size);
+	if ((uintptr_t)share->end - (uintptr_t)share->next < size) {
+		char *start = auxflow_pages_take(share->pages, SHARE);
 
-		if (!share)
+		if (!start)
 			return NULL;
-		memory->next = share;
-		memory->end = share + SHARE;
+		share->next = start;
+		share->end = start + SHARE;
 	}
-	memory->next += size;
-	return memory->next - size;
+	share->next += size;
+	return share->next - size;
 }
 
-void *code_copy(struct code_memory *memory, const void *data, size_t size)
+void *auxflow_share_copy(struct auxflow_share *share, const void *data, size_t size)
 {
-	void *copy = code_alloc(memory, size);
+	void *copy = auxflow_share_take(share, size);
 
 	return copy ? memcpy(copy, data, size) : NULL;
 }
 
-void code_pages_free(struct code_pages *pages)
+void auxflow_pages_free(struct auxflow_pages *pages)
 {
 	while (pages->last) {
-		struct code_mapping mapping = *pages->last;
+		struct auxflow_page_mapping mapping = *pages->last;
 
 		munmap(mapping.start, mapping.size);
 		pages->last = mapping.earlier;
