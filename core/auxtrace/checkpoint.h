@@ -2,7 +2,7 @@
 #ifndef AUXTRACE_CHECKPOINT_H
 #define AUXTRACE_CHECKPOINT_H
 
-#include "auxtrace/stream.h"
+#include "auxtrace/decode/stream.h"
 
 #include <auxflow/shards.h>
 

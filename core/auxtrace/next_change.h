@@ -6,7 +6,7 @@
 #ifndef AUXTRACE_NEXT_CHANGE_H
 #define AUXTRACE_NEXT_CHANGE_H
 
-#include "auxtrace/owner.h"
+#include "auxtrace/decode/owner.h"
 
 struct next_change;
 

@@ -6,7 +6,7 @@
 #define AUXTRACE_QUEUE_H
 
 #include "auxtrace/checkpoint.h"
-#include "auxtrace/chunk.h"
+#include "auxtrace/decode/chunk.h"
 #include "auxtrace/next_change.h"
 #include "session/decoders.h"
 

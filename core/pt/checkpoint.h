@@ -2,7 +2,7 @@
 #ifndef PT_CHECKPOINT_H
 #define PT_CHECKPOINT_H
 
-#include "auxtrace/stream.h"
+#include "auxtrace/decode/stream.h"
 
 #include <auxflow/shards.h>
 

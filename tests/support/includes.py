@@ -23,6 +23,7 @@ core/code
 core/callstack/perf
 core/loader
 core/session
+core/auxtrace/decode
 core/auxtrace
 core/pt/packet
 core/pt/time

@@ -2,7 +2,7 @@
 #ifndef PT_WALK_CONFIG_H
 #define PT_WALK_CONFIG_H
 
-#include "auxtrace/config.h"
+#include "auxtrace/decode/config.h"
 #include "pt/time/clock.h"
 
 #include <auxflow/pt.h>

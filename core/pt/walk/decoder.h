@@ -5,7 +5,7 @@
 #ifndef PT_WALK_DECODER_H
 #define PT_WALK_DECODER_H
 
-#include "auxtrace/decoding.h"
+#include "auxtrace/decode/decoding.h"
 #include "machine/bounds.h"
 #include "pt/walk/config.h"
 #include "pt/walk/log.h"

@@ -1,8 +1,8 @@
 /* Counts a queue's trace errors for the closing summary, on the session's thread. */
-#ifndef AUXTRACE_ERROR_COUNTS_H
-#define AUXTRACE_ERROR_COUNTS_H
+#ifndef AUXTRACE_DECODE_ERROR_COUNTS_H
+#define AUXTRACE_DECODE_ERROR_COUNTS_H
 
-#include "auxtrace/step_buffer.h"
+#include "auxtrace/decode/step_buffer.h"
 
 #include <auxflow/shards.h>
 

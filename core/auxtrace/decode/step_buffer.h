@@ -6,8 +6,8 @@
  * A "state" is what perf's decoder returns: a taken branch, a periodic sample, an event or an
  * error. It makes no step if nobody wants one.
  */
-#ifndef AUXTRACE_STEP_BUFFER_H
-#define AUXTRACE_STEP_BUFFER_H
+#ifndef AUXTRACE_DECODE_STEP_BUFFER_H
+#define AUXTRACE_DECODE_STEP_BUFFER_H
 
 #include "code/cache.h"
 #include "util/numbers.h"

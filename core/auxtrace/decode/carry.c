@@ -4,7 +4,7 @@
  * finds out what it does to any carry, so that later chunks need not wait for it. It then waits for
  * its own, without holding up its thread.
  */
-#include "auxtrace/chunk.h"
+#include "auxtrace/decode/chunk.h"
 
 /* Returns false if the chunk has its carry already. The lock is held, here and below. */
 static bool give(struct aux_chunk *chunk, int64_t start)

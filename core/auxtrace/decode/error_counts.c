@@ -1,4 +1,4 @@
-#include "auxtrace/error_counts.h"
+#include "auxtrace/decode/error_counts.h"
 #include "session/decoders.h"
 #include "symbols/store.h"
 

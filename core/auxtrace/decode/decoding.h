@@ -3,12 +3,12 @@
  * <auxflow/auxtrace.h> fill the step buffer one step at a time. A decoder in the core may write
  * steps, marks and notes itself, and must then leave the position up to date when it returns.
  */
-#ifndef AUXTRACE_DECODING_H
-#define AUXTRACE_DECODING_H
+#ifndef AUXTRACE_DECODE_DECODING_H
+#define AUXTRACE_DECODE_DECODING_H
 
-#include "auxtrace/error_counts.h"
-#include "auxtrace/owner.h"
-#include "auxtrace/stream.h"
+#include "auxtrace/decode/error_counts.h"
+#include "auxtrace/decode/owner.h"
+#include "auxtrace/decode/stream.h"
 
 /* How far a decoder has come in a queue. */
 struct aux_position {

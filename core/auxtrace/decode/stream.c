@@ -1,4 +1,4 @@
-#include "auxtrace/stream.h"
+#include "auxtrace/decode/stream.h"
 
 #include "util/search.h"
 

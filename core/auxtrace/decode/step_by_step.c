@@ -1,5 +1,5 @@
 /* The calls with which a decoder reads its queue and adds one step or error at a time. */
-#include "auxtrace/decoding.h"
+#include "auxtrace/decode/decoding.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 /* One queue's trace: its buffers in order, with what they repeat of each other cut off. */
-#ifndef AUXTRACE_STREAM_H
-#define AUXTRACE_STREAM_H
+#ifndef AUXTRACE_DECODE_STREAM_H
+#define AUXTRACE_DECODE_STREAM_H
 
 #include <auxflow/auxtrace.h>
 

@@ -1,4 +1,4 @@
-#include "auxtrace/decoding.h"
+#include "auxtrace/decode/decoding.h"
 
 #include <assert.h>
 

@@ -1,4 +1,4 @@
-#include "auxtrace/step_buffer.h"
+#include "auxtrace/decode/step_buffer.h"
 
 #include "util/arena.h"
 #include "util/search.h"

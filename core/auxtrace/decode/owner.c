@@ -1,4 +1,4 @@
-#include "auxtrace/owner.h"
+#include "auxtrace/decode/owner.h"
 
 #include "machine/machine.h"
 #include "machine/machines.h"

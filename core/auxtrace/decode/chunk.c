@@ -1,4 +1,4 @@
-#include "auxtrace/chunk.h"
+#include "auxtrace/decode/chunk.h"
 
 #include <stdlib.h>
 

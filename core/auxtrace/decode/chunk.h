@@ -6,10 +6,10 @@
  *
  * Apart from the job, these functions run on the session's thread.
  */
-#ifndef AUXTRACE_CHUNK_H
-#define AUXTRACE_CHUNK_H
+#ifndef AUXTRACE_DECODE_CHUNK_H
+#define AUXTRACE_DECODE_CHUNK_H
 
-#include "auxtrace/decoding.h"
+#include "auxtrace/decode/decoding.h"
 #include "session/pool.h"
 
 #include <pthread.h>

@@ -2,10 +2,10 @@
  * Whose trace a queue holds at the moment, according to the sideband so far. All of this is for the
  * session's thread.
  */
-#ifndef AUXTRACE_OWNER_H
-#define AUXTRACE_OWNER_H
+#ifndef AUXTRACE_DECODE_OWNER_H
+#define AUXTRACE_DECODE_OWNER_H
 
-#include "auxtrace/config.h"
+#include "auxtrace/decode/config.h"
 #include "code/reader.h"
 
 /* The machines as of some record. The merge has one set, and the sideband prefetch another. */

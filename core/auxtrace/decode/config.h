@@ -1,8 +1,8 @@
 /* What holds for all queues of a recording. It is final before a worker first sees it. */
-#ifndef AUXTRACE_CONFIG_H
-#define AUXTRACE_CONFIG_H
+#ifndef AUXTRACE_DECODE_CONFIG_H
+#define AUXTRACE_DECODE_CONFIG_H
 
-#include "auxtrace/step_buffer.h"
+#include "auxtrace/decode/step_buffer.h"
 
 #include <auxflow/auxtrace.h>
 
