@@ -3,7 +3,7 @@
 #define SYMBOLS_ELF_SYMBOLS_H
 
 #include "symbols/elf_file.h"
-#include "symbols/table.h"
+#include "symbols/table/table.h"
 
 /* A binary and its separate debug file. Both are the same handle if there is only one. */
 struct elf_pair {

@@ -9,8 +9,8 @@
 #include "symbols/code_file.h"
 #include "symbols/downloads.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/index.h"
 #include "symbols/kallsyms.h"
+#include "symbols/table/index.h"
 #include "symbols/unwind.h"
 
 #include <private/image.h>

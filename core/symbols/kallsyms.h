@@ -7,7 +7,7 @@
 #define SYMBOLS_KALLSYMS_H
 
 #include "symbols/lists.h"
-#include "symbols/table.h"
+#include "symbols/table/table.h"
 
 struct kallsyms {
 	struct list_file list; /* The names point into its text. */

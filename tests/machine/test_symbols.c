@@ -2,8 +2,8 @@
 #include "machine/fixture.h"
 #include "machine/symbol_named.h"
 #include "options/dialect.h"
-#include "symbols/demangle.h"
 #include "symbols/image.h"
+#include "symbols/table/demangle.h"
 
 #include <inttypes.h>
 #include <private/image.h>

@@ -14,6 +14,7 @@ core/include/auxflow
 core/include/private
 core/util
 core/arch
+core/symbols/table
 core/symbols
 core/srcline
 core/machine

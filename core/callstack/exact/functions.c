@@ -1,7 +1,7 @@
 #include "callstack/exact/functions.h"
 
 #include "callstack/exact/owners.h"
-#include "symbols/tree.h"
+#include "symbols/table/tree.h"
 
 #include <auxflow/source.h>
 #include <inttypes.h>

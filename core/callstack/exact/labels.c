@@ -1,8 +1,8 @@
 /* The names of functions, and the labels that tell those of one name apart. */
 #include "callstack/exact/threads.h"
-#include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/image.h"
+#include "symbols/table/demangle.h"
 
 #include <auxflow/source.h>
 #include <inttypes.h>

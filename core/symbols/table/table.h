@@ -2,11 +2,11 @@
  * A table holds the symbols of one image. One thread fills it, and then any thread may read it.
  * Symbols never move, and their names are demangled when they are first asked for.
  */
-#ifndef SYMBOLS_TABLE_H
-#define SYMBOLS_TABLE_H
+#ifndef SYMBOLS_TABLE_TABLE_H
+#define SYMBOLS_TABLE_TABLE_H
 
-#include "symbols/demangle.h"
-#include "symbols/tree.h"
+#include "symbols/table/demangle.h"
+#include "symbols/table/tree.h"
 
 #include <auxflow/util.h>
 #include <pthread.h>

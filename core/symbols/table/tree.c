@@ -1,4 +1,4 @@
-#include "symbols/tree.h"
+#include "symbols/table/tree.h"
 
 #include <assert.h>
 

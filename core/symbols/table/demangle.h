@@ -1,6 +1,6 @@
 /* Turns mangled names into those that perf prints. Any thread may call these functions. */
-#ifndef SYMBOLS_DEMANGLE_H
-#define SYMBOLS_DEMANGLE_H
+#ifndef SYMBOLS_TABLE_DEMANGLE_H
+#define SYMBOLS_TABLE_DEMANGLE_H
 
 enum demangling {
 	DEMANGLE_NOTHING,

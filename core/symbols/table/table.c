@@ -1,4 +1,4 @@
-#include "symbols/table.h"
+#include "symbols/table/table.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "symbols/index.h"
+#include "symbols/table/index.h"
 
 #include "util/numbers.h"
 

@@ -4,8 +4,8 @@
  * Where symbols overlap, perf names whichever its red-black tree meets first. A sorted array would
  * name another, so this is a red-black tree too, and it sees the same insertions and removals.
  */
-#ifndef SYMBOLS_TREE_H
-#define SYMBOLS_TREE_H
+#ifndef SYMBOLS_TABLE_TREE_H
+#define SYMBOLS_TABLE_TREE_H
 
 #include <auxflow/machine.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/demangle.h"
+#include "symbols/table/demangle.h"
 
 #include <auxflow/util.h>
 #include <ctype.h>

@@ -2,10 +2,10 @@
  * A sorted array beside a finished tree of symbols, whose nodes each cost a cache miss. It holds
  * only the symbols that overlap no other, so that the tree's shape does not matter.
  */
-#ifndef SYMBOLS_INDEX_H
-#define SYMBOLS_INDEX_H
+#ifndef SYMBOLS_TABLE_INDEX_H
+#define SYMBOLS_TABLE_INDEX_H
 
-#include "symbols/tree.h"
+#include "symbols/table/tree.h"
 
 /* All zeroes is an index that knows no answer. */
 struct symbol_index {
