@@ -5,7 +5,7 @@
 #include <private/machines.h>
 #include <stdlib.h>
 
-/* In the order in which they are shown: first those that can be mended without a new recording. */
+/* In the order in which they are shown: first those that can be fixed without a new recording. */
 enum problem_kind {
 	MISSING_FILE,
 	MISSING_VDSO,

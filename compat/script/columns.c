@@ -19,8 +19,8 @@ static bool is_placed_call(const struct printer *printer, const struct auxflow_s
 }
 
 /* The column soon comes to the same width from any start, and the later calls are then right. */
-void mend_first_calls(struct columns *columns, const struct printer *printer,
-		      struct auxflow_samples *samples)
+void correct_first_calls(struct columns *columns, const struct printer *printer,
+			 struct auxflow_samples *samples)
 {
 	struct auxflow_sample *sample = samples->items, *last = sample + samples->count;
 

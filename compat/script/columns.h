@@ -54,7 +54,7 @@ void place_data_source(struct columns *columns, const struct printer *printer,
  * Corrects the calls of a batch that were placed as if it came first. Each must have the length of
  * its indented name in its order.
  */
-void mend_first_calls(struct columns *columns, const struct printer *printer,
-		      struct auxflow_samples *samples);
+void correct_first_calls(struct columns *columns, const struct printer *printer,
+			 struct auxflow_samples *samples);
 
 #endif

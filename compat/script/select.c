@@ -366,7 +366,7 @@ int selector_run_prepared(struct selector *selector, struct auxflow_samples *sam
 
 	pass.is_prepared = true;
 	if (only_places_calls(selector))
-		mend_first_calls(&selector->columns, selector->printer, samples);
+		correct_first_calls(&selector->columns, selector->printer, samples);
 	else
 		choose(&pass);
 	selector_cut(selector, samples);

@@ -1,11 +1,15 @@
 /* Open addressing with linear probing. A null value marks a free slot. */
-#include "util/table.h"
-
+#include <auxflow/util.h>
 #include <stdlib.h>
+
+static size_t home_of(const struct auxflow_table *table, uint64_t key)
+{
+	return auxflow_hash(0, key) & (table->capacity - 1);
+}
 
 static struct auxflow_table_slot *probe(const struct auxflow_table *table, uint64_t key)
 {
-	size_t index = table_home(table, key);
+	size_t index = home_of(table, key);
 
 	while (table->slots[index].value && table->slots[index].key != key)
 		index = (index + 1) & (table->capacity - 1);
@@ -68,7 +72,7 @@ void *auxflow_table_remove(struct auxflow_table *table, uint64_t key)
 
 	/* Entries that were pushed past the hole move back, so that probing still finds them. */
 	for (size_t i = (hole + 1) & mask; table->slots[i].value; i = (i + 1) & mask) {
-		if (((i - table_home(table, table->slots[i].key)) & mask) >= ((i - hole) & mask)) {
+		if (((i - home_of(table, table->slots[i].key)) & mask) >= ((i - hole) & mask)) {
 			table->slots[hole] = table->slots[i];
 			hole = i;
 		}

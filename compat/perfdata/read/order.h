@@ -1,6 +1,8 @@
 /*
  * Puts records in time order as perf does. Each FINISHED_ROUND record lets go of those no later
- * than the latest that was waiting at the round before; equal times keep their order.
+ * than the latest that was waiting at the round before; equal times keep their order. This
+ * shows in the output. The reader sorts neither perf's own records nor those without a time, and
+ * none at all if the events lack sample_id_all.
  */
 #ifndef COMPAT_PERFDATA_READ_ORDER_H
 #define COMPAT_PERFDATA_READ_ORDER_H

@@ -76,8 +76,6 @@ int reader_read_held_sample(struct reader *reader, const struct held_sample *hel
 			    struct auxflow_record *record, struct auxflow_error *error);
 int reader_read_user_record(struct reader *reader, struct input *input,
 			    struct auxflow_record *record, struct auxflow_error *error);
-int reader_fail_at(const struct reader *reader, uint64_t offset, const char *cause,
-		   struct auxflow_error *error);
 /* Ends the reading, so that @cause is reported after the current record and those that wait. */
 void reader_stop(struct reader *reader, const struct auxflow_error *cause);
 

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-int reader_fail_at(const struct reader *reader, uint64_t offset, const char *cause,
+static int fail_at(const struct reader *reader, uint64_t offset, const char *cause,
 		   struct auxflow_error *error)
 {
 	return auxflow_fail(error, "damaged at offset %#" PRIx64 ": %s",
@@ -49,7 +49,7 @@ const struct perf_event_header *reader_prepare(struct reader *reader, const stru
 			     record_type_name(raw->type));
 	else
 		return bytes;
-	reader_fail_at(reader, raw->offset, cause.message, error);
+	fail_at(reader, raw->offset, cause.message, error);
 	return NULL;
 }
 
@@ -129,14 +129,14 @@ static int read_values(struct reader *reader, struct auxflow_record *record,
 		sample_clear(&record->values, header->misc);
 		record->ignored = true;
 		return record_type_name(header->type)
-			       ? reader_fail_at(reader, record->file_offset,
-						"a record belongs to no known event", error)
+			       ? fail_at(reader, record->file_offset,
+					 "a record belongs to no known event", error)
 			       : 0;
 	}
 	record->event = &event->public;
 	if (!sample_parse(&event->layout, header, &record->values, reader->counters))
-		return reader_fail_at(reader, record->file_offset,
-				      "a sample is too short for its event's fields", error);
+		return fail_at(reader, record->file_offset,
+			       "a sample is too short for its event's fields", error);
 	if (reader->catalog->options.lacks_memory_level &&
 	    !(event->layout.attr->sample_type & PERF_SAMPLE_DATA_SRC))
 		record->values.data_source &= ~PERF_MEM_S(LVLNUM, NA);
@@ -185,8 +185,8 @@ static int read_attr(struct reader *reader, struct auxflow_record *record,
 	size_t attr_size = model.attr->size ? model.attr->size : PERF_ATTR_SIZE_VER0;
 
 	if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > room || attr_size % sizeof(uint64_t))
-		return reader_fail_at(reader, record->file_offset,
-				      "an attribute has an impossible size", error);
+		return fail_at(reader, record->file_offset, "an attribute has an impossible size",
+			       error);
 	model.ids = (const uint64_t *)(body + attr_size);
 	model.id_count = (room - attr_size) / sizeof(uint64_t);
 
@@ -209,7 +209,7 @@ static int read_own_fields(struct reader *reader, const struct auxflow_record *r
 	struct auxflow_error cause;
 
 	if (own_fields_read(catalog, catalog->events[record->event->index], list, &cause))
-		return reader_fail_at(reader, record->file_offset, cause.message, error);
+		return fail_at(reader, record->file_offset, cause.message, error);
 	return 0;
 }
 
@@ -229,8 +229,7 @@ static int read_event_update(struct reader *reader, struct auxflow_record *recor
 	if (!record->event || update->type != EVENT_UPDATE_NAME)
 		return 0;
 	if (!memchr(update->data, 0, record->size - sizeof(*update)))
-		return reader_fail_at(reader, record->file_offset, "an event's name has no end",
-				      error);
+		return fail_at(reader, record->file_offset, "an event's name has no end", error);
 	return catalog_name_event(catalog, catalog->events[record->event->index], update->data,
 				  error);
 }
