@@ -1,5 +1,6 @@
 #include "srcline/copies.h"
 
+#include "srcline/attributes.h"
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
@@ -33,11 +34,9 @@ int copies_read_parts(struct copies *copies)
 
 static bool is_same_number(Dwarf_Die *entry, unsigned one, unsigned other)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Word a, b;
 
-	return !dwarf_formudata(dwarf_attr_integrate(entry, one, &attribute), &a) &&
-	       !dwarf_formudata(dwarf_attr_integrate(entry, other, &attribute), &b) && a == b;
+	return entry_number(entry, one, &a) && entry_number(entry, other, &b) && a == b;
 }
 
 /* Where gcc inlines such a part again, it gives the function's name as the place of the call. */
@@ -161,13 +160,15 @@ static size_t first_row_from(const struct copies *copies, uint64_t address)
 static bool is_at_name(const struct copies *copies, struct function_copy *copy, size_t index)
 {
 	Dwarf_Line *row = dwarf_onesrcline(copies->rows, index);
-	int line, column, wanted = (int)copy->function.column;
+	Dwarf_Word wanted = copy->function.column;
+	int line, column;
 	bool is_statement;
 
 	return !dwarf_linebeginstatement(row, &is_statement) && is_statement &&
 	       !dwarf_lineno(row, &line) && (uint32_t)line == copy->function.frame.line &&
 	       !dwarf_linecol(row, &column) && column &&
-	       (wanted || !dwarf_decl_column(&copy->entry, &wanted)) && column == wanted;
+	       (wanted || entry_number(&copy->entry, DW_AT_decl_column, &wanted)) &&
+	       (Dwarf_Word)column == wanted;
 }
 
 /* In a function that a macro defines, all statements are at that place, and mark nothing. */

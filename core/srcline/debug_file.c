@@ -1,20 +1,24 @@
 #include "srcline/debug_file.h"
 
+#include "srcline/supplement.h"
 #include "symbols/image.h"
 #include "symbols/inflate.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <private/image.h>
 #include <stdlib.h>
 
-/* Returns a descriptor from which libdw can read the DWARF of @elf, the file at @path, or -1. */
-static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *path)
+/*
+ * Returns a descriptor from which libdw can read the DWARF of @elf, the file at @path, or -1. See
+ * inflated_copy() for @added_name.
+ */
+static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *path,
+			  const char *added_name)
 {
-	if (!has_zstd_sections(elf))
+	if (!added_name && !has_zstd_sections(elf))
 		return file_open(path, NULL);
 
-	int descriptor = inflate_zstd_sections(elf);
+	int descriptor = inflated_copy(elf, added_name);
 
 	if (descriptor < 0 && errno == ENOMEM)
 		images_check_alloc(image->store, NULL);
@@ -28,33 +32,63 @@ static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *pat
 	return descriptor;
 }
 
-static bool try_supplement(struct auxflow_image *image, struct dwarf_lines *lines, const char *path,
-			   const struct auxflow_build_id *id)
+/* Here "pack" keeps a supplement, and a file with lines that it found outside the symfs. */
+static const char *packed_path(struct auxflow_image *image, struct path *path,
+			       const struct auxflow_build_id_text *hex)
 {
-	Elf *elf = image_open_build(image, path, id, FOR_DEBUG);
-	bool is_used = elf && dwarf_lines_supplement(lines, open_for_libdw(image, elf, path));
+	return path_format(path, "%s/lines/%s", image->store->options.build_id_cache, hex->digits);
+}
 
+static const char *lasting(struct auxflow_image *image, const char *path)
+{
+	return images_check_alloc(image->store, auxflow_arena_string(&image->arena, path));
+}
+
+/* libdw refuses a file that holds only strings, but is content with frames, which nobody reads. */
+static int open_supplement(struct auxflow_image *image, Elf *elf, const char *path)
+{
+	bool has_only_strings = !elf_file_section(elf, ".debug_info").handle &&
+				elf_file_section(elf, ".debug_str").handle;
+
+	return open_for_libdw(image, elf, path, has_only_strings ? ".debug_frame" : NULL);
+}
+
+static bool try_supplement(struct auxflow_image *image, struct dwarf_lines *lines, const char *path,
+			   const struct supplement_link *link)
+{
+	Elf *elf = image_open_build(image, path, &(struct auxflow_build_id){ 0 }, FOR_DEBUG);
+
+	if (!elf)
+		return false;
+
+	struct auxflow_build_id found = supplement_id(link, elf);
+
+	if (!build_id_accepts(&link->id, &found)) {
+		image_reject(image, (struct auxflow_rejected_file){ path, NULL, link->id, found,
+								    .is_debug_file = true });
+	} else if (dwarf_lines_supplement(lines, open_supplement(image, elf, path))) {
+		lines->supplement_path = lasting(image, path);
+		lines->supplement_id = link->id;
+	}
 	elf_end(elf);
-	return is_used;
+	return lines->supplement != NULL;
 }
 
 /*
- * dwz moves what several files share into a supplement. libdw would seek it too, but not below the
- * symfs, and would take another build. Returns false if only such a one is there.
+ * libdw would seek a supplement too, but not below the symfs, and would take another build. Returns
+ * false if only such a one is there. Where there is none, the line tables are still of use.
  */
 static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lines,
 			    const char *file)
 {
-	const char *name, *root = image_root(image);
-	const void *bytes;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &name, &bytes);
+	struct supplement_link link = supplement_link(lines->dwarf);
+	const char *name = link.name, *root = image_root(image);
 	struct path real, beside, path;
 
-	if (size <= 0)
+	if (!name)
 		return true;
 
-	struct auxflow_build_id id = build_id_from(bytes, (size_t)size);
-	struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
+	struct auxflow_build_id_text hex = auxflow_build_id_text(&link.id);
 	size_t rejected = image->rejected_count;
 
 	/* The link to a live container's root reads as our own root. */
@@ -62,19 +96,25 @@ static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lin
 		file = real.text;
 	path_format(&beside, "%.*s%s", *name == '/' ? 0 : (int)(path_last_part(file) - file), file,
 		    name);
-	return (*name == '/' &&
-		try_supplement(image, lines, path_format(&path, "%s%s", root, name), &id)) ||
-	       try_supplement(image, lines, beside.text, &id) ||
-	       try_supplement(image, lines, build_id_debug_path(&path, root, &hex), &id) ||
-	       try_supplement(image, lines, build_id_debug_path(&path, "", &hex), &id) ||
-	       try_supplement(image, lines, downloads_get(image, &id, DOWNLOAD_DEBUG_FILE), &id) ||
-	       image->rejected_count == rejected;
+	if ((*name == '/' &&
+	     try_supplement(image, lines, path_format(&path, "%s%s", root, name), &link)) ||
+	    try_supplement(image, lines, beside.text, &link) ||
+	    (link.id.size && try_supplement(image, lines, packed_path(image, &path, &hex), &link)))
+		return true;
+	if (!link.is_dwarf_5 &&
+	    (try_supplement(image, lines, build_id_debug_path(&path, root, &hex), &link) ||
+	     try_supplement(image, lines, build_id_debug_path(&path, "", &hex), &link) ||
+	     try_supplement(image, lines, downloads_get(image, &link.id, DOWNLOAD_DEBUG_FILE),
+			    &link)))
+		return true;
+	lines->missing_supplement = lasting(image, beside.text);
+	return image->rejected_count == rejected;
 }
 
 static bool use_file(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,
 		     const char *path)
 {
-	if (dwarf_lines_open(lines, open_for_libdw(image, elf, path), path) &&
+	if (dwarf_lines_open(lines, open_for_libdw(image, elf, path, NULL), path) &&
 	    find_supplement(image, lines, path) && dwarf_lines_index(lines))
 		return true;
 	dwarf_lines_close(lines);
@@ -102,9 +142,7 @@ static bool find_separate_file(struct auxflow_image *image, struct dwarf_lines *
 
 	if (try_file(image, lines, image_cache_path(image, path, "debug"), &id))
 		return true;
-	/* Here "pack" keeps a file that it found outside the symfs. */
-	path_format(path, "%s/lines/%s", image->store->options.build_id_cache, hex.digits);
-	if (id.size && try_file(image, lines, path->text, &id))
+	if (id.size && try_file(image, lines, packed_path(image, path, &hex), &id))
 		return true;
 	for (size_t i = 0; id.size && i < AUXFLOW_COUNT(roots); i++)
 		if (try_file(image, lines, build_id_debug_path(path, roots[i], &hex), &id))
@@ -126,9 +164,23 @@ const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lin
 	if (!use_file(image, lines, elf, path)) {
 		if (!find_separate_file(image, lines, elf, path, &separate))
 			return path;
-		path = images_check_alloc(image->store,
-					  auxflow_arena_string(&image->arena, separate.text));
+		path = lasting(image, separate.text);
 	}
 	image_forget_debug_files(image, rejected);
+	if (lines->missing_supplement)
+		image_reject(image, (struct auxflow_rejected_file){
+					    lines->missing_supplement,
+					    "This supplement from dwz is missing or damaged, so "
+					    "functions and inlined frames are lacking",
+					    .is_debug_file = true });
 	return path;
+}
+
+void debug_file_reject_dwo(struct auxflow_image *image, const char *path)
+{
+	image_reject(image, (struct auxflow_rejected_file){
+				    path,
+				    "This .dwo file is missing, stale or in a form that libdw does "
+				    "not read, so functions and inlined frames are lacking",
+				    .is_debug_file = true });
 }

@@ -10,5 +10,7 @@
  */
 const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,
 			    const char *path);
+/* Notes for the closing summary that a part of split DWARF could not be read. */
+void debug_file_reject_dwo(struct auxflow_image *image, const char *path);
 
 #endif

@@ -1,9 +1,8 @@
 #include "srcline/definitions.h"
 
-#include <dwarf.h>
+#include "srcline/attributes.h"
 
-/* A damaged file may have a circle of references. */
-#define MOST_REFERENCES 16
+#include <dwarf.h>
 
 struct parents {
 	Dwarf_Die scope;
@@ -23,7 +22,7 @@ static int note_parents(struct definitions *definitions, struct parents around, 
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_subprogram &&
-		    (around.function.addr || !dwarf_hasattr_integrate(&child, DW_AT_decl_line))) {
+		    (around.function.addr || !entry_has(&child, DW_AT_decl_line))) {
 			struct parents *noted =
 				auxflow_table_entry(&definitions->parents, (uintptr_t)child.addr,
 						    &definitions->arena, sizeof(*noted));
@@ -43,15 +42,8 @@ static int note_parents(struct definitions *definitions, struct parents around, 
 /* The entry that stands where the source has the function: in its class, or in another function. */
 static Dwarf_Die first_declaration(Dwarf_Die entry)
 {
-	Dwarf_Attribute link;
-	Dwarf_Die earlier;
-
-	for (int i = 0; i < MOST_REFERENCES &&
-			(dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
-			 dwarf_attr(&entry, DW_AT_specification, &link)) &&
-			dwarf_formref_die(&link, &earlier);
-	     i++)
-		entry = earlier;
+	for (int i = 0; i < MOST_REFERENCES && entry_follow_origin(&entry); i++)
+		continue;
 	return entry;
 }
 
@@ -77,7 +69,7 @@ static const char *declaring_file(struct dwarf_lines *lines, Dwarf_Die *entry)
 	Dwarf_Files *files;
 	Dwarf_Die unit;
 
-	if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &number) ||
+	if (dwarf_formudata(entry_attribute(entry, DW_AT_decl_file, &attribute), &number) ||
 	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
 	    dwarf_getsrcfiles(&unit, &files, NULL))
 		return NULL;
@@ -88,29 +80,30 @@ static uint32_t outer_line(struct dwarf_lines *lines, Dwarf_Die *outer,
 			   const struct auxflow_source_frame *inner)
 {
 	const char *file = outer->addr ? declaring_file(lines, outer) : NULL;
-	int line;
+	Dwarf_Word line;
 
-	if (!file || strcmp(file, inner->file) != 0 || dwarf_decl_line(outer, &line) != 0)
+	if (!file || strcmp(file, inner->file) != 0 || !entry_number(outer, DW_AT_decl_line, &line))
 		return 0;
-	return (uint32_t)line < inner->line ? (uint32_t)line : 0;
+	return line < inner->line ? (uint32_t)line : 0;
 }
 
 int definitions_find(struct definitions *definitions, Dwarf_Die *entry,
 		     struct auxflow_source_function *function)
 {
 	struct parents *parents;
-	int line, column = 0;
+	Dwarf_Word line, column = 0;
 
 	if (find_parents(definitions, entry, &parents))
 		return -1;
 	function->frame.function = dwarf_lines_function_name(entry);
 	/* gcc says where a lambda is only for its class. */
-	if (parents && !dwarf_hasattr_integrate(entry, DW_AT_decl_line)) {
+	if (parents && !entry_has(entry, DW_AT_decl_line)) {
 		entry = &parents->scope;
-		dwarf_decl_column(entry, &column);
+		entry_number(entry, DW_AT_decl_column, &column);
 	}
 	function->frame.file = declaring_file(definitions->lines, entry);
-	if (!function->frame.function || !function->frame.file || dwarf_decl_line(entry, &line))
+	if (!function->frame.function || !function->frame.file ||
+	    !entry_number(entry, DW_AT_decl_line, &line))
 		return 0;
 	function->frame.line = (uint32_t)line;
 	function->column = (uint32_t)column;

@@ -1,5 +1,6 @@
 #include "srcline/dwarf_lines.h"
 
+#include "srcline/attributes.h"
 #include "srcline/line_table.h"
 #include "symbols/elf_file.h"
 #include "symbols/file.h"
@@ -203,7 +204,7 @@ static const char *string_of(Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+	return dwarf_formstring(entry_attribute(entry, name, &attribute));
 }
 
 const char *dwarf_lines_function_name(Dwarf_Die *function)
@@ -231,7 +232,9 @@ static unsigned version_of(Dwarf_Die *unit)
 
 const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name)
 {
-	const char *directory = string_of(unit, DW_AT_comp_dir);
+	/* A split unit may have the folder from its skeleton. */
+	const char *directory = dwarf_formstring(
+		dwarf_attr_integrate(unit, DW_AT_comp_dir, &(Dwarf_Attribute){ 0 }));
 	struct path joined;
 
 	if (!name || *name == '/' || !directory)
@@ -331,14 +334,22 @@ static struct auxflow_source_frame call_site(struct dwarf_lines *lines, Dwarf_Di
 	};
 }
 
-Dwarf_Die *dwarf_lines_entries_of(Dwarf_Die *unit, Dwarf_Die *split)
+Dwarf_Die *dwarf_lines_entries_of(struct dwarf_lines *lines, Dwarf_Die *unit, Dwarf_Die *split)
 {
 	uint8_t type;
 
-	return dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL, NULL) == 0 &&
-			       type == DW_UT_skeleton && split->cu
-		       ? split
-		       : unit;
+	if (dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton)
+		return unit;
+	if (split->cu)
+		return split;
+
+	const char *name =
+		string_of(unit, version_of(unit) < 5 ? DW_AT_GNU_dwo_name : DW_AT_dwo_name);
+
+	if (!lines->missing_dwo)
+		lines->missing_dwo = dwarf_lines_full_path(lines, unit, name);
+	return unit;
 }
 
 size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address, bool like_perf_7,
@@ -347,13 +358,13 @@ size_t dwarf_lines_find_inlined(struct dwarf_lines *lines, uint64_t address, boo
 	struct nest nest = { .address = address + lines->shift };
 	Dwarf_Die *unit = dwarf_lines_unit_at(lines, nest.address);
 
-	if (!unit || !descend(&nest, dwarf_lines_entries_of(unit, &(Dwarf_Die){ 0 }), 0) ||
+	if (!unit || !descend(&nest, dwarf_lines_entries_of(lines, unit, &(Dwarf_Die){ 0 }), 0) ||
 	    !nest.count)
 		return 1;
 	for (size_t i = 0; i < nest.count; i++) {
 		Dwarf_Die *function = &nest.functions[nest.count - 1 - i];
 
-		if (i && like_perf_7 && !dwarf_hasattr_integrate(function + 1, DW_AT_decl_file))
+		if (i && like_perf_7 && !entry_has(function + 1, DW_AT_decl_file))
 			frames[i] = (struct auxflow_source_frame){ .file = "??" };
 		else if (i)
 			frames[i] = call_site(lines, unit, function + 1);

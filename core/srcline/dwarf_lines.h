@@ -14,6 +14,8 @@ struct dwarf_lines {
 	Dwarf *dwarf;
 	Dwarf *supplement; /* from dwz, or NULL */
 	int supplement_descriptor;
+	const char *supplement_path, *missing_supplement; /* the image owns these */
+	struct auxflow_build_id supplement_id;
 	Elf *linked;	/* the file with the DWARF, unless it is relocatable; the session owns it */
 	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
 	struct unit_range *ranges;
@@ -22,6 +24,7 @@ struct dwarf_lines {
 	struct auxflow_table paths; /* full paths, by the address of libdw's name for the file */
 	struct auxflow_table stated_paths; /* the reverse */
 	bool is_split;			   /* some entries are in .dwo files */
+	const char *missing_dwo; /* the first of those that was wanted and could not be read */
 	bool is_copy, like_binutils, out_of_memory;
 };
 
@@ -41,7 +44,7 @@ bool dwarf_lines_has_code(const struct dwarf_lines *lines, const Dwarf_Die *unit
 /* The unit whose code lies at this address of the DWARF's, or NULL. */
 Dwarf_Die *dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t address);
 /* With split DWARF a unit keeps its line table, and its entries are in a .dwo file. */
-Dwarf_Die *dwarf_lines_entries_of(Dwarf_Die *unit, Dwarf_Die *split);
+Dwarf_Die *dwarf_lines_entries_of(struct dwarf_lines *lines, Dwarf_Die *unit, Dwarf_Die *split);
 /* Of a file in the line table of @unit. */
 const char *dwarf_lines_full_path(struct dwarf_lines *lines, Dwarf_Die *unit, const char *name);
 /* Undoes that. */

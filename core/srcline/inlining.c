@@ -137,7 +137,8 @@ static bool read_unit(struct unit_cuts *cuts, Dwarf_Die *unit, struct inlined_ra
 {
 	struct copies *copies = &cuts->state->copies;
 
-	if (copies_read(copies, unit, dwarf_lines_entries_of(unit, &(Dwarf_Die){ 0 })))
+	if (copies_read(copies, unit,
+			dwarf_lines_entries_of(copies->definitions.lines, unit, &(Dwarf_Die){ 0 })))
 		return false;
 	for (const struct function_copy *copy = copies->first; copy; copy = copy->next)
 		if (has_frame(copy) && !add_cuts(cuts, &copy->function))

@@ -32,6 +32,7 @@ struct image_lines {
 	struct dwarf_lines dwarf;
 	struct dwarf_readers readers;
 	Elf *elf;
+	bool has_rejected_dwo;
 	const char *path; /* of the file that @dwarf is from, or else @elf */
 	struct origins origins;
 	struct inlining *inlining;
@@ -126,9 +127,17 @@ static struct image_lines *lock_lines(struct auxflow_image *image)
 
 static void unlock_lines(struct auxflow_image *image, struct image_lines *lines)
 {
+	const char *dwo = lines->has_rejected_dwo ? NULL : lines->dwarf.missing_dwo;
+
 	if (lines->dwarf.out_of_memory)
 		image->store->out_of_memory = true;
+	lines->has_rejected_dwo |= dwo != NULL;
 	pthread_mutex_unlock(&lines->lock);
+	if (dwo) {
+		pthread_mutex_lock(&image->lock);
+		debug_file_reject_dwo(image, dwo);
+		pthread_mutex_unlock(&image->lock);
+	}
 }
 
 const char *auxflow_source_debug_file(struct auxflow_image *image)
@@ -139,6 +148,14 @@ const char *auxflow_source_debug_file(struct auxflow_image *image)
 		return NULL;
 	unlock_lines(image, lines);
 	return lines->path;
+}
+
+const char *auxflow_source_supplement(struct auxflow_image *image, struct auxflow_build_id *id)
+{
+	if (!auxflow_source_debug_file(image))
+		return NULL;
+	*id = image->lines->dwarf.supplement_id;
+	return image->lines->dwarf.supplement_path;
 }
 
 /* Returns zeroed memory that @table now holds under @key, or NULL. */

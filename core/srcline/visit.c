@@ -76,13 +76,12 @@ static int visit_part(struct copies *copies, const struct auxflow_source_visitor
 	int result = 0;
 
 	while (!result && dwarf &&
-	       dwarf_get_units(dwarf, position, &position, NULL, &type, &visit.unit, &split) == 0) {
-		bool is_split = type == DW_UT_skeleton && split.cu;
-
+	       dwarf_get_units(dwarf, position, &position, NULL, &type, &visit.unit, NULL) == 0) {
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
 		    dwarf_lines_has_code(visit.lines, &visit.unit) &&
 		    seen++ % part_count == visitor->part)
-			result = visit_unit(&visit, is_split ? &split : &visit.unit);
+			result = visit_unit(
+				&visit, dwarf_lines_entries_of(visit.lines, &visit.unit, &split));
 	}
 	return visit.lines->out_of_memory ? -1 : result;
 }

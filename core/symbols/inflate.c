@@ -72,11 +72,10 @@ static Elf32_Shdr narrowed(const GElf_Shdr *wide)
 			     wide->sh_addralign, wide->sh_entsize };
 }
 
-static bool write_header(Elf *elf, struct zstd_section section, int copy)
+static bool write_header(Elf *elf, size_t index, GElf_Shdr header, int copy)
 {
-	Elf32_Shdr narrow = narrowed(&section.header);
-	Elf_Data data = { .d_buf = gelf_getclass(elf) == ELFCLASS64 ? (void *)&section.header
-								    : &narrow,
+	Elf32_Shdr narrow = narrowed(&header);
+	Elf_Data data = { .d_buf = gelf_getclass(elf) == ELFCLASS64 ? (void *)&header : &narrow,
 			  .d_type = ELF_T_SHDR,
 			  .d_version = EV_CURRENT,
 			  .d_size = gelf_fsize(elf, ELF_T_SHDR, 1, EV_CURRENT) };
@@ -84,8 +83,8 @@ static bool write_header(Elf *elf, struct zstd_section section, int copy)
 
 	if (!gelf_getehdr(elf, &file) || !gelf_xlatetof(elf, &data, &data, file.e_ident[EI_DATA]))
 		return is_damaged();
-	return pwrite(copy, data.d_buf, data.d_size,
-		      (off_t)(file.e_shoff + section.index * data.d_size)) == (ssize_t)data.d_size;
+	return pwrite(copy, data.d_buf, data.d_size, (off_t)(file.e_shoff + index * data.d_size)) ==
+	       (ssize_t)data.d_size;
 }
 
 /* Adds the inflated bytes to @copy at the next page after *@end, and points the header at them. */
@@ -118,10 +117,28 @@ static bool append_section(Elf *elf, struct zstd_section section, int copy, uint
 	section.header.sh_offset = start;
 	section.header.sh_size = size;
 	section.header.sh_addralign = section.compression.ch_addralign;
-	return write_header(elf, section, copy);
+	return write_header(elf, section.index, section.header, copy);
 }
 
-static bool fill_copy(Elf *elf, int copy)
+/* The table of section names is one that no reader of DWARF seeks by name, so it takes the name. */
+static bool add_section_name(Elf *elf, const char *name, int copy, uint64_t end)
+{
+	size_t index = 0, size = strlen(name) + 1;
+	struct elf_section table =
+		elf_file_section_at(elf, elf_getshdrstrndx(elf, &index) ? 0 : index);
+	const Elf_Data *names = elf_rawdata(table.handle, NULL);
+
+	if (!names || !names->d_buf)
+		return is_damaged();
+	table.header.sh_name = (uint32_t)names->d_size;
+	table.header.sh_offset = end;
+	table.header.sh_size = names->d_size + size;
+	return pwrite(copy, names->d_buf, names->d_size, (off_t)end) == (ssize_t)names->d_size &&
+	       pwrite(copy, name, size, (off_t)(end + names->d_size)) == (ssize_t)size &&
+	       write_header(elf, index, table.header, copy);
+}
+
+static bool fill_copy(Elf *elf, const char *added_name, int copy)
 {
 	struct zstd_section section = { 0 };
 	size_t size = 0;
@@ -138,14 +155,14 @@ static bool fill_copy(Elf *elf, int copy)
 	while (next_zstd_section(elf, &section))
 		if (!append_section(elf, section, copy, &end))
 			return false;
-	return true;
+	return !added_name || add_section_name(elf, added_name, copy, end);
 }
 
-int inflate_zstd_sections(Elf *elf)
+int inflated_copy(Elf *elf, const char *added_name)
 {
 	int copy = memfd_create("inflated", MFD_CLOEXEC);
 
-	if (copy < 0 || fill_copy(elf, copy))
+	if (copy < 0 || fill_copy(elf, added_name, copy))
 		return copy;
 	file_close(copy);
 	return -1;

@@ -11,8 +11,9 @@ bool inflate_xz(const void *bytes, size_t size, struct auxflow_text *out);
 bool has_zstd_sections(Elf *elf);
 /*
  * Returns the descriptor of a copy of @elf in memory, with those sections inflated. Otherwise it
- * returns -1, with errno EBADMSG if a section is damaged.
+ * returns -1, with errno EBADMSG if a section is damaged. Unless @added_name is NULL, the copy has
+ * a section of that name, whose contents mean nothing.
  */
-int inflate_zstd_sections(Elf *elf);
+int inflated_copy(Elf *elf, const char *added_name);
 
 #endif

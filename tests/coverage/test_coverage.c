@@ -264,7 +264,61 @@ START_TEST(workers_share_the_units_of_a_binary)
 	test_assert_same_output(folder, COVERAGE "--jobs 1", COVERAGE "--jobs 4", 0);
 }
 
-TEST_SUITE("coverage", agrees_with_gcov, workers_share_the_units_of_a_binary,
+/* These name functions, of which some are inlined. */
+#define FROM_ENTRIES(options)                                                                      \
+	"for report in coverage 'flamegraph --folded'; do " AUXFLOW                                \
+	" $report --strict --jobs 2 " options " || exit; done"
+
+/* A program that has only names in common with "program" makes dwz share nothing but strings. */
+#define ONLY_NAMES "echo 'int main, work, complain, real_callee;' | gcc -w -g -shared -xc - -o twin"
+
+static const char *record_inlines(const char *flags)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    "gcc -O2 %s " SOURCE_ROOT "/tests/programs/inlines.c -o program && "
+		    "cp program whole && " RECORD "--no-truth . ./program",
+		    flags);
+	return folder;
+}
+
+START_TEST(a_supplement_from_dwz_changes_nothing)
+{
+	static const char *const forms[] = {
+		ONLY_NAMES
+		" && dwz -m shared program twin && ! readelf -S shared | grep debug_info",
+		"objcopy --compress-debug-sections shared",
+		"cp whole program && " ONLY_NAMES " && dwz -5 -m shared program twin",
+		"cp whole program && cp whole twin && dwz -5 -m shared program twin",
+	};
+	const char *folder = record_inlines("-gdwarf-4");
+	const char *expected = test_output(folder, FROM_ENTRIES(""));
+
+	test_assert_contains(expected, "_[i]");
+	for (size_t i = 0; i < AUXFLOW_COUNT(forms); i++)
+		test_assert_same_text(expected,
+				      test_output(folder, "%s && " FROM_ENTRIES(""), forms[i]));
+	test_output(folder, AUXFLOW " pack -o packed && rm shared");
+	test_assert_same_text(expected,
+			      test_output(folder, "cd packed && " FROM_ENTRIES("$(cat args)")));
+	test_assert_contains(test_run(folder, COVERAGE).err,
+			     "/shared: This supplement from dwz is missing");
+	test_assert_refused(folder, AUXFLOW " flamegraph --folded --strict", "This supplement");
+}
+
+START_TEST(a_missing_part_of_split_dwarf_is_named)
+{
+	const char *folder = record_inlines("-g -gsplit-dwarf");
+
+	test_output(folder, FROM_ENTRIES("") " && rm *.dwo");
+	test_assert_contains(test_run(folder, COVERAGE).err,
+			     "inlines.dwo: This .dwo file is missing");
+	test_assert_refused(folder, AUXFLOW " flamegraph --folded --strict", "This .dwo file");
+}
+
+TEST_SUITE("coverage", agrees_with_gcov, a_supplement_from_dwz_changes_nothing,
+	   a_missing_part_of_split_dwarf_is_named, workers_share_the_units_of_a_binary,
 	   agrees_with_gcov_on_templates_and_exceptions, genhtml_reads_it_and_finds_the_same_totals,
 	   counts_do_not_depend_on_how_the_trace_was_taken, gaps_only_lower_the_counts,
 	   filters_choose_what_is_counted, processes_and_binaries_of_one_source_add_up,

@@ -5,9 +5,10 @@
 #include <private/image.h>
 #include <pthread.h>
 
-/* libdw reads a supplement only if it has entries, and dwz moves them only if there are many. */
+/* dwz moves entries to the supplement only if there are many, and otherwise just strings. */
 #define WITH_TYPES "-g -include stdio.h -fno-eliminate-unused-debug-types"
 #define SHARE "cp whole twin && dwz -m shared -r program twin"
+#define SHARE_AS_DWARF_5 "cp whole twin && dwz -5 -m shared -r program twin"
 
 static const char program[] = "static volatile int sink;\n"
 			      "static inline __attribute__((always_inline)) void inner(void)\n"
@@ -74,6 +75,7 @@ START_TEST(inlined_frames_come_from_every_form_of_dwarf)
 		{ "-gdwarf-5 -gsplit-dwarf", "true" },
 		{ "-g -flto", "true" },
 		{ WITH_TYPES, SHARE },
+		{ WITH_TYPES, SHARE_AS_DWARF_5 },
 		{ WITH_TYPES, SHARE " && objcopy "
 				    "--compress-debug-sections=zstd shared" },
 	};
@@ -98,6 +100,7 @@ START_TEST(unusable_dwarf_is_rejected)
 {
 	static const char *const cases[][2] = {
 		{ SHARE " && cp whole shared", "stale" },
+		{ SHARE_AS_DWARF_5 " && cp whole shared", "stale" },
 		{ "objcopy --compress-debug-sections=zstd program && perl -0777 -pi -e "
 		  "'s/\\x28\\xb5\\x2f\\xfd/oops/g' program",
 		  "A section that zstd compressed is damaged" },

@@ -118,12 +118,22 @@ static bool add_by_path(struct layout *layout, struct auxflow_image *image, cons
 }
 
 /* A file that gave only source lines goes where it cannot add symbols, which would show. */
+static void add_lines(struct manifest *manifest, const char *source, struct auxflow_build_id id)
+{
+	if (id.size)
+		manifest_add(manifest, MANIFEST_COPY, source,
+			     manifest_format(manifest, ".debug/lines/%s",
+					     auxflow_build_id_text(&id).digits));
+}
+
 static void add_debug_files(struct layout *layout, struct auxflow_image *image, bool by_path,
 			    const char *root)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 	const char *code = files.code_path ? files.code_path : "", *symbols = files.symbol_path;
+	struct auxflow_build_id supplement_id;
 	const char *lines = auxflow_source_debug_file(image);
+	const char *supplement = auxflow_source_supplement(image, &supplement_id);
 	const char *name = auxflow_image_long_name(image);
 	struct manifest *manifest = layout->manifest;
 
@@ -134,14 +144,10 @@ static void add_debug_files(struct layout *layout, struct auxflow_image *image, 
 					   name + strspn(name, "/")))) &&
 	    !add_to_cache(layout, image, symbols, "debug"))
 		layout_leave_out(layout, image, "there is no place for the file with its symbols");
-	if (lines && symbols && strcmp(lines, symbols) && strcmp(lines, code)) {
-		struct auxflow_build_id id = auxflow_image_code_build_id(image);
-		struct auxflow_build_id_text hex = auxflow_build_id_text(&id);
-
-		if (id.size)
-			manifest_add(manifest, MANIFEST_COPY, lines,
-				     manifest_format(manifest, ".debug/lines/%s", hex.digits));
-	}
+	if (lines && symbols && strcmp(lines, symbols) && strcmp(lines, code))
+		add_lines(manifest, lines, auxflow_image_code_build_id(image));
+	if (supplement)
+		add_lines(manifest, supplement, supplement_id);
 }
 
 static bool add_own_vdso(struct layout *layout, struct auxflow_image *image)

@@ -107,6 +107,9 @@ AUXFLOW_PRIVATE const char *auxflow_symbol_module(const struct auxflow_symbol *s
 
 /* Returns the file that lines come from: one with DWARF, or else that of the symbols, or NULL. */
 AUXFLOW_PRIVATE const char *auxflow_source_debug_file(struct auxflow_image *image);
+/* Returns the supplement from dwz that was found for that file, with its @id, or NULL. */
+AUXFLOW_PRIVATE const char *auxflow_source_supplement(struct auxflow_image *image,
+						      struct auxflow_build_id *id);
 /*
  * These answer as libdw alone does: a relative path is not put under the compiler's folder, and
  * without DWARF the symbol table names no file.
