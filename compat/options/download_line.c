@@ -63,6 +63,8 @@ void download_line_prepare(struct download_line *line, struct auxflow_image_opti
 		return;
 	/* libdebuginfod would wait out its timeout three times, and has no other way to be told. */
 	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+	/* This is its default. The core shortens the timeout only if the variable exists. */
+	setenv("DEBUGINFOD_TIMEOUT", "90", 0);
 	line->terminal = isatty(STDERR_FILENO) ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
 	if (line->terminal >= 0) {
 		options->download_progress = show;

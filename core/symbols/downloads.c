@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -34,6 +35,7 @@ struct downloads {
 	debuginfod_client *client;
 	struct auxflow_arena arena;
 	struct auxflow_table paths; /* all answers so far; a failure is an empty string */
+	long timeout;		    /* in seconds; there is none unless it is positive */
 	double seconds_left;	    /* for requests that bring no file */
 	bool has_given_up, has_warned;
 	const char *subject; /* of the request that is under way */
@@ -57,6 +59,7 @@ void downloads_open(struct auxflow_images *store)
 
 	pthread_mutex_init(&store->downloads->lock, NULL);
 	store->downloads->store = store;
+	store->downloads->timeout = seconds;
 	store->downloads->seconds_left = seconds > 0 ? (double)seconds : (double)INT32_MAX;
 }
 
@@ -138,30 +141,56 @@ static void note_failure(struct downloads *downloads, int cause, double seconds)
 	downloads->has_given_up = cause == ETIME || downloads->seconds_left <= 0;
 	if (downloads->has_given_up)
 		warn_once(downloads, "the server is too slow, and is not asked again");
-	else if (cause != ENOENT)
+	else if (cause && cause != ENOENT)
 		warn_once(downloads, strerror(cause));
 }
 
-static void ask_servers(struct downloads *downloads, const char *hex, enum download_kind kind,
-			struct path *result)
+static void set_timeout(long seconds)
 {
-	struct timespec start;
+	char text[24];
+
+	snprintf(text, sizeof(text), "%ld", seconds);
+	setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, text, 1);
+}
+
+/*
+ * A request may wait only for the time that is left. The library reads its timeout from the
+ * environment each time, and newer releases call no function that could end a wait for an answer.
+ * Adding a variable would endanger threads that read others, but replacing a value does not.
+ */
+static int find_in_time(struct downloads *downloads, const char *hex, enum download_kind kind,
+			char **path)
+{
+	bool shortens = downloads->timeout > 0 && getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+
+	if (shortens)
+		set_timeout((long)(downloads->seconds_left + 0.999));
+
+	int descriptor = downloads->library.find[kind](downloads->client,
+						       (const unsigned char *)hex, 0, path);
+
+	if (shortens)
+		set_timeout(downloads->timeout);
+	return descriptor;
+}
+
+/* Returns 0, or the cause of the failure. */
+static int ask_servers(struct downloads *downloads, const char *hex, enum download_kind kind,
+		       struct path *result)
+{
 	char *path = NULL;
 
 	under_way = downloads;
-	clock_gettime(CLOCK_MONOTONIC, &start);
 
-	int descriptor = downloads->library.find[kind](downloads->client,
-						       (const unsigned char *)hex, 0, &path);
+	int descriptor = find_in_time(downloads, hex, kind, &path);
 
 	report_progress(downloads, NULL, 0, 0);
-	if (descriptor < 0) {
-		note_failure(downloads, -descriptor, seconds_since(&start));
-		return;
-	}
+	if (descriptor < 0)
+		return -descriptor;
 	close(descriptor);
 	path_format(result, "%s", path ? path : "");
 	free(path);
+	return 0;
 }
 
 /* The library cannot be told to use its cache alone. See debuginfod-client-config(7). */
@@ -217,16 +246,21 @@ static const char *fetch(struct downloads *downloads, const struct auxflow_build
 {
 	struct auxflow_build_id_text hex = auxflow_build_id_text(id);
 	struct path path = { "" };
+	struct timespec start;
+	int cause = 0;
 
 	if (!downloads->client && !downloads->has_given_up)
 		downloads->has_given_up = !start_client(downloads);
+	clock_gettime(CLOCK_MONOTONIC, &start);
 	if (downloads->has_given_up)
 		look_in_cache(hex.digits, kind, &path);
 	else
-		ask_servers(downloads, hex.digits, kind, &path);
-	if (!*path.text || !is_right_file(downloads, path.text, id, kind))
-		return "";
-	return auxflow_arena_string(&downloads->arena, path.text);
+		cause = ask_servers(downloads, hex.digits, kind, &path);
+	if (*path.text && is_right_file(downloads, path.text, id, kind))
+		return auxflow_arena_string(&downloads->arena, path.text);
+	if (!downloads->has_given_up)
+		note_failure(downloads, cause, seconds_since(&start));
+	return "";
 }
 
 /* Old recordings pad an id of 8 or 16 bytes with zeroes, which a server would not know. */

@@ -222,6 +222,31 @@ START_TEST(a_server_that_is_down_or_slow_costs_one_timeout_and_one_message)
 	ck_assert_uint_le(count_requests(folder), 2);
 }
 
+/* The first answer leaves one second of five, and the second request is watched for four. */
+START_TEST(a_request_waits_only_for_what_is_left_of_the_timeout)
+{
+	const char *folder = small_recording_with_root();
+
+	start_stand_in(folder, "if mkdir first 2>/dev/null; then sleep 4; " NOT_FOUND "; else "
+			       "timeout 4 " SILENCE " || echo waited >>requests; fi");
+
+	struct test_outcome run = test_run(folder, "DEBUGINFOD_TIMEOUT=5 " FROM_SERVER);
+
+	ck_assert_uint_eq(test_count(run.err, WARNING "the server is too slow"), 1);
+	ck_assert_uint_le(count_requests(folder), 2);
+	ck_assert_uint_eq(test_count(test_output(folder, "cat requests"), "waited"), 0);
+}
+
+START_TEST(a_slow_server_of_wrong_files_is_given_up_too)
+{
+	const char *folder = small_recording_with_root();
+
+	test_output(folder, "echo '<html>' >page");
+	start_stand_in(folder, "sleep 0.5; " SEND("page"));
+	assert_one_warning(folder, WARNING);
+	ck_assert_uint_le(count_requests(folder), 2);
+}
+
 START_TEST(earlier_downloads_are_used_after_the_server_has_been_given_up)
 {
 	const char *folder = small_recording_with_root();
@@ -300,6 +325,8 @@ TEST_SUITE("debuginfod", an_empty_symfs_decodes_as_the_files_do,
 	   a_kernel_is_downloaded_only_if_it_was_recorded,
 	   a_short_build_id_is_asked_for_without_its_padding,
 	   a_server_that_is_down_or_slow_costs_one_timeout_and_one_message,
+	   a_request_waits_only_for_what_is_left_of_the_timeout,
+	   a_slow_server_of_wrong_files_is_given_up_too,
 	   earlier_downloads_are_used_after_the_server_has_been_given_up,
 	   a_wrong_answer_is_neither_used_nor_kept,
 	   the_library_is_loaded_only_when_a_file_is_missing_and_a_server_named,
