@@ -160,7 +160,7 @@ def compare(old: dict[str, str], new: dict[str, str]) -> int:
         print(f"{'BREAKS' if key in broken else 'adds'}: {key}: "
               f"{old.get(key, 'nothing')} -> {new.get(key, 'nothing')}")
     if broken:
-        print("The interface has changed incompatibly. Documentation/plugins.md has the rules.")
+        print("The interface has changed incompatibly. See Documentation/contributing.md.")
     elif changed:
         print("The interface has grown compatibly. Store it with: make abi-baseline")
     else:
