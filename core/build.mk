@@ -6,9 +6,9 @@ EXPORTS := core/exports.map
 PRIVATE_EXPORTS := $(BUILD)/private-exports.map
 LIBRARY := $(BUILD)/libauxflow.so
 CORE_OBJECTS := $(call objects,$(call sources,core))
-CORE_CFLAGS = -Icore -DLIBRARY_ABI='"$(ABI)"' $(call package_cflags,libelf libdw liblzma libzstd)
+CORE_CFLAGS = -Icore -DLIBRARY_ABI='"$(ABI)"' $(call package_cflags,libelf libdw libdeflate liblzma libzstd)
 # Debian ships no pkg-config files for Zydis and libiberty.
-CORE_LIBS = $(call package_libs,libelf libdw liblzma libzstd) -lZydis -liberty
+CORE_LIBS = $(call package_libs,libelf libdw libdeflate liblzma libzstd) -lZydis -liberty
 
 $(CORE_OBJECTS): LOCAL_CFLAGS = $(CORE_CFLAGS)
 

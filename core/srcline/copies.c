@@ -111,6 +111,13 @@ static int add_copy(struct copies *copies, Dwarf_Die *entry, const struct functi
 	return 1;
 }
 
+/* In C no type holds a function, and the members of types are most of a unit's entries. */
+static bool may_hold_code(const struct copies *copies, int tag)
+{
+	return !copies->is_c || tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
+	       tag == DW_TAG_lexical_block;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
 static int add_copies(struct copies *copies, Dwarf_Die *scope, const struct function_copy *caller,
 		      size_t depth)
@@ -121,6 +128,10 @@ static int add_copies(struct copies *copies, Dwarf_Die *scope, const struct func
 		return 0;
 	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
 		int tag = dwarf_tag(&child);
+
+		if (!may_hold_code(copies, tag))
+			continue;
+
 		const struct function_copy *outer = tag == DW_TAG_subprogram ? NULL : caller;
 		int added = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine
 				    ? add_copy(copies, &child, outer)
@@ -217,6 +228,10 @@ static int add_further_starts(struct copies *copies, struct function_copy *copy)
 
 int copies_read(struct copies *copies, Dwarf_Die *unit, Dwarf_Die *entries)
 {
+	int language = dwarf_srclang(entries);
+
+	copies->is_c =
+		language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
 	auxflow_arena_free(&copies->arena);
 	copies->first = NULL;
 	copies->unit = unit;

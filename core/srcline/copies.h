@@ -20,6 +20,7 @@ struct copies {
 	struct function_copy *first;
 	struct definitions definitions;
 	Dwarf_Die *unit;
+	bool is_c;
 	Dwarf_Lines *rows;
 	size_t row_count;
 	bool *is_marker; /* for each row: whether a copy has been found to start there */

@@ -2,34 +2,18 @@
 
 #include "srcline/supplement.h"
 #include "symbols/image.h"
-#include "symbols/inflate.h"
 
-#include <errno.h>
 #include <private/image.h>
 #include <stdlib.h>
 
-/*
- * Returns a descriptor from which libdw can read the DWARF of @elf, the file at @path, or -1. See
- * inflated_copy() for @added_name.
- */
-static int open_for_libdw(struct auxflow_image *image, Elf *elf, const char *path,
-			  const char *added_name)
+static void reject_if_damaged(struct auxflow_image *image, struct dwarf_lines *lines,
+			      const char *path)
 {
-	if (!added_name && !has_zstd_sections(elf))
-		return file_open(path, NULL);
-
-	int descriptor = inflated_copy(elf, added_name);
-
-	if (descriptor < 0 && errno == ENOMEM)
-		images_check_alloc(image->store, NULL);
-	else if (descriptor < 0)
-		image_reject(image,
-			     (struct auxflow_rejected_file){
-				     path,
-				     errno == EBADMSG ? "A section that zstd compressed is damaged"
-						      : strerror(errno),
-				     .is_debug_file = true });
-	return descriptor;
+	if (lines->is_damaged)
+		image_reject(image, (struct auxflow_rejected_file){
+					    path, "A compressed section is damaged",
+					    .is_debug_file = true });
+	lines->is_damaged = false;
 }
 
 /* Here "pack" keeps a supplement, and a file with lines that it found outside the symfs. */
@@ -42,15 +26,6 @@ static const char *packed_path(struct auxflow_image *image, struct path *path,
 static const char *lasting(struct auxflow_image *image, const char *path)
 {
 	return images_check_alloc(image->store, auxflow_arena_string(&image->arena, path));
-}
-
-/* libdw refuses a file that holds only strings, but is content with frames, which nobody reads. */
-static int open_supplement(struct auxflow_image *image, Elf *elf, const char *path)
-{
-	bool has_only_strings = !elf_file_section(elf, ".debug_info").handle &&
-				elf_file_section(elf, ".debug_str").handle;
-
-	return open_for_libdw(image, elf, path, has_only_strings ? ".debug_frame" : NULL);
 }
 
 static bool try_supplement(struct auxflow_image *image, struct dwarf_lines *lines, const char *path,
@@ -66,10 +41,11 @@ static bool try_supplement(struct auxflow_image *image, struct dwarf_lines *line
 	if (!build_id_accepts(&link->id, &found)) {
 		image_reject(image, (struct auxflow_rejected_file){ path, NULL, link->id, found,
 								    .is_debug_file = true });
-	} else if (dwarf_lines_supplement(lines, open_supplement(image, elf, path))) {
+	} else if (dwarf_lines_supplement(lines, path)) {
 		lines->supplement_path = lasting(image, path);
 		lines->supplement_id = link->id;
 	}
+	reject_if_damaged(image, lines, path);
 	elf_end(elf);
 	return lines->supplement != NULL;
 }
@@ -111,12 +87,12 @@ static bool find_supplement(struct auxflow_image *image, struct dwarf_lines *lin
 	return image->rejected_count == rejected;
 }
 
-static bool use_file(struct auxflow_image *image, struct dwarf_lines *lines, Elf *elf,
-		     const char *path)
+static bool use_file(struct auxflow_image *image, struct dwarf_lines *lines, const char *path)
 {
-	if (dwarf_lines_open(lines, open_for_libdw(image, elf, path, NULL), path) &&
-	    find_supplement(image, lines, path) && dwarf_lines_index(lines))
+	if (dwarf_lines_open(lines, path) && find_supplement(image, lines, path) &&
+	    dwarf_lines_index(lines))
 		return true;
+	reject_if_damaged(image, lines, path);
 	dwarf_lines_close(lines);
 	return false;
 }
@@ -125,7 +101,7 @@ static bool try_file(struct auxflow_image *image, struct dwarf_lines *lines, con
 		     const struct auxflow_build_id *id)
 {
 	Elf *elf = image_open_build(image, path, id, FOR_DEBUG);
-	bool is_used = elf && use_file(image, lines, elf, path);
+	bool is_used = elf && use_file(image, lines, path);
 
 	elf_end(elf);
 	return is_used;
@@ -161,7 +137,7 @@ const char *debug_file_open(struct auxflow_image *image, struct dwarf_lines *lin
 	size_t rejected = image->rejected_count;
 	struct path separate;
 
-	if (!use_file(image, lines, elf, path)) {
+	if (!use_file(image, lines, path)) {
 		if (!find_separate_file(image, lines, elf, path, &separate))
 			return path;
 		path = lasting(image, separate.text);

@@ -90,14 +90,16 @@ static uint32_t outer_line(struct dwarf_lines *lines, Dwarf_Die *outer,
 int definitions_find(struct definitions *definitions, Dwarf_Die *entry,
 		     struct auxflow_source_function *function)
 {
-	struct parents *parents;
+	struct parents *parents = NULL;
+	bool has_line = entry_has(entry, DW_AT_decl_line);
 	Dwarf_Word line, column = 0;
 
-	if (find_parents(definitions, entry, &parents))
+	if (!(has_line && definitions->skips_outer_line) &&
+	    find_parents(definitions, entry, &parents))
 		return -1;
 	function->frame.function = dwarf_lines_function_name(entry);
 	/* gcc says where a lambda is only for its class. */
-	if (parents && !entry_has(entry, DW_AT_decl_line)) {
+	if (parents && !has_line) {
 		entry = &parents->scope;
 		entry_number(entry, DW_AT_decl_column, &column);
 	}

@@ -7,6 +7,7 @@
 /* DWARF has no links to parents, so they are noted for each unit. Start with zeroes and @lines. */
 struct definitions {
 	struct dwarf_lines *lines;
+	bool skips_outer_line; /* which takes a pass over the whole unit */
 	struct auxflow_table units, parents;
 	struct auxflow_arena arena;
 };

@@ -7,6 +7,7 @@
 #include "util/search.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,11 +25,21 @@ static int find_no_other_file(Dwfl_Module *module, void **data, const char *name
 	return -1;
 }
 
+static bool prepare(struct dwarf_lines *lines, Elf *elf, struct section_memory *memory)
+{
+	int failure = elf ? sections_prepare(elf, memory) : 0;
+
+	lines->out_of_memory |= failure == ENOMEM;
+	lines->is_damaged = failure == EBADMSG;
+	return elf && !failure;
+}
+
 /* libdwfl rather than libdw alone, because a module's DWARF must be relocated. */
-bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *path)
+bool dwarf_lines_open(struct dwarf_lines *lines, const char *path)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_no_other_file,
 						  .section_address = dwfl_offline_section_address };
+	int descriptor = file_open(path, NULL);
 	Dwarf_Addr bias;
 	GElf_Ehdr header;
 
@@ -43,6 +54,8 @@ bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *pat
 		return false;
 	}
 	dwfl_report_end(lines->session, NULL, NULL);
+	if (!prepare(lines, dwfl_module_getelf(module, &bias), &lines->memory))
+		return false;
 
 	Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
 	Elf *elf = dwarf_getelf(dwarf);
@@ -51,22 +64,35 @@ bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *pat
 		lines->shift = elf_file_section(elf, ".text").header.sh_addr;
 	else
 		lines->linked = elf;
+	if (lines->linked)
+		lines->aranges = aranges_open(elf);
 	lines->dwarf = dwarf;
 	return dwarf != NULL;
 }
 
-bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor)
+static void close_supplement_file(struct dwarf_lines *lines)
 {
+	elf_end(lines->supplement_elf);
+	lines->supplement_elf = NULL;
+	section_memory_free(&lines->supplement_memory);
+}
+
+bool dwarf_lines_supplement(struct dwarf_lines *lines, const char *path)
+{
+	int descriptor = file_open(path, NULL);
+
 	if (descriptor < 0)
 		return false;
-	lines->supplement = dwarf_begin(descriptor, DWARF_C_READ);
-	if (!lines->supplement) {
-		close(descriptor);
-		return false;
-	}
-	lines->supplement_descriptor = descriptor;
-	dwarf_setalt(lines->dwarf, lines->supplement);
-	return true;
+	lines->supplement_elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+	if (prepare(lines, lines->supplement_elf, &lines->supplement_memory))
+		lines->supplement = dwarf_begin_elf(lines->supplement_elf, DWARF_C_READ, NULL);
+	elf_cntl(lines->supplement_elf, ELF_C_FDDONE);
+	close(descriptor);
+	if (lines->supplement)
+		dwarf_setalt(lines->dwarf, lines->supplement);
+	else
+		close_supplement_file(lines);
+	return lines->supplement != NULL;
 }
 
 static Dwarf *open_again(Dwarf *dwarf)
@@ -82,6 +108,7 @@ bool dwarf_lines_copy(struct dwarf_lines *copy, const struct dwarf_lines *lines)
 				      .supplement = open_again(supplement),
 				      .linked = lines->linked,
 				      .shift = lines->shift,
+				      .aranges = lines->aranges,
 				      .is_copy = true };
 	if (!copy->dwarf || (supplement && !copy->supplement))
 		return false;
@@ -135,12 +162,25 @@ static void add_ranges(struct dwarf_lines *lines, Dwarf_Die *unit)
 	Dwarf_Addr base, start, end;
 	bool has_ranges = false;
 
-	lines->is_split |= tag == DW_TAG_skeleton_unit || dwarf_hasattr(unit, DW_AT_GNU_dwo_id);
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;
 	     has_ranges = true)
 		add_range(lines, unit, start, end);
 	if (!has_ranges && (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit))
 		add_ranges_of_rows(lines, unit);
+}
+
+static bool add_listed_ranges(struct dwarf_lines *lines, Dwarf_Die *unit, struct aranges *aranges)
+{
+	struct arange_list list =
+		aranges_take(aranges, dwarf_dieoffset(unit) - dwarf_cuoffset(unit));
+	size_t before = lines->range_count;
+
+	for (size_t i = 0; i < list.count; i++) {
+		struct arange range = arange_at(list, i);
+
+		add_range(lines, unit, range.start, range.start + range.size);
+	}
+	return lines->range_count > before;
 }
 
 static int by_start(const void *left, const void *right)
@@ -153,11 +193,15 @@ static int by_start(const void *left, const void *right)
 bool dwarf_lines_index(struct dwarf_lines *lines)
 {
 	Dwarf_CU *position = NULL;
+	struct aranges aranges = lines->aranges;
 	Dwarf_Die unit;
+	uint8_t type;
 
-	/* libdw's own index is .debug_aranges, which some compilers leave out. */
-	while (dwarf_get_units(lines->dwarf, position, &position, NULL, NULL, &unit, NULL) == 0)
-		add_ranges(lines, &unit);
+	while (dwarf_get_units(lines->dwarf, position, &position, NULL, &type, &unit, NULL) == 0) {
+		lines->is_split |= type == DW_UT_skeleton;
+		if (!add_listed_ranges(lines, &unit, &aranges))
+			add_ranges(lines, &unit);
+	}
 	if (!lines->range_count)
 		return false;
 	qsort(lines->ranges, lines->range_count, sizeof(*lines->ranges), by_start);
@@ -173,8 +217,8 @@ void dwarf_lines_close(struct dwarf_lines *lines)
 	if (lines->is_copy)
 		dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement);
-	if (lines->supplement && !lines->is_copy)
-		close(lines->supplement_descriptor);
+	close_supplement_file(lines);
+	section_memory_free(&lines->memory);
 	free(lines->ranges);
 	auxflow_table_free(&lines->paths, free);
 	auxflow_table_free(&lines->stated_paths, NULL);

@@ -2,6 +2,9 @@
 #ifndef SRCLINE_DWARF_LINES_H
 #define SRCLINE_DWARF_LINES_H
 
+#include "srcline/aranges.h"
+#include "srcline/sections.h"
+
 #include <auxflow/source.h>
 #include <auxflow/util.h>
 #include <elfutils/libdwfl.h>
@@ -13,11 +16,13 @@ struct dwarf_lines {
 	Dwfl *session;
 	Dwarf *dwarf;
 	Dwarf *supplement; /* from dwz, or NULL */
-	int supplement_descriptor;
+	Elf *supplement_elf;
+	struct section_memory memory, supplement_memory;
 	const char *supplement_path, *missing_supplement; /* the image owns these */
 	struct auxflow_build_id supplement_id;
 	Elf *linked;	/* the file with the DWARF, unless it is relocatable; the session owns it */
 	uint64_t shift; /* from an address as objdump gives it to one in the DWARF */
+	struct aranges aranges;
 	struct unit_range *ranges;
 	size_t range_count, range_capacity;
 	struct auxflow_table units_with_code; /* a set */
@@ -25,12 +30,13 @@ struct dwarf_lines {
 	struct auxflow_table stated_paths; /* the reverse */
 	bool is_split;			   /* some entries are in .dwo files */
 	const char *missing_dwo; /* the first of those that was wanted and could not be read */
+	bool is_damaged;	 /* the file last opened has a section that cannot be inflated */
 	bool is_copy, like_binutils, out_of_memory;
 };
 
-/* These two take over @descriptor, which may be -1. They return false if it has no DWARF. */
-bool dwarf_lines_open(struct dwarf_lines *lines, int descriptor, const char *path);
-bool dwarf_lines_supplement(struct dwarf_lines *lines, int descriptor);
+/* These two return false if the file has no DWARF that can be read. */
+bool dwarf_lines_open(struct dwarf_lines *lines, const char *path);
+bool dwarf_lines_supplement(struct dwarf_lines *lines, const char *path);
 /*
  * Opens the same DWARF again, for another thread, since libdw has no locks. The two share the bytes
  * of the sections, so @copy is closed first. False if out of memory.

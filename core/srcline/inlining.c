@@ -183,7 +183,8 @@ struct inlined_ranges inlining_find(struct inlining **state, struct dwarf_lines 
 	Dwarf_Die *unit = start < end ? dwarf_lines_unit_at(lines, start + lines->shift) : NULL;
 
 	if (unit && !*state && (*state = calloc(1, sizeof(**state))))
-		(*state)->copies.definitions.lines = lines;
+		(*state)->copies.definitions =
+			(struct definitions){ lines, .skips_outer_line = true };
 
 	const struct inlined_ranges *all = unit && *state ? ranges_of(*state, unit) : NULL;
 

@@ -225,7 +225,8 @@ START_TEST(a_module_file_wins_over_kallsyms)
 		    "*(.text) } .text.unlikely 0 : { "
 		    "*(.text.unlikely) } }' > module.ld");
 	fixture_compile(fixture->folder, "module.c", module_source,
-			"-g -O1 -T module.ld -r -nostdlib -Wl,--build-id -o module && gzip < "
+			"-g -O1 -T module.ld -r -nostdlib -Wl,--build-id -o module && objcopy "
+			"--compress-debug-sections module && gzip < "
 			"module > lib/my-mod.ko.gz");
 	fixture_identify(fixture, FIXTURE_KERNEL, "/lib/my-mod.ko.gz", "module");
 	map_kernel(fixture, FIXTURE_KERNEL, -1, "[kernel.kallsyms]_text");

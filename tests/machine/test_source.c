@@ -69,11 +69,17 @@ START_TEST(inlined_frames_come_from_every_form_of_dwarf)
 		{ "-g", "objcopy --only-keep-debug whole apart && objcopy -S "
 			"--add-gnu-debuglink=apart program" },
 		{ "-g", "objcopy --compress-debug-sections=zstd program" },
+		{ "-g", "objcopy --compress-debug-sections=zlib-gnu program" },
 		{ "-g", "objcopy --only-keep-debug --compress-debug-sections=zstd whole apart && "
 			"objcopy -S --add-gnu-debuglink=apart program" },
 		{ "-gdwarf-4 -gsplit-dwarf", "true" },
 		{ "-gdwarf-5 -gsplit-dwarf", "true" },
 		{ "-g -flto", "true" },
+		/* A discarded function without code looks like the end of the unit's addresses. */
+		{ "-g -ffunction-sections -Wl,--gc-sections -fno-toplevel-reorder "
+		  "-fcf-protection=none "
+		  "-include <(echo 'void gone(void) { __builtin_unreachable(); }')",
+		  "true" },
 		{ WITH_TYPES, SHARE },
 		{ WITH_TYPES, SHARE_AS_DWARF_5 },
 		{ WITH_TYPES, SHARE " && objcopy "
@@ -103,7 +109,10 @@ START_TEST(unusable_dwarf_is_rejected)
 		{ SHARE_AS_DWARF_5 " && cp whole shared", "stale" },
 		{ "objcopy --compress-debug-sections=zstd program && perl -0777 -pi -e "
 		  "'s/\\x28\\xb5\\x2f\\xfd/oops/g' program",
-		  "A section that zstd compressed is damaged" },
+		  "A compressed section is damaged" },
+		{ "objcopy --compress-debug-sections=zlib program && perl -0777 -pi -e "
+		  "'s/\\0\\x78\\x9c.../\\0\\x78\\x9cbad/gs' program",
+		  "A compressed section is damaged" },
 	};
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++) {
