@@ -45,6 +45,14 @@ static struct gap_queue *queue_of(const struct gaps *gaps, const struct auxflow_
 	return NULL;
 }
 
+/* The trace of any other CPU is not decoded, so its gaps are neither seen nor missed. */
+static bool is_on_wanted_cpu(const struct gaps *gaps, const struct auxflow_trace_error *error)
+{
+	const bool *cpus = gaps->itrace->cpus;
+
+	return !cpus || error->cpu < 0 || (error->cpu < AUXFLOW_MAX_CPUS && cpus[error->cpu]);
+}
+
 static void follow_notice(struct gaps *gaps, const struct auxflow_notice *notice)
 {
 	if (!notice->error ||
@@ -54,8 +62,10 @@ static void follow_notice(struct gaps *gaps, const struct auxflow_notice *notice
 
 	struct gap_queue *queue = queue_of(gaps, notice->error);
 
-	if (!queue || !queue->time)
+	if (!queue || !queue->time) {
+		gaps->placed += !is_on_wanted_cpu(gaps, notice->error);
 		return;
+	}
 	gaps->placed++;
 	if (!queue->error_time)
 		queue->error_time = notice->error->time ? notice->error->time : queue->time;
@@ -71,11 +81,33 @@ static void end_gap(struct gaps *gaps, struct gap_queue *queue, uint64_t time)
 	queue->error_time = 0;
 }
 
+/* The time before a step counts unless the trace begins there, or a gap ends. */
+static void measure_run(struct gaps *gaps, const struct gap_queue *queue,
+			const struct auxflow_run *run)
+{
+	uint64_t before = queue->run ? queue->run->steps[queue->run->count - 1].time : queue->time;
+	bool is_in_gap = queue->error_time;
+
+	if (!auxflow_wants_context(gaps->session, &run->origin->context))
+		return;
+	for (const struct auxflow_step *step = run->steps; step < run->steps + run->count; step++) {
+		if (step->time <= before)
+			continue;
+		if (before && !is_in_gap && (step->edge->from || !step->edge->to) &&
+		    auxflow_wants_time(gaps->itrace, before))
+			gaps->traced_time += step->time - before;
+		is_in_gap &= step->time < queue->error_time;
+		before = step->time;
+	}
+}
+
 /* The first steps after an overflow may still have the time from before it. */
 static void follow_run(struct gaps *gaps, const struct auxflow_run *run)
 {
 	struct gap_queue *queue = &gaps->queues[run->origin->queue];
 
+	if (gaps->measures)
+		measure_run(gaps, queue, run);
 	for (uint32_t i = 0; queue->error_time && i < run->count; i++) {
 		uint64_t time = run->steps[i].time;
 
@@ -124,6 +156,8 @@ static void archive_gaps(void *self, struct auxflow_archive *archive)
 	}
 	AUXFLOW_ARCHIVE(archive, gaps->time);
 	AUXFLOW_ARCHIVE(archive, gaps->placed);
+	if (gaps->measures)
+		AUXFLOW_ARCHIVE(archive, gaps->traced_time);
 }
 
 /* The sums run on through the checkpoints, so the last shard has those of the whole trace. */
@@ -136,6 +170,14 @@ static bool add_part(void *self, struct auxflow_archive *part)
 {
 	archive_gaps(self, part);
 	return false;
+}
+
+void gaps_measure_if_filtered(struct gaps *gaps)
+{
+	static const struct auxflow_context nobody;
+	static const struct auxflow_edge nowhere = { .cpumode = PERF_RECORD_MISC_KERNEL };
+
+	gaps->measures = !auxflow_wants_edge(gaps->session, &nobody, &nowhere);
 }
 
 int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error)
@@ -181,9 +223,12 @@ struct loss loss_estimate(struct gaps *gaps, uint64_t traced_time)
 		loss.is_known &= errors->cause != AUXFLOW_CAUSE_STORED;
 		if (errors->cause == AUXFLOW_CAUSE_OVERFLOW || errors->cause == AUXFLOW_CAUSE_LOST)
 			of_gaps += errors->count;
+		loss.is_bound |= errors->cause == AUXFLOW_CAUSE_LOST;
 	}
 	/* A few gaps at the very start of a queue change little. */
 	loss.is_known &= 2 * gaps->placed >= of_gaps;
+	if (gaps->measures)
+		traced_time = gaps->traced_time;
 	if (gaps->time)
 		kept *= (double)traced_time / (double)(traced_time + gaps->time);
 	loss.share = 1 - kept;
@@ -199,5 +244,6 @@ void loss_describe(struct auxflow_text *text, const struct loss *loss)
 	else if (loss->share < 0.0001)
 		auxflow_text_string(text, "less than 0.01% of the run");
 	else
-		auxflow_text_printf(text, "about %.2f%% of the run", 100 * loss->share);
+		auxflow_text_printf(text, "%sabout %.2f%% of the run",
+				    loss->is_bound ? "at most " : "", 100 * loss->share);
 }

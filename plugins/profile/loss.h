@@ -10,6 +10,7 @@
 struct loss {
 	uint64_t errors;
 	bool is_known; /* without times before and after it, nothing says how long a gap lasted */
+	bool is_bound; /* during lost data, nothing says for how long the traced code ran */
 	double share;  /* from 0 to 1 */
 };
 
@@ -23,8 +24,15 @@ struct gaps {
 	size_t queue_count, queue_capacity;
 	uint64_t time;	 /* in which something ran that the trace lacks */
 	uint64_t placed; /* the errors whose queue is known */
+	bool measures;
+	uint64_t traced_time; /* if it measures */
 };
 
+/*
+ * For a report whose own time lacks what --dsos or --symbols leave out. A gap may have been in any
+ * function, so the time of all is then added up here, which takes a pass over the steps.
+ */
+void gaps_measure_if_filtered(struct gaps *gaps);
 /* From the create op. */
 int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error);
 /* From the combine op, with errors among the notices. Returns 0, or -1 if out of memory. */

@@ -164,6 +164,7 @@ static bool start_counting(struct profile *profile, struct auxflow_setup *setup,
 	if (profile->annotates || is_for_optimizer(report) || report->grouping >= BY_FILE)
 		return (profile->counts = auxflow_counts_create(setup, &counts, error)) &&
 		       !auxflow_counts_join_shards(profile->counts, error);
+	gaps_measure_if_filtered(&profile->gaps);
 	return (profile->paths = auxflow_paths_create(setup, &paths, error));
 }
 

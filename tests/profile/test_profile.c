@@ -160,6 +160,7 @@ START_TEST(processes_at_different_addresses_add_up)
 START_TEST(lost_trace_comes_with_its_share)
 {
 	static const char *const recordings[] = { "overflow", "lost" };
+	const char *words = _i ? "the counts lack at most about" : "the counts lack about";
 	const char *folder = test_recording(recordings[_i]);
 	double truth = atof(test_output(folder, "awk '{ all += $6 } $7 == \"lost\" { n += $6 } "
 						"END { print n / all }' truth.txt"));
@@ -167,14 +168,27 @@ START_TEST(lost_trace_comes_with_its_share)
 		report_through(folder, "profile --json", PYTHON("print(all[\"lost_share\"])")));
 
 	/* The short gaps of lost data begin and end in the kernel, whose time counts with them. */
-	ck_assert_msg(share > truth * 0.7 && share < truth * (_i ? 8 : 1.5), "%g is not near %g",
-		      share, truth);
-	test_assert_contains(test_output(folder, AUXFLOW " profile"), "the counts lack about");
+	ck_assert_msg(share > truth * (_i ? 1 : 0.7) && share < truth * (_i ? 8 : 1.5),
+		      "%g is not near %g", share, truth);
+	test_assert_contains(test_output(folder, AUXFLOW " profile"), words);
+
+	double filtered = atof(report_through(folder, "profile --json --symbols main",
+					      PYTHON("print(all[\"lost_share\"])")));
+
+	ck_assert_double_eq_tol(filtered, share, share / 20);
 	test_assert_contains(test_output(folder, AUXFLOW " profile --format callgrind"),
 			     "desc: Lost: ");
 	test_assert_contains(
-		test_run(folder, AUXFLOW " profile --format llvm --dsos libc.so.6").err,
-		"the counts lack about");
+		test_run(folder, AUXFLOW " profile --format llvm --dsos libc.so.6").err, words);
+}
+
+START_TEST(lost_data_of_other_cpus_does_not_hide_the_share)
+{
+	for (int cpu = 0; cpu < 3; cpu++)
+		ck_assert_str_eq(report_through(test_recording("lost"),
+						test_format("profile --json --cpu %d", cpu),
+						PYTHON("print(all[\"lost_share\"] is None)")),
+				 "False\n");
 }
 
 START_TEST(a_missing_library_comes_with_its_share)
@@ -264,6 +278,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, a_function_without_a_symbol_is_annotated_by_its_listed_name);
 	tcase_add_test(cases, processes_at_different_addresses_add_up);
 	tcase_add_loop_test(cases, lost_trace_comes_with_its_share, 0, 2);
+	tcase_add_test(cases, lost_data_of_other_cpus_does_not_hide_the_share);
 	tcase_add_test(cases, a_missing_library_comes_with_its_share);
 	tcase_add_test(cases, strange_names_stay_text);
 	tcase_add_test(cases, bad_options_name_their_cause);
