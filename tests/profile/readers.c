@@ -103,6 +103,27 @@ START_TEST(bolt_optimizes_a_program)
 	assert_works(folder, "./prog.bolt");
 }
 
+/* Without relocations BOLT leaves out functions with a cold part, of which both have some. */
+START_TEST(bolt_follows_exceptions_and_retpolines)
+{
+	static const char *const builds[] = {
+		"g++ " SOURCE_ROOT "/tests/programs/exceptions.cc",
+		"gcc -static -mindirect-branch=thunk -mfunction-return=thunk "
+		"-fcf-protection=none " COUNTED,
+	};
+
+	if (!has_tool("perf2bolt"))
+		return;
+	test_assert_contains(test_output(test_directory(),
+					 COMMANDS
+					 "%s -O2 -Wl,--emit-relocs -o prog; " RECORD
+					 "--tick=30000 . ./prog; "
+					 "auxflow profile --format bolt --dsos prog -o branches; "
+					 "perf2bolt -aggregate-only -pa -p branches -o fdata prog",
+					 builds[_i]),
+			     "traces mismatching disassembled function contents: 0");
+}
+
 START_TEST(clang_optimizes_a_program)
 {
 	if (!has_tool("llvm-profgen"))
@@ -147,6 +168,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, callgrind_annotate_and_pprof_show_the_true_total, 0, 4);
 	tcase_add_test(cases, the_readers_show_calls_and_totals);
 	tcase_add_test(cases, bolt_optimizes_a_program);
+	tcase_add_loop_test(cases, bolt_follows_exceptions_and_retpolines, 0, 2);
 	tcase_add_test(cases, clang_optimizes_a_program);
 	tcase_add_test(cases, a_library_in_several_processes_adds_up);
 	return suite;
