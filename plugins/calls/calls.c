@@ -258,4 +258,4 @@ static void destroy(void *self)
 AUXFLOW_DEFINE_PLUGIN(.name = "calls", .summary = "write a row of CSV for each call",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct table), .create = create,
-		      LISTING_OPS, .flush = flush, .destroy = destroy)
+		      LISTING_OPS, .write = listing_write, .flush = flush, .destroy = destroy)

@@ -1,7 +1,8 @@
 /*
  * For reports that list calls, and are written while the trace is decoded. The plugin's take op
  * notes in order what is to be written, as records of one size, and any worker then formats them.
- * A plugin has a struct listing at the start of its state, and uses LISTING_OPS in its descriptor.
+ * A plugin has a struct listing at the start of its state, and uses LISTING_OPS in its descriptor,
+ * with a write op that is or calls listing_write().
  */
 #ifndef COMMON_LISTING_H
 #define COMMON_LISTING_H
@@ -62,8 +63,7 @@ void listing_free_worker(void *self, void *worker);
 
 #define LISTING_OPS                                                                                \
 	.summarize = listing_summarize, .combine = listing_combine,                                \
-	.synthesize = listing_synthesize, .write = listing_write,                                  \
-	.free_worker = listing_free_worker
+	.synthesize = listing_synthesize, .free_worker = listing_free_worker
 
 /* At the end of the take op, and after records that flush adds. */
 int listing_end_records(struct listing *listing, struct auxflow_error *error);

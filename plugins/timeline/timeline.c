@@ -1,4 +1,5 @@
 /* "auxflow timeline": every call as a slice on its thread's track, for Perfetto or Chrome. */
+#include "backlog.h"
 #include "context.h"
 #include "slices.h"
 
@@ -34,14 +35,17 @@ static const struct auxflow_option options[] = {
 struct timeline {
 	struct slicer slicer;
 	struct context context;
+	struct backlog backlog;
 	uint64_t most_slices;
-	bool names_output, has_passed_limit;
+	bool names_output;
+	atomic_bool has_passed_limit;
 };
 
 static void destroy(void *self)
 {
 	struct timeline *timeline = self;
 
+	backlog_free(&timeline->backlog);
 	context_free(&timeline->context);
 	tracks_free(&timeline->slicer.tracks);
 }
@@ -51,23 +55,47 @@ static uint64_t slices_and_marks(const struct timeline *timeline)
 	return timeline->slicer.slices + timeline->context.events;
 }
 
+/* The trace may go on for hours, and only its end tells which calls would fit. */
+static void warn_of_growth(struct timeline *timeline, uint64_t limit, const char *unit)
+{
+	if (!timeline->has_passed_limit && !atomic_exchange(&timeline->has_passed_limit, true))
+		auxflow_warn("the timeline is growing past the %" PRIu64
+			     " %s that a viewer can load",
+			     limit, unit);
+}
+
+/* Only whoever has just written may call it. */
+static int check_bytes(struct timeline *timeline, struct auxflow_error *error)
+{
+	struct events *events = &timeline->slicer.tracks.events;
+
+	if (events->listing.written > events->format->most_bytes)
+		warn_of_growth(timeline, events->format->most_bytes / 1000000, "MB");
+	if (events->listing.written <= timeline->backlog.room)
+		return 0;
+	return backlog_release(&timeline->backlog, &events->listing.out.output, error);
+}
+
+static int write_batch(void *self, struct auxflow_text *summary, struct auxflow_error *error)
+{
+	return listing_write(self, summary, error) ? -1 : check_bytes(self, error);
+}
+
 static int take(void *self, const struct auxflow_move *moves, size_t count,
 		struct auxflow_error *error)
 {
 	struct timeline *timeline = self;
+	struct listing *listing = &timeline->slicer.tracks.events.listing;
 	const struct auxflow_move *move = moves, *end = moves + count;
 
 	while ((move = slicer_take(&timeline->slicer, move, end)) != end)
 		if (!move || !context_take(&timeline->context, move++))
 			return auxflow_out_of_memory(error);
-	/* The trace may go on for hours, and only its end tells which calls would fit. */
-	if (!timeline->has_passed_limit && slices_and_marks(timeline) > timeline->most_slices) {
-		timeline->has_passed_limit = true;
-		auxflow_warn("the timeline is growing past the %" PRIu64
-			     " slices that a viewer can load",
-			     timeline->most_slices);
-	}
-	return listing_end_records(&timeline->slicer.tracks.events.listing, error);
+	if (slices_and_marks(timeline) > timeline->most_slices)
+		warn_of_growth(timeline, timeline->most_slices, "slices");
+	if (listing_end_records(listing, error))
+		return -1;
+	return listing->in_order ? check_bytes(timeline, error) : 0;
 }
 
 static bool wants_json(const struct auxflow_setting *settings)
@@ -118,7 +146,10 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		return -1;
 	if (!path)
 		path = json ? DEFAULT_NAME ".json" : DEFAULT_NAME ".pftrace";
-	return auxflow_report_open(&events->listing.out, setup, path, error) ? -1 : 1;
+	if (auxflow_report_open(&events->listing.out, setup, path, error))
+		return -1;
+	backlog_start(&timeline->backlog, &events->listing.out.output);
+	return 1;
 }
 
 /* The calls that remain may have longer names, so the limit on bytes gets a margin. */
@@ -190,7 +221,8 @@ static int flush(void *self, struct auxflow_error *error)
 	if (events->format->finish)
 		events->format->finish(&events->listing.out.text, events->origin);
 	warn_if_too_large(timeline);
-	if (auxflow_report_publish(&events->listing.out, error))
+	if (backlog_release(&timeline->backlog, &events->listing.out.output, error) ||
+	    auxflow_report_publish(&events->listing.out, error))
 		return -1;
 	explain(timeline);
 	return 0;
@@ -200,4 +232,5 @@ AUXFLOW_DEFINE_PLUGIN(.name = "timeline",
 		      .summary = "write every call as a Perfetto or Chrome trace",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
 		      .command_itrace = "e", .state_size = sizeof(struct timeline),
-		      .create = create, LISTING_OPS, .flush = flush, .destroy = destroy)
+		      .create = create, LISTING_OPS, .write = write_batch, .flush = flush,
+		      .destroy = destroy)

@@ -146,6 +146,18 @@ START_TEST(the_advised_duration_fits)
 	test_assert_contains(test_run(folder, "%s --viewer-limit 1", run).err, "with --time");
 }
 
+START_TEST(the_advice_comes_before_the_bytes_of_a_stream)
+{
+	const char *folder = test_recording("threads-cyc");
+	const char *run = test_format(
+		"$AUXFLOW timeline --format json --viewer-limit 500 -o - --jobs %d", 1 + 2 * _i);
+	const char *both = test_output(folder, "%s 2>&1 | cat", run);
+
+	ck_assert_ptr_nonnull(strstr(both, "--min-duration "));
+	ck_assert(strstr(both, "--min-duration ") < strchr(both, '{'));
+	test_assert_same_output(folder, run, test_format("TMPDIR=/nonexistent %s", run), 0);
+}
+
 START_TEST(the_bytes_do_not_depend_on_the_jobs)
 {
 	static const char *const options[] = { "", "--min-duration 150ns",
@@ -178,6 +190,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, ptwrite_values_are_marks, 0, 2);
 	tcase_add_test(cases, frequency_is_a_counter);
 	tcase_add_test(cases, the_advised_duration_fits);
+	tcase_add_loop_test(cases, the_advice_comes_before_the_bytes_of_a_stream, 0, 2);
 	tcase_add_loop_test(cases, the_bytes_do_not_depend_on_the_jobs, 0, 5);
 	return suite;
 }
