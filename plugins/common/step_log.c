@@ -2,17 +2,25 @@
 
 #define STEP_LOG_RUN_STEPS 256
 
-/* An item with one of these in place of an edge is followed by that struct. */
 enum {
-	ITEM_ORIGIN,
-	ITEM_EDGE,
-	ITEM_WIDE, /* for the next step, if its own item cannot hold its values */
+	INSTRUCTION_BITS = 8,
+	ELAPSED_BITS = 32 - STEP_LOG_SLOT_BITS - INSTRUCTION_BITS,
+	/* No step has so many instructions. Such an item has a tag in place of a time. */
+	TAGGED = (1 << INSTRUCTION_BITS) - 1,
 };
 
-/* Otherwise it is a step, whose edge lies so many items before it. */
+/* The first three are followed by that struct, at the next multiple of 8 bytes. */
+enum tag {
+	TAG_ORIGIN,
+	TAG_EDGE, /* it is now the one in the item's slot */
+	TAG_WIDE, /* a step whose values are too large for an item */
+	TAG_PADDING,
+};
+
 struct item {
-	uint32_t edge;
-	uint16_t instructions, elapsed;
+	uint32_t slot : STEP_LOG_SLOT_BITS;
+	uint32_t instructions : INSTRUCTION_BITS;
+	uint32_t elapsed : ELAPSED_BITS;
 };
 
 struct wide {
@@ -21,7 +29,7 @@ struct wide {
 };
 
 #define MOST_FOR_A_STEP                                                                            \
-	(3 * sizeof(struct item) + sizeof(struct auxflow_edge) + sizeof(struct wide))
+	(4 * sizeof(struct item) + sizeof(struct auxflow_edge) + sizeof(struct wide))
 
 static uint64_t key_of(int32_t machine_pid, bool in_guest, int32_t tid, int32_t cpu)
 {
@@ -41,18 +49,27 @@ uint64_t thread_key_of_context(const struct auxflow_context *context)
 		      context->machine_pid && context->in_guest ? context->vcpu : context->cpu);
 }
 
-void step_writer_begin(struct step_writer *writer, struct auxflow_text *log)
+void step_writer_begin(struct step_writer *writer, struct auxflow_text *log, size_t steps)
 {
 	writer->log = log;
 	writer->origin = NULL;
 	/* No step is close enough after this to do without its whole time. */
 	writer->time = UINT64_C(1) << 63;
-	writer->section++;
+	for (writer->slots = 1; writer->slots < 2 * steps && writer->slots < STEP_LOG_SLOTS;)
+		writer->slots *= 2;
+	memset(writer->edge_ids, 0, writer->slots * sizeof(*writer->edge_ids));
 }
 
-static struct item *put(struct item *next, uint32_t tag, const void *data, size_t size)
+static size_t padding_after(const struct item *item)
 {
-	*next++ = (struct item){ .edge = tag };
+	return -(uintptr_t)(item + 1) % sizeof(uint64_t) / sizeof(*item);
+}
+
+static struct item *put(struct item *next, enum tag tag, uint32_t slot, const void *data,
+			size_t size)
+{
+	next[0] = next[1] = (struct item){ slot, TAGGED, tag };
+	next += 1 + padding_after(next);
 	memcpy(next, data, size);
 	return next + size / sizeof(*next);
 }
@@ -60,21 +77,20 @@ static struct item *put(struct item *next, uint32_t tag, const void *data, size_
 static inline struct item *put_step(struct step_writer *writer, struct item *next,
 				    const struct auxflow_step *step)
 {
-	const struct item *first = (const struct item *)writer->log->data;
 	uint64_t id = step->edge->id, elapsed = step->time - writer->time;
-	struct written_edge *known = &writer->edges[(id ^ id >> 32) % STEP_LOG_EDGE_SLOTS];
+	uint32_t slot = (uint32_t)(id ^ id >> 32) & (writer->slots - 1);
 
-	if (known->id != id || known->section != writer->section || !id) {
-		*known = (struct written_edge){ id, writer->section, (uint32_t)(next + 1 - first) };
-		next = put(next, ITEM_EDGE, step->edge, sizeof(*step->edge));
+	if (writer->edge_ids[slot] != id || !id) {
+		writer->edge_ids[slot] = id;
+		next = put(next, TAG_EDGE, slot, step->edge, sizeof(*step->edge));
 	}
-	if ((elapsed | step->instructions) > UINT16_MAX || step->kinds != AUXFLOW_STEP_BRANCH)
-		next = put(next, ITEM_WIDE,
+	writer->time = step->time;
+	if (elapsed >> ELAPSED_BITS || step->instructions >= TAGGED ||
+	    step->kinds != AUXFLOW_STEP_BRANCH)
+		return put(next, TAG_WIDE, slot,
 			   &(struct wide){ step->time, step->instructions, step->kinds },
 			   sizeof(struct wide));
-	*next = (struct item){ (uint32_t)(next - first) - known->at, (uint16_t)step->instructions,
-			       (uint16_t)elapsed };
-	writer->time = step->time;
+	*next = (struct item){ slot, step->instructions, (uint32_t)elapsed };
 	return next + 1;
 }
 
@@ -84,57 +100,76 @@ void step_writer_add(struct step_writer *writer, const struct auxflow_run *run, 
 	struct auxflow_text *log = writer->log;
 
 	while (first < end &&
-	       auxflow_text_reserve(log, sizeof(struct item) + sizeof(*run->origin) +
+	       auxflow_text_reserve(log, 3 * sizeof(struct item) + sizeof(*run->origin) +
 						 STEP_LOG_RUN_STEPS * MOST_FOR_A_STEP)) {
 		struct item *next = (struct item *)(log->data + log->length);
 		uint32_t stop = end - first < STEP_LOG_RUN_STEPS ? end : first + STEP_LOG_RUN_STEPS;
 
 		if (writer->origin != run->origin)
-			next = put(next, ITEM_ORIGIN, run->origin, sizeof(*run->origin));
+			next = put(next, TAG_ORIGIN, 0, run->origin, sizeof(*run->origin));
 		writer->origin = run->origin;
 		while (first < stop)
 			next = put_step(writer, next, &run->steps[first++]);
+		*next = (struct item){ 0, TAGGED, TAG_PADDING };
+		next += !padding_after(next);
 		log->length = (size_t)((char *)next - log->data);
 	}
 }
 
 struct step_reader {
-	const char *next, *end;
+	const struct item *next, *end;
 	struct auxflow_origin origin;
 	uint64_t time;
 	struct auxflow_step steps[STEP_LOG_RUN_STEPS];
+	const struct auxflow_edge *edges[STEP_LOG_SLOTS];
 };
+
+/* Returns the number of steps that the item has given @step. */
+static uint32_t read_tagged(struct step_reader *reader, const struct item *item,
+			    struct auxflow_step *step)
+{
+	const void *data = item + 1 + padding_after(item);
+	const struct wide *wide = data;
+
+	switch (item->elapsed) {
+	case TAG_ORIGIN:
+		reader->origin = *(const struct auxflow_origin *)data;
+		reader->next = (const void *)((const struct auxflow_origin *)data + 1);
+		return 0;
+	case TAG_EDGE:
+		reader->edges[item->slot] = data;
+		reader->next = (const void *)(reader->edges[item->slot] + 1);
+		return 0;
+	case TAG_WIDE:
+		reader->time = wide->time;
+		*step = (struct auxflow_step){ reader->edges[item->slot], wide->time, 0,
+					       wide->instructions, wide->kinds };
+		reader->next = (const void *)(wide + 1);
+		return 1;
+	default:
+		return 0;
+	}
+}
 
 /* Returns the number of steps that it has read, which all have one origin. */
 static uint32_t read_steps(struct step_reader *reader)
 {
-	const struct wide *wide = NULL;
 	uint32_t count = 0;
 
 	while (reader->next < reader->end && count < STEP_LOG_RUN_STEPS) {
-		const struct item *item = (const struct item *)reader->next;
+		const struct item *item = reader->next;
 
-		if (item->edge == ITEM_ORIGIN && count)
+		if (count && item->instructions == TAGGED && item->elapsed == TAG_ORIGIN)
 			break;
-		reader->next += sizeof(*item);
-		if (item->edge == ITEM_ORIGIN) {
-			reader->origin = *(const struct auxflow_origin *)reader->next;
-			reader->next += sizeof(reader->origin);
-		} else if (item->edge == ITEM_EDGE) {
-			reader->next += sizeof(struct auxflow_edge);
-		} else if (item->edge == ITEM_WIDE) {
-			wide = (const struct wide *)reader->next;
-			reader->next += sizeof(*wide);
-		} else {
-			reader->time = wide ? wide->time : reader->time + item->elapsed;
-			reader->steps[count++] = (struct auxflow_step){
-				.edge = (const struct auxflow_edge *)(item - item->edge),
-				.time = reader->time,
-				.instructions = wide ? wide->instructions : item->instructions,
-				.kinds = wide ? wide->kinds : AUXFLOW_STEP_BRANCH,
-			};
-			wide = NULL;
+		reader->next++;
+		if (item->instructions == TAGGED) {
+			count += read_tagged(reader, item, &reader->steps[count]);
+			continue;
 		}
+		reader->time += item->elapsed;
+		reader->steps[count++] =
+			(struct auxflow_step){ reader->edges[item->slot], reader->time, 0,
+					       item->instructions, AUXFLOW_STEP_BRANCH };
 	}
 	return count;
 }
@@ -155,9 +190,13 @@ static int follow(struct auxflow_calls *calls, const struct auxflow_origin *orig
 int replay_follow(struct replay *replay, const struct auxflow_text *log,
 		  struct auxflow_error *error)
 {
-	struct step_reader reader = { .next = log->data,
-				      .end = log->length ? log->data + log->length : log->data };
+	/* Each section fills the slots that it uses. */
+	struct step_reader reader;
 
+	reader.next = (const void *)log->data;
+	reader.end = log->length ? (const void *)(log->data + log->length) : reader.next;
+	reader.time = 0;
+	reader.origin = (struct auxflow_origin){ 0 };
 	for (uint32_t count; !*replay->done && (count = read_steps(&reader));) {
 		uint32_t first = replay->skip < count ? (uint32_t)replay->skip : count;
 

@@ -1,9 +1,9 @@
 /*
- * Keeps copies of a thread's steps after their batch is gone, in about eight bytes each, for a
+ * Keeps copies of a thread's steps after their batch is gone, in about four bytes each, for a
  * report that learns only later which of them it wants to look at.
  *
  * A log is plain bytes in a struct auxflow_text. It consists of sections that each stand alone, so
- * logs can be joined, and cut where a section begins.
+ * logs can be joined, and cut where a section begins. That is at a multiple of 8 bytes.
  */
 #ifndef COMMON_STEP_LOG_H
 #define COMMON_STEP_LOG_H
@@ -11,28 +11,25 @@
 #include <auxflow/calls.h>
 
 enum {
-	STEP_LOG_EDGE_SLOTS = 1 << 13,
+	STEP_LOG_SLOT_BITS = 13,
+	STEP_LOG_SLOTS = 1 << STEP_LOG_SLOT_BITS,
 };
 
 /* Tells threads apart as <auxflow/calls.h> does, but lasts across an exec. */
 uint64_t thread_key(const struct auxflow_thread *thread);
 uint64_t thread_key_of_context(const struct auxflow_context *context);
 
-/* Start with zeroes. It is large, and can serve one section after another. */
+/* It is large, and can serve one section after another. */
 struct step_writer {
 	struct auxflow_text *log;
 	const struct auxflow_origin *origin;
 	uint64_t time;
-	uint32_t section;
-	/* The edges that the section has copies of. */
-	struct written_edge {
-		uint64_t id;
-		uint32_t section, at;
-	} edges[STEP_LOG_EDGE_SLOTS];
+	uint32_t slots;
+	uint64_t edge_ids[STEP_LOG_SLOTS]; /* of those that the section has copies of */
 };
 
-/* Begins a section, which holds steps of one batch. A failure shows in @log. */
-void step_writer_begin(struct step_writer *writer, struct auxflow_text *log);
+/* Begins a section of about so many @steps, all of one batch. A failure shows in @log. */
+void step_writer_begin(struct step_writer *writer, struct auxflow_text *log, size_t steps);
 /* Adds the steps of @run from @first to before @end. Their cycles and details are not kept. */
 void step_writer_add(struct step_writer *writer, const struct auxflow_run *run, uint32_t first,
 		     uint32_t end);

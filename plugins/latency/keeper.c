@@ -14,11 +14,15 @@ struct track {
 
 bool keeper_take(struct keeper *keeper, const struct auxflow_move *move)
 {
-	struct track *track = auxflow_table_entry(&keeper->tracks, thread_key(move->thread),
-						  &keeper->arena, sizeof(*track));
+	if (keeper->latest_thread != move->thread->number)
+		keeper->latest = auxflow_table_entry(&keeper->tracks, thread_key(move->thread),
+						     &keeper->arena, sizeof(struct track));
+
+	struct track *track = keeper->latest;
 
 	if (!track)
 		return false;
+	keeper->latest_thread = move->thread->number;
 	if (move->kind == AUXFLOW_MOVE_LEAVE) {
 		track->open -= track->open > 0;
 	} else if (!track->open++) {

@@ -23,6 +23,8 @@ struct kept_switch {
 /* All zeroes is empty. */
 struct keeper {
 	struct auxflow_table tracks; /* by thread key */
+	struct track *latest;
+	uint32_t latest_thread; /* the number of the one whose track that is */
 	struct auxflow_arena arena;
 	struct kept_switch *switches; /* in order */
 	size_t switch_count, switch_capacity;

@@ -89,6 +89,7 @@ static int create(struct auxflow_setup *setup, void **self, struct auxflow_error
 		.inlines = settings[OPTION_INLINE].number,
 		.in_shards = !settings[OPTION_EXPLAIN].number,
 		.renumber = summary_renumber,
+		.sought = settings[OPTION_FUNCTION].text,
 	};
 
 	setup->rough_order = true;

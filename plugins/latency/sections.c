@@ -106,14 +106,14 @@ bool section_list_order(struct section_list *list, struct sections *all,
 
 bool sections_write(struct section *ordered, const struct auxflow_flow *flow)
 {
-	struct step_writer *writer = ordered ? calloc(1, sizeof(*writer)) : NULL;
+	struct step_writer *writer = ordered ? malloc(sizeof(*writer)) : NULL;
 	struct auxflow_text log = { 0 };
 	bool failed = ordered && !writer;
 
 	for (struct section *section = ordered, *next; section && !failed; section = next) {
 		next = section->next;
 		log.length = 0;
-		step_writer_begin(writer, &log);
+		step_writer_begin(writer, &log, section->steps);
 		visit_steps(section, flow, writer);
 		/* A text that has grown would keep up to twice the room that it needs. */
 		section->log = (struct auxflow_text){ .data = malloc(log.length + 1),

@@ -75,7 +75,7 @@ static void write_section(const struct endings *endings, struct step_writer *wri
 	if (!section.count)
 		return;
 	auxflow_text_append(summary, &section, sizeof(section));
-	step_writer_begin(writer, summary);
+	step_writer_begin(writer, summary, section.count);
 	for (; run <= last; run++, first = 0)
 		for (uint32_t end = first; is_of(run, section.key) && end <= run->count; end++)
 			if (end == run->count ||

@@ -181,8 +181,7 @@ def flamegraph(bench: Bench) -> None:
 @section
 def inlined(bench: Bench) -> None:
     """Each report with inlined frames, against the same with --no-inline"""
-    recordings = [bench.workloads.threads("threads-cyc-x5", 5),
-                  bench.workloads.calls("calls-long", 10_000)]
+    recordings = [*bench.workloads.long(), bench.workloads.calls("calls-long", 10_000)]
     for job in "flamegraph -o -", "latency", "timeline --min-duration 1us -o -":
         print(f"  {job}")
         row("", "without s", "with s", "ratio", "MiB")

@@ -71,6 +71,35 @@ START_TEST(their_calls_are_counted_and_timed)
 		"300 True\n");
 }
 
+/* The stacks then skip the inlined frames and the jumps of all other functions. */
+START_TEST(a_function_has_the_same_figures_when_it_is_asked_for)
+{
+	static const char *const names[] = { "work", "handle", "mix", "real_callee" };
+	const char *folder = report_recording("inlines");
+	const char *row = test_format(FROM_JSON("f[\"%s\"]"), names[_i]);
+	const char *one = test_format("latency --json --function %s", names[_i]);
+	const char *among_all = report_through(folder, "latency --json", row);
+
+	test_assert_contains(among_all, "'self_ns': ");
+	test_assert_same_text(among_all, report_through(folder, one, row));
+	test_assert_same_text(among_all,
+			      report_through(folder, test_format("%s --explain", one), row));
+}
+
+/* A short one that lies within straight code makes no move at all. */
+START_TEST(leaving_out_short_ones_changes_no_other)
+{
+	const char *folder = report_recording("stacks");
+	const char *slices =
+		TIMELINE " --all | awk -F '\\t' '$1 == \"slice\" && $4 - $3 >= 20' | sort";
+	const char *all = report_through(folder, "timeline --format json -o -", slices);
+
+	ck_assert_int_gt(test_count(all, "\tinlined\n"), 100);
+	test_assert_same_text(
+		all,
+		report_through(folder, "timeline --format json -o - --min-duration 20ns", slices));
+}
+
 Suite *test_suite(void)
 {
 	TCase *cases;
@@ -81,5 +110,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, they_only_divide_the_weight_of_real_frames, 0, 4);
 	tcase_add_loop_test(cases, the_fast_path_makes_the_same_jumps_steps, 0, 3);
 	tcase_add_test(cases, their_calls_are_counted_and_timed);
+	tcase_add_loop_test(cases, a_function_has_the_same_figures_when_it_is_asked_for, 0, 4);
+	tcase_add_test(cases, leaving_out_short_ones_changes_no_other);
 	return suite;
 }

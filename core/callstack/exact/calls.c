@@ -11,9 +11,7 @@ static void add_needs(struct auxflow_setup *setup, const struct auxflow_calls_op
 
 	needs->function_jumps = true;
 	needs->inlined_jumps |= options->inlines;
-	needs->branch_flags |= AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC |
-			       AUXFLOW_FLAG_TX_ABORT | AUXFLOW_FLAG_TRACE_BEGIN |
-			       AUXFLOW_FLAG_TRACE_END;
+	needs->branch_flags |= STACK_BRANCH_FLAGS;
 	/* A range may begin and end within one long loop. */
 	needs->kinds |=
 		options->step_kinds | (setup->itrace->range_count ? AUXFLOW_STEP_BRANCH : 0);
@@ -40,7 +38,8 @@ static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 
 	struct functions *functions = functions_create(setup->session);
 	bool times_calls = options->smooth || options->weight == AUXFLOW_WEIGHT_ELAPSED_TIME;
-	struct layouts *layouts = options->inlines ? layouts_create(functions, times_calls) : NULL;
+	struct layouts_options cutting = { times_calls, options->sought, calls };
+	struct layouts *layouts = options->inlines ? layouts_create(functions, cutting) : NULL;
 
 	calls->edges = edges_create(functions, layouts);
 	if (!calls->edges || (options->inlines && !layouts) ||
@@ -51,6 +50,10 @@ static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 	tracker->most_ahead =
 		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
 	tracker->entry_weight = options->smooth && options->weight >= AUXFLOW_WEIGHT_TRACED_TIME;
+	tracker->shortest = options->summarize ? 0 : options->shortest;
+	tracker->skips_jumps = options->weight >= AUXFLOW_WEIGHT_TRACED_TIME && !options->smooth &&
+			       !options->details && !options->step_kinds &&
+			       !setup->itrace->range_count;
 	add_needs(setup, options);
 	return options->in_shards ? calls_join_shards(calls, error) : 0;
 }

@@ -26,6 +26,11 @@ struct ticks {
 	uint64_t count, time;
 };
 
+static inline uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
 /* The rate errs on the slow side, since an estimate that passes the next tick holds time up. */
 static inline void estimate_note_tick(struct time_estimate *estimate,
 				      const struct auxflow_step *step)

@@ -5,7 +5,7 @@
 #ifndef CALLSTACK_EXACT_STACK_H
 #define CALLSTACK_EXACT_STACK_H
 
-#include "callstack/exact/edges.h"
+#include "callstack/exact/functions/edges.h"
 #include "callstack/exact/suspended.h"
 
 #define HOT static inline __attribute__((always_inline))
@@ -105,10 +105,12 @@ struct tracker {
 	bool is_worker;	     /* it keeps its moves, and fails if they fill its room */
 	bool has_taken_name; /* a worker's stack would have, if it had a task */
 	bool expects_name; /* a worker has seen the name change, and leaves its taking for later */
+	bool skips_jumps;  /* it counts nothing, so a SHORTCUT_SKIP is as if it were no step */
 	uint8_t end_flags; /* for the frames that stack_leave_all() finds */
 	uint8_t entry_weight;  /* that the nanosecond after an ENTER has */
 	uint32_t most_inlined; /* frames; a worker fails if it would have more */
 	uint64_t most_ahead;   /* how far an estimated time may be past the trace's */
+	uint64_t shortest;     /* calls that take less need no moves */
 	uint32_t thread_count;
 	/* In a shard: hears what a plugin could see of a thread without a move. */
 	void (*note_thread)(void *self, const struct auxflow_thread *thread, bool is_gone);
@@ -191,6 +193,26 @@ static inline uint32_t stack_called(const struct stack *stack)
 	return depth;
 }
 
+/* Whether the edge starts in the function of @top, or in a stub that it runs. */
+static inline bool frame_has_start(const struct frame *top, const struct edge_info *info)
+{
+	return info->from == top->function || (info->traits & FROM_STUB && top->function);
+}
+
+/* The code before a stub is what makes the call, but an interrupt comes where it comes. */
+static inline void stack_note_branch(struct stack *stack, const struct auxflow_edge *edge,
+				     const struct edge_info *info)
+{
+	if (!(info->traits & FROM_STUB) || !info->skip)
+		stack->detail.address = edge->from;
+}
+
+static inline void stack_note_target(struct stack *stack, const struct edge_info *info)
+{
+	stack->position.piece = info->to_piece;
+	stack->position.index = info->to_index;
+}
+
 /* There must be room. */
 HOT void stack_place(struct tracker *tracker, struct stack *stack, uint32_t function,
 		     uint64_t return_address, uint8_t flags)
@@ -226,7 +248,7 @@ HOT void stack_push(struct tracker *tracker, struct stack *stack, uint32_t funct
 /* A stay in inlined code is a whole call only if it has passed the entry. */
 static inline uint8_t inlined_flags(uint8_t flags)
 {
-	return flags & AUXFLOW_MOVE_CALLED ? flags : flags | AUXFLOW_MOVE_PARTIAL;
+	return flags | (~flags & AUXFLOW_MOVE_CALLED) * AUXFLOW_MOVE_PARTIAL;
 }
 
 /* Ends the inlined frames from number @first on, and adds @flags to their moves. */

@@ -1,11 +1,8 @@
 #include "callstack/exact/steps.h"
 
 #include "callstack/exact/inlined.h"
+#include "callstack/exact/plain.h"
 #include "callstack/exact/rules.h"
-
-#define AHEAD ((ptrdiff_t)6)
-#define STEPS_AHEAD 64 /* they were written on another CPU */
-#define PLAIN_KINDS (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)
 
 void queue_bind(struct queue *queue, const struct auxflow_origin *origin, struct stack *stack)
 {
@@ -67,36 +64,20 @@ static void restart(struct tracker *tracker, struct stack *stack, uint32_t funct
 	stack_enter(tracker, stack, function, 0, AUXFLOW_MOVE_CALLED);
 }
 
-HOT uint64_t later(uint64_t a, uint64_t b)
-{
-	return a > b ? a : b;
-}
-
-HOT uint64_t weight_of(enum auxflow_weight weight, const struct auxflow_step *step,
-		       uint64_t elapsed)
-{
-	if (weight == AUXFLOW_WEIGHT_INSTRUCTIONS)
-		return step->instructions;
-	return weight == AUXFLOW_WEIGHT_CYCLES ? step->cycles : elapsed;
-}
-
-HOT struct tally tally_of(enum auxflow_weight weight, bool details, const struct auxflow_step *step,
-			  uint64_t elapsed)
-{
-	return (struct tally){ weight_of(weight, step, elapsed), details ? step->instructions : 0,
-			       details ? step->cycles : 0 };
-}
-
 /* Adds @step to what the queue carries. */
 static void carry(const struct tracker *tracker, struct queue *queue,
 		  const struct auxflow_step *step, uint64_t elapsed)
 {
-	struct tally tally =
-		tally_of(tracker->options.weight, tracker->options.details, step, elapsed);
+	enum auxflow_weight weight = tracker->options.weight;
 
-	queue->carried.weight += tally.weight;
-	queue->carried.instructions += tally.instructions;
-	queue->carried.cycles += tally.cycles;
+	if (weight == AUXFLOW_WEIGHT_INSTRUCTIONS)
+		queue->carried.weight += step->instructions;
+	else
+		queue->carried.weight += weight == AUXFLOW_WEIGHT_CYCLES ? step->cycles : elapsed;
+	if (tracker->options.details) {
+		queue->carried.instructions += step->instructions;
+		queue->carried.cycles += step->cycles;
+	}
 }
 
 static bool is_carrying(const struct queue *queue)
@@ -134,11 +115,12 @@ static bool starts_program(const struct stack *stack, const struct auxflow_edge 
 	       !stack_find_return(stack, stack->depth, edge->to);
 }
 
-HOT uint64_t time_of(const struct tracker *tracker, const struct queue *queue,
-		     const struct auxflow_step *step, bool smooth)
+static uint64_t time_of(const struct tracker *tracker, const struct queue *queue,
+			const struct auxflow_step *step)
 {
 	return later(queue->stack->now,
-		     smooth ? estimate_time(&queue->estimate, tracker->most_ahead) : step->time);
+		     tracker->options.smooth ? estimate_time(&queue->estimate, tracker->most_ahead)
+					     : step->time);
 }
 
 /* Moves the thread's clock to @step, and returns the time that its top frame has taken. */
@@ -148,7 +130,7 @@ static uint64_t pass_time(struct tracker *tracker, const struct queue *queue,
 	struct stack *stack = queue->stack;
 	uint64_t before = stack->last_seen = stack->now;
 
-	stack->now = time_of(tracker, queue, step, tracker->options.smooth);
+	stack->now = time_of(tracker, queue, step);
 	if (queue->lost || !stack->started || (begins && !stack->stopped))
 		return 0;
 	if (tracker->options.weight == AUXFLOW_WEIGHT_ELAPSED_TIME || (queue->unbroken && !begins))
@@ -171,25 +153,15 @@ static void add_carried(struct tracker *tracker, struct queue *queue)
 	stack_weigh(stack, take_carried(queue));
 }
 
-HOT bool starts_on_top(const struct frame *top, const struct edge_info *info)
+static void run_up_to(struct tracker *tracker, struct stack *stack, const struct auxflow_edge *edge,
+		      const struct edge_info *info, struct tally tally, uint64_t now)
 {
-	return info->from == top->function || (info->traits & FROM_STUB && top->function);
-}
+	struct variant variant = { .details = tracker->options.details,
+				   .inlines = tracker->options.inlines };
+	struct registers regs = registers_load(tracker, stack, variant);
 
-/* The thread has run from where its last step led to the edge, in its top frame. */
-HOT void run_up_to(struct tracker *tracker, struct stack *stack, const struct auxflow_edge *edge,
-		   const struct edge_info *info, struct tally tally, uint64_t now)
-{
-	if (__builtin_expect(info->from_piece || stack_is_in_inlined(stack), false)) {
-		struct tally copy = tally;
-
-		inlined_run(tracker, stack, info, edge->from, &copy, now);
-		return;
-	}
-	stack_top(stack)->self += tally.weight;
-	stack->detail.instructions += tally.instructions;
-	stack->detail.cycles += tally.cycles;
-	stack->now = now;
+	registers_run_up_to(&regs, info, edge->from, tally, now);
+	registers_store(&regs);
 }
 
 /* Time away belongs to the frame that was waiting, wherever the thread goes on. */
@@ -213,7 +185,7 @@ static void arrive(struct tracker *tracker, struct queue *queue, const struct au
 	uint64_t now = stack->now;
 
 	if (queue->unbroken && !queue->lost && !stack->stopped &&
-	    starts_on_top(stack_top(stack), info)) {
+	    frame_has_start(stack_top(stack), info)) {
 		stack->now = before;
 	} else {
 		weigh_time_away(tracker, queue);
@@ -245,28 +217,14 @@ static void arrive_from_outside(struct tracker *tracker, struct queue *queue,
 		stack_weigh(stack, take_carried(queue));
 }
 
-/* The code before a stub is what makes the call, but an interrupt comes where it comes. */
-HOT void note_branch(struct stack *stack, const struct auxflow_edge *edge,
-		     const struct edge_info *info)
-{
-	if (!(info->traits & FROM_STUB) || !info->skip)
-		stack->detail.address = edge->from;
-}
-
-HOT void note_target(struct stack *stack, const struct edge_info *info)
-{
-	stack->position.piece = info->to_piece;
-	stack->position.index = info->to_index;
-}
-
 void step_depart(struct tracker *tracker, struct queue *queue, const struct auxflow_step *step,
 		 const struct edge_info *info)
 {
 	struct stack *stack = queue->stack;
 	const struct auxflow_edge *edge = step->edge;
 
-	note_branch(stack, edge, info);
-	note_target(stack, info);
+	stack_note_branch(stack, edge, info);
+	stack_note_target(stack, info);
 	if (takes_name(edge, info))
 		thread_take_name(tracker, stack);
 	if (starts_program(stack, edge, info))
@@ -312,11 +270,16 @@ static bool admit(struct tracker *tracker, struct queue *queue, struct auxflow_s
 	return true;
 }
 
+static bool is_skipped(const struct tracker *tracker, const struct edge_info *info)
+{
+	return tracker->skips_jumps && info->shortcut == SHORTCUT_SKIP;
+}
+
 bool step_is_ordinary(const struct tracker *tracker, const struct auxflow_step *step,
 		      const struct edge_info *info)
 {
 	return info->traits & IS_ORDINARY && (step->kinds & PLAIN_KINDS) == AUXFLOW_STEP_BRANCH &&
-	       !(step->kinds & tracker->options.step_kinds);
+	       !(step->kinds & tracker->options.step_kinds) && !is_skipped(tracker, info);
 }
 
 void step_arrive(struct tracker *tracker, struct queue *queue, const struct auxflow_run *run,
@@ -336,7 +299,7 @@ static void announce(struct tracker *tracker, const struct queue *queue,
 	struct auxflow_move_detail detail = stack->detail;
 	struct auxflow_move move = {
 		.thread = &stack->public,
-		.time = time_of(tracker, queue, &run->steps[index], tracker->options.smooth),
+		.time = time_of(tracker, queue, &run->steps[index]),
 		.function = stack_is_in_inlined(stack)
 				    ? stack->inlined[stack->inlined_count - 1].scope->function
 				    : stack_top(stack)->function,
@@ -373,7 +336,7 @@ static bool worker_can_follow(struct tracker *tracker, struct queue *queue,
 	if (!(step->kinds & AUXFLOW_STEP_BRANCH) || info->traits & TO_PROGRAM ||
 	    (info->traits & TO_ENTRY && enters_user(step->edge)))
 		return false;
-	return (info->action == ACTION_BEGIN || starts_on_top(stack_top(stack), info) ||
+	return (info->action == ACTION_BEGIN || frame_has_start(stack_top(stack), info) ||
 		stack_locates_above(stack, BASE_DEPTH, info)) &&
 	       stack_stays_above(tracker, stack, BASE_DEPTH, step->edge, info);
 }
@@ -395,8 +358,8 @@ static void take_admitted(struct tracker *tracker, struct queue *queue,
 }
 
 /* Returns false if it is left for later. */
-static __attribute__((noinline)) bool take_step(struct tracker *tracker, struct queue *queue,
-						const struct auxflow_run *run, uint32_t index)
+static bool take_step(struct tracker *tracker, struct queue *queue, const struct auxflow_run *run,
+		      uint32_t index)
 {
 	struct auxflow_step step = run->steps[index];
 	const struct edge_info *info = NULL;
@@ -407,6 +370,8 @@ static __attribute__((noinline)) bool take_step(struct tracker *tracker, struct 
 		tracker_out_of_memory(tracker);
 		return true;
 	}
+	if (info && is_skipped(tracker, info))
+		return true;
 	if (tracker->is_worker && !worker_can_follow(tracker, queue, &step, info))
 		return false;
 	if (!admit(tracker, queue, &step))
@@ -415,91 +380,6 @@ static __attribute__((noinline)) bool take_step(struct tracker *tracker, struct 
 		announce(tracker, queue, run, index);
 	take_admitted(tracker, queue, &step, info);
 	return true;
-}
-
-/* A large program's edges and their entries are seldom in the processor's cache. */
-HOT void prefetch(const struct edges *edges, const struct auxflow_step *step,
-		  const struct auxflow_step *end)
-{
-	if (end - step > 2 * AHEAD) {
-		__builtin_prefetch(step + STEPS_AHEAD);
-		__builtin_prefetch(step[2 * AHEAD].edge);
-		__builtin_prefetch(edges_slot(edges, (uint32_t)step[AHEAD].edge->id));
-	}
-}
-
-HOT bool is_excepted(const struct tracker *tracker, const struct queue *queue,
-		     const struct auxflow_step *step)
-{
-	return step->kinds & tracker->options.step_kinds ||
-	       (tracker->itrace->range_count &&
-		steps_range_of(tracker->itrace, step->time) != queue->range);
-}
-
-/*
- * Does what take_step() would, up to the first step that leaves the trace, the privilege level or
- * the top frame. Unless @is_rich, the options ask for nothing but a weight and inlined frames.
- */
-HOT const struct auxflow_step *take_plain_steps(struct tracker *tracker, struct queue *queue,
-						const struct auxflow_context *context,
-						const struct auxflow_step *step,
-						const struct auxflow_step *end,
-						enum auxflow_weight weight, bool is_rich)
-{
-	struct stack *stack = queue->stack;
-	const struct space_ids spaces = queue->spaces;
-	const struct edges *edges = tracker->edges.shared;
-	bool smooth = is_rich && tracker->options.smooth;
-	bool details = is_rich && tracker->options.details;
-
-	for (; step < end; step++) {
-		const struct auxflow_edge *edge = step->edge;
-		const struct edge_info *info;
-		struct frame *top = stack_top(stack);
-
-		prefetch(edges, step, end);
-		if (__builtin_expect((step->kinds & PLAIN_KINDS) != AUXFLOW_STEP_BRANCH, false) ||
-		    (is_rich && is_excepted(tracker, queue, step)))
-			break;
-		info = edge_info_if_shared(edges, &spaces, edge);
-		if (__builtin_expect(!info, false) &&
-		    !(info = edge_info_of(&tracker->edges, context, &queue->spaces, edge)))
-			break;
-		if (__builtin_expect(!(info->traits & IS_ORDINARY) || !starts_on_top(top, info),
-				     false))
-			break;
-
-		bool calls = info->action == ACTION_CALL && stack->depth + 1 < stack->capacity;
-		bool returns = info->action == ACTION_RETURN && top->return_address == edge->to &&
-			       info->from == top->function;
-
-		if (!calls && !returns && info->action != ACTION_STAY && tracker->is_worker &&
-		    !stack_stays_above(tracker, stack, BASE_DEPTH, edge, info))
-			break;
-		if (smooth)
-			estimate_pass(&queue->estimate, step);
-
-		uint64_t now = time_of(tracker, queue, step, smooth);
-
-		run_up_to(tracker, stack, edge, info,
-			  tally_of(weight, details, step, now - stack->now), now);
-		note_target(stack, info);
-		if (details)
-			note_branch(stack, edge, info);
-		if (calls) {
-			stack_place(tracker, stack, info->to, edge->from + info->skip,
-				    AUXFLOW_MOVE_CALLED | info->is_to_wanted * AUXFLOW_MOVE_WANTED);
-			if (smooth)
-				stack_pass_entry(tracker, stack);
-		} else if (returns) {
-			stack_leave_at(tracker, stack, now);
-		} else if (info->action != ACTION_STAY) {
-			stack->last_seen = now;
-			stack_follow(tracker, stack, edge, info, false);
-		}
-	}
-	queue->time = stack->now;
-	return step;
 }
 
 static bool is_running(const struct queue *queue)
@@ -511,25 +391,13 @@ static bool is_running(const struct queue *queue)
 uint32_t steps_follow(struct tracker *tracker, struct queue *queue, const struct auxflow_run *run,
 		      uint32_t first, uint32_t end)
 {
-	const struct auxflow_calls_options *options = &tracker->options;
-	const struct auxflow_context *context = &run->origin->context;
 	const struct auxflow_step *step = run->steps + first, *last = run->steps + end;
-	bool is_rich = options->smooth || options->details || options->step_kinds ||
-		       tracker->itrace->range_count;
 
 	queue->stack->detail.cpu = queue->cpu;
 	for (; step < last; step++) {
-		if (!is_running(queue))
-			;
-		else if (is_rich)
-			step = take_plain_steps(tracker, queue, context, step, last,
-						options->weight, true);
-		else if (options->weight == AUXFLOW_WEIGHT_INSTRUCTIONS)
-			step = take_plain_steps(tracker, queue, context, step, last,
-						AUXFLOW_WEIGHT_INSTRUCTIONS, false);
-		else
-			step = take_plain_steps(tracker, queue, context, step, last,
-						options->weight, false);
+		if (is_running(queue))
+			step = plain_steps_follow(tracker, queue, &run->origin->context, step,
+						  last);
 		if (step == last || !take_step(tracker, queue, run, (uint32_t)(step - run->steps)))
 			break;
 	}

@@ -1,6 +1,6 @@
 /*
- * Follows the steps of one queue on one stack: it weighs them, follows plain calls and returns
- * itself, and gives the rest to the rules. Workers do the same on a stack of their own.
+ * Follows the steps of one queue on one stack: it weighs them, and gives them to the rules.
+ * Most go through the quicker loop of plain.h. Workers do the same on a stack of their own.
  */
 #ifndef CALLSTACK_EXACT_STEPS_H
 #define CALLSTACK_EXACT_STEPS_H
@@ -10,6 +10,8 @@
 
 /* On a worker's stack, the depth of the frame of which it knows only the function. */
 #define BASE_DEPTH 1
+/* Of these kinds, a step that is one plain branch has only the first. */
+#define PLAIN_KINDS (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_WHOLE)
 
 /* A CPU's or a thread's buffer, and who ran on it last. */
 struct queue {

@@ -199,6 +199,12 @@ struct auxflow_calls_options {
 	 * function in it by the entry of @numbers at its number. Without it, parts hold every move.
 	 */
 	void (*renumber)(void *self, void *summary, size_t size, const uint32_t *numbers);
+
+	/*
+	 * With @inlines: a name for <auxflow/search.h>, or NULL. Inlined frames then come only on a
+	 * function that may have this name, or that has such a one inlined.
+	 */
+	const char *sought;
 };
 
 struct auxflow_calls_totals {

@@ -304,12 +304,20 @@ static bool take_move(struct path_log *log, const struct auxflow_move *move)
 	return !log->text.failed;
 }
 
+static inline void count_call(struct auxflow_path_counts *counts, const struct auxflow_move *leave,
+			      struct work own)
+{
+	path_counts_add(counts, &(struct auxflow_path_counts){ leave->flags & AUXFLOW_MOVE_CALLED,
+							       own.instructions, own.cycles });
+}
+
 /* Does without entries for as long as the moves are calls on the path that the forest is on. */
-static const struct auxflow_move *
-take_directly(struct path_log *log, const struct auxflow_move *move, const struct auxflow_move *end)
+static inline __attribute__((always_inline)) const struct auxflow_move *
+take_directly(struct path_log *log, const struct auxflow_move *move, const struct auxflow_move *end,
+	      bool has_counts)
 {
 	const struct auxflow_thread *thread = move->thread;
-	const struct thread_path *path = thread->data;
+	struct thread_path *path = thread->data;
 
 	if (!path || log->sought != &path->segments[path->marker != 0])
 		return move;
@@ -317,20 +325,33 @@ take_directly(struct path_log *log, const struct auxflow_move *move, const struc
 	struct tree *tree = &log->direct->tree;
 	uint32_t *nodes = log->direct->path, *names = path->names;
 	size_t marker = path->marker, capacity = path->capacity;
+	struct work *own = path->own_work, last = path->last_count;
 
 	for (; move < end && move->thread == thread && move->depth > marker; move++) {
-		uint32_t *node = &nodes[move->depth - marker];
+		size_t depth = move->depth;
+		uint32_t *node = &nodes[depth - marker];
 
 		if (move->kind == AUXFLOW_MOVE_LEAVE) {
 			if (move->flags & AUXFLOW_MOVE_WANTED)
 				tree->nodes[*node].weight += move->self;
-		} else if (move->kind == AUXFLOW_MOVE_ENTER && move->depth < capacity &&
+			if (has_counts && move->flags & AUXFLOW_MOVE_WANTED)
+				count_call(&tree->counts[*node], move,
+					   work_plus(own[depth], work_minus(work_at(move), last)));
+		} else if (move->kind == AUXFLOW_MOVE_ENTER && depth < capacity &&
 			   (*node = tree_child(tree, node[-1], move->function))) {
-			names[move->depth] = move->function;
+			names[depth] = move->function;
+			if (has_counts) {
+				own[depth] = (struct work){ 0 };
+				own[depth - 1] =
+					work_plus(own[depth - 1], work_minus(work_at(move), last));
+			}
 		} else {
 			break;
 		}
+		if (has_counts)
+			last = work_at(move);
 	}
+	path->last_count = last;
 	return move;
 }
 
@@ -346,13 +367,13 @@ static bool replay_directly(struct path_log *log)
 bool log_take(struct path_log *log, const struct auxflow_move *moves, size_t count)
 {
 	const struct auxflow_move *end = moves + count;
-	bool skips_entries = log->direct && !log->options.counts;
 
 	for (const struct auxflow_move *move = moves; move < end; move++) {
-		if (skips_entries && (move = take_directly(log, move, end)) == end)
-			break;
-		if (!take_move(log, move) || (skips_entries && !replay_directly(log)))
+		if (log->direct)
+			move = log->options.counts ? take_directly(log, move, end, true)
+						   : take_directly(log, move, end, false);
+		if (move < end && (!take_move(log, move) || !replay_directly(log)))
 			return false;
 	}
-	return replay_directly(log);
+	return true;
 }

@@ -1,3 +1,5 @@
+#include "callstack/exact/functions/functions.h"
+
 #include <auxflow/output.h>
 #include <auxflow/search.h>
 #include <ctype.h>
@@ -30,12 +32,16 @@ static const char *qualifier(const struct auxflow_calls *calls, uint32_t functio
 	return after(after(wanted, auxflow_calls_name(calls, function)), " (");
 }
 
+bool search_may_match(const struct auxflow_calls *calls, uint32_t function, const char *wanted)
+{
+	return is_named(calls, function, wanted) || qualifier(calls, function, wanted);
+}
+
 bool auxflow_search_learn(struct auxflow_search *search, const struct auxflow_calls *calls,
 			  uint32_t function)
 {
 	struct auxflow_text *answers = &search->answers;
-	bool may_match = search->wanted && (is_named(calls, function, search->wanted) ||
-					    qualifier(calls, function, search->wanted));
+	bool may_match = search->wanted && search_may_match(calls, function, search->wanted);
 
 	if (function >= answers->length)
 		auxflow_text_repeat(answers, 0, function + 1 - answers->length);

@@ -1,4 +1,4 @@
-#include "callstack/exact/owners.h"
+#include "callstack/exact/functions/owners.h"
 
 #include "code/reader.h"
 #include "symbols/image.h"

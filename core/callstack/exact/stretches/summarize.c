@@ -1,6 +1,6 @@
 /* Finds the stretches of a batch, on a worker. It goes through the batch queue by queue. */
 #include "callstack/exact/rules.h"
-#include "callstack/exact/stretches.h"
+#include "callstack/exact/stretches/stretches.h"
 
 #include <stdlib.h>
 
@@ -325,6 +325,8 @@ static struct stretcher *create_worker(struct auxflow_calls *calls)
 	worker->tracker.itrace = calls->tracker.itrace;
 	worker->tracker.most_ahead = calls->tracker.most_ahead;
 	worker->tracker.entry_weight = calls->tracker.entry_weight;
+	worker->tracker.shortest = calls->tracker.shortest;
+	worker->tracker.skips_jumps = calls->tracker.skips_jumps;
 	worker->tracker.most_inlined = STRETCH_INLINED;
 	worker->tracker.is_worker = true;
 	worker->stack.frames = calloc(STRETCH_DEPTH, sizeof(*worker->stack.frames));

@@ -1,5 +1,5 @@
 /* Writes a stretch into a batch's summary, with fewer moves or with the plugin's summaries. */
-#include "callstack/exact/stretches.h"
+#include "callstack/exact/stretches/stretches.h"
 
 /* A single call is taken as quickly as a summary of it. */
 #define FEWEST_SUMMARIZED 4

@@ -2,8 +2,8 @@
  * Tells which symbols are one function: a cold part belongs to the function that it is named after,
  * and code that a JIT compiles again to its first version. The answer depends on the image alone.
  */
-#ifndef CALLSTACK_EXACT_OWNERS_H
-#define CALLSTACK_EXACT_OWNERS_H
+#ifndef CALLSTACK_EXACT_FUNCTIONS_OWNERS_H
+#define CALLSTACK_EXACT_FUNCTIONS_OWNERS_H
 
 #include "machine/bounds.h"
 

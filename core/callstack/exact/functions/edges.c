@@ -1,4 +1,4 @@
-#include "callstack/exact/edges.h"
+#include "callstack/exact/functions/edges.h"
 
 #include <auxflow/x86.h>
 #include <stdlib.h>
@@ -166,6 +166,31 @@ static bool classify_target(struct edges *edges, const struct auxflow_context *c
 	       layouts_find(edges->layouts, &to, info->to, &info->to_piece, &info->to_index);
 }
 
+static bool is_asked_for(const struct auxflow_edge *edge, const struct edge_info *info)
+{
+	return edge->flags & STACK_BRANCH_FLAGS || info->from != info->to || info->from_piece;
+}
+
+static enum shortcut shortcut_of(const struct functions *functions, const struct auxflow_edge *edge,
+				 const struct edge_info *info)
+{
+	if (!(info->traits & IS_ORDINARY))
+		return SHORTCUT_NONE;
+	if (info->action == ACTION_STAY)
+		return is_asked_for(edge, info) ? SHORTCUT_STAY : SHORTCUT_SKIP;
+	if (info->traits & FROM_STUB)
+		return (info->action == ACTION_JUMP || info->action == ACTION_RETURN) &&
+				       functions_role(functions, info->to) == ROLE_PLAIN &&
+				       !(info->traits & TO_RESOLVER)
+			       ? SHORTCUT_LEAVE_STUB
+			       : SHORTCUT_NONE;
+	if (info->action == ACTION_SPECIAL_CALL && info->traits & TO_STUB)
+		return SHORTCUT_CALL_STUB;
+	if (info->action == ACTION_CALL)
+		return SHORTCUT_CALL;
+	return info->action == ACTION_RETURN ? SHORTCUT_RETURN : SHORTCUT_NONE;
+}
+
 static bool classify(struct edges *edges, const struct auxflow_context *context,
 		     const struct auxflow_edge *edge, struct edge_info *info)
 {
@@ -183,6 +208,7 @@ static bool classify(struct edges *edges, const struct auxflow_context *context,
 	if (info->action < ACTION_BEGIN && !is_kernel_address(edge->from ^ edge->to) &&
 	    !(info->traits & TO_PROGRAM))
 		info->traits |= IS_ORDINARY;
+	info->shortcut = shortcut_of(edges->functions, edge, info);
 	return true;
 }
 
@@ -212,6 +238,7 @@ static bool share(struct edges *edges, uint32_t site, const struct edge_info *in
 	slot->to = info->to;
 	slot->action = info->action;
 	slot->traits = info->traits;
+	slot->shortcut = info->shortcut;
 	slot->skip = info->skip;
 	slot->is_to_wanted = info->is_to_wanted;
 	slot->from_index = info->from_index;

@@ -1,4 +1,4 @@
-#include "callstack/exact/roles.h"
+#include "callstack/exact/functions/roles.h"
 
 #include <auxflow/util.h>
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
-#include "callstack/exact/functions.h"
+#include "callstack/exact/functions/functions.h"
 
-#include "callstack/exact/owners.h"
+#include "callstack/exact/functions/owners.h"
 #include "symbols/table/tree.h"
 
 #include <auxflow/source.h>

@@ -2,8 +2,8 @@
  * Recognizes functions that do more to a stack than call and return, by their names or their code.
  * It keeps no state.
  */
-#ifndef CALLSTACK_EXACT_ROLES_H
-#define CALLSTACK_EXACT_ROLES_H
+#ifndef CALLSTACK_EXACT_FUNCTIONS_ROLES_H
+#define CALLSTACK_EXACT_FUNCTIONS_ROLES_H
 
 #include "machine/bounds.h"
 

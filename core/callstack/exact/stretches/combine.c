@@ -1,6 +1,6 @@
 /* Takes a batch in order: it applies the stretches whose assumptions hold, and follows the rest. */
 #include "callstack/exact/inlined.h"
-#include "callstack/exact/stretches.h"
+#include "callstack/exact/stretches/stretches.h"
 #include "session/decoders.h"
 
 /* The state of one batch. */

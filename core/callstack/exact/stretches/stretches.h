@@ -6,8 +6,8 @@
  * A summary is a struct summary_header, a struct run_items for each run, and the items. An item is
  * a struct item and what its kind says, in a multiple of 8 bytes.
  */
-#ifndef CALLSTACK_EXACT_STRETCHES_H
-#define CALLSTACK_EXACT_STRETCHES_H
+#ifndef CALLSTACK_EXACT_STRETCHES_STRETCHES_H
+#define CALLSTACK_EXACT_STRETCHES_STRETCHES_H
 
 #include "callstack/exact/threads.h"
 

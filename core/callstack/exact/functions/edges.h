@@ -3,10 +3,15 @@
  * and workers, who read the result without a lock. Each keeps the other edges in a cache of its
  * own.
  */
-#ifndef CALLSTACK_EXACT_EDGES_H
-#define CALLSTACK_EXACT_EDGES_H
+#ifndef CALLSTACK_EXACT_FUNCTIONS_EDGES_H
+#define CALLSTACK_EXACT_FUNCTIONS_EDGES_H
 
-#include "callstack/exact/layouts.h"
+#include "callstack/exact/functions/layouts.h"
+
+/* The branches that the stacks ask for, besides some jumps. */
+#define STACK_BRANCH_FLAGS                                                                         \
+	(AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TX_ABORT |    \
+	 AUXFLOW_FLAG_TRACE_BEGIN | AUXFLOW_FLAG_TRACE_END)
 
 enum action {
 	/* These three need no other rule if the edge starts in the top frame. */
@@ -32,6 +37,18 @@ enum trait {
 	TO_RESOLVER = 1 << 7, /* from the first entry of a PLT */
 };
 
+/* What plain.c may do for an ordinary edge without the rules, if the stack is as expected. */
+enum shortcut {
+	SHORTCUT_STAY,
+	SHORTCUT_SKIP, /* it stays, and is a step only because another plugin asked for it */
+	SHORTCUT_CALL,
+	SHORTCUT_RETURN,
+	SHORTCUT_CALL_STUB,
+	SHORTCUT_LEAVE_STUB, /* for a plain function, to complete a call or as a return thunk does
+			      */
+	SHORTCUT_NONE,
+};
+
 enum edge_state {
 	EDGE_UNKNOWN,
 	EDGE_WITHHELD, /* it is being written, or a role has made it wrong */
@@ -41,6 +58,7 @@ enum edge_state {
 struct edge_info {
 	uint32_t from, to;
 	uint8_t action, traits;
+	uint8_t shortcut : 3;
 	uint8_t skip : 4;	  /* from the edge's start to where a call returns */
 	uint8_t is_to_wanted : 1; /* by --dsos and --symbols */
 	_Atomic uint8_t state;	  /* only in the shared table */

@@ -1,6 +1,7 @@
-#include "callstack/exact/layouts.h"
+#include "callstack/exact/functions/layouts.h"
 
 #include "code/reader.h"
+#include "srcline/dwarf_lines.h"
 #include "srcline/inlining.h"
 #include "util/search.h"
 
@@ -18,11 +19,12 @@
 struct layout {
 	const struct piece *pieces;
 	size_t count;
+	bool is_wanted;
 };
 
 struct layouts {
 	struct functions *functions;
-	bool keeps_calls_whole;
+	struct layouts_options options;
 	pthread_mutex_t lock; /* guards the rest */
 	struct auxflow_table by_symbol, by_copy;
 	struct auxflow_arena arena;
@@ -46,13 +48,13 @@ struct draft {
 	size_t offset_count, offset_capacity;
 };
 
-struct layouts *layouts_create(struct functions *functions, bool keeps_calls_whole)
+struct layouts *layouts_create(struct functions *functions, struct layouts_options options)
 {
 	struct layouts *layouts = calloc(1, sizeof(*layouts));
 
 	if (layouts) {
 		layouts->functions = functions;
-		layouts->keeps_calls_whole = keeps_calls_whole;
+		layouts->options = options;
 		pthread_mutex_init(&layouts->lock, NULL);
 	}
 	return layouts;
@@ -197,12 +199,107 @@ static bool find_scope(struct layouts *layouts, const struct code_place *place,
 		return scope;
 	if (!find_scope(layouts, place, piece, copy->caller, &scope->caller))
 		return false;
+	if (!(scope->path = auxflow_arena_alloc(&layouts->arena, copy->depth * sizeof(void *))))
+		return false;
 	scope->piece = piece;
 	scope->depth = (uint16_t)copy->depth;
+	for (const struct scope *each = scope; each; each = each->caller)
+		scope->path[each->depth - 1] = each;
 	scope->flags =
 		AUXFLOW_MOVE_INLINED | functions_get(layouts->functions, piece->function)->flags;
 	scope->function = function_inlined_at(layouts->functions, place, &copy->definition);
 	return scope->function;
+}
+
+static void add_change(struct auxflow_text *changes, const struct piece *piece,
+		       const struct scope *scope, enum change_kind kind)
+{
+	bool is_entry = piece->entries & inlined_entry_bit(scope->depth);
+	struct frame_change change = {
+		.scope = scope,
+		.before = piece->before,
+		.offset = (uint32_t)(piece->start - piece->first->start),
+		.function = scope->function,
+		.depth = scope->depth,
+		.kind = kind,
+		.flags = scope->flags | (is_entry ? AUXFLOW_MOVE_CALLED : 0),
+	};
+
+	auxflow_text_append(changes, &change, sizeof(change));
+}
+
+/* Lists what happens where the piece before @piece runs into it. */
+static void list_changes(struct auxflow_text *changes, const struct piece *piece)
+{
+	const struct piece *previous = piece - 1;
+	uint32_t kept = previous->depth;
+
+	while (kept &&
+	       (kept > piece->depth || previous->scopes[kept - 1] != piece->scopes[kept - 1]))
+		add_change(changes, piece, previous->scopes[--kept], CHANGE_LEAVE);
+	for (uint32_t i = 0; i < piece->depth; i++)
+		if (i >= kept || piece->entries & inlined_entry_bit(i + 1))
+			add_change(changes, piece, piece->scopes[i],
+				   i < kept ? CHANGE_CALL : CHANGE_ENTER);
+}
+
+static void link_leaves(struct frame_change *changes, size_t count)
+{
+	struct frame_change *entered[DEEPEST_INLINING + 1] = { NULL };
+
+	for (struct frame_change *change = changes; change < changes + count; change++) {
+		struct frame_change **enter = &entered[change->depth];
+
+		if (change->kind == CHANGE_ENTER)
+			*enter = change;
+		else if (change->kind == CHANGE_LEAVE && *enter)
+			(*enter)->to_leave = (uint32_t)(change - *enter);
+		/* The frames above this one then hold a change that is not their own. */
+		while (change->kind == CHANGE_CALL && ++enter < entered + AUXFLOW_COUNT(entered))
+			*enter = NULL;
+	}
+}
+
+static bool add_changes(struct layouts *layouts, struct piece *pieces, size_t count)
+{
+	struct auxflow_text changes = { 0 };
+	uint16_t deepest = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		deepest = pieces[i].depth > deepest ? pieces[i].depth : deepest;
+		if (i)
+			list_changes(&changes, &pieces[i]);
+	}
+	link_leaves((void *)changes.data, changes.length / sizeof(struct frame_change));
+	/* This ends the search below. */
+	auxflow_text_append(&changes, &(struct frame_change){ .before = UINT32_MAX },
+			    sizeof(struct frame_change));
+
+	const struct frame_change *next =
+		changes.failed ? NULL
+			       : auxflow_arena_copy(&layouts->arena, changes.data, changes.length);
+
+	auxflow_text_free(&changes);
+	for (size_t i = 0; next && i < count; i++) {
+		while (next->before <= pieces[i].before)
+			next++;
+		pieces[i].later_changes = next;
+		pieces[i].deepest = deepest;
+	}
+	return next;
+}
+
+static bool is_wanted(const struct layouts *layouts, const struct piece *pieces, size_t count)
+{
+	const struct layouts_options *options = &layouts->options;
+	bool found = !options->sought ||
+		     search_may_match(options->calls, pieces->function, options->sought);
+
+	for (const struct piece *piece = pieces; !found && piece < pieces + count; piece++)
+		for (const struct scope *scope = piece->scope; !found && scope;
+		     scope = scope->caller)
+			found = search_may_match(options->calls, scope->function, options->sought);
+	return found;
 }
 
 static bool fill_in(struct layouts *layouts, const struct draft *draft, uint32_t function,
@@ -227,8 +324,12 @@ static bool fill_in(struct layouts *layouts, const struct draft *draft, uint32_t
 					    .function = function };
 		if (!find_scope(layouts, draft->place, &pieces[i], piece->copy, &pieces[i].scope))
 			return false;
+		pieces[i].scopes = piece->copy ? pieces[i].scope->path : NULL;
+		pieces[i].depth = piece->copy ? pieces[i].scope->depth : 0;
 	}
-	*layout = (struct layout){ pieces, draft->count };
+	if (!add_changes(layouts, pieces, draft->count))
+		return false;
+	*layout = (struct layout){ pieces, draft->count, is_wanted(layouts, pieces, draft->count) };
 	return true;
 }
 
@@ -240,7 +341,7 @@ static const struct layout *add_layout(struct layouts *layouts, const struct cod
 	struct layout *layout = NULL;
 
 	if (cut(&draft, ranges)) {
-		if (layouts->keeps_calls_whole)
+		if (layouts->options.keeps_calls_whole)
 			keep_calls_whole(&draft);
 		pthread_mutex_lock(&layouts->lock);
 		layout = auxflow_table_entry(&layouts->by_symbol, (uintptr_t)place->bounds.symbol,
@@ -252,6 +353,12 @@ static const struct layout *add_layout(struct layouts *layouts, const struct cod
 	free(draft.pieces);
 	free(draft.offsets);
 	return layout;
+}
+
+/* The offset in the image of an instruction of @piece. */
+static uint64_t piece_offset(const struct piece *piece, uint32_t index)
+{
+	return piece->first->start + piece->offsets[piece->before + index];
 }
 
 static uint16_t index_in(const struct piece *piece, uint64_t offset)
@@ -285,6 +392,8 @@ bool layouts_find(struct layouts *layouts, const struct code_place *place, uint3
 	pthread_mutex_unlock(&layouts->lock);
 	if (!is_made && !(layout = add_layout(layouts, place, function, ranges)))
 		return false;
+	if (!layout->is_wanted)
+		return true;
 	*piece = layout->pieces +
 		 COUNT_UP_TO(layout->pieces, layout->count, start, place->bounds.offset) - 1;
 	*index = index_in(*piece, place->bounds.offset);

@@ -2,10 +2,10 @@
  * Numbers for functions. A function is known by its image and offset, so it has one number in all
  * processes. All workers share the table. Only the numbers depend on which of them comes first.
  */
-#ifndef CALLSTACK_EXACT_FUNCTIONS_H
-#define CALLSTACK_EXACT_FUNCTIONS_H
+#ifndef CALLSTACK_EXACT_FUNCTIONS_FUNCTIONS_H
+#define CALLSTACK_EXACT_FUNCTIONS_FUNCTIONS_H
 
-#include "callstack/exact/roles.h"
+#include "callstack/exact/functions/roles.h"
 
 #include <auxflow/calls.h>
 #include <pthread.h>
@@ -89,6 +89,9 @@ bool code_place_is_cold(const struct code_place *place);
 /* These return FUNCTION_NONE if out of memory. */
 uint32_t functions_add(struct functions *functions, const struct function *function);
 uint32_t function_at(struct functions *functions, const struct code_place *place);
+
+/* search.c: auxflow_search_may_match(), without its memory. */
+bool search_may_match(const struct auxflow_calls *calls, uint32_t function, const char *wanted);
 
 struct auxflow_source_frame;
 /* The function that @definition names, of which a copy lies in the one at @place. */
