@@ -195,6 +195,47 @@ START_TEST(a_kernel_trace_leads_into_the_kernel)
 	test_assert_contains(found, "('interrupt', 'asm_sysvec_apic_timer_interrupt', False)");
 }
 
+/* For the longest of the programs' functions: each one's first cause, and if it lies in a fault. */
+static char *first_causes(const char *name, uint64_t toggled_traits, uint32_t slice)
+{
+	struct scenario scenario = *scenario_find(name);
+	const char *folder = test_directory();
+
+	scenario.traits ^= toggled_traits;
+	scenario.branches = 100000;
+	scenario.functions = 12;
+	scenario.slice = slice;
+	scenario_write(&scenario, folder);
+	return test_output(
+		folder,
+		"for name in $(%s | jq -r '[.functions[] | select(.whole_calls > 20 and .max_ns < "
+		"1000 and "
+		"(.image | test(\"kernel\") | not)).name][:4][]'); do %s --function $name; done | "
+		"jq -r '.causes[:1][] | \"\\(.kind) \\(any(.path[]; . == "
+		"\"asm_exc_page_fault\"))\"'",
+		report_command(folder, "latency --json"),
+		report_command(folder, "latency --explain --json"));
+}
+
+START_TEST(page_faults_are_told_from_interrupts)
+{
+	char *causes = first_causes("power", 0, 0);
+
+	test_assert_contains(causes, "page_fault true");
+	ck_assert_uint_eq(test_count(causes, "page_fault"), test_count(causes, " true"));
+}
+
+/* With such a long time slice, hardly any call is interrupted. */
+START_TEST(code_outside_an_address_filter_is_untraced)
+{
+	test_assert_contains(first_causes("filter", TRAIT(CYC), 4000000), "untraced false");
+
+	char *unfiltered = first_causes("filter", TRAIT(CYC) | TRAIT(FILTER), 4000000);
+
+	test_assert_contains(unfiltered, "path false");
+	ck_assert_uint_eq(test_count(unfiltered, "untraced"), 0);
+}
+
 START_TEST(the_answer_is_the_same_for_any_jobs_and_from_a_pipe)
 {
 	const char *folder = plant("--cyc --cpus=2 --tick=40000 --pipe", "rival");
@@ -255,6 +296,7 @@ TEST_SUITE("explain", a_planted_cause_is_the_only_one_and_has_its_line,
 	   the_extra_time_is_the_mean_for_a_slow_call, time_outside_the_program_is_named,
 	   a_lower_frequency_slows_the_same_instructions, no_cause_is_invented,
 	   a_call_with_a_gap_is_counted_and_not_explained, a_kernel_trace_leads_into_the_kernel,
+	   page_faults_are_told_from_interrupts, code_outside_an_address_filter_is_untraced,
 	   the_answer_is_the_same_for_any_jobs_and_from_a_pipe,
 	   a_call_longer_than_a_batch_is_followed_whole, mistakes_are_refused_with_near_names,
 	   the_percentiles_are_times_of_calls)
