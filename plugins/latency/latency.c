@@ -230,7 +230,7 @@ static bool list_functions(struct latency *latency)
 	for (uint32_t i = 0; i < measure->count; i++) {
 		const struct function_times *record = measure->records[i];
 
-		if (!record || !(report->chosen ? record->chosen : record->wanted))
+		if (!record || (report->chosen && !record->chosen))
 			continue;
 
 		int matches = report->chosen

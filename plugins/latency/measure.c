@@ -59,8 +59,7 @@ void measure_free(struct measure *measure)
 	free(measure->records);
 }
 
-static struct function_times *add_function(struct measure *measure, uint32_t function,
-					   unsigned flags)
+static struct function_times *add_function(struct measure *measure, uint32_t function)
 {
 	struct function_times *record = auxflow_arena_alloc(&measure->arena, sizeof(*record));
 
@@ -69,9 +68,7 @@ static struct function_times *add_function(struct measure *measure, uint32_t fun
 		return NULL;
 	while (measure->count <= function)
 		measure->records[measure->count++] = NULL;
-	record->wanted = flags & AUXFLOW_MOVE_WANTED;
-	record->chosen = record->wanted &&
-			 auxflow_search_may_match(&measure->search, measure->calls, function);
+	record->chosen = auxflow_search_may_match(&measure->search, measure->calls, function);
 	if (record->chosen) {
 		record->next_chosen = measure->first_chosen;
 		measure->first_chosen = record;
@@ -79,13 +76,12 @@ static struct function_times *add_function(struct measure *measure, uint32_t fun
 	return measure->records[function] = record;
 }
 
-static inline struct function_times *record_of(struct measure *measure, uint32_t function,
-					       unsigned flags)
+static inline struct function_times *record_of(struct measure *measure, uint32_t function)
 {
 	struct function_times *record =
 		function < measure->count ? measure->records[function] : NULL;
 
-	return record ? record : add_function(measure, function, flags);
+	return record ? record : add_function(measure, function);
 }
 
 static struct share *add_page(struct thread_totals *totals, size_t page)
@@ -137,7 +133,7 @@ static bool tell_keeper(const struct measure *measure, const struct function_tim
 static bool enter(struct measure *measure, const struct auxflow_move *move)
 {
 	struct thread_totals *totals = move->thread->data;
-	struct function_times *record = record_of(measure, move->function, move->flags);
+	struct function_times *record = record_of(measure, move->function);
 	struct share *share = share_of(totals, move->function);
 
 	if (!record || !share ||
@@ -254,7 +250,7 @@ static bool add_summary(struct measure *measure, const struct auxflow_move *move
 			return false;
 	}
 	for (const struct chosen_call *call = chosen; call < chosen + head->chosen; call++)
-		if (!record_of(measure, call->function, call->flags) ||
+		if (!record_of(measure, call->function) ||
 		    !note_chosen(measure, move->thread, call, STEPS_NOT_ASKED_FOR))
 			return false;
 	return leave_for_workers(measure, head);
@@ -272,12 +268,17 @@ static bool change_segment(const struct auxflow_move *move)
 	return true;
 }
 
-/* With --function, no figure of another function is shown. */
+/*
+ * With --function, no figure of another function is shown. The filters judge each frame, since an
+ * inlined function may pass them in one caller and not in another.
+ */
 static bool is_of_no_use(struct measure *measure, const struct auxflow_move *move)
 {
 	bool has_function = move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_LEAVE ||
 			    move->kind == AUXFLOW_MOVE_INFER || move->kind == AUXFLOW_MOVE_SPAN;
 
+	if (has_function && !(move->flags & AUXFLOW_MOVE_WANTED))
+		return true;
 	return measure->search.wanted && has_function &&
 	       !auxflow_search_may_match(&measure->search, measure->calls, move->function);
 }
@@ -375,7 +376,7 @@ int measure_synthesize(struct measure *measure, const struct auxflow_flow *flow,
 
 static bool add_sum(struct measure *measure, uint32_t function, const struct sum *sum)
 {
-	struct function_times *record = record_of(measure, function, sum->flags);
+	struct function_times *record = record_of(measure, function);
 
 	if (!record)
 		return false;

@@ -15,7 +15,6 @@
 
 struct function_times {
 	uint64_t calls, total, self;
-	bool wanted;
 	bool chosen;		    /* by its name; its label is known only at the end */
 	struct histogram durations; /* of the calls that were seen whole */
 

@@ -68,7 +68,6 @@ static inline void leave(struct worker *worker, const struct auxflow_move *move)
 		*sum = (struct summed_function){ .function = move->function };
 	}
 	sum->calls += move->flags & AUXFLOW_MOVE_CALLED;
-	sum->flags |= move->flags;
 	sum->total += --seen->open ? 0 : duration;
 	sum->self += move->self;
 	if (!(move->flags & AUXFLOW_MOVE_PARTIAL))
@@ -92,7 +91,8 @@ int summary_make(const struct auxflow_calls *calls, const char *wanted, void **w
 	own->head = (struct summary_head){ 0 };
 	own->chosen.length = 0;
 	for (const struct auxflow_move *move = moves; move < moves + count; move++) {
-		if (wanted && !auxflow_search_may_match(&own->search, calls, move->function))
+		if (!(move->flags & AUXFLOW_MOVE_WANTED) ||
+		    (wanted && !auxflow_search_may_match(&own->search, calls, move->function)))
 			continue;
 		if (move->function >= own->seen_count && !meet_function(own, move->function))
 			return auxflow_out_of_memory(error);

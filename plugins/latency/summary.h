@@ -15,7 +15,7 @@ struct summary_head {
 struct summed_function {
 	uint32_t function;
 	uint16_t calls; /* AUXFLOW_MOST_MOVES is less than twice what this holds */
-	uint16_t flags; /* of its moves */
+	uint16_t padding;
 	uint64_t total, self;
 };
 

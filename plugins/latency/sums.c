@@ -37,7 +37,6 @@ static bool add_summary(struct sum_table *table, const struct summary_head *head
 		sum->calls += more->calls;
 		sum->total += more->total;
 		sum->self += more->self;
-		sum->flags |= more->flags;
 	}
 	for (const struct summed_bin *bin = bins; bin < bins + head->bins; bin++) {
 		struct sum *sum = sum_of(table, bin->function);

@@ -14,7 +14,6 @@
 
 struct sum {
 	uint64_t calls, total, self;
-	unsigned flags;		    /* of the function's moves */
 	struct histogram durations; /* of the calls that were seen whole */
 };
 

@@ -74,6 +74,31 @@ START_TEST(threads_end_at_the_same_places)
 			0);
 }
 
+/* The filters go by the real function, so of an inlined one only the calls in that are counted. */
+START_TEST(an_inlined_function_counts_only_in_the_chosen_caller)
+{
+	static const char *const settings[] = { "AUXFLOW_JOBS=1",
+						"AUXFLOW_JOBS=2 AUXFLOW_PIECE_SIZE=300",
+						"AUXFLOW_JOBS=7 AUXFLOW_PIECE_SIZE=64" };
+	const char *folder = test_directory();
+
+	test_output(folder, "echo 'volatile int v; static inline __attribute__((always_inline)) "
+			    "void both(void) { v++; } "
+			    "__attribute__((noipa)) void one(void) { v--; both(); v--; } "
+			    "__attribute__((noipa)) void two(void) { v--; both(); v--; } "
+			    "int main(void) { for (int i = 0; i < 900; i++) { one(); if (i %% 3) "
+			    "two(); } }' >p.c && "
+			    "gcc -O1 -g -static p.c && " BUILD_ROOT
+			    "/record --no-truth --cyc --psb-period=256 . ./a.out");
+	for (size_t i = 0; i < AUXFLOW_COUNT(settings); i++)
+		ck_assert_str_eq(test_output(folder,
+					     "for caller in one two; do %s $AUXFLOW latency --json "
+					     "--symbols $caller,both | " FROM_JSON(
+						     "f[\"both\"][\"calls\"]") "; done",
+					     settings[i]),
+				 "900\n600\n");
+}
+
 START_TEST(workers_follow_nearly_all_steps)
 {
 	const char *folder = test_recording("threads");
@@ -92,6 +117,7 @@ Suite *test_suite(void)
 
 	tcase_add_loop_test(cases, a_drawn_report_is_the_same_on_any_jobs, 0, DRAWS);
 	tcase_add_test(cases, threads_end_at_the_same_places);
+	tcase_add_test(cases, an_inlined_function_counts_only_in_the_chosen_caller);
 	tcase_add_test(cases, workers_follow_nearly_all_steps);
 	return suite;
 }
