@@ -207,6 +207,20 @@ static unsigned stages_in_parallel(const struct auxflow_session *session)
 	return stages;
 }
 
+/* What workers could do instead counts against writing, or the choice would confirm itself. */
+static int synthesize_here(struct auxflow_session *session, struct batch *batch,
+			   struct auxflow_error *error)
+{
+	if (batch->is_job || session->in_order)
+		return synthesize_in_order(session, batch, error);
+	batch->render_time -= monotonic_nanoseconds();
+
+	int result = synthesize_in_order(session, batch, error);
+
+	batch->render_time += monotonic_nanoseconds();
+	return result;
+}
+
 /*
  * Where writing sets the pace, text that is made ahead only goes cold, and copying it then costs
  * more than making it. So this thread makes and writes it in turn, and leaves decoding to the
@@ -238,7 +252,7 @@ static int choose_stages(struct auxflow_session *session, struct batch *batch,
 	pipeline->last_stages = batch->stages;
 	if (batch->is_skipped)
 		pipeline->most_skipped += (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP;
-	return is_kept ? synthesize_in_order(session, batch, error) : 0;
+	return is_kept ? synthesize_here(session, batch, error) : 0;
 }
 
 int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *error)
