@@ -111,11 +111,11 @@ static int add_copy(struct copies *copies, Dwarf_Die *entry, const struct functi
 	return 1;
 }
 
-/* In C no type holds a function, and the members of types are most of a unit's entries. */
-static bool may_hold_code(const struct copies *copies, int tag)
+/* In C, no type and no declaration holds a function, and those are most of a unit's entries. */
+static bool may_hold_code(const struct copies *copies, Dwarf_Die *entry, int tag)
 {
-	return !copies->is_c || tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-	       tag == DW_TAG_lexical_block;
+	return !copies->is_c || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+	       (tag == DW_TAG_subprogram && !dwarf_hasattr(entry, DW_AT_declaration));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
@@ -129,7 +129,7 @@ static int add_copies(struct copies *copies, Dwarf_Die *scope, const struct func
 	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
 		int tag = dwarf_tag(&child);
 
-		if (!may_hold_code(copies, tag))
+		if (!may_hold_code(copies, &child, tag))
 			continue;
 
 		const struct function_copy *outer = tag == DW_TAG_subprogram ? NULL : caller;
