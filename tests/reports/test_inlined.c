@@ -90,8 +90,9 @@ START_TEST(a_function_has_the_same_figures_when_it_is_asked_for)
 START_TEST(leaving_out_short_ones_changes_no_other)
 {
 	const char *folder = report_recording("stacks");
-	const char *slices =
-		TIMELINE " --all | awk -F '\\t' '$1 == \"slice\" && $4 - $3 >= 20' | sort";
+	/* Of two functions with one name, whichever gets a slice first goes without its image. */
+	const char *slices = TIMELINE " --all | awk -F '\\t' '$1 == \"slice\" && $4 - $3 >= 20' | "
+				      "sed 's/ ([^()\\t]*)\\t/\\t/' | sort";
 	const char *all = report_through(folder, "timeline --format json -o -", slices);
 
 	ck_assert_int_gt(test_count(all, "\tinlined\n"), 100);
