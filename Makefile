@@ -13,8 +13,9 @@ PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wno-unused-parameter $(if $(filter 1,$(WERROR)),-Werror)
+IS_CLANG := $(findstring clang,$(shell $(CC) --version 2>&1))
 # Unlike gcc, clang warns where a struct's last members are left to be zero.
-WARNINGS += $(if $(findstring clang,$(shell $(CC) --version 2>&1)),-Wno-missing-field-initializers)
+WARNINGS += $(if $(IS_CLANG),-Wno-missing-field-initializers)
 MODE := $(if $(filter 1,$(LTO)),-flto=auto) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Icore/include

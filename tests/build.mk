@@ -18,9 +18,15 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 
 include $(sort $(wildcard tests/*/build.mk))
 
-$(BUILD)/obj/tests/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS)
+$(BUILD)/obj/tests/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) -fno-lto
 
-$(TEST_ARCHIVE): $(CORE_OBJECTS) $(filter-out %/main.o,$(COMPAT_OBJECTS)) \
+# The product is optimized as a whole once, and not again for each program that links it.
+TESTED_OBJECTS := $(CORE_OBJECTS) $(filter-out %/main.o,$(COMPAT_OBJECTS))
+$(BUILD)/tests/product.o: $(TESTED_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -r $(if $(IS_CLANG),,-flinker-output=nolto-rel) $^ -o $@
+
+$(TEST_ARCHIVE): $(if $(filter 1,$(LTO)),$(BUILD)/tests/product.o,$(TESTED_OBJECTS)) \
 		$(call objects,$(TEST_LIBRARY_SOURCES))
 	@mkdir -p $(@D)
 	@rm -f $@ && $(AR) qcs $@ $^
