@@ -75,6 +75,47 @@ START_TEST(no_rate_is_measured_across_a_hidden_overflow)
 	ck_assert_double_lt(rate_measured(PT_SKD007), 0);
 }
 
+/* Appends a CYC of up to three bytes, and returns its cycles. */
+static uint64_t add_cyc(uint8_t **next, uint64_t *state)
+{
+	uint64_t cycles = 1 + test_random_below(state, 1U << (4 + 5 * test_random_below(state, 3)));
+
+	*(*next)++ = (uint8_t)(cycles << 3 | (cycles >> 5 ? 7 : 3));
+	for (uint64_t rest = cycles >> 5; rest; rest >>= 7)
+		*(*next)++ = (uint8_t)(rest << 1 | (rest > 127));
+	return cycles;
+}
+
+/* The scan passes many packets at once, and the bytes of a TIP may look like any of them. */
+START_TEST(the_rate_counts_every_cycle_up_to_the_next_mtc)
+{
+	struct pt_clock_config config = pt_clock_configure(0, 100, 1, 24);
+	uint64_t state = test_seed();
+
+	for (int round = 0; round < 500; round++) {
+		struct pt_clock clock = { .crystal.aligned = true };
+		uint8_t trace[512] = { 0 }, *next = trace;
+		uint64_t cycles = 0;
+
+		for (uint64_t left = test_random_below(&state, 60); left--;) {
+			uint64_t kind = test_random_below(&state, 12);
+
+			cycles += kind % 2 ? add_cyc(&next, &state) : 0;
+			*next++ =
+				kind < 2 ? 0x2d : (uint8_t)(4 + 2 * test_random_below(&state, 126));
+			for (int i = 0; kind < 2 && i < 2; i++)
+				*next++ = (uint8_t)test_random_below(&state, 256);
+			next += kind == 2;
+		}
+		cycles += add_cyc(&next, &state);
+		*next++ = 0x59;
+		*next = 2;
+		pt_clock_mtc(&clock, &config, 1,
+			     &(struct pt_lookahead){ trace, trace + sizeof(trace), 0, 0 });
+		ck_assert_double_eq(clock.cyc.measured, 100 / (double)cycles);
+	}
+}
+
 START_TEST(a_corrupt_tma_does_not_stop_a_known_tsc_offset)
 {
 	struct handmade made;
@@ -101,4 +142,5 @@ START_TEST(a_corrupt_tma_does_not_stop_a_known_tsc_offset)
 
 TEST_SUITE("errata", each_model_has_the_errata_that_libipt_knows, other_processors_have_none,
 	   a_dump_stays_in_step, a_corrupt_tma_does_not_stop_a_known_tsc_offset,
-	   no_rate_is_measured_across_a_hidden_overflow)
+	   no_rate_is_measured_across_a_hidden_overflow,
+	   the_rate_counts_every_cycle_up_to_the_next_mtc)

@@ -103,25 +103,49 @@ struct cycle_scan {
 	bool after_cyc;
 };
 
-/* Passes up to 15 short TNT and CYC packets of one byte at once. There must be 16 bytes. */
-static inline void skim_single_bytes(const uint8_t **next, uint64_t *cycles, unsigned *after_cyc)
-{
 #ifdef __SSE2__
-	const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-	__m128i bytes = _mm_loadu_si128((const __m128i *)*next);
-	__m128i cyc = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(7), _mm_set1_epi8(3));
-	__m128i even = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(1), _mm_setzero_si128());
-	__m128i pad_or_long = _mm_cmpeq_epi8(bytes & _mm_set1_epi8(~2), _mm_setzero_si128());
-	unsigned single = (unsigned)_mm_movemask_epi8(cyc | (even & ~pad_or_long));
-	unsigned count = (unsigned)__builtin_ctz(~single | 1U << 15);
-	__m128i passed = cyc & _mm_cmplt_epi8(places, _mm_set1_epi8((char)count));
-	__m128i sums = _mm_sad_epu8(bytes & _mm_set1_epi8(~7) & passed, _mm_setzero_si128());
-
-	*cycles += (unsigned)(_mm_cvtsi128_si32(sums) + _mm_extract_epi16(sums, 4)) >> 3;
-	*after_cyc = ((unsigned)_mm_movemask_epi8(cyc) << 1 | *after_cyc) >> count & 1;
-	*next += count;
-#endif
+static inline __m128i bytes_with(__m128i bytes, uint8_t mask, uint8_t value)
+{
+	return _mm_cmpeq_epi8(bytes & _mm_set1_epi8((char)mask), _mm_set1_epi8((char)value));
 }
+
+static inline unsigned sum_of_bytes(__m128i bytes)
+{
+	__m128i sums = _mm_sad_epu8(bytes, _mm_setzero_si128());
+
+	return (unsigned)(_mm_cvtsi128_si32(sums) + _mm_extract_epi16(sums, 4));
+}
+
+/*
+ * Passes short TNT packets and CYC packets of one or two bytes, up to 15 at once. The second byte
+ * of such a CYC is even, so it never looks like the first of another. There must be 18 bytes.
+ */
+static inline void skim_at_once(const uint8_t **next, uint64_t *cycles, unsigned *after_cyc)
+{
+	const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+	__m128i first = _mm_loadu_si128((const __m128i *)*next);
+	__m128i second = _mm_loadu_si128((const __m128i *)(*next + 1));
+	__m128i third = _mm_loadu_si128((const __m128i *)(*next + 2));
+	__m128i before_ovf = bytes_with(second, 0xff, 0x02) & bytes_with(third, 0xff, 0xf3);
+	__m128i longer = bytes_with(first, 7, 7) & bytes_with(second, 1, 0) & ~before_ovf;
+	__m128i cyc = bytes_with(first, 7, 3) | longer;
+	__m128i tnt = bytes_with(first, 1, 0) & ~bytes_with(first, 0xfd, 0);
+	unsigned tails = (unsigned)_mm_movemask_epi8(longer) << 1;
+	unsigned count = (unsigned)__builtin_ctz(~((unsigned)_mm_movemask_epi8(cyc | tnt) | tails) |
+						 1U << 15);
+	__m128i passed = _mm_cmplt_epi8(places, _mm_set1_epi8((char)count));
+
+	*cycles += (sum_of_bytes(first & _mm_set1_epi8(~7) & cyc & passed) >> 3) +
+		   (sum_of_bytes(second & longer & passed) << 4);
+	count += tails >> count & 1;
+	*after_cyc = (((unsigned)_mm_movemask_epi8(cyc) | tails) << 1 | *after_cyc) >> count & 1;
+	*next += count;
+}
+#else
+static inline void skim_at_once(const uint8_t **next, uint64_t *cycles, unsigned *after_cyc)
+{
+}
+#endif
 
 /* Passes over the packets that make up most of a trace, without a branch on their type. */
 static void skim(struct cycle_scan *scan)
@@ -137,8 +161,8 @@ static void skim(struct cycle_scan *scan)
 	uint64_t cycles = scan->cycles;
 	unsigned after_cyc = scan->after_cyc;
 
-	while (scan->trace.end - next > 15 + 9) {
-		skim_single_bytes(&next, &cycles, &after_cyc);
+	while (scan->trace.end - next > 16 + 9) {
+		skim_at_once(&next, &cycles, &after_cyc);
 
 		unsigned first = next[0], size = sizes[first];
 		unsigned is_cyc = (first & 3) == 3, second = next[1] & -(unsigned)(size == 2);
