@@ -107,7 +107,7 @@ static bool leaves_context(const struct transition *transition, const struct fra
 		   function_of(transition, info->from)->role == ROLE_PLAIN &&
 		   code_switches_stacks(user_space(transition), transition->edge->from)) {
 		edges_learn_switch(transition->tracker->edges.shared, info->from);
-		edge_cache_refresh(&transition->tracker->edges);
+		info_cache_refresh(&transition->tracker->edges);
 		follow_switch_stacks(transition);
 	} else {
 		return false;

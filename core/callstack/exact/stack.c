@@ -14,13 +14,13 @@ bool tracker_init(struct tracker *tracker, struct edges *edges, size_t count)
 	tracker->moves = tracker->next =
 		malloc((AUXFLOW_MOST_MOVES + count) * sizeof(*tracker->moves));
 	tracker->end = tracker->moves ? tracker->moves + count : NULL;
-	return tracker->moves && edge_cache_init(&tracker->edges, edges);
+	return tracker->moves && info_cache_init(&tracker->edges, edges);
 }
 
 void tracker_free(struct tracker *tracker)
 {
 	free(tracker->moves);
-	edge_cache_free(&tracker->edges);
+	info_cache_free(&tracker->edges);
 }
 
 void tracker_deliver(struct tracker *tracker)

@@ -96,7 +96,7 @@ struct stack {
 struct tracker {
 	struct auxflow_calls_options options;
 	struct functions *functions;
-	struct edge_cache edges;
+	struct info_cache edges;
 	const struct auxflow_itrace *itrace;
 	struct auxflow_calls_totals totals;
 	struct auxflow_move *moves, *next, *end; /* the details lie AUXFLOW_MOST_MOVES further on */

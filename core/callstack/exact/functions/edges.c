@@ -44,18 +44,18 @@ void edges_learn_switch(struct edges *edges, uint32_t function)
 	pthread_mutex_unlock(&edges->functions->lock);
 }
 
-bool edge_cache_init(struct edge_cache *cache, struct edges *shared)
+bool info_cache_init(struct info_cache *cache, struct edges *shared)
 {
-	*cache = (struct edge_cache){ shared, 0, calloc(CACHED_EDGES, sizeof(*cache->entries)) };
+	*cache = (struct info_cache){ shared, 0, calloc(CACHED_EDGES, sizeof(*cache->entries)) };
 	return cache->entries;
 }
 
-void edge_cache_free(struct edge_cache *cache)
+void info_cache_free(struct info_cache *cache)
 {
 	free(cache->entries);
 }
 
-void edge_cache_refresh(struct edge_cache *cache)
+void info_cache_refresh(struct info_cache *cache)
 {
 	uint32_t generation = cache->shared->generation;
 
@@ -256,7 +256,7 @@ static bool share(struct edges *edges, uint32_t site, const struct edge_info *in
 	return is_current;
 }
 
-const struct edge_info *edge_info_of(struct edge_cache *cache,
+const struct edge_info *edge_info_of(struct info_cache *cache,
 				     const struct auxflow_context *context,
 				     const struct space_ids *ids, const struct auxflow_edge *edge)
 {

@@ -81,7 +81,7 @@ struct edges {
 };
 
 /* One thread's way to the shared table. */
-struct edge_cache {
+struct info_cache {
 	struct edges *shared;
 	uint32_t generation;
 	struct cached_edge {
@@ -102,12 +102,12 @@ void edges_destroy(struct edges *edges);
 /* A plain function has shown that it switches stacks. One thread at a time may say so. */
 void edges_learn_switch(struct edges *edges, uint32_t function);
 
-bool edge_cache_init(struct edge_cache *cache, struct edges *shared);
-void edge_cache_free(struct edge_cache *cache);
+bool info_cache_init(struct info_cache *cache, struct edges *shared);
+void info_cache_free(struct info_cache *cache);
 /* Forgets what a role that has been learnt since may have made wrong. */
-void edge_cache_refresh(struct edge_cache *cache);
+void info_cache_refresh(struct info_cache *cache);
 
-static inline void edge_cache_put(struct edge_cache *cache, const struct cached_edge *edge)
+static inline void info_cache_put(struct info_cache *cache, const struct cached_edge *edge)
 {
 	memcpy(&cache->entries[edge->key % CACHED_EDGES], edge, sizeof(*edge));
 }
@@ -148,7 +148,7 @@ static inline const struct edge_info *edge_info_if_shared(const struct edges *ed
 }
 
 /* Valid until the next call. NULL if out of memory. */
-const struct edge_info *edge_info_of(struct edge_cache *cache,
+const struct edge_info *edge_info_of(struct info_cache *cache,
 				     const struct auxflow_context *context,
 				     const struct space_ids *ids, const struct auxflow_edge *edge);
 

@@ -201,7 +201,7 @@ static void take_items(struct combiner *combiner, struct queue *queue,
 		__builtin_prefetch((const char *)combiner->header + at);
 		if (item->kind == ITEM_EDGE) {
 			if (is_current(combiner))
-				edge_cache_put(&combiner->tracker->edges, (const void *)(item + 1));
+				info_cache_put(&combiner->tracker->edges, (const void *)(item + 1));
 		} else if (item->kind == ITEM_BEGIN) {
 			follow(combiner, queue, run, next, item->number);
 			next = begin_stretch(combiner, queue, run, item);

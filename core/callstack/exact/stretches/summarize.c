@@ -355,7 +355,7 @@ int auxflow_calls_summarize(struct auxflow_calls *calls, void **state,
 		return auxflow_out_of_memory(error);
 	worker->summary = summary;
 	worker->tracker.error = error;
-	edge_cache_refresh(&worker->tracker.edges);
+	info_cache_refresh(&worker->tracker.edges);
 	header.generation = worker->tracker.edges.generation;
 	for (size_t i = 0; calls_watch_clock(calls) && i < flow->run_count; i++)
 		ticks_watch(&header.ticks, &flow->runs[i]);
