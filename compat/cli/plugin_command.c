@@ -213,6 +213,11 @@ static int parse(struct command *command, int argc, char **argv)
 		return parsed;
 	if (common->itrace.disabled)
 		return auxflow_fail(error, "--no-itrace leaves %s nothing to do", argv[0]);
+	if (plugin->shows_all_code &&
+	    (command->filter_options.images || command->filter_options.symbols))
+		return auxflow_fail(error,
+				    "%s shows all code, so it takes neither --dsos nor --symbols",
+				    argv[0]);
 	if (choose_inputs(command, argv[0]))
 		return OPTIONS_FAILED;
 	for (size_t i = 0; i < command->input_count; i++)

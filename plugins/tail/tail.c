@@ -197,6 +197,7 @@ static int flush(void *self, struct auxflow_error *error)
 AUXFLOW_DEFINE_PLUGIN(.name = "tail",
 		      .summary = "show each thread's final stack, and its last calls and branches",
 		      .options = options, .option_count = AUXFLOW_COUNT(options),
-		      .command_itrace = "e", .state_size = sizeof(struct tail), .create = create,
-		      .summarize = summarize, .combine = combine, .free_worker = free_worker,
-		      .flush = flush, .destroy = destroy)
+		      .command_itrace = "e", .shows_all_code = true,
+		      .state_size = sizeof(struct tail), .create = create, .summarize = summarize,
+		      .combine = combine, .free_worker = free_worker, .flush = flush,
+		      .destroy = destroy)

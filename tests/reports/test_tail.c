@@ -132,6 +132,8 @@ START_TEST(an_error_at_the_end_is_said)
 	ck_assert_ptr_null(
 		strstr(report_through(test_recording("overflow"), "tail", "cat"), "in an error"));
 	test_assert_refused(test_recording("calls"), "$AUXFLOW tail --branches 0", "from 1 to");
+	test_assert_refused(test_recording("calls"), "$AUXFLOW tail --dsos calls",
+			    "shows all code");
 }
 
 TEST_SUITE("tail", a_call_through_a_null_pointer_is_shown_with_its_line,

@@ -202,6 +202,7 @@ struct auxflow_plugin {
 	 * other, and the first is destroyed last.
 	 */
 	bool compares;
+	bool shows_all_code; /* the subcommand refuses --dsos and --symbols */
 };
 
 /* Returns a descriptor that lives as long as the plugin, or NULL if the host is too old. */
