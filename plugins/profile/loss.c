@@ -81,33 +81,11 @@ static void end_gap(struct gaps *gaps, struct gap_queue *queue, uint64_t time)
 	queue->error_time = 0;
 }
 
-/* The time before a step counts unless the trace begins there, or a gap ends. */
-static void measure_run(struct gaps *gaps, const struct gap_queue *queue,
-			const struct auxflow_run *run)
-{
-	uint64_t before = queue->run ? queue->run->steps[queue->run->count - 1].time : queue->time;
-	bool is_in_gap = queue->error_time;
-
-	if (!auxflow_wants_context(gaps->session, &run->origin->context))
-		return;
-	for (const struct auxflow_step *step = run->steps; step < run->steps + run->count; step++) {
-		if (step->time <= before)
-			continue;
-		if (before && !is_in_gap && (step->edge->from || !step->edge->to) &&
-		    auxflow_wants_time(gaps->itrace, before))
-			gaps->traced_time += step->time - before;
-		is_in_gap &= step->time < queue->error_time;
-		before = step->time;
-	}
-}
-
 /* The first steps after an overflow may still have the time from before it. */
 static void follow_run(struct gaps *gaps, const struct auxflow_run *run)
 {
 	struct gap_queue *queue = &gaps->queues[run->origin->queue];
 
-	if (gaps->measures)
-		measure_run(gaps, queue, run);
 	for (uint32_t i = 0; queue->error_time && i < run->count; i++) {
 		uint64_t time = run->steps[i].time;
 
@@ -156,8 +134,6 @@ static void archive_gaps(void *self, struct auxflow_archive *archive)
 	}
 	AUXFLOW_ARCHIVE(archive, gaps->time);
 	AUXFLOW_ARCHIVE(archive, gaps->placed);
-	if (gaps->measures)
-		AUXFLOW_ARCHIVE(archive, gaps->traced_time);
 }
 
 /* The sums run on through the checkpoints, so the last shard has those of the whole trace. */
@@ -170,14 +146,6 @@ static bool add_part(void *self, struct auxflow_archive *part)
 {
 	archive_gaps(self, part);
 	return false;
-}
-
-void gaps_measure_if_filtered(struct gaps *gaps)
-{
-	static const struct auxflow_context nobody;
-	static const struct auxflow_edge nowhere = { .cpumode = PERF_RECORD_MISC_KERNEL };
-
-	gaps->measures = !auxflow_wants_edge(gaps->session, &nobody, &nowhere);
 }
 
 int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error)
@@ -227,8 +195,6 @@ struct loss loss_estimate(struct gaps *gaps, uint64_t traced_time)
 	}
 	/* A few gaps at the very start of a queue change little. */
 	loss.is_known &= 2 * gaps->placed >= of_gaps;
-	if (gaps->measures)
-		traced_time = gaps->traced_time;
 	if (gaps->time)
 		kept *= (double)traced_time / (double)(traced_time + gaps->time);
 	loss.share = 1 - kept;

@@ -24,22 +24,15 @@ struct gaps {
 	size_t queue_count, queue_capacity;
 	uint64_t time;	 /* in which something ran that the trace lacks */
 	uint64_t placed; /* the errors whose queue is known */
-	bool measures;
-	uint64_t traced_time; /* if it measures */
 };
 
-/*
- * For a report whose own time lacks what --dsos or --symbols leave out. A gap may have been in any
- * function, so the time of all is then added up here, which takes a pass over the steps.
- */
-void gaps_measure_if_filtered(struct gaps *gaps);
 /* From the create op. */
 int gaps_join_shards(struct gaps *gaps, struct auxflow_error *error);
 /* From the combine op, with errors among the notices. Returns 0, or -1 if out of memory. */
 int gaps_follow(struct gaps *gaps, const struct auxflow_flow *flow);
 void gaps_free(struct gaps *gaps);
 
-/* Call it once, at the end. */
+/* Call it once, at the end. A gap may have been anywhere, so @traced_time is that of all code. */
 struct loss loss_estimate(struct gaps *gaps, uint64_t traced_time);
 /* Appends one sentence without a newline. There must have been errors. */
 void loss_describe(struct auxflow_text *text, const struct loss *loss);

@@ -164,7 +164,6 @@ static bool start_counting(struct profile *profile, struct auxflow_setup *setup,
 	if (profile->annotates || is_for_optimizer(report) || report->grouping >= BY_FILE)
 		return (profile->counts = auxflow_counts_create(setup, &counts, error)) &&
 		       !auxflow_counts_join_shards(profile->counts, error);
-	gaps_measure_if_filtered(&profile->gaps);
 	return (profile->paths = auxflow_paths_create(setup, &paths, error));
 }
 
@@ -228,7 +227,7 @@ static int write_graph(struct profile *profile, struct call_graph *graph,
 
 	if (call_graph_build(graph, report->chosen || report->format == FORMAT_CALLGRIND))
 		return auxflow_out_of_memory(error);
-	report->loss = loss_estimate(&profile->gaps, report->cost.time);
+	report->loss = loss_estimate(&profile->gaps, report->cost.time + graph->tree->left_out);
 	if (report->format == FORMAT_CALLGRIND)
 		return write_callgrind_calls(graph, error);
 	return report->format == FORMAT_PPROF ? write_pprof(graph, error)

@@ -175,7 +175,7 @@ START_TEST(lost_trace_comes_with_its_share)
 	double filtered = atof(report_through(folder, "profile --json --symbols main",
 					      PYTHON("print(all[\"lost_share\"])")));
 
-	ck_assert_double_eq_tol(filtered, share, share / 20);
+	ck_assert_double_eq(filtered, share);
 	test_assert_contains(test_output(folder, AUXFLOW " profile --format callgrind"),
 			     "desc: Lost: ");
 	test_assert_contains(

@@ -50,6 +50,7 @@ struct auxflow_path_tree {
 	const struct auxflow_path *nodes;
 	const struct auxflow_path_counts *counts; /* by node; NULL unless asked for */
 	size_t count;
+	uint64_t left_out; /* the weight of the functions that do not pass --dsos and --symbols */
 };
 
 /* During create() only. */

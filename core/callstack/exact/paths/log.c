@@ -234,6 +234,7 @@ static bool take_rare(struct path_log *log, const struct auxflow_move *move)
 	if (move->kind == AUXFLOW_MOVE_SUMMARY) {
 		const struct auxflow_move_detail *detail = auxflow_move_detail(move);
 
+		log->left_out += partial_left_out(detail->summary);
 		add_with_bytes(&log->text,
 			       (struct entry){ .kind = ENTRY_ADD_PARTIAL,
 					       .depth = reach(log, path, move->depth) },
@@ -290,6 +291,8 @@ static bool take_move(struct path_log *log, const struct auxflow_move *move)
 			add_entry(&log->text,
 				  (struct entry){ ENTRY_WEIGH, reach(log, path, move->depth), 0,
 						  move->self });
+		else
+			log->left_out += move->self;
 	} else if (move->kind == AUXFLOW_MOVE_ENTER) {
 		if (!note_frame(log, path, move))
 			return false;
@@ -334,6 +337,8 @@ take_directly(struct path_log *log, const struct auxflow_move *move, const struc
 		if (move->kind == AUXFLOW_MOVE_LEAVE) {
 			if (move->flags & AUXFLOW_MOVE_WANTED)
 				tree->nodes[*node].weight += move->self;
+			else
+				log->left_out += move->self;
 			if (has_counts && move->flags & AUXFLOW_MOVE_WANTED)
 				count_call(&tree->counts[*node], move,
 					   work_plus(own[depth], work_minus(work_at(move), last)));

@@ -13,6 +13,7 @@ struct path_log {
 		direct; /* if the batch is replayed in this as it is taken, and leaves no entries */
 	struct news *latest_news; /* at first an empty one */
 	uint64_t last_id;
+	uint64_t left_out;	   /* the weight of frames that are not wanted */
 	const struct root *sought; /* that the path of the entries starts from, or NULL */
 	const char **groups;	   /* their names */
 	size_t group_count, group_capacity;

@@ -78,8 +78,9 @@ bool partial_make(struct partial_maker **state, const struct auxflow_move *moves
 
 		if (move->kind == AUXFLOW_MOVE_ENTER)
 			call->node = child_of(maker, call[-1].node, move->function);
-		else if (move->flags & AUXFLOW_MOVE_WANTED)
-			maker->nodes[call->node].weight += move->self;
+		else
+			maker->nodes[move->flags & AUXFLOW_MOVE_WANTED ? call->node : 0].weight +=
+				move->self;
 		if (has_counts)
 			count_move(maker, move, known);
 	}

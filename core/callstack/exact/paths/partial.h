@@ -18,6 +18,12 @@ struct partial_node {
 	uint64_t weight;
 };
 
+/* Node 0 has no weight of its own, and holds that of the frames that are not wanted. */
+static inline uint64_t partial_left_out(const struct partial_header *partial)
+{
+	return ((const struct partial_node *)(const void *)(partial + 1))->weight;
+}
+
 /* A worker's room to make them in. */
 struct partial_maker;
 

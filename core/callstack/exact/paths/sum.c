@@ -236,7 +236,8 @@ int paths_sum(struct auxflow_paths *paths, struct auxflow_error *error)
 
 	if (!result)
 		add_up_top(&top, 1, &task);
-	paths->tree = (struct auxflow_path_tree){ paths->nodes, paths->counts, top.next };
+	paths->tree = (struct auxflow_path_tree){ paths->nodes, paths->counts, top.next,
+						  paths->log.left_out };
 	free(top.sources.items);
 	free(top.task_sources.items);
 	free(top.tasks);
