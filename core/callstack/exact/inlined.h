@@ -43,13 +43,8 @@ HOT void inlined_leave(struct registers *regs, uint32_t first, uint8_t flags)
 	for (uint32_t count = regs->stack->inlined_count; count > first; count--) {
 		const struct inlined_frame *frame = &regs->stack->inlined[count - 1];
 
-		registers_add_move(regs, (struct auxflow_move){
-						 .start = frame->start,
-						 .self = frame->self,
-						 .function = frame->scope->function,
-						 .depth = (uint16_t)(regs->depth + count),
-						 .kind = AUXFLOW_MOVE_LEAVE,
-						 .flags = inlined_flags(frame->flags | flags) });
+		registers_add_leave(regs, frame->scope->function, regs->depth + count,
+				    inlined_flags(frame->flags | flags), frame->start, frame->self);
 	}
 	regs->stack->inlined_count = first;
 }
@@ -81,11 +76,8 @@ HOT void inlined_arrive(struct registers *regs, const struct piece *piece, uint3
 				(entries & inlined_entry_bit(kept) ? AUXFLOW_MOVE_CALLED : 0);
 
 		frames[kept - 1] = (struct inlined_frame){ scope, regs->now, 0, flags };
-		registers_add_move(regs, (struct auxflow_move){
-						 .function = scope->function,
-						 .depth = (uint16_t)(regs->depth + below + kept),
-						 .kind = AUXFLOW_MOVE_ENTER,
-						 .flags = inlined_flags(flags) });
+		registers_add_enter(regs, scope->function, regs->depth + below + kept,
+				    inlined_flags(flags));
 	}
 	regs->stack->inlined_count = below + kept;
 }
@@ -95,15 +87,10 @@ HOT uint64_t inlined_apply(struct registers *regs, const struct frame_change *ch
 {
 	uint32_t number = regs->top->inlined_below + change->depth;
 	struct inlined_frame *frame = &regs->stack->inlined[number - 1];
-	struct auxflow_move move = { .function = change->function,
-				     .depth = (uint16_t)(regs->depth + number) };
 
 	if (change->kind == CHANGE_LEAVE) {
-		move.start = frame->start;
-		move.self = self;
-		move.kind = AUXFLOW_MOVE_LEAVE;
-		move.flags = inlined_flags(frame->flags);
-		registers_add_move(regs, move);
+		registers_add_leave(regs, change->function, regs->depth + number,
+				    inlined_flags(frame->flags), frame->start, self);
 		return change->depth > 1 ? frame[-1].self : regs->top->self;
 	}
 	if (UNLIKELY(change->kind == CHANGE_CALL)) {
@@ -114,8 +101,8 @@ HOT uint64_t inlined_apply(struct registers *regs, const struct frame_change *ch
 	frame->scope = change->scope;
 	frame->start = regs->now;
 	frame->flags = change->flags;
-	move.flags = inlined_flags(change->flags);
-	registers_add_move(regs, move);
+	registers_add_enter(regs, change->function, regs->depth + number,
+			    inlined_flags(change->flags));
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 /* The next steps that matter, and what their edges are. */
 struct group {
 	struct queue *queue;
+	const struct auxflow_run *run;
 	uint64_t instruction_mask, cycle_mask, time_mask; /* the weight's is all ones */
 	size_t count;
 	struct known_step {
@@ -21,8 +22,7 @@ struct group {
  * Looks the edges up before any is followed. A large program's are seldom in the processor's cache,
  * and here no wrong prediction keeps it from fetching many at once.
  */
-static void look_up(struct tracker *tracker, struct group *group,
-		    const struct auxflow_context *context, const struct auxflow_step *first,
+static void look_up(struct tracker *tracker, struct group *group, const struct auxflow_step *first,
 		    const struct auxflow_step *end)
 {
 	const struct edges *edges = tracker->edges.shared;
@@ -43,7 +43,8 @@ static void look_up(struct tracker *tracker, struct group *group,
 	}
 	/* This answer lasts only until the next. */
 	if (step == first && (step->kinds & kinds) == AUXFLOW_STEP_BRANCH &&
-	    (info = edge_info_of(&tracker->edges, context, &spaces, step->edge))) {
+	    (info = edge_info_of(&tracker->edges, &group->run->origin->context, &spaces,
+				 step->edge))) {
 		*next = (struct known_step){ step++, info };
 		next += info->shortcut != skipped;
 	}
@@ -104,6 +105,8 @@ HOT void arrive(struct registers *regs, const struct group *group, const struct 
 			       variant.details ? step->instructions : 0,
 			       variant.details ? step->cycles : 0 };
 
+	if (variant.announces)
+		registers_announce(regs, group->run, step, now);
 	registers_run_up_to(regs, info, step->edge->from, tally, now);
 	if (variant.inlines)
 		stack_note_target(regs->stack, info);
@@ -123,11 +126,7 @@ HOT void enter(struct registers *regs, const struct edge_info *info, uint64_t re
 				.function = info->to,
 				.flags = flags,
 				.inlined_below = (uint16_t)inlined };
-	registers_add_move(regs,
-			   (struct auxflow_move){ .function = info->to,
-						  .depth = (uint16_t)(++regs->depth + inlined),
-						  .kind = AUXFLOW_MOVE_ENTER,
-						  .flags = flags });
+	registers_add_enter(regs, info->to, ++regs->depth + inlined, flags);
 	regs->now += regs->variant.smooth;
 }
 
@@ -147,13 +146,8 @@ HOT void leave(struct registers *regs)
 	if (regs->variant.inlines)
 		inlined_leave(regs, frame->inlined_below,
 			      frame->flags & (AUXFLOW_MOVE_PARTIAL | AUXFLOW_MOVE_UNFINISHED));
-	registers_add_move(regs, (struct auxflow_move){
-					 .start = frame->start,
-					 .self = frame->self,
-					 .function = frame->function,
-					 .depth = (uint16_t)(regs->depth + registers_inlined(regs)),
-					 .kind = AUXFLOW_MOVE_LEAVE,
-					 .flags = frame->flags });
+	registers_add_leave(regs, frame->function, regs->depth + registers_inlined(regs),
+			    frame->flags, frame->start, frame->self);
 	regs->top--;
 	regs->depth--;
 }
@@ -228,11 +222,14 @@ FOLLOW(follow_inlines, .inlines = true)
 FOLLOW(follow_details, .details = true)
 FOLLOW(follow_smoothly, .details = true, .smooth = true)
 FOLLOW(follow_inlines_smoothly, .details = true, .inlines = true, .smooth = true)
-FOLLOW(follow_any, tracker->options.details, tracker->options.inlines, tracker->options.smooth)
+FOLLOW(follow_any, tracker->options.details, tracker->options.inlines, tracker->options.smooth,
+       tracker->options.step_kinds &AUXFLOW_STEP_BRANCH)
 
 /* The built-in reports' options have loops of their own. */
 static follow_function *choose_loop(const struct auxflow_calls_options *options)
 {
+	if (options->step_kinds & AUXFLOW_STEP_BRANCH)
+		return follow_any;
 	if (!options->details && !options->smooth)
 		return options->inlines ? follow_inlines : follow_plainly;
 	if (options->details && options->smooth)
@@ -241,7 +238,7 @@ static follow_function *choose_loop(const struct auxflow_calls_options *options)
 }
 
 const struct auxflow_step *plain_steps_follow(struct tracker *tracker, struct queue *queue,
-					      const struct auxflow_context *context,
+					      const struct auxflow_run *run,
 					      const struct auxflow_step *step,
 					      const struct auxflow_step *end)
 {
@@ -249,14 +246,16 @@ const struct auxflow_step *plain_steps_follow(struct tracker *tracker, struct qu
 	follow_function *follow = choose_loop(&tracker->options);
 	struct group group;
 
-	if (tracker->options.step_kinds & AUXFLOW_STEP_BRANCH)
+	if (tracker->options.step_kinds & AUXFLOW_STEP_BRANCH &&
+	    (tracker->is_worker || !tracker->options.details))
 		return step;
 	group.queue = queue;
+	group.run = run;
 	group.instruction_mask = -(uint64_t)(weight == AUXFLOW_WEIGHT_INSTRUCTIONS);
 	group.cycle_mask = -(uint64_t)(weight == AUXFLOW_WEIGHT_CYCLES);
 	group.time_mask = -(uint64_t)(weight >= AUXFLOW_WEIGHT_TRACED_TIME);
 	for (bool goes_on = true; goes_on && step < end && !queue->stack->excess;) {
-		look_up(tracker, &group, context, step, end);
+		look_up(tracker, &group, step, end);
 		if (tracker->itrace->range_count)
 			end_with_range(tracker, &group);
 

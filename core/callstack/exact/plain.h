@@ -9,7 +9,7 @@
 
 /* Returns the first step that it has left alone, or @end. */
 const struct auxflow_step *plain_steps_follow(struct tracker *tracker, struct queue *queue,
-					      const struct auxflow_context *context,
+					      const struct auxflow_run *run,
 					      const struct auxflow_step *step,
 					      const struct auxflow_step *end);
 

@@ -13,6 +13,7 @@
 /* The tracker's options. Where they are constant, the compiler drops what is not asked for. */
 struct variant {
 	bool details, inlines, smooth;
+	bool announces; /* every branch is a move too */
 };
 
 struct registers {
@@ -64,27 +65,73 @@ HOT void registers_count(struct registers *regs, struct tally tally)
 }
 
 /*
- * Adds @move, with the stack's thread and time. It copies no struct that was just written in parts,
- * since the processor would wait for those.
+ * Fills in the next move. These functions store member by member: the copy of a struct that was
+ * just written in parts makes the processor wait, and that doubled the time of a step.
  */
-HOT void registers_add_move(struct registers *regs, struct auxflow_move move)
+HOT void registers_begin_move(struct registers *regs, enum auxflow_move_kind kind,
+			      uint32_t function, uint32_t depth, uint8_t flags)
 {
-	struct auxflow_move *next = regs->next;
+	struct auxflow_move *move = regs->next;
 
-	move.thread = &regs->stack->public;
-	move.time = regs->now;
-	*next = move;
-	if (regs->variant.details)
-		*detail_of(next) =
-			(struct auxflow_move_detail){ .instructions = regs->instructions,
-						      .cycles = regs->cycles,
-						      .address = regs->stack->detail.address,
-						      .cpu = regs->stack->detail.cpu };
+	move->thread = &regs->stack->public;
+	move->time = regs->now;
+	move->start = move->self = 0;
+	move->function = function;
+	move->depth = (uint16_t)depth;
+	move->kind = (uint8_t)kind;
+	move->flags = flags;
+	if (!regs->variant.details)
+		return;
+
+	struct auxflow_move_detail *detail = detail_of(move);
+
+	detail->instructions = regs->instructions;
+	detail->cycles = regs->cycles;
+	detail->address = regs->stack->detail.address;
+	detail->cpu = regs->stack->detail.cpu;
+	detail->size = 0;
+	detail->reserved = 0;
+}
+
+HOT void registers_end_move(struct registers *regs)
+{
 	if (UNLIKELY(++regs->next == regs->tracker->end)) {
 		regs->tracker->next = regs->next;
 		tracker_deliver(regs->tracker);
 		regs->next = regs->tracker->next;
 	}
+}
+
+HOT void registers_add_enter(struct registers *regs, uint32_t function, uint32_t depth,
+			     uint8_t flags)
+{
+	registers_begin_move(regs, AUXFLOW_MOVE_ENTER, function, depth, flags);
+	registers_end_move(regs);
+}
+
+HOT void registers_add_leave(struct registers *regs, uint32_t function, uint32_t depth,
+			     uint8_t flags, uint64_t start, uint64_t self)
+{
+	registers_begin_move(regs, AUXFLOW_MOVE_LEAVE, function, depth, flags);
+	regs->next->start = start;
+	regs->next->self = self;
+	registers_end_move(regs);
+}
+
+/* Adds the AUXFLOW_MOVE_STEP for a step at @time. */
+HOT void registers_announce(struct registers *regs, const struct auxflow_run *run,
+			    const struct auxflow_step *step, uint64_t time)
+{
+	uint32_t inlined = registers_inlined(regs);
+	uint32_t function = inlined > regs->top->inlined_below
+				    ? regs->stack->inlined[inlined - 1].scope->function
+				    : regs->top->function;
+
+	registers_begin_move(regs, AUXFLOW_MOVE_STEP, function, regs->depth + inlined, 0);
+	regs->next->time = time;
+	detail_of(regs->next)->run = run;
+	detail_of(regs->next)->index = (uint32_t)(step - run->steps);
+	registers_end_move(regs);
 }
 
 #endif

@@ -295,21 +295,12 @@ void step_arrive(struct tracker *tracker, struct queue *queue, const struct auxf
 static void announce(struct tracker *tracker, const struct queue *queue,
 		     const struct auxflow_run *run, uint32_t index)
 {
-	struct stack *stack = queue->stack;
-	struct auxflow_move_detail detail = stack->detail;
-	struct auxflow_move move = {
-		.thread = &stack->public,
-		.time = time_of(tracker, queue, &run->steps[index]),
-		.function = stack_is_in_inlined(stack)
-				    ? stack->inlined[stack->inlined_count - 1].scope->function
-				    : stack_top(stack)->function,
-		.depth = stack_height(stack),
-		.kind = AUXFLOW_MOVE_STEP,
-	};
+	struct variant variant = { .details = true, .inlines = tracker->options.inlines };
+	struct registers regs = registers_load(tracker, queue->stack, variant);
 
-	detail.run = run;
-	detail.index = index;
-	tracker_add_detailed(tracker, move, &detail);
+	registers_announce(&regs, run, &run->steps[index],
+			   time_of(tracker, queue, &run->steps[index]));
+	registers_store(&regs);
 }
 
 static bool is_only_weight(const struct auxflow_step *step)
@@ -396,8 +387,7 @@ uint32_t steps_follow(struct tracker *tracker, struct queue *queue, const struct
 	queue->stack->detail.cpu = queue->cpu;
 	for (; step < last; step++) {
 		if (is_running(queue))
-			step = plain_steps_follow(tracker, queue, &run->origin->context, step,
-						  last);
+			step = plain_steps_follow(tracker, queue, run, step, last);
 		if (step == last || !take_step(tracker, queue, run, (uint32_t)(step - run->steps)))
 			break;
 	}
