@@ -11,8 +11,6 @@
 #define MOST_STEPS (UINT64_C(1) << (63 - SLOT_BITS))
 #define RECENT_RANGES (1U << 13)
 
-#define KEYS_AT_A_TIME 64
-#define EDGES_AHEAD 24
 #define STEPS_AHEAD 64
 
 struct slot {
@@ -233,88 +231,38 @@ static int add_any_step(struct counter *counter, const struct auxflow_origin *or
 	return destination ? 0 : -1;
 }
 
-/*
- * Makes the keys of the next steps for as long as they are branches with a site, and returns their
- * number. A large program's edges and slots are seldom in the processor's cache, so it fetches
- * them.
- */
-static inline __attribute__((always_inline)) size_t make_keys(const struct counter *counter,
-							      const struct auxflow_step *steps,
-							      size_t left, uint64_t start,
-							      uint64_t keys[KEYS_AT_A_TIME])
-{
-	size_t count = left < KEYS_AT_A_TIME ? left : KEYS_AT_A_TIME,
-	       slot_count = counter->slot_count;
-	const struct auxflow_step *ahead =
-		left >= count + EDGES_AHEAD ? steps + EDGES_AHEAD : steps;
-	const struct slot *slots = counter->slots;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct auxflow_edge *edge = steps[i].edge;
-
-		if (__builtin_expect(!(steps[i].kinds & AUXFLOW_STEP_BRANCH) || !edge->has_site, 0))
-			return i;
-
-		uint64_t key = keys[i] = key_of(start, edge);
-
-		start = edge->to;
-		__builtin_prefetch(steps + i + STEPS_AHEAD);
-		__builtin_prefetch(ahead[i].edge);
-		__builtin_prefetch(&slots[home_of(slot_count, key)]);
-	}
-	return count;
-}
-
-/* Counts steps for as long as they end a known range, and returns their number. */
-static inline __attribute__((always_inline)) size_t
-add_known_steps(struct counter *counter, const struct auxflow_step *steps, const uint64_t *keys,
-		size_t count, struct position *position, bool has_costs)
+/* Counts steps for as long as they are branches that end a known range, and returns the next. */
+static inline __attribute__((always_inline)) const struct auxflow_step *
+add_known_steps(struct counter *counter, const struct auxflow_step *first,
+		const struct auxflow_step *end, struct position *position, bool has_costs)
 {
 	struct slot *slots = counter->slots;
-	size_t slot_count = counter->slot_count, i;
-	uint64_t time = position->time;
+	size_t slot_count = counter->slot_count;
+	uint64_t start = position->start, time = position->time;
+	const struct auxflow_step *step = first;
 
-	for (i = 0; i < count; i++) {
-		size_t index = home_of(slot_count, keys[i]);
+	for (; step < end && step->kinds & AUXFLOW_STEP_BRANCH && step->edge->has_site; step++) {
+		uint64_t key = key_of(start, step->edge);
+		struct slot *slot = &slots[home_of(slot_count, key)];
 
-		if (__builtin_expect(slots[index].key != keys[i], 0) &&
-		    !move_home(counter, keys[i]))
+		__builtin_prefetch(step + STEPS_AHEAD);
+		if (__builtin_expect(slot->key != key, 0) && !move_home(counter, key))
 			break;
-		slots[index].value += MOST_SLOTS;
+		slot->value += MOST_SLOTS;
+		start = step->edge->to;
 		if (!has_costs)
 			continue;
-		cost_add(&details_of(counter, &slots[index])->cost,
-			 &(struct auxflow_cost){ steps[i].instructions, steps[i].cycles,
-						 time_between(time, steps[i].time) });
-		time = steps[i].time;
+		cost_add(&details_of(counter, slot)->cost,
+			 &(struct auxflow_cost){ step->instructions, step->cycles,
+						 time_between(time, step->time) });
+		time = step->time;
 	}
-	if (i) {
-		counter->traced_time += steps[i - 1].time - position->time;
-		position->start = steps[i - 1].edge->to;
-		position->time = steps[i - 1].time;
+	if (step > first) {
+		counter->traced_time += step[-1].time - position->time;
+		position->start = start;
+		position->time = step[-1].time;
 	}
-	return i;
-}
-
-/* Counts steps for as long as they are branches with a site. Returns the next, or NULL for memory.
- */
-static inline __attribute__((always_inline)) const struct auxflow_step *
-add_steps_with_sites(struct counter *counter, const struct auxflow_origin *origin,
-		     const struct auxflow_step *steps, const struct auxflow_step *end,
-		     struct position *position, bool has_costs)
-{
-	uint64_t keys[KEYS_AT_A_TIME];
-
-	for (size_t count = KEYS_AT_A_TIME; count == KEYS_AT_A_TIME; steps += count) {
-		count = make_keys(counter, steps, (size_t)(end - steps), position->start, keys);
-		for (size_t i = 0; i < count; i++) {
-			i += add_known_steps(counter, steps + i, keys + i, count - i, position,
-					     has_costs);
-			if (i < count && add_any_step(counter, origin, steps + i, position))
-				return NULL;
-		}
-	}
-	return steps;
+	return step;
 }
 
 /* Returns the end of the steps from @step on that lie in the same range of --time as @position. */
@@ -342,9 +290,8 @@ static const struct auxflow_step *add_plain_steps(struct counter *counter,
 		return step;
 	if (counter->itrace->range_count)
 		end = end_of_time_range(counter->itrace, position, step, end);
-	return counter->has_costs
-		       ? add_steps_with_sites(counter, origin, step, end, position, true)
-		       : add_steps_with_sites(counter, origin, step, end, position, false);
+	return counter->has_costs ? add_known_steps(counter, step, end, position, true)
+				  : add_known_steps(counter, step, end, position, false);
 }
 
 void position_pass(const struct auxflow_itrace *itrace, const struct auxflow_run *run,
