@@ -138,14 +138,18 @@ static const struct auxflow_space *space_of_mode(const struct auxflow_context *c
 	}
 }
 
-static struct auxflow_location locate_in(const struct auxflow_space *space, uint64_t address)
+static const struct auxflow_map *map_in(const struct auxflow_space *space, uint64_t address)
 {
-	struct auxflow_location location = { .offset = address };
+	return space ? auxflow_space_find(space, address) : NULL;
+}
 
-	location.map = space ? auxflow_space_find(space, address) : NULL;
-	if (location.map) {
-		location.offset += bias(location.map);
-		location.symbol = auxflow_image_symbol_at(location.map->image, location.offset);
+static struct auxflow_location locate_in(const struct auxflow_map *map, uint64_t address)
+{
+	struct auxflow_location location = { .map = map, .offset = address };
+
+	if (map) {
+		location.offset += bias(map);
+		location.symbol = auxflow_image_symbol_at(map->image, location.offset);
 	}
 	return location;
 }
@@ -153,19 +157,25 @@ static struct auxflow_location locate_in(const struct auxflow_space *space, uint
 struct auxflow_location auxflow_locate(const struct auxflow_context *context, uint8_t cpumode,
 				       uint64_t address)
 {
-	return locate_in(space_of_mode(context, cpumode), address);
+	return locate_in(map_in(space_of_mode(context, cpumode), address), address);
+}
+
+const struct auxflow_map *auxflow_target_map(const struct auxflow_context *context, uint8_t cpumode,
+					     uint64_t address)
+{
+	const struct auxflow_space *space = space_of_mode(context, cpumode),
+				   *kernel = context->kernel;
+	const struct auxflow_map *map = map_in(space, address);
+
+	if (map || !space || !kernel || !kernel->shares_addresses)
+		return map;
+	if (address >= auxflow_space_kernel_start(kernel))
+		return map_in(kernel, address);
+	return map_in(space_of_mode(context, PERF_RECORD_MISC_USER), address);
 }
 
 struct auxflow_location auxflow_locate_target(const struct auxflow_context *context,
 					      uint8_t cpumode, uint64_t address)
 {
-	const struct auxflow_space *space = space_of_mode(context, cpumode),
-				   *kernel = context->kernel;
-	struct auxflow_location location = locate_in(space, address);
-
-	if (location.map || !space || !kernel || !kernel->shares_addresses)
-		return location;
-	if (address >= auxflow_space_kernel_start(kernel))
-		return locate_in(kernel, address);
-	return locate_in(space_of_mode(context, PERF_RECORD_MISC_USER), address);
+	return locate_in(auxflow_target_map(context, cpumode, address), address);
 }

@@ -32,8 +32,8 @@ HOT size_t hex_length(uint64_t value)
 	return (size_t)(67 - __builtin_clzll(value | 1)) / 4;
 }
 
-/* Writes the ADDRESS_WIDTH characters of "%16lx" at @to. */
-HOT void write_address(char *to, uint64_t address)
+/* Writes ADDRESS_WIDTH characters at @to: the last @length digits, after spaces for zeroes. */
+HOT void write_hex_digits(char *to, uint64_t address, size_t length)
 {
 #ifdef __x86_64__
 	/* A leading '0' ends as a space if this bit is taken from it. */
@@ -44,13 +44,34 @@ HOT void write_address(char *to, uint64_t address)
 	__m128i letters = _mm_cmpgt_epi8(digits, _mm_set1_epi8(9)) & _mm_set1_epi8('a' - '0' - 10);
 	__m128i text = _mm_add_epi8(digits | _mm_set1_epi8('0'), letters);
 
-	_mm_storeu_si128((__m128i *)to,
-			 text ^ _mm_loadu_si128((const __m128i *)(blanks + hex_length(address))));
+	_mm_storeu_si128((__m128i *)to, text ^ _mm_loadu_si128((const __m128i *)(blanks + length)));
 #else
 	memset(to, ' ', ADDRESS_WIDTH);
-	for (size_t i = 0; i < hex_length(address); i++)
+	for (size_t i = 0; i < length; i++)
 		to[ADDRESS_WIDTH - 1 - i] = "0123456789abcdef"[address >> 4 * i & 15];
 #endif
+}
+
+/* Writes "%16lx". */
+HOT void write_address(char *to, uint64_t address)
+{
+	write_hex_digits(to, address, hex_length(address));
+}
+
+/* Appends "0x%lx". */
+HOT void put_prefixed_hex(struct auxflow_text *out, uint64_t value)
+{
+	size_t length = hex_length(value);
+
+	if (!auxflow_text_reserve(out, 2 + ADDRESS_WIDTH))
+		return;
+
+	char *to = out->data + out->length;
+
+	to[0] = '0';
+	to[1] = 'x';
+	write_hex_digits(to + 2, value << 4 * (ADDRESS_WIDTH - length), ADDRESS_WIDTH);
+	out->length += 2 + length;
 }
 
 static inline void put_address(struct auxflow_text *out, uint64_t address)

@@ -87,7 +87,7 @@ struct line_marks {
 /* Values that come again and again within the parts that are not cached as a whole. */
 enum value_kind {
 	VALUE_FRAME,	  /* an address in a call chain */
-	VALUE_BRANCH_END, /* an address in a branch stack */
+	VALUE_BRANCH_END, /* the names of an address in a branch stack */
 	VALUE_BRANCH_FLAGS,
 	VALUE_IPC,
 };

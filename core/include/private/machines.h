@@ -26,6 +26,9 @@ AUXFLOW_PRIVATE int32_t auxflow_machine_pid(const struct auxflow_machine *machin
 AUXFLOW_PRIVATE const struct auxflow_space *auxflow_machine_kernel(struct auxflow_machine *machine);
 /* Returns the lowest kernel address, given a kernel's space or NULL. Any thread may call it. */
 AUXFLOW_PRIVATE uint64_t auxflow_space_kernel_start(const struct auxflow_space *space);
+/* The map of auxflow_locate_target(), without the search for a symbol. */
+AUXFLOW_PRIVATE const struct auxflow_map *auxflow_target_map(const struct auxflow_context *context,
+							     uint8_t cpumode, uint64_t address);
 
 /* Creates the thread if it is new, or returns NULL if out of memory. @pid may be -1. */
 AUXFLOW_PRIVATE const struct auxflow_task *auxflow_machine_task(struct auxflow_machine *machine,
