@@ -21,6 +21,12 @@ enum {
 /* No built-in synthesizers make more samples of one step, all together. */
 #define MOST_SAMPLES_OF_STEP 32
 
+/* Whether the session's thread takes the batch through all its stages, with no other in flight. */
+static bool is_alone(const struct pipeline *pipeline, const struct batch *batch)
+{
+	return pipeline->size == 1 || !batch->is_job;
+}
+
 void pipeline_write_text(struct auxflow_session *session, struct batch *batch)
 {
 	const struct auxflow_sink *sink = session->sink;
@@ -41,9 +47,8 @@ int pipeline_write_early(struct auxflow_session *session, struct batch *batch)
 {
 	struct pipeline *pipeline = &session->pipeline;
 	const struct turns *turns = &pipeline->turns[STAGE_WRITE];
-	bool is_alone = pipeline->size == 1 || !batch->is_job;
 
-	if (batch->text.length < (is_alone ? TEXT_ON_ONE_THREAD : TEXT_ON_SEVERAL))
+	if (batch->text.length < (is_alone(pipeline, batch) ? TEXT_ON_ONE_THREAD : TEXT_ON_SEVERAL))
 		return 0;
 	pthread_mutex_lock(&pipeline->lock);
 
@@ -185,11 +190,11 @@ static bool is_wholly_skipped(const struct auxflow_session *session, const struc
 static bool needs_session_thread(const struct auxflow_session *session, const struct batch *batch)
 {
 	const struct auxflow_sink *sink = session->sink;
-	bool is_alone = session->pipeline.size == 1 || !batch->is_job;
+	bool alone = is_alone(&session->pipeline, batch);
 
-	return session->in_order || (sink->select && (is_alone || !SINK_HAS(sink, prepare))) ||
-	       (session->stacks && is_alone) ||
-	       (session->skip && (is_alone || !is_wholly_skipped(session, batch)));
+	return session->in_order || (sink->select && (alone || !SINK_HAS(sink, prepare))) ||
+	       (session->stacks && alone) ||
+	       (session->skip && (alone || !is_wholly_skipped(session, batch)));
 }
 
 static unsigned stages_in_parallel(const struct auxflow_session *session)
@@ -235,7 +240,7 @@ static int choose_stages(struct auxflow_session *session, struct batch *batch,
 
 	bool is_kept = needs_session_thread(session, batch);
 
-	batch->in_order = is_kept || pipeline->size == 1 || !batch->is_job;
+	batch->in_order = is_kept || is_alone(pipeline, batch);
 	batch->is_skipped = session->skip && !is_kept;
 	batch->stages = (is_kept ? 0 : stages_in_parallel(session)) | STAGE_BIT(STAGE_RENDER) |
 			STAGE_BIT(STAGE_WRITE);
