@@ -21,10 +21,12 @@ include $(sort $(wildcard tests/*/build.mk))
 $(BUILD)/obj/tests/%.o: LOCAL_CFLAGS = $(TEST_CFLAGS) -fno-lto
 
 # The product is optimized as a whole once, and not again for each program that links it.
+# No library is linked here, so clang would warn of -pthread.
 TESTED_OBJECTS := $(CORE_OBJECTS) $(filter-out %/main.o,$(COMPAT_OBJECTS))
 $(BUILD)/tests/product.o: $(TESTED_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -r $(if $(IS_CLANG),,-flinker-output=nolto-rel) $^ -o $@
+	$(CC) $(filter-out -pthread,$(ALL_CFLAGS)) -r $(if $(IS_CLANG),,-flinker-output=nolto-rel) \
+		$^ -o $@
 
 $(TEST_ARCHIVE): $(if $(filter 1,$(LTO)),$(BUILD)/tests/product.o,$(TESTED_OBJECTS)) \
 		$(call objects,$(TEST_LIBRARY_SOURCES))
