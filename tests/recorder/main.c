@@ -35,6 +35,7 @@ static const struct option {
 	{ "--cyc", FIELD(settings.tracer.cyc), "CYC packets" },
 	{ "--cyc-threshold=", FIELD(cyc_threshold), "the fewest cycles worth a CYC (0)" },
 	{ "--frequency-changes", FIELD(settings.frequency_changes), "a new CBR at each tick" },
+	{ "--throttle=", FIELD(settings.throttled_tick), "the lowest CBR from tick N to the next" },
 	{ "--no-return-compression", FIELD(settings.tracer.no_return_compression), "" },
 	{ "--deferred-tips", FIELD(settings.tracer.deferred_tips), "" },
 	{ "--long-tnt", FIELD(settings.tracer.long_tnt), "" },

@@ -223,15 +223,27 @@ static void kernel_step(struct simulation *simulation, struct queue *queue)
 	}
 }
 
-static void tick(struct simulation *simulation, struct queue *queue)
+static void change_frequency(struct simulation *simulation, struct queue *queue)
 {
-	replay_interrupt(simulation, queue);
+	uint64_t throttled = simulation->settings.throttled_tick;
+
 	if (simulation->settings.frequency_changes) {
 		tracer_run(&queue->tracer, random_below(simulation, 1000));
 		tracer_frequency(
 			&queue->tracer,
 			LOWEST_RATIO + random_below(simulation, HIGHEST_RATIO - LOWEST_RATIO + 1));
+	} else if (queue->ticks == throttled) {
+		tracer_frequency(&queue->tracer, LOWEST_RATIO);
+	} else if (throttled && queue->ticks == throttled + 1) {
+		tracer_frequency(&queue->tracer, TRACER_NOMINAL_RATIO);
 	}
+}
+
+static void tick(struct simulation *simulation, struct queue *queue)
+{
+	replay_interrupt(simulation, queue);
+	queue->ticks++;
+	change_frequency(simulation, queue);
 	if (longest_ready(simulation) || !random_below(simulation, 3))
 		switch_out(simulation, queue, READY, 0);
 }

@@ -18,6 +18,7 @@ struct settings {
 	bool per_thread, per_task_switches, frequency_changes, pipe, no_truth;
 	uint64_t cpus, seed, repeat;
 	uint64_t tick_cycles;		     /* between timer interrupts, on average */
+	uint64_t throttled_tick;	     /* of each CPU, counted from 1; 0 for none */
 	uint64_t aux_size;		     /* bytes of trace that wake perf record */
 	uint64_t overflow_every, lose_every; /* blocks, on average; 0 for never */
 };
@@ -60,7 +61,7 @@ struct queue {
 	struct tracer tracer;
 	uint32_t index;
 	struct thread *thread;
-	uint64_t next_tick, blocks_to_overflow, blocks_to_loss;
+	uint64_t ticks, next_tick, blocks_to_overflow, blocks_to_loss;
 	uint64_t written, reported; /* bytes in AUXTRACE records and in AUX records */
 	bool in_gap;
 };

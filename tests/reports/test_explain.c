@@ -136,12 +136,11 @@ START_TEST(time_outside_the_program_is_named)
 
 START_TEST(a_lower_frequency_slows_the_same_instructions)
 {
-	const char *folder =
-		plant("--cyc --per-thread --frequency-changes --tick=60000", "nothing");
+	const char *folder = plant("--cyc --per-thread --throttle=4 --tick=40000", "nothing");
 	char *causes = report_through(folder, EXPLAIN " --slowest 100 --json",
 				      CAUSES("(c[\"kind\"], c[\"path\"][-1])"));
 
-	test_assert_contains(causes, "('slower', 'always_heavy')");
+	ck_assert_ptr_eq(strstr(causes, "('slower', 'always_heavy')"), causes);
 	ck_assert_ptr_null(strstr(causes, "'path'"));
 }
 
