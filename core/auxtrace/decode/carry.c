@@ -3,6 +3,9 @@
  * the instructions towards a period, say. A chunk whose job starts before its carry is known first
  * finds out what it does to any carry, so that later chunks need not wait for it. It then waits for
  * its own, without holding up its thread.
+ *
+ * Counting takes half as long as decoding, or more. So where threads are few, the chunk that is
+ * next to get its carry waits at once, and leaves its thread to one that is further ahead.
  */
 #include "auxtrace/decode/chunk.h"
 
@@ -15,6 +18,8 @@ static bool give(struct aux_chunk *chunk, int64_t start)
 		return false;
 	carry->start = start;
 	carry->knows_start = true;
+	if (carry->next)
+		carry->next->carry.is_next = true;
 	if (carry->is_waiting)
 		pool_resume(carry->chain->pool, &chunk->job, true);
 	return true;
@@ -27,10 +32,22 @@ static void pass_on(const struct chunk_carry *carry)
 		carry = &carry->next->carry;
 }
 
+/* Returns whether the job has been paused. */
+static bool wait_for_start(struct aux_chunk *chunk)
+{
+	struct chunk_carry *carry = &chunk->carry;
+
+	carry->is_waiting = !carry->knows_start;
+	if (carry->is_waiting)
+		pool_pause(carry->chain->pool, &chunk->job);
+	return carry->is_waiting;
+}
+
 void aux_chunk_follow(struct aux_chunk *chunk, struct aux_chunk *earlier)
 {
 	pthread_mutex_lock(&chunk->carry.chain->lock);
 	earlier->carry.next = chunk;
+	chunk->carry.is_next = earlier->carry.knows_start;
 	pass_on(&earlier->carry);
 	pthread_mutex_unlock(&chunk->carry.chain->lock);
 }
@@ -53,6 +70,18 @@ bool aux_chunk_knows_carry(struct aux_chunk *chunk)
 	return knows;
 }
 
+bool aux_chunk_awaits_carry(struct aux_chunk *chunk)
+{
+	struct chunk_carry *carry = &chunk->carry;
+
+	pthread_mutex_lock(&carry->chain->lock);
+
+	bool waits = carry->chain->prefers_waiting && carry->is_next && wait_for_start(chunk);
+
+	pthread_mutex_unlock(&carry->chain->lock);
+	return waits;
+}
+
 bool aux_chunk_pass_carry(struct aux_chunk *chunk, int64_t at_join, bool needs_own)
 {
 	const struct aux_position *end = &chunk->at_end.position;
@@ -64,10 +93,8 @@ bool aux_chunk_pass_carry(struct aux_chunk *chunk, int64_t at_join, bool needs_o
 	carry->knows_change = true;
 	pass_on(carry);
 
-	bool waits = carry->is_waiting = needs_own && !carry->knows_start;
+	bool waits = needs_own && wait_for_start(chunk);
 
-	if (waits)
-		pool_pause(carry->chain->pool, &chunk->job);
 	pthread_mutex_unlock(&carry->chain->lock);
 	return !waits;
 }

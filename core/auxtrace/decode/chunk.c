@@ -107,15 +107,21 @@ static bool guess_first(struct aux_chunk *chunk, unsigned worker)
 	       has_mattered;
 }
 
+/* Returns false if the job has no more to do for now. */
+static bool seek_carry(struct aux_chunk *chunk, unsigned worker)
+{
+	if (chunk->config->carry == CARRY_COUNTED)
+		return !aux_chunk_awaits_carry(chunk) && count_first(chunk, worker);
+	return aux_chunk_knows_carry(chunk) || guess_first(chunk, worker);
+}
+
 /* A carry that is wrong only wastes chunks. */
 static void run_with_carry(struct aux_chunk *chunk, unsigned worker)
 {
 	bool is_resumed = chunk->has_run;
 
 	chunk->has_run = true;
-	if (!is_resumed && !(chunk->config->carry == CARRY_COUNTED
-				     ? count_first(chunk, worker)
-				     : aux_chunk_knows_carry(chunk) || guess_first(chunk, worker)))
+	if (!is_resumed && !seek_carry(chunk, worker))
 		return;
 	if (chunk->usable && chunk->first.position.carry == chunk->carry.start)
 		return;

@@ -18,6 +18,7 @@
 struct carry_chain {
 	pthread_mutex_t lock; /* guards each struct chunk_carry */
 	struct pool *pool;
+	bool prefers_waiting;
 };
 
 struct chunk_carry {
@@ -25,6 +26,7 @@ struct chunk_carry {
 	struct aux_chunk *next;
 	int64_t start, change; /* at its join point, and from there to its end */
 	bool knows_start, knows_change, is_waiting;
+	bool is_next;	    /* the chunk before it knows its start */
 	bool starts_afresh; /* @change counts from zero */
 };
 
@@ -76,6 +78,8 @@ void aux_chunk_follow(struct aux_chunk *chunk, struct aux_chunk *earlier);
 void aux_chunk_give_carry(struct aux_chunk *chunk, int64_t start);
 /* The rest is for its job. */
 bool aux_chunk_knows_carry(struct aux_chunk *chunk);
+/* Returns true if its carry is too near to count first. Its job is then paused and must return. */
+bool aux_chunk_awaits_carry(struct aux_chunk *chunk);
 /*
  * Call it once the chunk has been decoded to its end, with the carry @at_join. If it returns false,
  * the chunk @needs_own carry and does not have it, so its job has been paused and must return.
