@@ -161,21 +161,32 @@ static bool is_better_kept(struct auxflow_session *session, const struct batch *
 	return batch->synthesized && (!batch->samples.count || pool_has_backlog(session->pool));
 }
 
+/*
+ * The batch after @sent needs a place. Any that are over go as well, since the step buffers that
+ * they hold would otherwise be replaced by fresh memory.
+ */
+static uint64_t last_to_reclaim(struct auxflow_session *session, uint64_t sent)
+{
+	struct pipeline *pipeline = &session->pipeline;
+	uint64_t last = pipeline->reclaimed + (sent - pipeline->reclaimed == pipeline->size);
+
+	while (last < sent && pool_has_run(session->pool, &pipeline_batch(pipeline, last + 1)->job))
+		last++;
+	return last;
+}
+
 static int send_batch(struct auxflow_session *session, struct batch *batch,
 		      struct auxflow_error *error)
 {
-	const struct pipeline *pipeline = &session->pipeline;
-	uint64_t serial = batch->serial;
-
 	if (!batch->is_job) {
 		stages_run(&batch->job, 0);
-		return reclaim(session, serial, error);
+		return reclaim(session, batch->serial, error);
 	}
 	if (is_better_kept(session, batch))
 		pool_run(session->pool, &batch->job);
 	else
 		pool_submit(session->pool, &batch->job);
-	return serial < pipeline->size ? 0 : reclaim(session, serial + 1 - pipeline->size, error);
+	return reclaim(session, last_to_reclaim(session, batch->serial), error);
 }
 
 /* Whether --itrace=s is sure to last beyond the batch, whatever those in flight turn out to have.

@@ -227,6 +227,16 @@ void pool_run(struct pool *pool, struct job *job)
 		add_helping_time(pool, start);
 }
 
+bool pool_has_run(struct pool *pool, const struct job *job)
+{
+	pthread_mutex_lock(&pool->lock);
+
+	bool has_run = job->state == JOB_IDLE;
+
+	pthread_mutex_unlock(&pool->lock);
+	return has_run;
+}
+
 void pool_wait(struct pool *pool, struct job *job)
 {
 	pthread_mutex_lock(&pool->lock);

@@ -33,6 +33,7 @@ unsigned pool_size(const struct pool *pool);
 size_t pool_backlog_limit(const struct pool *pool);
 
 void pool_submit(struct pool *pool, struct job *job);
+bool pool_has_run(struct pool *pool, const struct job *job);
 /* Returns once @job has run. */
 void pool_wait(struct pool *pool, struct job *job);
 /* Returns once @job has run or never will. */
