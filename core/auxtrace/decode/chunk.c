@@ -89,6 +89,8 @@ static bool count_first(struct aux_chunk *chunk, unsigned worker)
 	bool is_warm = warm_up(chunk, &decoding);
 
 	chunk->warm_up_count = chunk->at_end.position.carry;
+	if (aux_chunk_awaits_carry(chunk))
+		return false;
 	if (aux_chunk_knows_carry(chunk))
 		return true;
 	if (is_warm)
@@ -111,7 +113,7 @@ static bool guess_first(struct aux_chunk *chunk, unsigned worker)
 static bool seek_carry(struct aux_chunk *chunk, unsigned worker)
 {
 	if (chunk->config->carry == CARRY_COUNTED)
-		return !aux_chunk_awaits_carry(chunk) && count_first(chunk, worker);
+		return count_first(chunk, worker);
 	return aux_chunk_knows_carry(chunk) || guess_first(chunk, worker);
 }
 
