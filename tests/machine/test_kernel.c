@@ -212,6 +212,22 @@ START_TEST(code_comes_from_kcore_and_lines_from_vmlinux)
 		"true"));
 }
 
+START_TEST(pack_takes_the_supplement_of_a_vmlinux)
+{
+	struct fixture *fixture = open_host(
+		(struct auxflow_image_options){ .vmlinux = "vmlinux" },
+		"cc -g -include stdio.h -fno-eliminate-unused-debug-types -c -xc /dev/null && "
+		"cc -g kernel.s null.o -nostdlib -static -o vmlinux "
+		"-Wl,--build-id,-e,_text,-Ttext=0xffffffff81000000 && "
+		"cp vmlinux twin && dwz -m shared vmlinux twin");
+
+	fixture_sample(fixture, FIXTURE_KERNEL, TEXT + 0x40);
+	datafile_save(&fixture->file, "perf.data", DATAFILE_FILE);
+	test_output(fixture->folder, "$AUXFLOW pack --symfs . --vmlinux vmlinux -o packed && "
+				     "cmp shared packed/.debug/lines/*");
+	fixture_close(fixture);
+}
+
 START_TEST(a_module_file_wins_over_kallsyms)
 {
 	struct fixture *fixture =
@@ -409,6 +425,6 @@ TEST_SUITE("kernel", vmlinux_is_moved_to_where_it_ran, kallsyms_alone_gives_name
 	   only_in_old_perf_do_modules_adjoin, names_are_found_before_and_after_the_table_is_filled,
 	   kcore_holds_the_kernel_and_its_modules, crlf_and_blank_lines_change_nothing,
 	   the_cache_is_searched_by_build_id, code_comes_from_kcore_and_lines_from_vmlinux,
-	   a_module_file_wins_over_kallsyms, unusable_files_get_one_warning,
-	   user_code_needs_no_kernel_file, a_poke_makes_a_new_space, generated_code_comes_and_goes,
-	   bpf_code_comes_from_the_header)
+	   pack_takes_the_supplement_of_a_vmlinux, a_module_file_wins_over_kallsyms,
+	   unusable_files_get_one_warning, user_code_needs_no_kernel_file, a_poke_makes_a_new_space,
+	   generated_code_comes_and_goes, bpf_code_comes_from_the_header)

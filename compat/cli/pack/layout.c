@@ -126,14 +126,21 @@ static void add_lines(struct manifest *manifest, const char *source, struct auxf
 					     auxflow_build_id_text(&id).digits));
 }
 
+void layout_add_supplement(struct layout *layout, struct auxflow_image *image)
+{
+	struct auxflow_build_id id;
+	const char *supplement = auxflow_source_supplement(image, &id);
+
+	if (supplement)
+		add_lines(layout->manifest, supplement, id);
+}
+
 static void add_debug_files(struct layout *layout, struct auxflow_image *image, bool by_path,
 			    const char *root)
 {
 	struct auxflow_image_files files = auxflow_image_files(image);
 	const char *code = files.code_path ? files.code_path : "", *symbols = files.symbol_path;
-	struct auxflow_build_id supplement_id;
 	const char *lines = auxflow_source_debug_file(image);
-	const char *supplement = auxflow_source_supplement(image, &supplement_id);
 	const char *name = auxflow_image_long_name(image);
 	struct manifest *manifest = layout->manifest;
 
@@ -146,8 +153,7 @@ static void add_debug_files(struct layout *layout, struct auxflow_image *image, 
 		layout_leave_out(layout, image, "there is no place for the file with its symbols");
 	if (lines && symbols && strcmp(lines, symbols) && strcmp(lines, code))
 		add_lines(manifest, lines, auxflow_image_code_build_id(image));
-	if (supplement)
-		add_lines(manifest, supplement, supplement_id);
+	layout_add_supplement(layout, image);
 }
 
 static bool add_own_vdso(struct layout *layout, struct auxflow_image *image)

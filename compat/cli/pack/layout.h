@@ -26,6 +26,9 @@ int layout_plan(struct layout *layout, const char *input, struct auxflow_error *
 /* Warns that the image's file is not packed. */
 void layout_leave_out(struct layout *layout, struct auxflow_image *image, const char *reason);
 
+/* Adds the file from dwz that the image's debug information refers to, if there is one. */
+void layout_add_supplement(struct layout *layout, struct auxflow_image *image);
+
 void layout_free(struct layout *layout);
 
 /* layout_maps.c */

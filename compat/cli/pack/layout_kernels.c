@@ -121,6 +121,7 @@ void layout_add_kernel(struct layout *layout, struct auxflow_image *image)
 			     pid == HOST ? "vmlinux" : "guest/vmlinux");
 		add_option(layout,
 			   pid == HOST ? "--vmlinux=vmlinux" : "--guestvmlinux=guest/vmlinux");
+		layout_add_supplement(layout, image);
 	}
 	if (!kallsyms)
 		return;
