@@ -79,7 +79,7 @@ static int dispatch(int argc, char **argv)
 	if (is(*command, "inject"))
 		return inject_main(count, command);
 	if (is(*command, "report") || is(*command, "annotate"))
-		return viewer_main(argv + 1, count, command);
+		return viewer_main(argv + 1, command);
 	if (is(*command, "doctor"))
 		return doctor_main(count, command);
 	if (is(*command, "pack"))

@@ -141,7 +141,6 @@ int common_options_finish(struct common_options *options, struct auxflow_error *
 	options->images.size = sizeof(options->images);
 	options->images.quirks = options->dialect->image_quirks;
 	download_line_prepare(&options->download_line, &options->images);
-	download_line_prepare(&options->download_line, &options->images);
 	return follow_config(options, error);
 }
 

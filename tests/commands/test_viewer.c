@@ -58,6 +58,89 @@ START_TEST(a_range_of_time_skips_the_same_trace)
 			       test_format("--itrace=i777ig -n --time %s,", middle));
 }
 
+/* The times that script chooses, as it says them. */
+static const char *times_around(const char *folder, const char *options)
+{
+	return test_output(folder,
+			   AUXFLOW
+			   " script --itrace=e %s 2>&1 | sed -n 's/.*--time //p' | tr -d '\\n'",
+			   options);
+}
+
+static void assert_same_as_times(const char *folder, const char *command, const char *window,
+				 const char *times)
+{
+	const char *with_times = test_format(PERF " %s --time '%s'" WITHOUT_TIP, command, times);
+	const char *ours =
+		test_format("AUXFLOW_PERF=$PERF " AUXFLOW " %s %s" WITHOUT_TIP, command, window);
+
+	ck_assert_uint_gt(test_assert_same_output(folder, with_times, ours, 0), 12);
+}
+
+START_TEST(around_gives_perf_the_times_of_a_call)
+{
+	const char *folder = test_recording("threads-cyc");
+	const char *thread =
+		test_output(folder, AUXFLOW " script --itrace=b -S count_digits -F tid,ip,sym | "
+					    "awk 'END { printf \"--tid %%s\", $1 }'");
+	const char *window = test_format("--around=count_digits:2 %s", thread);
+
+	assert_same_as_times(folder, "report --stdio -n --itrace=i5i", "--around count_digits",
+			     times_around(folder, "--around count_digits"));
+	/* perf makes these samples itself. */
+	assert_same_as_times(folder, test_format("report --stdio -n --itrace=b %s", thread), window,
+			     times_around(folder, window));
+}
+
+START_TEST(last_narrows_the_times_that_were_given)
+{
+	const char *folder = test_recording("calls"), *echoing = with_perf("echo \"${!#}\"");
+	const char *times = times_around(folder, "--around fibonacci");
+	const char *end =
+		test_output(folder, AUXFLOW " script --itrace=b --ns -F time | tail -n 1");
+	double start = strtod(test_output(folder, "%sreport --last 20us", echoing), NULL);
+
+	ck_assert_double_eq_tol(strtod(end, NULL) - start, 20e-6, 0.5e-9);
+	ck_assert_str_eq(test_output(folder, "%sreport --last=1s --time %s", echoing, times),
+			 test_format("%s\n", times));
+	ck_assert_str_eq(test_output(folder, "%sreport -- --last", echoing), "--last\n");
+}
+
+START_TEST(annotate_gets_only_the_samples_of_a_window)
+{
+	const char *folder = test_recording("calls");
+	const char *listing = with_perf("exec \"$PERF\" script -i \"${!#}\" --ns -F time,ip");
+	const char *times = times_around(folder, "--around fibonacci:3");
+	const char *all = test_output(folder, "%sannotate --itrace=i10i", listing);
+	const char *some =
+		test_output(folder, "%sannotate --itrace=i10i --around fibonacci:3", listing);
+
+	ck_assert_uint_gt(test_count(some, "\n"), 0);
+	ck_assert_uint_lt(test_count(some, "\n"), test_count(all, "\n"));
+	test_assert_same_text(
+		test_output(folder, PERF " script --itrace=i10i --time %s --ns -F time,ip", times),
+		some);
+}
+
+START_TEST(a_window_that_cannot_be_kept_is_refused)
+{
+	static const char *const cases[][2] = {
+		{ "annotate --last 1us", "only where auxflow makes the samples" },
+		{ "report --last soon", "soon" },
+		{ "report --last", "--last" },
+		{ "report --around absent", "absent" },
+		{ "report --last 1us --novel", "--novel" },
+	};
+	const char *folder = test_recording("calls"), *agreeing = with_perf("true");
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++)
+		test_assert_refused(folder, test_format("%s%s", agreeing, cases[i][0]),
+				    cases[i][1]);
+	test_assert_refused(
+		folder, test_format("TMPDIR=/absent %sannotate --itrace=i1us --last 1us", agreeing),
+		"/absent/auxflow-samples");
+}
+
 START_TEST(kernels_and_groups_are_shown_as_by_perf)
 {
 	static const char *const cases[][2] = {
@@ -163,6 +246,8 @@ START_TEST(annotate_gets_the_kcore_through_links_that_do_not_outlast_it)
 }
 
 TEST_SUITE("viewer", report_prints_what_perf_does, a_range_of_time_skips_the_same_trace,
+	   around_gives_perf_the_times_of_a_call, last_narrows_the_times_that_were_given,
+	   annotate_gets_only_the_samples_of_a_window, a_window_that_cannot_be_kept_is_refused,
 	   kernels_and_groups_are_shown_as_by_perf, every_branch_of_bts_is_shown,
 	   annotate_prints_what_perf_does, all_else_goes_to_perf_unchanged,
 	   perf_gets_the_recording_if_the_samples_find_no_room, the_file_is_private_and_has_no_name,

@@ -27,7 +27,7 @@ static const struct viewer_command report = {
 	      "show-ref-call-graph", "stitch-lbr", "raw-trace", "H:hierarchy", "inline", "ns",
 	      "show-on-off-events", "total-cycles", "disable-order", "latency"),
 	NAMES(SHARED_WITH_VALUE, "pretty", "s:sort", "F:fields", "p:parent", "max-stack",
-	      "ignore-callees", "c:comms", "pid", "tid", "S:symbols", "symbol-filter",
+	      "ignore-callees", "S:symbols", "symbol-filter",
 	      "w:column-widths", "t:field-separator", "group-sort-idx", "samples", "percentage",
 	      "socket-filter", "time-quantum", "switch-on", "switch-off", "parallelism",
 	      "addr2line-style", "unwind-style"),
@@ -45,7 +45,7 @@ static const struct viewer_command annotate = {
 /* clang-format on */
 
 #define AT(member) offsetof(struct viewer_request, member)
-#define REPORT_ONLY 2
+#define REPORT_ONLY 5
 
 static const struct option_spec decoding_specs[] = {
 	{ 'i', "input", OPTION_STRING, .offset = AT(common.input) },
@@ -60,6 +60,9 @@ static const struct option_spec decoding_specs[] = {
 	/* The last REPORT_ONLY. */
 	{ 0, "kallsyms", OPTION_STRING, .offset = AT(common.images.kallsyms) },
 	{ 0, "time", OPTION_STRING, .offset = AT(filter.time) },
+	{ 'c', "comms", OPTION_STRING, .offset = AT(comms) },
+	{ 0, "pid", OPTION_STRING, .offset = AT(pids) },
+	{ 0, "tid", OPTION_STRING, .offset = AT(tids) },
 };
 
 /* The options that only perf acts on. They are parsed so that no value is taken for an option. */
@@ -89,14 +92,13 @@ static void add(struct other_options *others, const char *const *names, enum opt
 }
 
 /* perf reads options on both sides of an operand. */
-static bool parse(const struct option_group *groups, int argc, char **argv)
+static int parse(const struct option_group *groups, int argc, char **argv,
+		 struct auxflow_error *error)
 {
-	struct auxflow_error ignored;
-
 	for (int done = 0, operand; done < argc; done += operand)
-		if ((operand = options_parse(groups, "", argc - done, argv + done, &ignored)) <= 0)
-			return false;
-	return true;
+		if ((operand = options_parse(groups, "", argc - done, argv + done, error)) <= 0)
+			return -1;
+	return 0;
 }
 
 /* Our parser would answer these itself. */
@@ -106,7 +108,8 @@ static bool asks_for_help(const char *word)
 	       !strcmp(word, "--list-opts");
 }
 
-bool viewer_request_read(struct viewer_request *request, int argc, char **argv)
+int viewer_request_read(struct viewer_request *request, int argc, char **argv,
+			struct auxflow_error *error)
 {
 	const struct viewer_command *command = strcmp(argv[0], "report") ? &annotate : &report;
 	struct other_options others = { 0 };
@@ -114,9 +117,9 @@ bool viewer_request_read(struct viewer_request *request, int argc, char **argv)
 
 	for (; end < argc && strcmp(argv[end], "--"); end++)
 		if (asks_for_help(argv[end]))
-			return false;
+			return auxflow_fail(error, "%s is for perf to answer", argv[end]);
 	*request = (struct viewer_request){ .common.itrace.sampled = true,
-					    .takes_kallsyms = command == &report,
+					    .is_report = command == &report,
 					    .options_end = end };
 	add(&others, command->flags, OPTION_FLAG, offsetof(struct other_options, flag));
 	add(&others, command->with_value, OPTION_STRING, offsetof(struct other_options, value));
@@ -132,7 +135,10 @@ bool viewer_request_read(struct viewer_request *request, int argc, char **argv)
 	};
 	const struct itrace_option *itrace = &request->common.itrace;
 
+	if (parse(groups, end, argv, error))
+		return -1;
 	/* The log that is asked for is that of perf's own decoder. */
-	return parse(groups, end, argv) && !others.is_about_the_file && itrace->given &&
-	       !itrace->disabled && !itrace->values.log;
+	request->shows_samples = !others.is_about_the_file && itrace->given && !itrace->disabled &&
+				 !itrace->values.log;
+	return 0;
 }

@@ -7,15 +7,15 @@
 
 struct viewer_request {
 	struct common_options common;
-	struct filter_options filter; /* only the times and CPUs, which change what is decoded */
-	bool takes_kallsyms;	      /* the command has that option */
-	int options_end;	      /* the index at which more options can go */
+	struct filter_options filter;	 /* only the times and CPUs, which change what is decoded */
+	const char *comms, *pids, *tids; /* perf applies these, but a window is sought among them */
+	bool is_report;			 /* and so has --kallsyms and --time */
+	bool shows_samples; /* it has --itrace, and would show the same from a recording of those */
+	int options_end;    /* the index at which more options can go */
 };
 
-/*
- * Returns true if the command has --itrace, and would show the same from a recording that holds
- * the samples. Any doubt, such as an unknown option, gives false and no message.
- */
-bool viewer_request_read(struct viewer_request *request, int argc, char **argv);
+/* Fails where only perf can say what the command line means, as at an unknown option. */
+int viewer_request_read(struct viewer_request *request, int argc, char **argv,
+			struct auxflow_error *error);
 
 #endif

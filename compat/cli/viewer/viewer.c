@@ -2,6 +2,7 @@
 
 #include "cli/viewer/links.h"
 #include "cli/viewer/samples.h"
+#include "cli/viewer/window.h"
 #include "command/handover.h"
 #include "options/real_perf.h"
 #include "perfdata/directory.h"
@@ -16,9 +17,11 @@
 
 #define DEFER_CALLCHAIN_BIT 38 /* among an attribute's flags */
 
-/* The options that lead perf to the samples. The last of each name counts. */
+/* The options that lead perf to the samples, unless they are empty. The last of each name counts.
+ */
 struct redirection {
 	char input[PATH_MAX], kallsyms[PATH_MAX];
+	char *times;
 };
 
 /* A stream can be read only once, so perf could not take over from a failure. */
@@ -85,14 +88,18 @@ static bool has_trace_to_sample(const struct common_options *options)
 }
 
 /* The samples are for the perf that will show them, unless the user has chosen a dialect. */
-static bool is_ours_to_decode(struct common_options *options)
+static int finish_options(struct common_options *options, struct auxflow_error *error)
 {
 	const char *dialect = getenv("AUXFLOW_DIALECT");
-	struct auxflow_error ignored;
 
 	options->dialect_name = dialect && *dialect ? dialect : "installed";
-	return !common_options_finish(options, &ignored) && can_be_read_again(options->input) &&
-	       has_trace_to_sample(options);
+	return common_options_finish(options, error);
+}
+
+static bool is_ours_to_decode(const struct viewer_request *request)
+{
+	return request->shows_samples && can_be_read_again(request->common.input) &&
+	       has_trace_to_sample(&request->common);
 }
 
 /* perf turns to a kcore_dir only if no option names the kernel's files. */
@@ -107,7 +114,7 @@ static int lead_to_kernel(const struct viewer_request *request, struct redirecti
 	    snprintf(kallsyms, PATH_MAX, "%s/kallsyms", kernel) >= PATH_MAX ||
 	    access(kallsyms, F_OK))
 		return 0;
-	if (request->takes_kallsyms) {
+	if (request->is_report) {
 		memcpy(redirection->kallsyms, kallsyms, PATH_MAX);
 		return 0;
 	}
@@ -133,21 +140,37 @@ static int prepare(struct viewer_request *request, struct redirection *redirecti
 	return lead_to_kernel(request, redirection, error);
 }
 
-/* @added go before @words[@index]. */
-static int hand_over_with(char **words, size_t index, char *const *added, size_t added_count)
+static int fail(const struct auxflow_error *error, int status)
 {
+	fprintf(stderr, "auxflow: %s\n", error->message);
+	return status;
+}
+
+/* The options of @redirection go before @words[@index]. */
+static int hand_over_with(char **words, size_t index, struct redirection *redirection)
+{
+	char *added[][2] = { { "--time", redirection->times },
+			     { "--input", redirection->input },
+			     { "--kallsyms", redirection->kallsyms } };
+	struct auxflow_error error;
 	size_t count = index;
 
 	while (words[count])
 		count++;
 
-	char **all = calloc(count + added_count + 1, sizeof(*all));
+	char **all = calloc(count + 2 * AUXFLOW_COUNT(added) + 1, sizeof(*all));
 
-	if (!all)
-		return handover(words, NULL);
-	memcpy(all, words, index * sizeof(*all));
-	memcpy(all + index, added, added_count * sizeof(*all));
-	memcpy(all + index + added_count, words + index, (count - index) * sizeof(*all));
+	if (!all) {
+		auxflow_out_of_memory(&error);
+		return fail(&error, EXIT_FAILURE);
+	}
+
+	char **next = mempcpy(all, words, index * sizeof(*all));
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(added); i++)
+		if (added[i][1] && *added[i][1])
+			next = mempcpy(next, added[i], sizeof(added[i]));
+	memcpy(next, words + index, (count - index) * sizeof(*all));
 
 	int status = handover(all, NULL);
 
@@ -155,23 +178,65 @@ static int hand_over_with(char **words, size_t index, char *const *added, size_t
 	return status;
 }
 
-int viewer_main(char **words, int argc, char **argv)
+/* @times are those of a window, or NULL. annotate has no --time, so it needs our samples for one.
+ */
+static int show(struct viewer_request *request, char **words, size_t index, char *times)
 {
+	struct redirection redirection = { .times = request->is_report ? times : NULL };
+	bool needs_samples = times && !request->is_report, is_ours = is_ours_to_decode(request);
+	struct auxflow_error error;
+
+	if (needs_samples && !is_ours) {
+		auxflow_fail(&error, "annotate takes --last and --around only where auxflow makes "
+				     "the samples, as with --itrace=i1us");
+		return fail(&error, EXIT_FAILURE);
+	}
+	if (times)
+		request->filter.time = times;
+	if (is_ours && prepare(request, &redirection, &error)) {
+		if (needs_samples)
+			return fail(&error, EXIT_FAILURE);
+		fprintf(stderr, "auxflow: %s; perf gets the recording as it is\n", error.message);
+		*redirection.input = *redirection.kallsyms = '\0';
+	}
+	return hand_over_with(words, index, &redirection);
+}
+
+static int show_window(struct viewer_request *request, const struct filter_options *window,
+		       char **words, size_t index)
+{
+	struct auxflow_text times = { 0 };
+	struct auxflow_error error;
+	int status = finish_options(&request->common, &error) ||
+				     viewer_find_window(request, *window, &times, &error)
+			     ? fail(&error, EXIT_FAILURE)
+			     : show(request, words, index, times.data);
+
+	auxflow_text_free(&times);
+	return status;
+}
+
+int viewer_main(char **words, char **argv)
+{
+	struct filter_options window = { 0 };
 	struct viewer_request request;
-	struct redirection redirection = { "", "" };
 	struct auxflow_error error;
 	char perf[PATH_MAX];
+	int argc = viewer_take_window(&window, argv, &error);
+	bool has_window = window.has_last || window.around;
 
-	if (!viewer_request_read(&request, argc, argv) || real_perf_find(words, perf, &error) ||
-	    !is_ours_to_decode(&request.common))
+	if (argc < 0)
+		return fail(&error, EXIT_USAGE);
+	if (viewer_request_read(&request, argc, argv, &error))
+		return has_window ? fail(&error, EXIT_USAGE) : handover(words, NULL);
+
+	size_t index = (size_t)(argv - words + request.options_end);
+
+	if (real_perf_find(words, perf, &error))
 		return handover(words, NULL);
-	if (prepare(&request, &redirection, &error)) {
-		fprintf(stderr, "auxflow: %s; perf gets the recording as it is\n", error.message);
+	if (has_window)
+		return show_window(&request, &window, words, index);
+	if (!request.shows_samples || finish_options(&request.common, &error))
 		return handover(words, NULL);
-	}
-
-	char *added[] = { "--input", redirection.input, "--kallsyms", redirection.kallsyms };
-
-	return hand_over_with(words, (size_t)(argv - words + request.options_end), added,
-			      *redirection.kallsyms ? 4 : 2);
+	return show(&request, words, index, NULL);
 }

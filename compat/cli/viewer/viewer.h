@@ -6,6 +6,6 @@
 #define COMPAT_CLI_VIEWER_VIEWER_H
 
 /* @words are all of perf's arguments, and @argv is the subcommand among them. As handover(). */
-int viewer_main(char **words, int argc, char **argv);
+int viewer_main(char **words, char **argv);
 
 #endif
