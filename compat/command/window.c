@@ -2,12 +2,9 @@
 
 #include "command/window_searches.h"
 #include "perfdata/perfdata.h"
-#include <inttypes.h>
 #include <private/host.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-#define BILLION 1000000000
 
 /* What the pass needs while it runs. */
 struct pass {
@@ -145,14 +142,9 @@ static int split_number(char *function, uint64_t *number, struct auxflow_error *
 
 static void say_which_call(const struct search *search)
 {
-	struct auxflow_time_range found = search->found;
-
-	fprintf(stderr,
-		"auxflow: that call%s is in thread %d, at --time %" PRIu64 ".%09" PRIu64 ",%" PRIu64
-		".%09" PRIu64 "\n",
+	fprintf(stderr, "auxflow: that call%s is in thread %d, at --time %s\n",
 		search->is_partial ? ", which was not seen whole," : "", search->tid,
-		found.start / BILLION, found.start % BILLION, found.end / BILLION,
-		found.end % BILLION);
+		time_range_text(search->found).text);
 }
 
 static int find_call(struct auxflow_time_range *window, const struct filter_options *given,

@@ -1,7 +1,9 @@
 #include "options/time_ranges.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
@@ -173,6 +175,19 @@ void time_ranges_free(struct time_ranges *ranges)
 {
 	free(ranges->items);
 	*ranges = (struct time_ranges){ 0 };
+}
+
+struct time_range_text time_range_text(struct auxflow_time_range range)
+{
+	struct time_range_text result;
+	int length =
+		sprintf(result.text, "%" PRIu64 ".%09" PRIu64 ",",
+			range.start / NANOSECONDS_PER_SECOND, range.start % NANOSECONDS_PER_SECOND);
+
+	if (range.end)
+		sprintf(result.text + length, "%" PRIu64 ".%09" PRIu64,
+			range.end / NANOSECONDS_PER_SECOND, range.end % NANOSECONDS_PER_SECOND);
+	return result;
 }
 
 bool time_ranges_contain(const struct time_ranges *ranges, uint64_t time)

@@ -21,6 +21,13 @@ int time_ranges_parse(struct time_ranges *ranges, const char *text,
 int time_ranges_narrow(struct time_ranges *ranges, struct auxflow_time_range window);
 void time_ranges_free(struct time_ranges *ranges);
 
+struct time_range_text {
+	char text[sizeof("18446744073.709551615,18446744073.709551615")];
+};
+
+/* As --time takes it, here and in perf. The range must have a start. */
+struct time_range_text time_range_text(struct auxflow_time_range range);
+
 /* A sample without a time, which is zero, is always inside. */
 bool time_ranges_contain(const struct time_ranges *ranges, uint64_t time);
 

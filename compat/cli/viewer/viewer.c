@@ -17,8 +17,7 @@
 
 #define DEFER_CALLCHAIN_BIT 38 /* among an attribute's flags */
 
-/* The options that lead perf to the samples, unless they are empty. The last of each name counts.
- */
+/* The options that lead perf to the samples, if not empty. The last of each name counts. */
 struct redirection {
 	char input[PATH_MAX], kallsyms[PATH_MAX];
 	char *times;
@@ -178,8 +177,7 @@ static int hand_over_with(char **words, size_t index, struct redirection *redire
 	return status;
 }
 
-/* @times are those of a window, or NULL. annotate has no --time, so it needs our samples for one.
- */
+/* @times are a window's, or NULL. annotate has no --time, so it then needs our samples. */
 static int show(struct viewer_request *request, char **words, size_t index, char *times)
 {
 	struct redirection redirection = { .times = request->is_report ? times : NULL };

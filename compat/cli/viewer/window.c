@@ -3,10 +3,7 @@
 #include "command/window.h"
 #include "perfdata/perfdata.h"
 
-#include <inttypes.h>
 #include <string.h>
-
-#define BILLION 1000000000
 
 /* How many words from this one on make up one of the options. Short forms may be perf's own. */
 static int window_option_length(char *const *words)
@@ -41,22 +38,13 @@ int viewer_take_window(struct filter_options *window, char **argv, struct auxflo
 	return kept;
 }
 
-/* Zero stands for no limit. */
-static void append_time(struct auxflow_text *text, uint64_t time)
-{
-	if (time)
-		auxflow_text_printf(text, "%" PRIu64 ".%09" PRIu64, time / BILLION, time % BILLION);
-}
-
 static int write_times(struct auxflow_text *text, const struct time_ranges *times,
 		       struct auxflow_error *error)
 {
-	for (size_t i = 0; i < times->count; i++) {
-		append_time(text, times->items[i].start);
-		auxflow_text_append(text, ",", 1);
-		append_time(text, times->items[i].end);
-		auxflow_text_append(text, i + 1 < times->count ? " " : "", 1);
-	}
+	for (size_t i = 0; i < times->count; i++)
+		auxflow_text_printf(text, "%s%s", i ? " " : "",
+				    time_range_text(times->items[i]).text);
+	auxflow_text_append(text, "", 1);
 	return text->failed ? auxflow_out_of_memory(error) : 0;
 }
 
