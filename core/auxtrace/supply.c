@@ -226,6 +226,7 @@ int aux_supply_steps(struct auxflow_auxtrace *aux, struct aux_queue *queue,
 	if (queue->chunk) {
 		change_buffer(queue, queue->chunk->buffer);
 		queue->chunk->buffer = NULL;
+		(*aux->open_batch)->held_marks += queue->buffer->mark_count;
 		return 0;
 	}
 	return decode_in_turn(aux, queue) ? auxflow_out_of_memory(error) : 0;

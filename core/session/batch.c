@@ -224,7 +224,7 @@ void batch_reset(struct batch *batch)
 	for (size_t i = 0; i < batch->hold_count; i++)
 		auxflow_hold_put(batch->holds[i]);
 	auxflow_arena_free(&batch->arena);
-	batch->hold_count = batch->run_count = batch->notice_count = 0;
+	batch->hold_count = batch->held_marks = batch->run_count = batch->notice_count = 0;
 	batch->posted.count = batch->samples.count = batch->text.length = 0;
 	batch->next_order = batch->rare_kinds = batch->queue_count = 0;
 	batch->render_time = batch->write_time = 0;

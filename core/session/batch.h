@@ -43,6 +43,7 @@ struct batch {
 	uint32_t rare_kinds, queue_count;
 	struct auxflow_hold **holds;
 	size_t hold_count, hold_capacity;
+	size_t held_marks;	       /* in the chunks that have been begun while it was open */
 	struct auxflow_samples posted; /* samples that no synthesizer makes */
 	struct auxflow_notice *notices;
 	size_t notice_count, notice_capacity;

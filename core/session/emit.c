@@ -8,12 +8,15 @@
 #define TRACE_PER_REPORT (1 << 20)
 /* A posted sample costs as much memory as many steps. */
 #define MOST_POSTED 1024
+/* With CYC packets and few samples, a chunk's marks are far larger than its steps. */
+#define MOST_HELD_MARKS (32 << 10)
 
 int session_close_full_batch(struct auxflow_session *session, struct auxflow_error *error)
 {
 	const struct batch *batch = session->pipeline.open;
 
 	if (batch->next_order < session->pipeline.batch_steps &&
+	    batch->held_marks < MOST_HELD_MARKS &&
 	    batch->posted.count + batch->notice_count < MOST_POSTED)
 		return 0;
 	return pipeline_close_batch(session, error);
