@@ -140,8 +140,7 @@ void aux_planner_begin(struct auxflow_auxtrace *aux)
 	planner->chunk_size = chunk_size ? chunk_size : FIRST_CHUNK;
 	planner->most_in_flight = most_chunks(aux);
 	aux->spares.limit = 2 * planner->most_in_flight;
-	planner->carries = (struct carry_chain){ PTHREAD_MUTEX_INITIALIZER, aux->pool,
-						 pool_size(aux->pool) <= FEW_THREADS };
+	planner->carries = (struct carry_chain){ PTHREAD_MUTEX_INITIALIZER, aux->pool };
 	planner->quiet = session_needs_no_steps(aux->session);
 	if (chunks_pay(aux) && can_decode_ahead(aux) && plan_first_chunks(aux))
 		planner->prefetch = sideband_prefetch_create(aux);

@@ -4,12 +4,24 @@
  * finds out what it does to any carry, so that later chunks need not wait for it. It then waits for
  * its own, without holding up its thread.
  *
- * Counting takes half as long as decoding, or more. So where threads are few, the chunk that is
- * next to get its carry waits at once, and leaves its thread to one that is further ahead.
+ * Counting takes half as long as decoding, or more. So where threads are few, some chunks wait at
+ * once: the next to get its carry, and one after as many counted ones as there are other threads.
  */
 #include "auxtrace/decode/chunk.h"
 
-/* Returns false if the chunk has its carry already. The lock is held, here and below. */
+/* More would stand idle while a chunk that has waited is decoded. */
+#define FEW_THREADS 4
+
+/* The lock is held, here and below. */
+static void inform_next(const struct chunk_carry *carry)
+{
+	if (!carry->next)
+		return;
+	carry->next->carry.is_next = carry->knows_start;
+	carry->next->carry.counted_before = carry->is_counted ? carry->counted_before + 1 : 0;
+}
+
+/* Returns false if the chunk has its carry already. */
 static bool give(struct aux_chunk *chunk, int64_t start)
 {
 	struct chunk_carry *carry = &chunk->carry;
@@ -18,8 +30,7 @@ static bool give(struct aux_chunk *chunk, int64_t start)
 		return false;
 	carry->start = start;
 	carry->knows_start = true;
-	if (carry->next)
-		carry->next->carry.is_next = true;
+	inform_next(carry);
 	if (carry->is_waiting)
 		pool_resume(carry->chain->pool, &chunk->job, true);
 	return true;
@@ -47,7 +58,7 @@ void aux_chunk_follow(struct aux_chunk *chunk, struct aux_chunk *earlier)
 {
 	pthread_mutex_lock(&chunk->carry.chain->lock);
 	earlier->carry.next = chunk;
-	chunk->carry.is_next = earlier->carry.knows_start;
+	inform_next(&earlier->carry);
 	pass_on(&earlier->carry);
 	pthread_mutex_unlock(&chunk->carry.chain->lock);
 }
@@ -70,14 +81,23 @@ bool aux_chunk_knows_carry(struct aux_chunk *chunk)
 	return knows;
 }
 
+static bool is_better_uncounted(const struct chunk_carry *carry)
+{
+	unsigned threads = pool_size(carry->chain->pool);
+
+	return threads <= FEW_THREADS && (carry->is_next || carry->counted_before + 1 >= threads);
+}
+
 bool aux_chunk_awaits_carry(struct aux_chunk *chunk)
 {
 	struct chunk_carry *carry = &chunk->carry;
 
 	pthread_mutex_lock(&carry->chain->lock);
 
-	bool waits = carry->chain->prefers_waiting && carry->is_next && wait_for_start(chunk);
+	bool waits = is_better_uncounted(carry) && wait_for_start(chunk);
 
+	carry->is_counted = !waits && !carry->knows_start;
+	inform_next(carry);
 	pthread_mutex_unlock(&carry->chain->lock);
 	return waits;
 }

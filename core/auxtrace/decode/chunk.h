@@ -18,16 +18,16 @@
 struct carry_chain {
 	pthread_mutex_t lock; /* guards each struct chunk_carry */
 	struct pool *pool;
-	bool prefers_waiting;
 };
 
 struct chunk_carry {
 	struct carry_chain *chain; /* NULL if the decoder has no carry */
 	struct aux_chunk *next;
 	int64_t start, change; /* at its join point, and from there to its end */
-	bool knows_start, knows_change, is_waiting;
-	bool is_next;	    /* the chunk before it knows its start */
-	bool starts_afresh; /* @change counts from zero */
+	bool knows_start, knows_change, is_waiting, is_counted;
+	bool is_next;		 /* the chunk before it knows its start */
+	bool starts_afresh;	 /* @change counts from zero */
+	unsigned counted_before; /* chunks in a row */
 };
 
 struct aux_chunk {
@@ -78,7 +78,7 @@ void aux_chunk_follow(struct aux_chunk *chunk, struct aux_chunk *earlier);
 void aux_chunk_give_carry(struct aux_chunk *chunk, int64_t start);
 /* The rest is for its job. */
 bool aux_chunk_knows_carry(struct aux_chunk *chunk);
-/* Returns true if its carry is too near to count first. Its job is then paused and must return. */
+/* Returns true if it had better not count first. Its job is then paused and must return. */
 bool aux_chunk_awaits_carry(struct aux_chunk *chunk);
 /*
  * Call it once the chunk has been decoded to its end, with the carry @at_join. If it returns false,
