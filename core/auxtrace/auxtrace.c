@@ -1,6 +1,5 @@
 /* The life of an auxtrace and of its queues, and the plugin ops that it offers to decoders. */
 #include "auxtrace/queue.h"
-#include "util/prefetch.h"
 #include "util/sized.h"
 
 #include <private/host.h>
@@ -36,7 +35,6 @@ static int set_up(struct auxflow_auxtrace *aux, const struct auxflow_setup *setu
 	aux->itrace = setup->itrace;
 	aux->needs = setup->needs;
 	aux->epoch = 1;
-	aux->prefetches_runs = can_prefetch_to_write();
 	aux->config.trace = *setup->trace;
 	aux->config.is_reference = options->reference || setup->itrace->log;
 	aux->config.kernel_start = UINT64_C(1) << 63;

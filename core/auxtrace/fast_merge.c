@@ -3,7 +3,6 @@
  * parallel. This does the same as merge.c for turns in which nothing else happens.
  */
 #include "auxtrace/few_queues.h"
-#include "util/prefetch.h"
 
 /* Looking for a window pays only where so many marks have lately passed without a note. */
 #define MANY_MARKS 64
@@ -14,7 +13,6 @@ struct open_runs {
 	struct auxflow_run *run;
 	uint32_t order, order_end;
 	uint64_t serial, epoch;
-	bool prefetches_runs;
 };
 
 INLINE struct queue_reader reader_of(const struct open_runs *runs, const struct aux_queue *queue)
@@ -36,9 +34,6 @@ INLINE bool end_turn(struct open_runs *runs, struct queue_reader *reader,
 
 	uint32_t count = write_run(runs->run, runs->order, reader, mark);
 
-	/* The array was last used on another CPU. */
-	if (runs->prefetches_runs)
-		prefetch_to_write(runs->run + PREFETCH_DISTANCE);
 	runs->run += count != 0;
 	runs->order += count;
 	return true;
@@ -134,7 +129,6 @@ static void play_turns(struct auxflow_auxtrace *aux, uint64_t time)
 		.order_end = batch->step_limit,
 		.serial = batch->serial,
 		.epoch = aux->epoch,
-		.prefetches_runs = aux->prefetches_runs,
 	};
 
 	if (heap->count == 2)

@@ -6,6 +6,7 @@
 #define AUXTRACE_FEW_QUEUES_H
 
 #include "auxtrace/queue.h"
+#include "util/prefetch.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -65,6 +66,7 @@ INLINE uint32_t write_run(struct auxflow_run *run, uint32_t order, struct queue_
 {
 	uint32_t count = mark->step - reader->emitted;
 
+	prepare_later_stores(run);
 	run->origin = reader->origin;
 	run->steps = reader->steps + reader->emitted;
 	run->detail = NULL;

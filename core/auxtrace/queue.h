@@ -120,7 +120,7 @@ struct auxflow_auxtrace {
 
 	struct aux_sideband sideband;
 	struct auxflow_table missing_files, hypervisors, queue_of_cpu, queue_of_thread;
-	bool syncs_switches, prefetches_runs, allows_rough_order;
+	bool syncs_switches, allows_rough_order;
 
 	struct code_cache *code;
 	struct spare_buffers spares;

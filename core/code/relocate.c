@@ -1,6 +1,7 @@
 #include "code/relocate.h"
 
 #include "util/arena.h"
+#include "util/prefetch.h"
 
 void code_relocator_begin(struct code_relocator *relocator, struct auxflow_arena *arena)
 {
@@ -32,6 +33,7 @@ static const struct auxflow_edge *copy_edge(struct auxflow_arena *arena,
 
 	if (!copy)
 		return NULL;
+	prepare_later_stores(copy);
 	*copy = *edge;
 	copy->id = edge->id | (uint64_t)shift->number << 32;
 	copy->from = edge->from + shift->from;

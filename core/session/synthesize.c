@@ -107,9 +107,15 @@ static int synthesize_skipping(struct auxflow_session *session, struct batch *ba
 	return 0;
 }
 
+/*
+ * Writing to memory that another CPU has cached is slow. So the batch takes this thread's array,
+ * and leaves it to the thread that renders it, which is nearly always the same.
+ */
 static int make_samples(struct auxflow_session *session, struct batch *batch,
 			struct worker_memory *memory, struct auxflow_error *error)
 {
+	swap(&batch->samples, &memory->samples);
+
 	struct auxflow_samples *out = emptied(&batch->samples, batch);
 	struct auxflow_flow flow = batch_flow(batch);
 	bool skipping = batch->in_order && session->skip && !session->formats;
@@ -247,6 +253,7 @@ static int render_in_slices(struct auxflow_session *session, struct batch *batch
 		if (render(session, batch, memory, &slice, error))
 			return -1;
 	}
+	swap(&batch->samples, &memory->samples);
 	return 0;
 }
 

@@ -1,37 +1,23 @@
-/*
- * Prefetches a cache line in order to write it. An ordinary prefetch leaves the line shared with
- * the CPU that read it last, so a write still waits.
- */
+/* For arrays that one CPU fills and another reads. */
 #ifndef UTIL_PREFETCH_H
 #define UTIL_PREFETCH_H
 
-#include <stdbool.h>
+/* A line takes up to 500 ns to come from a CPU that shares no cache with this one. */
+#define WRITE_AHEAD_BYTES 1024
 
+/*
+ * Call it for each store to @place. A line that another CPU has read must be taken back before it
+ * is written, and the stores that wait for that soon stall the processor. An ordinary prefetch
+ * leaves the line shared, and many at once are dropped.
+ */
+static inline void prepare_later_stores(const void *place)
+{
 #ifdef __x86_64__
-#include <cpuid.h>
-
-/* This is slow, so callers keep the answer. */
-static inline bool can_prefetch_to_write(void)
-{
-	unsigned a, b, c, d;
-
-	return __get_cpuid(0x80000001, &a, &b, &c, &d) && c & bit_PRFCHW;
-}
-
-static inline void prefetch_to_write(const void *address)
-{
-	__asm__ volatile("prefetchw (%0)" : : "r"(address));
-}
+	/* Compilers give an ordinary one, although processors that lack this one ignore it. */
+	__asm__ volatile("prefetchw %c1(%0)" : : "r"(place), "i"(WRITE_AHEAD_BYTES));
 #else
-static inline bool can_prefetch_to_write(void)
-{
-	return true;
-}
-
-static inline void prefetch_to_write(const void *address)
-{
-	__builtin_prefetch(address, 1);
-}
+	__builtin_prefetch((const char *)place + WRITE_AHEAD_BYTES, 1);
 #endif
+}
 
 #endif

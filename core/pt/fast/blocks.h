@@ -92,6 +92,7 @@ PT_INLINE void leave_block(struct pt_registers *regs, struct pt_frame *frame,
 		count_step(regs, frame, variant, &step);
 	if (variant.cycles)
 		frame->kinds = frame->usual_kinds;
+	prepare_later_stores(regs->out);
 	*regs->out = step;
 	regs->out += variant.output == PT_SOME_BRANCHES ? edge != NULL : 1;
 }

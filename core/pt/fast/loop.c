@@ -34,6 +34,7 @@ PT_INLINE void step_if_taken(struct pt_registers *regs, struct pt_frame *frame,
 
 	if (variant.counts)
 		count_if_kept(regs, frame, &step, taken);
+	prepare_later_stores(regs->out);
 	*regs->out = step;
 	regs->out += taken;
 }

@@ -4,6 +4,7 @@
 
 #include "pt/fast/worker.h"
 #include "pt/walk/period.h"
+#include "util/prefetch.h"
 
 /* A copy of the loop for each kind of output would take a sanitizer minutes to compile. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
@@ -148,6 +149,7 @@ PT_INLINE void pt_fast_mark(struct pt_registers *regs, struct pt_frame *frame)
 	frame->mark += regs->moved / PT_MOVED;
 	regs->moved = 0;
 	times->queue = times->sample;
+	prepare_later_stores(frame->mark);
 	frame->mark[-1] =
 		(struct step_mark){ times->queue, (uint32_t)(regs->out - frame->d->buffer->steps),
 				    NO_NOTE };
