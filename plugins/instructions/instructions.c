@@ -3,6 +3,9 @@
 #include <auxflow/shards.h>
 #include <stdlib.h>
 
+/* Steps often come from another CPU's cache. */
+#define STEPS_AHEAD 128
+
 /* What has run since a queue's last samples. */
 struct queue {
 	struct auxflow_ipc_counts passed; /* since the last instruction step; not yet in the rest */
@@ -168,6 +171,7 @@ static void sample_counting(const struct sampler *sampler, const struct auxflow_
 	struct auxflow_ipc_counts passed = queue->passed;
 
 	for (uint32_t i = 0; i < run->count; i++) {
+		__builtin_prefetch(&run->steps[i] + STEPS_AHEAD);
 		auxflow_ipc_add(&passed, &run->steps[i]);
 		if (__builtin_expect(!(run->steps[i].kinds & AUXFLOW_STEP_INSTRUCTION), true))
 			continue;
@@ -176,6 +180,17 @@ static void sample_counting(const struct sampler *sampler, const struct auxflow_
 		sample_step(sampler, queue, run, i, out);
 	}
 	queue->passed = passed;
+}
+
+static inline void sample_periods(const struct sampler *sampler, const struct auxflow_run *run,
+				  struct auxflow_samples *out)
+{
+	for (uint32_t i = 0; i < run->count; i++) {
+		__builtin_prefetch(&run->steps[i] + STEPS_AHEAD);
+		if (run->steps[i].kinds & AUXFLOW_STEP_INSTRUCTION)
+			auxflow_samples_add(out, sampler->instructions, run, i)->period =
+				sampler->quick ? 1 : auxflow_step_period(&run->steps[i]);
+	}
 }
 
 static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflow_samples *out,
@@ -192,15 +207,10 @@ static int synthesize(void *self, const struct auxflow_flow *flow, struct auxflo
 	for (size_t r = 0; r < flow->run_count; r++) {
 		const struct auxflow_run run = flow->runs[r];
 
-		if (sampler.needs->counts) {
+		if (sampler.needs->counts)
 			sample_counting(&sampler, flow, &run, &samples);
-			continue;
-		}
-		for (uint32_t i = 0; i < run.count; i++)
-			if (run.steps[i].kinds & AUXFLOW_STEP_INSTRUCTION)
-				auxflow_samples_add(&samples, sampler.instructions, &run, i)
-					->period =
-					sampler.quick ? 1 : auxflow_step_period(&run.steps[i]);
+		else
+			sample_periods(&sampler, &run, &samples);
 	}
 	out->count = samples.count;
 	return 0;
