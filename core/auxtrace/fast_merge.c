@@ -118,8 +118,7 @@ static void play_turns(struct auxflow_auxtrace *aux, uint64_t time)
 	struct auxflow_heap *heap = &aux->heap;
 
 	if (batch->next_order >= batch->step_limit ||
-	    auxflow_grow(&batch->runs, &batch->run_capacity,
-			 batch->run_count + batch->step_limit - batch->next_order + 1,
+	    auxflow_grow(&batch->runs, &batch->run_capacity, batch->step_limit + 1,
 			 sizeof(*batch->runs)))
 		return;
 

@@ -1,5 +1,7 @@
 #include "session/batch.h"
 
+#include "util/numbers.h"
+
 #include <stdlib.h>
 
 void auxflow_hold_put(struct auxflow_hold *hold)
@@ -52,17 +54,15 @@ int batch_defer_runs(struct batch *batch, const struct deferred_runs *deferred, 
 		     uint32_t step_count)
 {
 	struct deferred_runs *copy = auxflow_arena_copy(&batch->arena, deferred, size);
-	size_t end = batch->run_count + step_count + 1;
 
-	if (!copy || auxflow_grow(&batch->runs, &batch->run_capacity, end, sizeof(*batch->runs)))
+	if (!copy || auxflow_grow(&batch->runs, &batch->run_capacity, batch->run_count + 1,
+				  sizeof(*batch->runs)))
 		return -1;
-	*copy = (struct deferred_runs){ deferred->list, batch->next_order, batch->run_count, end,
-					NULL };
+	*copy = (struct deferred_runs){ deferred->list, batch->next_order, batch->run_count, NULL };
 	*(batch->deferred ? &batch->last_deferred->next : &batch->deferred) = copy;
 	batch->last_deferred = copy;
 	/* No later run may be joined to this one. */
-	batch->runs[end - 1].origin = NULL;
-	batch->run_count = end;
+	batch->runs[batch->run_count++].origin = NULL;
 	batch->next_order += step_count;
 	return 0;
 }
@@ -165,22 +165,40 @@ int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice)
 	return 0;
 }
 
-void batch_finish_runs(struct batch *batch)
+static void swap_runs(struct batch *batch)
+{
+	struct auxflow_run *runs = batch->runs;
+	size_t capacity = batch->run_capacity;
+
+	batch->runs = batch->other_runs;
+	batch->run_capacity = batch->other_capacity;
+	batch->other_runs = runs;
+	batch->other_capacity = capacity;
+}
+
+int batch_finish_runs(struct batch *batch)
 {
 	if (!batch->deferred)
-		return;
+		return 0;
+	/* Batches overshoot their limit by varying amounts, and growing copies the whole array. */
+	if (auxflow_grow(&batch->other_runs, &batch->other_capacity,
+			 greater(batch->next_order + 1, 2 * batch->step_limit),
+			 sizeof(*batch->runs)))
+		return -1;
 
-	struct auxflow_run *end = batch->runs + batch->deferred->first;
+	struct auxflow_run *end = batch->other_runs;
+	size_t copied = 0;
 
 	for (const struct deferred_runs *each = batch->deferred; each; each = each->next) {
-		size_t count = (each->next ? each->next->first : batch->run_count) - each->end;
-
+		end = mempcpy(end, batch->runs + copied, (each->place - copied) * sizeof(*end));
 		end = each->list(each, end);
-		memmove(end, batch->runs + each->end, count * sizeof(*end));
-		end += count;
+		copied = each->place + 1;
 	}
+	end = mempcpy(end, batch->runs + copied, (batch->run_count - copied) * sizeof(*end));
+	swap_runs(batch);
 	batch->run_count = (size_t)(end - batch->runs);
 	batch->deferred = NULL;
+	return 0;
 }
 
 struct auxflow_flow batch_flow(const struct batch *batch)
@@ -229,7 +247,7 @@ void batch_reset(struct batch *batch)
 	batch->next_order = batch->rare_kinds = batch->queue_count = 0;
 	batch->render_time = batch->write_time = 0;
 	batch->ordered_seconds = 0;
-	batch->skipped = 0;
+	batch->skipped = batch->written = 0;
 	batch->deferred = NULL;
 	batch->synthesized = batch->is_skipped = batch->failed = false;
 }
@@ -238,6 +256,7 @@ void batch_free(struct batch *batch)
 {
 	batch_reset(batch);
 	free(batch->runs);
+	free(batch->other_runs);
 	free(batch->holds);
 	free(batch->notices);
 	free(batch->posted.items);

@@ -25,8 +25,8 @@ enum stage {
 struct deferred_runs {
 	/* Writes them from @runs on, and returns their end. It may write to one more. */
 	struct auxflow_run *(*list)(const struct deferred_runs *deferred, struct auxflow_run *runs);
-	uint32_t order;	   /* of the first step */
-	size_t first, end; /* the room that the batch's runs have for them */
+	uint32_t order; /* of the first step */
+	size_t place;	/* the one of the batch's runs that stands for them */
 	struct deferred_runs *next;
 };
 
@@ -35,8 +35,10 @@ struct batch {
 	struct auxflow_session *session;
 	uint64_t serial;
 
+	/* No run is empty, so there are no more of them than steps. */
 	struct auxflow_run *runs;
-	size_t run_count, run_capacity;
+	struct auxflow_run *other_runs; /* these take their place once the deferred are listed */
+	size_t run_count, run_capacity, other_capacity;
 	struct deferred_runs *deferred, *last_deferred;
 	uint32_t next_order; /* the number of steps and posted samples so far */
 	uint32_t step_limit; /* the batch is full at this many */
@@ -62,6 +64,7 @@ struct batch {
 	bool synthesized;      /* @samples is filled in */
 	struct auxflow_samples samples;
 	struct auxflow_text text;
+	size_t written;			 /* bytes of text */
 	unsigned renderer;		 /* the worker */
 	int64_t render_time, write_time; /* nanoseconds */
 	double ordered_seconds;		 /* CPU time in its turns, apart from writing */
@@ -95,8 +98,11 @@ int batch_copy_record(struct batch *batch, struct auxflow_sample *posted_sample,
 /* Adds copies of what @notice points to. Returns 0, or -1 if out of memory. */
 int batch_add_notice(struct batch *batch, const struct auxflow_notice *notice);
 
-/* Lists the deferred runs. Call it once the batch is closed, before its runs are read. */
-void batch_finish_runs(struct batch *batch);
+/*
+ * Lists the deferred runs. Call it once the batch is closed, before its runs are read. Returns 0,
+ * or -1 if out of memory.
+ */
+int batch_finish_runs(struct batch *batch);
 struct auxflow_flow batch_flow(const struct batch *batch);
 
 /*

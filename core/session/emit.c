@@ -15,8 +15,7 @@ int session_close_full_batch(struct auxflow_session *session, struct auxflow_err
 {
 	const struct batch *batch = session->pipeline.open;
 
-	if (batch->next_order < session->pipeline.batch_steps &&
-	    batch->held_marks < MOST_HELD_MARKS &&
+	if (batch->next_order < batch->step_limit && batch->held_marks < MOST_HELD_MARKS &&
 	    batch->posted.count + batch->notice_count < MOST_POSTED)
 		return 0;
 	return pipeline_close_batch(session, error);
@@ -32,7 +31,7 @@ int auxflow_emit_run(struct auxflow_session *session, const struct auxflow_run *
 			return -1;
 
 		struct batch *batch = session->pipeline.open;
-		uint32_t room = session->pipeline.batch_steps - batch->next_order;
+		uint32_t room = batch->step_limit - batch->next_order;
 		struct auxflow_run part = rest;
 
 		if (batch_hold_steps(batch, rest.origin, hold) ||

@@ -22,8 +22,8 @@ struct pipeline {
 	struct batch *open;
 	struct batch *batches;
 	size_t size;
-	uint32_t batch_steps;
-	uint64_t reclaimed; /* all up to this serial are ready for use again */
+	bool has_little_text; /* as far as the last batch shows */
+	uint64_t reclaimed;   /* all up to this serial are ready for use again */
 	struct worker_memory *memories;
 	int write_votes;	/* positive if writing has lately taken longer than rendering */
 	double ordered_seconds; /* what jobs have spent in turn: writing, and the other stages */

@@ -11,7 +11,8 @@ enum {
 	STEPS_ON_SEVERAL = 8192,
 	STEPS_ON_MANY = 4096, /* since each thread adds a batch of text to the memory */
 	STEPS_WITH_LITTLE_TEXT = 32768,
-	LONG_PERIOD = 10000,
+	LONG_PERIOD = 1000,
+	LITTLE_TEXT_PER_STEP = 16,
 	MANY_THREADS = 8,
 	TEXT_ON_ONE_THREAD = 112 << 10,
 	TEXT_ON_SEVERAL = 448 << 10,
@@ -32,6 +33,7 @@ void pipeline_write_text(struct auxflow_session *session, struct batch *batch)
 	const struct auxflow_sink *sink = session->sink;
 	struct auxflow_error error;
 
+	batch->written += batch->text.length;
 	batch->write_time -= monotonic_nanoseconds();
 	/* What came before a failure is still written, and that failure is the one to report. */
 	if (batch->text.length && !batch->is_outside_shard && sink->write &&
@@ -114,6 +116,8 @@ static void retire_batch(struct auxflow_session *session, struct batch *batch)
 		pipeline->most_skipped -= (uint64_t)batch->next_order * MOST_SAMPLES_OF_STEP;
 		session->skip -= batch->skipped;
 	}
+	pipeline->has_little_text =
+		batch->written <= (size_t)batch->next_order * LITTLE_TEXT_PER_STEP;
 	weigh_writing(pipeline, batch);
 	batch_reset(batch);
 }
@@ -137,10 +141,38 @@ static int reclaim(struct auxflow_session *session, uint64_t serial, struct auxf
 	return -1;
 }
 
-static void open_batch(struct pipeline *pipeline, uint64_t serial)
+/*
+ * Reports, and stacks that are seldom sampled, spend about as long in turn on a batch of any size.
+ * The period limits how much text a batch can make once a filter stops hiding it.
+ */
+static bool gains_from_large_batches(const struct auxflow_session *session)
 {
+	const struct auxflow_itrace *itrace = &session->itrace;
+
+	if (session->options.command)
+		return session->summarizes;
+	return session->stacks && !itrace->branches && itrace->period >= LONG_PERIOD &&
+	       session->pipeline.has_little_text;
+}
+
+static uint32_t steps_of_batch(const struct auxflow_session *session)
+{
+	size_t threads = pool_size(session->pool);
+
+	if (threads == 1)
+		return STEPS_ON_ONE_THREAD;
+	if (gains_from_large_batches(session) && !session->in_order)
+		return STEPS_WITH_LITTLE_TEXT;
+	return threads < MANY_THREADS ? STEPS_ON_SEVERAL : STEPS_ON_MANY;
+}
+
+static void open_batch(struct auxflow_session *session, uint64_t serial)
+{
+	struct pipeline *pipeline = &session->pipeline;
+
 	pipeline->open = pipeline_batch(pipeline, serial);
 	pipeline->open->serial = serial;
+	pipeline->open->step_limit = steps_of_batch(session);
 }
 
 static void discard_open_batch(struct pipeline *pipeline)
@@ -291,7 +323,7 @@ int pipeline_close_batch(struct auxflow_session *session, struct auxflow_error *
 
 	int result = send_batch(session, batch, error);
 
-	open_batch(pipeline, serial + 1);
+	open_batch(session, serial + 1);
 	return result;
 }
 
@@ -304,30 +336,9 @@ int session_drain(struct auxflow_session *session, struct auxflow_error *error)
 	       result;
 }
 
-/* Reports, and stacks that are seldom sampled, spend about as long in turn on a batch of any size.
- */
-static bool has_little_text(const struct auxflow_session *session)
-{
-	const struct auxflow_itrace *itrace = &session->itrace;
-
-	if (session->options.command)
-		return session->summarizes;
-	return session->stacks && !itrace->branches && itrace->period >= LONG_PERIOD;
-}
-
 void pipeline_size_batches(struct auxflow_session *session)
 {
-	struct pipeline *pipeline = &session->pipeline;
-	size_t threads = pool_size(session->pool);
-
-	if (threads == 1)
-		pipeline->batch_steps = STEPS_ON_ONE_THREAD;
-	else if (has_little_text(session) && !session->in_order)
-		pipeline->batch_steps = STEPS_WITH_LITTLE_TEXT;
-	else
-		pipeline->batch_steps = threads < MANY_THREADS ? STEPS_ON_SEVERAL : STEPS_ON_MANY;
-	for (size_t i = 0; i < pipeline->size; i++)
-		pipeline->batches[i].step_limit = pipeline->batch_steps;
+	session->pipeline.open->step_limit = steps_of_batch(session);
 }
 
 int pipeline_create(struct auxflow_session *session, struct auxflow_error *error)
@@ -350,8 +361,7 @@ int pipeline_create(struct auxflow_session *session, struct auxflow_error *error
 		pipeline->batches[i].job = (struct job){ .run = stages_run, .urgent = true };
 		pipeline->batches[i].session = session;
 	}
-	pipeline_size_batches(session);
-	open_batch(pipeline, 1);
+	open_batch(session, 1);
 	return 0;
 }
 

@@ -108,7 +108,8 @@ void stages_run(struct job *job, unsigned worker)
 {
 	struct batch *batch = (struct batch *)job;
 
-	batch_finish_runs(batch);
+	if (!batch->failed && batch_finish_runs(batch))
+		batch->failed = auxflow_out_of_memory(&batch->error);
 	while (batch->stages) {
 		enum stage stage = (enum stage)__builtin_ctz(batch->stages);
 

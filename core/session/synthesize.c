@@ -139,7 +139,8 @@ int synthesize_in_order(struct auxflow_session *session, struct batch *batch,
 {
 	const struct auxflow_sink *sink = session->sink;
 
-	batch_finish_runs(batch);
+	if (batch_finish_runs(batch))
+		return auxflow_out_of_memory(error);
 	if (session->summarizes &&
 	    (summaries_make(session, batch, 0, error) || summaries_combine(session, batch, error)))
 		return -1;
