@@ -130,9 +130,10 @@ static int apply(struct parser *parser, const struct match *match, const char *v
 	if (value && !takes_value)
 		return auxflow_fail(parser->error, "%s takes no value", name);
 	if (!value && takes_value && spec->type != OPTION_OPTIONAL) {
-		if (parser->next == parser->end)
+		if (parser->next < parser->end)
+			value = *parser->next++;
+		else if (!parser->visit)
 			return auxflow_fail(parser->error, "%s needs a value", name);
-		value = *parser->next++;
 	}
 	if (parser->visit) {
 		parser->visit(parser->argument, spec->name, value, match->negated);
@@ -159,7 +160,8 @@ static bool is_unknown_to_perf(const char *name)
 {
 	static const char *const ours[] = { "dialect", "jobs",	      "plugin",
 					    "quiet",   "shard",	      "strict",
-					    "shards",  "checkpoints", "write-checkpoints" };
+					    "shards",  "checkpoints", "write-checkpoints",
+					    "last",    "around" };
 
 	for (size_t i = 0; i < AUXFLOW_COUNT(ours); i++)
 		if (!strcmp(name, ours[i]))
@@ -323,6 +325,44 @@ void options_list(const struct option_group *groups, int argc, char **argv, opti
 		if (word[0] == '-' && word[1])
 			parse_word(&parser, word);
 	}
+}
+
+struct removal {
+	const struct option_group *unwanted;
+	bool is_due;
+};
+
+static void note_unwanted(void *argument, const char *name, const char *value, bool negated)
+{
+	struct removal *removal = argument;
+
+	for (size_t i = 0; i < removal->unwanted->count; i++)
+		removal->is_due |= name == removal->unwanted->specs[i].name;
+}
+
+int options_remove(const struct option_group *groups, const struct option_group *unwanted, int argc,
+		   char **argv)
+{
+	struct auxflow_error ignored;
+	struct removal removal = { unwanted, false };
+	struct parser parser = { groups, argv + 1, argv + argc, &ignored, note_unwanted, &removal };
+	char **kept = argv + 1;
+
+	while (parser.next < parser.end) {
+		char **first = parser.next++;
+
+		removal.is_due = false;
+		if (**first == '-' && (*first)[1])
+			parse_word(&parser, *first);
+		while (!removal.is_due && first < parser.next)
+			*kept++ = *first++;
+	}
+
+	int left = (int)(kept - argv);
+
+	while ((*kept++ = *parser.next++))
+		;
+	return left;
 }
 
 int options_parse(const struct option_group *groups, const char *usage, int argc, char **argv,

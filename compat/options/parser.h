@@ -54,6 +54,13 @@ typedef void option_visitor(void *argument, const char *name, const char *value,
 void options_list(const struct option_group *groups, int argc, char **argv, option_visitor *visit,
 		  void *argument);
 
+/*
+ * Takes the options of @unwanted, which is one of @groups and has no letters, out of the first
+ * @argc words. Returns how many of those are left. Later words, up to a NULL, move down.
+ */
+int options_remove(const struct option_group *groups, const struct option_group *unwanted, int argc,
+		   char **argv);
+
 /* Finds the known word that a mistyped one was probably meant to be. */
 struct near_miss {
 	const char *word;

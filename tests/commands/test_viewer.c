@@ -106,6 +106,24 @@ START_TEST(last_narrows_the_times_that_were_given)
 	ck_assert_str_eq(test_output(folder, "%sreport -- --last", echoing), "--last\n");
 }
 
+START_TEST(a_window_is_read_as_any_other_option)
+{
+	static const char *const cases[][2] = {
+		{ "--sort --last", "report --sort --last" },
+		{ "--last 1us --help", "report --help" },
+		{ "--la -n", "report --la -n" }, /* perf's --latency */
+		{ "--around main --no-around -n -- --last", "report -n -- --last" },
+	};
+	const char *folder = test_recording("calls"), *echoing = with_perf("echo -n \"$@\"");
+
+	for (size_t i = 0; i < AUXFLOW_COUNT(cases); i++)
+		ck_assert_str_eq(test_output(folder, "%sreport %s", echoing, cases[i][0]),
+				 cases[i][1]);
+	ck_assert_str_eq(
+		test_output(folder, "%sreport -n --aro fibonacci", echoing),
+		test_format("report -n --time %s", times_around(folder, "--around fibonacci")));
+}
+
 START_TEST(annotate_gets_only_the_samples_of_a_window)
 {
 	const char *folder = test_recording("calls");
@@ -247,8 +265,9 @@ START_TEST(annotate_gets_the_kcore_through_links_that_do_not_outlast_it)
 
 TEST_SUITE("viewer", report_prints_what_perf_does, a_range_of_time_skips_the_same_trace,
 	   around_gives_perf_the_times_of_a_call, last_narrows_the_times_that_were_given,
-	   annotate_gets_only_the_samples_of_a_window, a_window_that_cannot_be_kept_is_refused,
-	   kernels_and_groups_are_shown_as_by_perf, every_branch_of_bts_is_shown,
-	   annotate_prints_what_perf_does, all_else_goes_to_perf_unchanged,
-	   perf_gets_the_recording_if_the_samples_find_no_room, the_file_is_private_and_has_no_name,
+	   a_window_is_read_as_any_other_option, annotate_gets_only_the_samples_of_a_window,
+	   a_window_that_cannot_be_kept_is_refused, kernels_and_groups_are_shown_as_by_perf,
+	   every_branch_of_bts_is_shown, annotate_prints_what_perf_does,
+	   all_else_goes_to_perf_unchanged, perf_gets_the_recording_if_the_samples_find_no_room,
+	   the_file_is_private_and_has_no_name,
 	   annotate_gets_the_kcore_through_links_that_do_not_outlast_it)

@@ -102,25 +102,41 @@ static int parse(const struct option_group *groups, int argc, char **argv,
 }
 
 /* Our parser would answer these itself. */
-static bool asks_for_help(const char *word)
+static bool asks_for_help(char *const *argv, int end)
 {
-	return !strcmp(word, "-h") || !strncmp(word, "--help", strlen("--help")) ||
-	       !strcmp(word, "--list-opts");
+	for (int i = 1; i < end; i++)
+		if (!strcmp(argv[i], "-h") || !strncmp(argv[i], "--help", strlen("--help")) ||
+		    !strcmp(argv[i], "--list-opts"))
+			return true;
+	return false;
 }
 
-int viewer_request_read(struct viewer_request *request, int argc, char **argv,
-			struct auxflow_error *error)
+/* The first of @groups is the window's. */
+static int read_words(struct viewer_request *request, const struct option_group *groups,
+		      char **argv, struct auxflow_error *error)
+{
+	int end = 1;
+
+	while (argv[end] && strcmp(argv[end], "--"))
+		end++;
+
+	bool is_help = asks_for_help(argv, end);
+	int result = is_help ? auxflow_fail(error, "it is for perf to answer")
+			     : parse(groups, end, argv, error);
+
+	request->options_end = options_remove(groups, groups, end, argv);
+	request->has_window = result ? !is_help && request->options_end < end
+				     : request->window.has_last || request->window.around;
+	return result;
+}
+
+int viewer_request_read(struct viewer_request *request, char **argv, struct auxflow_error *error)
 {
 	const struct viewer_command *command = strcmp(argv[0], "report") ? &annotate : &report;
 	struct other_options others = { 0 };
-	int end = 1;
 
-	for (; end < argc && strcmp(argv[end], "--"); end++)
-		if (asks_for_help(argv[end]))
-			return auxflow_fail(error, "%s is for perf to answer", argv[end]);
 	*request = (struct viewer_request){ .common.itrace.sampled = true,
-					    .is_report = command == &report,
-					    .options_end = end };
+					    .is_report = command == &report };
 	add(&others, command->flags, OPTION_FLAG, offsetof(struct other_options, flag));
 	add(&others, command->with_value, OPTION_STRING, offsetof(struct other_options, value));
 	add(&others, command->with_optional_value, OPTION_OPTIONAL, 0);
@@ -128,6 +144,7 @@ int viewer_request_read(struct viewer_request *request, int argc, char **argv,
 	    offsetof(struct other_options, is_about_the_file));
 
 	const struct option_group groups[] = {
+		filter_window_group(&request->window),
 		{ decoding_specs,
 		  AUXFLOW_COUNT(decoding_specs) - (command == &report ? 0 : REPORT_ONLY), request },
 		{ others.specs, others.count, &others },
@@ -135,7 +152,7 @@ int viewer_request_read(struct viewer_request *request, int argc, char **argv,
 	};
 	const struct itrace_option *itrace = &request->common.itrace;
 
-	if (parse(groups, end, argv, error))
+	if (read_words(request, groups, argv, error))
 		return -1;
 	/* The log that is asked for is that of perf's own decoder. */
 	request->shows_samples = !others.is_about_the_file && itrace->given && !itrace->disabled &&

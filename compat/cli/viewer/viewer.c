@@ -200,13 +200,12 @@ static int show(struct viewer_request *request, char **words, size_t index, char
 	return hand_over_with(words, index, &redirection);
 }
 
-static int show_window(struct viewer_request *request, const struct filter_options *window,
-		       char **words, size_t index)
+static int show_window(struct viewer_request *request, char **words, size_t index)
 {
 	struct auxflow_text times = { 0 };
 	struct auxflow_error error;
 	int status = finish_options(&request->common, &error) ||
-				     viewer_find_window(request, *window, &times, &error)
+				     viewer_find_window(request, &times, &error)
 			     ? fail(&error, EXIT_FAILURE)
 			     : show(request, words, index, times.data);
 
@@ -216,24 +215,19 @@ static int show_window(struct viewer_request *request, const struct filter_optio
 
 int viewer_main(char **words, char **argv)
 {
-	struct filter_options window = { 0 };
 	struct viewer_request request;
 	struct auxflow_error error;
 	char perf[PATH_MAX];
-	int argc = viewer_take_window(&window, argv, &error);
-	bool has_window = window.has_last || window.around;
 
-	if (argc < 0)
-		return fail(&error, EXIT_USAGE);
-	if (viewer_request_read(&request, argc, argv, &error))
-		return has_window ? fail(&error, EXIT_USAGE) : handover(words, NULL);
+	if (viewer_request_read(&request, argv, &error))
+		return request.has_window ? fail(&error, EXIT_USAGE) : handover(words, NULL);
 
 	size_t index = (size_t)(argv - words + request.options_end);
 
 	if (real_perf_find(words, perf, &error))
 		return handover(words, NULL);
-	if (has_window)
-		return show_window(&request, &window, words, index);
+	if (request.has_window)
+		return show_window(&request, words, index);
 	if (!request.shows_samples || finish_options(&request.common, &error))
 		return handover(words, NULL);
 	return show(&request, words, index, NULL);
