@@ -66,6 +66,7 @@ PT_INLINE void walk_block(struct pt_registers *regs, struct pt_frame *frame, str
 	step.kinds = frame->kinds ^ (AUXFLOW_STEP_BRANCH | AUXFLOW_STEP_INSTRUCTION);
 	for (uint32_t i = 0; i + 1 < block->count; i++) {
 		step.edge = &edges[i];
+		prepare_later_stores(regs->out);
 		*regs->out++ = step;
 	}
 	frame->counted = pt_fast_place(regs, frame) - 1;
