@@ -2,7 +2,7 @@
 #ifndef UTIL_PREFETCH_H
 #define UTIL_PREFETCH_H
 
-/* A line takes up to 500 ns to come from a CPU that shares no cache with this one. */
+/* Enough for the hundreds of nanoseconds that a line takes to come from another die. */
 #define WRITE_AHEAD_BYTES 1024
 
 /*
@@ -13,7 +13,7 @@
 static inline void prepare_later_stores(const void *place)
 {
 #ifdef __x86_64__
-	/* Compilers give an ordinary one, although processors that lack this one ignore it. */
+	/* Compilers would give an ordinary one. Processors since 2006 have this or ignore it. */
 	__asm__ volatile("prefetchw %c1(%0)" : : "r"(place), "i"(WRITE_AHEAD_BYTES));
 #else
 	__builtin_prefetch((const char *)place + WRITE_AHEAD_BYTES, 1);
