@@ -24,6 +24,23 @@ static void add_needs(struct auxflow_setup *setup, const struct auxflow_calls_op
 	setup->wants_errors |= options->errors;
 }
 
+/* The tracker must have its options. */
+static bool start_tracker(struct auxflow_calls *calls, const struct auxflow_itrace *itrace)
+{
+	struct tracker *tracker = &calls->tracker;
+	const struct auxflow_calls_options *options = &tracker->options;
+
+	tracker->itrace = itrace;
+	tracker->most_inlined = MOST_INLINED;
+	tracker->most_ahead =
+		calls->trace->timeless ? UINT64_MAX : calls->trace->resolution - UINT64_C(1);
+	tracker->entry_weight = options->smooth && options->weight >= AUXFLOW_WEIGHT_TRACED_TIME;
+	tracker->shortest = options->summarize ? 0 : options->shortest;
+	tracker->skips_jumps = options->weight >= AUXFLOW_WEIGHT_TRACED_TIME && !options->smooth &&
+			       !options->details && !options->step_kinds && !itrace->range_count;
+	return tracker_init(tracker, calls->edges, MOVES_HELD);
+}
+
 static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 		  const struct auxflow_calls_options *given, struct auxflow_error *error)
 {
@@ -42,18 +59,8 @@ static int set_up(struct auxflow_calls *calls, struct auxflow_setup *setup,
 	struct layouts *layouts = options->inlines ? layouts_create(functions, cutting) : NULL;
 
 	calls->edges = edges_create(functions, layouts);
-	if (!calls->edges || (options->inlines && !layouts) ||
-	    !tracker_init(tracker, calls->edges, MOVES_HELD))
+	if (!calls->edges || (options->inlines && !layouts) || !start_tracker(calls, setup->itrace))
 		return auxflow_out_of_memory(error);
-	tracker->itrace = setup->itrace;
-	tracker->most_inlined = MOST_INLINED;
-	tracker->most_ahead =
-		setup->trace->timeless ? UINT64_MAX : setup->trace->resolution - UINT64_C(1);
-	tracker->entry_weight = options->smooth && options->weight >= AUXFLOW_WEIGHT_TRACED_TIME;
-	tracker->shortest = options->summarize ? 0 : options->shortest;
-	tracker->skips_jumps = options->weight >= AUXFLOW_WEIGHT_TRACED_TIME && !options->smooth &&
-			       !options->details && !options->step_kinds &&
-			       !setup->itrace->range_count;
 	add_needs(setup, options);
 	return options->in_shards ? calls_join_shards(calls, error) : 0;
 }
@@ -75,6 +82,32 @@ struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 	return NULL;
 }
 
+struct auxflow_calls *auxflow_calls_duplicate(const struct auxflow_calls *calls, void *self,
+					      struct auxflow_error *error)
+{
+	if (calls->tracker.options.in_shards) {
+		auxflow_fail(error, "stacks with the option in_shards cannot be duplicated");
+		return NULL;
+	}
+
+	struct auxflow_calls *copy = malloc(sizeof(*copy));
+
+	if (copy) {
+		*copy = (struct auxflow_calls){ .tracker = { .options = calls->tracker.options,
+							     .is_duplicate = true },
+						.session = calls->session,
+						.edges = calls->edges,
+						.trace = calls->trace,
+						.last_link = &copy->stacks };
+		copy->tracker.options.self = self;
+	}
+	if (copy && start_tracker(copy, calls->tracker.itrace))
+		return copy;
+	auxflow_calls_destroy(copy);
+	auxflow_out_of_memory(error);
+	return NULL;
+}
+
 void auxflow_calls_destroy(struct auxflow_calls *calls)
 {
 	if (!calls)
@@ -83,7 +116,8 @@ void auxflow_calls_destroy(struct auxflow_calls *calls)
 	threads_free(calls);
 	calls_shards_free(calls->shards);
 	tracker_free(&calls->tracker);
-	edges_destroy(calls->edges);
+	if (!calls->tracker.is_duplicate)
+		edges_destroy(calls->edges);
 	free(calls);
 }
 
@@ -92,7 +126,8 @@ int auxflow_calls_finish(struct auxflow_calls *calls, struct auxflow_error *erro
 	calls->tracker.error = error;
 	threads_end_all(calls);
 	threads_free(calls);
-	calls->tracker.functions->all_count = true;
+	if (!calls->tracker.is_duplicate)
+		calls->tracker.functions->all_count = true;
 	return calls->tracker.failed ? -1 : 0;
 }
 

@@ -106,7 +106,9 @@ static bool leaves_context(const struct transition *transition, const struct fra
 	} else if (called->return_address &&
 		   function_of(transition, info->from)->role == ROLE_PLAIN &&
 		   code_switches_stacks(user_space(transition), transition->edge->from)) {
-		edges_learn_switch(transition->tracker->edges.shared, info->from);
+		/* What one duplicate finds must not depend on how far the others have come. */
+		if (!transition->tracker->is_duplicate)
+			edges_learn_switch(transition->tracker->edges.shared, info->from);
 		info_cache_refresh(&transition->tracker->edges);
 		follow_switch_stacks(transition);
 	} else {

@@ -103,6 +103,7 @@ struct tracker {
 	struct auxflow_error *error;
 	bool failed;
 	bool is_worker;	     /* it keeps its moves, and fails if they fill its room */
+	bool is_duplicate;   /* it has borrowed its edges and functions */
 	bool has_taken_name; /* a worker's stack would have, if it had a task */
 	bool expects_name; /* a worker has seen the name change, and leaves its taking for later */
 	bool skips_jumps;  /* it counts nothing, so a SHORTCUT_SKIP is as if it were no step */

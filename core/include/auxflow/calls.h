@@ -220,6 +220,13 @@ struct auxflow_calls_totals {
 AUXFLOW_API struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *setup,
 						       const struct auxflow_calls_options *options,
 						       struct auxflow_error *error);
+/*
+ * On any thread: makes empty stacks with the options of @calls, but with another @self. They number
+ * functions as @calls does, so that several threads can each follow steps that a report has kept.
+ * Destroy them before @calls, which must not have @in_shards.
+ */
+AUXFLOW_API struct auxflow_calls *auxflow_calls_duplicate(const struct auxflow_calls *calls,
+							  void *self, struct auxflow_error *error);
 AUXFLOW_API void auxflow_calls_destroy(struct auxflow_calls *calls);
 
 /* From the synthesize op. All moves have been taken when it returns. */
