@@ -222,6 +222,7 @@ FOLLOW(follow_inlines, .inlines = true)
 FOLLOW(follow_details, .details = true)
 FOLLOW(follow_smoothly, .details = true, .smooth = true)
 FOLLOW(follow_inlines_smoothly, .details = true, .inlines = true, .smooth = true)
+FOLLOW(follow_announcing, .details = true, .inlines = true, .announces = true)
 FOLLOW(follow_any, tracker->options.details, tracker->options.inlines, tracker->options.smooth,
        tracker->options.step_kinds &AUXFLOW_STEP_BRANCH)
 
@@ -229,7 +230,7 @@ FOLLOW(follow_any, tracker->options.details, tracker->options.inlines, tracker->
 static follow_function *choose_loop(const struct auxflow_calls_options *options)
 {
 	if (options->step_kinds & AUXFLOW_STEP_BRANCH)
-		return follow_any;
+		return options->inlines && !options->smooth ? follow_announcing : follow_any;
 	if (!options->details && !options->smooth)
 		return options->inlines ? follow_inlines : follow_plainly;
 	if (options->details && options->smooth)
