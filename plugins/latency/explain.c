@@ -1,11 +1,13 @@
 #include "explain.h"
 
+#include "follower.h"
 #include "report.h"
 
 #include <stdlib.h>
 
 #define MOST_CAUSES 10
 #define ENOUGH_TYPICAL_STEPS 500000
+#define SLOW_CALLS_FOR_A_WORKER 4
 #define LEAST_OF_LARGEST 0.01
 /* Each time may be wrong by a tick, so a difference of two is the least that means anything. */
 #define LEAST_IN_TICKS 2
@@ -28,7 +30,10 @@ struct explanation *explanation_create(struct auxflow_setup *setup, bool inlines
 	}
 	explanation->traces_kernel = setup->trace->traces_kernel;
 	setup->wants_switches = true;
-	if (!profile_init(&explanation->profile, setup, &explanation->keeper, inlines, error))
+	explanation->session = setup->session;
+	explanation->calls = follower_calls_create(setup, inlines, error);
+	explanation->profile.calls = explanation->calls;
+	if (explanation->calls)
 		return explanation;
 	explanation_destroy(explanation);
 	return NULL;
@@ -40,20 +45,31 @@ void explanation_destroy(struct explanation *explanation)
 		return;
 	causes_free(&explanation->causes);
 	profile_free(&explanation->profile);
+	auxflow_calls_destroy(explanation->calls);
 	keeper_free(&explanation->keeper);
 	free(explanation);
 }
+
+/* A slow call that has been followed, and is not yet compared. */
+struct slow_call {
+	struct profile profile;
+	bool is_found;
+};
 
 /* One comparison. */
 struct job {
 	struct explanation *explanation;
 	struct function_times *record;
-	const struct auxflow_function *function;
-	const char *name;
+	struct followed followed;
 	size_t slow_count;
 	const struct timed_call *typical, *typical_end;
 	struct yardstick yardstick;
 	struct auxflow_error *error;
+
+	struct follower **followers; /* by worker */
+	/* Each profile takes memory, so only so many slow calls are followed at a time. */
+	struct slow_call *group;
+	size_t group_size, group_start;
 };
 
 /* Sorts the sample as the slowest calls are, and returns how many of it are among those. */
@@ -71,11 +87,16 @@ static size_t sort_sample(const struct job *job)
 	return slow;
 }
 
-static int follow(const struct job *job, const struct timed_call *call)
+static int follow(const struct job *job, unsigned worker, struct profile *profile,
+		  const struct timed_call *call, struct auxflow_error *error)
 {
+	struct follower **follower = &job->followers[worker];
+
 	if (call->steps != STEPS_KEPT)
 		return 0;
-	return profile_call(&job->explanation->profile, call, job->function, job->name, job->error);
+	if (!*follower && !(*follower = follower_create(&job->followed, error)))
+		return -1;
+	return follower_follow(*follower, profile, call, error);
 }
 
 static void add_to_mean(double *mean, size_t *count, const struct timed_call *call)
@@ -107,14 +128,14 @@ static void choose_typical(struct job *job, double tick)
 }
 
 /* Long calls even out within themselves, so fewer of them will do. The shortest come first. */
-static int follow_typical(const struct job *job)
+static int follow_typical(const struct job *job, unsigned worker, struct auxflow_error *error)
 {
 	struct profile *profile = &job->explanation->profile;
 	size_t count = 0;
 
 	for (const struct timed_call *call = job->typical_end;
 	     call-- > job->typical && profile->steps < ENOUGH_TYPICAL_STEPS;) {
-		int found = follow(job, call);
+		int found = follow(job, worker, profile, call, error);
 
 		if (found < 0)
 			return -1;
@@ -126,28 +147,86 @@ static int follow_typical(const struct job *job)
 	return 0;
 }
 
-static int follow_slow(const struct job *job)
+static bool is_slow_call(const struct job *job, size_t rank)
+{
+	return is_slow(&job->yardstick, (double)call_duration(&job->record->slowest.items[rank]));
+}
+
+/* Index 0 stands for the typical calls, which are followed beside the first group. */
+static int follow_one(void *argument, size_t index, unsigned worker, struct auxflow_error *error)
+{
+	const struct job *job = argument;
+
+	if (!index)
+		return !job->group_start && is_slow_call(job, 0)
+			       ? follow_typical(job, worker, error)
+			       : 0;
+
+	struct slow_call *slow = &job->group[index - 1];
+	size_t rank = job->group_start + index - 1;
+	int found = is_slow_call(job, rank) ? follow(job, worker, &slow->profile,
+						     &job->record->slowest.items[rank], error)
+					    : 0;
+
+	slow->is_found = found > 0;
+	return found;
+}
+
+/* Returns false if out of memory. */
+static bool add_slow(const struct job *job, size_t rank)
 {
 	struct explanation *explanation = job->explanation;
+	const struct timed_call *call = &job->record->slowest.items[rank];
+	struct slow_call *slow = &job->group[rank - job->group_start];
+	bool is_compared = explanation->typical_count && is_slow_call(job, rank);
 
-	for (size_t i = 0; i < job->slow_count; i++) {
-		const struct timed_call *call = &job->record->slowest.items[i];
-		double duration = (double)call_duration(call);
-		bool is_followed = explanation->typical_count && is_slow(&job->yardstick, duration);
-		int found = is_followed ? follow(job, call) : call->steps == STEPS_KEPT;
-
-		if (found < 0)
-			return -1;
-		if (!found) {
-			explanation->left_out[call->steps]++;
-			continue;
-		}
-		add_to_mean(&explanation->slow, &explanation->slow_count, call);
-		if (is_followed && !causes_add(&explanation->causes, &explanation->profile,
-					       &job->yardstick, duration))
-			return auxflow_out_of_memory(job->error);
+	if (is_compared ? !slow->is_found : call->steps != STEPS_KEPT) {
+		explanation->left_out[call->steps]++;
+		return true;
 	}
-	return 0;
+	add_to_mean(&explanation->slow, &explanation->slow_count, call);
+	return !is_compared || (profile_copy_latest(&explanation->profile, &slow->profile) &&
+				causes_add(&explanation->causes, &explanation->profile,
+					   &job->yardstick, (double)call_duration(call)));
+}
+
+/* The calls are followed on all workers, and then compared in order. */
+static int compare_group(struct job *job)
+{
+	size_t left = job->slow_count - job->group_start;
+	size_t count = left < job->group_size ? left : job->group_size;
+
+	for (size_t i = 0; i < count; i++)
+		job->group[i] = (struct slow_call){ .profile.calls = job->explanation->calls };
+
+	int result = auxflow_parallel_for(job->explanation->session, count + 1, follow_one, job,
+					  job->error);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!result && !add_slow(job, job->group_start + i))
+			result = auxflow_out_of_memory(job->error);
+		profile_free(&job->group[i].profile);
+	}
+	return result;
+}
+
+static int compare_groups(struct job *job)
+{
+	unsigned workers = auxflow_worker_count(job->explanation->session);
+
+	job->group_size = (size_t)SLOW_CALLS_FOR_A_WORKER * workers;
+	job->group = calloc(job->group_size, sizeof(*job->group));
+	job->followers = calloc(workers, sizeof(struct follower *));
+
+	int result = job->group && job->followers ? 0 : auxflow_out_of_memory(job->error);
+
+	for (; !result && job->group_start < job->slow_count; job->group_start += job->group_size)
+		result = compare_group(job);
+	for (unsigned i = 0; job->followers && i < workers; i++)
+		follower_destroy(job->followers[i]);
+	free(job->followers);
+	free(job->group);
+	return result;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -184,9 +263,7 @@ static int compare(struct job *job, uint64_t tick)
 
 	job->slow_count = job->record->slowest.count < half ? job->record->slowest.count : half;
 	choose_typical(job, (double)tick);
-	if ((is_slow(&job->yardstick, (double)call_duration(job->record->slowest.items)) &&
-	     follow_typical(job)) ||
-	    follow_slow(job))
+	if (compare_groups(job))
 		return -1;
 	if (causes->count)
 		qsort(causes->items, causes->count, sizeof(*causes->items), largest_first);
@@ -209,8 +286,9 @@ int explain(struct explanation *explanation, struct measure *measure, const stru
 
 	struct job job = { .explanation = explanation,
 			   .record = measure->records[row->function],
-			   .function = auxflow_calls_function(measure->calls, row->function),
-			   .name = row->name,
+			   .followed = { explanation->calls, &explanation->keeper,
+					 auxflow_calls_function(measure->calls, row->function),
+					 row->name },
 			   .error = error };
 
 	explanation->label = row->label;

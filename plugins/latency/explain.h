@@ -17,7 +17,9 @@ enum verdict {
 };
 
 struct explanation {
+	struct auxflow_session *session;
 	struct keeper keeper;
+	struct auxflow_calls *calls; /* for the followers */
 	struct profile profile;
 	bool traces_kernel;
 

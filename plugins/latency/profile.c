@@ -1,56 +1,22 @@
 #include "profile.h"
 
-#include <auxflow/x86.h>
 #include <stdlib.h>
 
-#define LEAVES_FUNCTION                                                                            \
-	(AUXFLOW_FLAG_CALL | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_TRACE_END)
-
-/* The state of one replay. */
-struct follower {
-	const struct timed_call *call;
-	const struct auxflow_function *function;
-	const char *name;
-	bool is_done, failed;
-
-	struct path *top; /* NULL until the call begins */
-	uint32_t root_depth;
-	bool root_is_called;
-	uint64_t time, instructions; /* as of the last change of @top */
-
-	struct auxflow_context context;
-	const struct auxflow_map *map;
-	struct auxflow_edge last_edge;
-	uint64_t began;		 /* where the edge before it led */
-	struct stretch *stretch; /* that ended in it, or an earlier one */
-	uint64_t last_step;
-	struct absence absence; /* the next */
-	struct path *stack[AUXFLOW_MAX_INLINED_DEPTH];
-};
-
-static void *allocate(struct profile *profile, struct auxflow_table *table, uint64_t key,
-		      size_t size)
+struct path *profile_path(struct profile *profile, struct path *parent, uint32_t function,
+			  enum activity activity)
 {
-	void *entry = table ? auxflow_table_entry(table, key, &profile->arena, size)
-			    : auxflow_arena_alloc(&profile->arena, size);
+	if (!parent && profile->path_count)
+		return profile->paths[0];
 
-	profile->follower->failed |= !entry;
-	return entry;
-}
-
-static struct path *path_in(struct profile *profile, struct path *parent, uint32_t function,
-			    enum activity activity)
-{
 	uint64_t key = auxflow_hash((uintptr_t)parent, (uint64_t)function * ACTIVITIES + activity);
-	struct path *path = allocate(profile, &profile->children, key, sizeof(*path));
+	struct path *path =
+		auxflow_table_entry(&profile->children, key, &profile->arena, sizeof(*path));
 
 	if (!path || path->host)
 		return path;
 	if (auxflow_grow(&profile->paths, &profile->path_capacity, profile->path_count + 1,
-			 sizeof(struct path *))) {
-		profile->follower->failed = true;
+			 sizeof(struct path *)))
 		return NULL;
-	}
 
 	bool is_part = !function || auxflow_calls_function(profile->calls, function)->is_inlined;
 
@@ -64,197 +30,39 @@ static struct path *path_in(struct profile *profile, struct path *parent, uint32
 	return profile->paths[profile->path_count++] = path;
 }
 
-/* Offsets are the same in all processes. It leaves the address's map in the follower. */
-static uint64_t offset_of(struct follower *follower, uint64_t address)
+struct call_site *profile_site(struct profile *profile, struct path *path, uint64_t offset)
 {
-	const struct auxflow_context *context = &follower->context;
-
-	if (!follower->map || address < follower->map->start || address >= follower->map->end) {
-		const struct auxflow_space *space = context->task ? context->task->space : NULL;
-
-		space = address >> 63 ? context->kernel : space;
-		follower->map = space ? auxflow_space_find(space, address) : NULL;
-	}
-	return follower->map ? auxflow_map_offset(follower->map, address) : address;
-}
-
-static void count_call(struct profile *profile, struct path *path, uint64_t address)
-{
-	uint64_t offset = offset_of(profile->follower, address);
 	struct call_site *site = path->sites;
 
-	path->calls.now++;
 	while (site && site->offset != offset)
 		site = site->next;
-	if (!site && (site = allocate(profile, NULL, 0, sizeof(*site)))) {
+	if (!site && (site = auxflow_arena_alloc(&profile->arena, sizeof(*site)))) {
 		*site = (struct call_site){ .next = path->sites, .offset = offset };
 		path->sites = site;
 	}
-	if (site)
-		site->calls.now++;
+	return site;
 }
 
-static bool is_choice(const struct auxflow_edge *edge)
+struct stretch *profile_stretch(struct profile *profile, struct path *host,
+				const struct stretch *like)
 {
-	struct auxflow_x86_instruction branch;
+	uint64_t key =
+		auxflow_hash(auxflow_hash(auxflow_hash((uintptr_t)host, like->start), like->branch),
+			     like->sequel);
+	struct stretch *stretch =
+		auxflow_table_entry(&profile->stretches, key, &profile->arena, sizeof(*stretch));
 
-	return edge->flags & AUXFLOW_FLAG_CONDITIONAL ||
-	       (!(edge->flags &
-		  (AUXFLOW_FLAG_ASYNC | AUXFLOW_FLAG_RETURN | AUXFLOW_FLAG_SYSCALL)) &&
-		auxflow_x86_decode(edge->bytes, edge->length, true, &branch) &&
-		branch.branch == AUXFLOW_X86_INDIRECT);
-}
-
-static struct stretch *find_stretch(struct profile *profile, const struct auxflow_edge *edge)
-{
-	struct follower *follower = profile->follower;
-	struct path *host = follower->top->host;
-	uint64_t branch = offset_of(follower, edge->from), began = follower->began;
-	uint64_t end = branch + (edge->flags & AUXFLOW_FLAG_ASYNC ? 0 : edge->length);
-	uint64_t start = began && began < edge->from ? branch - (edge->from - began) : branch;
-	uint64_t sequel = edge->flags & LEAVES_FUNCTION ? end : branch + (edge->to - edge->from);
-	uint64_t key = auxflow_hash(auxflow_hash((uintptr_t)host, start), branch ^ sequel << 24);
-	struct stretch *stretch = allocate(profile, &profile->stretches, key, sizeof(*stretch));
-
-	if (stretch && !stretch->flags) {
-		*stretch =
-			(struct stretch){ .next = host->stretches,
-					  .start = start,
-					  .branch = branch,
-					  .end = end,
-					  .sequel = edge->flags & AUXFLOW_FLAG_RETURN ? 0 : sequel,
-					  .map = follower->map,
-					  .flags = edge->flags | AUXFLOW_FLAG_BRANCH,
-					  .chooses = is_choice(edge) };
-		host->stretches = stretch;
-	}
-	if (stretch) {
-		stretch->host = host;
-		stretch->began = began;
-		stretch->from = edge->from;
-		stretch->to = edge->to;
-	}
-	return stretch;
-}
-
-static bool runs_again(const struct follower *follower, const struct stretch *stretch,
-		       const struct auxflow_edge *edge)
-{
-	return stretch && stretch->from == edge->from && stretch->to == edge->to &&
-	       stretch->began == follower->began && stretch->host == follower->top->host;
-}
-
-static void count_stretch(struct profile *profile, const struct auxflow_edge *edge)
-{
-	struct follower *follower = profile->follower;
-	struct stretch *none[2] = { NULL, NULL };
-	struct stretch **known = follower->stretch ? follower->stretch->followers : none;
-	struct stretch *stretch = known[0];
-
-	if (!runs_again(follower, stretch, edge)) {
-		stretch = runs_again(follower, known[1], edge) ? known[1]
-							       : find_stretch(profile, edge);
-		known[1] = known[0];
-		known[0] = stretch;
-	}
-	if (stretch)
-		stretch->count.now++;
-	follower->stretch = stretch;
-}
-
-/* Moves time from the top frame to a pause of it. */
-static void add_pause(struct profile *profile, enum activity activity, uint64_t time)
-{
-	struct follower *follower = profile->follower;
-	struct path *pause = path_in(profile, follower->top, 0, activity);
-
-	if (!pause)
-		return;
-	count_call(profile, pause, follower->last_edge.from);
-	pause->time.now += (double)time;
-	follower->top->time.now -= (double)time;
-}
-
-/* Before Linux 4.17 a switch did not say. A thread that was interrupted did not ask to sleep. */
-static bool was_preempted(const struct profile *profile, const struct kept_switch *out)
-{
-	const struct follower *follower = profile->follower;
-
-	if (profile->keeper->marks_preemptions)
-		return out->preempted;
-	return follower->top->activity == ACTIVITY_INTERRUPT ||
-	       follower->last_edge.flags & AUXFLOW_FLAG_ASYNC;
-}
-
-/*
- * Returns how much of the time since the last step the thread was off the CPU. A traced kernel runs
- * on after it has written the record of a switch, so only a step that took most of that time
- * counts.
- */
-static uint64_t take_absences(struct profile *profile, uint64_t now)
-{
-	struct follower *follower = profile->follower;
-	uint64_t sum = 0;
-
-	while (follower->absence.in && follower->absence.out->time < now) {
-		struct absence absence = follower->absence;
-		enum activity activity =
-			was_preempted(profile, absence.out) ? ACTIVITY_PREEMPTED : ACTIVITY_ASLEEP;
-		uint64_t start = absence.out->time > follower->last_step ? absence.out->time
-									 : follower->last_step;
-		uint64_t end = absence.in->time < now ? absence.in->time : now;
-
-		if (end > start && end - start >= (absence.in->time - absence.out->time) / 2) {
-			add_pause(profile, activity, end - start);
-			absence_find_stand_in(absence, &profile->stand_ins[activity]);
-			sum += end - start;
-		}
-		if (absence.in->time > now)
-			break;
-		follower->absence = absence_next(profile->keeper, follower->call, absence);
-	}
-	return sum;
-}
-
-/* What an edge leads to, if it enters the kernel or leaves the trace. */
-static enum activity activity_after(const struct auxflow_edge *edge, enum activity otherwise)
-{
-	if (edge->flags & AUXFLOW_FLAG_RETURN)
-		return otherwise;
-	if (edge->flags & AUXFLOW_FLAG_ASYNC)
-		return ACTIVITY_INTERRUPT;
-	if (edge->flags & (AUXFLOW_FLAG_SYSCALL | AUXFLOW_FLAG_INTERRUPT) && !(edge->from >> 63))
-		return ACTIVITY_SYSCALL;
-	return otherwise;
-}
-
-static void take_step(struct profile *profile, const struct auxflow_move *move)
-{
-	const struct auxflow_move_detail *detail = auxflow_move_detail(move);
-	const struct auxflow_step *step = &detail->run->steps[detail->index];
-	const struct auxflow_context *context = &detail->run->origin->context;
-	struct follower *follower = profile->follower;
-	const struct auxflow_edge *last = &follower->last_edge;
-	uint64_t now = step->time > follower->last_step ? step->time : follower->last_step;
-
-	if (context->task != follower->context.task ||
-	    context->kernel != follower->context.kernel) {
-		follower->context = *context;
-		follower->map = NULL;
-	}
-	follower->began = last->to;
-	if (follower->top) {
-		uint64_t rest = now - follower->last_step - take_absences(profile, now);
-
-		/* A trace of chosen tasks pauses within the kernel, for a context switch. */
-		if (!step->edge->from && last->from && !(last->from >> 63))
-			add_pause(profile, activity_after(last, ACTIVITY_UNTRACED), rest);
-		if (step->edge->from)
-			count_stretch(profile, step->edge);
-		profile->steps += step->time > follower->call->start;
-	}
-	follower->last_edge = *step->edge;
-	follower->last_step = now;
+	if (!stretch || stretch->flags)
+		return stretch;
+	*stretch = (struct stretch){ .next = host->stretches,
+				     .start = like->start,
+				     .branch = like->branch,
+				     .end = like->end,
+				     .sequel = like->sequel,
+				     .map = like->map,
+				     .flags = like->flags | AUXFLOW_FLAG_BRANCH,
+				     .chooses = like->chooses };
+	return host->stretches = stretch;
 }
 
 /* Calls @visit with every amount. */
@@ -289,180 +97,74 @@ void profile_add_typical(struct profile *profile, size_t count)
 	for_amounts(profile, add_to_mean, (double)count);
 }
 
-/* The log's first frame may be an outer call of the same function, which then gives way. */
-static bool begins_call(const struct profile *profile, const struct auxflow_move *move)
+void profile_forget_latest(struct profile *profile)
 {
-	const struct follower *follower = profile->follower;
-	const struct auxflow_function *function;
-
-	if (follower->top && (follower->root_is_called || move->time > follower->call->start ||
-			      !(move->flags & AUXFLOW_MOVE_CALLED)))
-		return false;
-	function = auxflow_calls_function(profile->calls, move->function);
-	return function->image == follower->function->image &&
-	       function->offset == follower->function->offset &&
-	       !strcmp(auxflow_calls_name(profile->calls, move->function), follower->name);
-}
-
-static void begin_call(struct profile *profile, const struct auxflow_move *move)
-{
-	struct follower *follower = profile->follower;
-
 	if (profile->path_count && profile->paths[0]->calls.now)
 		for_amounts(profile, set_now, 0);
-	follower->top = profile->path_count ? profile->paths[0]
-					    : path_in(profile, NULL, move->function, ACTIVITY_CODE);
-	if (!follower->top)
-		return;
-	follower->top->calls.now = 1;
-	follower->stack[move->depth] = follower->top;
-	follower->root_depth = move->depth;
-	follower->root_is_called =
-		move->flags & AUXFLOW_MOVE_CALLED && move->time >= follower->call->start;
-	follower->time = follower->call->start;
-	follower->instructions = auxflow_move_detail(move)->instructions;
-
-	/* An inlined call can begin within the stretch whose step has just been taken. */
-	uint64_t address = auxflow_move_detail(move)->address;
-
-	if (move->flags & AUXFLOW_MOVE_INLINED && follower->began && follower->began <= address &&
-	    address <= follower->last_edge.from)
-		count_stretch(profile, &follower->last_edge);
 }
 
-static void pass_time(struct follower *follower, uint64_t time, uint64_t instructions)
+/* The order of the lists breaks ties, and copying turns it round again. */
+static void reverse_lists(struct path *path)
 {
-	if (time > follower->time) {
-		follower->top->time.now += (double)(time - follower->time);
-		follower->time = time;
+	struct call_site *site = path->sites;
+	struct stretch *stretch = path->stretches;
+
+	path->sites = NULL;
+	for (struct call_site *next; site; site = next) {
+		next = site->next;
+		site->next = path->sites;
+		path->sites = site;
 	}
-	follower->top->instructions.now += (double)(instructions - follower->instructions);
-	follower->instructions = instructions;
-}
-
-static void enter(struct profile *profile, const struct auxflow_move *move)
-{
-	struct follower *follower = profile->follower;
-	const struct auxflow_edge *edge = &follower->last_edge;
-	enum activity activity = follower->top->activity;
-
-	if (move->flags & AUXFLOW_MOVE_CALLED && !(move->flags & AUXFLOW_MOVE_INLINED) &&
-	    edge->from && edge->to >> 63) {
-		activity = activity_after(edge, activity);
-		/* Linux has named this entry point so since before it had PT. */
-		if (edge->flags & AUXFLOW_FLAG_ASYNC &&
-		    strstr(auxflow_calls_name(profile->calls, move->function), "page_fault"))
-			activity = ACTIVITY_PAGE_FAULT;
+	path->stretches = NULL;
+	for (struct stretch *next; stretch; stretch = next) {
+		next = stretch->next;
+		stretch->next = path->stretches;
+		path->stretches = stretch;
 	}
-
-	struct path *path = follower->stretch ? follower->stretch->callee : NULL;
-
-	if (!path || path->parent != follower->top || path->function != move->function ||
-	    path->activity != activity)
-		path = path_in(profile, follower->top, move->function, activity);
-	if (follower->stretch)
-		follower->stretch->callee = path;
-	if (path)
-		count_call(profile, path, auxflow_move_detail(move)->address);
-	follower->stack[move->depth] = path ? path : follower->top;
 }
 
-static void change_stack(struct profile *profile, const struct auxflow_move *move)
+static bool copy_path(struct profile *profile, struct path *path)
 {
-	struct follower *follower = profile->follower;
-	bool enters = move->kind == AUXFLOW_MOVE_ENTER || move->kind == AUXFLOW_MOVE_INFER;
-	bool leaves = move->kind == AUXFLOW_MOVE_LEAVE || move->kind == AUXFLOW_MOVE_CLOSE;
+	struct path *copy = profile_path(profile, path->parent ? path->parent->copy : NULL,
+					 path->function, path->activity);
 
-	if (enters && begins_call(profile, move)) {
-		begin_call(profile, move);
-		return;
+	if (!(path->copy = copy))
+		return false;
+	copy->time.now = path->time.now;
+	copy->instructions.now = path->instructions.now;
+	copy->calls.now = path->calls.now;
+	reverse_lists(path);
+	for (const struct call_site *site = path->sites; site; site = site->next) {
+		struct call_site *same = profile_site(profile, copy, site->offset);
+
+		if (!same)
+			return false;
+		same->calls.now = site->calls.now;
 	}
-	if (!follower->top)
-		return;
-	pass_time(follower, move->time, auxflow_move_detail(move)->instructions);
-	if (leaves && move->depth <= follower->root_depth) {
-		/* An earlier call can have ended within the tick in which this one began. */
-		follower->is_done =
-			move->time > follower->call->start || !call_duration(follower->call);
-		follower->top = follower->is_done ? follower->top : NULL;
-		return;
+	for (const struct stretch *stretch = path->stretches; stretch; stretch = stretch->next) {
+		struct stretch *same = profile_stretch(profile, copy, stretch);
+
+		if (!same)
+			return false;
+		same->count.now = stretch->count.now;
 	}
-	if (move->depth < follower->root_depth)
-		return;
-	if (enters)
-		enter(profile, move);
-	else if (move->kind == AUXFLOW_MOVE_OPEN)
-		follower->stack[move->depth] = follower->top;
-	follower->top = follower->stack[move->depth - leaves];
+	return true;
 }
 
-static int take(void *self, const struct auxflow_move *moves, size_t count,
-		struct auxflow_error *error)
+bool profile_copy_latest(struct profile *profile, struct profile *other)
 {
-	struct profile *profile = self;
-	struct follower *follower = profile->follower;
-
-	for (const struct auxflow_move *move = moves; move < moves + count && !follower->is_done;
-	     move++) {
-		if (move->kind == AUXFLOW_MOVE_STEP)
-			take_step(profile, move);
-		else
-			change_stack(profile, move);
-	}
-	return follower->failed ? auxflow_out_of_memory(error) : 0;
-}
-
-int profile_call(struct profile *profile, const struct timed_call *call,
-		 const struct auxflow_function *function, const char *name,
-		 struct auxflow_error *error)
-{
-	struct follower *follower = profile->follower;
-	struct replay replay = { .calls = profile->calls,
-				 .since = call->start,
-				 .done = &follower->is_done };
-
-	memset(follower, 0, offsetof(struct follower, stack));
-	memset(profile->stand_ins, 0, sizeof(profile->stand_ins));
-	follower->call = call;
-	follower->function = function;
-	follower->name = name;
-	follower->absence = absence_first(profile->keeper, call);
-	for (size_t i = 0; i < call->sections.count; i++)
-		if (replay_follow(&replay, &call->sections.items[i]->log, error))
-			return -1;
-	if (replay_finish(&replay, error))
-		return -1;
-	if (follower->top)
-		pass_time(follower, call->end, follower->instructions);
-	return follower->top != NULL;
-}
-
-int profile_init(struct profile *profile, struct auxflow_setup *setup, const struct keeper *keeper,
-		 bool inlines, struct auxflow_error *error)
-{
-	struct auxflow_calls_options options = {
-		.size = sizeof(options),
-		.weight = AUXFLOW_WEIGHT_ELAPSED_TIME,
-		.self = profile,
-		.take = take,
-		.inlines = inlines,
-		.details = true,
-		.step_kinds = AUXFLOW_STEP_BRANCH,
-	};
-
-	profile->keeper = keeper;
-	if (!(profile->follower = malloc(sizeof(*profile->follower))))
-		return auxflow_out_of_memory(error);
-	profile->calls = auxflow_calls_create(setup, &options, error);
-	return profile->calls ? 0 : -1;
+	profile_forget_latest(profile);
+	memcpy(profile->stand_ins, other->stand_ins, sizeof(profile->stand_ins));
+	for (size_t i = 0; i < other->path_count; i++)
+		if (!copy_path(profile, other->paths[i]))
+			return false;
+	return true;
 }
 
 void profile_free(struct profile *profile)
 {
-	auxflow_calls_destroy(profile->calls);
 	auxflow_table_free(&profile->children, NULL);
 	auxflow_table_free(&profile->stretches, NULL);
 	auxflow_arena_free(&profile->arena);
 	free(profile->paths);
-	free(profile->follower);
 }

@@ -1,7 +1,7 @@
 /*
- * Follows the kept steps of one call after another, and adds up where each spent its time: by call
- * path, and within a path by the stretches of code between two taken branches. It holds the figures
- * of the latest call beside the means of those that were declared typical.
+ * Where calls spent their time: by call path, and within a path by the stretches of code between
+ * two taken branches. It holds the figures of the latest call beside the means of those that were
+ * declared typical.
  */
 #ifndef LATENCY_PROFILE_H
 #define LATENCY_PROFILE_H
@@ -47,6 +47,8 @@ struct stretch {
 	uint64_t began, from, to;
 	struct stretch *followers[2];
 	struct path *callee;
+	struct call_site *site;
+	uint64_t called_at;
 };
 
 struct path {
@@ -57,32 +59,35 @@ struct path {
 	struct amount time, instructions, calls; /* the first two without its callees' */
 	struct call_site *sites;
 	struct stretch *stretches; /* only in a host */
+	struct path *copy;	   /* for profile_copy_latest() */
 	/* For causes.c: sums over the path and those that continue it. */
 	struct amount all_time, all_instructions;
 };
 
+/* It starts as zeroes, but for @calls. */
 struct profile {
-	struct auxflow_calls *calls; /* numbers the functions of paths */
-	const struct keeper *keeper;
+	const struct auxflow_calls *calls; /* numbers the functions of paths */
 	struct path **paths; /* each after its parent; the first is the chosen function */
 	size_t path_count, path_capacity;
 	struct stand_in stand_ins[ACTIVITIES];
-	uint64_t steps; /* within all the calls so far */
+	uint64_t steps; /* within all the calls that were followed into it */
 
 	struct auxflow_table children, stretches;
 	struct auxflow_arena arena;
-	struct follower *follower;
 };
 
-/* From the create op. @profile starts as zeroes, and is to be freed in any case. */
-int profile_init(struct profile *profile, struct auxflow_setup *setup, const struct keeper *keeper,
-		 bool inlines, struct auxflow_error *error);
 void profile_free(struct profile *profile);
 
-/* Makes @call, which is one of @function, the latest. Returns 1, 0 if its log lacks it, or -1. */
-int profile_call(struct profile *profile, const struct timed_call *call,
-		 const struct auxflow_function *function, const char *name,
-		 struct auxflow_error *error);
+/* These three add what they do not find, and return NULL if out of memory. */
+struct path *profile_path(struct profile *profile, struct path *parent, uint32_t function,
+			  enum activity activity);
+struct call_site *profile_site(struct profile *profile, struct path *path, uint64_t offset);
+struct stretch *profile_stretch(struct profile *profile, struct path *host,
+				const struct stretch *like);
+
+void profile_forget_latest(struct profile *profile);
+/* Makes the latest call of @other that of @profile too. Returns false if out of memory. */
+bool profile_copy_latest(struct profile *profile, struct profile *other);
 /* Makes the latest call the @count-th of the typical ones. */
 void profile_add_typical(struct profile *profile, size_t count);
 

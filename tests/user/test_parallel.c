@@ -243,6 +243,22 @@ START_TEST(reports_and_their_parts)
 	compare_random_report(&random, folder, strcmp(scenario, "bts") != 0);
 }
 
+/* Slow calls are followed on any worker, in groups whose size depends on the jobs. */
+START_TEST(explanations)
+{
+	static const char *const functions[] = { "collatz_length", "count_digits" };
+	uint64_t random = random_state(_i, 5);
+	const char *folder = test_recording("threads-cyc");
+	const char *report = test_format("latency --function %s --explain --slowest 60 --json",
+					 functions[_i % AUXFLOW_COUNT(functions)]);
+	const char *expected = test_output(folder, REFERENCE " %s", report);
+
+	test_assert_contains(expected, "\"explained\"");
+	test_assert_same_text(expected,
+			      test_output(folder, "%s %s", random_program(&random), report));
+	test_assert_same_text(expected, test_output(folder, "$AUXFLOW %s --jobs 7", report));
+}
+
 static void damage_psb(uint64_t *random, uint8_t *psb)
 {
 	static const struct {
@@ -463,6 +479,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(cases, damage_at_psbs, 0, count);
 	tcase_add_loop_test(cases, kernels_and_guests, 0, count / 2);
 	tcase_add_loop_test(cases, reports_and_their_parts, 0, count * 3 / 4);
+	tcase_add_loop_test(cases, explanations, 0, 4);
 	tcase_add_test(cases, megabytes_without_a_psb);
 	tcase_add_loop_test(cases, instructions_before_a_shard_keep_their_turns, 0, 2);
 	tcase_add_test(cases, a_period_that_spans_the_start_of_a_shard_keeps_its_count);
