@@ -134,6 +134,32 @@ START_TEST(very_many_functions_of_one_name_get_labels)
 	fixture_close(fixture);
 }
 
+START_TEST(duplicates_borrow_the_table_of_functions)
+{
+	const struct auxflow_trace trace = { 0 };
+	const struct auxflow_itrace itrace = { 0 };
+	struct auxflow_calls *calls = calloc(1, sizeof(*calls));
+	struct functions *functions = functions_create(NULL);
+	struct auxflow_error error;
+
+	calls->trace = &trace;
+	calls->edges = edges_create(functions, NULL);
+	calls->tracker.functions = functions;
+	calls->tracker.itrace = &itrace;
+
+	struct auxflow_calls *duplicate = auxflow_calls_duplicate(calls, NULL, &error);
+	uint32_t added = functions_add(functions, &(struct function){ .name = "f" });
+
+	ck_assert_str_eq(auxflow_calls_name(duplicate, added), "f");
+	auxflow_calls_destroy(duplicate);
+	ck_assert_str_eq(auxflow_calls_name(calls, added), "f");
+
+	calls->tracker.options.in_shards = true;
+	ck_assert_ptr_null(auxflow_calls_duplicate(calls, NULL, &error));
+	test_assert_contains(error.message, "in_shards");
+	auxflow_calls_destroy(calls);
+}
+
 START_TEST(an_edge_with_a_site_is_classified_once_for_all_processes)
 {
 	const struct space_ids one = { 1, 3, true }, other = { 2, 3, true };
@@ -157,6 +183,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, all_but_a_few_callees_are_found_by_a_hash);
 	tcase_add_test(cases, the_stacks_of_exited_threads_are_freed);
 	tcase_add_test(cases, very_many_functions_of_one_name_get_labels);
+	tcase_add_test(cases, duplicates_borrow_the_table_of_functions);
 	tcase_add_test(cases, an_edge_with_a_site_is_classified_once_for_all_processes);
 	return suite;
 }

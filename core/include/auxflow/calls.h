@@ -223,7 +223,8 @@ AUXFLOW_API struct auxflow_calls *auxflow_calls_create(struct auxflow_setup *set
 /*
  * On any thread: makes empty stacks with the options of @calls, but with another @self. They number
  * functions as @calls does, so that several threads can each follow steps that a report has kept.
- * Destroy them before @calls, which must not have @in_shards.
+ * They do not remember which functions have switched stacks. Destroy them before @calls, which must
+ * not have @in_shards.
  */
 AUXFLOW_API struct auxflow_calls *auxflow_calls_duplicate(const struct auxflow_calls *calls,
 							  void *self, struct auxflow_error *error);
