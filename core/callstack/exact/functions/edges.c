@@ -225,15 +225,8 @@ static struct edge_info *make_slot(struct edges *edges, uint32_t site)
 	return edges_slot(edges, site);
 }
 
-/* Returns false if the table does not take it. @generation is from before it was classified. */
-static bool share(struct edges *edges, uint32_t site, const struct edge_info *info,
-		  uint32_t generation)
+static void publish(struct edge_info *slot, const struct edge_info *info)
 {
-	struct edge_info *slot = make_slot(edges, site);
-	uint8_t unknown = EDGE_UNKNOWN;
-
-	if (!slot || !atomic_compare_exchange_strong(&slot->state, &unknown, EDGE_WITHHELD))
-		return false;
 	slot->from = info->from;
 	slot->to = info->to;
 	slot->action = info->action;
@@ -245,15 +238,26 @@ static bool share(struct edges *edges, uint32_t site, const struct edge_info *in
 	slot->to_index = info->to_index;
 	slot->from_piece = info->from_piece;
 	slot->to_piece = info->to_piece;
-	/* The lock keeps a role from being learnt between the comparison and the store. */
+	atomic_store_explicit(&slot->state, EDGE_KNOWN, memory_order_release);
+}
+
+/* Returns false if the table does not take it. @generation is from before it was classified. */
+static bool share(struct edges *edges, uint32_t site, const struct edge_info *info,
+		  uint32_t generation)
+{
+	struct edge_info *slot = make_slot(edges, site);
+
+	if (!slot)
+		return false;
+	/* The lock keeps out another thread with the same edge, and a role that is being learnt. */
 	pthread_mutex_lock(&edges->functions->lock);
 
-	bool is_current = edges->generation == generation;
+	bool is_taken = slot->state == EDGE_UNKNOWN && edges->generation == generation;
 
-	atomic_store_explicit(&slot->state, is_current ? EDGE_KNOWN : EDGE_UNKNOWN,
-			      memory_order_release);
+	if (is_taken)
+		publish(slot, info);
 	pthread_mutex_unlock(&edges->functions->lock);
-	return is_current;
+	return is_taken;
 }
 
 const struct edge_info *edge_info_of(struct info_cache *cache,

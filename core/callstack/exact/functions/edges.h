@@ -51,7 +51,7 @@ enum shortcut {
 
 enum edge_state {
 	EDGE_UNKNOWN,
-	EDGE_WITHHELD, /* it is being written, or a role has made it wrong */
+	EDGE_WITHHELD, /* a role has made it wrong */
 	EDGE_KNOWN,
 };
 
