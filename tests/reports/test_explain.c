@@ -11,17 +11,6 @@
 #define CAUSES(expression) FROM_JSON("*[" expression " for c in all[\"causes\"]], sep=\"\\n\"")
 #define VERDICT FROM_JSON("all[\"comparison\"][\"verdict\"], len(all[\"causes\"])")
 
-static const char *plant(const char *recorder_options, const char *way)
-{
-	const char *folder = test_directory();
-
-	test_output(folder,
-		    BUILD_ROOT "/record --no-truth --psb-period=2048 --seed=%u %s . " BUILD_ROOT
-			       "/programs/static-planted %s",
-		    (unsigned)(test_seed() % 100000), recorder_options, way);
-	return folder;
-}
-
 static long line_of(const char *comment)
 {
 	return number_printed(NULL, test_format("grep -n -F '/* %s */' " SOURCE, comment));
@@ -53,12 +42,12 @@ START_TEST(a_planted_cause_is_the_only_one_and_has_its_line)
 		test_assert_same_text(test_format("('%s', '%s', (%ld, %s))\n", cases[i].kind,
 						  cases[i].path, line_of(cases[i].comment),
 						  cases[i].is_loop ? "True" : "False"),
-				      causes_of(plant(QUIET, cases[i].way)));
+				      causes_of(test_plant(QUIET, cases[i].way)));
 }
 
 START_TEST(an_inlined_function_can_be_explained_or_left_out)
 {
-	const char *folder = plant(QUIET, "detour");
+	const char *folder = test_plant(QUIET, "detour");
 	const char *filter = CAUSES("(c[\"path\"], c[\"calls\"], c[\"branch\"][\"line\"])");
 	long line = line_of("the detour");
 
@@ -76,7 +65,7 @@ START_TEST(an_inlined_function_can_be_explained_or_left_out)
 
 START_TEST(a_loop_and_what_it_calls_are_one_cause)
 {
-	char *causes = causes_of(plant(QUIET, "calls"));
+	char *causes = causes_of(test_plant(QUIET, "calls"));
 
 	ck_assert_uint_eq(test_count(causes, "\n"), 1);
 	test_assert_contains(causes, "('path', 'handle>visit_all");
@@ -85,7 +74,7 @@ START_TEST(a_loop_and_what_it_calls_are_one_cause)
 
 START_TEST(the_extra_time_is_the_mean_for_a_slow_call)
 {
-	const char *folder = plant(QUIET, "mixed");
+	const char *folder = test_plant(QUIET, "mixed");
 
 	test_assert_same_text("('rare_callee', 8)\n('scan', 2)\n",
 			      report_through(folder, EXPLAIN " --json",
@@ -122,21 +111,21 @@ static void assert_first_cause(const char *folder, const char *start)
 
 START_TEST(time_outside_the_program_is_named)
 {
-	const char *folder = plant("--cyc --cpus=1 --tick=40000", "rival");
+	const char *folder = test_plant("--cyc --cpus=1 --tick=40000", "rival");
 
 	assert_first_cause(folder, "('preempted', 'handle");
 	test_assert_contains(report_through(folder, EXPLAIN, "cat"), "while hog (tid 4001) ran");
-	assert_first_cause(plant("--cyc --per-thread --tick=40000", "nothing"),
+	assert_first_cause(test_plant("--cyc --per-thread --tick=40000", "nothing"),
 			   "('interrupt', 'handle");
 
-	folder = plant(QUIET, "sleep");
+	folder = test_plant(QUIET, "sleep");
 	assert_first_cause(folder, "('asleep', 'handle>");
 	test_assert_contains(causes_of(folder), test_format("(%ld, False)", line_of("the nap")));
 }
 
 START_TEST(a_lower_frequency_slows_the_same_instructions)
 {
-	const char *folder = plant("--cyc --per-thread --throttle=4 --tick=40000", "nothing");
+	const char *folder = test_plant("--cyc --per-thread --throttle=4 --tick=40000", "nothing");
 	char *causes = report_through(folder, EXPLAIN " --slowest 100 --json",
 				      CAUSES("(c[\"kind\"], c[\"path\"][-1])"));
 
@@ -147,7 +136,7 @@ START_TEST(a_lower_frequency_slows_the_same_instructions)
 
 START_TEST(no_cause_is_invented)
 {
-	const char *folder = plant(QUIET, "nothing");
+	const char *folder = test_plant(QUIET, "nothing");
 
 	test_assert_same_text("no_cause 0\n", report_through(folder, EXPLAIN " --json", VERDICT));
 	test_assert_contains(report_through(folder, EXPLAIN, "cat"), "No cause stands out");
@@ -157,7 +146,7 @@ START_TEST(no_cause_is_invented)
 	test_assert_contains(report_through(folder, "latency --function main --explain", "cat"),
 			     "too seldom to compare: 1 call was");
 
-	folder = plant("--mtc-period=9 --tick=1000000000", "callee");
+	folder = test_plant("--mtc-period=9 --tick=1000000000", "callee");
 	test_assert_same_text("coarse_clock 0\n",
 			      report_through(folder, EXPLAIN " --json", VERDICT));
 	test_assert_contains(report_through(folder, EXPLAIN, "cat"), "too coarse to tell");
@@ -169,7 +158,7 @@ START_TEST(no_cause_is_invented)
 
 START_TEST(a_call_with_a_gap_is_counted_and_not_explained)
 {
-	const char *folder = plant(QUIET " --overflow=20000", "nothing");
+	const char *folder = test_plant(QUIET " --overflow=20000", "nothing");
 
 	test_assert_same_text("no_cause 0\n", report_through(folder, EXPLAIN " --json", VERDICT));
 	test_assert_contains(report_through(folder, EXPLAIN, "cat"),
@@ -238,19 +227,19 @@ START_TEST(code_outside_an_address_filter_is_untraced)
 
 START_TEST(the_answer_is_the_same_for_any_jobs_and_from_a_pipe)
 {
-	const char *folder = plant("--cyc --cpus=2 --tick=40000 --pipe", "rival");
+	const char *folder = test_plant("--cyc --cpus=2 --tick=40000 --pipe", "rival");
 	const char *one = "$AUXFLOW " EXPLAIN " --json --jobs 1 -i - < perf.data";
 
 	test_assert_same_output(folder, one,
 				"cat perf.data | $AUXFLOW " EXPLAIN " --json --jobs 3 -i -", 0);
-	folder = plant("--cyc --tick=40000 --repeat=3", "mixed");
+	folder = test_plant("--cyc --tick=40000 --repeat=3", "mixed");
 	test_assert_same_output(folder, "$AUXFLOW " EXPLAIN " --json --jobs 1",
 				"AUXFLOW_PIECE_SIZE=3000 $AUXFLOW " EXPLAIN " --json --jobs 7", 0);
 }
 
 START_TEST(a_call_longer_than_a_batch_is_followed_whole)
 {
-	const char *folder = plant("--cyc --cpus=3 --tick=40000", "long");
+	const char *folder = test_plant("--cyc --cpus=3 --tick=40000", "long");
 
 	for (unsigned jobs = 1; jobs <= 3; jobs += 2)
 		test_assert_contains(

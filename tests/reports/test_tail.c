@@ -66,11 +66,7 @@ START_TEST(a_function_that_was_bound_lazily_has_its_callers_line)
 
 START_TEST(loops_are_folded)
 {
-	const char *folder = test_directory();
-
-	test_output(folder, BUILD_ROOT "/record --no-truth --cyc --tick=1000 . " BUILD_ROOT
-				       "/programs/static-planted calls");
-
+	const char *folder = test_plant("--cyc --tick=1000", "calls");
 	char *text =
 		report_through(folder, "tail --around handle:40 --branches 9999 --lines 0", "cat");
 

@@ -152,3 +152,14 @@ const char *test_recording(const char *name)
 		      "%s is missing: run \"make recordings\"", folder);
 	return folder;
 }
+
+const char *test_plant(const char *recorder_options, const char *way)
+{
+	const char *folder = test_directory();
+
+	test_output(folder,
+		    BUILD_ROOT "/record --no-truth --psb-period=2048 --seed=%u %s . " BUILD_ROOT
+			       "/programs/static-planted %s",
+		    (unsigned)(test_seed() % 100000), recorder_options, way);
+	return folder;
+}

@@ -56,6 +56,8 @@ void test_write_file(const char *path, const void *data, size_t size);
 char *test_read_file(const char *path, size_t *size);
 /* The folder of a recording from tests/recorder/recordings.mk: perf.data and truth.txt. */
 const char *test_recording(const char *name);
+/* The folder of a new recording of tests/programs/planted.c, with some calls slow in this @way. */
+const char *test_plant(const char *recorder_options, const char *way);
 
 /*
  * Commands run through bash in @directory (NULL for any) with no standard input, an empty HOME, the

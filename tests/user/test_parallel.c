@@ -243,17 +243,6 @@ START_TEST(reports_and_their_parts)
 	compare_random_report(&random, folder, strcmp(scenario, "bts") != 0);
 }
 
-static const char *planted_recording(void)
-{
-	const char *folder = test_directory();
-
-	test_output(folder,
-		    "%s/record --no-truth --cyc --cpus=2 --psb-period=512 --tick=40000 . "
-		    "%s/programs/static-planted mixed",
-		    BUILD_ROOT, BUILD_ROOT);
-	return folder;
-}
-
 /*
  * Slow calls are followed on any worker, in groups whose size depends on the jobs. The arguments of
  * both functions make some calls slow, however the threads ran while they were recorded.
@@ -261,7 +250,9 @@ static const char *planted_recording(void)
 START_TEST(explanations)
 {
 	uint64_t random = random_state(_i, 5);
-	const char *folder = _i % 2 ? planted_recording() : test_recording("threads-cyc");
+	const char *folder =
+		_i % 2 ? test_plant("--cyc --cpus=2 --psb-period=512 --tick=40000", "mixed")
+		       : test_recording("threads-cyc");
 	const char *report = test_format("latency --function %s --explain --slowest 60 --json",
 					 _i % 2 ? "handle" : "collatz_length");
 	const char *expected = test_output(folder, REFERENCE " %s", report);
